@@ -1,0 +1,126 @@
+//! The two traits that a backend implements.
+
+use std::sync::Arc;
+
+use crate::{
+    Allocate, Build, Built, Copy, CreateStream, DeviceInfo, Discard, Error, Event, Failure, Fill, HostRange, Launch,
+    Memory, Program, Result, Stream, Submission, Timestamps,
+};
+
+/// A way to reach devices, such as OpenCL.
+pub trait Backend: Send + Sync + 'static {
+    /// The lower-case word that selects it, as in `FALX_DEVICE=opencl`.
+    fn name(&self) -> &str;
+
+    /// Loads the drivers and lists their devices. With none to be had it gives [`Error::Unavailable`].
+    fn devices(&self) -> Result<Vec<Arc<dyn Device>>>;
+}
+
+/// One device.
+///
+/// # Safety
+///
+/// An implementation keeps the backend's half of [the contract](crate#the-contract). Each `unsafe` method requires
+/// the caller's half.
+#[expect(clippy::missing_safety_doc, reason = "one contract covers every method")]
+pub unsafe trait Device: Send + Sync + 'static {
+    /// What it is and what it can do.
+    fn info(&self) -> &DeviceInfo;
+
+    /// Makes memory on the device.
+    unsafe fn allocate(&self, request: &Allocate) -> Result<Memory>;
+
+    /// Makes a memory that is the host's bytes themselves. Needs
+    /// [`SHARED_HOST_MEMORY`](crate::Capabilities::SHARED_HOST_MEMORY).
+    ///
+    /// The device touches only bytes that a command names. So the caller may round `range.start` down to the
+    /// [`import_alignment`](crate::Limits::import_alignment), even into another import, and the host may use any
+    /// bytes that no unfinished command names.
+    unsafe fn import(&self, range: &HostRange) -> Result<Memory> {
+        let _ = range;
+        Err(Error::Unsupported("this device cannot work on host memory".into()))
+    }
+
+    /// Frees an allocation, or ends an import.
+    unsafe fn release_memory(&self, memory: Memory);
+
+    /// Page-locks host memory until [`unpin`](Self::unpin), where that makes copies faster.
+    unsafe fn pin(&self, range: &HostRange) -> Result<()> {
+        let _ = range;
+        Ok(())
+    }
+
+    /// Undoes one [`pin`](Self::pin) of the same range.
+    unsafe fn unpin(&self, range: &HostRange) {
+        let _ = range;
+    }
+
+    /// Builds a program.
+    unsafe fn build(&self, request: &Build<'_>) -> Result<Built>;
+
+    /// The program in a form that builds faster, if the device has one.
+    unsafe fn program_binary(&self, program: Program) -> Result<Option<Vec<u8>>> {
+        let _ = program;
+        Ok(None)
+    }
+
+    /// Frees a program.
+    unsafe fn release_program(&self, program: Program);
+
+    /// Makes a stream.
+    unsafe fn create_stream(&self, request: &CreateStream) -> Result<Stream>;
+
+    /// Frees a stream.
+    unsafe fn release_stream(&self, stream: Stream);
+
+    /// Adds a run of a kernel to a stream. Like the two calls below, it gives an event if one was asked for.
+    unsafe fn launch(&self, submission: &Submission, launch: &Launch) -> Result<Option<Event>>;
+
+    /// Adds a copy to a stream.
+    unsafe fn copy(&self, submission: &Submission, copy: &Copy) -> Result<Option<Event>>;
+
+    /// Adds a fill to a stream.
+    unsafe fn fill(&self, submission: &Submission, fill: &Fill<'_>) -> Result<Option<Event>>;
+
+    /// Says, in stream order, that some bytes hold nothing of use. They keep their values; a checking device
+    /// reports a kernel that reads them before they are written again.
+    unsafe fn discard(&self, stream: Stream, discard: &Discard) -> Result<()> {
+        let _ = (stream, discard);
+        Ok(())
+    }
+
+    /// Gives an event that ends when all that is now in the stream has.
+    unsafe fn marker(&self, stream: Stream) -> Result<Event>;
+
+    /// Holds back later work in `stream` until `event`, of another stream of this device, has ended. The caller
+    /// has flushed that other stream.
+    unsafe fn order_after(&self, stream: Stream, event: Event) -> Result<()>;
+
+    /// Makes sure that all work now in the stream will run with no further call.
+    unsafe fn flush(&self, stream: Stream) -> Result<()>;
+
+    /// Blocks until all work now in the stream has ended.
+    unsafe fn finish(&self, stream: Stream) -> Result<()>;
+
+    /// Blocks until the event has ended. This is the completion notice: a backend never calls back.
+    unsafe fn wait(&self, event: Event) -> Result<()>;
+
+    /// Whether the event has ended. Only [`wait`](Self::wait) makes the results visible to the host.
+    unsafe fn has_ended(&self, event: Event) -> Result<bool>;
+
+    /// Hands over, once, the failures of the stream's ended commands. The caller asks after each wait.
+    unsafe fn take_failures(&self, stream: Stream) -> Vec<Failure> {
+        let _ = stream;
+        Vec::new()
+    }
+
+    /// When the event's command ran. It has ended, on a stream made with
+    /// [`timestamps`](crate::CreateStream::timestamps).
+    unsafe fn timestamps(&self, event: Event) -> Result<Timestamps> {
+        let _ = event;
+        Err(Error::Unsupported("this device has no timestamps".into()))
+    }
+
+    /// Frees an event. Unlike other handles, an event may be released before its work has ended.
+    unsafe fn release_event(&self, event: Event);
+}

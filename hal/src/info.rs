@@ -1,0 +1,138 @@
+//! What a device says about itself.
+
+/// The sort of hardware behind a device.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum DeviceKind {
+    /// A graphics processor.
+    Gpu,
+    /// The host's processors.
+    Cpu,
+    /// Any other accelerator.
+    Accelerator,
+    /// An interpreter, made for checking and not for speed.
+    Reference,
+}
+
+bitflags::bitflags! {
+    /// What a device can do beyond 8- to 64-bit integers, `f32` and 32-bit integer atomics.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+    pub struct Capabilities: u64 {
+        /// `f64` arithmetic.
+        const F64 = 1 << 0;
+        /// Atomics on 64-bit integers, in global and local memory.
+        const ATOMIC_64 = 1 << 1;
+        /// `OpAtomicFAddEXT` on `f32`, in global and local memory.
+        const ATOMIC_F32_ADD = 1 << 2;
+        /// `OpAtomicFAddEXT` on `f64`, in global and local memory.
+        const ATOMIC_F64_ADD = 1 << 3;
+        /// Correctly rounded `f32` division and square root, and subnormal `f32` values: results agree with the
+        /// host bit for bit.
+        const EXACT_F32 = 1 << 4;
+        /// The sub-group built-in variables, and `OpGroupNonUniformShuffle`.
+        const SUB_GROUPS = 1 << 5;
+        /// The sub-group built-in variables, and `OpSubgroupShuffleINTEL`.
+        const INTEL_SUB_GROUPS = 1 << 6;
+        /// Kernels work on host memory in place, through [`Device::import`](crate::Device::import).
+        const SHARED_HOST_MEMORY = 1 << 7;
+        /// Streams can time their commands.
+        const TIMESTAMPS = 1 << 8;
+        /// Modules may be any valid SPIR-V for OpenCL, not only the narrow form that Falx emits.
+        const FOREIGN_SPIRV = 1 << 9;
+        /// Unordered streams may use disjoint bytes of one memory at once, even if one of them writes.
+        const CONCURRENT_MEMORY_ACCESS = 1 << 10;
+    }
+}
+
+/// A version of SPIR-V.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct SpirvVersion {
+    /// The number before the dot.
+    pub major: u8,
+    /// The number after the dot.
+    pub minor: u8,
+}
+
+/// The sizes that a device can handle. Start from [`Limits::default`], which gives those of the built-in devices.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Limits {
+    /// Bytes of memory in all.
+    pub memory_bytes: u64,
+    /// Bytes in one allocation or import.
+    pub max_allocation_bytes: u64,
+    /// Bytes of local memory for one work-group.
+    pub local_memory_bytes: usize,
+    /// Bytes of constant data in one module.
+    pub constant_memory_bytes: usize,
+    /// Bytes of arguments for one launch, counting 8 for a pointer.
+    pub max_argument_bytes: usize,
+    /// Work-items in one work-group.
+    pub max_group_size: usize,
+    /// Work-items along each dimension of a work-group, the fastest first.
+    pub max_group_extent: [usize; 3],
+    /// Work-groups along each dimension of a launch, the fastest first.
+    pub max_group_count: [usize; 3],
+    /// Work-items in one launch.
+    pub max_launch_size: u64,
+    /// The power of two that the address of imported memory must be a multiple of. At most the size of a page.
+    pub import_alignment: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            memory_bytes: u64::MAX,
+            max_allocation_bytes: isize::MAX as u64,
+            local_memory_bytes: 64 << 10,
+            constant_memory_bytes: 64 << 10,
+            max_argument_bytes: 4096,
+            max_group_size: 1024,
+            max_group_extent: [1024; 3],
+            max_group_count: [i32::MAX as usize; 3],
+            max_launch_size: 1 << 31,
+            import_alignment: 1,
+        }
+    }
+}
+
+/// A device's identity, capabilities and limits. They never change.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct DeviceInfo {
+    /// The [`Backend::name`](crate::Backend::name) of its backend.
+    pub backend: String,
+    /// The name that its maker gave it.
+    pub name: String,
+    /// Who made the driver, and the driver's name: what `opencl:intel` is matched against, along with the name.
+    pub platform: String,
+    /// The driver's version.
+    pub driver_version: String,
+    /// The sort of hardware.
+    pub kind: DeviceKind,
+    /// How many work-groups make progress at once, roughly: cores or multiprocessors.
+    pub compute_units: usize,
+    /// The newest SPIR-V that it takes.
+    pub spirv_version: SpirvVersion,
+    /// What it can do.
+    pub capabilities: Capabilities,
+    /// How much it can do.
+    pub limits: Limits,
+}
+
+impl DeviceInfo {
+    /// A device with one compute unit, SPIR-V 1.0, no capabilities and the default limits.
+    pub fn new(backend: impl Into<String>, name: impl Into<String>, kind: DeviceKind) -> Self {
+        Self {
+            backend: backend.into(),
+            name: name.into(),
+            platform: String::new(),
+            driver_version: String::new(),
+            kind,
+            compute_units: 1,
+            spirv_version: SpirvVersion { major: 1, minor: 0 },
+            capabilities: Capabilities::empty(),
+            limits: Limits::default(),
+        }
+    }
+}

@@ -1,0 +1,19 @@
+//! What a buffer may hold.
+
+/// A value that a buffer may hold.
+///
+/// # Safety
+///
+/// The type has no padding, and every bit pattern is a valid value of it.
+pub unsafe trait Element: Copy + Send + Sync + 'static {}
+
+macro_rules! elements {
+    ($($ty:ty)*) => {$(
+        // SAFETY: a primitive number has no padding and no invalid bit pattern.
+        unsafe impl Element for $ty {}
+    )*};
+}
+elements!(i8 i16 i32 i64 isize u8 u16 u32 u64 usize f32 f64);
+
+// SAFETY: an array is its elements and nothing else.
+unsafe impl<T: Element, const N: usize> Element for [T; N] {}

@@ -1,0 +1,5 @@
+//! Data-parallel Rust on any device.
+
+mod element;
+
+pub use element::Element;
