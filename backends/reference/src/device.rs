@@ -1,0 +1,165 @@
+//! The HAL's calls, turned into work for the streams.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use falx_hal::{
+    Allocate, Build, Built, Copy, CreateStream, Device, DeviceInfo, Discard, Error, Event, Failure, Fill, Launch,
+    Location, Memory, Program, Result, Side, Stream, Submission, Timestamps,
+};
+
+use crate::Options;
+use crate::storage::Storage;
+use crate::streams::{Streams, lock};
+use crate::transfer::{self, End, Lent, Rows, SharedStorage};
+
+#[derive(Default)]
+struct Resources {
+    /// Each with its size, which can be read while a kernel holds the storage.
+    memories: HashMap<Memory, (SharedStorage, u64)>,
+    allocated_bytes: u64,
+    last_handle: u64,
+}
+
+pub(crate) struct Reference {
+    info: DeviceInfo,
+    resources: Mutex<Resources>,
+    streams: Arc<Streams>,
+}
+
+impl Reference {
+    pub fn new(options: Options) -> Self {
+        let options = options.feasible();
+        Self { info: options.info(), resources: Mutex::default(), streams: Streams::new(options.seed) }
+    }
+
+    fn storage(&self, memory: Memory) -> Result<SharedStorage> {
+        let found = lock(&self.resources).memories.get(&memory).map(|(storage, _)| storage.clone());
+        found.ok_or_else(|| Error::Driver(format!("{memory:?} does not exist")))
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Lent::new`], if the side is on the host.
+    unsafe fn end(&self, side: &Side, extent: [usize; 3]) -> Result<(End, Rows)> {
+        let end = match side.location {
+            // SAFETY: the caller's promise.
+            Location::Host(start) => End::Host(unsafe { Lent::new(start) }),
+            Location::Device(memory) => End::Device(self.storage(memory)?),
+        };
+        Ok((end, Rows { offset: side.offset, pitch: side.pitch, extent }))
+    }
+}
+
+// SAFETY: one thread runs the commands, each stream's in order, and a lock orders their ends with every wait.
+unsafe impl Device for Reference {
+    fn info(&self) -> &DeviceInfo {
+        &self.info
+    }
+
+    unsafe fn allocate(&self, request: &Allocate) -> Result<Memory> {
+        let (bytes, limits) = (request.bytes as u64, &self.info.limits);
+        let mut resources = lock(&self.resources);
+        let room = (limits.memory_bytes - resources.allocated_bytes).min(limits.max_allocation_bytes);
+        if bytes > room {
+            return Err(Error::OutOfMemory(format!("the reference device has room for {room} bytes, not {bytes}")));
+        }
+        let storage = Arc::new(Mutex::new(Storage::new(request.bytes)?));
+        resources.allocated_bytes += bytes;
+        resources.last_handle += 1;
+        let memory = Memory::from_raw(resources.last_handle);
+        resources.memories.insert(memory, (storage, bytes));
+        Ok(memory)
+    }
+
+    unsafe fn release_memory(&self, memory: Memory) {
+        let mut resources = lock(&self.resources);
+        if let Some((_, bytes)) = resources.memories.remove(&memory) {
+            resources.allocated_bytes -= bytes;
+        }
+    }
+
+    unsafe fn build(&self, _request: &Build<'_>) -> Result<Built> {
+        Err(Error::Unsupported("the reference device runs no kernels".into()))
+    }
+
+    unsafe fn release_program(&self, _program: Program) {}
+
+    unsafe fn create_stream(&self, _request: &CreateStream) -> Result<Stream> {
+        Ok(self.streams.create())
+    }
+
+    unsafe fn release_stream(&self, stream: Stream) {
+        self.streams.release(stream);
+    }
+
+    unsafe fn launch(&self, _submission: &Submission, _launch: &Launch) -> Result<Option<Event>> {
+        Err(Error::Unsupported("the reference device runs no kernels".into()))
+    }
+
+    unsafe fn copy(&self, submission: &Submission, copy: &Copy) -> Result<Option<Event>> {
+        // SAFETY: the contract keeps host memory valid and untouched until the command has ended.
+        let (from, to) = unsafe { (self.end(&copy.from, copy.extent)?, self.end(&copy.to, copy.extent)?) };
+        self.streams.add(submission, None, move || {
+            transfer::copy(&from.0, from.1, &to.0, to.1);
+            Ok(())
+        })
+    }
+
+    unsafe fn fill(&self, submission: &Submission, fill: &Fill<'_>) -> Result<Option<Event>> {
+        let (storage, pattern) = (self.storage(fill.memory)?, fill.pattern.to_vec());
+        let rows = Rows { offset: fill.offset, pitch: fill.pitch, extent: fill.extent };
+        self.streams.add(submission, None, move || {
+            transfer::fill(&mut lock(&storage), rows, &pattern);
+            Ok(())
+        })
+    }
+
+    unsafe fn discard(&self, stream: Stream, discard: &Discard) -> Result<()> {
+        let storage = self.storage(discard.memory)?;
+        let rows = Rows { offset: discard.offset, pitch: discard.pitch, extent: discard.extent };
+        let work = move || {
+            transfer::discard(&mut lock(&storage), rows);
+            Ok(())
+        };
+        self.streams.add(&Submission::new(stream, 0), None, work).map(drop)
+    }
+
+    unsafe fn marker(&self, stream: Stream) -> Result<Event> {
+        let mut submission = Submission::new(stream, 0);
+        submission.event = true;
+        self.streams.add(&submission, None, || Ok(()))?.ok_or_else(|| Error::Driver("a marker got no event".into()))
+    }
+
+    unsafe fn order_after(&self, stream: Stream, event: Event) -> Result<()> {
+        self.streams.add(&Submission::new(stream, 0), Some(event), || Ok(())).map(drop)
+    }
+
+    unsafe fn flush(&self, _stream: Stream) -> Result<()> {
+        self.streams.flush()
+    }
+
+    unsafe fn finish(&self, stream: Stream) -> Result<()> {
+        self.streams.finish(stream)
+    }
+
+    unsafe fn wait(&self, event: Event) -> Result<()> {
+        self.streams.wait(event)
+    }
+
+    unsafe fn has_ended(&self, event: Event) -> Result<bool> {
+        Ok(self.streams.times(event)?.is_some())
+    }
+
+    unsafe fn take_failures(&self, stream: Stream) -> Vec<Failure> {
+        self.streams.take_failures(stream)
+    }
+
+    unsafe fn timestamps(&self, event: Event) -> Result<Timestamps> {
+        self.streams.times(event)?.ok_or_else(|| Error::Driver("the command has not ended".into()))
+    }
+
+    unsafe fn release_event(&self, event: Event) {
+        self.streams.release_event(event);
+    }
+}
