@@ -1,0 +1,183 @@
+//! The HAL's calls, passed on to the driver.
+
+use std::ptr::{null, null_mut};
+use std::sync::OnceLock;
+
+use falx_hal::{
+    Allocate, Build, Built, Capabilities, Copy, CreateStream, Device, DeviceInfo, Error, Event, Fill, HostRange,
+    Launch, Location, Memory, Program, Result, Stream, Submission, Timestamps,
+};
+use opencl3::command_queue::CL_QUEUE_PROFILING_ENABLE;
+use opencl3::context::Context;
+use opencl3::types::cl_device_id;
+
+use crate::error::{describe, failed, lost};
+use crate::info::Description;
+use crate::memory::Buffer;
+use crate::program::Executable;
+use crate::stream::{Span, Steps, queue};
+use crate::transfer::{self, Place, Region};
+
+pub(crate) struct OpenClDevice {
+    native: opencl3::device::Device,
+    description: Description,
+    context: OnceLock<Context>,
+}
+
+impl OpenClDevice {
+    pub fn new(id: cl_device_id, description: Description) -> Self {
+        Self { native: opencl3::device::Device::new(id), description, context: OnceLock::new() }
+    }
+
+    /// Made at the first need, so that listing devices stays cheap.
+    fn context(&self) -> Result<&Context> {
+        if let Some(context) = self.context.get() {
+            return Ok(context);
+        }
+        let _alone = crate::starting();
+        if let Some(context) = self.context.get() {
+            return Ok(context);
+        }
+        let context = Context::from_devices(&[self.native.id()], &[], None, null_mut());
+        let context = context.map_err(failed("clCreateContext"))?;
+        Ok(self.context.get_or_init(|| context))
+    }
+}
+
+// SAFETY: a stream is an in-order queue, every enqueue is non-blocking and copies its arguments, and only the kernel
+// object, which a lock guards, is not thread-safe in OpenCL. Each unsafe block below rests on the caller's half of
+// the contract.
+unsafe impl Device for OpenClDevice {
+    fn info(&self) -> &DeviceInfo {
+        &self.description.info
+    }
+
+    unsafe fn allocate(&self, request: &Allocate) -> Result<Memory> {
+        Ok(Buffer::allocate(self.context()?, request.bytes)?.into_handle())
+    }
+
+    unsafe fn import(&self, range: &HostRange) -> Result<Memory> {
+        if !self.info().capabilities.contains(Capabilities::SHARED_HOST_MEMORY) {
+            return Err(Error::Unsupported(format!("{} cannot work on host memory", self.info().name)));
+        }
+        // SAFETY: the caller lends the bytes that its commands name.
+        Ok(unsafe { Buffer::import(self.context()?, range) }?.into_handle())
+    }
+
+    unsafe fn release_memory(&self, memory: Memory) {
+        // SAFETY: the handle is this device's, and is released once.
+        unsafe { Buffer::release(memory) }
+    }
+
+    unsafe fn build(&self, request: &Build<'_>) -> Result<Built> {
+        Executable::build(self.context()?, request, self.description.rounds_on_request)
+    }
+
+    unsafe fn program_binary(&self, program: Program) -> Result<Option<Vec<u8>>> {
+        // SAFETY: the handle is this device's, and alive.
+        unsafe { Executable::of(program) }.binary()
+    }
+
+    unsafe fn release_program(&self, program: Program) {
+        // SAFETY: the handle is this device's, and is released once.
+        unsafe { Executable::release(program) }
+    }
+
+    unsafe fn create_stream(&self, request: &CreateStream) -> Result<Stream> {
+        let properties = if request.timestamps { CL_QUEUE_PROFILING_ENABLE } else { 0 };
+        // SAFETY: the device belongs to the context.
+        let queue =
+            unsafe { cl3::command_queue::create_command_queue(self.context()?.get(), self.native.id(), properties) };
+        Ok(Stream::from_raw(queue.map_err(failed("clCreateCommandQueue"))? as u64))
+    }
+
+    unsafe fn release_stream(&self, stream: Stream) {
+        // SAFETY: the handle is this device's, and is released once.
+        if let Err(code) = unsafe { cl3::command_queue::release_command_queue(queue(stream)) } {
+            log::warn!("{}", describe("clReleaseCommandQueue", code));
+        }
+    }
+
+    unsafe fn launch(&self, submission: &Submission, launch: &Launch) -> Result<Option<Event>> {
+        let mut steps = Steps::begin(submission)?;
+        // SAFETY: the program and the memories are this device's, and alive.
+        unsafe { Executable::of(launch.program).launch(&mut steps, launch)? };
+        Ok(steps.end())
+    }
+
+    unsafe fn copy(&self, submission: &Submission, copy: &Copy) -> Result<Option<Event>> {
+        let sides = [copy.from, copy.to].map(|side| {
+            let place = match side.location {
+                Location::Host(start) => Place::Host(start),
+                // SAFETY: the handle is this device's, and alive.
+                Location::Device(memory) => Place::Device(unsafe { Buffer::of(memory) }.raw),
+            };
+            Region { place, offset: side.offset, pitch: side.pitch }
+        });
+        let mut steps = Steps::begin(submission)?;
+        // SAFETY: the sides are in bounds, disjoint and lent.
+        if let Err(error) = unsafe { transfer::copy(self.context()?, &mut steps, sides, copy.extent) } {
+            // The caller takes its host memory back now, and some steps may be in the queue.
+            cl3::command_queue::finish(queue(submission.stream)).map_err(lost("clFinish"))?;
+            return Err(error);
+        }
+        Ok(steps.end())
+    }
+
+    unsafe fn fill(&self, submission: &Submission, fill: &Fill<'_>) -> Result<Option<Event>> {
+        let mut steps = Steps::begin(submission)?;
+        // SAFETY: the memory is this device's and alive, and the box lies within it.
+        if let Err(error) = unsafe { crate::fill::fill(self.context()?, &mut steps, Buffer::of(fill.memory), fill) } {
+            // The memory may be the host's, which the caller takes back now.
+            cl3::command_queue::finish(queue(submission.stream)).map_err(lost("clFinish"))?;
+            return Err(error);
+        }
+        Ok(steps.end())
+    }
+
+    unsafe fn marker(&self, stream: Stream) -> Result<Event> {
+        let mut submission = Submission::new(stream, 0);
+        submission.event = true;
+        let mut steps = Steps::begin(&submission)?;
+        steps.add("clEnqueueMarkerWithWaitList", |api, queue, event| {
+            api.clEnqueueMarkerWithWaitList(queue, 0, null(), event)
+        })?;
+        steps.end().ok_or_else(|| Error::Driver("a marker got no event".into()))
+    }
+
+    unsafe fn order_after(&self, stream: Stream, event: Event) -> Result<()> {
+        // SAFETY: the handle is this device's, and alive.
+        let earlier = unsafe { Span::of(event) }.last().get();
+        Steps::begin(&Submission::new(stream, 0))?.add("clEnqueueBarrierWithWaitList", |api, queue, event| {
+            api.clEnqueueBarrierWithWaitList(queue, 1, &raw const earlier, event)
+        })
+    }
+
+    unsafe fn flush(&self, stream: Stream) -> Result<()> {
+        cl3::command_queue::flush(queue(stream)).map_err(failed("clFlush"))
+    }
+
+    unsafe fn finish(&self, stream: Stream) -> Result<()> {
+        cl3::command_queue::finish(queue(stream)).map_err(lost("clFinish"))
+    }
+
+    unsafe fn wait(&self, event: Event) -> Result<()> {
+        // SAFETY: the handle is this device's, and alive.
+        unsafe { Span::of(event) }.wait()
+    }
+
+    unsafe fn has_ended(&self, event: Event) -> Result<bool> {
+        // SAFETY: the handle is this device's, and alive.
+        unsafe { Span::of(event) }.has_ended()
+    }
+
+    unsafe fn timestamps(&self, event: Event) -> Result<Timestamps> {
+        // SAFETY: the handle is this device's, and alive.
+        unsafe { Span::of(event) }.timestamps()
+    }
+
+    unsafe fn release_event(&self, event: Event) {
+        // SAFETY: the handle is this device's, and is released once.
+        unsafe { Span::release(event) }
+    }
+}

@@ -1,0 +1,112 @@
+//! What a driver says of a device, as the HAL's capabilities and limits.
+
+use falx_hal::{Capabilities, DeviceInfo, DeviceKind, Limits, SpirvVersion};
+use opencl3::device::{
+    CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU, CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT, CL_FP_DENORM, Device,
+};
+use opencl3::error_codes::ClError;
+use opencl3::platform::Platform;
+use opencl3::types::cl_device_id;
+
+// From `cl_ext_float_atomics`.
+const SINGLE_FP_ATOMIC_CAPABILITIES: u32 = 0x4231;
+const DOUBLE_FP_ATOMIC_CAPABILITIES: u32 = 0x4232;
+const GLOBAL_AND_LOCAL_ADD: u64 = 1 << 1 | 1 << 17;
+
+pub(crate) struct Description {
+    pub info: DeviceInfo,
+    /// Whether the driver takes the option for correctly rounded division and square root.
+    pub rounds_on_request: bool,
+}
+
+/// Describes a device, or says why Falx cannot use it.
+pub(crate) fn describe(platform: Platform, id: cl_device_id) -> Result<Description, String> {
+    let device = Device::new(id);
+    let name = device.name().map_err(|cause| format!("a device has no name: {cause}"))?.trim().to_owned();
+    let Some(version) = newest_spirv(&device.il_version().unwrap_or_default()) else {
+        return Err(format!("the driver of {name} takes no SPIR-V"));
+    };
+    if device.address_bits().ok() != Some(64) || device.endian_little().ok() != Some(true) {
+        return Err(format!("{name} is not a 64-bit little-endian device"));
+    }
+    if device.available().ok() != Some(true) || device.compiler_available().ok() != Some(true) {
+        return Err(format!("{name} or its compiler is not available"));
+    }
+    query(platform, device, &name, version).map_err(|cause| format!("{name} could not be queried: {cause}"))
+}
+
+fn query(platform: Platform, device: Device, name: &str, version: SpirvVersion) -> Result<Description, ClError> {
+    let kind = match device.dev_type()? {
+        kind if kind & CL_DEVICE_TYPE_GPU != 0 => DeviceKind::Gpu,
+        kind if kind & CL_DEVICE_TYPE_CPU != 0 => DeviceKind::Cpu,
+        _ => DeviceKind::Accelerator,
+    };
+    let mut info = DeviceInfo::new(crate::NAME, name, kind);
+    info.platform = format!("{} {}", platform.vendor()?.trim(), platform.name()?.trim());
+    info.driver_version = device.driver_version()?.trim().to_owned();
+    info.compute_units = device.max_compute_units()?.max(1) as usize;
+    info.spirv_version = version;
+    info.limits = limits(device)?;
+
+    let extensions = device.extensions()?;
+    let has = |name: &str| extensions.split_whitespace().any(|extension| extension == name);
+    let adds_atomically = |query| {
+        let bits = device.get_data(query).ok().and_then(|bytes| bytes.try_into().ok()).map_or(0, u64::from_ne_bytes);
+        has("cl_ext_float_atomics") && bits & GLOBAL_AND_LOCAL_ADD == GLOBAL_AND_LOCAL_ADD
+    };
+    let floats = device.single_fp_config()?;
+    let rounds_on_request = floats & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT != 0;
+    // Intel's CPU runtime rounds correctly without listing it, and needs no mapping to share the host's memory.
+    // OpenCL promises neither, so no other driver is trusted to.
+    let is_intel_cpu = kind == DeviceKind::Cpu && info.platform.contains("Intel");
+
+    let offered = [
+        (Capabilities::F64, has("cl_khr_fp64")),
+        (Capabilities::ATOMIC_64, has("cl_khr_int64_base_atomics") && has("cl_khr_int64_extended_atomics")),
+        (Capabilities::ATOMIC_F32_ADD, adds_atomically(SINGLE_FP_ATOMIC_CAPABILITIES)),
+        (Capabilities::ATOMIC_F64_ADD, has("cl_khr_fp64") && adds_atomically(DOUBLE_FP_ATOMIC_CAPABILITIES)),
+        (Capabilities::EXACT_F32, floats & CL_FP_DENORM != 0 && (rounds_on_request || is_intel_cpu)),
+        (Capabilities::SUB_GROUPS, has("cl_khr_subgroup_shuffle") && version >= SpirvVersion { major: 1, minor: 3 }),
+        (Capabilities::INTEL_SUB_GROUPS, has("cl_intel_spirv_subgroups") && has("cl_intel_subgroups")),
+        (Capabilities::SHARED_HOST_MEMORY, is_intel_cpu),
+        (Capabilities::TIMESTAMPS | Capabilities::FOREIGN_SPIRV, true),
+    ];
+    info.capabilities = offered.into_iter().filter(|&(_, holds)| holds).map(|(capability, _)| capability).collect();
+    Ok(Description { info, rounds_on_request })
+}
+
+fn limits(device: Device) -> Result<Limits, ClError> {
+    let mut limits = Limits::default();
+    limits.memory_bytes = device.global_mem_size()?;
+    limits.max_allocation_bytes = device.max_mem_alloc_size()?;
+    limits.local_memory_bytes = device.local_mem_size()? as usize;
+    limits.constant_memory_bytes = device.max_constant_buffer_size()? as usize;
+    limits.max_argument_bytes = device.max_parameter_size()?;
+    limits.max_group_size = device.max_work_group_size()?;
+    let extents = device.max_work_item_sizes()?;
+    limits.max_group_extent = std::array::from_fn(|axis| extents.get(axis).copied().unwrap_or(1));
+    // Kernels may be compiled on the promise that every buffer has this alignment.
+    limits.import_alignment = (device.mem_base_addr_align()? as usize / 8).next_power_of_two().min(4096);
+    Ok(limits)
+}
+
+/// The newest version in a list such as `SPIR-V_1.0 SPIR-V_1.2`.
+fn newest_spirv(list: &str) -> Option<SpirvVersion> {
+    let parse = |word: &str| {
+        let (major, minor) = word.strip_prefix("SPIR-V_")?.split_once('.')?;
+        Some(SpirvVersion { major: major.parse().ok()?, minor: minor.parse().ok()? })
+    };
+    list.split_whitespace().filter_map(parse).max()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_newest_spirv_is_found_among_other_languages() {
+        assert_eq!(newest_spirv("SPIR-V_1.3 PTX_9.0 SPIR-V_1.0 "), Some(SpirvVersion { major: 1, minor: 3 }));
+        assert_eq!(newest_spirv(""), None);
+        assert_eq!(newest_spirv("SPIR-V_one"), None);
+    }
+}

@@ -1,0 +1,67 @@
+//! Internal to Falx: the OpenCL backend. It loads the driver at run time and hands it SPIR-V.
+
+mod device;
+mod error;
+mod fill;
+mod info;
+mod memory;
+mod program;
+mod stream;
+mod transfer;
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use falx_hal::{Backend, Device, Error, Result};
+use opencl3::device::CL_DEVICE_TYPE_ALL;
+use opencl3::error_codes::{CL_PLATFORM_NOT_FOUND_KHR, ClError};
+
+const NAME: &str = "opencl";
+const GET_A_LOADER: &str = "install an OpenCL loader (Debian's `ocl-icd-libopencl1`) and your device's driver";
+const GET_A_DRIVER: &str = "install your device's OpenCL driver (for Intel's GPUs, Debian's `intel-opencl-icd`; for \
+     CPUs, PyPI's `intel-opencl-rt`), or point OCL_ICD_VENDORS at the folder that holds its `.icd` file";
+
+/// Held around the calls in which loaders and drivers start up, so that only one thread is in them.
+fn starting() -> MutexGuard<'static, ()> {
+    static STARTING: Mutex<()> = Mutex::new(());
+    STARTING.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The OpenCL backend. Nothing is loaded until its devices are asked for.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct OpenCl;
+
+impl Backend for OpenCl {
+    fn name(&self) -> &str {
+        NAME
+    }
+
+    fn devices(&self) -> Result<Vec<Arc<dyn Device>>> {
+        let _alone = starting();
+        if let Err(cause) = cl3::load_library() {
+            return Err(Error::Unavailable(format!("the OpenCL library did not load ({cause}); {GET_A_LOADER}")));
+        }
+        let platforms = match opencl3::platform::get_platforms() {
+            Ok(platforms) => platforms,
+            Err(ClError(CL_PLATFORM_NOT_FOUND_KHR)) => Vec::new(),
+            Err(cause) => return Err(Error::Unavailable(format!("OpenCL did not start ({cause}); {GET_A_DRIVER}"))),
+        };
+
+        let mut devices: Vec<Arc<dyn Device>> = Vec::new();
+        let mut left_out = String::new();
+        for platform in platforms {
+            for id in platform.get_devices(CL_DEVICE_TYPE_ALL).unwrap_or_default() {
+                match info::describe(platform, id) {
+                    Ok(description) => devices.push(Arc::new(device::OpenClDevice::new(id, description))),
+                    Err(reason) => {
+                        log::info!("an OpenCL device is left out: {reason}");
+                        left_out += &format!(" ({reason})");
+                    }
+                }
+            }
+        }
+        if devices.is_empty() {
+            return Err(Error::Unavailable(format!("OpenCL has no usable device{left_out}; {GET_A_DRIVER}")));
+        }
+        Ok(devices)
+    }
+}

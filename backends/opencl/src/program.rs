@@ -1,0 +1,152 @@
+//! Programs: building them, and launching them with only the arguments that changed.
+
+use std::ptr::null;
+use std::sync::{Mutex, PoisonError};
+
+use falx_hal::{Argument, Build, Built, Code, Error, Launch, Program, Result};
+use opencl3::context::Context;
+use opencl3::kernel::Kernel;
+use opencl3::program::Program as NativeProgram;
+
+use crate::error::{describe, failed};
+use crate::memory::Buffer;
+use crate::stream::Steps;
+
+/// The options of a build. Neither set lets the driver assume that floats are finite, which would change what a
+/// kernel's casts and comparisons mean.
+fn options(fast_math: bool, rounds_on_request: bool) -> &'static str {
+    match (fast_math, rounds_on_request) {
+        (true, _) => "-cl-mad-enable -cl-unsafe-math-optimizations",
+        (false, true) => "-cl-fp32-correctly-rounded-divide-sqrt",
+        (false, false) => "",
+    }
+}
+
+/// What a parameter was last set to.
+#[derive(Clone, Copy, PartialEq)]
+enum Setting {
+    Buffer { serial: u64 },
+    Value(Argument),
+}
+
+/// OpenCL keeps arguments in the kernel object, so one lock covers setting them and enqueueing.
+struct Entry {
+    kernel: Kernel,
+    settings: Vec<Option<Setting>>,
+}
+
+pub(crate) struct Executable {
+    entry: Mutex<Entry>,
+    program: NativeProgram,
+}
+
+impl Executable {
+    pub fn build(context: &Context, request: &Build<'_>, rounds_on_request: bool) -> Result<Built> {
+        let rejected = |call: &str, code: i32, log: &str| match failed("building a program")(code) {
+            error @ Error::OutOfMemory(_) => error,
+            _ => Error::Build(format!("`{}`: {}\n{log}", request.entry_point, describe(call, code)).trim().to_owned()),
+        };
+        if request.entry_point.contains('\0') {
+            return Err(Error::Build(format!("{:?} cannot name an entry point", request.entry_point)));
+        }
+        let device = context.default_device();
+        let mut program = match request.code {
+            Code::Spirv(words) => {
+                let bytes: Vec<u8> = words.iter().flat_map(|word| word.to_ne_bytes()).collect();
+                NativeProgram::create_from_il(context, &bytes)
+                    .map_err(|status| rejected("clCreateProgramWithIL", status.0, ""))?
+            }
+            // SAFETY: the device belongs to the context.
+            Code::Binary(bytes) => unsafe { NativeProgram::create_from_binary(context, &[device], &[bytes]) }
+                .map_err(|status| rejected("clCreateProgramWithBinary", status.0, ""))?,
+            _ => return Err(Error::Unsupported("OpenCL takes SPIR-V and its own binaries".into())),
+        };
+        if let Err(status) = program.build(&[device], options(request.fast_math, rounds_on_request)) {
+            return Err(rejected("clBuildProgram", status.0, &program.get_build_log(device).unwrap_or_default()));
+        }
+        let kernel =
+            Kernel::create(&program, request.entry_point).map_err(|status| rejected("clCreateKernel", status.0, ""))?;
+        let max_group_size = kernel.get_work_group_size(device).map_err(failed("clGetKernelWorkGroupInfo"))?;
+        let settings = vec![None; kernel.num_args().map_err(failed("clGetKernelInfo"))? as usize];
+        let executable = Box::new(Self { entry: Mutex::new(Entry { kernel, settings }), program });
+        Ok(Built::new(Program::from_raw(Box::into_raw(executable) as u64), max_group_size))
+    }
+
+    /// # Safety
+    ///
+    /// The handle came from [`Self::build`], and is not released during `'a`.
+    pub unsafe fn of<'a>(program: Program) -> &'a Self {
+        // SAFETY: the caller's promise.
+        unsafe { &*(program.raw() as *const Self) }
+    }
+
+    /// # Safety
+    ///
+    /// The handle came from [`Self::build`], and is not used again.
+    pub unsafe fn release(program: Program) {
+        // SAFETY: the caller's promise.
+        drop(unsafe { Box::from_raw(program.raw() as *mut Self) });
+    }
+
+    pub fn binary(&self) -> Result<Option<Vec<u8>>> {
+        let binaries = self.program.get_binaries().map_err(failed("clGetProgramInfo"))?;
+        Ok(binaries.into_iter().find(|binary| !binary.is_empty()))
+    }
+
+    /// # Safety
+    ///
+    /// As for [`falx_hal::Device::launch`].
+    pub unsafe fn launch(&self, steps: &mut Steps, launch: &Launch) -> Result<()> {
+        let mut entry = self.entry.lock().unwrap_or_else(PoisonError::into_inner);
+        let (kernel, settings) = (entry.kernel.get(), &mut entry.settings);
+        if settings.len() != launch.arguments.len() {
+            let (wanted, given) = (settings.len(), launch.arguments.len());
+            return Err(Error::Driver(format!("the kernel takes {wanted} arguments, not {given}")));
+        }
+        for (index, (argument, last)) in launch.arguments.iter().zip(settings).enumerate() {
+            let scalar;
+            let (setting, size, value) = match *argument {
+                Argument::Memory(memory) => {
+                    // SAFETY: the caller keeps its memories alive until the launch has ended.
+                    let buffer = unsafe { Buffer::of(memory) };
+                    (
+                        Setting::Buffer { serial: buffer.serial },
+                        size_of_val(&buffer.raw),
+                        (&raw const buffer.raw).cast(),
+                    )
+                }
+                // A driver aligns local memory only for the parameter's type, which may be a byte. Whole multiples
+                // of 16 keep the next one aligned.
+                Argument::Local(bytes) => (Setting::Value(*argument), bytes.next_multiple_of(16), null()),
+                Argument::Scalar { bits, bytes } => {
+                    scalar = bits.to_le();
+                    (Setting::Value(*argument), usize::from(bytes), (&raw const scalar).cast())
+                }
+            };
+            if *last != Some(setting) {
+                *last = None;
+                // SAFETY: `value` is null or points at `size` bytes, which the driver copies during the call.
+                unsafe { cl3::kernel::set_kernel_arg(kernel, index as u32, size, value) }
+                    .map_err(failed("clSetKernelArg"))?;
+                *last = Some(setting);
+            }
+        }
+        let global: [usize; 3] = std::array::from_fn(|axis| launch.group_count[axis] * launch.group_size[axis]);
+        steps.add("clEnqueueNDRangeKernel", |api, queue, event| {
+            let (global, local) = (global.as_ptr(), launch.group_size.as_ptr());
+            api.clEnqueueNDRangeKernel(queue, kernel, 3, null(), global, local, 0, null(), event)
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::options;
+
+    #[test]
+    fn an_exact_build_asks_for_correct_rounding_only_where_the_driver_has_it() {
+        assert_eq!(options(false, true), "-cl-fp32-correctly-rounded-divide-sqrt");
+        assert_eq!(options(false, false), "");
+        assert!(!options(true, true).contains("correctly-rounded"));
+    }
+}

@@ -1,0 +1,106 @@
+//! Command queues, and the events of what goes into them.
+
+use std::ptr::null_mut;
+
+use cl3::OpenClRuntime;
+use falx_hal::{Error, Event, Result, Stream, Submission, Timestamps};
+use opencl3::error_codes::{CL_SUCCESS, DLOPEN_FUNCTION_NOT_AVAILABLE};
+use opencl3::event::{CL_COMPLETE, Event as NativeEvent};
+use opencl3::types::{cl_command_queue, cl_event};
+
+use crate::error::{describe, failed, lost};
+
+pub(crate) fn queue(stream: Stream) -> cl_command_queue {
+    stream.raw() as cl_command_queue
+}
+
+/// The events of the first and the last OpenCL command that one HAL command took.
+pub(crate) struct Span {
+    first: NativeEvent,
+    later: Option<NativeEvent>,
+}
+
+impl Span {
+    /// # Safety
+    ///
+    /// The handle came from [`Steps::end`], and is not released during `'a`.
+    pub unsafe fn of<'a>(event: Event) -> &'a Self {
+        // SAFETY: the caller's promise.
+        unsafe { &*(event.raw() as *const Self) }
+    }
+
+    /// # Safety
+    ///
+    /// The handle came from [`Steps::end`], and is not used again.
+    pub unsafe fn release(event: Event) {
+        // SAFETY: the caller's promise.
+        drop(unsafe { Box::from_raw(event.raw() as *mut Self) });
+    }
+
+    pub fn last(&self) -> &NativeEvent {
+        self.later.as_ref().unwrap_or(&self.first)
+    }
+
+    pub fn wait(&self) -> Result<()> {
+        cl3::event::wait_for_events(&[self.last().get()]).map_err(lost("clWaitForEvents"))
+    }
+
+    pub fn has_ended(&self) -> Result<bool> {
+        match self.last().command_execution_status().map_err(failed("clGetEventInfo"))?.0 {
+            code if code < 0 => Err(Error::Lost(describe("a command", code))),
+            status => Ok(status == CL_COMPLETE),
+        }
+    }
+
+    pub fn timestamps(&self) -> Result<Timestamps> {
+        let error = failed("clGetEventProfilingInfo");
+        let mut times = Timestamps::default();
+        times.queued = self.first.profiling_command_queued().map_err(&error)?;
+        times.submitted = self.first.profiling_command_submit().map_err(&error)?.max(times.queued);
+        times.started = self.first.profiling_command_start().map_err(&error)?.max(times.submitted);
+        times.ended = self.last().profiling_command_end().map_err(&error)?.max(times.started);
+        Ok(times)
+    }
+}
+
+/// One HAL command on its way into a queue, as one or more OpenCL commands.
+///
+/// The enqueue functions of `opencl3` always make an event, so these go through its table of entry points.
+pub(crate) struct Steps {
+    api: &'static OpenClRuntime,
+    queue: cl_command_queue,
+    wants_event: bool,
+    span: Option<Span>,
+}
+
+impl Steps {
+    pub fn begin(submission: &Submission) -> Result<Self> {
+        let api = cl3::load_library().as_ref().map_err(|cause| Error::Unavailable(cause.to_string()))?;
+        Ok(Self { api, queue: queue(submission.stream), wants_event: submission.event, span: None })
+    }
+
+    /// Makes one `clEnqueue` call, which gets the queue and the place for its event.
+    pub fn add(
+        &mut self,
+        name: &'static str,
+        call: impl FnOnce(&OpenClRuntime, cl_command_queue, *mut cl_event) -> Option<i32>,
+    ) -> Result<()> {
+        let mut event: cl_event = null_mut();
+        let place = if self.wants_event { &raw mut event } else { null_mut() };
+        let status = call(self.api, self.queue, place).unwrap_or(DLOPEN_FUNCTION_NOT_AVAILABLE);
+        if status != CL_SUCCESS {
+            return Err(failed(name)(status));
+        }
+        if self.wants_event {
+            match &mut self.span {
+                Some(span) => span.later = Some(NativeEvent::new(event)),
+                None => self.span = Some(Span { first: NativeEvent::new(event), later: None }),
+            }
+        }
+        Ok(())
+    }
+
+    pub fn end(self) -> Option<Event> {
+        self.span.map(|span| Event::from_raw(Box::into_raw(Box::new(span)) as u64))
+    }
+}

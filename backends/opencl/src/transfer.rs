@@ -1,0 +1,140 @@
+//! Copies of boxes with any pitches, as the narrower copies that OpenCL allows.
+
+use std::ptr::null;
+
+use falx_hal::{Error, Result};
+use opencl3::context::Context;
+use opencl3::types::{CL_NON_BLOCKING, cl_mem};
+
+use crate::memory::Buffer;
+use crate::stream::Steps;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Place {
+    Host(*mut u8),
+    Device(cl_mem),
+}
+
+/// One side of a copy.
+#[derive(Clone, Copy)]
+pub(crate) struct Region {
+    pub place: Place,
+    pub offset: usize,
+    pub pitch: [usize; 2],
+}
+
+impl Region {
+    /// A box with no gaps, at the start of `buffer`.
+    pub fn dense(buffer: &Buffer, extent: [usize; 3]) -> Self {
+        Self { place: Place::Device(buffer.raw), offset: 0, pitch: [extent[0], extent[0] * extent[1]] }
+    }
+
+    /// The part that starts at a byte, a row and a plane.
+    pub fn at(self, [byte, row, plane]: [usize; 3]) -> Self {
+        Self { offset: self.offset + byte + row * self.pitch[0] + plane * self.pitch[1], ..self }
+    }
+}
+
+/// Describes the same bytes in as few dimensions as every side allows, and gives the new extent.
+pub(crate) fn simplify(sides: &mut [Region], mut extent: [usize; 3]) -> [usize; 3] {
+    loop {
+        let planes_become_rows = extent[1] == 1 && extent[2] > 1;
+        let rows_touch = extent[1] > 1 && sides.iter().all(|side| side.pitch[0] == extent[0]);
+        if planes_become_rows || rows_touch {
+            extent = [extent[0] * extent[1], extent[2], 1];
+            sides.iter_mut().for_each(|side| side.pitch = [side.pitch[1], 0]);
+        } else if extent[2] > 1 && sides.iter().all(|side| side.pitch[1] == side.pitch[0] * extent[1]) {
+            extent = [extent[0], extent[1] * extent[2], 1];
+        } else {
+            return extent;
+        }
+    }
+}
+
+/// # Safety
+///
+/// Both sides lie within their memories and do not overlap, and host memory is lent until the copy has ended.
+pub(crate) unsafe fn copy(context: &Context, steps: &mut Steps, sides: [Region; 2], extent: [usize; 3]) -> Result<()> {
+    let mut sides = sides;
+    let extent = simplify(&mut sides, extent);
+    let [from, to] = sides;
+    if extent[1] == 1 {
+        return run(steps, from, to, extent[0]);
+    }
+    if from.place == to.place {
+        // Within one buffer OpenCL takes only equal pitches, and its test for overlap refuses some disjoint boxes.
+        let staging = Buffer::allocate(context, extent.iter().product())?;
+        let between = Region::dense(&staging, extent);
+        // SAFETY: the staging buffer has the size of the box, and the rest is the caller's promise.
+        return unsafe {
+            copy(context, steps, [from, between], extent)?;
+            copy(context, steps, [between, to], extent)
+        };
+    }
+    let is_regular =
+        |side: &Region| side.pitch[1].is_multiple_of(side.pitch[0]) && side.pitch[1] / side.pitch[0] >= extent[1];
+    if extent[2] > 1 && sides.iter().all(is_regular) {
+        return rectangle(steps, from, to, extent);
+    }
+    // A plane's pitch must be a multiple of a row's, so this goes in layers, across whichever axis gives fewer.
+    let across_rows = extent[1] < extent[2];
+    let (layers, rows) = if across_rows { (extent[1], extent[2]) } else { (extent[2], extent[1]) };
+    (0..layers).try_for_each(|layer| {
+        let [from, to] = sides.map(|side| match across_rows {
+            true => Region { pitch: [side.pitch[1], 0], ..side.at([0, layer, 0]) },
+            false => Region { pitch: [side.pitch[0], 0], ..side.at([0, 0, layer]) },
+        });
+        rectangle(steps, from, to, [extent[0], rows, 1])
+    })
+}
+
+fn no_device_side() -> Error {
+    Error::Unsupported("a copy needs one side on the device".into())
+}
+
+/// Copies `bytes` bytes that lie together.
+fn run(steps: &mut Steps, from: Region, to: Region, bytes: usize) -> Result<()> {
+    match (from.place, to.place) {
+        (Place::Device(source), Place::Device(target)) => steps.add("clEnqueueCopyBuffer", |api, queue, event| {
+            api.clEnqueueCopyBuffer(queue, source, target, from.offset, to.offset, bytes, 0, null(), event)
+        }),
+        (Place::Host(source), Place::Device(target)) => steps.add("clEnqueueWriteBuffer", |api, queue, event| {
+            let source = source.wrapping_add(from.offset).cast();
+            api.clEnqueueWriteBuffer(queue, target, CL_NON_BLOCKING, to.offset, bytes, source, 0, null(), event)
+        }),
+        (Place::Device(source), Place::Host(target)) => steps.add("clEnqueueReadBuffer", |api, queue, event| {
+            let target = target.wrapping_add(to.offset).cast();
+            api.clEnqueueReadBuffer(queue, source, CL_NON_BLOCKING, from.offset, bytes, target, 0, null(), event)
+        }),
+        (Place::Host(_), Place::Host(_)) => Err(no_device_side()),
+    }
+}
+
+/// Copies a box whose pitches OpenCL accepts. A plane's pitch is zero where there is one plane.
+#[rustfmt::skip]
+fn rectangle(steps: &mut Steps, from: Region, to: Region, extent: [usize; 3]) -> Result<()> {
+    let origins = [[from.offset, 0, 0], [to.offset, 0, 0], [0; 3]];
+    let [from_origin, to_origin, zero] = origins.each_ref().map(|origin| origin.as_ptr());
+    let ([from_row, from_plane], [to_row, to_plane], region) = (from.pitch, to.pitch, extent.as_ptr());
+    match (from.place, to.place) {
+        (Place::Device(source), Place::Device(target)) => steps.add("clEnqueueCopyBufferRect", |api, queue, event| {
+            api.clEnqueueCopyBufferRect(
+                queue, source, target, from_origin, to_origin, region,
+                from_row, from_plane, to_row, to_plane, 0, null(), event,
+            )
+        }),
+        (Place::Host(source), Place::Device(target)) => steps.add("clEnqueueWriteBufferRect", |api, queue, event| {
+            api.clEnqueueWriteBufferRect(
+                queue, target, CL_NON_BLOCKING, to_origin, zero, region,
+                to_row, to_plane, from_row, from_plane, source.wrapping_add(from.offset).cast(), 0, null(), event,
+            )
+        }),
+        (Place::Device(source), Place::Host(target)) => steps.add("clEnqueueReadBufferRect", |api, queue, event| {
+            api.clEnqueueReadBufferRect(
+                queue, source, CL_NON_BLOCKING, from_origin, zero, region,
+                from_row, from_plane, to_row, to_plane, target.wrapping_add(to.offset).cast(), 0, null(), event,
+            )
+        }),
+        (Place::Host(_), Place::Host(_)) => Err(no_device_side()),
+    }
+}

@@ -1,0 +1,49 @@
+//! Streams, events and timestamps.
+
+use falx_hal::{Copy, Fill, Location};
+
+use crate::bench::{Bench, whole};
+
+#[test]
+fn an_event_orders_one_stream_after_another() {
+    const BYTES: usize = 1 << 20;
+    for first in Bench::all() {
+        let (second, device) = (Bench::on(first.device.clone()), &first.device);
+        let (from, to) = (first.allocate(BYTES), first.allocate(BYTES));
+        // SAFETY: the event orders the copy after the fills, and everything is in bounds.
+        unsafe {
+            for value in 1..=20 {
+                device.fill(&first.submission(), &Fill::new(from, 0, [0; 2], [BYTES, 1, 1], &[value])).unwrap();
+            }
+            let filled = device.marker(first.stream).unwrap();
+            device.flush(first.stream).unwrap();
+            device.order_after(second.stream, filled).unwrap();
+            device.release_event(filled);
+            let copy = Copy::new(whole(Location::Device(from)), whole(Location::Device(to)), [BYTES, 1, 1]);
+            assert_eq!(device.copy(&second.submission(), &copy), Ok(None));
+        }
+        assert!(second.download::<u8>(to, BYTES) == [20; BYTES], "{}", first.name());
+    }
+}
+
+#[test]
+fn flushed_work_ends_by_itself_and_is_timed() {
+    for bench in Bench::all() {
+        let (memory, device) = (bench.allocate(3 << 20), &bench.device);
+        let mut submission = bench.submission();
+        submission.event = true;
+        // SAFETY: the fill is in bounds, and the event is released once.
+        unsafe {
+            let fill = Fill::new(memory, 0, [0; 2], [3 << 20, 1, 1], &[1, 2, 3]);
+            let event = device.fill(&submission, &fill).unwrap().unwrap();
+            device.flush(bench.stream).unwrap();
+            while !device.has_ended(event).unwrap() {
+                std::thread::yield_now();
+            }
+            device.wait(event).unwrap();
+            let times = device.timestamps(event).unwrap();
+            assert!(times.queued <= times.started && times.started < times.ended, "{}: {times:?}", bench.name());
+            device.release_event(event);
+        }
+    }
+}
