@@ -1,5 +1,61 @@
 //! Data-parallel Rust on any device.
+//!
+//! Data lives in [`Buffer`]s. Commands go to a [`Queue`], and name the buffers that they read and write. Falx orders
+//! the commands and moves the data, so that a program gives the results it would give if every command ran to its
+//! end, one at a time, in the order of submission.
+//!
+//! ```
+//! use falx::prelude::*;
+//!
+//! let queue = Queue::new()?;
+//! let (a, b) = (Buffer::from(vec![1, 2, 3, 4]), Buffer::<i32>::new(4));
+//! queue.copy(&a, &b)?;
+//! queue.fill(b.slice(1..3)?, 0)?;
+//! assert_eq!(b.into_vec()?, [1, 0, 0, 4]);
+//! # falx::Result::Ok(())
+//! ```
 
+mod accessor;
+mod buffer;
+mod capture;
+mod command_group;
+mod device;
+mod discovery;
 mod element;
+mod error;
+mod event;
+#[allow(dead_code, unused_imports, reason = "nothing launches kernels yet")]
+mod executor;
+#[allow(dead_code, reason = "nothing launches kernels yet")]
+mod fault;
+mod grid;
+mod guard;
+mod queue;
+#[allow(dead_code, reason = "nothing launches kernels yet")]
+mod requirement;
+mod scope;
+mod shape;
+mod view;
 
+#[doc(hidden)]
+#[path = "private.rs"]
+pub mod __private;
+pub mod prelude;
+
+pub use accessor::{AccessMode, Accessor, ReadOnly, ReadWrite, Writable, WriteOnly};
+pub use buffer::Buffer;
+pub use capture::{Capture, Lent};
+pub use command_group::CommandGroup;
+pub use device::Device;
 pub use element::Element;
+pub use error::{Error, ErrorKind, Result};
+pub use event::{Event, Profile, Status};
+pub use falx_hal::{Capabilities, DeviceInfo, DeviceKind, Limits};
+pub use fault::Fault;
+pub use grid::{Grid, GridMut, GridRef};
+pub use guard::{AnyThread, ReadGuard, ThisThread, WriteGuard};
+pub use queue::{Queue, QueueBuilder};
+pub use requirement::Operand;
+pub use scope::{Scope, scope};
+pub use shape::{Bounds, Shape};
+pub use view::View;

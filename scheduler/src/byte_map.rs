@@ -1,0 +1,170 @@
+//! An exact map from each byte of a buffer to a value.
+
+use std::ops::{ControlFlow, Range};
+
+use crate::Region;
+use crate::frame::{Cell, Frame};
+
+/// A value for every number from zero up, as the starts of runs. Neighbouring runs differ.
+#[derive(Clone, Debug, PartialEq)]
+struct Runs<V>(Vec<(usize, V)>);
+
+impl<V: Clone + PartialEq> Runs<V> {
+    fn new(value: V) -> Self {
+        Self(vec![(0, value)])
+    }
+
+    fn run_of(&self, at: usize) -> usize {
+        self.0.partition_point(|run| run.0 <= at) - 1
+    }
+
+    /// Makes a run start at `at`, and gives its index.
+    fn split(&mut self, at: usize) -> usize {
+        let index = self.run_of(at);
+        if self.0[index].0 == at {
+            return index;
+        }
+        self.0.insert(index + 1, (at, self.0[index].1.clone()));
+        index + 1
+    }
+
+    fn update(&mut self, range: &Range<usize>, mut change: impl FnMut(&mut V)) {
+        let (first, last) = (self.split(range.start), self.split(range.end));
+        self.0[first..last].iter_mut().for_each(|run| change(&mut run.1));
+        let mut kept = first.saturating_sub(1);
+        for index in kept + 1..=last {
+            if self.0[index].1 != self.0[kept].1 {
+                kept += 1;
+                self.0.swap(kept, index);
+            }
+        }
+        self.0.drain(kept + 1..=last);
+    }
+
+    fn within(&self, range: &Range<usize>) -> impl Iterator<Item = (Range<usize>, &V)> {
+        let Range { start, end } = *range;
+        (self.run_of(start)..self.0.len()).take_while(move |&index| self.0[index].0 < end).map(move |index| {
+            let next = self.0.get(index + 1).map_or(end, |run| run.0);
+            (self.0[index].0.max(start)..next.min(end), &self.0[index].1)
+        })
+    }
+}
+
+/// Runs of planes, of runs of rows, of runs of bytes. So a box costs the same however many rows it has.
+#[derive(Debug)]
+struct Patchwork<V> {
+    frame: Frame,
+    planes: Runs<Runs<Runs<V>>>,
+}
+
+impl<V: Clone + PartialEq> Patchwork<V> {
+    fn new(frame: Frame, value: V) -> Self {
+        Self { frame, planes: Runs::new(Runs::new(Runs::new(value))) }
+    }
+
+    fn first(&self) -> &V {
+        &self.planes.0[0].1.0[0].1.0[0].1
+    }
+
+    fn try_visit(&self, region: &Region, mut visit: impl FnMut(Region, &V) -> ControlFlow<()>) -> ControlFlow<()> {
+        self.frame.try_cells(region, &mut |cell| {
+            for (planes, plane) in self.planes.within(&cell.planes) {
+                for (rows, row) in plane.within(&cell.rows) {
+                    for (bytes, value) in row.within(&cell.bytes) {
+                        visit(self.frame.region(&Cell { planes: planes.clone(), rows: rows.clone(), bytes }), value)?;
+                    }
+                }
+            }
+            ControlFlow::Continue(())
+        })
+    }
+
+    fn all(&self, region: &Region, test: impl Fn(&V) -> bool) -> bool {
+        let step = |_, value: &V| if test(value) { ControlFlow::Continue(()) } else { ControlFlow::Break(()) };
+        self.try_visit(region, step).is_continue()
+    }
+
+    fn update(&mut self, region: &Region, change: &impl Fn(&mut V)) {
+        self.frame.each_cell(region, |cell| {
+            self.planes.update(&cell.planes, |plane| plane.update(&cell.rows, |row| row.update(&cell.bytes, change)));
+        });
+    }
+}
+
+#[derive(Debug)]
+enum Values<V> {
+    Uniform(V),
+    Mixed(Patchwork<V>),
+}
+
+/// A value for each byte of a buffer. While all are equal it allocates nothing.
+#[derive(Debug)]
+pub(crate) struct ByteMap<V> {
+    whole: Region,
+    values: Values<V>,
+}
+
+impl<V: Clone + PartialEq> ByteMap<V> {
+    pub fn new(bytes: usize, value: V) -> Self {
+        Self { whole: Region::span(0..bytes), values: Values::Uniform(value) }
+    }
+
+    pub fn whole(&self) -> Region {
+        self.whole
+    }
+
+    /// Whether every byte of `region` passes the test.
+    pub fn all(&self, region: &Region, test: impl Fn(&V) -> bool) -> bool {
+        match &self.values {
+            Values::Uniform(value) => test(value) || region.is_empty(),
+            Values::Mixed(patchwork) => patchwork.all(region, test),
+        }
+    }
+
+    /// Cuts `region` into disjoint pieces of one value each.
+    pub fn visit(&self, region: &Region, mut visit: impl FnMut(Region, &V)) {
+        match &self.values {
+            Values::Uniform(_) if region.is_empty() => {}
+            Values::Uniform(value) => visit(*region, value),
+            Values::Mixed(patchwork) => {
+                let _ = patchwork.try_visit(region, |piece, value| {
+                    visit(piece, value);
+                    ControlFlow::Continue(())
+                });
+            }
+        }
+    }
+
+    pub fn set(&mut self, region: &Region, value: &V) {
+        if !self.all(region, |old| old == value) {
+            self.update(region, |old| old.clone_from(value));
+        }
+    }
+
+    pub fn update(&mut self, region: &Region, change: impl Fn(&mut V)) {
+        let mut patchwork = match &mut self.values {
+            _ if region.is_empty() => return,
+            Values::Uniform(value) if *region == self.whole => return change(value),
+            Values::Uniform(value) => Patchwork::new(Frame::LINEAR, value.clone()),
+            Values::Mixed(patchwork) => {
+                Patchwork { frame: patchwork.frame, planes: std::mem::replace(&mut patchwork.planes, Runs(Vec::new())) }
+            }
+        };
+        let frame = patchwork.frame.refined_for(region);
+        if frame != patchwork.frame {
+            let mut finer = Patchwork::new(frame, patchwork.first().clone());
+            let _ = patchwork.try_visit(&self.whole, |piece, value| {
+                finer.update(&piece, &|old| old.clone_from(value));
+                ControlFlow::Continue(())
+            });
+            patchwork = finer;
+        }
+        patchwork.update(region, &change);
+        let first = patchwork.first();
+        self.values = if patchwork.all(&self.whole, |value| value == first) {
+            Values::Uniform(first.clone())
+        } else {
+            Values::Mixed(patchwork)
+        };
+    }
+}

@@ -1,0 +1,216 @@
+//! The unfinished commands, and the edges that hold some of them back.
+
+use std::collections::VecDeque;
+use std::ops::{Index, IndexMut};
+
+use smallvec::SmallVec;
+
+use crate::{Access, Cause, CommandId, Lane};
+
+/// How many idle nodes are kept for reuse when nothing is unfinished.
+const SPARE_NODES: usize = 4096;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Stage {
+    /// It waits for other commands.
+    Held,
+    /// It waits for data.
+    Staging,
+    Running,
+    /// It has started, with nothing to run.
+    Skipped,
+}
+
+/// What a successor is waiting for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Until {
+    Started,
+    Completed,
+    /// Nothing any more.
+    Released,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Successor {
+    command: CommandId,
+    until: Until,
+    shares_failure: bool,
+}
+
+#[derive(Debug)]
+pub(crate) struct Node<E> {
+    /// Zero while the node is idle.
+    serial: u64,
+    pub lane: Option<Lane>,
+    pub stage: Stage,
+    pub tentative: bool,
+    pub withdrawn: bool,
+    pub accesses: Vec<Access>,
+    pub cause: Option<Cause<E>>,
+    /// Its own unfinished transfers.
+    pub transfers: usize,
+    /// The serial of the last command that was given an edge from it.
+    pub last_follower: u64,
+    holds: usize,
+    predecessors: SmallVec<[CommandId; 1]>,
+    successors: SmallVec<[Successor; 1]>,
+}
+
+impl<E> Node<E> {
+    pub fn has_started(&self) -> bool {
+        matches!(self.stage, Stage::Running | Stage::Skipped)
+    }
+
+    pub fn is_held(&self) -> bool {
+        self.holds > 0
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Graph<E> {
+    nodes: Vec<Node<E>>,
+    idle: Vec<usize>,
+    last_serial: u64,
+    /// Commands to look at again.
+    pub ready: VecDeque<CommandId>,
+}
+
+impl<E: Clone> Graph<E> {
+    pub fn new() -> Self {
+        Self { nodes: Vec::new(), idle: Vec::new(), last_serial: 0, ready: VecDeque::new() }
+    }
+
+    pub fn len(&self) -> usize {
+        self.nodes.len() - self.idle.len()
+    }
+
+    pub fn next_serial(&mut self) -> u64 {
+        self.last_serial += 1;
+        self.last_serial
+    }
+
+    pub fn contains(&self, command: CommandId) -> bool {
+        self.nodes.get(command.index).is_some_and(|node| node.serial == command.serial)
+    }
+
+    /// The unfinished commands, in no order.
+    pub fn commands(&self) -> impl Iterator<Item = CommandId> {
+        let all = self.nodes.iter().enumerate().map(|(index, node)| CommandId { serial: node.serial, index });
+        all.filter(|command| command.serial != 0)
+    }
+
+    pub fn insert(&mut self, lane: Option<Lane>, tentative: bool, accesses: &[Access]) -> CommandId {
+        let serial = self.next_serial();
+        let index = self.idle.pop().unwrap_or_else(|| {
+            self.nodes.push(Node {
+                serial,
+                lane,
+                stage: Stage::Held,
+                tentative,
+                withdrawn: false,
+                accesses: Vec::with_capacity(accesses.len()),
+                cause: None,
+                transfers: 0,
+                last_follower: 0,
+                holds: 0,
+                predecessors: SmallVec::new(),
+                successors: SmallVec::new(),
+            });
+            self.nodes.len() - 1
+        });
+        let node = &mut self.nodes[index];
+        (node.serial, node.lane, node.stage, node.tentative) = (serial, lane, Stage::Held, tentative);
+        (node.withdrawn, node.holds) = (false, 0);
+        node.accesses.extend_from_slice(accesses);
+        CommandId { serial, index }
+    }
+
+    /// Puts `to`, which is held, after `from`. Says whether it now waits for work that is running in a lane.
+    pub fn link(&mut self, from: CommandId, to: CommandId, shares_failure: bool) -> bool {
+        let (lane, started) = (self[from].lane, self[from].has_started());
+        let until = match (lane.is_some() && lane == self[to].lane, started) {
+            (true, true) => Until::Released,
+            (true, false) => Until::Started,
+            (false, _) => Until::Completed,
+        };
+        if until != Until::Released {
+            self[to].holds += 1;
+            self[to].predecessors.push(from);
+        }
+        if until != Until::Released || shares_failure {
+            self[from].successors.push(Successor { command: to, until, shares_failure });
+        }
+        until == Until::Completed && started && lane.is_some()
+    }
+
+    /// The unfinished commands that `command` was made to wait for.
+    pub fn predecessors(&self, command: CommandId) -> impl Iterator<Item = CommandId> {
+        self[command].predecessors.iter().copied().filter(|&from| self.contains(from))
+    }
+
+    /// Lets the successors in its own lane go. Says whether any other is left waiting.
+    pub fn start(&mut self, command: CommandId) -> bool {
+        self[command].predecessors.clear();
+        let mut awaited = false;
+        for index in 0..self[command].successors.len() {
+            let successor = &mut self[command].successors[index];
+            awaited |= successor.until == Until::Completed;
+            if successor.until == Until::Started {
+                successor.until = Until::Released;
+                let successor = successor.command;
+                self.release(successor);
+            }
+        }
+        awaited
+    }
+
+    /// Removes a command, lets its successors go, and gives the cause of its failure.
+    pub fn remove(&mut self, command: CommandId) -> Option<Cause<E>> {
+        let node = &mut self[command];
+        node.serial = 0;
+        node.accesses.clear();
+        node.predecessors.clear();
+        let cause = node.cause.take();
+        if !node.successors.is_empty() {
+            for successor in std::mem::take(&mut node.successors) {
+                if !self.contains(successor.command) {
+                    continue;
+                }
+                if let Some(cause) = cause.as_ref().filter(|_| successor.shares_failure) {
+                    cause.merge_into(&mut self[successor.command].cause);
+                }
+                if successor.until != Until::Released {
+                    self.release(successor.command);
+                }
+            }
+        }
+        self.idle.push(command.index);
+        if self.len() == 0 && self.nodes.len() > SPARE_NODES {
+            *self = Self { last_serial: self.last_serial, ..Self::new() };
+        }
+        cause
+    }
+
+    fn release(&mut self, command: CommandId) {
+        self[command].holds -= 1;
+        if self[command].holds == 0 {
+            self.ready.push_back(command);
+        }
+    }
+}
+
+impl<E> Index<CommandId> for Graph<E> {
+    type Output = Node<E>;
+
+    fn index(&self, command: CommandId) -> &Node<E> {
+        debug_assert_eq!(self.nodes[command.index].serial, command.serial);
+        &self.nodes[command.index]
+    }
+}
+
+impl<E> IndexMut<CommandId> for Graph<E> {
+    fn index_mut(&mut self, command: CommandId) -> &mut Node<E> {
+        debug_assert_eq!(self.nodes[command.index].serial, command.serial);
+        &mut self.nodes[command.index]
+    }
+}

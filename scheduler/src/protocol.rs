@@ -1,0 +1,255 @@
+//! What goes into the scheduler, and what comes out.
+
+use crate::Region;
+
+/// A buffer. Its number is used again after [`Action::Free`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct BufferId(pub(crate) usize);
+
+impl BufferId {
+    /// A small number that no other living buffer has.
+    pub fn index(self) -> usize {
+        self.0
+    }
+}
+
+/// A command. Ids compare in the order of submission, and are never used again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct CommandId {
+    pub(crate) serial: u64,
+    pub(crate) index: usize,
+}
+
+impl CommandId {
+    /// Its place in the order of submission, from 1.
+    pub fn serial(self) -> u64 {
+        self.serial
+    }
+
+    /// A small number that no other unfinished command has.
+    pub fn index(self) -> usize {
+        self.index
+    }
+}
+
+/// Something that runs commands in order, so that a command may start before those ahead of it there have ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Lane(pub usize);
+
+/// One of the places where a buffer may have a copy. Each buffer numbers its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Memory(u8);
+
+impl Memory {
+    /// How many memories a buffer may have on the host.
+    pub const HOSTS: usize = 3;
+    /// How many it may have on devices.
+    pub const DEVICES: usize = 60;
+
+    /// A memory of the host, which can exchange data with any other.
+    pub const fn host(index: usize) -> Self {
+        assert!(index < Self::HOSTS);
+        Self(index as u8)
+    }
+
+    /// A memory of a device, which can exchange data with those of the host.
+    pub const fn device(index: usize) -> Self {
+        assert!(index < Self::DEVICES);
+        Self((Self::HOSTS + index) as u8)
+    }
+
+    /// Whether it is on the host.
+    pub fn is_host(self) -> bool {
+        self.index() < Self::HOSTS
+    }
+
+    /// Its number among all of a buffer's memories, the host's first.
+    pub fn index(self) -> usize {
+        usize::from(self.0)
+    }
+
+    pub(crate) fn bit(self) -> u64 {
+        1 << self.0
+    }
+
+    /// The first memory of a set that is not empty: one of the host, if there is one.
+    pub(crate) fn first_of(set: u64) -> Self {
+        Self(set.trailing_zeros() as u8)
+    }
+}
+
+/// What a new buffer holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Initial {
+    /// Data, which is in this memory.
+    Data(Memory),
+    /// Zeros, which can be made anywhere without moving them. The memory, if any, has them already.
+    Zeros(Option<Memory>),
+}
+
+/// What a command does with a region.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    /// Reads it.
+    Read,
+    /// May write it, and keeps what it does not write.
+    Write,
+    /// Gives up its old values.
+    Overwrite,
+    /// Is ordered like a writer, and touches nothing.
+    Exclude,
+}
+
+impl Mode {
+    /// Whether the old values must be there.
+    pub fn needs_data(self) -> bool {
+        matches!(self, Self::Read | Self::Write)
+    }
+
+    /// Whether the values may change.
+    pub fn writes(self) -> bool {
+        matches!(self, Self::Write | Self::Overwrite)
+    }
+}
+
+/// A command's use of one region of one buffer.
+#[derive(Clone, Copy, Debug)]
+pub struct Access {
+    /// The buffer.
+    pub buffer: BufferId,
+    /// The bytes, all within the buffer.
+    pub region: Region,
+    /// What is done with them.
+    pub mode: Mode,
+    /// The copy that the command works on.
+    pub memory: Memory,
+}
+
+/// Why a command failed, or why data is poisoned.
+#[derive(Clone, Debug)]
+pub struct Cause<E> {
+    /// The [`CommandId::serial`] of the command that failed first. Of two causes, the older one is kept.
+    pub origin: u64,
+    /// The caller's account of it.
+    pub error: E,
+}
+
+impl<E> PartialEq for Cause<E> {
+    fn eq(&self, other: &Self) -> bool {
+        self.origin == other.origin
+    }
+}
+
+impl<E: Clone> Cause<E> {
+    /// Puts this cause in `slot`, unless one at least as old is there.
+    pub fn merge_into(&self, slot: &mut Option<Self>) {
+        if slot.as_ref().is_none_or(|held| self.origin < held.origin) {
+            *slot = Some(self.clone());
+        }
+    }
+}
+
+/// A command to schedule.
+#[derive(Debug)]
+pub struct Request<'a, E> {
+    /// Where it runs. With no lane, it starts only when all that it follows has been completed.
+    pub lane: Option<Lane>,
+    /// What it touches. Accesses may overlap.
+    pub accesses: &'a [Access],
+    /// A command that it follows, whatever becomes of that one.
+    pub after: Option<CommandId>,
+    /// Commands that it follows, and fails with. Those already completed are ignored.
+    pub depends_on: &'a [CommandId],
+    /// The failure of a completed command that it depends on.
+    pub inherited: Option<Cause<E>>,
+    /// Whether, if it cannot start, it is [`Action::Withdrawn`] and poisons nothing. Such a command has no lane,
+    /// names one buffer, and is never the subject of `after` or `depends_on`.
+    pub tentative: bool,
+}
+
+impl<'a, E> Request<'a, E> {
+    /// A command that is ordered by its accesses alone.
+    pub fn new(lane: Option<Lane>, accesses: &'a [Access]) -> Self {
+        Self { lane, accesses, after: None, depends_on: &[], inherited: None, tentative: false }
+    }
+}
+
+/// Why one command follows another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reason {
+    /// It reads what the other writes.
+    ReadAfterWrite(BufferId),
+    /// It writes what the other reads.
+    WriteAfterRead(BufferId),
+    /// Both write.
+    WriteAfterWrite(BufferId),
+    /// [`Request::after`].
+    After,
+    /// [`Request::depends_on`].
+    DependsOn,
+}
+
+/// An unfinished command that a new one follows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Edge {
+    /// The earlier command.
+    pub from: CommandId,
+    /// The first reason that was found.
+    pub reason: Reason,
+}
+
+/// Stale bytes to bring up to date. It can run at once.
+#[derive(Debug)]
+pub struct Transfer {
+    /// The command that first needed it.
+    pub command: CommandId,
+    /// The buffer.
+    pub buffer: BufferId,
+    /// Where the bytes are, or `None` if they are zeros. Of this and `to`, at most one is on a device.
+    pub from: Option<Memory>,
+    /// Where they go.
+    pub to: Memory,
+    pub(crate) pieces: Vec<Region>,
+}
+
+impl Transfer {
+    /// The bytes, as disjoint regions.
+    pub fn regions(&self) -> impl Iterator<Item = Region> {
+        let mut pieces = self.pieces.iter().copied().peekable();
+        std::iter::from_fn(move || {
+            let mut region = pieces.next()?;
+            while let Some(joined) = pieces.peek().and_then(|next| region.join(next)) {
+                region = joined;
+                pieces.next();
+            }
+            Some(region)
+        })
+    }
+}
+
+/// Something for the caller to do.
+#[derive(Debug)]
+pub enum Action<E> {
+    /// Run the command. Its data is in place, and all that it follows is completed or ahead of it in its lane.
+    Start {
+        /// The command.
+        command: CommandId,
+        /// It has failed already: do not run it, but complete it in its turn.
+        skip: bool,
+        /// Another command cannot start until this one is completed.
+        awaited: bool,
+    },
+    /// Another command now cannot start until this one, which has started in a lane, is completed.
+    Await(CommandId),
+    /// Move data.
+    Transfer(Transfer),
+    /// A tentative command is gone, as if it had never been submitted.
+    Withdrawn {
+        /// The command.
+        command: CommandId,
+        /// What kept it from starting, if it failed.
+        cause: Option<Cause<E>>,
+    },
+    /// A released buffer has no unfinished command left.
+    Free(BufferId),
+}

@@ -1,0 +1,139 @@
+//! Boxes of bytes.
+
+use std::ops::{ControlFlow, Range};
+
+use smallvec::SmallVec;
+
+use crate::frame::{Cell, Frame};
+
+/// A set of a buffer's bytes: planes of rows. It has as few levels as can describe it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Region {
+    offset: usize,
+    extent: [usize; 3],
+    pitch: [usize; 2],
+}
+
+impl Region {
+    /// No bytes.
+    pub const EMPTY: Self = Self { offset: 0, extent: [0, 1, 1], pitch: [0, 0] };
+
+    /// The box of `extent` bytes, rows and planes that starts at `offset`. `pitch` gives the bytes from one row,
+    /// and from one plane, to the next. Neither rows nor planes may overlap.
+    #[inline]
+    pub fn new(offset: usize, extent: [usize; 3], pitch: [usize; 2]) -> Self {
+        if extent.contains(&0) {
+            return Self::EMPTY;
+        }
+        let mut region = Self { offset, extent: [extent[0], 1, 1], pitch: [0, 0] };
+        for (count, pitch) in [(extent[1], pitch[0]), (extent[2], pitch[1])] {
+            if count == 1 {
+                continue;
+            }
+            if region.is_contiguous() && pitch == region.extent[0] {
+                region.extent[0] *= count;
+            } else if region.is_contiguous() {
+                (region.extent[1], region.pitch[0]) = (count, pitch);
+            } else if pitch == region.extent[1] * region.pitch[0] {
+                region.extent[1] *= count;
+            } else {
+                (region.extent[2], region.pitch[1]) = (count, pitch);
+            }
+        }
+        region
+    }
+
+    /// Consecutive bytes.
+    #[inline]
+    pub fn span(bytes: Range<usize>) -> Self {
+        Self::new(bytes.start, [bytes.len(), 1, 1], [0, 0])
+    }
+
+    /// Its first byte.
+    #[inline]
+    pub fn offset(&self) -> usize {
+        self.offset
+    }
+
+    /// Bytes in a row, rows in a plane, and planes.
+    pub fn extent(&self) -> [usize; 3] {
+        self.extent
+    }
+
+    /// Bytes from row to row and from plane to plane; zero where there is only one.
+    pub fn pitch(&self) -> [usize; 2] {
+        self.pitch
+    }
+
+    /// One past its last byte.
+    #[inline]
+    pub fn end(&self) -> usize {
+        self.offset + self.extent[0] + (self.extent[1] - 1) * self.pitch[0] + (self.extent[2] - 1) * self.pitch[1]
+    }
+
+    /// Whether it has no bytes.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.extent[0] == 0
+    }
+
+    /// Whether it is one row.
+    #[inline]
+    pub fn is_contiguous(&self) -> bool {
+        self.extent[1] == 1
+    }
+
+    /// Its rows, in order of address.
+    pub fn rows(self) -> impl Iterator<Item = Range<usize>> {
+        let ([bytes, rows, planes], [row_pitch, plane_pitch]) = (self.extent, self.pitch);
+        (0..planes)
+            .flat_map(move |plane| (0..rows).map(move |row| self.offset + plane * plane_pitch + row * row_pitch))
+            .map(move |start| start..start + bytes)
+    }
+
+    /// Whether the two share a byte. Exact, and of constant cost unless their pitches are unrelated.
+    #[inline]
+    pub fn overlaps(&self, other: &Self) -> bool {
+        self.offset < other.end()
+            && other.offset < self.end()
+            && (self.is_contiguous() && other.is_contiguous() || self.shares_a_cell_with(other))
+    }
+
+    fn shares_a_cell_with(&self, other: &Self) -> bool {
+        let rows = |region: &Self| region.extent[1] * region.extent[2];
+        let (many, few) = if rows(self) >= rows(other) { (self, other) } else { (other, self) };
+        let frame = Frame::LINEAR.refined_for(many).refined_for(few);
+        let mut cells = SmallVec::<[Cell; 8]>::new();
+        frame.each_cell(many, |cell| cells.push(cell));
+        let meets = |cell: Cell| cells.iter().any(|own| own.meets(&cell));
+        let found = frame.try_cells(few, &mut |cell| {
+            if meets(cell) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        });
+        found.is_break()
+    }
+
+    /// Whether it is plain that every byte of `other` is one of its own.
+    #[inline]
+    pub(crate) fn surely_contains(&self, other: &Self) -> bool {
+        if self.is_contiguous() { self.offset <= other.offset && other.end() <= self.end() } else { self == other }
+    }
+
+    /// The shortest span that holds both.
+    pub(crate) fn hull(&self, other: &Self) -> Self {
+        Self::span(self.offset.min(other.offset)..self.end().max(other.end()))
+    }
+
+    /// The union of the two, if `next` is a row that continues this region's pattern.
+    pub(crate) fn join(&self, next: &Self) -> Option<Self> {
+        let [bytes, rows, planes] = self.extent;
+        if !next.is_contiguous() || planes > 1 || next.offset < self.end() {
+            return None;
+        }
+        if rows == 1 && next.offset == self.end() {
+            return Some(self.hull(next));
+        }
+        let pitch = if rows == 1 { next.offset - self.offset } else { self.pitch[0] };
+        (next.extent[0] == bytes && next.offset - self.offset == rows * pitch)
+            .then(|| Self::new(self.offset, [bytes, rows + 1, 1], [pitch, 0]))
+    }
+}

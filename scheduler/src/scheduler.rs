@@ -1,0 +1,334 @@
+//! The life of a command: held, staging, started, completed.
+
+use std::collections::VecDeque;
+
+use slab::Slab;
+
+use crate::contents::Contents;
+use crate::graph::{Graph, Stage};
+use crate::hazards::{Hazards, Touch};
+use crate::{
+    Access, Action, BufferId, Cause, CommandId, Edge, Initial, Memory, Mode, Reason, Region, Request, Transfer,
+};
+
+#[derive(Debug)]
+struct Buffer<E> {
+    hazards: Hazards,
+    contents: Contents<E>,
+    /// Accesses by unfinished commands.
+    users: usize,
+    /// Writing accesses by started commands. While there are any, the poison may be about to change.
+    started_writers: usize,
+    /// Commands that wait for another command's transfer.
+    bystanders: Vec<CommandId>,
+    released: bool,
+}
+
+/// Orders commands, and plans the transfers that they need. `E` is the caller's account of a failure.
+#[derive(Debug)]
+pub struct Scheduler<E> {
+    graph: Graph<E>,
+    buffers: Slab<Buffer<E>>,
+    actions: VecDeque<Action<E>>,
+    edges: Vec<Edge>,
+    unstarted: usize,
+}
+
+impl<E: Clone> Default for Scheduler<E> {
+    fn default() -> Self {
+        Self { graph: Graph::new(), buffers: Slab::new(), actions: VecDeque::new(), edges: Vec::new(), unstarted: 0 }
+    }
+}
+
+impl<E: Clone> Scheduler<E> {
+    /// Makes a buffer. Its data goes from one device to another through `relay`, a memory of the host.
+    pub fn create_buffer(&mut self, bytes: usize, initial: Initial, relay: Memory) -> BufferId {
+        BufferId(self.buffers.insert(Buffer {
+            hazards: Hazards::default(),
+            contents: Contents::new(bytes, initial, relay),
+            users: 0,
+            started_writers: 0,
+            bystanders: Vec::new(),
+            released: false,
+        }))
+    }
+
+    /// Changes the memory through which the buffer's data goes from one device to another.
+    pub fn set_relay(&mut self, buffer: BufferId, relay: Memory) {
+        self.buffers[buffer.0].contents.relay = relay;
+    }
+
+    /// Says that no later command will name the buffer. [`Action::Free`] follows its last one.
+    pub fn release_buffer(&mut self, buffer: BufferId) {
+        self.buffers[buffer.0].released = true;
+        free_if_unused(&mut self.buffers, buffer, &mut self.actions);
+    }
+
+    /// Says that some memories are gone for good, and poisons what was only there.
+    pub fn lose(&mut self, memories: impl IntoIterator<Item = (BufferId, Memory)>, error: E) {
+        let cause = Cause { origin: self.graph.next_serial(), error };
+        for (buffer, memory) in memories {
+            self.buffers[buffer.0].contents.lose(memory, &cause);
+        }
+    }
+
+    /// Adds a command, after every unfinished one that it conflicts with or names.
+    pub fn submit(&mut self, request: Request<'_, E>) -> CommandId {
+        let command = self.graph.insert(request.lane, request.tentative, request.accesses);
+        self.graph[command].cause = request.inherited;
+        self.unstarted += 1;
+        self.edges.clear();
+        let named = request.depends_on.iter().map(|&from| Edge { from, reason: Reason::DependsOn });
+        for edge in named.chain(request.after.map(|from| Edge { from, reason: Reason::After })) {
+            if self.graph.contains(edge.from) {
+                self.edges.push(edge);
+            }
+        }
+        for access in request.accesses {
+            let buffer = &mut self.buffers[access.buffer.0];
+            buffer.users += 1;
+            record(buffer, command, access, &self.graph, &mut self.edges);
+        }
+        self.edges.retain(|edge| {
+            edge.from != command
+                && std::mem::replace(&mut self.graph[edge.from].last_follower, command.serial) != command.serial
+        });
+        for edge in &self.edges {
+            if self.graph.link(edge.from, command, edge.reason == Reason::DependsOn) {
+                self.actions.push_back(Action::Await(edge.from));
+            }
+        }
+        if !self.graph[command].is_held() {
+            self.advance(command);
+        }
+        command
+    }
+
+    /// The edges of the command just submitted.
+    pub fn last_edges(&self) -> &[Edge] {
+        &self.edges
+    }
+
+    /// The next thing to do.
+    pub fn next_action(&mut self) -> Option<Action<E>> {
+        loop {
+            if let Some(action) = self.actions.pop_front() {
+                return Some(action);
+            }
+            let command = self.graph.ready.pop_front()?;
+            if self.graph.contains(command) && !self.graph[command].has_started() {
+                self.advance(command);
+            }
+        }
+    }
+
+    /// Ends a started command, and gives the oldest cause of its failure: poison in what it read or kept, a failed
+    /// dependency, or its own `result`. A failure poisons all that it could write.
+    pub fn complete(&mut self, command: CommandId, result: Result<(), E>) -> Option<Cause<E>> {
+        let node = &mut self.graph[command];
+        debug_assert!(node.has_started());
+        for access in node.accesses.iter().filter(|access| access.mode.needs_data()) {
+            self.buffers[access.buffer.0].contents.find_poison(&access.region, &mut node.cause);
+        }
+        if let Err(error) = result {
+            Cause { origin: command.serial, error }.merge_into(&mut node.cause);
+        }
+        for access in node.accesses.iter().filter(|access| access.mode.writes()) {
+            let buffer = &mut self.buffers[access.buffer.0];
+            buffer.started_writers -= 1;
+            buffer.contents.set_poison(&access.region, &node.cause);
+        }
+        self.remove(command)
+    }
+
+    /// Ends a transfer. If it failed, no data is lost, and the command that asked for it fails.
+    pub fn complete_transfer(&mut self, transfer: Transfer, result: Result<(), E>) {
+        let buffer = &mut self.buffers[transfer.buffer.0];
+        buffer.contents.arrive(&transfer, result.is_ok());
+        let node = &mut self.graph[transfer.command];
+        // With the source lost, another copy may serve. If there is none, the command meets the poison.
+        if let Err(error) = result
+            && !transfer.from.is_some_and(|from| buffer.contents.is_lost(from))
+        {
+            Cause { origin: transfer.command.serial, error }.merge_into(&mut node.cause);
+        }
+        node.transfers -= 1;
+        self.graph.ready.push_back(transfer.command);
+        self.graph.ready.extend(buffer.bystanders.drain(..));
+    }
+
+    /// Fails a command that has not started. It keeps its place in the order, and is skipped in its turn.
+    pub fn cancel(&mut self, command: CommandId, error: E) {
+        debug_assert!(!self.has_started(command));
+        Cause { origin: command.serial, error }.merge_into(&mut self.graph[command].cause);
+    }
+
+    /// Takes back a tentative command that has not started. [`Action::Withdrawn`] follows its last transfer.
+    pub fn withdraw(&mut self, command: CommandId) {
+        let node = &mut self.graph[command];
+        debug_assert!(node.tentative && !node.has_started());
+        node.withdrawn = true;
+        self.advance(command);
+    }
+
+    /// Whether the command has been neither completed nor withdrawn.
+    pub fn is_unfinished(&self, command: CommandId) -> bool {
+        self.graph.contains(command)
+    }
+
+    /// Whether an unfinished command has started.
+    pub fn has_started(&self, command: CommandId) -> bool {
+        self.graph[command].has_started()
+    }
+
+    /// Whether the command is running, or has a transfer running for it.
+    pub fn is_touching_memory(&self, command: CommandId) -> bool {
+        self.is_unfinished(command)
+            && (self.graph[command].stage == Stage::Running || self.graph[command].transfers > 0)
+    }
+
+    /// The unfinished commands that an unfinished command waits for directly.
+    pub fn blockers(&self, command: CommandId) -> impl Iterator<Item = CommandId> {
+        self.graph.predecessors(command)
+    }
+
+    /// The accesses of an unfinished command.
+    pub fn accesses(&self, command: CommandId) -> &[Access] {
+        &self.graph[command].accesses
+    }
+
+    /// The unfinished commands that name the buffer, oldest first. It looks at every unfinished command.
+    pub fn users(&self, buffer: BufferId) -> Vec<CommandId> {
+        let names_it = |command: &CommandId| self.accesses(*command).iter().any(|access| access.buffer == buffer);
+        let mut users: Vec<_> = self.graph.commands().filter(names_it).collect();
+        users.sort_unstable();
+        users
+    }
+
+    /// How many commands are unfinished.
+    pub fn unfinished(&self) -> usize {
+        self.graph.len()
+    }
+
+    /// How many commands have yet to start.
+    pub fn unstarted(&self) -> usize {
+        self.unstarted
+    }
+
+    /// Takes a command that no other holds back as far as it can go.
+    fn advance(&mut self, command: CommandId) {
+        let node = &mut self.graph[command];
+        if node.transfers > 0 {
+            return;
+        }
+        for access in node.accesses.iter().filter(|access| access.mode.needs_data() && !node.withdrawn) {
+            let buffer = &self.buffers[access.buffer.0];
+            if node.lane.is_none() || buffer.started_writers == 0 {
+                buffer.contents.find_poison(&access.region, &mut node.cause);
+            }
+        }
+        if node.withdrawn || node.tentative && node.cause.is_some() {
+            return self.erase(command);
+        }
+        let skip = node.cause.is_some();
+        if skip || self.stage(command) {
+            self.start(command, skip);
+        }
+    }
+
+    /// Whether the command's data is in place. If not, sees to it that the command is looked at again.
+    fn stage(&mut self, command: CommandId) -> bool {
+        let node = &mut self.graph[command];
+        let (mut transfers, mut missing) = (Vec::new(), None);
+        for access in node.accesses.iter().filter(|access| access.mode.needs_data()) {
+            if !self.buffers[access.buffer.0].contents.stage(command, access, &mut transfers) {
+                missing = Some(access.buffer);
+            }
+        }
+        let Some(missing) = missing else { return true };
+        (node.stage, node.transfers) = (Stage::Staging, transfers.len());
+        if transfers.is_empty() {
+            self.buffers[missing.0].bystanders.push(command);
+        }
+        self.actions.extend(transfers.into_iter().map(Action::Transfer));
+        false
+    }
+
+    fn start(&mut self, command: CommandId, skip: bool) {
+        let node = &mut self.graph[command];
+        node.stage = if skip { Stage::Skipped } else { Stage::Running };
+        for access in node.accesses.iter().filter(|access| access.mode.writes()) {
+            let buffer = &mut self.buffers[access.buffer.0];
+            buffer.started_writers += 1;
+            if !skip {
+                buffer.contents.write(&access.region, access.memory);
+            }
+        }
+        self.unstarted -= 1;
+        let awaited = self.graph.start(command);
+        self.actions.push_back(Action::Start { command, skip, awaited });
+    }
+
+    /// Removes a tentative command. Later commands may have relied on it to follow earlier ones, so the order of its
+    /// buffer is worked out again without it.
+    fn erase(&mut self, command: CommandId) {
+        if let Some(&Access { buffer: id, .. }) = self.graph[command].accesses.first() {
+            let users = self.users(id);
+            let buffer = &mut self.buffers[id.0];
+            buffer.hazards.clear();
+            for user in users.into_iter().filter(|&user| user != command) {
+                let mut edges = Vec::new();
+                for access in self.graph[user].accesses.iter().filter(|access| access.buffer == id) {
+                    record(buffer, user, access, &self.graph, &mut edges);
+                }
+                if user < command || !self.graph[user].is_held() {
+                    continue;
+                }
+                let mut known: Vec<_> = self.graph.predecessors(user).chain([user]).collect();
+                known.sort_unstable();
+                for edge in edges.iter().filter(|edge| known.binary_search(&edge.from).is_err()) {
+                    if self.graph.link(edge.from, user, false) {
+                        self.actions.push_back(Action::Await(edge.from));
+                    }
+                }
+            }
+        }
+        self.unstarted -= 1;
+        let cause = self.graph[command].cause.take();
+        self.actions.push_back(Action::Withdrawn { command, cause });
+        self.remove(command);
+    }
+
+    fn remove(&mut self, command: CommandId) -> Option<Cause<E>> {
+        for access in &self.graph[command].accesses {
+            self.buffers[access.buffer.0].users -= 1;
+            free_if_unused(&mut self.buffers, access.buffer, &mut self.actions);
+        }
+        self.graph.remove(command)
+    }
+}
+
+fn record<E: Clone>(
+    buffer: &mut Buffer<E>,
+    command: CommandId,
+    access: &Access,
+    graph: &Graph<E>,
+    edges: &mut Vec<Edge>,
+) {
+    // An empty buffer orders its commands as if it had one byte. An empty part of any other buffer orders nothing.
+    let region = if buffer.contents.is_empty() { Region::span(0..1) } else { access.region };
+    if !region.is_empty() {
+        let touch = Touch { command, buffer: access.buffer, region, writes: access.mode != Mode::Read };
+        buffer.hazards.record(&touch, |command| graph.contains(command), edges);
+    }
+}
+
+fn free_if_unused<E>(buffers: &mut Slab<Buffer<E>>, id: BufferId, actions: &mut VecDeque<Action<E>>) {
+    let buffer = &mut buffers[id.0];
+    if buffer.users == 0 && buffer.released {
+        buffers.remove(id.0);
+        actions.push_back(Action::Free(id));
+    } else if buffer.users == 0 {
+        buffer.hazards.clear();
+    }
+}

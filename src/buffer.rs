@@ -1,0 +1,202 @@
+//! Data that follows the work.
+
+use std::alloc::Layout;
+use std::fmt;
+use std::marker::PhantomData;
+
+use crate::executor::{HostMemory, Origin, Storage};
+use crate::shape::check_count;
+use crate::{
+    Accessor, AnyThread, Bounds, Device, Element, ReadGuard, ReadOnly, ReadWrite, Result, Shape, View, WriteGuard,
+    WriteOnly,
+};
+
+/// Elements in one to three dimensions, which move to wherever a command needs them.
+///
+/// Making a buffer allocates nothing on a device and copies nothing. Dropping one neither waits for its commands nor
+/// cancels them. Share it with `&` or `Arc`. For a buffer over a borrowed slice, see [`scope`](crate::scope).
+pub struct Buffer<T, const D: usize = 1> {
+    storage: Storage,
+    shape: [usize; D],
+    element: PhantomData<T>,
+}
+
+impl<T: Element, const D: usize> Buffer<T, D> {
+    /// # Safety
+    ///
+    /// As for [`Storage::new`].
+    pub(crate) unsafe fn with_origin(shape: [usize; D], origin: Origin) -> Self {
+        // SAFETY: the caller's promise.
+        Self { storage: unsafe { Storage::new(&shape, Layout::new::<T>(), origin) }, shape, element: PhantomData }
+    }
+
+    pub(crate) fn storage(&self) -> &Storage {
+        &self.storage
+    }
+
+    /// A buffer that reads as zeros until it is written. The zeros are made where they are needed, never moved.
+    ///
+    /// If no memory could be that large, every use of the buffer is an error.
+    pub fn new(shape: impl Shape<D>) -> Self {
+        // SAFETY: it is given no memory.
+        unsafe { Self::with_origin(shape.extents(), Origin::Zeros) }
+    }
+
+    /// A buffer whose host copy is this vector. The last dimension varies fastest.
+    ///
+    /// # Errors
+    ///
+    /// [`Invalid`](crate::ErrorKind::Invalid) if the shape has not as many elements as the vector.
+    pub fn from_vec(shape: impl Shape<D>, elements: Vec<T>) -> Result<Self> {
+        let shape = shape.extents();
+        check_count(&shape, elements.len())?;
+        // SAFETY: the vector has as many elements as the shape.
+        let buffer = unsafe { Self::with_origin(shape, Origin::Owned(HostMemory::from_vec(elements))) };
+        buffer.storage.check().map(|()| buffer)
+    }
+
+    /// Gives it a name for error messages.
+    #[must_use]
+    pub fn with_label(self, label: impl Into<String>) -> Self {
+        self.set_label(label);
+        self
+    }
+
+    /// Like [`with_label`](Self::with_label), for a buffer that is shared or belongs to a scope.
+    pub fn set_label(&self, label: impl Into<String>) {
+        self.storage.set_label(label.into());
+    }
+
+    /// Its name in error messages.
+    pub fn label(&self) -> Option<String> {
+        self.storage.label()
+    }
+
+    /// Page-locks the host copy for the rest of the buffer's life, which makes transfers to and from some devices
+    /// several times faster. It does nothing for a device that works on host memory in place.
+    pub fn pin_for(&self, device: &Device) -> Result<()> {
+        self.storage.pin_for(device)
+    }
+
+    /// Waits for all of its commands, and gives its elements. The host copy becomes the vector, with no further copy.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`View::host_read`].
+    pub fn into_vec(self) -> Result<Vec<T>> {
+        let len = self.len();
+        // SAFETY: the host copy is up to date, and every command on it has ended.
+        unsafe { self.storage.into_host()?.into_vec(len) }
+    }
+
+    /// All of it, as a view.
+    pub fn view(&self) -> View<'_, T, D> {
+        View::dense(&self.storage, 0, self.shape)
+    }
+
+    /// Its extent in each dimension.
+    pub fn shape(&self) -> [usize; D] {
+        self.shape
+    }
+
+    /// How many elements it has.
+    pub fn len(&self) -> usize {
+        self.view().len()
+    }
+
+    /// Whether it has no elements.
+    pub fn is_empty(&self) -> bool {
+        self.view().is_empty()
+    }
+
+    /// A box within it. See [`View::slice`].
+    pub fn slice(&self, bounds: impl Bounds<D>) -> Result<View<'_, T, D>> {
+        self.view().slice(bounds)
+    }
+
+    /// Its elements in another shape. See [`View::reshape`].
+    pub fn reshape<const E: usize>(&self, shape: impl Shape<E>) -> Result<View<'_, T, E>> {
+        self.view().reshape(shape)
+    }
+
+    /// Its bytes as elements of another type. See [`View::reinterpret`].
+    pub fn reinterpret<U: Element>(&self) -> Result<View<'_, U, D>> {
+        self.view().reinterpret()
+    }
+
+    /// An accessor for a command that only reads.
+    pub fn read_only(&self) -> Accessor<'_, T, D, ReadOnly> {
+        self.view().read_only()
+    }
+
+    /// An accessor for a command that writes. Elements that it leaves alone keep their values.
+    pub fn write_only(&self) -> Accessor<'_, T, D, WriteOnly> {
+        self.view().write_only()
+    }
+
+    /// An accessor for a command that reads and writes.
+    pub fn read_write(&self) -> Accessor<'_, T, D, ReadWrite> {
+        self.view().read_write()
+    }
+
+    /// Waits for its writers, and lends its elements to this thread. See [`View::host_read`].
+    pub fn host_read(&self) -> Result<ReadGuard<'_, T, D>> {
+        self.view().host_read()
+    }
+
+    /// Waits for its readers and writers, and lends its elements to this thread. See [`View::host_write`].
+    pub fn host_write(&self) -> Result<WriteGuard<'_, T, D>> {
+        self.view().host_write()
+    }
+
+    /// See [`View::host_read_async`].
+    pub fn host_read_async(&self) -> impl Future<Output = Result<ReadGuard<'_, T, D, AnyThread>>> + Send {
+        self.view().host_read_async()
+    }
+
+    /// See [`View::host_write_async`].
+    pub fn host_write_async(&self) -> impl Future<Output = Result<WriteGuard<'_, T, D, AnyThread>>> + Send {
+        self.view().host_write_async()
+    }
+
+    /// A copy of its elements. See [`View::to_vec`].
+    pub fn to_vec(&self) -> Result<Vec<T>> {
+        self.view().to_vec()
+    }
+
+    /// Copies its elements into a slice. See [`View::read_into`].
+    pub fn read_into(&self, to: &mut [T]) -> Result<()> {
+        self.view().read_into(to)
+    }
+
+    /// Replaces its elements with those of a slice. See [`View::write_from`].
+    pub fn write_from(&self, from: &[T]) -> Result<()> {
+        self.view().write_from(from)
+    }
+}
+
+/// The vector becomes the host copy.
+impl<T: Element> From<Vec<T>> for Buffer<T> {
+    fn from(elements: Vec<T>) -> Self {
+        // SAFETY: the shape is the vector's length.
+        unsafe { Self::with_origin([elements.len()], Origin::Owned(HostMemory::from_vec(elements))) }
+    }
+}
+
+impl<T: Element> FromIterator<T> for Buffer<T> {
+    fn from_iter<I: IntoIterator<Item = T>>(elements: I) -> Self {
+        Self::from(Vec::from_iter(elements))
+    }
+}
+
+impl<'a, T: Element, const D: usize> From<&'a Buffer<T, D>> for View<'a, T, D> {
+    fn from(buffer: &'a Buffer<T, D>) -> Self {
+        buffer.view()
+    }
+}
+
+impl<T: Element, const D: usize> fmt::Debug for Buffer<T, D> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Buffer").field("label", &self.label()).field("shape", &self.shape).finish()
+    }
+}

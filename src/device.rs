@@ -1,0 +1,91 @@
+//! Something that runs kernels.
+
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::sync::Arc;
+
+use crate::executor::DeviceState;
+use crate::{DeviceInfo, Result, discovery};
+
+/// A GPU, the host's processors, or an interpreter. Clones are the same device, and compare equal.
+#[derive(Clone)]
+pub struct Device(Arc<DeviceState>);
+
+impl Device {
+    pub(crate) fn from_hal(hal: Arc<dyn falx_hal::Device>) -> Self {
+        Self(Arc::new(DeviceState::new(hal)))
+    }
+
+    /// Every device of every backend, best first: GPUs, other accelerators, then CPUs. The reference device is not
+    /// among them. The first call loads the drivers.
+    pub fn all() -> Vec<Self> {
+        discovery::all()
+    }
+
+    /// A new reference device: a slow, deterministic interpreter that checks kernels, with memory of its own.
+    #[cfg(feature = "reference")]
+    pub fn reference() -> Self {
+        Self::from_hal(falx_reference::device(falx_reference::Options::default()))
+    }
+
+    /// The best device that matches a selector. Only that backend's drivers are loaded.
+    ///
+    /// | selector | matches |
+    /// |---|---|
+    /// | `opencl` | any device of that backend |
+    /// | `opencl:1` | its second device, counting from the best |
+    /// | `opencl:intel` | its devices with that text in their name or platform, in any letter case |
+    /// | `reference` | a reference device, the same one each time |
+    ///
+    /// # Errors
+    ///
+    /// [`NoDevice`](crate::ErrorKind::NoDevice), with a list of the devices that exist.
+    pub fn find(selector: &str) -> Result<Self> {
+        discovery::select(Some(selector), crate::Capabilities::empty())
+    }
+
+    /// Its name, capabilities and limits.
+    pub fn info(&self) -> &DeviceInfo {
+        self.0.info()
+    }
+
+    /// A number that no other device of this process has, or has had.
+    pub(crate) fn id(&self) -> u64 {
+        self.0.id()
+    }
+
+    pub(crate) fn state(&self) -> &DeviceState {
+        &self.0
+    }
+}
+
+impl PartialEq for Device {
+    fn eq(&self, other: &Self) -> bool {
+        self.id() == other.id()
+    }
+}
+
+impl Eq for Device {}
+
+impl Hash for Device {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.id().hash(state);
+    }
+}
+
+/// Its name and its backend.
+impl fmt::Display for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ({})", self.info().name, self.info().backend)
+    }
+}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Device").field("name", &self.info().name).field("backend", &self.info().backend).finish()
+    }
+}
+
+impl UnwindSafe for Device {}
+impl RefUnwindSafe for Device {}

@@ -1,0 +1,137 @@
+//! What can be submitted.
+
+use std::sync::Arc;
+
+use falx_hal as hal;
+use smallvec::SmallVec;
+
+use super::HostAddress;
+use super::context::Context;
+use crate::requirement::Requirement;
+use crate::{Device, Error, Result};
+
+/// A kernel built for one device.
+pub(crate) struct Program {
+    context: Arc<Context>,
+    built: hal::Built,
+}
+
+impl Program {
+    /// Builds a program.
+    ///
+    /// # Safety
+    ///
+    /// The module is valid, keeps to the HAL's kernel ABI, asks only for what the device has, and touches nothing
+    /// but the operands, the scratch and the records that its launches are given.
+    pub unsafe fn build(device: &Device, request: &hal::Build<'_>) -> Result<Self> {
+        let context = Arc::clone(&device.state().context);
+        // SAFETY: the caller vouches for the module.
+        let built = context.call(|hal| unsafe { hal.build(request) })?;
+        Ok(Self { context, built })
+    }
+
+    /// The largest work-group that it can run in.
+    pub fn max_group_size(&self) -> usize {
+        self.built.max_group_size
+    }
+
+    pub(super) fn handle(&self) -> hal::Program {
+        self.built.program
+    }
+}
+
+impl Drop for Program {
+    fn drop(&mut self) {
+        // SAFETY: each unfinished launch holds the program, so none is left.
+        unsafe { self.context.hal.release_program(self.built.program) }
+    }
+}
+
+/// A memory that a kernel can be given. All but an operand start at a multiple of 16.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Slot {
+    /// The view at this index of [`KernelCommand::operands`].
+    Operand(usize),
+    /// [`KernelCommand::scratch_bytes`] bytes with unspecified contents.
+    Scratch,
+    /// 64 bytes, zero at the start. A kernel that faults makes the first `u32` non-zero.
+    Fault,
+    /// A 16-byte header and 1 MiB of room. The first `u32`, zero at the start, counts the bytes offered to the room.
+    Print,
+}
+
+/// The value of one parameter of a launch.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum DispatchArgument {
+    /// A scalar, or local memory.
+    Plain(hal::Argument),
+    /// The memory that holds the slot.
+    Memory(Slot),
+    /// The bytes from the start of that memory to the slot, as a `u64`.
+    Offset(Slot),
+}
+
+/// One launch. The first dimension varies fastest, and no count or size is zero.
+pub(crate) struct Dispatch {
+    pub program: Arc<Program>,
+    pub group_count: [usize; 3],
+    pub group_size: [usize; 3],
+    pub arguments: SmallVec<[DispatchArgument; 24]>,
+}
+
+/// Reads what a kernel left for the host. No lock is held during a call.
+pub(crate) trait Report: Send + Sync {
+    /// The error that a non-zero fault record stands for.
+    fn fault(&self, record: &[u8; 64]) -> Error;
+
+    /// Shows the kernel's output, which is `cut` if more was offered than there was room for.
+    fn print(&self, bytes: &[u8], cut: bool);
+}
+
+/// Launches that run in order, as one command. Their programs were built for the queue's device.
+pub(crate) struct KernelCommand<'a> {
+    pub name: &'static str,
+    pub operands: &'a [Requirement<'a>],
+    pub dispatches: &'a [Dispatch],
+    pub scratch_bytes: usize,
+    /// Needed if a dispatch names [`Slot::Fault`] or [`Slot::Print`].
+    pub report: Option<Arc<dyn Report>>,
+}
+
+impl KernelCommand<'_> {
+    pub(super) fn names(&self, slot: Slot) -> bool {
+        let mut arguments = self.dispatches.iter().flat_map(|dispatch| &dispatch.arguments);
+        arguments.any(|argument| matches!(argument, DispatchArgument::Memory(named) if *named == slot))
+    }
+}
+
+/// The body of a host task. It is given the first byte of each operand.
+pub(crate) type TaskBody = Box<dyn FnOnce(&[HostAddress]) -> Result<()> + Send>;
+
+/// What a command does with its operands.
+pub(crate) enum Work<'a> {
+    Kernel(&'a KernelCommand<'a>),
+    /// Copies the first operand to the second, which has the same shape.
+    Copy,
+    /// Repeats these bytes over the operand.
+    Fill(&'a [u8]),
+    UpdateHost,
+    Task(TaskBody),
+}
+
+impl Work<'_> {
+    pub(super) fn is_on_device(&self) -> bool {
+        matches!(self, Self::Kernel(_) | Self::Copy | Self::Fill(_))
+    }
+
+    /// What messages call it.
+    pub(super) fn describe(&self) -> String {
+        match self {
+            Self::Kernel(kernel) => format!("kernel `{}`", kernel.name),
+            Self::Copy => "`copy`".into(),
+            Self::Fill(_) => "`fill`".into(),
+            Self::UpdateHost => "`update_host`".into(),
+            Self::Task(_) => "a host task".into(),
+        }
+    }
+}

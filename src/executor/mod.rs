@@ -1,0 +1,37 @@
+//! Carries the scheduler's plan out on the HAL. Nothing here is generic over elements.
+//!
+//! One lock guards the scheduler and all bookkeeping. It is never held across a HAL call or any code of the user's:
+//! whoever holds it notes what has to be done, and [`Locked::settle`](state::Locked::settle) does that with the lock
+//! let go. So a command whose data is in place reaches its stream on the thread that submits it.
+//!
+//! Completion is learnt by a *fence*: a wait for all that is in a stream. A thread that blocks runs the fence itself.
+//! Otherwise the stream's worker thread does, at once if other work depends on it and within a tick or two if not.
+//! Host tasks, and transfers between two host memories, run on a pool of their own.
+
+mod claim;
+mod command;
+mod context;
+mod deadlock;
+mod fence;
+mod host_memory;
+mod host_pool;
+mod job;
+mod lane;
+mod outcome;
+mod placement;
+mod queue;
+mod state;
+mod storage;
+mod stream;
+mod submit;
+mod sync;
+mod transfer;
+mod wait;
+
+pub(crate) use claim::Claim;
+pub(crate) use command::{Dispatch, DispatchArgument, KernelCommand, Program, Report, Slot, Work};
+pub(crate) use context::DeviceState;
+pub(crate) use host_memory::{HostAddress, HostMemory};
+pub(crate) use outcome::Outcome;
+pub(crate) use queue::QueueState;
+pub(crate) use storage::{Destination, Origin, Storage};

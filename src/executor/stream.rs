@@ -1,0 +1,131 @@
+//! A HAL stream, with the memory through which its kernels report to the host.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use falx_hal as hal;
+
+use super::HostMemory;
+use super::context::{Context, DeviceMemory};
+use super::sync::Mutex;
+use crate::Result;
+
+/// How many jobs a stream may have in flight. Each has a fault record of its own.
+pub(super) const WINDOW: usize = 512;
+pub(super) const RECORD_BYTES: usize = 64;
+pub(super) const PRINT_HEADER_BYTES: usize = 16;
+pub(super) const PRINT_ROOM_BYTES: usize = 1 << 20;
+
+/// The [`hal::Submission::command`] of work that serves no one command.
+pub(super) const HOUSEKEEPING: u64 = 0;
+
+/// Device memory that the host can read after a fence. The import, if it is one, drops before the bytes under it.
+pub(super) struct Mailbox {
+    pub device: DeviceMemory,
+    host: HostMemory,
+    in_place: bool,
+}
+
+impl Mailbox {
+    pub fn new(context: &Arc<Context>, bytes: usize) -> Result<Self> {
+        let alignment = context.info.limits.import_alignment.max(HostMemory::ALIGNMENT);
+        let (host, in_place) = (HostMemory::zeroed(bytes, alignment)?, context.works_in_place());
+        // SAFETY: the mailbox keeps the bytes for longer than the import.
+        let device = if in_place { unsafe { context.import(host.start(), bytes) } } else { context.allocate(bytes) }?;
+        Ok(Self { device, host, in_place })
+    }
+
+    /// The work that zeroes some bytes.
+    pub fn clear(&self, bytes: Range<usize>) -> hal::Fill<'static> {
+        hal::Fill::new(self.device.handle, bytes.start, [0, 0], [bytes.len(), 1, 1], &[0; 4])
+    }
+
+    /// The work, if any, that brings some bytes to the host.
+    pub fn fetch(&self, bytes: Range<usize>) -> Option<hal::Copy> {
+        let side = |location| hal::Side::new(location, bytes.start, [0, 0]);
+        let (from, to) = (hal::Location::Device(self.device.handle), hal::Location::Host(self.host.start().0));
+        (!self.in_place).then(|| hal::Copy::new(side(from), side(to), [bytes.len(), 1, 1]))
+    }
+
+    /// # Safety
+    ///
+    /// The bytes lie in the mailbox, and no unfinished work names them while the result lives.
+    pub unsafe fn read(&self, bytes: Range<usize>) -> &[u8] {
+        // SAFETY: the caller's promise.
+        unsafe { std::slice::from_raw_parts(self.host.start().offset(bytes.start).0, bytes.len()) }
+    }
+}
+
+pub(super) struct Stream {
+    pub context: Arc<Context>,
+    pub handle: hal::Stream,
+    pub timestamps: bool,
+    /// The fault records, all zero unless the lane lists them as dirty. A stream for transfers has none.
+    ring: Option<Mailbox>,
+    /// Failures that the device reported ahead of their jobs' fence.
+    pub early_failures: Mutex<Vec<hal::Failure>>,
+}
+
+impl Stream {
+    fn new(context: &Arc<Context>, timestamps: bool, ring: Option<Mailbox>) -> Result<Self> {
+        let mut request = hal::CreateStream::default();
+        request.timestamps = timestamps;
+        // SAFETY: the queue has checked that the device has timestamps.
+        let handle = context.call(|hal| unsafe { hal.create_stream(&request) })?;
+        Ok(Self { context: Arc::clone(context), handle, timestamps, ring, early_failures: Mutex::default() })
+    }
+
+    pub fn for_transfers(context: &Arc<Context>) -> Result<Self> {
+        Self::new(context, false, None)
+    }
+
+    pub fn for_commands(context: &Arc<Context>, timestamps: bool) -> Result<Self> {
+        let bytes = WINDOW * RECORD_BYTES;
+        let stream = Self::new(context, timestamps, Some(Mailbox::new(context, bytes)?))?;
+        if !stream.ring().in_place {
+            let (submission, fill) = (hal::Submission::new(stream.handle, HOUSEKEEPING), stream.ring().clear(0..bytes));
+            // SAFETY: the fill lies within the ring, which outlives it, and no other thread has the stream.
+            context.call(|hal| unsafe { hal.fill(&submission, &fill) })?;
+            stream.wait(None)?;
+            if let Some(failure) = stream.take_failures().pop() {
+                return Err(context.notice(failure.error));
+            }
+        }
+        Ok(stream)
+    }
+
+    pub fn ring(&self) -> &Mailbox {
+        self.ring.as_ref().expect("only a stream for commands runs kernels")
+    }
+
+    /// Waits for the event, or else for the whole stream. Whatever the result, that work is over on return.
+    pub fn wait(&self, event: Option<hal::Event>) -> Result<()> {
+        // SAFETY: the stream is this device's.
+        let finish = || self.context.call(|hal| unsafe { hal.finish(self.handle) });
+        // SAFETY: so is the event.
+        let result = event.map_or_else(finish, |event| self.context.call(|hal| unsafe { hal.wait(event) }));
+        if let Err(error) = &result
+            && finish().is_err()
+        {
+            self.context.notice(hal::Error::Lost(format!("it cannot be waited for: {error}")));
+        }
+        result
+    }
+
+    pub fn take_failures(&self) -> Vec<hal::Failure> {
+        // SAFETY: the stream is this device's.
+        self.context.call(|hal| Ok(unsafe { hal.take_failures(self.handle) })).unwrap_or_default()
+    }
+
+    pub fn release_event(&self, event: hal::Event) {
+        // SAFETY: each event is released once, by the holder of its only copy.
+        unsafe { self.context.hal.release_event(event) }
+    }
+}
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        // SAFETY: a lane keeps its stream until all of its jobs have ended.
+        unsafe { self.context.hal.release_stream(self.handle) }
+    }
+}

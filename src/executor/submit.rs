@@ -1,0 +1,298 @@
+//! Checking a command, finding memory for it and handing it to the scheduler.
+
+use std::sync::Arc;
+
+use falx_hal::{self as hal, Capabilities};
+use falx_scheduler::{Access, Cause, CommandId, Mode, Request};
+use smallvec::SmallVec;
+
+use super::host_pool::Task;
+use super::job::{Job, Step, Subject, Use};
+use super::lane::LaneState;
+use super::placement::OWNED;
+use super::state::{Locked, Pending};
+use super::stream::{Mailbox, PRINT_HEADER_BYTES, PRINT_ROOM_BYTES, WINDOW};
+use super::{DispatchArgument, HostAddress, KernelCommand, Outcome, QueueState, Slot, Work};
+use crate::requirement::Requirement;
+use crate::{Error, ErrorKind, Event, Profile, Result};
+
+/// How many commands may wait to start.
+const MAX_HELD: usize = 1 << 20;
+
+/// Where a command finds the first byte of a requirement.
+#[derive(Clone, Copy)]
+enum Place {
+    /// It has no bytes.
+    Nowhere,
+    Host(HostAddress),
+    Device {
+        handle: hal::Memory,
+        offset: usize,
+        replica: usize,
+    },
+}
+
+/// The requirements of a command, operands first, each with the memory that was chosen for it.
+#[derive(Default)]
+struct Plan {
+    accesses: SmallVec<[Access; 6]>,
+    places: SmallVec<[Place; 6]>,
+}
+
+impl QueueState {
+    /// Submits a command. If it is refused, nothing has changed.
+    pub fn submit(
+        &self,
+        work: Work<'_>,
+        operands: &[Requirement<'_>],
+        required: &[Requirement<'_>],
+        depends_on: &[Event],
+    ) -> Result<Arc<Outcome>> {
+        required.iter().chain(operands).try_for_each(|requirement| requirement.storage.check())?;
+        check_operands(&work, operands)?;
+        let mut state = Locked::new();
+        let mut plan = Plan::default();
+        while !self.prepare(&mut state, &work, [operands, required], &mut plan)? {}
+
+        let lane = self.lane.id;
+        let mut inherited = None;
+        for cause in depends_on.iter().filter_map(|event| event.outcome().failure()) {
+            Cause { origin: cause.origin, error: state.blame(cause.error.clone()) }.merge_into(&mut inherited);
+        }
+        let depends_on: SmallVec<[CommandId; 4]> = depends_on.iter().map(|event| event.outcome().command).collect();
+        let after = state.lanes[lane.0].members.last.filter(|_| self.in_order);
+        let request = Request::new(work.is_on_device().then_some(lane), &plan.accesses);
+        let command = state.scheduler.submit(Request { after, depends_on: &depends_on, inherited, ..request });
+        for access in plan.accesses.iter().filter(|access| access.mode.writes() && !access.region.is_empty()) {
+            state.buffer(access.buffer).written = true;
+        }
+        let pending = match work {
+            Work::UpdateHost => Pending::Nothing,
+            Work::Task(body) => {
+                let address =
+                    |place: &Place| if let Place::Host(start) = *place { start } else { HostAddress::NOWHERE };
+                let operands = plan.places[..operands.len()].iter().map(address).collect();
+                Pending::Task(Task { body, operands, submitted: Profile::now() })
+            }
+            work => {
+                let mut job = state.new_job();
+                job.subject = Some(Subject::Command(command));
+                plan.write_job(&mut job, &work, operands, &state.lanes[lane.0]);
+                Pending::Job(lane, job)
+            }
+        };
+        let outcome = state.enrol(command, pending, self.profiling);
+        state.join_queue(command, lane);
+        Ok(outcome)
+    }
+
+    /// Fills in the plan, or gives `false` if it had to let the lock go to get something that was missing.
+    fn prepare(
+        &self,
+        state: &mut Locked,
+        work: &Work<'_>,
+        requirements: [&[Requirement<'_>]; 2],
+        plan: &mut Plan,
+    ) -> Result<bool> {
+        let (context, on_device) = (&self.device.state().context, work.is_on_device());
+        if let Some(lost) = context.lost.get().filter(|_| on_device) {
+            return Err(lost.receive());
+        }
+        if state.scheduler.unstarted() >= MAX_HELD {
+            let message =
+                format!("{MAX_HELD} commands are held back, which is the limit; wait for some, or drop a guard");
+            return Err(Error::new(ErrorKind::Limit, message));
+        }
+        let lane = &state.lanes[self.lane.id.0];
+        if on_device && lane.is_full() {
+            let position = lane.pushed + 1 - WINDOW as u64;
+            state.wait_for_device(self.lane.id, position);
+            return Ok(false);
+        }
+        if let Work::Kernel(kernel) = work
+            && !self.provide_for(state, kernel)?
+        {
+            return Ok(false);
+        }
+        plan.accesses.clear();
+        plan.places.clear();
+        let all = || requirements.iter().copied().flatten();
+        for requirement in all() {
+            let (id, region) = (requirement.storage.id, requirement.region());
+            let writes = all().any(|other| other.storage.id == id && other.writes() && !other.region().is_empty());
+            let buffer = state.buffer(id);
+            let (memory, place) = if region.is_empty() {
+                (OWNED, Place::Nowhere)
+            } else if !on_device {
+                let memory = buffer.host_memory(writes);
+                (memory, Place::Host(buffer.host_address(memory)?.offset(region.offset())))
+            } else if let Some(index) = buffer.find_replica(context, writes) {
+                let replica = &buffer.memories.replicas[index];
+                let (handle, offset) = (replica.allocation.handle, replica.allocation.offset + region.offset());
+                (replica.memory, Place::Device { handle, offset, replica: index })
+            } else {
+                return self.add_replica(state, requirement, writes).map(|()| false);
+            };
+            plan.accesses.push(Access { buffer: id, region, mode: requirement.mode, memory });
+            plan.places.push(place);
+        }
+        Ok(true)
+    }
+
+    fn add_replica(&self, state: &mut Locked, requirement: &Requirement<'_>, writes: bool) -> Result<()> {
+        let (context, id) = (&self.device.state().context, requirement.storage.id);
+        let buffer = state.buffer(id);
+        let (bytes, host) = (buffer.bytes, context.works_in_place().then(|| buffer.host_memory(writes)));
+        let allocation = if let Some(host) = host {
+            let start = buffer.host_address(host)?;
+            // SAFETY: the buffer keeps the import, and drops it before the memory goes.
+            state.unlocked(|| unsafe { context.import(start, bytes) })
+        } else {
+            buffer.next_device_memory()?;
+            state.unlocked(|| context.allocate(bytes))
+        }?;
+        if let Some(spare) = state.buffer(id).add_replica(&self.device, host, allocation) {
+            state.unlocked(|| drop(spare));
+        }
+        Ok(())
+    }
+
+    /// Whether the lane has the scratch memory and the print area that the kernel needs. If not, gets one of them.
+    fn provide_for(&self, state: &mut Locked, kernel: &KernelCommand<'_>) -> Result<bool> {
+        let (context, index) = (&self.device.state().context, self.lane.id.0);
+        if kernel.scratch_bytes > state.lanes[index].scratch.as_ref().map_or(0, |scratch| scratch.0) {
+            let memory = state.unlocked(|| context.allocate(kernel.scratch_bytes))?;
+            let old = state.lanes[index].scratch.replace((kernel.scratch_bytes, Arc::new(memory)));
+            state.discard(old);
+            return Ok(false);
+        }
+        if state.lanes[index].print.is_none() && kernel.names(Slot::Print) {
+            let area = state.unlocked(|| Mailbox::new(context, PRINT_HEADER_BYTES + PRINT_ROOM_BYTES))?;
+            let old = state.lanes[index].print.replace(Arc::new(area));
+            state.discard(old);
+            return Ok(false);
+        }
+        Ok(true)
+    }
+}
+
+/// Refuses operands that Rust's references could not be.
+fn check_operands(work: &Work<'_>, operands: &[Requirement<'_>]) -> Result<()> {
+    let refuse = |operand: &Requirement<'_>, problem: &str| {
+        let message = format!("{} was given {} {problem}", work.describe(), operand.storage.describe());
+        Err(Error::new(ErrorKind::Invalid, message))
+    };
+    for (index, operand) in operands.iter().enumerate() {
+        if operand.is_no_init() && !operand.writable {
+            return refuse(operand, "with `no_init` for an argument that it can only read; remove `no_init`");
+        }
+        let clashes = |other: &Requirement<'_>| {
+            other.storage.id == operand.storage.id
+                && (other.writes() || operand.writes())
+                && other.region().overlaps(&operand.region())
+        };
+        if operands[..index].iter().any(clashes) {
+            return refuse(operand, "twice, in parts that overlap, and may write one; pass disjoint slices, or a copy");
+        }
+    }
+    Ok(())
+}
+
+impl Plan {
+    fn write_job(&self, job: &mut Job, work: &Work<'_>, operands: &[Requirement<'_>], lane: &LaneState) {
+        let shares_memory = lane.stream.context.info.capabilities.contains(Capabilities::CONCURRENT_MEMORY_ACCESS);
+        for (access, place) in self.accesses.iter().zip(&self.places).filter(|_| !shares_memory) {
+            if let Place::Device { replica, .. } = *place {
+                job.uses.push(Use { buffer: access.buffer, replica, writes: access.mode.writes() });
+            }
+        }
+        let side = |index: usize, pitch| match self.places[index] {
+            Place::Device { handle, offset, .. } => Some((handle, offset, pitch)),
+            _ => None,
+        };
+        match work {
+            Work::Kernel(kernel) => self.write_launches(job, kernel, lane),
+            Work::Fill(pattern) => {
+                let region = self.accesses[0].region;
+                if let Some((handle, offset, pitch)) = side(0, region.pitch()) {
+                    job.pattern.extend_from_slice(pattern);
+                    job.steps.push(Step::Fill(hal::Fill::new(handle, offset, pitch, region.extent(), &[])));
+                }
+            }
+            Work::Copy => {
+                let regions = [self.accesses[0].region, self.accesses[1].region];
+                let (extent, pitches) = if regions[0].extent() == regions[1].extent() {
+                    (regions[0].extent(), regions.map(|region| region.pitch()))
+                } else {
+                    (operands[0].extent(), [operands[0].pitch(), operands[1].pitch()])
+                };
+                if let (Some(from), Some(to)) = (side(0, pitches[0]), side(1, pitches[1])) {
+                    let side = |(handle, offset, pitch)| hal::Side::new(hal::Location::Device(handle), offset, pitch);
+                    job.steps.push(Step::Copy(hal::Copy::new(side(from), side(to), extent)));
+                }
+            }
+            Work::UpdateHost | Work::Task(_) => unreachable!("work for the host has no job"),
+        }
+    }
+
+    fn write_launches(&self, job: &mut Job, kernel: &KernelCommand<'_>, lane: &LaneState) {
+        if kernel.dispatches.is_empty() {
+            return;
+        }
+        for (access, place) in self.accesses.iter().zip(&self.places) {
+            let keeps = |other: &Access| {
+                other.buffer == access.buffer && other.mode.needs_data() && other.region.overlaps(&access.region)
+            };
+            if let (Mode::Overwrite, Place::Device { handle, offset, .. }) = (access.mode, *place)
+                && !self.accesses.iter().any(keeps)
+            {
+                let discard = hal::Discard::new(handle, offset, access.region.pitch(), access.region.extent());
+                job.steps.push(Step::Discard(discard));
+            }
+        }
+        // Anything without bytes is given the ring, as a memory that is valid and that it will not touch.
+        let ring = lane.stream.ring().device.handle;
+        for dispatch in kernel.dispatches {
+            let first = job.arguments.len();
+            for argument in &dispatch.arguments {
+                let slot = match *argument {
+                    DispatchArgument::Plain(argument) => {
+                        job.arguments.push(Some(argument));
+                        continue;
+                    }
+                    DispatchArgument::Memory(slot) | DispatchArgument::Offset(slot) => slot,
+                };
+                let (handle, offset) = match slot {
+                    Slot::Operand(index) => match self.places[index] {
+                        Place::Device { handle, offset, .. } => (handle, Some(offset)),
+                        _ => (ring, Some(0)),
+                    },
+                    Slot::Scratch => {
+                        job.scratch = lane.scratch.as_ref().map(|scratch| Arc::clone(&scratch.1));
+                        (job.scratch.as_ref().map_or(ring, |scratch| scratch.handle), Some(0))
+                    }
+                    Slot::Print => {
+                        job.print.clone_from(&lane.print);
+                        (job.print.as_ref().map_or(ring, |print| print.device.handle), Some(0))
+                    }
+                    Slot::Fault => {
+                        job.may_fault = true;
+                        (ring, None)
+                    }
+                };
+                job.arguments.push(match argument {
+                    DispatchArgument::Memory(_) => Some(hal::Argument::Memory(handle)),
+                    _ => offset.map(|offset| hal::Argument::Scalar { bits: offset as u64, bytes: 8 }),
+                });
+            }
+            let super::Dispatch { program, group_count, group_size, .. } = dispatch;
+            job.steps.push(Step::Launch {
+                program: Arc::clone(program),
+                group_count: *group_count,
+                group_size: *group_size,
+                arguments: first..job.arguments.len(),
+            });
+        }
+        job.report.clone_from(&kernel.report);
+    }
+}

@@ -1,0 +1,173 @@
+//! Where commands go.
+
+use std::fmt;
+use std::sync::Arc;
+
+use crate::executor::QueueState;
+use crate::{
+    Capabilities, Capture, CommandGroup, Device, Element, Error, Event, Lent, Operand, ReadOnly, Result, WriteOnly,
+    discovery,
+};
+
+const DEVICE_VARIABLE: &str = "FALX_DEVICE";
+
+/// Takes commands for one device. Clones are the same queue, and any thread may use it.
+///
+/// A submit returns at once. Commands are ordered by the data that they touch, across all queues and devices.
+/// Dropping a queue neither waits for its commands nor cancels them.
+#[derive(Clone)]
+pub struct Queue(Arc<QueueState>);
+
+impl Queue {
+    /// A queue on the device that `FALX_DEVICE` selects (see [`Device::find`]), or else on the best one. With no
+    /// other device it uses the reference device.
+    pub fn new() -> Result<Self> {
+        Self::builder().build()
+    }
+
+    /// A queue on this device.
+    pub fn on(device: &Device) -> Result<Self> {
+        Self::builder().device(device).build()
+    }
+
+    /// Starts on a queue with options.
+    pub fn builder() -> QueueBuilder {
+        QueueBuilder::default()
+    }
+
+    pub(crate) fn state(&self) -> &QueueState {
+        &self.0
+    }
+
+    /// The device that runs its commands.
+    pub fn device(&self) -> &Device {
+        &self.0.device
+    }
+
+    /// Whether each of its commands follows the one before.
+    pub fn is_in_order(&self) -> bool {
+        self.0.in_order
+    }
+
+    /// Whether its events have a [`profile`](Event::profile).
+    pub fn is_profiling(&self) -> bool {
+        self.0.profiling
+    }
+
+    /// Starts on a command with dependencies beyond its arguments.
+    pub fn command_group(&self) -> CommandGroup<'_> {
+        CommandGroup::new(self)
+    }
+
+    /// Blocks until every command submitted to this queue so far has ended.
+    ///
+    /// # Errors
+    ///
+    /// The oldest failure among its commands that nobody has received yet, once. Or
+    /// [`Deadlock`](crate::ErrorKind::Deadlock) if the wait could never end.
+    pub fn wait(&self) -> Result<()> {
+        self.0.wait()
+    }
+
+    /// A shortcut for [`CommandGroup::copy`].
+    pub fn copy<'a, T: Element, const D: usize>(
+        &self,
+        from: impl Operand<'a, T, D, ReadOnly>,
+        to: impl Operand<'a, T, D, WriteOnly>,
+    ) -> Result<Event> {
+        self.command_group().copy(from, to)
+    }
+
+    /// A shortcut for [`CommandGroup::fill`].
+    pub fn fill<'a, T: Element, const D: usize>(
+        &self,
+        to: impl Operand<'a, T, D, WriteOnly>,
+        value: T,
+    ) -> Result<Event> {
+        self.command_group().fill(to, value)
+    }
+
+    /// A shortcut for [`CommandGroup::update_host`].
+    pub fn update_host<'a, T: Element, const D: usize>(&self, data: impl Operand<'a, T, D, ReadOnly>) -> Result<Event> {
+        self.command_group().update_host(data)
+    }
+
+    /// A shortcut for [`CommandGroup::host_task`].
+    pub fn host_task<A: Capture>(
+        &self,
+        arguments: A,
+        task: impl for<'p> FnOnce(Lent<'p, A>) + Send + 'static,
+    ) -> Result<Event> {
+        self.command_group().host_task(arguments, task)
+    }
+
+    /// A shortcut for [`CommandGroup::try_host_task`].
+    pub fn try_host_task<A: Capture>(
+        &self,
+        arguments: A,
+        task: impl for<'p> FnOnce(Lent<'p, A>) -> Result<()> + Send + 'static,
+    ) -> Result<Event> {
+        self.command_group().try_host_task(arguments, task)
+    }
+}
+
+impl fmt::Debug for Queue {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut f = f.debug_struct("Queue");
+        f.field("device", self.device()).field("in_order", &self.0.in_order).field("profiling", &self.0.profiling);
+        f.finish()
+    }
+}
+
+/// The options of a [`Queue`].
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct QueueBuilder {
+    device: Option<Device>,
+    in_order: bool,
+    profiling: bool,
+    capabilities: Capabilities,
+}
+
+impl QueueBuilder {
+    /// Uses this device, whatever `FALX_DEVICE` says.
+    pub fn device(self, device: &Device) -> Self {
+        Self { device: Some(device.clone()), ..self }
+    }
+
+    /// Makes each command follow the one before, even if they share no data. A failure does not spread that way.
+    pub fn in_order(self, in_order: bool) -> Self {
+        Self { in_order, ..self }
+    }
+
+    /// Times each command, for [`Event::profile`]. It costs a driver event for each.
+    pub fn profiling(self, profiling: bool) -> Self {
+        Self { profiling, ..self }
+    }
+
+    /// Passes over devices that lack any of these.
+    pub fn require(self, capabilities: Capabilities) -> Self {
+        Self { capabilities: self.capabilities | capabilities, ..self }
+    }
+
+    /// Makes the queue.
+    ///
+    /// # Errors
+    ///
+    /// [`NoDevice`](crate::ErrorKind::NoDevice) if `FALX_DEVICE` matches none, and
+    /// [`Unsupported`](crate::ErrorKind::Unsupported) if none that may be used has what is required.
+    pub fn build(self) -> Result<Queue> {
+        let timestamps = if self.profiling { Capabilities::TIMESTAMPS } else { Capabilities::empty() };
+        let needed = self.capabilities | timestamps;
+        let device = match self.device {
+            Some(device) if device.info().capabilities.contains(needed) => device,
+            Some(device) => return Err(discovery::lacks(&device, needed)),
+            None => match std::env::var_os(DEVICE_VARIABLE).filter(|selector| !selector.is_empty()) {
+                Some(selector) => discovery::select(Some(&selector.to_string_lossy()), needed)
+                    .map_err(|error| Error::new(error.kind(), format!("{DEVICE_VARIABLE}: {error}")))?,
+                None => discovery::select(None, needed)?,
+            },
+        };
+        Ok(Queue(Arc::new(QueueState::new(&device, self.in_order, self.profiling)?)))
+    }
+}

@@ -1,0 +1,31 @@
+//! Runs a test on each device that is present.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use falx::{Device, Queue};
+
+/// Every device present, and a fresh reference device. Panics if `FALX_TEST_REQUIRE` names one that is missing.
+pub fn every_device() -> Vec<Device> {
+    let required = std::env::var("FALX_TEST_REQUIRE").unwrap_or_default();
+    for selector in required.split(',').map(str::trim) {
+        let backend = selector.split(':').next().unwrap_or_default();
+        if ["opencl", "cuda", "cpu", "reference"].contains(&backend)
+            && let Err(error) = Device::find(selector)
+        {
+            panic!("FALX_TEST_REQUIRE: {error}");
+        }
+    }
+    Device::all().into_iter().chain([Device::reference()]).collect()
+}
+
+/// Runs the test with a new queue on each of [`every_device`], and names the device on which it fails.
+#[track_caller]
+pub fn on_every_device(test: impl Fn(&Queue) -> falx::Result<()>) {
+    for device in every_device() {
+        match catch_unwind(AssertUnwindSafe(|| test(&Queue::on(&device)?))) {
+            Ok(Ok(())) => {}
+            Ok(Err(error)) => panic!("on {device}: {error:?}"),
+            Err(_) => panic!("the panic above was on {device}"),
+        }
+    }
+}
