@@ -70,7 +70,7 @@ unsafe impl Device for OpenClDevice {
     }
 
     unsafe fn build(&self, request: &Build<'_>) -> Result<Built> {
-        Executable::build(self.context()?, request, self.description.rounds_on_request)
+        Executable::build(self.context()?, request, self.description.compiler)
     }
 
     unsafe fn program_binary(&self, program: Program) -> Result<Option<Vec<u8>>> {

@@ -8,6 +8,8 @@ use opencl3::error_codes::ClError;
 use opencl3::platform::Platform;
 use opencl3::types::cl_device_id;
 
+use crate::compiler::Compiler;
+
 // From `cl_ext_float_atomics`.
 const SINGLE_FP_ATOMIC_CAPABILITIES: u32 = 0x4231;
 const DOUBLE_FP_ATOMIC_CAPABILITIES: u32 = 0x4232;
@@ -15,8 +17,7 @@ const GLOBAL_AND_LOCAL_ADD: u64 = 1 << 1 | 1 << 17;
 
 pub(crate) struct Description {
     pub info: DeviceInfo,
-    /// Whether the driver takes the option for correctly rounded division and square root.
-    pub rounds_on_request: bool,
+    pub compiler: Compiler,
 }
 
 /// Describes a device, or says why Falx cannot use it.
@@ -72,7 +73,8 @@ fn query(platform: Platform, device: Device, name: &str, version: SpirvVersion) 
         (Capabilities::TIMESTAMPS | Capabilities::FOREIGN_SPIRV, true),
     ];
     info.capabilities = offered.into_iter().filter(|&(_, holds)| holds).map(|(capability, _)| capability).collect();
-    Ok(Description { info, rounds_on_request })
+    let is_version_3 = device.version()?.starts_with("OpenCL 3");
+    Ok(Description { info, compiler: Compiler { rounds_on_request, is_version_3 } })
 }
 
 fn limits(device: Device) -> Result<Limits, ClError> {

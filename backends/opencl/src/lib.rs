@@ -1,5 +1,6 @@
 //! Internal to Falx: the OpenCL backend. It loads the driver at run time and hands it SPIR-V.
 
+mod compiler;
 mod device;
 mod error;
 mod fill;

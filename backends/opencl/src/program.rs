@@ -8,19 +8,10 @@ use opencl3::context::Context;
 use opencl3::kernel::Kernel;
 use opencl3::program::Program as NativeProgram;
 
+use crate::compiler::Compiler;
 use crate::error::{describe, failed};
 use crate::memory::Buffer;
 use crate::stream::Steps;
-
-/// The options of a build. Neither set lets the driver assume that floats are finite, which would change what a
-/// kernel's casts and comparisons mean.
-fn options(fast_math: bool, rounds_on_request: bool) -> &'static str {
-    match (fast_math, rounds_on_request) {
-        (true, _) => "-cl-mad-enable -cl-unsafe-math-optimizations",
-        (false, true) => "-cl-fp32-correctly-rounded-divide-sqrt",
-        (false, false) => "",
-    }
-}
 
 /// What a parameter was last set to.
 #[derive(Clone, Copy, PartialEq)]
@@ -41,7 +32,7 @@ pub(crate) struct Executable {
 }
 
 impl Executable {
-    pub fn build(context: &Context, request: &Build<'_>, rounds_on_request: bool) -> Result<Built> {
+    pub fn build(context: &Context, request: &Build<'_>, compiler: Compiler) -> Result<Built> {
         let rejected = |call: &str, code: i32, log: &str| match failed("building a program")(code) {
             error @ Error::OutOfMemory(_) => error,
             _ => Error::Build(format!("`{}`: {}\n{log}", request.entry_point, describe(call, code)).trim().to_owned()),
@@ -61,7 +52,7 @@ impl Executable {
                 .map_err(|status| rejected("clCreateProgramWithBinary", status.0, ""))?,
             _ => return Err(Error::Unsupported("OpenCL takes SPIR-V and its own binaries".into())),
         };
-        if let Err(status) = program.build(&[device], options(request.fast_math, rounds_on_request)) {
+        if let Err(status) = program.build(&[device], &compiler.options(request)) {
             return Err(rejected("clBuildProgram", status.0, &program.get_build_log(device).unwrap_or_default()));
         }
         let kernel =
@@ -136,17 +127,5 @@ impl Executable {
             let (global, local) = (global.as_ptr(), launch.group_size.as_ptr());
             api.clEnqueueNDRangeKernel(queue, kernel, 3, null(), global, local, 0, null(), event)
         })
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::options;
-
-    #[test]
-    fn an_exact_build_asks_for_correct_rounding_only_where_the_driver_has_it() {
-        assert_eq!(options(false, true), "-cl-fp32-correctly-rounded-divide-sqrt");
-        assert_eq!(options(false, false), "");
-        assert!(!options(true, true).contains("correctly-rounded"));
     }
 }

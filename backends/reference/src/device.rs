@@ -4,11 +4,13 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use falx_hal::{
-    Allocate, Build, Built, Copy, CreateStream, Device, DeviceInfo, Discard, Error, Event, Failure, Fill, Launch,
+    Allocate, Build, Built, Code, Copy, CreateStream, Device, DeviceInfo, Discard, Error, Event, Failure, Fill, Launch,
     Location, Memory, Program, Result, Side, Stream, Submission, Timestamps,
 };
 
 use crate::Options;
+use crate::bytecode::Kernel;
+use crate::machine::BoundLaunch;
 use crate::storage::Storage;
 use crate::streams::{Streams, lock};
 use crate::transfer::{self, End, Lent, Rows, SharedStorage};
@@ -17,12 +19,14 @@ use crate::transfer::{self, End, Lent, Rows, SharedStorage};
 struct Resources {
     /// Each with its size, which can be read while a kernel holds the storage.
     memories: HashMap<Memory, (SharedStorage, u64)>,
+    kernels: HashMap<Program, Arc<Kernel>>,
     allocated_bytes: u64,
     last_handle: u64,
 }
 
 pub(crate) struct Reference {
     info: DeviceInfo,
+    options: Options,
     resources: Mutex<Resources>,
     streams: Arc<Streams>,
 }
@@ -30,11 +34,15 @@ pub(crate) struct Reference {
 impl Reference {
     pub fn new(options: Options) -> Self {
         let options = options.feasible();
-        Self { info: options.info(), resources: Mutex::default(), streams: Streams::new(options.seed) }
+        Self { info: options.info(), resources: Mutex::default(), streams: Streams::new(options.seed), options }
     }
 
     fn storage(&self, memory: Memory) -> Result<SharedStorage> {
-        let found = lock(&self.resources).memories.get(&memory).map(|(storage, _)| storage.clone());
+        self.sized_storage(memory).map(|(storage, _)| storage)
+    }
+
+    fn sized_storage(&self, memory: Memory) -> Result<(SharedStorage, u64)> {
+        let found = lock(&self.resources).memories.get(&memory).cloned();
         found.ok_or_else(|| Error::Driver(format!("{memory:?} does not exist")))
     }
 
@@ -79,11 +87,21 @@ unsafe impl Device for Reference {
         }
     }
 
-    unsafe fn build(&self, _request: &Build<'_>) -> Result<Built> {
-        Err(Error::Unsupported("the reference device runs no kernels".into()))
+    unsafe fn build(&self, request: &Build<'_>) -> Result<Built> {
+        let Code::Spirv(words) = request.code else {
+            return Err(Error::Build("the reference device takes only SPIR-V".into()));
+        };
+        let kernel = Arc::new(crate::lower::build(words, request.entry_point, &self.info)?);
+        let mut resources = lock(&self.resources);
+        resources.last_handle += 1;
+        let program = Program::from_raw(resources.last_handle);
+        resources.kernels.insert(program, kernel);
+        Ok(Built::new(program, self.info.limits.max_group_size))
     }
 
-    unsafe fn release_program(&self, _program: Program) {}
+    unsafe fn release_program(&self, program: Program) {
+        lock(&self.resources).kernels.remove(&program);
+    }
 
     unsafe fn create_stream(&self, _request: &CreateStream) -> Result<Stream> {
         Ok(self.streams.create())
@@ -93,8 +111,11 @@ unsafe impl Device for Reference {
         self.streams.release(stream);
     }
 
-    unsafe fn launch(&self, _submission: &Submission, _launch: &Launch) -> Result<Option<Event>> {
-        Err(Error::Unsupported("the reference device runs no kernels".into()))
+    unsafe fn launch(&self, submission: &Submission, launch: &Launch) -> Result<Option<Event>> {
+        let kernel = lock(&self.resources).kernels.get(&launch.program).cloned();
+        let kernel = kernel.ok_or_else(|| Error::Driver(format!("{:?} does not exist", launch.program)))?;
+        let bound = BoundLaunch::new(kernel, launch, &self.options, |memory| self.sized_storage(memory))?;
+        self.streams.add(submission, None, move || bound.run())
     }
 
     unsafe fn copy(&self, submission: &Submission, copy: &Copy) -> Result<Option<Event>> {

@@ -1,7 +1,32 @@
 //! Internal to Falx: the reference device, a deterministic SPIR-V interpreter made for checking.
+//!
+//! A launch that does any of these fails with [`Error::Undefined`](falx_hal::Error::Undefined), which names the
+//! kernel, the work-items and the source lines:
+//!
+//! - a data race in global or local memory;
+//! - a read of local, fresh or discarded memory that nothing wrote;
+//! - a barrier or a group operation that only part of its group reaches;
+//! - an access that is out of bounds or misaligned, a write to constant memory, a division by zero, `MIN / -1`,
+//!   or `OpUnreachable`;
+//! - a use of an undefined value. An oversized shift, a conversion out of range, a shuffle from an absent
+//!   work-item, unwritten private memory and `OpUndef` each give one. It spreads to whatever is computed from it,
+//!   and is reported when it decides a branch or an address, or is written to global or local memory.
+//!
+//! Work-groups run one at a time, so one that waits for another never ends. After a race or an unwritten read the
+//! work-group runs on, so that it can still record a fault of its own; later groups do not start.
+//!
+//! Two accesses are ordered by a barrier that covers their space, or by a release and an acquire on one atomic
+//! location, through fences too. The scopes of atomics are not checked. Races that barriers alone would have to
+//! prevent are found whatever the order of the work-items. With releases and acquires, those of the run's own order
+//! are, against the last write and two of the reads since; other seeds try other orders.
 
+mod bytecode;
 mod device;
+mod eval;
+mod lower;
+mod machine;
 mod options;
+mod race;
 mod storage;
 mod streams;
 mod transfer;

@@ -7,6 +7,13 @@ use falx_hal::{Error, Result};
 /// What fresh memory holds: not zero, so that code which counts on zeros shows itself.
 const GARBAGE: u8 = 0xa5;
 
+/// Adds room for `bytes` to a size, from a multiple of 16, and gives where it starts.
+pub(crate) fn reserve(size: &mut usize, bytes: usize) -> usize {
+    let start = size.next_multiple_of(16);
+    *size = start + bytes;
+    start
+}
+
 #[derive(Clone, Default)]
 pub(crate) struct Storage {
     pub bytes: Vec<u8>,
@@ -24,6 +31,45 @@ impl Storage {
         storage.bytes.resize(size, GARBAGE);
         storage.written.resize(size, false);
         Ok(storage)
+    }
+
+    /// Adds bytes at the end, and gives where they start.
+    pub fn append(&mut self, more: Self) -> usize {
+        let start = self.bytes.len();
+        self.bytes.extend(more.bytes);
+        self.written.extend(more.written);
+        start
+    }
+
+    /// A scalar of 1, 2, 4 or 8 bytes, and whether all of it was written.
+    #[inline]
+    pub fn load(&self, at: usize, bytes: u8) -> (u64, bool) {
+        fn sized<const N: usize>(storage: &Storage, at: usize) -> (u64, bool) {
+            let mut bits = [0; 8];
+            bits[..N].copy_from_slice(&storage.bytes[at..at + N]);
+            (u64::from_le_bytes(bits), storage.written[at..at + N] == [true; N])
+        }
+        match bytes {
+            1 => sized::<1>(self, at),
+            2 => sized::<2>(self, at),
+            4 => sized::<4>(self, at),
+            _ => sized::<8>(self, at),
+        }
+    }
+
+    /// Sets a scalar of 1, 2, 4 or 8 bytes. An undefined one leaves them unwritten.
+    #[inline]
+    pub fn store(&mut self, at: usize, bytes: u8, bits: u64, is_defined: bool) {
+        fn sized<const N: usize>(storage: &mut Storage, at: usize, bits: u64, is_defined: bool) {
+            storage.bytes[at..at + N].copy_from_slice(&bits.to_le_bytes()[..N]);
+            storage.written[at..at + N].copy_from_slice(&[is_defined; N]);
+        }
+        match bytes {
+            1 => sized::<1>(self, at, bits, is_defined),
+            2 => sized::<2>(self, at, bits, is_defined),
+            4 => sized::<4>(self, at, bits, is_defined),
+            _ => sized::<8>(self, at, bits, is_defined),
+        }
     }
 
     pub fn write(&mut self, at: usize, bytes: &[u8]) {

@@ -2,13 +2,13 @@
 
 use falx_hal::{Copy, Fill, Location};
 
-use crate::bench::{Bench, whole};
+use crate::rig::{Rig, whole};
 
 #[test]
 fn an_event_orders_one_stream_after_another() {
     const BYTES: usize = 1 << 20;
-    for first in Bench::all() {
-        let (second, device) = (Bench::on(first.device.clone()), &first.device);
+    for first in Rig::all() {
+        let (second, device) = (Rig::on(first.device.clone()), &first.device);
         let (from, to) = (first.allocate(BYTES), first.allocate(BYTES));
         // SAFETY: the event orders the copy after the fills, and everything is in bounds.
         unsafe {
@@ -28,21 +28,21 @@ fn an_event_orders_one_stream_after_another() {
 
 #[test]
 fn flushed_work_ends_by_itself_and_is_timed() {
-    for bench in Bench::all() {
-        let (memory, device) = (bench.allocate(3 << 20), &bench.device);
-        let mut submission = bench.submission();
+    for rig in Rig::all() {
+        let (memory, device) = (rig.allocate(3 << 20), &rig.device);
+        let mut submission = rig.submission();
         submission.event = true;
         // SAFETY: the fill is in bounds, and the event is released once.
         unsafe {
             let fill = Fill::new(memory, 0, [0; 2], [3 << 20, 1, 1], &[1, 2, 3]);
             let event = device.fill(&submission, &fill).unwrap().unwrap();
-            device.flush(bench.stream).unwrap();
+            device.flush(rig.stream).unwrap();
             while !device.has_ended(event).unwrap() {
                 std::thread::yield_now();
             }
             device.wait(event).unwrap();
             let times = device.timestamps(event).unwrap();
-            assert!(times.queued <= times.started && times.started < times.ended, "{}: {times:?}", bench.name());
+            assert!(times.queued <= times.started && times.started < times.ended, "{}: {times:?}", rig.name());
             device.release_event(event);
         }
     }

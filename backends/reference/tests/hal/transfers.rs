@@ -4,7 +4,7 @@ use falx_hal::{Allocate, Error, Fill, Location, Side};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use crate::bench::Bench;
+use crate::rig::Rig;
 
 #[derive(Clone, Copy, Debug)]
 struct Layout {
@@ -47,12 +47,12 @@ fn check_fill(layout: Layout, pattern: &[u8]) {
     let before = noise(layout.end(), 1);
     let mut expected = before.clone();
     layout.positions().zip(pattern.iter().cycle()).for_each(|(at, &byte)| expected[at] = byte);
-    for bench in Bench::all() {
-        let memory = bench.upload(&before);
+    for rig in Rig::all() {
+        let memory = rig.upload(&before);
         let fill = Fill::new(memory, layout.offset, layout.pitch, layout.extent, pattern);
         // SAFETY: the memory ends where the box does.
-        unsafe { bench.device.fill(&bench.submission(), &fill) }.unwrap();
-        assert!(bench.download::<u8>(memory, before.len()) == expected, "{}: {layout:?}", bench.name());
+        unsafe { rig.device.fill(&rig.submission(), &fill) }.unwrap();
+        assert!(rig.download::<u8>(memory, before.len()) == expected, "{}: {layout:?}", rig.name());
     }
 }
 
@@ -70,25 +70,25 @@ proptest! {
         let mut expected = before.clone();
         from.positions().zip(to.positions()).for_each(|(from, to)| expected[to] = source[from]);
 
-        for bench in Bench::all() {
-            let on_device = Location::Device(bench.upload(&source));
+        for rig in Rig::all() {
+            let on_device = Location::Device(rig.upload(&source));
             for origin in [on_device, Location::Host(source.as_mut_ptr())] {
-                let target = bench.upload(&before);
+                let target = rig.upload(&before);
                 // SAFETY: each memory ends where its box does.
-                unsafe { bench.copy(from.side(origin), to.side(Location::Device(target)), extent) };
-                prop_assert_eq!(&bench.download::<u8>(target, before.len()), &expected, "{}", bench.name());
+                unsafe { rig.copy(from.side(origin), to.side(Location::Device(target)), extent) };
+                prop_assert_eq!(&rig.download::<u8>(target, before.len()), &expected, "{}", rig.name());
             }
 
             let mut host = before.clone();
             // SAFETY: as above.
-            unsafe { bench.copy(from.side(on_device), to.side(Location::Host(host.as_mut_ptr())), extent) };
-            prop_assert_eq!(&host, &expected, "{}", bench.name());
+            unsafe { rig.copy(from.side(on_device), to.side(Location::Host(host.as_mut_ptr())), extent) };
+            prop_assert_eq!(&host, &expected, "{}", rig.name());
 
-            let both = bench.upload(&[&source[..], &before].concat());
+            let both = rig.upload(&[&source[..], &before].concat());
             let later = Layout { offset: to.offset + source.len(), ..to };
             // SAFETY: the target starts after the source ends.
-            unsafe { bench.copy(from.side(Location::Device(both)), later.side(Location::Device(both)), extent) };
-            prop_assert_eq!(bench.download::<u8>(both, later.end()), [&source[..], &expected].concat());
+            unsafe { rig.copy(from.side(Location::Device(both)), later.side(Location::Device(both)), extent) };
+            prop_assert_eq!(rig.download::<u8>(both, later.end()), [&source[..], &expected].concat());
         }
     }
 
@@ -112,23 +112,23 @@ fn fills_larger_than_any_staging_are_whole() {
 
 #[test]
 fn a_column_is_copied_to_another_of_the_same_memory() {
-    for bench in Bench::all() {
-        let memory = bench.upload(&[1u8, 2, 3, 4, 5, 6]);
+    for rig in Rig::all() {
+        let memory = rig.upload(&[1u8, 2, 3, 4, 5, 6]);
         let column = |offset| Side::new(Location::Device(memory), offset, [2, 0]);
         // SAFETY: the columns are disjoint and in bounds.
-        unsafe { bench.copy(column(1), column(0), [1, 3, 1]) };
-        assert_eq!(bench.download::<u8>(memory, 6), [2, 2, 4, 4, 6, 6], "{}", bench.name());
+        unsafe { rig.copy(column(1), column(0), [1, 3, 1]) };
+        assert_eq!(rig.download::<u8>(memory, 6), [2, 2, 4, 4, 6, 6], "{}", rig.name());
     }
 }
 
 #[test]
 fn the_reference_device_runs_out_of_its_chosen_memory_and_gets_it_back() {
-    let bench = Bench::reference(|options| options.limits.memory_bytes = 100);
+    let rig = Rig::reference(|options| options.limits.memory_bytes = 100);
     // SAFETY: the memory is unused, and released once.
     unsafe {
-        let first = bench.device.allocate(&Allocate::new(60)).unwrap();
-        assert!(matches!(bench.device.allocate(&Allocate::new(60)), Err(Error::OutOfMemory(_))));
-        bench.device.release_memory(first);
+        let first = rig.device.allocate(&Allocate::new(60)).unwrap();
+        assert!(matches!(rig.device.allocate(&Allocate::new(60)), Err(Error::OutOfMemory(_))));
+        rig.device.release_memory(first);
     }
-    bench.allocate(100);
+    rig.allocate(100);
 }

@@ -3,7 +3,10 @@
 use std::cell::RefCell;
 use std::sync::{Arc, OnceLock};
 
-use falx_hal::{Allocate, Backend, Copy, CreateStream, Device, Location, Memory, Side, Stream, Submission};
+use falx_hal::{
+    Allocate, Argument, Backend, Build, Code, Copy, CreateStream, Device, Error, Launch, Location, Memory, Program,
+    Result, Side, Stream, Submission,
+};
 use falx_reference::Options;
 
 /// Whether a test may go on without `thing`. It may not if `FALX_TEST_REQUIRE` lists it.
@@ -22,19 +25,27 @@ pub fn opencl_devices() -> &'static [Arc<dyn Device>] {
     devices
 }
 
-pub struct Bench {
+/// Work-groups, and the work-items in each.
+pub type Shape = ([usize; 3], [usize; 3]);
+
+pub fn groups(count: usize, size: usize) -> Shape {
+    ([count, 1, 1], [size, 1, 1])
+}
+
+pub struct Rig {
     pub device: Arc<dyn Device>,
     pub stream: Stream,
     memories: RefCell<Vec<Memory>>,
+    programs: RefCell<Vec<Program>>,
 }
 
-impl Bench {
+impl Rig {
     pub fn on(device: Arc<dyn Device>) -> Self {
         let mut request = CreateStream::default();
         request.timestamps = true;
         // SAFETY: every device here has timestamps.
         let stream = unsafe { device.create_stream(&request) }.unwrap();
-        Self { device, stream, memories: RefCell::default() }
+        Self { device, stream, memories: RefCell::default(), programs: RefCell::default() }
     }
 
     pub fn reference(change: impl FnOnce(&mut Options)) -> Self {
@@ -81,6 +92,42 @@ impl Bench {
         }
     }
 
+    /// Builds the kernel `k`.
+    pub fn build(&self, words: &[u32]) -> Result<Program> {
+        // SAFETY: only the reference device is given modules that may be invalid, and it checks them.
+        let program = unsafe { self.device.build(&Build::new(Code::Spirv(words), "k")) }?.program;
+        self.programs.borrow_mut().push(program);
+        Ok(program)
+    }
+
+    /// Launches and waits.
+    pub fn launch(&self, program: Program, shape: Shape, arguments: &[Argument]) -> Result<()> {
+        let mut launch = Launch::new(program, shape.0, shape.1);
+        launch.arguments.extend_from_slice(arguments);
+        // SAFETY: only the reference device is given kernels that may be undefined, and it checks them.
+        let failures = unsafe {
+            self.device.launch(&self.submission(), &launch)?;
+            self.device.finish(self.stream)?;
+            self.device.take_failures(self.stream)
+        };
+        failures.into_iter().next().map_or(Ok(()), |failure| Err(failure.error))
+    }
+
+    /// Runs a kernel of [`crate::assembler`] on a copy of `data`, and gives what it leaves there.
+    pub fn run<T: bytemuck::Pod>(&self, words: &[u32], shape: Shape, data: &[T]) -> Result<Vec<T>> {
+        let memory = self.upload(data);
+        self.launch(self.build(words)?, shape, &[Argument::Memory(memory), Argument::Local(1024)])?;
+        Ok(self.download(memory, data.len()))
+    }
+
+    /// The report on a kernel that runs on 64 zeros.
+    pub fn report(&self, words: &[u32], shape: Shape) -> String {
+        match self.run(words, shape, &[0u32; 64]) {
+            Err(Error::Undefined(report)) => report,
+            other => panic!("expected a report, got {other:?}"),
+        }
+    }
+
     pub fn upload<T: bytemuck::Pod>(&self, values: &[T]) -> Memory {
         let memory = self.allocate(size_of_val(values));
         let host = Location::Host(values.as_ptr().cast_mut().cast());
@@ -102,12 +149,13 @@ pub fn whole(location: Location) -> Side {
     Side::new(location, 0, [0; 2])
 }
 
-impl Drop for Bench {
+impl Drop for Rig {
     fn drop(&mut self) {
         // SAFETY: the work ends first, and each handle is released once.
         unsafe {
             self.device.finish(self.stream).unwrap();
             self.memories.take().into_iter().for_each(|memory| self.device.release_memory(memory));
+            self.programs.take().into_iter().for_each(|program| self.device.release_program(program));
             self.device.release_stream(self.stream);
         }
     }

@@ -1,0 +1,312 @@
+//! Everything outside functions: capabilities, names, decorations, types, constants and variables.
+
+use std::collections::{HashMap, HashSet};
+
+use spirv::{AddressingModel, Decoration, ExecutionMode, ExecutionModel, MemoryModel, Op, StorageClass};
+
+use crate::error::{Result, malformed, require, unsupported};
+use crate::words::Raw;
+use crate::{
+    BuiltIn, Capability, EntryPoint, FunctionId, Module, Space, Type, TypeId, Value, ValueId, ValueKind, Variable,
+};
+
+/// What a SPIR-V id stands for.
+#[derive(Clone, Copy)]
+pub(crate) enum Meaning {
+    Type(TypeId),
+    Value(ValueId),
+    Function(FunctionId),
+    String(usize),
+    /// `OpenCL.std`.
+    MathSet,
+    /// A set of instructions that only carry debug information.
+    DebugSet,
+    /// A block or a group of decorations.
+    Other,
+}
+
+#[derive(Default)]
+pub(crate) struct Decoder {
+    pub module: Module,
+    pub meanings: HashMap<u32, Meaning>,
+    pub names: HashMap<u32, String>,
+    /// Each with its first operand, or 0.
+    decorations: HashMap<u32, HashSet<(Decoration, u32)>>,
+    forward_pointers: HashMap<u32, TypeId>,
+    has_memory_model: bool,
+}
+
+impl Decoder {
+    pub fn new(version: (u8, u8)) -> Self {
+        Self { module: Module { version, ..Module::default() }, ..Self::default() }
+    }
+
+    pub fn decode(mut self, instructions: &[Raw<'_>]) -> Result<Module> {
+        let first_function = instructions.iter().position(|raw| raw.op == Op::Function);
+        let (declarations, functions) = instructions.split_at(first_function.unwrap_or(instructions.len()));
+        for raw in declarations {
+            raw.read(|raw| self.declare(raw))?;
+        }
+        require(self.has_memory_model, "there is no OpMemoryModel")?;
+        require(self.forward_pointers.is_empty(), "a forward pointer is never defined")?;
+        self.functions(functions)?;
+        for raw in declarations {
+            raw.read(|raw| self.entry_point(raw))?;
+        }
+        Ok(self.module)
+    }
+
+    pub fn define(&mut self, id: u32, meaning: Meaning) -> Result<()> {
+        match self.meanings.insert(id, meaning) {
+            Some(_) => malformed(format!("%{id} is defined twice")),
+            None => Ok(()),
+        }
+    }
+
+    pub fn define_value(&mut self, id: u32, ty: TypeId, kind: ValueKind) -> Result<ValueId> {
+        let value = ValueId(self.module.values.len());
+        self.module.values.push(Value { ty, kind, name: self.names.remove(&id) });
+        self.define(id, Meaning::Value(value)).map(|()| value)
+    }
+
+    /// The least first operand among the decorations of this kind.
+    pub fn decoration(&self, id: u32, kind: Decoration) -> Option<u32> {
+        self.decorations.get(&id)?.iter().filter(|found| found.0 == kind).map(|found| found.1).min()
+    }
+
+    pub fn is_by_value(&self, id: u32) -> bool {
+        let wanted = (Decoration::FuncParamAttr, spirv::FunctionParameterAttribute::ByVal as u32);
+        self.decorations.get(&id).is_some_and(|all| all.contains(&wanted))
+    }
+
+    pub fn ty(&self, raw: &mut Raw<'_>) -> Result<TypeId> {
+        let id = raw.word()?;
+        match self.meanings.get(&id) {
+            Some(&Meaning::Type(ty)) => Ok(ty),
+            _ => malformed(format!("%{id} is not a type")),
+        }
+    }
+
+    pub fn value(&self, raw: &mut Raw<'_>) -> Result<ValueId> {
+        let id = raw.word()?;
+        match self.meanings.get(&id) {
+            Some(&Meaning::Value(value)) => match self.module[value].kind {
+                ValueKind::BuiltIn(name) => unsupported(format!("using the address of {name:?} other than to load it")),
+                _ => Ok(value),
+            },
+            _ => malformed(format!("%{id} is not a value")),
+        }
+    }
+
+    pub fn function(&self, raw: &mut Raw<'_>) -> Result<FunctionId> {
+        let id = raw.word()?;
+        match self.meanings.get(&id) {
+            Some(&Meaning::Function(function)) => Ok(function),
+            _ => malformed(format!("%{id} is not a function")),
+        }
+    }
+
+    /// The value of an integer constant.
+    pub fn integer(&self, value: ValueId) -> Option<u64> {
+        match (&self.module.types[self.module[value].ty], &self.module[value].kind) {
+            (Type::Int(_), &ValueKind::Scalar(bits)) => Some(bits),
+            (Type::Int(_), ValueKind::Null) => Some(0),
+            _ => None,
+        }
+    }
+
+    pub fn is_debug_information(&self, raw: &Raw<'_>) -> bool {
+        let set = raw.rest.get(2).and_then(|set| self.meanings.get(set));
+        raw.op == Op::ExtInst && matches!(set, Some(Meaning::DebugSet))
+    }
+
+    fn declare(&mut self, raw: &mut Raw<'_>) -> Result<()> {
+        match raw.op {
+            Op::Nop | Op::Line | Op::NoLine | Op::Extension | Op::ModuleProcessed | Op::MemberName => {}
+            Op::Source | Op::SourceContinued | Op::SourceExtension | Op::MemberDecorate | Op::DecorateString => {}
+            Op::EntryPoint | Op::ExecutionMode => {}
+            Op::ExtInst if self.is_debug_information(raw) => {}
+            Op::Capability => self.module.capabilities.push(raw.named("capability", Capability::from_u32)?),
+            Op::MemoryModel => {
+                let addressing = raw.named("addressing model", AddressingModel::from_u32)?;
+                let memory = raw.named("memory model", MemoryModel::from_u32)?;
+                if (addressing, memory) != (AddressingModel::Physical64, MemoryModel::OpenCL) {
+                    return unsupported(format!("{addressing:?} addressing with the {memory:?} memory model"));
+                }
+                self.has_memory_model = true;
+            }
+            Op::ExtInstImport => {
+                let (id, name) = (raw.word()?, raw.string()?);
+                let meaning = match name.as_str() {
+                    "OpenCL.std" => Meaning::MathSet,
+                    "OpenCL.DebugInfo.100" | "SPIRV.debug" | "DebugInfo" => Meaning::DebugSet,
+                    _ if name.starts_with("NonSemantic.") => Meaning::DebugSet,
+                    _ => return unsupported(format!("the instruction set {name}")),
+                };
+                self.define(id, meaning)?;
+            }
+            Op::String => {
+                self.define(raw.word()?, Meaning::String(self.module.strings.len()))?;
+                self.module.strings.push(raw.string()?);
+            }
+            Op::Name => drop(self.names.insert(raw.word()?, raw.string()?)),
+            Op::Decorate => {
+                let (id, kind) = (raw.word()?, raw.named("decoration", Decoration::from_u32)?);
+                let operand = raw.rest.first().copied().unwrap_or(0);
+                if kind == Decoration::LinkageAttributes {
+                    self.names.entry(id).or_insert(raw.string()?);
+                }
+                self.decorations.entry(id).or_default().insert((kind, operand));
+            }
+            Op::DecorationGroup => self.define(raw.word()?, Meaning::Other)?,
+            Op::GroupDecorate => {
+                let group = self.decorations.get(&raw.word()?).cloned().unwrap_or_default();
+                raw.rest.iter().for_each(|&id| self.decorations.entry(id).or_default().extend(&group));
+            }
+            Op::TypeForwardPointer => {
+                let (id, ty) = (raw.word()?, self.module.types.forward(space(raw)?)?);
+                self.forward_pointers.insert(id, ty);
+                self.define(id, Meaning::Type(ty))?;
+            }
+            Op::Variable => {
+                let (ty, id) = (self.ty(raw)?, raw.word()?);
+                let kind = self.variable(ty, id, raw)?;
+                let is_private = matches!(kind, ValueKind::Variable(Variable { space: Space::Private, .. }));
+                require(!is_private, "a private variable is outside every function")?;
+                self.define_value(id, ty, kind)?;
+            }
+            op if op.is_type() => self.declare_type(raw)?,
+            op if op.is_constant() || op == Op::Undef => {
+                let (ty, id) = (self.ty(raw)?, raw.word()?);
+                let kind = self.constant(ty, raw)?;
+                self.define_value(id, ty, kind)?;
+            }
+            _ => return unsupported("this instruction outside a function"),
+        }
+        Ok(())
+    }
+
+    fn declare_type(&mut self, raw: &mut Raw<'_>) -> Result<()> {
+        let id = raw.word()?;
+        let ty = match raw.op {
+            Op::TypeVoid => Type::Void,
+            Op::TypeBool => Type::Bool,
+            Op::TypeInt => match raw.word()? {
+                bits @ (8 | 16 | 32 | 64) => Type::Int(bits as u8),
+                bits => return unsupported(format!("integers of {bits} bits")),
+            },
+            Op::TypeFloat => match raw.word()? {
+                bits @ (32 | 64) => Type::Float(bits as u8),
+                bits => return unsupported(format!("floats of {bits} bits")),
+            },
+            Op::TypeVector => Type::Vector(self.ty(raw)?, raw.word()?),
+            Op::TypeArray => {
+                let (element, length) = (self.ty(raw)?, self.integer(self.value(raw)?));
+                let Some(length) = length else { return malformed("an array's length is not an integer constant") };
+                Type::Array(element, length.try_into().unwrap_or(u32::MAX))
+            }
+            Op::TypeStruct => {
+                Type::Struct(raw.list(|raw| self.ty(raw))?, self.decoration(id, Decoration::CPacked).is_some())
+            }
+            Op::TypeFunction => Type::Function(self.ty(raw)?, raw.list(|raw| self.ty(raw))?),
+            Op::TypePointer => {
+                let (space, pointee) = (space(raw)?, self.ty(raw)?);
+                if let Some(forward) = self.forward_pointers.remove(&id) {
+                    self.module.types.complete(forward, space, pointee);
+                    return Ok(());
+                }
+                Type::Pointer(space, pointee)
+            }
+            _ => return unsupported("this type"),
+        };
+        let ty = self.module.types.add(ty)?;
+        self.define(id, Meaning::Type(ty))
+    }
+
+    fn constant(&self, ty: TypeId, raw: &mut Raw<'_>) -> Result<ValueKind> {
+        let types = &self.module.types;
+        Ok(match raw.op {
+            Op::Undef => ValueKind::Undefined,
+            Op::ConstantNull => ValueKind::Null,
+            Op::ConstantTrue | Op::SpecConstantTrue | Op::ConstantFalse | Op::SpecConstantFalse => {
+                require(types[ty] == Type::Bool, "a truth value has another type")?;
+                ValueKind::Scalar(matches!(raw.op, Op::ConstantTrue | Op::SpecConstantTrue).into())
+            }
+            Op::Constant | Op::SpecConstant => {
+                require(matches!(types[ty], Type::Int(_) | Type::Float(_)), "a number has another type")?;
+                ValueKind::Scalar(raw.literal(types.bits(ty))?)
+            }
+            Op::ConstantComposite | Op::SpecConstantComposite => {
+                let parts = raw.list(|raw| self.value(raw))?;
+                let fits = parts.iter().map(|&part| self.module[part].ty).eq(types.parts(ty).map(|part| part.0));
+                require(fits && !parts.is_empty(), "the parts do not make up the type")?;
+                ValueKind::Composite(parts)
+            }
+            _ => return unsupported("this constant"),
+        })
+    }
+
+    /// The rest of an `OpVariable`, after its type and id.
+    pub fn variable(&self, pointer: TypeId, id: u32, raw: &mut Raw<'_>) -> Result<ValueKind> {
+        let types = &self.module.types;
+        let Some((mut space, ty)) = types.pointer(pointer) else { return malformed("a variable is not a pointer") };
+        require(self::space(raw)? == space, "a variable's storage class is not its pointer's")?;
+        if let Some(number) = self.decoration(id, Decoration::BuiltIn) {
+            let name = BuiltIn::from_u32(number);
+            return name.map_or_else(|| unsupported(format!("built-in {number}")), |name| Ok(ValueKind::BuiltIn(name)));
+        }
+        if space == Space::Global && self.decoration(id, Decoration::Constant).is_some() {
+            space = Space::Constant;
+        }
+        if !matches!(space, Space::Local | Space::Private | Space::Constant) {
+            return unsupported(format!("a variable in the {space:?} space"));
+        }
+        require(types.layout(ty).bytes > 0, "a variable has no size")?;
+        let align = self.decoration(id, Decoration::Alignment).unwrap_or(1);
+        require(align.is_power_of_two(), "an alignment is not a power of two")?;
+        let initializer = if raw.rest.is_empty() { None } else { Some(self.value(raw)?) };
+        if let Some(Value { ty: given, kind, .. }) = initializer.map(|value| &self.module[value]) {
+            let is_constant = match kind {
+                ValueKind::Variable(variable) => variable.space != Space::Private,
+                kind => !matches!(kind, ValueKind::Computed | ValueKind::ByValue),
+            };
+            require(*given == ty && is_constant, "an initializer is not a constant of the variable's type")?;
+        }
+        Ok(ValueKind::Variable(Variable { space, ty, align: align.max(types.layout(ty).align), initializer }))
+    }
+
+    fn entry_point(&mut self, raw: &mut Raw<'_>) -> Result<()> {
+        if raw.op == Op::EntryPoint {
+            let model = raw.named("execution model", ExecutionModel::from_u32)?;
+            if model != ExecutionModel::Kernel {
+                return unsupported(format!("the {model:?} execution model"));
+            }
+            let (function, name) = (self.function(raw)?, raw.string()?);
+            let code = &self.module.functions[function.0];
+            require(!code.blocks.is_empty(), "a kernel has no body")?;
+            require(self.module.types[code.result] == Type::Void, "a kernel returns a value")?;
+            self.module.entry_points.push(EntryPoint { name, function, group_size: None, may_contract: true });
+        } else if raw.op == Op::ExecutionMode {
+            let (function, mode) = (self.function(raw)?, raw.named("execution mode", ExecutionMode::from_u32)?);
+            let size = (mode == ExecutionMode::LocalSize).then(|| Ok([raw.word()?, raw.word()?, raw.word()?]));
+            let size = size.transpose()?;
+            for entry in self.module.entry_points.iter_mut().filter(|entry| entry.function == function) {
+                entry.group_size = size.or(entry.group_size);
+                entry.may_contract &= mode != ExecutionMode::ContractionOff;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn space(raw: &mut Raw<'_>) -> Result<Space> {
+    Ok(match raw.named("storage class", StorageClass::from_u32)? {
+        StorageClass::CrossWorkgroup => Space::Global,
+        StorageClass::Workgroup => Space::Local,
+        StorageClass::Function => Space::Private,
+        StorageClass::UniformConstant => Space::Constant,
+        StorageClass::Generic => Space::Generic,
+        StorageClass::Input => Space::Input,
+        class => return unsupported(format!("the {class:?} storage class")),
+    })
+}

@@ -1,0 +1,43 @@
+//! Internal to Falx: SPIR-V words to a typed, checked [`Module`], for the backends that do not hand them to a driver.
+//!
+//! [`decode`] takes any words, and never panics. In a module that it returns:
+//!
+//! - every id indexes its table, and every operand has the type that its [`Operation`] documents;
+//! - every block has a terminator, every use in a reachable block is dominated by its definition, and a phi has
+//!   a value for each predecessor;
+//! - no function calls itself, directly or not;
+//! - layouts are OpenCL's, with 64-bit pointers, and are already applied to access chains.
+
+#![forbid(unsafe_code)]
+
+mod arithmetic;
+mod body;
+mod composite;
+mod declarations;
+mod error;
+mod flow;
+mod math;
+mod memory;
+mod module;
+mod operation;
+mod synchronisation;
+mod types;
+mod words;
+
+pub use error::Error;
+pub use module::{
+    Block, BlockId, EntryPoint, Function, FunctionId, Instruction, Location, Merge, Module, Phi, Terminator, Value,
+    ValueId, ValueKind, Variable,
+};
+pub use operation::{
+    Atomic, AtomicOp, Collective, Combine, Comparison, Conversion, FloatOp, Group, IntOp, Number, Operation, Ordering,
+    Route, Scan, Scope, Stride, UnaryOp,
+};
+pub use spirv::{BuiltIn, Capability, FPRoundingMode as Rounding, OpenclStd100Op as Math};
+pub use types::{Layout, Space, Type, TypeId, Types};
+
+/// Decodes and checks a module for the OpenCL environment.
+pub fn decode(words: &[u32]) -> Result<Module, Error> {
+    let (version, instructions) = words::split(words)?;
+    declarations::Decoder::new(version).decode(&instructions)
+}

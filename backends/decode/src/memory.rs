@@ -1,0 +1,101 @@
+//! Loads, stores and access chains.
+
+use spirv::{MemoryAccess, Op};
+
+use crate::arithmetic::{INT, WRONG_RESULT};
+use crate::body::{Body, Outcome};
+use crate::declarations::Meaning;
+use crate::error::{Result, malformed, require, unsupported};
+use crate::words::Raw;
+use crate::{BuiltIn, Operation, Space, Stride, Type, TypeId, ValueId, ValueKind};
+
+impl Body<'_> {
+    /// An operand that is a pointer, with its space and its pointee.
+    pub fn pointer(&mut self, raw: &mut Raw<'_>) -> Result<(ValueId, Space, TypeId)> {
+        let value = self.operand(raw)?;
+        match self.types().pointer(self.type_of(value)) {
+            Some((space, pointee)) => Ok((value, space, pointee)),
+            None => malformed("an operand is not a pointer"),
+        }
+    }
+
+    /// The alignment that the memory operands promise, or else that of the type.
+    fn alignment(&self, pointee: TypeId, raw: &mut Raw<'_>) -> Result<u32> {
+        let layout = self.types().layout(pointee);
+        require(layout.bytes > 0, "the pointee has no size")?;
+        let is_given = raw.word().is_ok_and(|access| access & MemoryAccess::ALIGNED.bits() != 0);
+        let align = if is_given { raw.word()? } else { layout.align };
+        require(align.is_power_of_two(), "an alignment is not a power of two").map(|()| align)
+    }
+
+    pub fn write(&mut self, raw: &mut Raw<'_>) -> Result<Operation> {
+        let (target, space, pointee) = self.pointer(raw)?;
+        require(!matches!(space, Space::Constant | Space::Input), "read-only memory is written")?;
+        if raw.op == Op::Store {
+            let value = self.operand_of(raw, pointee)?;
+            return Ok(Operation::Store { pointer: target, value, align: self.alignment(pointee, raw)? });
+        }
+        let (source, _, source_pointee) = self.pointer(raw)?;
+        if raw.op == Op::CopyMemorySized {
+            return Ok(Operation::CopyMemory { target, source, count: Some(self.integer_operand(raw)?), bytes: 1 });
+        }
+        require(pointee == source_pointee, "the pointees differ")?;
+        Ok(Operation::CopyMemory { target, source, count: None, bytes: self.types().layout(pointee).bytes })
+    }
+
+    pub fn access(&mut self, outcome: Outcome, raw: &mut Raw<'_>) -> Result<Option<Operation>> {
+        Ok(Some(match raw.op {
+            Op::Load => {
+                if let Some(&Meaning::Value(value)) = raw.rest.first().and_then(|id| self.decoder.meanings.get(id))
+                    && let ValueKind::BuiltIn(name) = self.decoder.module[value].kind
+                {
+                    return self.built_in(name, outcome.ty).map(Some);
+                }
+                let (pointer, _, pointee) = self.pointer(raw)?;
+                require(pointee == outcome.ty, WRONG_RESULT)?;
+                Operation::Load { pointer, align: self.alignment(pointee, raw)? }
+            }
+            Op::AccessChain | Op::InBoundsAccessChain => self.chain(outcome.ty, false, raw)?,
+            Op::PtrAccessChain | Op::InBoundsPtrAccessChain => self.chain(outcome.ty, true, raw)?,
+            _ => return Ok(None),
+        }))
+    }
+
+    fn built_in(&self, name: BuiltIn, result: TypeId) -> Result<Operation> {
+        use BuiltIn::*;
+        let lanes = match name {
+            GlobalInvocationId | LocalInvocationId | WorkgroupId | WorkgroupSize | EnqueuedWorkgroupSize => 3,
+            NumWorkgroups | GlobalSize | GlobalOffset => 3,
+            GlobalLinearId | LocalInvocationIndex | WorkDim => 1,
+            SubgroupSize | SubgroupMaxSize | SubgroupId | SubgroupLocalInvocationId => 1,
+            NumSubgroups | NumEnqueuedSubgroups => 1,
+            _ => return unsupported(format!("the built-in {name:?}")),
+        };
+        let bits = if lanes == 3 || matches!(name, GlobalLinearId | LocalInvocationIndex) { 64 } else { 32 };
+        let types = self.types();
+        let fits = INT(types.lane(result)) && types.lanes(result).1 == lanes && types.bits(result) == bits;
+        require(fits, WRONG_RESULT).map(|()| Operation::BuiltIn(name))
+    }
+
+    fn chain(&mut self, result: TypeId, has_element: bool, raw: &mut Raw<'_>) -> Result<Operation> {
+        let types = self.types();
+        let (base, space, mut ty) = self.pointer(raw)?;
+        let (mut bytes, mut strides) = (0, Vec::new());
+        if has_element {
+            strides.push(Stride { index: self.integer_operand(raw)?, bytes: types.layout(ty).bytes });
+        }
+        for index in raw.list(|raw| self.integer_operand(raw))? {
+            if let Type::Array(element, _) | Type::Vector(element, _) = types[ty] {
+                strides.push(Stride { index, bytes: types.layout(element).bytes });
+                ty = element;
+                continue;
+            }
+            let member = self.decoder.integer(index).and_then(|index| types.part(ty, index.try_into().ok()?));
+            let Some((member, before, _)) = member else { return malformed("an index names no member") };
+            (ty, bytes) = (member, bytes + u64::from(before));
+        }
+        require(types.pointer(result) == Some((space, ty)), WRONG_RESULT)?;
+        strides.retain(|stride| self.decoder.integer(stride.index) != Some(0));
+        Ok(Operation::Offset { base, bytes, strides })
+    }
+}

@@ -1,0 +1,197 @@
+//! A decoded module.
+
+use std::ops::Index;
+
+use crate::{BuiltIn, Capability, Operation, Space, TypeId, Types};
+
+/// An index into [`Module::values`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ValueId(pub usize);
+
+/// An index into [`Module::functions`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct FunctionId(pub usize);
+
+/// An index into [`Function::blocks`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct BlockId(pub usize);
+
+/// A checked module.
+#[derive(Clone, Debug, Default)]
+pub struct Module {
+    /// The version of SPIR-V, as major and minor.
+    pub version: (u8, u8),
+    /// What it declares that it needs.
+    pub capabilities: Vec<Capability>,
+    /// Its kernels.
+    pub entry_points: Vec<EntryPoint>,
+    /// Its types.
+    pub types: Types,
+    /// The constants, variables, parameters and results of all its functions.
+    pub values: Vec<Value>,
+    /// Its functions.
+    pub functions: Vec<Function>,
+    /// The text of each `OpString`.
+    pub strings: Vec<String>,
+}
+
+impl Index<ValueId> for Module {
+    type Output = Value;
+
+    fn index(&self, id: ValueId) -> &Value {
+        &self.values[id.0]
+    }
+}
+
+/// A kernel. Its function has a body and returns nothing.
+#[derive(Clone, Debug)]
+pub struct EntryPoint {
+    /// The name by which it is built.
+    pub name: String,
+    /// Its code.
+    pub function: FunctionId,
+    /// The only work-group size in which it may run, if it has one.
+    pub group_size: Option<[u32; 3]>,
+    /// Whether float operations may be contracted.
+    pub may_contract: bool,
+}
+
+/// Anything that can be an operand.
+#[derive(Clone, Debug)]
+pub struct Value {
+    /// Its type.
+    pub ty: TypeId,
+    /// Where it comes from.
+    pub kind: ValueKind,
+    /// Its `OpName`.
+    pub name: Option<String>,
+}
+
+/// Where a value comes from.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ValueKind {
+    /// A constant number or truth value, zero-extended.
+    Scalar(u64),
+    /// A constant of any type whose bits are all zero.
+    Null,
+    /// `OpUndef`.
+    Undefined,
+    /// A constant made of one earlier constant or variable for each part.
+    Composite(Vec<ValueId>),
+    /// The address of a variable.
+    Variable(Variable),
+    /// The address of a built-in variable. It is never an operand: a load of it is [`Operation::BuiltIn`].
+    BuiltIn(BuiltIn),
+    /// A parameter that points at a copy which the callee may change.
+    ByValue,
+    /// Any other parameter, a phi, or the result of an instruction.
+    Computed,
+}
+
+/// Memory that a module declares.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Variable {
+    /// Local, private or constant.
+    pub space: Space,
+    /// The type of its contents, which has a size.
+    pub ty: TypeId,
+    /// The power of two that its address is a multiple of.
+    pub align: u32,
+    /// A constant of its type.
+    pub initializer: Option<ValueId>,
+}
+
+/// A function.
+#[derive(Clone, Debug)]
+pub struct Function {
+    /// Its `OpName`, or the name under which it is imported.
+    pub name: Option<String>,
+    /// The type that it returns.
+    pub result: TypeId,
+    /// Its parameters.
+    pub parameters: Vec<ValueId>,
+    /// Its blocks, the entry first. Only a function that nothing calls may have none.
+    pub blocks: Vec<Block>,
+    /// The reachable blocks, each after its dominators.
+    pub order: Vec<BlockId>,
+}
+
+/// A basic block.
+#[derive(Clone, Debug)]
+pub struct Block {
+    /// The values that meet at its start.
+    pub phis: Vec<Phi>,
+    /// Its body.
+    pub instructions: Vec<Instruction>,
+    /// The construct that it heads.
+    pub merge: Option<Merge>,
+    /// Its end.
+    pub terminator: Terminator,
+    /// The source of the terminator.
+    pub location: Option<Location>,
+}
+
+/// A value that depends on the block that control came from.
+#[derive(Clone, Debug)]
+pub struct Phi {
+    /// The value that it defines.
+    pub result: ValueId,
+    /// What it is, coming from each predecessor.
+    pub sources: Vec<(BlockId, ValueId)>,
+}
+
+/// What a merge instruction declares. The blocks exist; nothing more about them is checked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Merge {
+    /// The block after the construct.
+    pub exit: BlockId,
+    /// The continue target, if the construct is a loop.
+    pub continuing: Option<BlockId>,
+}
+
+/// An operation, with its result and its source.
+#[derive(Clone, Debug)]
+pub struct Instruction {
+    /// The value that it defines, which may be of type void.
+    pub result: Option<ValueId>,
+    /// What it does.
+    pub operation: Operation,
+    /// The `OpLine` in force.
+    pub location: Option<Location>,
+}
+
+/// A place in the source.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Location {
+    /// An index into [`Module::strings`].
+    pub file: usize,
+    /// The line.
+    pub line: u32,
+}
+
+/// The end of a block.
+#[derive(Clone, Debug)]
+pub enum Terminator {
+    /// Goes to a block.
+    Jump(BlockId),
+    /// Goes to the first block if the truth value holds, and else to the second.
+    Branch(ValueId, [BlockId; 2]),
+    /// Goes to the case that equals the integer, and else to the last block.
+    Switch(ValueId, Vec<(u64, BlockId)>, BlockId),
+    /// Leaves the function, with a value of its result type unless that is void.
+    Return(Option<ValueId>),
+    /// Must never be reached.
+    Unreachable,
+}
+
+impl Terminator {
+    /// The blocks that it may go to, repeats included.
+    pub fn successors(&self) -> Vec<BlockId> {
+        match self {
+            Self::Jump(target) => vec![*target],
+            Self::Branch(_, targets) => targets.to_vec(),
+            Self::Switch(_, cases, default) => cases.iter().map(|case| case.1).chain([*default]).collect(),
+            Self::Return(_) | Self::Unreachable => Vec::new(),
+        }
+    }
+}

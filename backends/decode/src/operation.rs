@@ -1,0 +1,278 @@
+//! What an instruction does.
+
+#![expect(missing_docs, reason = "the operators and operands bear the names that SPIR-V gives them")]
+
+use crate::{BuiltIn, FunctionId, Math, Rounding, ValueId};
+
+/// An operation. Those on numbers also work on vectors, element by element.
+#[derive(Clone, Debug)]
+pub enum Operation {
+    /// The same value, or the same address as another type of pointer.
+    Copy(ValueId),
+    /// The same bits as another type, perhaps with another number of elements.
+    Bitcast(ValueId),
+    Unary(UnaryOp, ValueId),
+    /// On integers or truth values of the result's type. The count of a shift may have another width. The flags
+    /// say which overflows make the result undefined.
+    Int {
+        op: IntOp,
+        operands: [ValueId; 2],
+        no_signed_wrap: bool,
+        no_unsigned_wrap: bool,
+    },
+    /// On floats of the result's type. The second operand may be a scalar where the first is a vector.
+    Float(FloatOp, [ValueId; 2]),
+    /// Compares two values of one type.
+    Compare(Comparison, [ValueId; 2]),
+    /// Converts between numbers. A pointer counts as an unsigned integer.
+    Convert(Conversion, ValueId),
+    /// The condition is one truth value, or one for each element.
+    Select {
+        condition: ValueId,
+        operands: [ValueId; 2],
+    },
+    /// Joins the elements of a vector of truth values with `And` or `Or`.
+    Fold(IntOp, ValueId),
+    Dot([ValueId; 2]),
+    /// An `OpenCL.std` function, with the operands that its specification gives it. A literal `n` is left out.
+    Math(Math, Vec<ValueId>),
+
+    /// The part of a composite that starts after so many scalars.
+    Extract {
+        composite: ValueId,
+        first_scalar: u32,
+    },
+    Insert {
+        part: ValueId,
+        composite: ValueId,
+        first_scalar: u32,
+    },
+    /// The scalars of the operands, one after another.
+    Construct(Vec<ValueId>),
+    /// For each element of the result, a vector and an index into it, or nothing if it is undefined.
+    Shuffle(Vec<Option<(ValueId, u32)>>),
+    ExtractDynamic {
+        vector: ValueId,
+        index: ValueId,
+    },
+    InsertDynamic {
+        vector: ValueId,
+        element: ValueId,
+        index: ValueId,
+    },
+
+    /// Starts the life of the private variable that is the result.
+    Variable,
+    /// Reads a built-in variable: three integers for one that has dimensions, and else one.
+    BuiltIn(BuiltIn),
+    /// Moves a pointer by a constant and by signed indices.
+    Offset {
+        base: ValueId,
+        bytes: u64,
+        strides: Vec<Stride>,
+    },
+    Load {
+        pointer: ValueId,
+        align: u32,
+    },
+    Store {
+        pointer: ValueId,
+        value: ValueId,
+        align: u32,
+    },
+    /// Copies `count` times `bytes`. The count is an unsigned integer, or 1 if absent.
+    CopyMemory {
+        target: ValueId,
+        source: ValueId,
+        count: Option<ValueId>,
+        bytes: u32,
+    },
+    Call(FunctionId, Vec<ValueId>),
+
+    Atomic(Atomic),
+    /// `OpMemoryBarrier`.
+    Fence(Ordering),
+    /// `OpControlBarrier`: who waits, and what is ordered.
+    Barrier(Scope, Ordering),
+    Group(Group),
+}
+
+/// An integer index, and the bytes that each step of it moves.
+#[derive(Clone, Copy, Debug)]
+pub struct Stride {
+    pub index: ValueId,
+    pub bytes: u32,
+}
+
+/// An operation on one operand. The tests of floats give truth values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum UnaryOp {
+    SNegate,
+    FNegate,
+    /// Of an integer or a truth value.
+    Not,
+    /// The result may have another width.
+    BitCount,
+    IsNan,
+    IsInf,
+    IsFinite,
+    IsNormal,
+    SignBitSet,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum IntOp {
+    Add,
+    Sub,
+    Mul,
+    UDiv,
+    SDiv,
+    UMod,
+    SRem,
+    SMod,
+    And,
+    Or,
+    Xor,
+    ShiftLeft,
+    ShiftRightLogical,
+    ShiftRightArithmetic,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FloatOp {
+    Add,
+    Sub,
+    Mul,
+    Div,
+    /// With the sign of the dividend.
+    Rem,
+    /// With the sign of the divisor.
+    Mod,
+}
+
+/// How bits are read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Number {
+    Unsigned,
+    Signed,
+    Float,
+}
+
+/// A comparison, as the outcomes for which it holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Comparison {
+    pub number: Number,
+    pub less: bool,
+    pub equal: bool,
+    pub greater: bool,
+    pub unordered: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Conversion {
+    pub from: Number,
+    pub to: Number,
+    /// Whether an integer result is clamped to its range, with 0 for NaN.
+    pub saturated: bool,
+    pub rounding: Rounding,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Scope {
+    WorkItem,
+    SubGroup,
+    WorkGroup,
+    /// The device, or more.
+    Device,
+}
+
+/// A memory scope and memory semantics.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Ordering {
+    pub scope: Scope,
+    pub acquire: bool,
+    pub release: bool,
+    pub sequential: bool,
+    pub global: bool,
+    pub local: bool,
+}
+
+/// An atomic access to a number of 32 or 64 bits. All but a store give the old value.
+#[derive(Clone, Copy, Debug)]
+pub struct Atomic {
+    pub op: AtomicOp,
+    pub pointer: ValueId,
+    /// Absent for a load, an increment and a decrement.
+    pub value: Option<ValueId>,
+    /// For a compare-exchange: the value expected, and the ordering if it is not found.
+    pub comparator: Option<(ValueId, Ordering)>,
+    pub ordering: Ordering,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AtomicOp {
+    Load,
+    Store,
+    Exchange,
+    CompareExchange,
+    Increment,
+    Decrement,
+    Sub,
+    Combine(Combine),
+}
+
+/// An associative operation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Combine {
+    IAdd,
+    IMul,
+    SMin,
+    UMin,
+    SMax,
+    UMax,
+    And,
+    Or,
+    Xor,
+    FAdd,
+    FMul,
+    FMin,
+    FMax,
+}
+
+/// An operation across a work-group or a sub-group. The result has the type of `value`.
+#[derive(Clone, Copy, Debug)]
+pub struct Group {
+    pub scope: Scope,
+    /// Whether every work-item of the scope must take part.
+    pub is_uniform: bool,
+    pub collective: Collective,
+    pub value: ValueId,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Collective {
+    Combine(Combine, Scan),
+    /// Each work-item gets the value of the one that an integer leads to.
+    Fetch(Route, ValueId),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scan {
+    Reduce,
+    Inclusive,
+    Exclusive,
+}
+
+/// How an integer names another work-item.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Route {
+    /// As its local id, in up to three dimensions, the same for all.
+    Broadcast,
+    /// As its index.
+    Index,
+    Xor,
+    /// So many before this one.
+    Up,
+    /// So many after this one.
+    Down,
+}

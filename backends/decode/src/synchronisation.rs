@@ -1,0 +1,172 @@
+//! Atomics, barriers and group operations.
+
+use spirv::{GroupOperation, MemorySemantics, Op};
+
+use crate::arithmetic::{BOOL, Class, FLOAT, INT, NUMBER, WRONG_RESULT};
+use crate::body::{Body, Outcome};
+use crate::error::{Result, require, unsupported};
+use crate::words::Raw;
+use crate::{Atomic, AtomicOp, Collective, Combine, Group, Operation, Ordering, Route, Scan, Scope, Space, TypeId};
+
+fn atomic_op(op: Op) -> Option<(AtomicOp, Class)> {
+    Some(match op {
+        Op::AtomicLoad => (AtomicOp::Load, NUMBER),
+        Op::AtomicExchange => (AtomicOp::Exchange, NUMBER),
+        Op::AtomicCompareExchange | Op::AtomicCompareExchangeWeak => (AtomicOp::CompareExchange, INT),
+        Op::AtomicIIncrement => (AtomicOp::Increment, INT),
+        Op::AtomicIDecrement => (AtomicOp::Decrement, INT),
+        Op::AtomicISub => (AtomicOp::Sub, INT),
+        Op::AtomicIAdd => (AtomicOp::Combine(Combine::IAdd), INT),
+        Op::AtomicSMin => (AtomicOp::Combine(Combine::SMin), INT),
+        Op::AtomicUMin => (AtomicOp::Combine(Combine::UMin), INT),
+        Op::AtomicSMax => (AtomicOp::Combine(Combine::SMax), INT),
+        Op::AtomicUMax => (AtomicOp::Combine(Combine::UMax), INT),
+        Op::AtomicAnd => (AtomicOp::Combine(Combine::And), INT),
+        Op::AtomicOr => (AtomicOp::Combine(Combine::Or), INT),
+        Op::AtomicXor => (AtomicOp::Combine(Combine::Xor), INT),
+        Op::AtomicFAddEXT => (AtomicOp::Combine(Combine::FAdd), FLOAT),
+        Op::AtomicFMinEXT => (AtomicOp::Combine(Combine::FMin), FLOAT),
+        Op::AtomicFMaxEXT => (AtomicOp::Combine(Combine::FMax), FLOAT),
+        _ => return None,
+    })
+}
+
+fn group_combine(op: Op) -> Option<(Combine, Class)> {
+    Some(match op {
+        Op::GroupIAdd | Op::GroupNonUniformIAdd => (Combine::IAdd, INT),
+        Op::GroupSMin | Op::GroupNonUniformSMin => (Combine::SMin, INT),
+        Op::GroupUMin | Op::GroupNonUniformUMin => (Combine::UMin, INT),
+        Op::GroupSMax | Op::GroupNonUniformSMax => (Combine::SMax, INT),
+        Op::GroupUMax | Op::GroupNonUniformUMax => (Combine::UMax, INT),
+        Op::GroupFAdd | Op::GroupNonUniformFAdd => (Combine::FAdd, FLOAT),
+        Op::GroupFMin | Op::GroupNonUniformFMin => (Combine::FMin, FLOAT),
+        Op::GroupFMax | Op::GroupNonUniformFMax => (Combine::FMax, FLOAT),
+        Op::GroupNonUniformIMul => (Combine::IMul, INT),
+        Op::GroupNonUniformFMul => (Combine::FMul, FLOAT),
+        Op::GroupNonUniformBitwiseAnd => (Combine::And, INT),
+        Op::GroupNonUniformBitwiseOr => (Combine::Or, INT),
+        Op::GroupNonUniformBitwiseXor => (Combine::Xor, INT),
+        _ => return None,
+    })
+}
+
+fn group_vote(op: Op) -> Option<Combine> {
+    match op {
+        Op::GroupAll | Op::GroupNonUniformAll => Some(Combine::And),
+        Op::GroupAny | Op::GroupNonUniformAny => Some(Combine::Or),
+        _ => None,
+    }
+}
+
+fn group_route(op: Op) -> Option<Route> {
+    Some(match op {
+        Op::GroupBroadcast | Op::GroupNonUniformBroadcast => Route::Broadcast,
+        Op::GroupNonUniformShuffle | Op::SubgroupShuffleINTEL => Route::Index,
+        Op::GroupNonUniformShuffleXor | Op::SubgroupShuffleXorINTEL => Route::Xor,
+        Op::GroupNonUniformShuffleUp => Route::Up,
+        Op::GroupNonUniformShuffleDown => Route::Down,
+        _ => return None,
+    })
+}
+
+impl Body<'_> {
+    fn setting(&mut self, raw: &mut Raw<'_>) -> Result<u32> {
+        let value = self.integer_operand(raw)?;
+        match self.decoder.integer(value) {
+            Some(bits) => Ok(bits as u32),
+            None => unsupported("a scope or an ordering that is not a constant"),
+        }
+    }
+
+    fn scope(&mut self, raw: &mut Raw<'_>) -> Result<Scope> {
+        let number = self.setting(raw)?;
+        Ok(match spirv::Scope::from_u32(number) {
+            Some(spirv::Scope::CrossDevice | spirv::Scope::Device) => Scope::Device,
+            Some(spirv::Scope::Workgroup) => Scope::WorkGroup,
+            Some(spirv::Scope::Subgroup) => Scope::SubGroup,
+            Some(spirv::Scope::Invocation) => Scope::WorkItem,
+            _ => return unsupported(format!("scope {number}")),
+        })
+    }
+
+    fn execution_scope(&mut self, raw: &mut Raw<'_>) -> Result<Scope> {
+        let scope = self.scope(raw)?;
+        require(matches!(scope, Scope::WorkGroup | Scope::SubGroup), "the scope is no group").map(|()| scope)
+    }
+
+    fn ordering(&mut self, scope: Scope, raw: &mut Raw<'_>) -> Result<Ordering> {
+        let semantics = MemorySemantics::from_bits_truncate(self.setting(raw)?);
+        let both = MemorySemantics::ACQUIRE_RELEASE | MemorySemantics::SEQUENTIALLY_CONSISTENT;
+        Ok(Ordering {
+            scope,
+            acquire: semantics.intersects(both | MemorySemantics::ACQUIRE),
+            release: semantics.intersects(both | MemorySemantics::RELEASE),
+            sequential: semantics.contains(MemorySemantics::SEQUENTIALLY_CONSISTENT),
+            global: semantics.contains(MemorySemantics::CROSS_WORKGROUP_MEMORY),
+            local: semantics.contains(MemorySemantics::WORKGROUP_MEMORY),
+        })
+    }
+
+    pub fn barrier(&mut self, raw: &mut Raw<'_>) -> Result<Operation> {
+        let execution = if raw.op == Op::ControlBarrier { Some(self.execution_scope(raw)?) } else { None };
+        let scope = self.scope(raw)?;
+        let ordering = self.ordering(scope, raw)?;
+        Ok(execution.map_or(Operation::Fence(ordering), |execution| Operation::Barrier(execution, ordering)))
+    }
+
+    /// The operands of an atomic instruction, and the type that it works on.
+    fn atomic_operands(&mut self, op: AtomicOp, class: Class, raw: &mut Raw<'_>) -> Result<(Operation, TypeId)> {
+        let (pointer, space, ty) = self.pointer(raw)?;
+        require(class(&self.types()[ty]) && self.types().bits(ty) >= 32, "no atomic access has this type")?;
+        require(!matches!(space, Space::Constant | Space::Input), "an atomic access is to read-only memory")?;
+        let scope = self.scope(raw)?;
+        let ordering = self.ordering(scope, raw)?;
+        let unequal = if op == AtomicOp::CompareExchange { Some(self.ordering(scope, raw)?) } else { None };
+        let has_value = !matches!(op, AtomicOp::Load | AtomicOp::Increment | AtomicOp::Decrement);
+        let value = if has_value { Some(self.operand_of(raw, ty)?) } else { None };
+        let comparator = unequal.map(|unequal| Ok((self.operand_of(raw, ty)?, unequal))).transpose()?;
+        Ok((Operation::Atomic(Atomic { op, pointer, value, comparator, ordering }), ty))
+    }
+
+    pub fn atomic_store(&mut self, raw: &mut Raw<'_>) -> Result<Operation> {
+        Ok(self.atomic_operands(AtomicOp::Store, NUMBER, raw)?.0)
+    }
+
+    pub fn atomic(&mut self, outcome: Outcome, raw: &mut Raw<'_>) -> Result<Option<Operation>> {
+        let Some((op, class)) = atomic_op(raw.op) else { return Ok(None) };
+        let (operation, ty) = self.atomic_operands(op, class, raw)?;
+        require(ty == outcome.ty, WRONG_RESULT).map(|()| Some(operation))
+    }
+
+    pub fn group(&mut self, outcome: Outcome, raw: &mut Raw<'_>) -> Result<Option<Operation>> {
+        let (types, result, op) = (self.types(), outcome.ty, raw.op);
+        let is_uniform = (Op::GroupAll as u32..=Op::GroupSMax as u32).contains(&(op as u32));
+        let (scope, collective, value);
+        if let Some((combine, class)) = group_combine(op) {
+            require(class(types.lane(result)), WRONG_RESULT)?;
+            scope = self.execution_scope(raw)?;
+            let scan = match raw.named("group operation", GroupOperation::from_u32)? {
+                GroupOperation::Reduce => Scan::Reduce,
+                GroupOperation::InclusiveScan => Scan::Inclusive,
+                GroupOperation::ExclusiveScan => Scan::Exclusive,
+                other => return unsupported(format!("the group operation {other:?}")),
+            };
+            (collective, value) = (Collective::Combine(combine, scan), self.operand_of(raw, result)?);
+        } else if let Some(combine) = group_vote(op) {
+            require(BOOL(&types[result]), WRONG_RESULT)?;
+            scope = self.execution_scope(raw)?;
+            (collective, value) = (Collective::Combine(combine, Scan::Reduce), self.operand_of(raw, result)?);
+        } else if let Some(route) = group_route(op) {
+            require(NUMBER(types.lane(result)) || BOOL(types.lane(result)), WRONG_RESULT)?;
+            let is_intel = matches!(op, Op::SubgroupShuffleINTEL | Op::SubgroupShuffleXorINTEL);
+            scope = if is_intel { Scope::SubGroup } else { self.execution_scope(raw)? };
+            value = self.operand_of(raw, result)?;
+            let dimensions = if route == Route::Broadcast && scope == Scope::WorkGroup { 3 } else { 1 };
+            let index = self.operand_where(raw, |ty| INT(types.lane(ty)) && types.lanes(ty).1 <= dimensions)?;
+            collective = Collective::Fetch(route, index);
+        } else {
+            return Ok(None);
+        }
+        Ok(Some(Operation::Group(Group { scope, is_uniform, collective, value })))
+    }
+}

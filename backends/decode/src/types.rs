@@ -1,0 +1,212 @@
+//! Types and their layouts.
+
+use std::collections::HashMap;
+use std::ops::Index;
+
+use crate::error::{Result, require, unsupported};
+
+const MAX_DEPTH: u32 = 64;
+const MAX_BYTES: u64 = 1 << 31;
+
+/// A type in [`Types`]. Equal types have equal ids.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct TypeId(u32);
+
+/// Where a pointer points.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Space {
+    /// `CrossWorkgroup`.
+    Global,
+    /// `Workgroup`.
+    Local,
+    /// `Function`.
+    Private,
+    /// `UniformConstant`.
+    Constant,
+    /// Global, local or private.
+    Generic,
+    /// The built-in variables.
+    Input,
+}
+
+/// A type. The scalars are `Bool`, `Int`, `Float` and `Pointer`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Type {
+    /// No value.
+    Void,
+    /// A truth value. In memory it takes a byte.
+    Bool,
+    /// An integer of 8, 16, 32 or 64 bits.
+    Int(u8),
+    /// A float of 32 or 64 bits.
+    Float(u8),
+    /// A pointer into a space, at a type.
+    Pointer(Space, TypeId),
+    /// So many scalars.
+    Vector(TypeId, u32),
+    /// So many elements.
+    Array(TypeId, u32),
+    /// Members, and whether they are packed with no padding.
+    Struct(Vec<TypeId>, bool),
+    /// A function's result and parameters.
+    Function(TypeId, Vec<TypeId>),
+}
+
+/// How a type lies in memory.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Layout {
+    /// Its size, padding included.
+    pub bytes: u32,
+    /// Its natural alignment.
+    pub align: u32,
+    /// How many scalars it holds in all.
+    pub scalars: u32,
+    /// For each member of a struct, the bytes and the scalars before it.
+    members: Vec<(u32, u32)>,
+    depth: u32,
+}
+
+/// The types of a module.
+#[derive(Clone, Debug, Default)]
+pub struct Types {
+    entries: Vec<(Type, Layout)>,
+    known: HashMap<Type, TypeId>,
+}
+
+impl Index<TypeId> for Types {
+    type Output = Type;
+
+    fn index(&self, id: TypeId) -> &Type {
+        &self.entries[id.0 as usize].0
+    }
+}
+
+impl Types {
+    /// Every type.
+    pub fn iter(&self) -> impl Iterator<Item = &Type> {
+        self.entries.iter().map(|(ty, _)| ty)
+    }
+
+    /// The layout of a type.
+    pub fn layout(&self, id: TypeId) -> &Layout {
+        &self.entries[id.0 as usize].1
+    }
+
+    /// A vector's element and count; for any other type, itself and 1.
+    pub fn lanes(&self, id: TypeId) -> (TypeId, u32) {
+        match self[id] {
+            Type::Vector(element, count) => (element, count),
+            _ => (id, 1),
+        }
+    }
+
+    /// The type of a scalar, or of a vector's elements.
+    pub fn lane(&self, id: TypeId) -> &Type {
+        &self[self.lanes(id).0]
+    }
+
+    /// The bits in a scalar or in one element of a vector: 1 for a truth value, and 0 for other types.
+    pub fn bits(&self, id: TypeId) -> u8 {
+        match *self.lane(id) {
+            Type::Bool => 1,
+            Type::Int(bits) | Type::Float(bits) => bits,
+            Type::Pointer(..) => 64,
+            _ => 0,
+        }
+    }
+
+    /// The type of a composite's part, and the bytes and the scalars before it.
+    pub fn part(&self, id: TypeId, index: u32) -> Option<(TypeId, u32, u32)> {
+        match &self[id] {
+            &(Type::Vector(element, count) | Type::Array(element, count)) if index < count => {
+                let layout = self.layout(element);
+                Some((element, index * layout.bytes, index * layout.scalars))
+            }
+            Type::Struct(members, _) => {
+                let &(bytes, scalars) = self.layout(id).members.get(index as usize)?;
+                Some((members[index as usize], bytes, scalars))
+            }
+            _ => None,
+        }
+    }
+
+    /// As [`Self::part`], for each part in order. A scalar has none.
+    pub fn parts(&self, id: TypeId) -> impl Iterator<Item = (TypeId, u32, u32)> {
+        (0..).map_while(move |index| self.part(id, index))
+    }
+
+    /// The space and the pointee of a pointer.
+    pub fn pointer(&self, id: TypeId) -> Option<(Space, TypeId)> {
+        match self[id] {
+            Type::Pointer(space, pointee) => Some((space, pointee)),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn add(&mut self, ty: Type) -> Result<TypeId> {
+        if let Some(&id) = self.known.get(&ty) {
+            return Ok(id);
+        }
+        let id = TypeId(self.entries.len() as u32);
+        self.entries.push((ty.clone(), self.lay_out(&ty)?));
+        self.known.insert(ty, id);
+        Ok(id)
+    }
+
+    /// A pointer whose pointee comes later, through [`Self::complete`].
+    pub(crate) fn forward(&mut self, space: Space) -> Result<TypeId> {
+        let ty = Type::Pointer(space, self.add(Type::Void)?);
+        self.entries.push((ty.clone(), self.lay_out(&ty)?));
+        Ok(TypeId(self.entries.len() as u32 - 1))
+    }
+
+    pub(crate) fn complete(&mut self, id: TypeId, space: Space, pointee: TypeId) {
+        self.entries[id.0 as usize].0 = Type::Pointer(space, pointee);
+        self.known.entry(Type::Pointer(space, pointee)).or_insert(id);
+    }
+
+    fn lay_out(&self, ty: &Type) -> Result<Layout> {
+        let scalar = |bytes| Layout { bytes, align: bytes, scalars: 1, ..Layout::default() };
+        let sized = |id| require(self.layout(id).bytes > 0, "a part has no size").map(|()| self.layout(id));
+        let within_limit = |bytes: u64| match bytes <= MAX_BYTES {
+            true => Ok(bytes as u32),
+            false => unsupported(format!("a type of more than {MAX_BYTES} bytes")),
+        };
+        let layout = match *ty {
+            Type::Void | Type::Function(..) => Layout { align: 1, ..Layout::default() },
+            Type::Bool => scalar(1),
+            Type::Int(bits) | Type::Float(bits) => scalar(u32::from(bits) / 8),
+            Type::Pointer(..) => scalar(8),
+            Type::Vector(element, count) => {
+                require(matches!(count, 2 | 3 | 4 | 8 | 16), "a vector has an impossible length")?;
+                require(matches!(self[element], Type::Bool | Type::Int(_) | Type::Float(_)), "not a scalar")?;
+                Layout { scalars: count, ..scalar(self.layout(element).bytes * count.next_power_of_two()) }
+            }
+            Type::Array(element, count) => {
+                require(count > 0, "an array is empty")?;
+                let element = sized(element)?;
+                let bytes = within_limit(u64::from(element.bytes) * u64::from(count))?;
+                let (align, depth) = (element.align, element.depth + 1);
+                Layout { bytes, align, scalars: element.scalars * count, members: Vec::new(), depth }
+            }
+            Type::Struct(ref members, is_packed) => {
+                let mut whole = Layout { align: 1, ..Layout::default() };
+                for &member in members {
+                    let member = sized(member)?;
+                    let align = if is_packed { 1 } else { member.align };
+                    let start = u64::from(whole.bytes).next_multiple_of(align.into());
+                    whole.bytes = within_limit(start + u64::from(member.bytes))?;
+                    whole.members.push((start as u32, whole.scalars));
+                    whole.scalars += member.scalars;
+                    whole.align = whole.align.max(align);
+                    whole.depth = whole.depth.max(member.depth + 1);
+                }
+                Layout { bytes: whole.bytes.next_multiple_of(whole.align), ..whole }
+            }
+        };
+        if layout.depth > MAX_DEPTH {
+            return unsupported(format!("a type nested more than {MAX_DEPTH} deep"));
+        }
+        Ok(layout)
+    }
+}

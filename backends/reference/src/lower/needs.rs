@@ -1,0 +1,41 @@
+//! What a module needs of its device.
+
+use falx_hal::{Capabilities, DeviceInfo, Error, Result};
+use falx_spirv_decode::{Capability, Module, Type};
+
+pub(super) const ANY_SUB_GROUPS: Capabilities = Capabilities::SUB_GROUPS.union(Capabilities::INTEL_SUB_GROUPS);
+
+/// Fails unless the device has one of `any`.
+pub(super) fn need(device: &DeviceInfo, kernel: &str, any: Capabilities, what: &str) -> Result<()> {
+    if device.capabilities.intersects(any) {
+        return Ok(());
+    }
+    Err(Error::Build(format!("kernel `{kernel}` needs {what}, which this device lacks")))
+}
+
+pub(super) fn check_declared(module: &Module, kernel: &str, device: &DeviceInfo) -> Result<()> {
+    let (major, minor) = module.version;
+    if (major, minor) > (device.spirv_version.major, device.spirv_version.minor) {
+        return Err(Error::Unsupported(format!("SPIR-V {major}.{minor}")));
+    }
+    if module.types.iter().any(|ty| *ty == Type::Float(64)) {
+        need(device, kernel, Capabilities::F64, "f64")?;
+    }
+    module.capabilities.iter().try_for_each(|capability| {
+        let any = match capability {
+            Capability::Float64 => Capabilities::F64,
+            Capability::Int64Atomics => Capabilities::ATOMIC_64,
+            Capability::AtomicFloat32AddEXT => Capabilities::ATOMIC_F32_ADD,
+            Capability::AtomicFloat64AddEXT => Capabilities::ATOMIC_F64_ADD,
+            Capability::GroupNonUniform
+            | Capability::GroupNonUniformVote
+            | Capability::GroupNonUniformArithmetic
+            | Capability::GroupNonUniformBallot
+            | Capability::GroupNonUniformShuffle
+            | Capability::GroupNonUniformShuffleRelative => Capabilities::SUB_GROUPS,
+            Capability::SubgroupShuffleINTEL => Capabilities::INTEL_SUB_GROUPS,
+            _ => return Ok(()),
+        };
+        need(device, kernel, any, &format!("the capability {capability:?}"))
+    })
+}

@@ -1,0 +1,279 @@
+//! One instruction to steps, a scalar at a time.
+
+use falx_hal::{Capabilities, Result};
+use falx_spirv_decode::{
+    Atomic, AtomicOp, BuiltIn, Collective, Combine, Conversion, Group, Instruction, IntOp, Number, Operation, Rounding,
+    Scope, Type, ValueId,
+};
+
+use super::values::accesses;
+use super::{Lowering, needs};
+use crate::bytecode::{AtomicStep, Meeting, Purpose, Register, Step};
+
+const RESIZE: Conversion =
+    Conversion { from: Number::Unsigned, to: Number::Unsigned, saturated: false, rounding: Rounding::RTZ };
+
+impl Lowering<'_> {
+    /// Emits one step for each scalar of `result`. A scalar operand serves every step.
+    pub(super) fn each<const N: usize>(
+        &mut self,
+        result: ValueId,
+        operands: [ValueId; N],
+        step: impl Fn(Register, [Register; N]) -> Step,
+    ) -> Result<()> {
+        let mut firsts = [0; N];
+        for (first, operand) in firsts.iter_mut().zip(operands) {
+            *first = self.home(operand)?;
+        }
+        let (to, counts) = (self.home(result)?, operands.map(|operand| self.scalars(operand)));
+        for lane in 0..self.scalars(result) {
+            self.emit(step(to + lane, std::array::from_fn(|n| firsts[n] + if counts[n] > 1 { lane } else { 0 })));
+        }
+        Ok(())
+    }
+
+    /// Lets `result` share the registers of another value. Blocks are lowered after their dominators, so it has
+    /// none yet, and whatever rewrites those registers is followed by its definition before it is used again.
+    fn share(&mut self, result: ValueId, value: ValueId, first_scalar: u32) -> Result<()> {
+        self.homes[result.0] = Some(self.home(value)? + first_scalar);
+        Ok(())
+    }
+
+    fn need(&self, any: Capabilities, what: &str) -> Result<()> {
+        needs::need(self.device, &self.kernel.name, any, what)
+    }
+
+    pub(super) fn instruction(&mut self, instruction: &Instruction) -> Result<()> {
+        match (&instruction.operation, instruction.result) {
+            (&Operation::Store { pointer, value, align }, _) => {
+                let (from, pointer) = (self.home(value)?, self.home(pointer)?);
+                for (from, access) in (from..).zip(accesses(&self.module.types, self.module[value].ty, pointer, align))
+                {
+                    self.emit(Step::Store { from, access });
+                }
+            }
+            (&Operation::CopyMemory { target, source, count, bytes }, _) => {
+                let (target, source) = (self.home(target)?, self.home(source)?);
+                let count = self.home_or(count, 1)?;
+                self.emit(Step::CopyMemory { target, source, count, bytes });
+            }
+            (&Operation::Atomic(atomic), result) => self.atomic(atomic, result)?,
+            (&Operation::Fence(ordering), _) => self.emit(Step::Fence(ordering)),
+            (&Operation::Barrier(scope, ordering), _) => self.meet(scope, true, Purpose::Barrier(ordering))?,
+            (operation, Some(result)) => self.computation(operation, result)?,
+            (_, None) => {}
+        }
+        Ok(())
+    }
+
+    fn home_or(&mut self, value: Option<ValueId>, otherwise: u64) -> Result<Register> {
+        match value {
+            Some(value) => self.home(value),
+            None => self.literal(otherwise),
+        }
+    }
+
+    fn computation(&mut self, operation: &Operation, result: ValueId) -> Result<()> {
+        let (module, to_bits) = (self.module, self.bits(result));
+        match *operation {
+            Operation::Copy(value) => self.share(result, value, 0)?,
+            Operation::Bitcast(value) => self.bitcast(result, value)?,
+            Operation::Extract { composite, first_scalar } => self.share(result, composite, first_scalar)?,
+            Operation::Unary(op, value) => {
+                let bits = self.bits(value);
+                self.each(result, [value], |to, [a]| Step::Unary { op, bits, to, a })?;
+            }
+            Operation::Int { op, operands, no_signed_wrap, no_unsigned_wrap } => {
+                let bits = to_bits;
+                self.each(result, operands, |to, [a, b]| Step::Int { op, bits, to, a, b })?;
+                for (signed, _) in [(true, no_signed_wrap), (false, no_unsigned_wrap)].into_iter().filter(|flag| flag.1)
+                {
+                    self.each(result, operands, |to, [a, b]| Step::NoWrap { op, bits, signed, to, a, b })?;
+                }
+            }
+            Operation::Float(op, operands) => {
+                self.each(result, operands, |to, [a, b]| Step::Float { op, bits: to_bits, to, a, b })?;
+            }
+            Operation::Compare(comparison, operands) => {
+                let bits = self.bits(operands[0]);
+                self.each(result, operands, |to, [a, b]| Step::Compare { comparison, bits, to, a, b })?;
+            }
+            Operation::Convert(conversion, value) => {
+                let bits = self.bits(value);
+                if conversion == RESIZE && bits <= to_bits {
+                    return self.share(result, value, 0);
+                }
+                self.each(result, [value], |to, [a]| Step::Convert { conversion, bits, to_bits, to, a })?;
+            }
+            Operation::Select { condition, operands: [a, b] } => {
+                self.each(result, [condition, a, b], |to, [condition, a, b]| Step::Select { to, condition, a, b })?;
+            }
+            Operation::Fold(op, value) => {
+                let first = self.home(value)?;
+                let mut a = first;
+                for b in first + 1..first + self.scalars(value) {
+                    a = self.temporary(|to| Step::Int { op, bits: 1, to, a, b })?;
+                }
+                self.homes[result.0] = Some(a);
+            }
+            Operation::Dot(operands) => self.dot(result, operands)?,
+            Operation::Math(function, ref operands) => self.math(function, result, operands)?,
+
+            Operation::Insert { part, composite, first_scalar } => {
+                let (to, whole, from) = (self.home(result)?, self.home(composite)?, self.home(part)?);
+                self.moves(to, whole, self.scalars(result))?;
+                self.moves(to + first_scalar, from, self.scalars(part))?;
+            }
+            Operation::Construct(ref parts) => {
+                let mut to = self.home(result)?;
+                for &part in parts {
+                    let from = self.home(part)?;
+                    self.moves(to, from, self.scalars(part))?;
+                    to += self.scalars(part);
+                }
+            }
+            Operation::Shuffle(ref elements) => {
+                for (to, element) in (self.home(result)?..).zip(elements) {
+                    if let Some((vector, index)) = *element {
+                        let from = self.home(vector)? + index;
+                        self.emit(Step::Move { to, from });
+                    }
+                }
+            }
+            Operation::ExtractDynamic { vector, index } => {
+                let (to, first, index) = (self.home(result)?, self.home(vector)?, self.home(index)?);
+                self.emit(Step::Pick { to, first, count: self.scalars(vector), index });
+            }
+            Operation::InsertDynamic { vector, element, index } => {
+                let (first, whole, count) = (self.home(result)?, self.home(vector)?, self.scalars(vector));
+                let (from, index) = (self.home(element)?, self.home(index)?);
+                self.moves(first, whole, count)?;
+                self.emit(Step::Put { from, first, count, index });
+            }
+
+            Operation::Variable => self.enter_variable(result)?,
+            Operation::BuiltIn(name) => self.built_in(name, result)?,
+            Operation::Offset { base, bytes, ref strides } => {
+                let mut base = self.home(base)?;
+                if bytes != 0 {
+                    let index = self.literal(bytes)?;
+                    base = self.temporary(|to| Step::Offset { to, base, index, bits: 64, stride: 1 })?;
+                }
+                for stride in strides {
+                    let (index, bits) = (self.home(stride.index)?, self.bits(stride.index));
+                    base = self.temporary(|to| Step::Offset { to, base, index, bits, stride: stride.bytes })?;
+                }
+                self.homes[result.0] = Some(base);
+            }
+            Operation::Load { pointer, align } => {
+                let (to, pointer) = (self.home(result)?, self.home(pointer)?);
+                for (to, access) in (to..).zip(accesses(&module.types, module[result].ty, pointer, align)) {
+                    self.emit(Step::Load { to, access });
+                }
+            }
+            Operation::Call(function, ref arguments) => {
+                for (&parameter, &argument) in module.functions[function.0].parameters.iter().zip(arguments) {
+                    let (to, from) = (self.home(parameter)?, self.home(argument)?);
+                    self.moves(to, from, self.scalars(argument))?;
+                }
+                let (callee, to) = (self.callee(function)?, self.home(result)?);
+                self.emit(Step::Call(callee.start));
+                self.moves(to, callee.result, self.scalars(result))?;
+            }
+            Operation::Group(group) => self.group(group, result)?,
+            Operation::Store { .. }
+            | Operation::CopyMemory { .. }
+            | Operation::Atomic(_)
+            | Operation::Fence(_)
+            | Operation::Barrier(..) => {}
+        }
+        Ok(())
+    }
+
+    fn bitcast(&mut self, result: ValueId, value: ValueId) -> Result<()> {
+        let (bits, to_bits) = (self.bits(value), self.bits(result));
+        if bits == to_bits {
+            return self.share(result, value, 0);
+        }
+        let (first, target) = (self.home(value)?, self.home(result)?);
+        let ratio = u32::from(bits.max(to_bits) / bits.min(to_bits));
+        for lane in 0..self.scalars(result) {
+            if bits > to_bits {
+                let (a, b) = (first + lane / ratio, self.literal(u64::from(lane % ratio) * u64::from(to_bits))?);
+                let a = self.temporary(|to| Step::Int { op: IntOp::ShiftRightLogical, bits, to, a, b })?;
+                self.emit(Step::Convert { conversion: RESIZE, bits, to_bits, to: target + lane, a });
+                continue;
+            }
+            let (to, width) = (target + lane, self.literal(bits.into())?);
+            self.emit(Step::Move { to, from: first + lane * ratio + ratio - 1 });
+            for b in (first + lane * ratio..first + (lane + 1) * ratio - 1).rev() {
+                self.emit(Step::Int { op: IntOp::ShiftLeft, bits: to_bits, to, a: to, b: width });
+                self.emit(Step::Int { op: IntOp::Or, bits: to_bits, to, a: to, b });
+            }
+        }
+        Ok(())
+    }
+
+    fn built_in(&mut self, name: BuiltIn, result: ValueId) -> Result<()> {
+        if self.bits(result) == 32 && name != BuiltIn::WorkDim {
+            self.need(needs::ANY_SUB_GROUPS, "sub-groups")?;
+        }
+        let known = self.kernel.built_ins.iter().find(|built_in| built_in.0 == name).map(|built_in| built_in.1);
+        let first = known.map_or_else(|| self.fresh(3), Ok)?;
+        if known.is_none() {
+            self.kernel.built_ins.push((name, first));
+        }
+        self.homes[result.0] = Some(first);
+        Ok(())
+    }
+
+    fn atomic(&mut self, atomic: Atomic, result: Option<ValueId>) -> Result<()> {
+        let (Atomic { op, ordering, .. }, module) = (atomic, self.module);
+        let Some(ty) = result.or(atomic.value).map(|value| module[value].ty) else { return Ok(()) };
+        match (op, &module.types[ty]) {
+            (AtomicOp::Combine(Combine::FAdd), Type::Float(32)) => {
+                self.need(Capabilities::ATOMIC_F32_ADD, "atomic addition of f32")?;
+            }
+            (AtomicOp::Combine(Combine::FAdd), _) => {
+                self.need(Capabilities::ATOMIC_F64_ADD, "atomic addition of f64")?
+            }
+            (_, Type::Int(64) | Type::Float(64)) => self.need(Capabilities::ATOMIC_64, "64-bit atomics")?,
+            _ => {}
+        }
+        let access = accesses(&module.types, ty, self.home(atomic.pointer)?, module.types.layout(ty).align)[0];
+        let to = match result {
+            Some(result) => self.home(result)?,
+            None => self.fresh(1)?,
+        };
+        let value = self.home_or(atomic.value, 1)?;
+        let comparator = self.home_or(atomic.comparator.map(|(value, _)| value), 0)?;
+        let unequal = atomic.comparator.map_or(ordering, |(_, unequal)| unequal);
+        self.emit(Step::Atomic(self.kernel.atomics.len() as u32));
+        self.kernel.atomics.push(AtomicStep { op, access, to, value, comparator, ordering, unequal });
+        Ok(())
+    }
+
+    fn meet(&mut self, scope: Scope, is_uniform: bool, purpose: Purpose) -> Result<()> {
+        if scope == Scope::SubGroup {
+            self.need(needs::ANY_SUB_GROUPS, "sub-groups")?;
+        }
+        self.emit(Step::Meet(self.kernel.meetings.len() as u32));
+        self.kernel.meetings.push(Meeting { scope, is_uniform: is_uniform || scope != Scope::SubGroup, purpose });
+        Ok(())
+    }
+
+    fn group(&mut self, group: Group, result: ValueId) -> Result<()> {
+        let (first, target, bits) = (self.home(group.value)?, self.home(result)?, self.bits(result));
+        for lane in 0..self.scalars(result) {
+            let (to, value) = (target + lane, first + lane);
+            let purpose = match group.collective {
+                Collective::Combine(op, scan) => Purpose::Combine { op, scan, bits, to, value },
+                Collective::Fetch(route, index) => {
+                    Purpose::Fetch { route, to, value, index: self.home(index)?, dimensions: self.scalars(index) }
+                }
+            };
+            self.meet(group.scope, group.is_uniform, purpose)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,45 @@
+//! Atomic accesses.
+
+use falx_spirv_decode::{AtomicOp, Combine, UnaryOp};
+
+use super::{Halt, Item, Machine};
+use crate::bytecode::{AtomicStep, Position};
+use crate::eval;
+use crate::race::Kind;
+
+impl Machine<'_> {
+    pub(super) fn atomic(&mut self, item: &mut Item, here: Position, step: &AtomicStep) -> Result<(), Halt> {
+        let (op, bits) = (step.op, step.access.bytes * 8);
+        let intent = if op == AtomicOp::Load { Kind::AtomicRead } else { Kind::AtomicWrite };
+        let place = self.place(item, here, step.access, intent)?;
+        let value = self.defined(item, here, item.get(step.value), "stores")?;
+        let comparator = self.defined(item, here, item.get(step.comparator), "compares with")?;
+
+        let old = self.read(item, here, place, matches!(op, AtomicOp::Store | AtomicOp::Exchange));
+        let add = |amount| eval::combine(Combine::IAdd, bits, old.bits, amount);
+        let new = match op {
+            AtomicOp::Load => None,
+            AtomicOp::Store | AtomicOp::Exchange => Some(value),
+            AtomicOp::CompareExchange => (old.bits == comparator).then_some(value),
+            AtomicOp::Increment => Some(add(value)),
+            AtomicOp::Decrement | AtomicOp::Sub => Some(add(eval::unary(UnaryOp::SNegate, bits, value))),
+            AtomicOp::Combine(combine) => Some(eval::combine(combine, bits, old.bits, value)),
+        };
+        item.set(step.to, old);
+
+        // The access itself comes after what it acquires, and is part of what it releases.
+        let (space, location) = (place.region.space, (place.region.memory, place.at));
+        let (ordering, reads) = (if new.is_some() { step.ordering } else { step.unequal }, op != AtomicOp::Store);
+        if reads && place.is_shared() {
+            self.order.read(&mut item.observer, space, location, ordering);
+        }
+        self.watch(item, here, place, if new.is_some() { Kind::AtomicWrite } else { Kind::AtomicRead });
+        if let Some(new) = new {
+            self.storage_mut(item, place).store(place.at, step.access.bytes, new, true);
+            if place.is_shared() {
+                self.order.write(&item.observer, space, location, ordering, reads);
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,162 @@
+//! The words in which a launch's faults are reported.
+
+use std::fmt::Arguments;
+
+use falx_hal::Error;
+use falx_spirv_decode::{Scope, Space};
+
+use super::memory::Place;
+use super::{Halt, Item, Machine};
+use crate::bytecode::{Meeting, Origin, Position, Purpose, Step, Word};
+use crate::race::{Kind, Stamp};
+
+/// How long a work-group may run on after a finding. It works on unspecified values, and may never end.
+const BRANCHES_AFTER_A_FINDING: u64 = 1 << 22;
+
+/// The first race and the first read of unwritten memory. A missing barrier often gives both.
+#[derive(Default)]
+pub(super) struct Findings {
+    race: Option<String>,
+    unwritten: Option<String>,
+}
+
+impl Findings {
+    pub fn result(&self) -> Result<(), Error> {
+        let reports: Vec<&str> = [&self.race, &self.unwritten].into_iter().flatten().map(String::as_str).collect();
+        if reports.is_empty() { Ok(()) } else { Err(Error::Undefined(reports.join("\n"))) }
+    }
+}
+
+fn verb(kind: Kind) -> &'static str {
+    match kind {
+        Kind::Write => "writes",
+        Kind::Read => "reads",
+        Kind::AtomicWrite => "atomically writes",
+        Kind::AtomicRead => "atomically reads",
+    }
+}
+
+fn describe(place: Place<'_>) -> String {
+    let space = if place.region.space == Space::Local { "local" } else { "global" };
+    format!("{space} memory (byte {} of {})", place.at - place.region.start, place.region.label)
+}
+
+impl Machine<'_> {
+    fn line(&self, position: Position) -> String {
+        match self.kernel.locations[position as usize] {
+            Some(location) => format!("{}:{}", self.kernel.files[location.file], location.line),
+            None => format!("step {position} (no source line)"),
+        }
+    }
+
+    fn who(&self, item: &Item) -> String {
+        self.geometry.name(self.group.0, item.observer.index)
+    }
+
+    #[cold]
+    pub(super) fn undefined_behaviour(&self, item: &Item, here: Position, what: &str) -> Halt {
+        let (kernel, line, who) = (&self.kernel.name, self.line(here), self.who(item));
+        Error::Undefined(format!("kernel `{kernel}` at {line}: {who} {what}")).into()
+    }
+
+    #[cold]
+    pub(super) fn bad_access(&self, item: &Item, here: Position, kind: Kind, how: Arguments<'_>) -> Halt {
+        self.undefined_behaviour(item, here, &format!("{} {how}", verb(kind)))
+    }
+
+    /// The bits of a value that must be defined.
+    #[inline]
+    pub(super) fn defined(&self, item: &Item, here: Position, word: Word, usage: &str) -> Result<u64, Halt> {
+        if word.origin == Origin::DEFINED {
+            Ok(word.bits)
+        } else {
+            Err(self.undefined_use(item, here, word.origin, usage))
+        }
+    }
+
+    #[cold]
+    fn undefined_use(&self, item: &Item, here: Position, origin: Origin, usage: &str) -> Halt {
+        let source = origin.position().map_or("OpUndef".into(), |position| {
+            let cause = match self.kernel.steps[position as usize] {
+                Step::Int { .. } => "a shift by the width of its type or more".into(),
+                Step::NoWrap { .. } => "an overflow that the module rules out".into(),
+                Step::Float { .. } => "OpFRem or OpFMod by zero (`fmod` is defined there)".into(),
+                Step::Convert { .. } => "a conversion of a float that the integer cannot hold".into(),
+                Step::Math { function, .. } => format!("`{function:?}` with its bounds the wrong way round"),
+                Step::Pick { .. } | Step::Put { .. } => "an index past the end of a vector".into(),
+                Step::Offset { .. } => "a pointer moved far out of bounds".into(),
+                Step::Meet(_) => "a shuffle or a broadcast from a work-item that takes no part".into(),
+                _ => "a read of memory to which nothing wrote a defined value".to_owned(),
+            };
+            format!("{cause} at {}", self.line(position))
+        });
+        self.undefined_behaviour(item, here, &format!("{usage} an undefined value, which comes from {source}"))
+    }
+
+    #[inline]
+    pub(super) fn count_branch(&mut self, item: &Item, here: Position) -> Result<(), Halt> {
+        self.branches_left = self.branches_left.checked_sub(1).ok_or_else(|| self.out_of_branches(item, here))?;
+        Ok(())
+    }
+
+    #[cold]
+    fn out_of_branches(&self, item: &Item, here: Position) -> Halt {
+        let limit = self.branch_limit.unwrap_or(u64::MAX);
+        self.undefined_behaviour(item, here, &format!("is still running after the launch's limit of {limit} branches"))
+    }
+
+    #[cold]
+    pub(super) fn note_race(
+        &mut self,
+        item: &Item,
+        here: Position,
+        place: Place<'_>,
+        kind: Kind,
+        rival: (Kind, Stamp),
+    ) {
+        if self.findings.race.is_some() {
+            return;
+        }
+        let (rival_kind, Stamp { item: other, position, .. }) = rival;
+        let other = self.geometry.name(other / self.geometry.items, other % self.geometry.items);
+        self.findings.race = Some(format!(
+            "kernel `{}` has a data race in {}: {other} {} at {} and {} {} at {}, with nothing to order them",
+            self.kernel.name,
+            describe(place),
+            verb(rival_kind),
+            self.line(position),
+            self.who(item),
+            verb(kind),
+            self.line(here),
+        ));
+        self.branches_left = self.branches_left.min(BRANCHES_AFTER_A_FINDING);
+    }
+
+    #[cold]
+    pub(super) fn note_unwritten(&mut self, item: &Item, here: Position, place: Place<'_>) {
+        if self.findings.unwritten.is_none() {
+            let what = format!("reads {} that nothing wrote", describe(place));
+            self.findings.unwritten = Some(self.undefined_behaviour(item, here, &what).to_string());
+            self.branches_left = self.branches_left.min(BRANCHES_AFTER_A_FINDING);
+        }
+    }
+
+    /// `host` waits at a meeting to which the work-item with the index `absent` will not come.
+    pub(super) fn divergence(&self, host: &Item, meeting: Meeting, absent: u32, elsewhere: Option<&Item>) -> Halt {
+        let what = if matches!(meeting.purpose, Purpose::Barrier(_)) { "barrier" } else { "group operation" };
+        let group = if meeting.scope == Scope::SubGroup { "sub-group" } else { "work-group" };
+        let instead = match elsewhere {
+            Some(other) if other.position == host.position => "reaches it through other calls".into(),
+            Some(other) => format!("waits at {}", self.line(other.position)),
+            None => "has ended".into(),
+        };
+        Error::Undefined(format!(
+            "kernel `{}` has a divergent {what} at {}: {} waits there, but {} of its {group} {instead}",
+            self.kernel.name,
+            self.line(host.position),
+            self.who(host),
+            self.geometry.name(self.group.0, absent),
+        ))
+        .into()
+    }
+}
