@@ -73,8 +73,8 @@ fn query(platform: Platform, device: Device, name: &str, version: SpirvVersion) 
         (Capabilities::TIMESTAMPS | Capabilities::FOREIGN_SPIRV, true),
     ];
     info.capabilities = offered.into_iter().filter(|&(_, holds)| holds).map(|(capability, _)| capability).collect();
-    let is_version_3 = device.version()?.starts_with("OpenCL 3");
-    Ok(Description { info, compiler: Compiler { rounds_on_request, is_version_3 } })
+    let major = device.version()?.strip_prefix("OpenCL ").and_then(|rest| rest.split('.').next()?.parse().ok());
+    Ok(Description { info, compiler: Compiler { rounds_on_request, version: major.unwrap_or(1) } })
 }
 
 fn limits(device: Device) -> Result<Limits, ClError> {

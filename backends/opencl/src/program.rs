@@ -52,7 +52,7 @@ impl Executable {
                 .map_err(|status| rejected("clCreateProgramWithBinary", status.0, ""))?,
             _ => return Err(Error::Unsupported("OpenCL takes SPIR-V and its own binaries".into())),
         };
-        if let Err(status) = program.build(&[device], &compiler.options(request)) {
+        if let Err(status) = program.build(&[device], &compiler.options(request.fast_math)) {
             return Err(rejected("clBuildProgram", status.0, &program.get_build_log(device).unwrap_or_default()));
         }
         let kernel =

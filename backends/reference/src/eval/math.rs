@@ -179,3 +179,18 @@ fn on_integers(function: Math, bits: u8, operands: [u64; 3]) -> Option<u64> {
     };
     Some(result as u64 & mask(bits))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// No driver at hand computes this one correctly to compare with.
+    #[test]
+    fn mad_sat_saturates_only_its_final_sum() {
+        let signed = |operands: [i32; 3]| math(Math::s_mad_sat, 32, false, operands.map(|n| (n as u32).into()));
+        assert_eq!(signed([0, 0, -1]), Some(0xffff_ffff));
+        assert_eq!(signed([1 << 16, 1 << 15, -1 << 31]), Some(0));
+        assert_eq!(signed([1 << 16, -1 << 16, 5]), Some(0x8000_0000));
+        assert_eq!(math(Math::u_mad_sat, 64, false, [u64::MAX; 3]), Some(u64::MAX));
+    }
+}

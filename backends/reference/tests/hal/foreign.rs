@@ -15,7 +15,7 @@ const OUTPUTS_PER_ITEM: usize = 32;
 /// A clang and an llvm-spirv of one LLVM, since the second reads the bitcode of the first.
 fn tools() -> Option<(String, String)> {
     let exists = |tool: &String| Command::new(tool).arg("--version").output().is_ok_and(|run| run.status.success());
-    let pairs = (14..30).map(|version| (format!("clang-{version}"), format!("llvm-spirv-{version}")));
+    let pairs = (14..30).rev().map(|version| (format!("clang-{version}"), format!("llvm-spirv-{version}")));
     pairs.into_iter().find(|(clang, translator)| exists(translator) && exists(clang))
 }
 

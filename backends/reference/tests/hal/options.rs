@@ -8,6 +8,8 @@ use spirv::{BuiltIn, Capability, Op, OpenclStd100Op as Math, StorageClass};
 use crate::assembler::{Assembler, DATA, RELAXED, kernel};
 use crate::rig::{Rig, Shape, groups};
 
+type Body = fn(&mut Assembler);
+
 /// The place of each work-item in the order of running.
 fn arrivals(seed: Option<u64>, shape: Shape) -> Vec<u32> {
     let words = kernel(|k| {
@@ -66,7 +68,7 @@ fn sub_groups_have_the_chosen_size_and_the_last_may_be_short() {
 
 #[test]
 fn a_module_that_needs_more_than_the_device_has_fails_to_build() {
-    let cases: [(fn(&mut Assembler), &str); 6] = [
+    let cases: [(Body, &str); 6] = [
         (|k| _ = k.ty(Op::TypeFloat, &[64]), "f64"),
         (|k| k.need(Capability::Int64Atomics), "Int64Atomics"),
         (|k| _ = k.built_in(BuiltIn::SubgroupId), "sub-groups"),
@@ -96,7 +98,7 @@ fn a_module_that_needs_more_than_the_device_has_fails_to_build() {
 #[test]
 fn an_unsupported_instruction_is_named() {
     let rig = Rig::reference(|_| ());
-    let cases: [(fn(&mut Assembler), &str); 3] = [
+    let cases: [(Body, &str); 3] = [
         (|k| _ = k.op(Op::GroupAsyncCopy, k.uint, &[]), "OpGroupAsyncCopy"),
         (|k| k.statement(Op::ImageWrite, &[4, 4, 4]), "OpImageWrite"),
         (|k| _ = k.math(Math::printf, k.uint, &[]), "printf"),

@@ -189,13 +189,12 @@ fn a_lock_needs_both_its_acquire_and_its_release() {
 }
 
 #[test]
-fn the_drivers_keep_what_a_lock_orders() {
-    for (words, rig) in [locked(Order::ACQUIRE, Order::RELEASE, false), locked(RELAXED, RELAXED, true)]
-        .iter()
-        .flat_map(|words| Rig::opencl().into_iter().map(move |rig| (words, rig)))
-    {
-        // One work-item a group: lanes of one vector cannot wait for each other.
-        assert_eq!(rig.run(words, groups(50_000, 1), &[0u32; 2]), Ok(vec![0, 50_000]), "{}", rig.name());
+fn drivers_such_as_intels_keep_the_orderings_of_a_lock() {
+    let locks = [locked(Order::ACQUIRE, Order::RELEASE, false), locked(RELAXED, RELAXED, true)];
+    for rig in Rig::opencl() {
+        // One work-item a group: the lanes of one vector cannot wait for each other.
+        let counts = locks.each_ref().map(|words| rig.run(words, groups(200_000, 1), &[0u32; 2]).unwrap()[1]);
+        assert_eq!(counts, [200_000; 2], "{}", rig.name());
     }
 }
 

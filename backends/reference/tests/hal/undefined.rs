@@ -95,6 +95,7 @@ fn bad_divisions_and_unreachable_code_are_reported() {
 #[test]
 fn an_undefined_value_is_reported_with_its_origin_where_it_is_used_and_not_before() {
     type Source = fn(&mut Assembler, Id) -> Id;
+    type Usage = fn(&mut Assembler, Id);
     fn truncate(k: &mut Assembler, op: Op, value: f32) -> Id {
         let value = k.f32(value);
         k.op(op, k.uint, &[value])
@@ -143,7 +144,7 @@ fn an_undefined_value_is_reported_with_its_origin_where_it_is_used_and_not_befor
             "a read of memory to which nothing wrote a defined value at k.rs:3",
         ),
     ];
-    let usages: [(fn(&mut Assembler, Id), &str); 3] = [
+    let usages: [(Usage, &str); 3] = [
         (
             |k, value| {
                 let zero = k.u32(0);
