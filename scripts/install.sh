@@ -1,0 +1,90 @@
+# shellcheck shell=bash
+# Installers for what the tests need, sourced from the root of the repository. Each install_* function succeeds if
+# its thing is there when it returns, and changes nothing if it was there already.
+
+intel_version=2026.2.1
+drivers=${CARGO_TARGET_DIR:-$PWD/target}/drivers
+apt_is_fresh=false
+
+has() {
+    command -v "$1" >/dev/null
+}
+
+as_root() {
+    if ((EUID == 0)); then
+        "$@"
+    elif [[ -t 0 ]]; then
+        sudo "$@"
+    else
+        sudo -n "$@"
+    fi
+}
+
+apt_refresh() {
+    has apt-get || return 1
+    $apt_is_fresh || as_root apt-get update -qq || return 1
+    apt_is_fresh=true
+}
+
+apt_install() {
+    apt_refresh || return 1
+    echo "Installing $*"
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "$@" >/dev/null
+}
+
+install_spirv_tools() {
+    has spirv-val || apt_install spirv-tools
+}
+
+install_ocloc() {
+    has ocloc && return
+    # Later releases of Debian give ocloc a package of its own.
+    apt_install intel-opencl-icd && { has ocloc || apt_install intel-ocloc; }
+}
+
+# llvm-spirv reads the bitcode of its own version of clang.
+install_llvm_spirv() {
+    local version
+    for version in {14..29}; do
+        has "llvm-spirv-$version" && has "clang-$version" && return
+    done
+    apt_refresh || return 1
+    version=$(apt-cache search --names-only '^llvm-spirv-[0-9]+$' | sed 's/^llvm-spirv-//; s/ .*//' | sort -n | tail -1)
+    [[ -n $version ]] && apt_install "clang-$version" "llvm-spirv-$version"
+}
+
+has_opencl_loader() {
+    [[ $(PATH=$PATH:/sbin:/usr/sbin ldconfig -p 2>/dev/null) == *libOpenCL.so.1* ]]
+}
+
+# Also points the OpenCL loader at the runtime, beside the drivers that it would have found anyway.
+install_intel_runtime() {
+    [[ $(uname -sm) == "Linux x86_64" ]] || return 1
+    local home=$drivers/intel
+    local records=("$home"/lib/python3*/site-packages/intel_opencl_rt-"$intel_version".dist-info/RECORD)
+    if [[ ! -f ${records[0]} || ! -f $home/lib/libintelocl.so ]]; then
+        python3 -c 'import ensurepip' 2>/dev/null || apt_install python3 python3-venv || return 1
+        echo "Installing Intel's OpenCL runtime $intel_version in $home (about 1 GB)"
+        # It must be a virtual environment: pip --target loses the libraries.
+        python3 -m venv --clear "$home" || return 1
+        "$home/bin/python" -m pip install --quiet --disable-pip-version-check \
+            "intel-opencl-rt==$intel_version" "intel-cmplr-lib-rt==$intel_version" || return 1
+    fi
+    if ! has_opencl_loader && ! apt_install ocl-icd-libopencl1; then
+        export OPENCL_DYLIB_PATH=$home/lib/libOpenCL.so.1
+    fi
+
+    # icd/ lists this runtime alone, for running a program on it by hand. all-icd/ adds the machine's own drivers.
+    local all=$drivers/all-icd own=${OCL_ICD_VENDORS:-/etc/OpenCL/vendors} file
+    [[ $own -ef $all ]] && own=/etc/OpenCL/vendors
+    mkdir -p "$drivers/icd" "$all" || return 1
+    echo "$home/lib/libintelocl.so" >"$drivers/icd/intel.icd" || return 1
+    rm -f "$all"/*.icd
+    cp "$drivers/icd/intel.icd" "$all/" || return 1
+    for file in "$own"/*.icd; do
+        if [[ -f $file ]] && ! grep -q libintelocl "$file"; then
+            cp "$file" "$all/machine-${file##*/}"
+        fi
+    done
+    export OCL_ICD_VENDORS=$all
+}
