@@ -66,6 +66,7 @@ impl<V: Clone + PartialEq> Patchwork<V> {
         &self.planes.0[0].1.0[0].1.0[0].1
     }
 
+    #[inline(never)]
     fn try_visit(&self, region: &Region, mut visit: impl FnMut(Region, &V) -> ControlFlow<()>) -> ControlFlow<()> {
         self.frame.try_cells(region, &mut |cell| {
             for (planes, plane) in self.planes.within(&cell.planes) {
@@ -114,6 +115,7 @@ impl<V: Clone + PartialEq> ByteMap<V> {
     }
 
     /// Whether every byte of `region` passes the test.
+    #[inline]
     pub fn all(&self, region: &Region, test: impl Fn(&V) -> bool) -> bool {
         match &self.values {
             Values::Uniform(value) => test(value) || region.is_empty(),
@@ -122,6 +124,7 @@ impl<V: Clone + PartialEq> ByteMap<V> {
     }
 
     /// Cuts `region` into disjoint pieces of one value each.
+    #[inline]
     pub fn visit(&self, region: &Region, mut visit: impl FnMut(Region, &V)) {
         match &self.values {
             Values::Uniform(_) if region.is_empty() => {}
@@ -135,12 +138,14 @@ impl<V: Clone + PartialEq> ByteMap<V> {
         }
     }
 
+    #[inline]
     pub fn set(&mut self, region: &Region, value: &V) {
         if !self.all(region, |old| old == value) {
             self.update(region, |old| old.clone_from(value));
         }
     }
 
+    #[inline(never)]
     pub fn update(&mut self, region: &Region, change: impl Fn(&mut V)) {
         let mut patchwork = match &mut self.values {
             _ if region.is_empty() => return,

@@ -14,6 +14,13 @@ struct Copies {
     arriving: u64,
 }
 
+impl Copies {
+    #[inline]
+    fn need_no_transfer_to(&self, memory: Memory) -> bool {
+        self.valid & memory.bit() != 0 || self.valid == 0
+    }
+}
+
 #[derive(Debug)]
 pub(crate) struct Contents<E> {
     copies: ByteMap<Copies>,
@@ -37,16 +44,17 @@ impl<E: Clone> Contents<E> {
         self.copies.whole().is_empty()
     }
 
-    /// Whether the access would find its data in place. If not, adds to `transfers` the next step for the bytes
-    /// that are not already on their way.
-    pub fn stage(&mut self, command: CommandId, access: &Access, transfers: &mut Vec<Transfer>) -> bool {
-        let in_place = |copies: &Copies| copies.valid & access.memory.bit() != 0 || copies.valid == 0;
-        if self.copies.all(&access.region, in_place) {
-            return true;
-        }
+    /// Whether the access would find its data in place.
+    #[inline]
+    pub fn is_in_place(&self, access: &Access) -> bool {
+        self.copies.all(&access.region, |copies| copies.need_no_transfer_to(access.memory))
+    }
+
+    /// Adds to `transfers` the next step for the stale bytes of the access that are not already on their way.
+    pub fn fetch(&mut self, command: CommandId, access: &Access, transfers: &mut Vec<Transfer>) {
         let first = transfers.len();
         self.copies.visit(&access.region, |piece, copies| {
-            if in_place(copies) {
+            if copies.need_no_transfer_to(access.memory) {
                 return;
             }
             let from = (copies.valid & ZEROS == 0).then(|| Memory::first_of(copies.valid));
@@ -65,7 +73,6 @@ impl<E: Clone> Contents<E> {
                 self.copies.update(piece, |copies| copies.arriving |= transfer.to.bit());
             }
         }
-        false
     }
 
     /// Ends a transfer.
@@ -80,11 +87,13 @@ impl<E: Clone> Contents<E> {
     }
 
     /// Makes every other copy of the region stale.
+    #[inline]
     pub fn write(&mut self, region: &Region, memory: Memory) {
         self.copies.set(region, &Copies { valid: memory.bit() & !self.lost, arriving: 0 });
     }
 
     /// Merges into `cause` whatever poisons the region.
+    #[inline]
     pub fn find_poison(&self, region: &Region, cause: &mut Option<Cause<E>>) {
         self.poison.visit(region, |_, poison| {
             if let Some(poison) = poison {
@@ -93,6 +102,7 @@ impl<E: Clone> Contents<E> {
         });
     }
 
+    #[inline]
     pub fn set_poison(&mut self, region: &Region, cause: &Option<Cause<E>>) {
         self.poison.set(region, cause);
     }

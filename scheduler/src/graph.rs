@@ -12,10 +12,8 @@ const SPARE_NODES: usize = 4096;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Stage {
-    /// It waits for other commands.
+    /// It waits for other commands, or for data.
     Held,
-    /// It waits for data.
-    Staging,
     Running,
     /// It has started, with nothing to run.
     Skipped,
@@ -89,6 +87,7 @@ impl<E: Clone> Graph<E> {
         self.last_serial
     }
 
+    #[inline]
     pub fn contains(&self, command: CommandId) -> bool {
         self.nodes.get(command.index).is_some_and(|node| node.serial == command.serial)
     }
@@ -99,6 +98,7 @@ impl<E: Clone> Graph<E> {
         all.filter(|command| command.serial != 0)
     }
 
+    #[inline]
     pub fn insert(&mut self, lane: Option<Lane>, tentative: bool, accesses: &[Access]) -> CommandId {
         let serial = self.next_serial();
         let index = self.idle.pop().unwrap_or_else(|| {
@@ -126,6 +126,7 @@ impl<E: Clone> Graph<E> {
     }
 
     /// Puts `to`, which is held, after `from`. Says whether it now waits for work that is running in a lane.
+    #[inline]
     pub fn link(&mut self, from: CommandId, to: CommandId, shares_failure: bool) -> bool {
         let (lane, started) = (self[from].lane, self[from].has_started());
         let until = match (lane.is_some() && lane == self[to].lane, started) {
@@ -149,6 +150,7 @@ impl<E: Clone> Graph<E> {
     }
 
     /// Lets the successors in its own lane go. Says whether any other is left waiting.
+    #[inline]
     pub fn start(&mut self, command: CommandId) -> bool {
         self[command].predecessors.clear();
         let mut awaited = false;
@@ -165,6 +167,7 @@ impl<E: Clone> Graph<E> {
     }
 
     /// Removes a command, lets its successors go, and gives the cause of its failure.
+    #[inline]
     pub fn remove(&mut self, command: CommandId) -> Option<Cause<E>> {
         let node = &mut self[command];
         node.serial = 0;

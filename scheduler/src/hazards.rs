@@ -1,6 +1,7 @@
 //! Which unfinished commands read and write each region of a buffer.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 
 use smallvec::SmallVec;
 
@@ -12,6 +13,8 @@ pub const MAX_FRAGMENTS: usize = 256;
 /// The users of one region, oldest first. Completed commands are weeded out lazily.
 #[derive(Debug)]
 struct Fragment {
+    /// From the first byte of `region` to its end.
+    span: Range<usize>,
     region: Region,
     /// Whether each user names exactly `region`. Then there is at most one writer, and the readers follow it.
     exact: bool,
@@ -45,6 +48,18 @@ impl Fragment {
         }
     }
 
+    /// Adds a user that has its edges from this fragment. A writer follows all the others, and so stands for them.
+    #[inline]
+    fn succeed(&mut self, touch: &Touch, unfinished: &impl Fn(CommandId) -> bool) {
+        if touch.writes {
+            self.reset();
+            self.writers.push(touch.command);
+        } else {
+            self.add(touch.command, false, unfinished);
+        }
+    }
+
+    #[inline]
     fn reset(&mut self) {
         self.writers.clear();
         self.readers.clear();
@@ -59,62 +74,76 @@ pub(crate) struct Touch {
     pub writes: bool,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(crate) struct Hazards {
     fragments: Vec<Fragment>,
+    limit: usize,
 }
 
 impl Hazards {
+    pub fn new(limit: usize) -> Self {
+        Self { fragments: Vec::new(), limit }
+    }
+
     /// Records an access, and adds edges enough to put it after every earlier one that it conflicts with. They may
     /// repeat, and may come from the command itself.
+    #[inline]
     pub fn record(&mut self, touch: &Touch, unfinished: impl Fn(CommandId) -> bool, edges: &mut Vec<Edge>) {
-        let region = &touch.region;
+        match &mut self.fragments[..] {
+            [only] if only.exact && only.region == touch.region => {
+                follow(only, touch, 0, &unfinished, edges);
+                only.succeed(touch, &unfinished);
+            }
+            _ => self.record_among_many(touch, &unfinished, edges),
+        }
+    }
+
+    #[inline(never)]
+    fn record_among_many(&mut self, touch: &Touch, unfinished: &impl Fn(CommandId) -> bool, edges: &mut Vec<Edge>) {
+        let (region, span) = (&touch.region, touch.region.offset()..touch.region.end());
+        let is_near = |fragment: &Fragment| fragment.span.start < span.end && span.start < fragment.span.end;
         // Whatever conflicts with this access and is older than a writer of all of it already precedes that writer.
         let floor = (self.fragments.iter())
-            .filter(|fragment| fragment.exact && fragment.region.surely_contains(region))
+            .filter(|fragment| is_near(fragment) && fragment.exact && fragment.region.surely_contains(region))
             .filter_map(|fragment| fragment.writers.first().map(|writer| writer.serial))
             .max()
             .unwrap_or(0);
         let mut placed = false;
         self.fragments.retain_mut(|fragment| {
-            if !fragment.region.overlaps(region) {
-                return fragment.is_in_use(&unfinished);
+            if !(is_near(fragment) && fragment.region.overlaps(region)) {
+                return true;
             }
-            follow(fragment, touch, if fragment.exact { floor } else { 0 }, &unfinished, edges);
+            follow(fragment, touch, if fragment.exact { floor } else { 0 }, unfinished, edges);
             let same = fragment.exact && fragment.region == *region;
-            if touch.writes && !same && region.surely_contains(&fragment.region) {
+            if !same && (touch.writes && region.surely_contains(&fragment.region) || !fragment.is_in_use(unfinished)) {
                 return false;
             }
-            if touch.writes && (same || !fragment.exact) {
-                // The writer follows all of these users, so it can stand for them.
-                fragment.reset();
-                fragment.writers.push(touch.command);
-            } else if same {
-                fragment.add(touch.command, false, &unfinished);
+            if same || touch.writes && !fragment.exact {
+                fragment.succeed(touch, unfinished);
             }
             placed |= same;
-            same || fragment.is_in_use(&unfinished)
+            true
         });
         if !placed {
-            self.fragment_for(region).add(touch.command, touch.writes, &unfinished);
+            self.fragment_for(region, unfinished).add(touch.command, touch.writes, unfinished);
         }
     }
 
     /// A new fragment or, at the limit, the one that grows least by taking the region in.
-    fn fragment_for(&mut self, region: &Region) -> &mut Fragment {
-        if self.fragments.len() < MAX_FRAGMENTS {
-            let fresh = Fragment { region: *region, exact: true, writers: SmallVec::new(), readers: VecDeque::new() };
-            return self.fragments.push_mut(fresh);
+    fn fragment_for(&mut self, region: &Region, unfinished: &impl Fn(CommandId) -> bool) -> &mut Fragment {
+        let span = region.offset()..region.end();
+        if self.fragments.len() == self.limit.min(self.fragments.capacity()) {
+            self.fragments.retain_mut(|fragment| fragment.is_in_use(unfinished));
         }
-        let length = |region: &Region| region.end() - region.offset();
+        if self.fragments.len() < self.limit {
+            let (writers, readers) = (SmallVec::new(), VecDeque::new());
+            return self.fragments.push_mut(Fragment { span, region: *region, exact: true, writers, readers });
+        }
+        let hull = |fragment: &Fragment| fragment.span.start.min(span.start)..fragment.span.end.max(span.end);
         let nearest = (self.fragments.iter_mut())
-            .min_by_key(|fragment| {
-                let hull = length(&fragment.region.hull(region));
-                (hull - length(&fragment.region), hull)
-            })
+            .min_by_key(|fragment| hull(fragment).len() - fragment.span.len())
             .expect("the limit is not zero");
-        nearest.region = nearest.region.hull(region);
-        nearest.exact = false;
+        (nearest.span, nearest.region, nearest.exact) = (hull(nearest), Region::span(hull(nearest)), false);
         nearest
     }
 
@@ -130,6 +159,7 @@ impl Hazards {
 }
 
 /// Adds edges from those users of an overlapping fragment that conflict with `touch` and are no older than `floor`.
+#[inline]
 fn follow(
     fragment: &Fragment,
     touch: &Touch,

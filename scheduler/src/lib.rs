@@ -29,6 +29,8 @@ mod hazards;
 mod protocol;
 mod region;
 mod scheduler;
+#[cfg(any(test, feature = "simulation"))]
+pub mod simulation;
 
 pub use hazards::MAX_FRAGMENTS;
 pub use protocol::{

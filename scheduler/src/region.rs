@@ -118,11 +118,6 @@ impl Region {
         if self.is_contiguous() { self.offset <= other.offset && other.end() <= self.end() } else { self == other }
     }
 
-    /// The shortest span that holds both.
-    pub(crate) fn hull(&self, other: &Self) -> Self {
-        Self::span(self.offset.min(other.offset)..self.end().max(other.end()))
-    }
-
     /// The union of the two, if `next` is a row that continues this region's pattern.
     pub(crate) fn join(&self, next: &Self) -> Option<Self> {
         let [bytes, rows, planes] = self.extent;
@@ -130,7 +125,7 @@ impl Region {
             return None;
         }
         if rows == 1 && next.offset == self.end() {
-            return Some(self.hull(next));
+            return Some(Self::span(self.offset..next.end()));
         }
         let pitch = if rows == 1 { next.offset - self.offset } else { self.pitch[0] };
         (next.extent[0] == bytes && next.offset - self.offset == rows * pitch)

@@ -1,4 +1,4 @@
-//! The life of a command: held, staging, started, completed.
+//! The life of a command: held, fetching its data, started, completed.
 
 use std::collections::VecDeque;
 
@@ -6,7 +6,7 @@ use slab::Slab;
 
 use crate::contents::Contents;
 use crate::graph::{Graph, Stage};
-use crate::hazards::{Hazards, Touch};
+use crate::hazards::{Hazards, MAX_FRAGMENTS, Touch};
 use crate::{
     Access, Action, BufferId, Cause, CommandId, Edge, Initial, Memory, Mode, Reason, Region, Request, Transfer,
 };
@@ -32,19 +32,26 @@ pub struct Scheduler<E> {
     actions: VecDeque<Action<E>>,
     edges: Vec<Edge>,
     unstarted: usize,
+    fragment_limit: usize,
 }
 
 impl<E: Clone> Default for Scheduler<E> {
     fn default() -> Self {
-        Self { graph: Graph::new(), buffers: Slab::new(), actions: VecDeque::new(), edges: Vec::new(), unstarted: 0 }
+        Self::with_fragment_limit(MAX_FRAGMENTS)
     }
 }
 
 impl<E: Clone> Scheduler<E> {
+    /// A scheduler that tells apart this many regions of a buffer, and at least one.
+    pub fn with_fragment_limit(limit: usize) -> Self {
+        let (graph, buffers, actions) = (Graph::new(), Slab::new(), VecDeque::new());
+        Self { graph, buffers, actions, edges: Vec::new(), unstarted: 0, fragment_limit: limit.max(1) }
+    }
+
     /// Makes a buffer. Its data goes from one device to another through `relay`, a memory of the host.
     pub fn create_buffer(&mut self, bytes: usize, initial: Initial, relay: Memory) -> BufferId {
         BufferId(self.buffers.insert(Buffer {
-            hazards: Hazards::default(),
+            hazards: Hazards::new(self.fragment_limit),
             contents: Contents::new(bytes, initial, relay),
             users: 0,
             started_writers: 0,
@@ -110,6 +117,7 @@ impl<E: Clone> Scheduler<E> {
     }
 
     /// The next thing to do.
+    #[inline]
     pub fn next_action(&mut self) -> Option<Action<E>> {
         loop {
             if let Some(action) = self.actions.pop_front() {
@@ -221,39 +229,39 @@ impl<E: Clone> Scheduler<E> {
         if node.transfers > 0 {
             return;
         }
+        let mut missing = None;
         for access in node.accesses.iter().filter(|access| access.mode.needs_data() && !node.withdrawn) {
             let buffer = &self.buffers[access.buffer.0];
             if node.lane.is_none() || buffer.started_writers == 0 {
                 buffer.contents.find_poison(&access.region, &mut node.cause);
             }
-        }
-        if node.withdrawn || node.tentative && node.cause.is_some() {
-            return self.erase(command);
-        }
-        let skip = node.cause.is_some();
-        if skip || self.stage(command) {
-            self.start(command, skip);
-        }
-    }
-
-    /// Whether the command's data is in place. If not, sees to it that the command is looked at again.
-    fn stage(&mut self, command: CommandId) -> bool {
-        let node = &mut self.graph[command];
-        let (mut transfers, mut missing) = (Vec::new(), None);
-        for access in node.accesses.iter().filter(|access| access.mode.needs_data()) {
-            if !self.buffers[access.buffer.0].contents.stage(command, access, &mut transfers) {
+            if !buffer.contents.is_in_place(access) {
                 missing = Some(access.buffer);
             }
         }
-        let Some(missing) = missing else { return true };
-        (node.stage, node.transfers) = (Stage::Staging, transfers.len());
-        if transfers.is_empty() {
-            self.buffers[missing.0].bystanders.push(command);
+        let failed = node.cause.is_some();
+        match missing {
+            _ if node.withdrawn || node.tentative && failed => self.erase(command),
+            Some(buffer) if !failed => self.fetch(command, buffer),
+            _ => self.start(command, failed),
         }
-        self.actions.extend(transfers.into_iter().map(Action::Transfer));
-        false
     }
 
+    /// Starts transfers for a command that lacks data of `buffer` at least, and sees that it is looked at again.
+    #[inline(never)]
+    fn fetch(&mut self, command: CommandId, buffer: BufferId) {
+        let (node, mut transfers) = (&mut self.graph[command], Vec::new());
+        for access in node.accesses.iter().filter(|access| access.mode.needs_data()) {
+            self.buffers[access.buffer.0].contents.fetch(command, access, &mut transfers);
+        }
+        node.transfers = transfers.len();
+        if transfers.is_empty() {
+            self.buffers[buffer.0].bystanders.push(command);
+        }
+        self.actions.extend(transfers.into_iter().map(Action::Transfer));
+    }
+
+    #[inline]
     fn start(&mut self, command: CommandId, skip: bool) {
         let node = &mut self.graph[command];
         node.stage = if skip { Stage::Skipped } else { Stage::Running };
@@ -271,6 +279,7 @@ impl<E: Clone> Scheduler<E> {
 
     /// Removes a tentative command. Later commands may have relied on it to follow earlier ones, so the order of its
     /// buffer is worked out again without it.
+    #[inline(never)]
     fn erase(&mut self, command: CommandId) {
         if let Some(&Access { buffer: id, .. }) = self.graph[command].accesses.first() {
             let users = self.users(id);
@@ -308,6 +317,7 @@ impl<E: Clone> Scheduler<E> {
     }
 }
 
+#[inline]
 fn record<E: Clone>(
     buffer: &mut Buffer<E>,
     command: CommandId,
@@ -323,6 +333,7 @@ fn record<E: Clone>(
     }
 }
 
+#[inline]
 fn free_if_unused<E>(buffers: &mut Slab<Buffer<E>>, id: BufferId, actions: &mut VecDeque<Action<E>>) {
     let buffer = &mut buffers[id.0];
     if buffer.users == 0 && buffer.released {

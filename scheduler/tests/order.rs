@@ -1,0 +1,71 @@
+//! The edges of small programs.
+
+use falx_scheduler::{Access, Action, Initial, MAX_FRAGMENTS, Memory, Mode, Region, Request, Scheduler};
+
+const HOST: Memory = Memory::host(0);
+
+/// The edges of a program such as `write a; read a 0..4`, none of whose commands ends.
+fn edges(program: &str) -> String {
+    let mut scheduler = Scheduler::<()>::default();
+    let buffers = [(); 2].map(|()| scheduler.create_buffer(1 << 20, Initial::Data(HOST), HOST));
+    let mut edges = Vec::new();
+    for (index, command) in program.split(';').enumerate() {
+        let words: Vec<_> = command.split_whitespace().collect();
+        let (start, end) = words.get(2).unwrap_or(&"0..1048576").split_once("..").unwrap();
+        let access = Access {
+            buffer: buffers[usize::from(words[1] == "b")],
+            region: Region::span(start.parse().unwrap()..end.parse().unwrap()),
+            mode: if words[0] == "read" { Mode::Read } else { Mode::Write },
+            memory: HOST,
+        };
+        scheduler.submit(Request::new(None, &[access]));
+        edges.extend(scheduler.last_edges().iter().map(|edge| (index, edge.from.serial() - 1)));
+        while scheduler.next_action().is_some() {}
+    }
+    edges.sort_unstable();
+    edges.iter().map(|(to, from)| format!("{from}->{to}")).collect::<Vec<_>>().join(" ")
+}
+
+#[test]
+fn a_reader_waits_for_the_last_writer_only() {
+    assert_eq!(edges("write a; write a; read a; read a"), "0->1 1->2 1->3");
+}
+
+#[test]
+fn a_writer_waits_for_the_readers_since_the_last_writer_only() {
+    assert_eq!(edges("write a; read a; read a; write a; write a"), "0->1 0->2 1->3 2->3 3->4");
+}
+
+#[test]
+fn other_buffers_and_disjoint_slices_are_independent() {
+    assert_eq!(edges("write a 0..4; write b; write a 4..8; read a 3..5"), "0->3 2->3");
+}
+
+#[test]
+fn repeated_writes_of_a_slice_do_not_each_wait_for_the_old_readers() {
+    assert_eq!(edges("read a; read a; write a 0..4; write a 0..4"), "0->2 1->2 2->3");
+}
+
+#[test]
+fn past_the_fragment_limit_no_edge_is_dropped() {
+    let count = 2 * MAX_FRAGMENTS;
+    let writes: String = (0..count).map(|i| format!("write a {}..{};", 8 * i, 8 * i + 4)).collect();
+    let expected: Vec<_> = (0..count).map(|i| format!("{i}->{count}")).collect();
+    assert_eq!(edges(&(writes + "read a")), expected.join(" "));
+}
+
+#[test]
+fn a_stale_column_of_a_billion_rows_is_one_region() {
+    let (rows, device) = (1 << 30, Memory::device(0));
+    let mut scheduler = Scheduler::<()>::default();
+    let buffer = scheduler.create_buffer(rows * 3, Initial::Data(HOST), HOST);
+    let column = Region::new(1, [1, rows, 1], [3, 0]);
+    let write = [Access { buffer, region: column, mode: Mode::Overwrite, memory: device }];
+    let writer = scheduler.submit(Request::new(None, &write));
+    assert!(matches!(scheduler.next_action(), Some(Action::Start { .. })));
+    scheduler.complete(writer, Ok(()));
+    let read = [Access { buffer, region: Region::span(0..rows * 3), mode: Mode::Read, memory: HOST }];
+    scheduler.submit(Request::new(None, &read));
+    let Some(Action::Transfer(transfer)) = scheduler.next_action() else { panic!("the column is stale") };
+    assert_eq!(transfer.regions().collect::<Vec<_>>(), [column]);
+}
