@@ -6,7 +6,6 @@ use falx_scheduler::{Access, BufferId, CommandId, Memory, Mode, Region, Request}
 use smallvec::SmallVec;
 
 use super::state::{Locked, Pending, State};
-use super::sync::thread;
 use super::wait::{Patience, Target};
 use super::{HostAddress, Outcome};
 use crate::Result;
@@ -29,7 +28,7 @@ impl Claim {
         if waited.is_err() {
             state.end_claim(command);
         } else if state.scheduler.is_unfinished(command) {
-            state.owners.insert(command, thread::current().id());
+            state.own_guard(command);
         }
         drop(state);
         waited?;

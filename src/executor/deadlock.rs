@@ -7,8 +7,9 @@ use std::collections::BTreeSet;
 
 use falx_scheduler::CommandId;
 
-use super::state::State;
+use super::state::{Locked, State};
 use super::sync::thread::{self, ThreadId};
+use super::sync::thread_local;
 use super::wait::Target;
 use crate::{Error, ErrorKind, Result};
 
@@ -18,11 +19,43 @@ pub(super) struct Blocked {
     pub target: Target,
 }
 
+/// Who must act before a guard or a running host task can end.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Owner {
+    Thread(ThreadId),
+    /// The thread forgot the guard, and has ended.
+    Gone,
+}
+
+/// Reports the end of a thread that has held a guard.
+struct Farewell(ThreadId);
+
+impl Drop for Farewell {
+    fn drop(&mut self) {
+        Locked::briefly(|state| {
+            for owner in state.owners.values_mut().filter(|owner| **owner == Owner::Thread(self.0)) {
+                *owner = Owner::Gone;
+                (state.recheck, state.progressed) = (state.recheck + 1, true);
+            }
+        });
+    }
+}
+
+thread_local! {
+    static FAREWELL: Farewell = Farewell(thread::current().id());
+}
+
 impl State {
+    /// Notes that only this thread can end the guard.
+    pub(super) fn own_guard(&mut self, guard: CommandId) {
+        let thread = FAREWELL.try_with(|farewell| farewell.0).unwrap_or_else(|_| thread::current().id());
+        self.owners.insert(guard, Owner::Thread(thread));
+    }
+
     /// Fails if the target cannot be reached while this thread waits for it.
     pub(super) fn check_for_deadlock(&self, target: &Target) -> Result<()> {
-        let me = thread::current().id();
-        if !self.owners.values().any(|&owner| owner == me) {
+        let me = Owner::Thread(thread::current().id());
+        if !self.owners.values().any(|&owner| owner == me || owner == Owner::Gone) {
             return Ok(());
         }
         // Each command still to visit, and whether the way to it led through another thread.
@@ -33,11 +66,11 @@ impl State {
                 continue;
             }
             match self.owners.get(&command) {
-                Some(&owner) if owner == me => return Err(self.deadlock(command, through_others)),
-                Some(&owner) => {
+                Some(&Owner::Thread(owner)) if Owner::Thread(owner) != me => {
                     let waits = self.blocked.iter().filter(|blocked| blocked.thread == owner);
                     pending.extend(waits.flat_map(|blocked| self.needed_for(&blocked.target)).map(|next| (next, true)));
                 }
+                Some(&owner) => return Err(self.deadlock(command, owner, through_others)),
                 None => pending.extend(self.scheduler.blockers(command).map(|next| (next, through_others))),
             }
         }
@@ -57,14 +90,17 @@ impl State {
         }
     }
 
-    /// The error for a wait that needs `held`, which this thread holds or runs.
-    fn deadlock(&self, held: CommandId, through_others: bool) -> Error {
+    /// The error for a wait that needs `held`, which is this thread's or nobody's.
+    fn deadlock(&self, held: CommandId, owner: Owner, through_others: bool) -> Error {
         let buffers =
             self.scheduler.accesses(held).iter().filter_map(|access| self.buffers[access.buffer.index()].as_ref());
         let mut names: Vec<_> = buffers.map(|buffer| buffer.describe()).collect();
         names.dedup();
         let names = names.join(" and ");
         let (what, advice) = match (self.record(held).claimed, names.is_empty()) {
+            _ if owner == Owner::Gone => {
+                (format!("a guard on {names} that a thread forgot before it ended"), "drop the buffer")
+            }
             (Some(_), _) => (format!("the guard that this thread holds on {names}"), "drop the guard first"),
             (None, true) => ("the host task that is waiting".into(), "wait outside the task"),
             (None, false) => (format!("the host task that is waiting, which uses {names}"), "wait outside the task"),

@@ -6,6 +6,7 @@ use falx_scheduler::CommandId;
 
 use super::HostAddress;
 use super::command::TaskBody;
+use super::deadlock::Owner;
 use super::outcome::Failure;
 use super::state::{Locked, State, runtime};
 use super::sync::{self, LINGER, thread};
@@ -136,7 +137,7 @@ fn run(state: &mut Locked, job: HostJob) {
             state.complete_transfer(job.transfer, Ok(()));
         }
         HostJob::Task { command, task: Task { body, operands, submitted }, skip } => {
-            state.owners.insert(command, thread::current().id());
+            state.owners.insert(command, Owner::Thread(thread::current().id()));
             let (result, profile) = state.unlocked(|| {
                 let started = Profile::now();
                 let result = sync::shielded(move || if skip { Ok(()) } else { body(&operands) });

@@ -15,6 +15,8 @@ mod deadlock;
 mod fence;
 mod host_memory;
 mod host_pool;
+#[cfg(all(test, feature = "reference"))]
+mod interleavings;
 mod job;
 mod lane;
 mod outcome;

@@ -11,14 +11,14 @@ use falx_scheduler::{Action, BufferId, Cause, CommandId, Lane, Scheduler};
 use slab::Slab;
 
 use super::context::Context;
-use super::deadlock::Blocked;
+use super::deadlock::{Blocked, Owner};
 use super::host_pool::{HostJob, HostPool, Task};
 use super::job::Job;
 use super::lane::LaneState;
 use super::outcome::{Blame, Failure, Outcome};
 use super::placement::BufferState;
 use super::queue::Membership;
-use super::sync::{self, Condvar, Mutex, MutexGuard, thread::ThreadId};
+use super::sync::{self, Condvar, Mutex, MutexGuard};
 use crate::{Error, Profile};
 
 /// How many idle records of commands are kept for reuse when nothing is unfinished.
@@ -83,7 +83,7 @@ pub(super) struct State {
     pub spare_jobs: Vec<Box<Job>>,
     pub host_pool: HostPool,
     /// The threads that hold guards and run host tasks.
-    pub owners: BTreeMap<CommandId, ThreadId>,
+    pub owners: BTreeMap<CommandId, Owner>,
     pub blocked: Vec<Blocked>,
     /// Goes up to make every blocked thread look for a deadlock again.
     pub recheck: u64,

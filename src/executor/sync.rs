@@ -8,12 +8,12 @@ use std::time::Duration;
 #[cfg(test)]
 pub(super) use shuttle::{
     sync::{Condvar, Mutex, MutexGuard},
-    thread,
+    thread, thread_local,
 };
 #[cfg(not(test))]
 pub(super) use std::{
     sync::{Condvar, Mutex, MutexGuard},
-    thread,
+    thread, thread_local,
 };
 
 /// How long a thread of the runtime stays after its last work.
