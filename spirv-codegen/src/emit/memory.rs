@@ -1,0 +1,175 @@
+//! Parameters, variables, and the accesses to them.
+
+use rspirv::dr::Operand::{self, IdRef};
+use rspirv::dr::{self};
+use spirv::{Capability, Decoration, MemoryAccess, MemorySemantics, Op as Code, Scope, StorageClass, Word};
+
+use super::Emitter;
+use crate::ir::{AtomicOp, Inst, Memory, Order, Space, Type, Value};
+
+fn class(memory: &Memory) -> StorageClass {
+    match memory.space() {
+        Space::Global => StorageClass::CrossWorkgroup,
+        Space::Local => StorageClass::Workgroup,
+        Space::Private => StorageClass::Function,
+        Space::Constant => StorageClass::UniformConstant,
+    }
+}
+
+fn aligned(ty: Type) -> [Operand; 2] {
+    [Operand::MemoryAccess(MemoryAccess::ALIGNED), Operand::LiteralBit32(ty.bytes() as u32)]
+}
+
+impl Emitter<'_> {
+    fn pointer_to(&mut self, class: StorageClass, ty: Type) -> Word {
+        let pointee = self.module.scalar(ty);
+        self.module.pointer(class, pointee)
+    }
+
+    /// The types of the entry point's parameters, and their declarations.
+    pub(super) fn parameters(&mut self) -> (Vec<Word>, Vec<dr::Instruction>) {
+        let kernel = self.kernel;
+        let declare = |parameter: &crate::ir::Parameter| {
+            let (ty, id) = match kernel.values.as_root(parameter.value) {
+                Some(root) => {
+                    let id = self.module.id();
+                    self.bases.insert(root, id);
+                    (self.pointer_to(class(&kernel.memories[root.index()]), Type::I8), id)
+                }
+                None => (self.module.scalar(kernel.values.ty(parameter.value)), self.id(parameter.value)),
+            };
+            self.module.name(id, &parameter.name);
+            (ty, dr::Instruction::new(Code::FunctionParameter, Some(ty), Some(id), Vec::new()))
+        };
+        kernel.parameters.iter().map(declare).unzip()
+    }
+
+    /// Declares each memory that no parameter brings, as an array of 64-bit words.
+    pub(super) fn variables(&mut self) {
+        let mut variables = Vec::new();
+        for root in self.kernel.accessed_roots() {
+            let memory = &self.kernel.memories[root.index()];
+            let Some(bytes) = memory.bytes() else { continue };
+            let (class, words) = (class(memory), bytes.div_ceil(8).max(1));
+            let array = self.module.array(words);
+            let (pointer, mut operands) = (self.module.pointer(class, array), vec![Operand::StorageClass(class)]);
+            if let Memory::Constant { cells, .. } = memory {
+                operands.push(IdRef(self.table(array, words, cells)));
+            }
+            let id = match class {
+                StorageClass::Function => self.temporary(Code::Variable, pointer, operands),
+                _ => self.module.global(Code::Variable, Some(pointer), operands),
+            };
+            self.module.decorate(id, Decoration::Alignment, Some(Operand::LiteralBit32(8)));
+            if class == StorageClass::UniformConstant {
+                self.module.decorate(id, Decoration::Constant, None);
+            }
+            variables.push((root, class, id));
+        }
+        // Variables come first in their block, so the casts wait for the last of them.
+        for (root, class, id) in variables {
+            let bytes = self.pointer_to(class, Type::I8);
+            let base = self.temporary(Code::Bitcast, bytes, vec![IdRef(id)]);
+            self.bases.insert(root, base);
+        }
+    }
+
+    fn table(&mut self, array: Word, len: u64, cells: &[(u64, Value)]) -> Word {
+        let mut words = vec![0u64; len as usize];
+        for &(offset, value) in cells {
+            words[offset as usize / 8] |= self.kernel.values.bits(value).unwrap_or(0) << (8 * (offset % 8));
+        }
+        let words = words.into_iter().map(|word| IdRef(self.module.constant(Type::I64, word))).collect();
+        self.module.global(Code::ConstantComposite, Some(array), words)
+    }
+
+    /// A pointer to the `ty` that an access names.
+    fn address(&mut self, access: &Inst, ty: Type) -> Operand {
+        let root = self.kernel.values.as_root(access.args[0]).expect("every root has been resolved");
+        let class = class(&self.kernel.memories[root.index()]);
+        let (bytes, offset) = (self.pointer_to(class, Type::I8), self.id(access.args[1]));
+        let byte = self.temporary(Code::InBoundsPtrAccessChain, bytes, vec![IdRef(self.bases[&root]), IdRef(offset)]);
+        if ty.bytes() == 1 {
+            return IdRef(byte);
+        }
+        let pointer = self.pointer_to(class, ty);
+        IdRef(self.temporary(Code::Bitcast, pointer, vec![IdRef(byte)]))
+    }
+
+    pub(super) fn load(&mut self, inst: &Inst) {
+        let result = inst.results[0];
+        let ty = self.kernel.values.ty(result);
+        let operands = [self.address(inst, ty)].into_iter().chain(aligned(ty)).collect();
+        if ty == Type::Bool {
+            let (byte, zero) = (self.module.scalar(Type::I8), self.module.constant(Type::I8, 0));
+            let loaded = self.temporary(Code::Load, byte, operands);
+            self.define(result, Code::INotEqual, vec![IdRef(loaded), IdRef(zero)]);
+        } else {
+            self.define(result, Code::Load, operands);
+        }
+    }
+
+    pub(super) fn store(&mut self, inst: &Inst) {
+        let (ty, mut value) = (self.kernel.values.ty(inst.args[2]), self.id(inst.args[2]));
+        if ty == Type::Bool {
+            let choice = [value, self.module.constant(Type::I8, 1), self.module.constant(Type::I8, 0)];
+            let byte = self.module.scalar(Type::I8);
+            value = self.temporary(Code::Select, byte, choice.map(IdRef).into());
+        }
+        let operands = [self.address(inst, ty), IdRef(value)].into_iter().chain(aligned(ty)).collect();
+        self.effect(Code::Store, operands);
+    }
+
+    pub(super) fn atomic(&mut self, op: AtomicOp, order: Order, inst: &Inst) {
+        let ty = self.kernel.values.ty(*inst.results.first().unwrap_or_else(|| &inst.args[2]));
+        match ty {
+            Type::I64 => self.module.require(Capability::Int64Atomics),
+            Type::F32 => self.module.require(Capability::AtomicFloat32AddEXT),
+            Type::F64 => self.module.require(Capability::AtomicFloat64AddEXT),
+            _ => {}
+        }
+        if ty.is_float() {
+            self.module.require_extension("SPV_EXT_shader_atomic_float_add");
+        }
+        let is_local = self.kernel.memory(inst.args[0]).is_some_and(|memory| memory.space() == Space::Local);
+        let scope = self.scope(if is_local { Scope::Workgroup } else { Scope::Device });
+        let semantics = ordering(order, op != AtomicOp::Store, op != AtomicOp::Load);
+        let mut operands = vec![self.address(inst, ty), scope, self.semantics(semantics)];
+        if op == AtomicOp::CompareSwap {
+            operands.push(self.semantics(ordering(order, true, false)));
+        }
+        // SPIR-V wants the new value before the expected one.
+        operands.extend(self.operands(&inst.args[2..]).into_iter().rev());
+        let code = match op {
+            AtomicOp::Store => return self.effect(Code::AtomicStore, operands),
+            AtomicOp::Load => Code::AtomicLoad,
+            AtomicOp::Swap => Code::AtomicExchange,
+            AtomicOp::CompareSwap => Code::AtomicCompareExchange,
+            AtomicOp::Add => Code::AtomicIAdd,
+            AtomicOp::Sub => Code::AtomicISub,
+            AtomicOp::And => Code::AtomicAnd,
+            AtomicOp::Or => Code::AtomicOr,
+            AtomicOp::Xor => Code::AtomicXor,
+            AtomicOp::SMin => Code::AtomicSMin,
+            AtomicOp::UMin => Code::AtomicUMin,
+            AtomicOp::SMax => Code::AtomicSMax,
+            AtomicOp::UMax => Code::AtomicUMax,
+            AtomicOp::FAdd => Code::AtomicFAddEXT,
+        };
+        self.define(inst.results[0], code, operands);
+    }
+}
+
+/// The part of `order` that applies to an instruction: only a read acquires, and only a write releases.
+fn ordering(order: Order, reads: bool, writes: bool) -> MemorySemantics {
+    let acquires = reads && matches!(order, Order::Acquire | Order::AcqRel);
+    let releases = writes && matches!(order, Order::Release | Order::AcqRel);
+    let strength = match (order, acquires, releases) {
+        (Order::SeqCst, ..) => MemorySemantics::SEQUENTIALLY_CONSISTENT,
+        (_, true, true) => MemorySemantics::ACQUIRE_RELEASE,
+        (_, true, false) => MemorySemantics::ACQUIRE,
+        (_, false, true) => MemorySemantics::RELEASE,
+        (_, false, false) => return MemorySemantics::empty(),
+    };
+    strength | MemorySemantics::WORKGROUP_MEMORY | MemorySemantics::CROSS_WORKGROUP_MEMORY
+}

@@ -1,0 +1,103 @@
+//! SPIR-V for the OpenCL environment, in the form that the HAL's first page describes.
+
+mod control;
+mod memory;
+mod module;
+mod operation;
+
+use rspirv::dr::{self, Operand};
+use rustc_hash::FxHashMap;
+use spirv::{Op as Code, Word};
+
+use self::module::Module;
+use crate::ir::{Kernel, Line, Root, Value};
+use crate::{Target, Verified};
+
+/// The name of a kernel's entry point: an identifier in C, and never that of one of OpenCL's functions.
+pub(crate) fn entry_point(name: &str) -> String {
+    format!("falx_{}", name.replace(|c: char| !c.is_ascii_alphanumeric(), "_"))
+}
+
+/// The kernel has been through every pass: it has no checks, and each access has a constant root.
+pub(crate) fn emit(kernel: &Verified, target: &Target) -> Vec<Word> {
+    let kernel = kernel.kernel();
+    let mut emitter = Emitter {
+        kernel,
+        target,
+        module: Module::new(),
+        ids: vec![None; kernel.values.len()],
+        bases: FxHashMap::default(),
+        merges: vec![control::Merge::default(); kernel.labels],
+        blocks: Vec::new(),
+        line: None,
+    };
+    let entry = emitter.module.id();
+    emitter.start_block(entry);
+    let (types, parameters) = emitter.parameters();
+    emitter.variables();
+    emitter.body();
+    emitter.module.finish(&entry_point(&kernel.name), kernel.fast_math, &types, parameters, emitter.blocks)
+}
+
+struct Emitter<'k> {
+    kernel: &'k Kernel,
+    target: &'k Target,
+    module: Module,
+    ids: Vec<Option<Word>>,
+    /// A byte pointer to the start of each root.
+    bases: FxHashMap<Root, Word>,
+    merges: Vec<control::Merge>,
+    /// The last is the one being written.
+    blocks: Vec<dr::Block>,
+    /// The `OpLine` in force.
+    line: Option<Line>,
+}
+
+impl Emitter<'_> {
+    /// The id of a value, which need not have been defined yet.
+    fn id(&mut self, value: Value) -> Word {
+        let values = &self.kernel.values;
+        *self.ids[value.index()].get_or_insert_with(|| match values.bits(value) {
+            Some(bits) => self.module.constant(values.ty(value), bits),
+            None => self.module.id(),
+        })
+    }
+
+    fn operands(&mut self, values: &[Value]) -> Vec<Operand> {
+        values.iter().map(|&value| Operand::IdRef(self.id(value))).collect()
+    }
+
+    fn start_block(&mut self, label: Word) {
+        let label = Some(dr::Instruction::new(Code::Label, None, Some(label), Vec::new()));
+        self.blocks.push(dr::Block { label, instructions: Vec::new() });
+        self.line = None;
+    }
+
+    fn push(&mut self, inst: dr::Instruction) {
+        self.blocks.last_mut().expect("the entry block comes first").instructions.push(inst);
+    }
+
+    fn effect(&mut self, code: Code, operands: Vec<Operand>) {
+        self.push(dr::Instruction::new(code, None, None, operands));
+    }
+
+    /// Adds an instruction whose result is no value of the IR.
+    fn temporary(&mut self, code: Code, ty: Word, operands: Vec<Operand>) -> Word {
+        let id = self.module.id();
+        self.push(dr::Instruction::new(code, Some(ty), Some(id), operands));
+        id
+    }
+
+    fn define(&mut self, result: Value, code: Code, operands: Vec<Operand>) -> Word {
+        let (ty, id) = (self.module.scalar(self.kernel.values.ty(result)), self.id(result));
+        self.push(dr::Instruction::new(code, Some(ty), Some(id), operands));
+        id
+    }
+
+    fn at(&mut self, line: Line) {
+        if self.line.replace(line) != Some(line) {
+            let file = Operand::IdRef(self.module.file(line.file));
+            self.effect(Code::Line, vec![file, Operand::LiteralBit32(line.line), Operand::LiteralBit32(line.column)]);
+        }
+    }
+}

@@ -1,0 +1,211 @@
+//! Everything outside the function: capabilities, types, constants and variables, each declared once and on demand.
+
+use rspirv::binary::Assemble;
+use rspirv::dr::{self, Instruction, Operand};
+use rustc_hash::FxHashMap;
+use spirv::{BuiltIn, Capability, Decoration, Op as Code, StorageClass, Word};
+
+use crate::ir::Type;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Key {
+    Scalar(Type),
+    Vector,
+    Array(u64),
+    Pointer(StorageClass, Word),
+    Constant(Type, u64),
+    BuiltIn(BuiltIn),
+    File(&'static str),
+    Library,
+}
+
+pub(super) struct Module {
+    module: dr::Module,
+    declared: FxHashMap<Key, Word>,
+    capabilities: Vec<Capability>,
+    extensions: Vec<&'static str>,
+    inputs: Vec<Word>,
+    minor_version: u8,
+    bound: Word,
+}
+
+impl Module {
+    pub fn new() -> Self {
+        Self {
+            module: dr::Module::new(),
+            declared: FxHashMap::default(),
+            capabilities: vec![Capability::Addresses, Capability::Kernel, Capability::Int64],
+            extensions: Vec::new(),
+            inputs: Vec::new(),
+            minor_version: 0,
+            bound: 1,
+        }
+    }
+
+    pub fn id(&mut self) -> Word {
+        self.bound += 1;
+        self.bound - 1
+    }
+
+    pub fn require(&mut self, capability: Capability) {
+        if !self.capabilities.contains(&capability) {
+            self.capabilities.push(capability);
+        }
+    }
+
+    pub fn require_extension(&mut self, name: &'static str) {
+        if !self.extensions.contains(&name) {
+            self.extensions.push(name);
+        }
+    }
+
+    pub fn require_version(&mut self, minor: u8) {
+        self.minor_version = self.minor_version.max(minor);
+    }
+
+    fn once(&mut self, key: Key, declare: impl FnOnce(&mut Self) -> Word) -> Word {
+        if let Some(&id) = self.declared.get(&key) {
+            return id;
+        }
+        let id = declare(self);
+        self.declared.insert(key, id);
+        id
+    }
+
+    /// Declares a type, a constant or a variable.
+    pub fn global(&mut self, code: Code, ty: Option<Word>, operands: Vec<Operand>) -> Word {
+        let id = self.id();
+        self.module.types_global_values.push(Instruction::new(code, ty, Some(id), operands));
+        id
+    }
+
+    pub fn decorate(&mut self, id: Word, decoration: Decoration, operand: Option<Operand>) {
+        let operands = [Operand::IdRef(id), Operand::Decoration(decoration)].into_iter().chain(operand).collect();
+        self.module.annotations.push(Instruction::new(Code::Decorate, None, None, operands));
+    }
+
+    pub fn name(&mut self, id: Word, name: &str) {
+        self.module.debug_names.push(Instruction::new(Code::Name, None, None, vec![Operand::IdRef(id), name.into()]));
+    }
+
+    pub fn scalar(&mut self, ty: Type) -> Word {
+        self.once(Key::Scalar(ty), |module| {
+            match ty {
+                Type::I8 => module.require(Capability::Int8),
+                Type::I16 => module.require(Capability::Int16),
+                Type::F64 => module.require(Capability::Float64),
+                _ => {}
+            }
+            let width = Operand::LiteralBit32(ty.bits());
+            match ty {
+                Type::Bool => module.global(Code::TypeBool, None, Vec::new()),
+                Type::F32 | Type::F64 => module.global(Code::TypeFloat, None, vec![width]),
+                _ => module.global(Code::TypeInt, None, vec![width, Operand::LiteralBit32(0)]),
+            }
+        })
+    }
+
+    /// The type of the built-in variables that have three dimensions.
+    pub fn vector(&mut self) -> Word {
+        self.once(Key::Vector, |module| {
+            let element = Operand::IdRef(module.scalar(Type::I64));
+            module.global(Code::TypeVector, None, vec![element, Operand::LiteralBit32(3)])
+        })
+    }
+
+    /// The type of an array of 64-bit words.
+    pub fn array(&mut self, words: u64) -> Word {
+        self.once(Key::Array(words), |module| {
+            let operands = [module.scalar(Type::I64), module.constant(Type::I64, words)];
+            module.global(Code::TypeArray, None, operands.map(Operand::IdRef).into())
+        })
+    }
+
+    pub fn pointer(&mut self, class: StorageClass, to: Word) -> Word {
+        self.once(Key::Pointer(class, to), |module| {
+            module.global(Code::TypePointer, None, vec![Operand::StorageClass(class), Operand::IdRef(to)])
+        })
+    }
+
+    pub fn constant(&mut self, ty: Type, bits: u64) -> Word {
+        self.once(Key::Constant(ty, bits), |module| {
+            let id = Some(module.scalar(ty));
+            match ty {
+                Type::Bool => {
+                    module.global(if bits == 0 { Code::ConstantFalse } else { Code::ConstantTrue }, id, vec![])
+                }
+                Type::I64 | Type::F64 => module.global(Code::Constant, id, vec![Operand::LiteralBit64(bits)]),
+                _ => module.global(Code::Constant, id, vec![Operand::LiteralBit32(bits as u32)]),
+            }
+        })
+    }
+
+    /// The variable for a built-in of type `ty`.
+    pub fn builtin(&mut self, builtin: BuiltIn, ty: Word) -> Word {
+        self.once(Key::BuiltIn(builtin), |module| {
+            let pointer = module.pointer(StorageClass::Input, ty);
+            let id = module.global(Code::Variable, Some(pointer), vec![Operand::StorageClass(StorageClass::Input)]);
+            module.decorate(id, Decoration::BuiltIn, Some(Operand::BuiltIn(builtin)));
+            module.decorate(id, Decoration::Constant, None);
+            module.inputs.push(id);
+            id
+        })
+    }
+
+    pub fn file(&mut self, path: &'static str) -> Word {
+        self.once(Key::File(path), |module| {
+            let id = module.id();
+            module.module.debug_string_source.push(Instruction::new(Code::String, None, Some(id), vec![path.into()]));
+            id
+        })
+    }
+
+    /// The `OpenCL.std` instruction set.
+    pub fn library(&mut self) -> Word {
+        self.once(Key::Library, |module| {
+            let id = module.id();
+            let import = Instruction::new(Code::ExtInstImport, None, Some(id), vec!["OpenCL.std".into()]);
+            module.module.ext_inst_imports.push(import);
+            id
+        })
+    }
+
+    /// Adds the entry point, and assembles the module.
+    pub fn finish(
+        mut self,
+        name: &str,
+        fast_math: bool,
+        types: &[Word],
+        parameters: Vec<Instruction>,
+        blocks: Vec<dr::Block>,
+    ) -> Vec<Word> {
+        let plain = |code: Code, operands: Vec<Operand>| Instruction::new(code, None, None, operands);
+        let void = self.global(Code::TypeVoid, None, Vec::new());
+        let signature = [void].iter().chain(types).copied().map(Operand::IdRef).collect();
+        let (signature, function) = (self.global(Code::TypeFunction, None, signature), self.id());
+        let operands = vec![Operand::FunctionControl(spirv::FunctionControl::NONE), Operand::IdRef(signature)];
+
+        let mut module = self.module;
+        module.functions.push(dr::Function {
+            def: Some(Instruction::new(Code::Function, Some(void), Some(function), operands)),
+            end: Some(plain(Code::FunctionEnd, Vec::new())),
+            parameters,
+            blocks,
+        });
+        let mut entry = vec![spirv::ExecutionModel::Kernel.into(), Operand::IdRef(function), name.into()];
+        entry.extend(self.inputs.into_iter().map(Operand::IdRef));
+        module.entry_points.push(plain(Code::EntryPoint, entry));
+        if !fast_math {
+            let mode = vec![Operand::IdRef(function), spirv::ExecutionMode::ContractionOff.into()];
+            module.execution_modes.push(plain(Code::ExecutionMode, mode));
+        }
+        let model = vec![spirv::AddressingModel::Physical64.into(), spirv::MemoryModel::OpenCL.into()];
+        module.memory_model = Some(plain(Code::MemoryModel, model));
+        module.capabilities = self.capabilities.iter().map(|&it| plain(Code::Capability, vec![it.into()])).collect();
+        module.extensions = self.extensions.iter().map(|&it| plain(Code::Extension, vec![it.into()])).collect();
+        let mut header = dr::ModuleHeader::new(self.bound);
+        header.set_version(1, self.minor_version);
+        module.header = Some(header);
+        module.assemble()
+    }
+}

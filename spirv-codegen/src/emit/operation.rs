@@ -1,0 +1,102 @@
+//! The instructions that touch no memory.
+
+use rspirv::dr::Operand::{self, IdRef};
+use spirv::{BuiltIn, Capability, Decoration, MemorySemantics, Op as Code, Scope};
+
+use super::Emitter;
+use crate::SubGroups;
+use crate::ir::{Builtin, Inst, Instruction, Kind, Op, Type, Value};
+
+impl Emitter<'_> {
+    /// Emits any instruction but a construct.
+    pub(super) fn simple(&mut self, inst: &Inst) {
+        if inst.kind.is_access() || inst.kind.is_collective() {
+            self.at(self.kernel.line(inst.location));
+        }
+        match inst.kind {
+            Kind::Op(op) => self.operation(op, &inst.args, inst.results[0]),
+            Kind::Builtin(builtin) => self.builtin(builtin, inst.results[0]),
+            Kind::Load => self.load(inst),
+            Kind::Store => self.store(inst),
+            Kind::Atomic(op, order) => self.atomic(op, order, inst),
+            Kind::Exchange(_) => self.shuffle(inst),
+            Kind::Barrier => {
+                let memories = MemorySemantics::WORKGROUP_MEMORY | MemorySemantics::CROSS_WORKGROUP_MEMORY;
+                let semantics = self.semantics(MemorySemantics::SEQUENTIALLY_CONSISTENT | memories);
+                let scope = self.scope(Scope::Workgroup);
+                self.effect(Code::ControlBarrier, vec![scope.clone(), scope, semantics]);
+            }
+            Kind::Declare => {}
+            kind => unreachable!("the passes leave no {kind:?} to emit"),
+        }
+    }
+
+    pub(super) fn scope(&mut self, scope: Scope) -> Operand {
+        Operand::IdScope(self.module.constant(Type::I32, scope as u64))
+    }
+
+    pub(super) fn semantics(&mut self, semantics: MemorySemantics) -> Operand {
+        Operand::IdMemorySemantics(self.module.constant(Type::I32, semantics.bits().into()))
+    }
+
+    fn operation(&mut self, op: Op, args: &[Value], result: Value) {
+        let mut operands = self.operands(args);
+        let on_booleans = self.kernel.values.ty(args[0]) == Type::Bool;
+        let code = match (op, op.instruction()) {
+            (Op::And, _) if on_booleans => Code::LogicalAnd,
+            (Op::Or, _) if on_booleans => Code::LogicalOr,
+            (Op::Not, _) if on_booleans => Code::LogicalNot,
+            (Op::Eq, _) if on_booleans => Code::LogicalEqual,
+            (Op::Ne | Op::Xor, _) if on_booleans => Code::LogicalNotEqual,
+            (_, Instruction::Core(code)) => code,
+            (_, Instruction::Library(function)) => {
+                operands.splice(..0, [IdRef(self.module.library()), Operand::LiteralExtInstInteger(function as u32)]);
+                Code::ExtInst
+            }
+        };
+        let id = self.define(result, code, operands);
+        if matches!(op, Op::FToS | Op::FToU) {
+            self.module.decorate(id, Decoration::SaturatedConversion, None);
+        }
+    }
+
+    fn builtin(&mut self, builtin: Builtin, result: Value) {
+        let name = match builtin {
+            Builtin::GlobalId(_) => BuiltIn::GlobalInvocationId,
+            Builtin::LocalId(_) => BuiltIn::LocalInvocationId,
+            Builtin::GroupId(_) => BuiltIn::WorkgroupId,
+            Builtin::GroupSize(_) => BuiltIn::WorkgroupSize,
+            Builtin::GroupCount(_) => BuiltIn::NumWorkgroups,
+            Builtin::Lane => BuiltIn::SubgroupLocalInvocationId,
+            Builtin::SubGroupSize => BuiltIn::SubgroupSize,
+            Builtin::MaxSubGroupSize => BuiltIn::SubgroupMaxSize,
+            Builtin::SubGroupId => BuiltIn::SubgroupId,
+            Builtin::SubGroupCount => BuiltIn::NumSubgroups,
+        };
+        let ty = if builtin.dimension().is_some() { self.module.vector() } else { self.module.scalar(Type::I32) };
+        let variable = vec![IdRef(self.module.builtin(name, ty))];
+        match builtin.dimension() {
+            Some(dimension) => {
+                let all = self.temporary(Code::Load, ty, variable);
+                self.define(result, Code::CompositeExtract, vec![IdRef(all), Operand::LiteralBit32(dimension.into())])
+            }
+            None => self.define(result, Code::Load, variable),
+        };
+    }
+
+    fn shuffle(&mut self, inst: &Inst) {
+        let (word, source) = (self.module.scalar(Type::I32), self.operands(&inst.args[1..]));
+        let mut operands = vec![IdRef(self.id(inst.args[0])), IdRef(self.temporary(Code::UConvert, word, source))];
+        let code = if self.target.sub_groups == SubGroups::Intel {
+            self.module.require(Capability::SubgroupShuffleINTEL);
+            self.module.require_extension("SPV_INTEL_subgroups");
+            Code::SubgroupShuffleINTEL
+        } else {
+            self.module.require(Capability::GroupNonUniformShuffle);
+            self.module.require_version(3);
+            operands.insert(0, self.scope(Scope::Subgroup));
+            Code::GroupNonUniformShuffle
+        };
+        self.define(inst.results[0], code, operands);
+    }
+}

@@ -1,0 +1,20 @@
+//! Internal to Falx, with no promise of stability: the kernel IR, its passes, and SPIR-V emission.
+//!
+//! A front end makes an [`ir::Kernel`] with a [`Builder`], with every function inlined and every variable in
+//! memory. [`compile`] turns it into a module for one [`Target`]. Nothing here knows of devices or buffers.
+#![forbid(unsafe_code)]
+
+mod builder;
+mod compile;
+mod emit;
+pub mod fault;
+pub mod ir;
+pub mod limits;
+mod passes;
+mod target;
+mod verify;
+
+pub use builder::Builder;
+pub use compile::{Compiled, Refusal, compile};
+pub use target::{SubGroups, Target};
+pub use verify::{Invalid, Verified};

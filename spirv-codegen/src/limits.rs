@@ -1,0 +1,10 @@
+//! The sizes past which a kernel is refused, on any device.
+
+/// Bytes of private memory for one work-item, not counting what fits in registers.
+pub const PRIVATE_BYTES: u64 = 16 << 10;
+/// Bytes of statics and constant tables.
+pub const CONSTANT_BYTES: u64 = 64 << 10;
+/// Branches, loops, blocks and calls inside one another.
+pub const NESTING: usize = 256;
+/// Instructions after inlining.
+pub const INSTRUCTIONS: usize = 1 << 20;
