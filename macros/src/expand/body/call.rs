@@ -1,0 +1,193 @@
+//! Calls of functions, methods, constructors and closures.
+
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{quote, quote_spanned};
+use syn::punctuated::Punctuated;
+use syn::spanned::Spanned;
+use syn::{
+    Expr, ExprCall, ExprMethodCall, ExprPath, Lit, PathSegment, RangeLimits, Result, Token, parse_quote_spanned,
+};
+
+use super::looping::is_iterator;
+use super::place::single_name;
+use super::{Lower, Outcome, Want};
+use crate::expand::function::free_twin;
+use crate::expand::names::{Private, bare, is_capitalised, is_option_variant, private, twin_of};
+use crate::expand::refuse;
+
+const PRIMITIVES: [&str; 14] =
+    ["i8", "i16", "i32", "i64", "isize", "u8", "u16", "u32", "u64", "usize", "f16", "f32", "f64", "bool"];
+
+/// Arguments that have been evaluated.
+#[derive(Default)]
+struct Arguments {
+    ids: Vec<TokenStream>,
+    /// An expression of each one's type.
+    ghosts: Vec<TokenStream>,
+    /// The bodies of closures, which wait until the call has given types to their parameters.
+    definitions: TokenStream,
+}
+
+/// What to write instead of a function of `std` that kernels lack.
+fn advice(owner: &str, name: &str) -> Option<&'static str> {
+    Some(match (owner, name) {
+        ("Vec" | "Box" | "String" | "Rc" | "Arc" | "HashMap", _) => {
+            "kernels cannot allocate; use an array, local memory or a buffer"
+        }
+        ("" | "Result", "Ok" | "Err") => "kernels have no `Result`; use `Option`",
+        ("Default", "default") => "kernels cannot call `Default`; write the value, or name it with a `const`",
+        ("" | "mem", "size_of" | "align_of") => "the host can work this out; write it inside `const { .. }`",
+        ("mem", "transmute") => "kernels are safe code; use `to_bits`, `from_bits` or `as`",
+        ("array", "from_fn") => "kernels lack `array::from_fn`; make the array, then fill it in a `for` loop",
+        _ => return None,
+    })
+}
+
+impl Lower {
+    fn arguments(&mut self, args: &Punctuated<Expr, Token![,]>) -> Result<Arguments> {
+        let mut all = Arguments::default();
+        for arg in args {
+            let (id, ghost) = match bare(arg) {
+                Expr::Closure(closure) => {
+                    let closure = self.closure(closure)?;
+                    all.definitions.extend(closure.definition);
+                    let id = closure.id;
+                    (quote!(#id), closure.ghost)
+                }
+                _ => self.value(arg).map(|value| (quote!(#value.id), quote_spanned!(arg.span()=> *#value)))?,
+            };
+            all.ids.push(id);
+            all.ghosts.push(ghost);
+        }
+        Ok(all)
+    }
+
+    /// Calls the function whose twin has the type of `twin`.
+    fn invoke(&mut self, at: Span, twin: &Ident, args: Arguments) -> Ident {
+        let (p, ids) = (private(), args.ids);
+        self.emit(args.definitions);
+        let call = self.ask(at, "call", quote!(#p::Val::function(#twin), &[#(#ids),*]));
+        self.keep(at, quote!(#p::Val::returns(#twin, #call)))
+    }
+
+    pub(super) fn call(&mut self, call: &ExprCall, want: &Want) -> Result<Ident> {
+        let callee = match bare(&call.func) {
+            Expr::Path(path) if !single_name(path).is_some_and(|name| self.is_local(name)) => path,
+            other => return self.closure_call(other, call),
+        };
+        let mut segments = callee.path.segments.iter().rev().map(|segment| &segment.ident);
+        let (Some(name), owner) = (segments.next(), segments.next()) else {
+            return refuse(callee, "this names no function");
+        };
+        let (at, owner_name) = (name.span(), owner.map(Ident::to_string).unwrap_or_default());
+        if let Some(advice) = advice(&owner_name, &name.to_string()) {
+            return refuse(callee, advice);
+        }
+        if is_capitalised(name) {
+            return self.construct(callee, call, want);
+        }
+
+        let args = self.arguments(&call.args)?;
+        let (mut path, ghosts, p) = (callee.clone(), &args.ghosts, private());
+        if callee.qself.is_some() || owner.is_some_and(is_capitalised) || PRIMITIVES.contains(&owner_name.as_str()) {
+            path.path.segments.iter_mut().rev().take(1).for_each(|last| last.ident = twin_of(name));
+            let twin = self.type_of(at, quote_spanned!(at=> #path(#(#ghosts),*)));
+            return Ok(self.invoke(at, &twin, args));
+        }
+        let generics =
+            path.path.segments.last_mut().map(|last| std::mem::take(&mut last.arguments)).unwrap_or_default();
+        let is_standard = matches!(
+            (owner_name.as_str(), name.to_string().as_str()),
+            ("mem", "swap" | "replace") | ("cmp", "min" | "max")
+        );
+        if is_standard {
+            path = parse_quote_spanned!(at=> #p::standard::#name);
+        }
+        path.path.segments.push(PathSegment { ident: free_twin(at), arguments: generics });
+        let twin = self.type_of(at, quote_spanned!(at=> #path(#(#ghosts),*)));
+
+        // The function and its twin are found in two namespaces, so a plain function may hide just the first.
+        let (item, result) = (self.temporary(at), quote!(#p::Val::returns(#twin, #p::Id::NONE)));
+        let host = self.witness(
+            at,
+            quote_spanned! {at=>
+                let #item = #callee;
+                #p::same(#result, #p::like(&#item(#(#ghosts),*)));
+                #p::like(&#item)
+            },
+        );
+        if is_standard {
+            let module = owner.into_iter();
+            self.witness(at, quote_spanned!(at=> #p::fits(#host, ::core::#(#module)*::#name)));
+        } else {
+            self.tell(at, "expect_host", quote!(#p::Val::function(#twin), #p::Val::item(#host)));
+        }
+        Ok(self.invoke(at, &twin, args))
+    }
+
+    /// `Some(..)`, or a tuple struct.
+    fn construct(&mut self, callee: &ExprPath, call: &ExprCall, want: &Want) -> Result<Ident> {
+        let (at, parts) = (callee.span(), self.values(&call.args)?);
+        // Only a constructor is a pattern too, so a capitalised function is not taken for one.
+        let made = quote_spanned!(at=> #callee(#(*#parts),*));
+        let value = match &parts[..] {
+            [payload] if is_option_variant(&callee.path, "Some") => self.option(at, made, Some(payload), want),
+            _ => self.aggregate(at, made, &parts, want),
+        };
+        self.type_of(at, quote_spanned!(at=> if let #callee(..) = *#value {}));
+        Ok(value)
+    }
+
+    fn closure_call(&mut self, callee: &Expr, call: &ExprCall) -> Result<Ident> {
+        let (at, closure, args) = (callee.span(), self.place(callee)?, self.values(&call.args)?);
+        let ty = self.type_of(at, quote_spanned!(at=> (*#closure)(#(*#args),*)));
+        Ok(self.trace(at, &ty, "call_closure", quote!(#closure.id, &[#(#args.id),*])))
+    }
+
+    pub(super) fn method_call(&mut self, call: &ExprMethodCall, want: &Want) -> Result<Outcome> {
+        if let Some(expansion) = self.shorthand(call) {
+            return self.expression(&expansion, want);
+        }
+        let (at, p) = (call.method.span(), Private(call.method.span()));
+        if is_iterator(&call.receiver) || is_iterator(&Expr::MethodCall(call.clone())) {
+            return refuse(
+                &call.method,
+                "in a kernel an iterator can only be the head of a `for` loop; write the loop, with a `let mut` for its result",
+            );
+        }
+        if ["clone", "to_vec", "to_owned", "to_string"].iter().any(|name| call.method == name) {
+            return refuse(
+                &call.method,
+                "kernels cannot allocate or call `Clone`; derive `Copy` and use the value, or `*` a reference",
+            );
+        }
+        let (place, twin) = (self.place(&call.receiver)?, self.unknown(at));
+        let receiver = self.ask(at, "receiver", quote!(#p::Val::function(#twin), #place.id));
+        let receiver = self.keep(at, receiver);
+        let mut args = self.arguments(&call.args)?;
+        args.ids.insert(0, quote!(#receiver));
+        let (method, generics, ghosts) = (twin_of(&call.method), &call.turbofish, &args.ghosts);
+        let found = self.type_of(at, quote_spanned!(at=> (*#place).#method #generics(#(#ghosts),*)));
+        self.emit(quote!(#p::same(#twin, #found);));
+        Ok(Outcome::Value(self.invoke(at, &twin, args)))
+    }
+
+    /// What a method means whose receiver or argument is no value in a kernel: a range, or a string.
+    fn shorthand(&mut self, call: &ExprMethodCall) -> Option<Expr> {
+        let (at, receiver, argument) = (call.method.span(), &call.receiver, call.args.first()?);
+        let [a, b, x] = [(); 3].map(|()| self.temporary(at));
+        match (bare(receiver), bare(argument)) {
+            (Expr::Range(range), _) if call.method == "contains" => {
+                let (start, end) = (range.start.as_ref()?, range.end.as_ref()?);
+                let below = if matches!(range.limits, RangeLimits::Closed(_)) { quote!(<=) } else { quote!(<) };
+                Some(
+                    parse_quote_spanned!(at=> match (#start, #end, #argument) { (#a, #b, #x) => #a <= *#x && *#x #below #b }),
+                )
+            }
+            (_, Expr::Lit(syn::ExprLit { lit: Lit::Str(message), .. })) if call.method == "expect" => Some(
+                parse_quote_spanned!(at=> match #receiver { ::core::option::Option::Some(#x) => #x, _ => panic!("{}", #message) }),
+            ),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,237 @@
+//! Expressions that give values: the whitelist, and the kinds that need no file of their own.
+
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::spanned::Spanned;
+use syn::{Expr, ExprCast, ExprReference, ExprStruct, Lit, Result, Stmt, Type, UnOp};
+
+use super::{Lower, MAX_DEPTH, Outcome, Want};
+use crate::expand::data::member_name;
+use crate::expand::names::{Private, bare, bare_type, is_option_variant, private, type_name};
+use crate::expand::{refuse, require_full_feature_set};
+
+/// Whether the type of `expr` is that of a literal in it, so that a cast of it chooses the literal's type.
+fn is_literal(expr: &Expr) -> bool {
+    match bare(expr) {
+        Expr::Lit(_) => true,
+        Expr::Unary(unary) => !matches!(unary.op, UnOp::Deref(_)) && is_literal(&unary.expr),
+        Expr::Block(block) => matches!(&block.block.stmts[..], [Stmt::Expr(tail, None)] if is_literal(tail)),
+        _ => false,
+    }
+}
+
+fn ends_with_literal(expr: &Expr) -> bool {
+    match bare(expr) {
+        Expr::Lit(literal) => literal.lit.suffix().is_empty() && !matches!(literal.lit, Lit::Bool(_)),
+        Expr::Unary(unary) => ends_with_literal(&unary.expr),
+        Expr::Block(block) => {
+            matches!(block.block.stmts.last(), Some(Stmt::Expr(tail, None)) if ends_with_literal(tail))
+        }
+        _ => false,
+    }
+}
+
+impl Lower {
+    /// The `Val` of an expression's value.
+    pub(super) fn operand(&mut self, expr: &Expr, want: &Want) -> Result<Ident> {
+        let outcome = self.expression(expr, want)?;
+        Ok(self.operand_of(outcome, expr.span()))
+    }
+
+    pub(super) fn value(&mut self, expr: &Expr) -> Result<Ident> {
+        self.operand(expr, &Want::Value)
+    }
+
+    pub(super) fn values<'e>(&mut self, exprs: impl IntoIterator<Item = &'e Expr>) -> Result<Vec<Ident>> {
+        exprs.into_iter().map(|expr| self.value(expr)).collect()
+    }
+
+    pub(super) fn operand_of(&mut self, outcome: Outcome, at: Span) -> Ident {
+        let (p, cx) = (private(), &self.cx);
+        match outcome {
+            Outcome::Value(value) => value,
+            Outcome::Unit => self.keep(at, quote!(#p::Val::<()>::new(#cx.unit()))),
+            Outcome::Never => self.keep(at, quote!(#p::diverged(#p::never))),
+        }
+    }
+
+    pub(super) fn expression(&mut self, expr: &Expr, want: &Want) -> Result<Outcome> {
+        if self.depth == MAX_DEPTH {
+            return refuse(
+                expr,
+                format!("this is nested more than {MAX_DEPTH} deep; name some parts with `let`, or use `match`"),
+            );
+        }
+        self.depth += 1;
+        let outcome = self.dispatch(bare(expr), want);
+        self.depth -= 1;
+        outcome
+    }
+
+    fn dispatch(&mut self, expr: &Expr, want: &Want) -> Result<Outcome> {
+        match expr {
+            Expr::Block(block) if block.label.is_none() => self.block(&block.block, want),
+            Expr::Block(block) => self.labelled_block(block, want),
+            Expr::If(branch) => self.branch(branch, want),
+            Expr::Match(choice) => self.choice(choice, want),
+            Expr::Loop(repeat) => self.endless_loop(repeat, want),
+            Expr::While(repeat) => self.while_loop(repeat),
+            Expr::ForLoop(repeat) => self.for_loop(repeat),
+            Expr::Break(exit) => self.break_out(exit),
+            Expr::Continue(exit) => self.continue_on(exit),
+            Expr::Return(exit) => self.return_from(exit),
+            Expr::Assign(assignment) => self.assignment(assignment),
+            Expr::Binary(binary) => self.binary(binary),
+            Expr::Macro(invocation) => self.invocation(&invocation.mac, want),
+            Expr::MethodCall(call) => self.method_call(call, want),
+            Expr::Tuple(tuple) if tuple.elems.is_empty() => Ok(Outcome::Unit),
+            _ => self.plain(expr, want).map(Outcome::Value),
+        }
+    }
+
+    /// An expression that always has a value.
+    fn plain(&mut self, expr: &Expr, want: &Want) -> Result<Ident> {
+        match expr {
+            Expr::Lit(literal) => match &literal.lit {
+                Lit::Int(_) | Lit::Float(_) | Lit::Bool(_) | Lit::Byte(_) | Lit::ByteStr(_) => Ok(self.constant(expr)),
+                Lit::Char(_) => refuse(expr, "kernels have no `char`; write a byte, as in `b'a'`"),
+                _ => refuse(
+                    expr,
+                    "kernels have no strings, except as the format of `println!` or `panic!`; use a byte string",
+                ),
+            },
+            Expr::Unary(unary) if matches!(unary.op, UnOp::Neg(_)) && matches!(bare(&unary.expr), Expr::Lit(_)) => {
+                Ok(self.constant(expr))
+            }
+            Expr::Unary(unary) if !matches!(unary.op, UnOp::Deref(_)) => self.unary(unary),
+            Expr::Path(path) if path.qself.is_none() && is_option_variant(&path.path, "None") => {
+                Ok(self.option(expr.span(), expr.to_token_stream(), None, want))
+            }
+            Expr::Path(_) | Expr::Field(_) | Expr::Index(_) | Expr::Unary(_) | Expr::Const(_) => {
+                let place = self.place(expr)?;
+                Ok(self.trace(expr.span(), &place, "read", quote!(#place.id)))
+            }
+            Expr::Reference(reference) => self.reference(reference),
+            Expr::Cast(cast) => self.cast(cast),
+            Expr::Call(call) => self.call(call, want),
+            Expr::Closure(closure) => self.stored_closure(closure),
+            Expr::Try(attempt) => self.try_option(attempt),
+            Expr::Struct(literal) => self.structure(literal, want),
+            Expr::Tuple(tuple) => {
+                let (at, parts) = (tuple.paren_token.span.open(), self.values(&tuple.elems)?);
+                Ok(self.aggregate(at, quote_spanned!(at=> (#(*#parts,)*)), &parts, want))
+            }
+            Expr::Array(array) => {
+                let (at, parts) = (array.bracket_token.span.open(), self.values(&array.elems)?);
+                Ok(self.aggregate(at, quote_spanned!(at=> [#(*#parts),*]), &parts, want))
+            }
+            Expr::Repeat(repeat) => {
+                let (at, len, value) = (repeat.bracket_token.span.open(), &repeat.len, self.value(&repeat.expr)?);
+                let ty = self.type_as(at, quote_spanned!(at=> [*#value; #len]), want);
+                let describe = Self::describe(&ty);
+                Ok(self.trace(at, &ty, "repeat", quote!(#describe, #value.id)))
+            }
+            Expr::Range(_) => refuse(
+                expr,
+                "in a kernel a range is not a value; write it in the head of a `for` loop or between `[` and `]`, or keep its two ends",
+            ),
+            Expr::Unsafe(block) => {
+                refuse(&block.unsafe_token, "kernels are safe code, and every access is checked; remove `unsafe`")
+            }
+            Expr::RawAddr(_) => refuse(expr, "kernels have no raw pointers; use a reference"),
+            Expr::Async(_) | Expr::Await(_) => {
+                refuse(expr, "kernels cannot wait for anything; await the `Event` on the host")
+            }
+            Expr::Let(_) => refuse(expr, "`let` can test a pattern only in the condition of an `if` or a `while`"),
+            _ => refuse(
+                expr,
+                "kernels do not have this kind of expression; the manual's page on kernels lists what they have",
+            ),
+        }
+    }
+
+    /// Something that the host can evaluate while it traces.
+    pub(super) fn constant(&mut self, expr: &impl ToTokens) -> Ident {
+        let at = expr.span();
+        let call = self.ask(at, "constant", quote_spanned!(at=> &#expr));
+        self.keep(at, call)
+    }
+
+    /// A tuple, an array or a tuple struct, which `expr` makes from `parts`.
+    pub(super) fn aggregate(&mut self, at: Span, expr: TokenStream, parts: &[Ident], want: &Want) -> Ident {
+        let ty = self.type_as(at, expr, want);
+        let describe = Self::describe(&ty);
+        self.trace(at, &ty, "tuple", quote!(#describe, &[#(#parts.id),*]))
+    }
+
+    pub(super) fn option(&mut self, at: Span, expr: TokenStream, payload: Option<&Ident>, want: &Want) -> Ident {
+        let (ty, p) = (self.type_as(at, expr, want), Private(at));
+        self.emit(quote_spanned!(at=> #p::payload(#ty);));
+        let (describe, payload) = (Self::describe(&ty), optional_id(payload));
+        self.trace(at, &ty, "option", quote!(#describe, #payload))
+    }
+
+    fn structure(&mut self, literal: &ExprStruct, want: &Want) -> Result<Ident> {
+        let (at, values) = (literal.path.span(), self.values(literal.fields.iter().map(|field| &field.expr))?);
+        let base = literal.rest.as_deref().map(|rest| self.place(rest)).transpose()?;
+        let mut ghost = literal.clone();
+        for (field, value) in ghost.fields.iter_mut().zip(&values) {
+            field.colon_token.get_or_insert_default();
+            field.expr = Expr::Verbatim(quote_spanned!(value.span()=> *#value));
+        }
+        ghost.rest = base.as_ref().map(|base| Box::new(Expr::Verbatim(quote!(*#base))));
+        let ty = self.type_as(at, ghost.into_token_stream(), want);
+        let (describe, base) = (Self::describe(&ty), optional_id(base.as_ref()));
+        let names = literal.fields.iter().map(|field| member_name(&field.member));
+        Ok(self.trace(at, &ty, "structure", quote!(#describe, &[#((#names, #values.id)),*], #base)))
+    }
+
+    fn reference(&mut self, reference: &ExprReference) -> Result<Ident> {
+        let (at, target, mutability) = (reference.and_token.span, bare(&reference.expr), &reference.mutability);
+        if self.names_constant(target) && mutability.is_none() {
+            require_full_feature_set(reference, "taking the address of a constant", "copy it into a variable first")?;
+        }
+        // rustc keeps a borrowed constant expression for the whole program, so it cannot live in a variable.
+        let place = if self.is_constant(target, true) {
+            self.constant(&quote_spanned!(at=> (#target)))
+        } else {
+            self.place(target)?
+        };
+        let (ty, is_mutable) = (self.type_of(at, quote_spanned!(at=> &#mutability *#place)), mutability.is_some());
+        Ok(self.trace(at, &ty, "borrow", quote!(#place.id, #is_mutable)))
+    }
+
+    fn cast(&mut self, cast: &ExprCast) -> Result<Ident> {
+        let (at, to) = (cast.as_token.span, &cast.ty);
+        if matches!(bare_type(to), Type::Ptr(_) | Type::FnPtr(_)) {
+            return refuse(to, "kernels have no raw pointers; use a reference, or an index");
+        }
+        if ["char", "i128", "u128"].contains(&type_name(to).as_str()) {
+            return refuse(
+                to,
+                "kernels have integers of 8 to 64 bits only; `falx::math::mul_hi` gives the top of a product",
+            );
+        }
+        if is_literal(&cast.expr) {
+            return Ok(self.constant(&quote_spanned!(at=> (#cast))));
+        }
+        if ends_with_literal(&cast.expr) {
+            return refuse(
+                &cast.expr,
+                "this cast decides the type of the literal that ends the block; give the literal a suffix",
+            );
+        }
+        let value = self.value(&cast.expr)?;
+        let ty = self.type_of(at, quote_spanned!(at=> *#value as #to));
+        let describe = Self::describe(&ty);
+        Ok(self.trace(at, &ty, "cast", quote!(#value.id, #describe)))
+    }
+}
+
+/// An `Option<Id>`.
+pub(super) fn optional_id(val: Option<&Ident>) -> TokenStream {
+    match val {
+        Some(val) => quote!(::core::option::Option::Some(#val.id)),
+        None => quote!(::core::option::Option::None),
+    }
+}

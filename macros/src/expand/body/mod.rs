@@ -1,0 +1,370 @@
+//! Turns the body of a function into the statements of its twin.
+//!
+//! Each expression becomes calls to the tracer, in the order in which Rust evaluates it, and a `Val` that carries its
+//! type. The user's variables keep their names and their scopes, and hold the `Val` of their place. Only syntax that
+//! is listed here is accepted.
+
+mod branch;
+mod call;
+mod closure;
+mod expression;
+mod format;
+mod looping;
+mod operator;
+mod pattern;
+mod place;
+mod statement;
+
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{quote, quote_spanned};
+use syn::spanned::Spanned;
+use syn::visit::Visit;
+use syn::{Attribute, Block, Expr, Item, Pat, Result, Type};
+
+pub(super) use self::closure::check_closure;
+use super::function::Origin;
+use super::names::{Private, bare_type, hidden, is_capitalised, private};
+use super::refuse;
+
+/// How deeply expressions may nest. Past that, rustc and this macro could run out of stack.
+const MAX_DEPTH: usize = 400;
+
+/// The statements of a twin, which end with the id of its result.
+pub(super) struct Code {
+    /// The variable that holds the tracer.
+    pub tracer: Ident,
+    pub tokens: TokenStream,
+    /// The host's variables that a `lambda!` names.
+    pub captures: Vec<Ident>,
+}
+
+/// What `self` is called in a twin.
+pub(super) fn this(at: Span) -> Ident {
+    hidden("self", at)
+}
+
+/// The twin of a function. Each parameter is a pattern, and the variable that holds its argument.
+pub(super) fn function(parameters: &[(Pat, Ident)], output: &Type, block: &Block, origin: Origin) -> Result<Code> {
+    let mut checker = Attributes(Ok(()));
+    checker.visit_block(block);
+    checker.0?;
+    let mut lower = Lower::new(origin, None);
+    let result = lower.annotated(output);
+    let is_unit = matches!(bare_type(output), Type::Tuple(tuple) if tuple.elems.is_empty());
+    lower.frame(parameters, result, is_unit, |lower, want| lower.block(block, want))?;
+    Ok(lower.finish())
+}
+
+/// The twin of a `lambda!`.
+pub(super) fn lambda(parameters: &[(Pat, Ident)], body: &Expr) -> Result<Code> {
+    let mut checker = Attributes(Ok(()));
+    checker.visit_expr(body);
+    checker.0?;
+    let mut lower = Lower::new(Origin::User, Some(Vec::new()));
+    let result = lower.annotated(&syn::parse_quote!(()));
+    lower.frame(parameters, result, true, |lower, want| lower.expression(body, want))?;
+    let mut code = lower.finish();
+    let (p, cx, captures) = (private(), &code.tracer, &code.captures);
+    code.tokens = [quote!(#(let #captures = #p::Val::with(#captures, #cx.bind(#captures.id));)*), code.tokens]
+        .into_iter()
+        .collect();
+    Ok(code)
+}
+
+/// Refuses attributes that could change what the code means, since the twin would not follow them.
+pub(super) fn check_attributes(attributes: &[Attribute]) -> Result<()> {
+    const HARMLESS: [&str; 9] = ["allow", "expect", "warn", "deny", "forbid", "doc", "inline", "rustfmt", "clippy"];
+    let is_harmless = |it: &&Attribute| {
+        it.path().segments.first().is_some_and(|first| HARMLESS.iter().any(|name| first.ident == name))
+    };
+    match attributes.iter().find(|attribute| !is_harmless(attribute)) {
+        Some(attribute) => {
+            refuse(attribute, "only lint attributes work inside a kernel; for `#[cfg]` write `if cfg!(..)`")
+        }
+        None => Ok(()),
+    }
+}
+
+struct Attributes(Result<()>);
+
+impl Visit<'_> for Attributes {
+    fn visit_attribute(&mut self, attribute: &Attribute) {
+        if self.0.is_ok() {
+            self.0 = check_attributes(std::slice::from_ref(attribute));
+        }
+    }
+
+    fn visit_item(&mut self, _: &Item) {}
+}
+
+/// What the code round an expression wants of it.
+#[derive(Clone)]
+enum Want {
+    Effects,
+    Value,
+    /// A value that will be coerced to the type of this `Val`.
+    Type(Ident),
+}
+
+/// What an expression gave.
+#[derive(Clone)]
+enum Outcome {
+    /// The variable that holds its `Val`.
+    Value(Ident),
+    /// `()`, or a value that nobody wanted.
+    Unit,
+    /// Its type is `!`.
+    Never,
+}
+
+struct Local {
+    name: Ident,
+    is_mutable: bool,
+}
+
+/// Something that `return`, `break` or `continue` can leave.
+struct Target {
+    kind: TargetKind,
+    name: Option<String>,
+    /// The label of its end, and whether anything goes there.
+    done: (TokenStream, bool),
+    /// The label of the end of a loop's body.
+    next: TokenStream,
+    /// The slot for its value, and whether any exit has filled it.
+    result: (Ident, bool),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum TargetKind {
+    Function,
+    Loop,
+    Block,
+}
+
+struct Lower {
+    origin: Origin,
+    cx: Ident,
+    out: TokenStream,
+    temporaries: usize,
+    depth: usize,
+    locals: Vec<Local>,
+    /// Each mention of a local so far, with its index in `locals`.
+    mentions: Vec<(Ident, Option<usize>)>,
+    captures: Option<Vec<Ident>>,
+    targets: Vec<Target>,
+    /// Whether rustc takes the code that follows to be unreachable.
+    diverged: bool,
+}
+
+impl Lower {
+    fn new(origin: Origin, captures: Option<Vec<Ident>>) -> Self {
+        Self {
+            origin,
+            cx: hidden("tracer", Span::call_site()),
+            out: TokenStream::new(),
+            temporaries: 0,
+            depth: 0,
+            locals: Vec::new(),
+            mentions: Vec::new(),
+            captures,
+            targets: Vec::new(),
+            diverged: false,
+        }
+    }
+
+    fn finish(self) -> Code {
+        Code { tracer: self.cx, tokens: self.out, captures: self.captures.unwrap_or_default() }
+    }
+
+    fn emit(&mut self, tokens: TokenStream) {
+        self.out.extend(tokens);
+    }
+
+    fn temporary(&mut self, at: Span) -> Ident {
+        self.temporaries += 1;
+        hidden(self.temporaries, at)
+    }
+
+    /// `let temporary = value;`
+    fn keep(&mut self, at: Span, value: TokenStream) -> Ident {
+        let name = self.temporary(at);
+        self.emit(quote!(let #name = #value;));
+        name
+    }
+
+    /// A call to the tracer. The tracer takes the source line from the span of its name.
+    fn ask(&self, at: Span, method: &str, args: TokenStream) -> TokenStream {
+        let (cx, method) = (&self.cx, Ident::new(method, at));
+        quote_spanned!(at=> #cx.#method(#args))
+    }
+
+    /// The same, as a statement.
+    fn tell(&mut self, at: Span, method: &str, args: TokenStream) {
+        let call = self.ask(at, method, args);
+        self.emit(quote!(#call;));
+    }
+
+    /// The same, giving a `Val` of the type of `ty`.
+    fn trace(&mut self, at: Span, ty: &Ident, method: &str, args: TokenStream) -> Ident {
+        let (p, call) = (private(), self.ask(at, method, args));
+        self.keep(at, quote!(#p::Val::with(#ty, #call)))
+    }
+
+    /// The `Val` that `code` gives, where `code` is typed and never run.
+    fn witness(&mut self, at: Span, code: TokenStream) -> Ident {
+        let p = private();
+        self.keep(at, quote!(if false { #p::never(); #code } else { #p::Val::NONE }))
+    }
+
+    /// The type of `expr`, in which `*v` stands for the value or place `v`.
+    fn type_of(&mut self, at: Span, expr: TokenStream) -> Ident {
+        let p = Private(at);
+        self.witness(at, quote_spanned!(at=> #p::like(&(#expr))))
+    }
+
+    /// The same, but where a type is wanted `expr` is coerced to it.
+    fn type_as(&mut self, at: Span, expr: TokenStream, want: &Want) -> Ident {
+        let p = Private(at);
+        match want {
+            Want::Type(ty) => self.witness(at, quote_spanned!(at=> #p::fits(#ty, #expr))),
+            _ => self.type_of(at, expr),
+        }
+    }
+
+    /// A type that rustc will infer.
+    fn unknown(&mut self, at: Span) -> Ident {
+        let p = private();
+        self.keep(at, quote!(#p::Val::NONE))
+    }
+
+    fn annotated(&mut self, ty: &Type) -> Ident {
+        let p = private();
+        self.keep(ty.span(), quote!(#p::Val::<#ty>::NONE))
+    }
+
+    /// The description of the type of `val`.
+    fn describe(val: &Ident) -> TokenStream {
+        let (at, p) = (val.span(), Private(val.span()));
+        quote_spanned!(at=> #p::describe(#val))
+    }
+
+    /// A statement that gives the type `slot` a place of its own.
+    fn allocate(&self, slot: &Ident) -> TokenStream {
+        let (p, cx, describe) = (private(), &self.cx, Self::describe(slot));
+        quote!(let #slot = #p::Val::with(#slot, #cx.slot(#describe));)
+    }
+
+    /// Declares the slot in which the paths of a construct leave its value.
+    fn result_slot(&mut self, slot: &Ident, want: &Want) {
+        let p = private();
+        self.emit(match want {
+            Want::Type(ty) => quote!(let #slot = #ty;),
+            _ => quote!(let #slot = #p::Val::NONE;),
+        });
+        self.emit(self.allocate(slot));
+    }
+
+    /// `slot = value`, with a coercion.
+    fn assign(&mut self, at: Span, slot: &Ident, value: &Ident) {
+        self.type_as(value.span(), quote_spanned!(value.span()=> *#value), &Want::Type(slot.clone()));
+        self.tell(at, "write", quote!(#slot.id, #value.id));
+    }
+
+    /// Collects the statements that `lower` emits. The variables that it declares end with it.
+    fn nested<T>(&mut self, lower: impl FnOnce(&mut Self) -> Result<T>) -> Result<(TokenStream, T)> {
+        let (outer, locals) = (std::mem::take(&mut self.out), self.locals.len());
+        let result = lower(self);
+        self.locals.truncate(locals);
+        let inner = std::mem::replace(&mut self.out, outer);
+        Ok((inner, result?))
+    }
+
+    /// Lowers in a scope of its own.
+    fn scoped(&mut self, lower: impl FnOnce(&mut Self) -> Result<Outcome>) -> Result<Outcome> {
+        let (tokens, outcome) = self.nested(lower)?;
+        if let Outcome::Value(value) = &outcome {
+            return Ok(Outcome::Value(self.keep(value.span(), quote!({ #tokens #value }))));
+        }
+        self.emit(quote!({ #tokens }));
+        Ok(outcome)
+    }
+
+    /// Lowers code that may not run, and says whether it diverges.
+    fn perhaps<T>(&mut self, lower: impl FnOnce(&mut Self) -> Result<T>) -> Result<(T, bool)> {
+        let before = std::mem::take(&mut self.diverged);
+        let result = lower(self)?;
+        Ok((result, std::mem::replace(&mut self.diverged, before)))
+    }
+
+    /// Whether a path of one name would be taken for a variable.
+    fn is_variable(&self, name: &Ident) -> bool {
+        self.is_local(name) || (self.captures.is_some() && !is_capitalised(name))
+    }
+
+    fn is_local(&self, name: &Ident) -> bool {
+        name == "self" || self.locals.iter().any(|local| local.name == *name)
+    }
+
+    /// The variable of the twin that holds the place of the user's `name`, if that is a variable.
+    fn variable(&mut self, name: &Ident) -> Result<Option<Ident>> {
+        if !self.is_variable(name) {
+            return Ok(None);
+        }
+        let held = if name == "self" { this(name.span()) } else { name.clone() };
+        let index = self.locals.iter().rposition(|local| local.name == held);
+        if let (None, Some(captures)) = (index, &mut self.captures) {
+            if name == "self" {
+                return refuse(name, "a `lambda!` cannot capture `self`; copy the fields that it needs into variables");
+            }
+            if !captures.contains(name) {
+                captures.push(name.clone());
+            }
+        }
+        self.mentions.push((held.clone(), index));
+        Ok(Some(held))
+    }
+
+    /// Emits a whole function or closure, ending with the id of its result.
+    fn frame(
+        &mut self,
+        parameters: &[(Pat, Ident)],
+        result: Ident,
+        is_unit: bool,
+        body: impl FnOnce(&mut Self, &Want) -> Result<Outcome>,
+    ) -> Result<()> {
+        let (at, p, cx) = (result.span(), private(), self.cx.clone());
+        for (pattern, argument) in parameters {
+            self.bind_value(pattern, argument)?;
+        }
+        let label = self.temporary(at);
+        let (done, next) = ((quote!(#label), false), TokenStream::new());
+        self.targets.push(Target {
+            kind: TargetKind::Function,
+            name: None,
+            done,
+            next,
+            result: (result.clone(), false),
+        });
+        let want = if is_unit { Want::Effects } else { Want::Type(result.clone()) };
+        let ((tokens, outcome), _) = self.perhaps(|lower| lower.nested(|lower| body(lower, &want)))?;
+        let returns_early = self.targets.pop().is_some_and(|target| target.done.1);
+
+        if returns_early {
+            self.emit(self.allocate(&result));
+            self.emit(quote!(let #label = #cx.open_block();));
+        }
+        self.emit(tokens);
+        let value = match outcome {
+            Outcome::Value(_) if is_unit => self.operand_of(Outcome::Unit, at),
+            outcome => self.operand_of(outcome, at),
+        };
+        if returns_early {
+            self.assign(at, &result, &value);
+            self.emit(quote!(#cx.close(); #cx.take(#result.id)));
+        } else {
+            let describe = Self::describe(&result);
+            self.emit(quote!(if false { #p::never(); #p::fits(#result, *#value); } #cx.coerce(#value.id, #describe)));
+        }
+        Ok(())
+    }
+}

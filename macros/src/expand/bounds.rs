@@ -1,0 +1,139 @@
+//! The bounds that a twin needs beyond the user's: each type must be a device type, and each operator must have a twin.
+
+use proc_macro2::{Ident, TokenStream, TokenTree};
+use quote::{ToTokens, quote};
+use syn::punctuated::Punctuated;
+use syn::spanned::Spanned;
+use syn::visit_mut::VisitMut;
+use syn::{GenericArgument, GenericParam, Generics, Path, PathArguments, Token, Type, TypeParamBound, WherePredicate};
+use syn::{parse_quote, parse_quote_spanned};
+
+use super::names::{Private, last_name, private};
+
+pub(super) type Bounds = Punctuated<TypeParamBound, Token![+]>;
+
+const ARITHMETIC: [&str; 10] = ["Add", "Sub", "Mul", "Div", "Rem", "BitAnd", "BitOr", "BitXor", "Shl", "Shr"];
+
+/// For one of `std`'s operator traits, the trait of `falx` that finds its twins.
+pub(super) fn mirror(path: &Path) -> Option<Path> {
+    let (name, last) = (last_name(path), path.segments.last()?);
+    let is_operator = ARITHMETIC.contains(&name.strip_suffix("Assign").unwrap_or(&name))
+        || ["Neg", "Not", "PartialEq", "PartialOrd"].contains(&name.as_str());
+    let operands: Vec<&GenericArgument> = match &last.arguments {
+        PathArguments::AngleBracketed(list) => {
+            list.args.iter().filter(|it| matches!(it, GenericArgument::Type(_))).collect()
+        }
+        _ => Vec::new(),
+    };
+    let (p, name) = (Private(last.ident.span()), &last.ident);
+    is_operator.then(|| parse_quote!(#p::operators::#name<#(#operands),*>))
+}
+
+fn paths(bounds: &Bounds) -> impl Iterator<Item = &Path> {
+    bounds.iter().filter_map(|bound| match bound {
+        TypeParamBound::Trait(bound) => Some(&bound.path),
+        _ => None,
+    })
+}
+
+fn is_callable(bounds: &Bounds) -> bool {
+    paths(bounds).any(|path| ["Fn", "FnMut", "FnOnce"].contains(&last_name(path).as_str()))
+}
+
+/// The mirror of each operator trait that `bounds` imply.
+pub(super) fn mirrors(bounds: &Bounds) -> Bounds {
+    let mut all = Bounds::new();
+    for bound in bounds {
+        let TypeParamBound::Trait(bound) = bound else { continue };
+        let implied: Vec<Path> = match last_name(&bound.path).as_str() {
+            "Eq" => vec![parse_quote!(PartialEq)],
+            "Ord" => vec![parse_quote!(PartialOrd)],
+            _ => vec![bound.path.clone()],
+        };
+        let lifetimes = &bound.lifetimes;
+        all.extend(implied.iter().filter_map(mirror).map(|path| -> TypeParamBound { parse_quote!(#lifetimes #path) }));
+    }
+    all
+}
+
+/// What `bounds` need for a twin, on a type that holds a value.
+pub(super) fn for_value(bounds: &Bounds) -> Bounds {
+    let (p, mut all) = (private(), mirrors(bounds));
+    all.push(parse_quote!(#p::DeviceType));
+    all
+}
+
+/// Each bounded type with its bounds, whether written inline or after `where`.
+fn predicates(generics: &Generics) -> Vec<(TokenStream, TokenStream, &Bounds)> {
+    let inline = generics.type_params().map(|param| (TokenStream::new(), param.ident.to_token_stream(), &param.bounds));
+    let clauses = generics.where_clause.iter().flat_map(|clause| &clause.predicates).filter_map(|it| match it {
+        WherePredicate::Type(it) => Some((it.lifetimes.to_token_stream(), it.bounded_ty.to_token_stream(), &it.bounds)),
+        _ => None,
+    });
+    inline.chain(clauses).collect()
+}
+
+/// The type parameters that stand for closures.
+pub(super) fn closures(generics: &Generics) -> Vec<String> {
+    predicates(generics).into_iter().filter(|it| is_callable(it.2)).map(|it| it.1.to_string()).collect()
+}
+
+/// What twins need of `generics`.
+pub(super) fn needs(generics: &Generics) -> Vec<WherePredicate> {
+    let (p, closures) = (private(), closures(generics));
+    let values = generics.type_params().map(|param| &param.ident).filter(|name| !closures.contains(&name.to_string()));
+    let mut needs: Vec<WherePredicate> = values.map(|name| parse_quote!(#name: #p::DeviceType)).collect();
+    for (lifetimes, ty, bounds) in predicates(generics) {
+        needs.extend(
+            mirrors(bounds).into_iter().map(|bound| -> WherePredicate { parse_quote!(#lifetimes #ty: #bound) }),
+        );
+    }
+    needs
+}
+
+/// `generics`, with what twins need of them.
+pub(super) fn extended(generics: &Generics) -> Generics {
+    let mut all = generics.clone();
+    all.make_where_clause().predicates.extend(needs(generics));
+    all
+}
+
+/// `::<T, N>`, which passes on the type and const parameters.
+pub(super) fn turbofish(generics: &Generics) -> TokenStream {
+    let name = |param: &GenericParam| match param {
+        GenericParam::Type(param) => Some(param.ident.clone()),
+        GenericParam::Const(param) => Some(param.ident.clone()),
+        GenericParam::Lifetime(_) => None,
+    };
+    let names: Vec<Ident> = generics.params.iter().filter_map(name).collect();
+    if names.is_empty() { TokenStream::new() } else { quote!(::<#(#names),*>) }
+}
+
+/// Whether any name in `tokens` passes `test`.
+pub(super) fn mentions(tokens: TokenStream, test: &impl Fn(&Ident) -> bool) -> bool {
+    tokens.into_iter().any(|token| match token {
+        TokenTree::Ident(name) => test(&name),
+        TokenTree::Group(group) => mentions(group.stream(), test),
+        _ => false,
+    })
+}
+
+/// Bounds each `impl Trait` in a parameter's type for the twin. Says whether the parameter is a closure.
+pub(super) fn bound_parameter(ty: &mut Type, closures: &[String]) -> bool {
+    struct Extend(bool);
+    impl VisitMut for Extend {
+        fn visit_type_mut(&mut self, ty: &mut Type) {
+            match ty {
+                Type::ImplTrait(opaque) if is_callable(&opaque.bounds) => self.0 = true,
+                Type::ImplTrait(opaque) => {
+                    opaque.bounds.extend(for_value(&opaque.bounds));
+                    *ty = parse_quote_spanned!(opaque.span()=> (#opaque));
+                }
+                _ => syn::visit_mut::visit_type_mut(self, ty),
+            }
+        }
+    }
+    let mut extend = Extend(mentions(ty.to_token_stream(), &|name| closures.contains(&name.to_string())));
+    extend.visit_type_mut(ty);
+    extend.0
+}

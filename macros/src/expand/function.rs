@@ -1,0 +1,206 @@
+//! The twin of one function or method.
+
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::spanned::Spanned;
+use syn::{Attribute, Block, FnArg, Generics, ItemFn, Pat, ReceiverKind, Result, ReturnType, Safety, Signature, Type};
+use syn::{WherePredicate, parse_quote, parse_quote_spanned};
+
+use super::body::{self, Code};
+use super::names::{Private, bare_type, hidden, nested_pairs, private, silence};
+use super::{bounds, refuse};
+
+/// Whose code it is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Origin {
+    User,
+    /// Falx's own: its faults are reported at the call, and it may use `native!`.
+    Library,
+}
+
+struct Parameter {
+    pattern: Pat,
+    ty: Type,
+    /// What it is called in the twin's own signature.
+    name: Ident,
+    is_closure: bool,
+}
+
+/// A signature, as its twin needs it.
+pub(super) struct Twin {
+    /// The parameters as written, less their patterns.
+    inputs: Vec<TokenStream>,
+    parameters: Vec<Parameter>,
+    output: Type,
+    pub generics: Generics,
+    origin: Origin,
+}
+
+fn check_signature(signature: &Signature) -> Result<()> {
+    if let Some(token) = &signature.asyncness {
+        return refuse(token, "kernels cannot be `async`; await the `Event` that the submit gives");
+    }
+    if let Safety::Unsafe(token) = &signature.safety {
+        return refuse(token, "kernels are safe code, and every access is checked; remove `unsafe`");
+    }
+    if let Some(abi) = &signature.abi {
+        return refuse(abi, "device functions are inlined, so they have no ABI; remove `extern`");
+    }
+    if let Some(variadic) = &signature.variadic {
+        return refuse(variadic, "kernels have no variadic functions; pass a slice");
+    }
+    match &signature.output {
+        ReturnType::Type(_, ty) if bounds::mentions(ty.to_token_stream(), &|name| name == "impl") => {
+            refuse(ty, "a device function cannot return `impl Trait` or a closure; name the type, or take a closure")
+        }
+        ReturnType::Type(_, ty) if matches!(bare_type(ty), Type::Never(_)) => {
+            refuse(ty, "a device function cannot return `!`; write `panic!` where it is called")
+        }
+        _ => Ok(()),
+    }
+}
+
+impl Twin {
+    /// `inherited` is what twins need of the generics of an enclosing `impl` or trait.
+    pub fn new(signature: &Signature, inherited: &[WherePredicate], origin: Origin) -> Result<Self> {
+        check_signature(signature)?;
+        let closures = bounds::closures(&signature.generics);
+        let (mut inputs, mut parameters) = (Vec::new(), Vec::new());
+        for (k, input) in signature.inputs.iter().enumerate() {
+            match input {
+                FnArg::Receiver(receiver) => {
+                    body::check_attributes(&receiver.attrs)?;
+                    let (token, mutability) = (receiver.self_token, receiver.mutability);
+                    let (ty, mutability): (Type, _) = match &receiver.kind {
+                        ReceiverKind::Value => (parse_quote_spanned!(token.span=> Self), mutability),
+                        ReceiverKind::Reference(and, lifetime, mutable) => {
+                            (parse_quote!(#and #lifetime #mutable Self), None)
+                        }
+                        ReceiverKind::Typed(_, ty) => ((**ty).clone(), mutability),
+                        _ => return refuse(receiver, "kernels lack this kind of receiver; take `self` or a reference"),
+                    };
+                    let this = body::this(token.span);
+                    inputs.push(quote!(#token: #ty));
+                    parameters.push(Parameter {
+                        pattern: parse_quote!(#mutability #this),
+                        ty,
+                        name: token.into(),
+                        is_closure: false,
+                    });
+                }
+                FnArg::Typed(typed) => {
+                    body::check_attributes(&typed.attrs)?;
+                    let (name, mut ty) = (hidden(format_args!("parameter_{k}"), typed.ty.span()), (*typed.ty).clone());
+                    let is_closure = bounds::bound_parameter(&mut ty, &closures);
+                    inputs.push(quote!(#name: #ty));
+                    parameters.push(Parameter { pattern: (*typed.pat).clone(), ty, name, is_closure });
+                }
+            }
+        }
+        let mut generics = bounds::extended(&signature.generics);
+        generics.make_where_clause().predicates.extend(inherited.iter().cloned());
+        let output = match &signature.output {
+            ReturnType::Default => parse_quote!(()),
+            ReturnType::Type(_, ty) => (**ty).clone(),
+        };
+        Ok(Self { inputs, parameters, output, generics, origin })
+    }
+
+    /// `fn name(..) -> Twin<..>`, with the original's parameters.
+    pub fn signature(&self, name: &Ident) -> TokenStream {
+        let (Self { inputs, output, generics, .. }, p) = (self, private());
+        let clause = &generics.where_clause;
+        quote!(fn #name #generics(#(#inputs),*) -> #p::Twin<#output, impl #p::Body> #clause)
+    }
+
+    /// Code in the twin that infers what is left open of the function item `host`.
+    pub fn call(&self, host: &Ident) -> TokenStream {
+        let (names, p) = (self.parameters.iter().map(|parameter| &parameter.name), private());
+        quote!(if false { #p::never(); #host(#(#names),*); })
+    }
+
+    /// The body for [`signature`](Self::signature). `host` is the type of the original function item.
+    pub fn body(&self, block: &Block, host: &TokenStream) -> Result<TokenStream> {
+        self.value(block, host, |parameter, p| {
+            let name = &parameter.name;
+            quote_spanned!(p.0=> #p::like(&#name))
+        })
+    }
+
+    /// The twin as an expression, where the parameters are not in scope.
+    pub fn expression(&self, block: &Block) -> Result<TokenStream> {
+        self.value(block, &no_host(), |Parameter { ty, .. }, p| quote_spanned!(p.0=> #p::Val::<#ty>::NONE))
+    }
+
+    fn value(
+        &self,
+        block: &Block,
+        host: &TokenStream,
+        witness: fn(&Parameter, Private) -> TokenStream,
+    ) -> Result<TokenStream> {
+        let (p, output) = (private(), &self.output);
+        let bound: Vec<(Pat, Ident)> = (self.parameters.iter().enumerate())
+            .map(|(k, parameter)| {
+                (parameter.pattern.clone(), hidden(format_args!("argument_{k}"), parameter.ty.span()))
+            })
+            .collect();
+        let Code { tracer, tokens, .. } = body::function(&bound, output, block, self.origin)?;
+        let wrap = |parameter: &Parameter, inner: TokenStream| {
+            if parameter.is_closure { quote!(#p::Opaque(#inner)) } else { inner }
+        };
+        let types = self.parameters.iter().map(|it| {
+            let (p, witness) = (Private(it.ty.span()), witness(it, Private(it.ty.span())));
+            if it.is_closure { wrap(it, witness) } else { quote_spanned!(p.0=> #p::device_type(#witness)) }
+        });
+        let names = self.parameters.iter().zip(&bound).map(|(it, (_, name))| wrap(it, name.to_token_stream()));
+        let (types, names, is_library) = (nested_pairs(types), nested_pairs(names), self.origin == Origin::Library);
+        Ok(quote!({
+            use #p::methods::*;
+            #p::twin::<#is_library, #output, _, _, _>(#host, #types, |#tracer, #names| { #tokens })
+        }))
+    }
+}
+
+/// Stands for the function item of a method. Only free functions can be hidden by another of the same name.
+pub(super) fn no_host() -> TokenStream {
+    let p = private();
+    quote!(#p::Val::<()>::NONE)
+}
+
+/// The attributes of a twin: it exists when the original does, and is neither shown nor linted.
+pub(super) fn twin_attributes(original: &[Attribute]) -> TokenStream {
+    let (conditions, silence) = (original.iter().filter(|attribute| attribute.path().is_ident("cfg")), silence());
+    quote!(#(#conditions)* #[doc(hidden)] #silence)
+}
+
+/// The name of a free function's twin, on the type that shares the function's name.
+pub(super) fn free_twin(at: Span) -> Ident {
+    Ident::new("device_version", at)
+}
+
+/// `#[device] fn`.
+pub(super) fn free(item: &ItemFn, origin: Origin) -> Result<TokenStream> {
+    if let Some(receiver) = item.sig.receiver() {
+        return refuse(receiver, "`#[device]` goes on the whole `impl` block, not on one method");
+    }
+    let twin = Twin::new(&item.sig, &[], origin)?;
+    let (p, name, visibility, host) = (private(), &item.sig.ident, &item.vis, hidden("host", Span::call_site()));
+    let (signature, generics) = (twin.signature(&free_twin(Span::call_site())), bounds::turbofish(&item.sig.generics));
+    let (call, body) = (twin.call(&host), twin.body(&item.block, &quote!(#p::like(&#host)))?);
+    let attributes = twin_attributes(&[]);
+    Ok(quote! {
+        #item
+
+        #attributes
+        #visibility enum #name {}
+
+        #attributes
+        impl #name {
+            #visibility #signature {
+                let #host = #name #generics;
+                #call
+                #body
+            }
+        }
+    })
+}

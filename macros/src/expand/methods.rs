@@ -1,0 +1,229 @@
+//! `#[device]` on an `impl` or a trait.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use proc_macro2::{Span, TokenStream};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
+use syn::spanned::Spanned;
+use syn::{
+    GenericParam, ImplItem, ImplItemFn, ItemImpl, ItemTrait, Path, PathArguments, ReceiverKind, Result, Signature,
+};
+use syn::{TraitItem, Type, Visibility, parse_quote};
+
+use super::function::{Origin, Twin, no_host, twin_attributes};
+use super::names::{Private, bare_type, hidden, last_name, private, silence, twin_of, type_name};
+use super::{bounds, refuse};
+
+fn methods(item: &ItemImpl) -> Result<Vec<&ImplItemFn>> {
+    let mut methods = Vec::new();
+    for member in &item.items {
+        match member {
+            ImplItem::Fn(method) => methods.push(method),
+            ImplItem::Const(_) | ImplItem::Type(_) => {}
+            other => {
+                return refuse(other, "`#[device]` cannot see into a macro; put `#[device] impl` inside the macro");
+            }
+        }
+    }
+    Ok(methods)
+}
+
+fn is_generic(signature: &Signature) -> bool {
+    signature.generics.params.iter().any(|param| !matches!(param, GenericParam::Lifetime(_)))
+        || bounds::mentions(signature.inputs.to_token_stream(), &|name| name == "impl")
+}
+
+/// Refuses a method that a by-value method of `std`'s prelude would be chosen over, on the host alone.
+fn check_name(signature: &Signature) -> Result<()> {
+    let borrows = signature.receiver().is_some_and(|receiver| !matches!(receiver.kind, ReceiverKind::Value));
+    let name = &signature.ident;
+    if borrows && ["min", "max", "clamp", "into", "try_into"].iter().any(|taken| name == taken) {
+        return refuse(
+            name,
+            format!(
+                "a trait of `std` has a `{name}` that would be called in place of this one; take `self` by value, or rename it"
+            ),
+        );
+    }
+    Ok(())
+}
+
+pub(super) fn implementation(mut item: ItemImpl, origin: Origin) -> Result<TokenStream> {
+    let needs = bounds::needs(&item.generics);
+    let implemented = item.trait_.as_ref().map(|(path, _)| path.clone());
+    if let Some(path) = &implemented {
+        if let Some(mirror) = bounds::mirror(path) {
+            return operator(&item, path, &mirror, origin).map(|twins| quote!(#item #twins));
+        }
+        check_trait(&item, path)?;
+    }
+
+    let (p, mut twins) = (private(), Vec::<ImplItem>::new());
+    for method in methods(&item)? {
+        check_name(&method.sig)?;
+        let twin = Twin::new(&method.sig, if implemented.is_some() { &[] } else { &needs }, origin)?;
+        let (name, visibility, attributes) = (&method.sig.ident, &method.vis, twin_attributes(&method.attrs));
+        // The trait's own macro checks the methods that have nothing to infer.
+        let check = implemented.as_ref().filter(|_| is_generic(&method.sig)).map(|path| {
+            let (host, generics, p) =
+                (hidden("host", name.span()), bounds::turbofish(&method.sig.generics), Private(name.span()));
+            let call = twin.call(&host);
+            quote_spanned! {name.span()=>
+                let #host = <Self as #path>::#name #generics;
+                #p::a_plain_method_must_not_hide_a_device_traits(<Self>::#name #generics, #host);
+                #call
+            }
+        });
+        let (signature, body) = (twin.signature(&twin_of(name)), twin.body(&method.block, &no_host())?);
+        twins.push(ImplItem::Verbatim(quote!(#attributes #visibility #signature { #check #body })));
+    }
+    if let Some(path) = &implemented {
+        let (mut checks, attributes) = (path.clone(), twin_attributes(&[]));
+        checks.segments.iter_mut().for_each(|segment| segment.arguments = PathArguments::None);
+        let check = quote_spanned!(path.span()=> #checks!(#p::a_plain_method_must_not_hide_a_device_traits, #path););
+        twins.push(ImplItem::Verbatim(quote!(#attributes fn device_checks() { #check })));
+        item.generics.make_where_clause().predicates.extend(needs);
+    }
+    item.items.extend(twins);
+    Ok(item.into_token_stream())
+}
+
+fn check_trait(item: &ItemImpl, path: &Path) -> Result<()> {
+    let instead = match last_name(path).as_str() {
+        "Index" | "IndexMut" | "Deref" | "DerefMut" => "write a method that returns the reference",
+        "Iterator" | "IntoIterator" => "write a `next` method, and call it in a `while let` loop",
+        "From" | "Into" | "TryFrom" | "Default" | "Clone" => "write an associated function or a `const`",
+        "Eq" | "Ord" => "mark `impl PartialEq` and `impl PartialOrd`, which the operators call",
+        "Drop" | "Debug" | "Display" | "Copy" => "remove `#[device]`",
+        _ => "",
+    };
+    if !instead.is_empty() {
+        return refuse(path, format!("of the traits in `std`, kernels can call only the operators; {instead}"));
+    }
+    let mut ty = bare_type(&item.self_ty);
+    while let Type::Reference(reference) = ty {
+        ty = bare_type(&reference.elem);
+    }
+    if item.generics.type_params().any(|param| param.ident == type_name(ty)) {
+        return refuse(
+            &item.self_ty,
+            "a device trait cannot have a blanket `impl`, since a plain method could hide it unseen; implement it for \
+             each type, or write a generic function",
+        );
+    }
+    Ok(())
+}
+
+fn operator(item: &ItemImpl, path: &Path, mirror: &Path, origin: Origin) -> Result<TokenStream> {
+    let (p, mut entries, mut checks) = (private(), Vec::new(), Vec::new());
+    // The checks make sure that the trait is the one in `std`, and not just named like it.
+    let operator = mirror.segments.last();
+    let module = if last_name(path).starts_with("Partial") { quote!(cmp) } else { quote!(ops) };
+    for method in methods(item)? {
+        let (name, twin) = (&method.sig.ident, Twin::new(&method.sig, &[], origin)?.expression(&method.block)?);
+        let text = name.to_string();
+        entries.push(quote!((#text, #p::Twin::function(#twin))));
+        checks.push(quote!(#p::same(#p::like(&<Self as #path>::#name), #p::like(&<Self as ::core::#module::#operator>::#name));));
+    }
+    let (generics, ty, attributes) = (bounds::extended(&item.generics), &item.self_ty, twin_attributes(&[]));
+    let clause = &generics.where_clause;
+    Ok(quote! {
+        #attributes
+        impl #generics #mirror for #ty #clause {
+            fn overload() -> #p::Overload {
+                #(#checks)*
+                #p::Overload::Methods(::std::vec![#(#entries),*])
+            }
+        }
+    })
+}
+
+pub(super) fn definition(mut item: ItemTrait, origin: Origin) -> Result<TokenStream> {
+    let needs = bounds::needs(&item.generics);
+    let (mut twins, mut plain) = (Vec::<TraitItem>::new(), Vec::new());
+    for member in &mut item.items {
+        match member {
+            TraitItem::Fn(method) => {
+                check_name(&method.sig)?;
+                let twin = Twin::new(&method.sig, &needs, origin)?;
+                let (signature, attributes) =
+                    (twin.signature(&twin_of(&method.sig.ident)), twin_attributes(&method.attrs));
+                let body = match &method.default {
+                    Some(block) => twin.body(block, &no_host()).map(|body| quote!({ #body }))?,
+                    None => quote!(;),
+                };
+                twins.push(TraitItem::Verbatim(quote!(#attributes #signature #body)));
+                if !is_generic(&method.sig) && !method.attrs.iter().any(|it| it.path().is_ident("cfg")) {
+                    plain.push(method.sig.ident.clone());
+                }
+            }
+            TraitItem::Type(associated) => {
+                associated.colon_token.get_or_insert_default();
+                associated.bounds.extend(bounds::for_value(&associated.bounds));
+            }
+            TraitItem::Const(_) => {}
+            other => {
+                return refuse(other, "`#[device]` cannot see into a macro; put `#[device] trait` inside the macro");
+            }
+        }
+    }
+    let attributes = twin_attributes(&[]);
+    item.items.extend(twins);
+    item.items.push(TraitItem::Verbatim(quote!(#attributes fn device_checks() {})));
+    item.colon_token.get_or_insert_default();
+    item.supertraits.extend(bounds::for_value(&item.supertraits));
+
+    // A macro under the trait's own name lets each `impl` check every method, also those that it leaves to their
+    // defaults: that `Type::method` is the trait's, and not a plain one that the host would call instead.
+    let mut hasher = DefaultHasher::new();
+    format!("{} {:?}", item.to_token_stream(), Span::call_site()).hash(&mut hasher);
+    let (name, checks, silence) = (&item.ident, format_ident!("__falx_checks_{:x}", hasher.finish()), silence());
+    let (export, visibility): (_, Visibility) = match &item.vis {
+        Visibility::Public(_) => (quote!(#[macro_export]), item.vis.clone()),
+        _ => (quote!(), parse_quote!(pub(crate))),
+    };
+    Ok(quote! {
+        #item
+
+        #[doc(hidden)]
+        #silence
+        #export
+        macro_rules! #checks {
+            ($same:path, $implemented:path) => { #($same(<Self>::#plain, <Self as $implemented>::#plain);)* };
+        }
+
+        #[doc(hidden)]
+        #silence
+        #visibility use #checks as #name;
+    })
+}
+
+/// `#[library] impl Name<..> for Type`.
+pub(super) fn library(item: &ItemImpl) -> Result<TokenStream> {
+    let Some((path, _)) = &item.trait_ else { return refuse(&item.self_ty, "name the trait that will hold the twins") };
+    if let Some(mirror) = bounds::mirror(path) {
+        return operator(item, path, &mirror, Origin::Library);
+    }
+    let (mut declarations, mut definitions) = (Vec::new(), Vec::new());
+    for method in methods(item)? {
+        let twin = Twin::new(&method.sig, &[], Origin::Library)?;
+        let (signature, body) = (twin.signature(&twin_of(&method.sig.ident)), twin.body(&method.block, &no_host())?);
+        definitions.push(quote!(#signature { #body }));
+        declarations.push(signature);
+    }
+    let (generics, ty, attributes) = (bounds::extended(&item.generics), &item.self_ty, twin_attributes(&item.attrs));
+    let is_sized = !matches!(bare_type(ty), Type::Slice(_)) && type_name(ty) != "Grid";
+    let (name, clause, sized) =
+        (format_ident!("{}", last_name(path)), &generics.where_clause, is_sized.then(|| quote!(: Sized)));
+    Ok(quote! {
+        #attributes
+        pub trait #name #generics #sized #clause {
+            #(#declarations;)*
+        }
+
+        #attributes
+        impl #generics #path for #ty #clause {
+            #(#definitions)*
+        }
+    })
+}

@@ -1,0 +1,76 @@
+//! The macros, as functions from tokens to tokens. None panics: what they cannot take becomes a compile error.
+
+mod body;
+mod bounds;
+mod data;
+mod function;
+mod kernel;
+mod lambda;
+mod methods;
+mod names;
+
+use proc_macro2::TokenStream;
+use quote::ToTokens;
+use syn::{Error, Item, Result};
+
+use self::function::Origin;
+
+const FULL_FEATURE_SET: bool = cfg!(feature = "full-feature-set");
+
+/// The error for one of the three features that the reduced set lacks.
+fn require_full_feature_set(at: &impl ToTokens, what: &str, instead: &str) -> Result<()> {
+    if FULL_FEATURE_SET {
+        return Ok(());
+    }
+    refuse(at, format!("{what} needs the `full-feature-set` feature of falx; turn that on, or {instead}"))
+}
+
+fn refuse<T>(at: &impl ToTokens, message: impl std::fmt::Display) -> Result<T> {
+    Err(Error::new_spanned(at, message))
+}
+
+/// After an error the item stays, so that the editor and the code that uses it have something to go on.
+fn or_keep(item: TokenStream, expansion: Result<TokenStream>) -> TokenStream {
+    expansion.unwrap_or_else(|error| [error.into_compile_error(), item].into_iter().collect())
+}
+
+pub(crate) fn kernel(options: TokenStream, item: TokenStream) -> TokenStream {
+    let expansion = syn::parse2(item.clone()).and_then(|item| match item {
+        Item::Fn(function) => kernel::expand(options, &function),
+        other => refuse(&other, "`#[kernel]` goes on a free function; mark other items `#[device]`"),
+    });
+    or_keep(item, expansion)
+}
+
+pub(crate) fn device(options: TokenStream, item: TokenStream) -> TokenStream {
+    let expansion = syn::parse2(item.clone()).and_then(|item| {
+        let origin = match options.to_string().as_str() {
+            "" => Origin::User,
+            "library" => Origin::Library,
+            _ => return refuse(&options, "`#[device]` takes no options; `fast_math` goes on the kernel"),
+        };
+        match item {
+            Item::Fn(item) => function::free(&item, origin),
+            Item::Impl(item) => methods::implementation(item, origin),
+            Item::Trait(item) => methods::definition(item, origin),
+            Item::Struct(item) => data::structure(&item),
+            Item::Enum(item) => data::enumeration(&item),
+            Item::Static(item) => data::table(&item),
+            Item::Const(item) => refuse(&item.const_token, "kernels can use any `const`; remove `#[device]`"),
+            other => refuse(&other, "`#[device]` goes on a `fn`, `impl`, `trait`, `struct`, `enum` or `static`"),
+        }
+    });
+    or_keep(item, expansion)
+}
+
+pub(crate) fn element(item: TokenStream) -> TokenStream {
+    syn::parse2(item).and_then(|item| data::element(&item)).unwrap_or_else(Error::into_compile_error)
+}
+
+pub(crate) fn lambda(closure: TokenStream) -> TokenStream {
+    lambda::expand(closure).unwrap_or_else(Error::into_compile_error)
+}
+
+pub(crate) fn library(item: TokenStream) -> TokenStream {
+    syn::parse2(item).and_then(|item| methods::library(&item)).unwrap_or_else(Error::into_compile_error)
+}
