@@ -50,7 +50,6 @@ impl<'a> CommandGroup<'a> {
     ///
     /// Each dispatch is within the limits of its program, which was built for this queue's device, and has the
     /// arguments that the program takes. It writes only writable operands, and nothing outside its slots.
-    #[allow(dead_code, reason = "nothing launches kernels yet")]
     pub(crate) unsafe fn submit_kernel(self, kernel: &KernelCommand<'_>) -> Result<Event> {
         self.submit(Work::Kernel(kernel), kernel.operands)
     }

@@ -6,15 +6,21 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 
 use crate::executor::DeviceState;
+use crate::kernel::launch::Variants;
 use crate::{DeviceInfo, Result, discovery};
 
 /// A GPU, the host's processors, or an interpreter. Clones are the same device, and compare equal.
 #[derive(Clone)]
-pub struct Device(Arc<DeviceState>);
+pub struct Device(Arc<Shared>);
+
+struct Shared {
+    variants: Variants,
+    state: DeviceState,
+}
 
 impl Device {
     pub(crate) fn from_hal(hal: Arc<dyn falx_hal::Device>) -> Self {
-        Self(Arc::new(DeviceState::new(hal)))
+        Self(Arc::new(Shared { variants: Variants::default(), state: DeviceState::new(hal) }))
     }
 
     /// Every device of every backend, best first: GPUs, other accelerators, then CPUs. The reference device is not
@@ -47,16 +53,20 @@ impl Device {
 
     /// Its name, capabilities and limits.
     pub fn info(&self) -> &DeviceInfo {
-        self.0.info()
+        self.state().info()
     }
 
     /// A number that no other device of this process has, or has had.
     pub(crate) fn id(&self) -> u64 {
-        self.0.id()
+        self.state().id()
     }
 
     pub(crate) fn state(&self) -> &DeviceState {
-        &self.0
+        &self.0.state
+    }
+
+    pub(crate) fn variants(&self) -> &Variants {
+        &self.0.variants
     }
 }
 

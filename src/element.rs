@@ -1,11 +1,15 @@
 //! What a buffer may hold.
 
-/// A value that a buffer may hold.
+/// A value that a buffer may hold: a number, an array of elements, or a struct with `#[derive(Element)]`.
 ///
 /// # Safety
 ///
 /// The type has no padding, and every bit pattern is a valid value of it.
-pub unsafe trait Element: Copy + Send + Sync + 'static {}
+#[diagnostic::on_unimplemented(
+    message = "a buffer cannot hold `{Self}`",
+    note = "elements are numbers, arrays of elements, and structs with `#[derive(Element)]`; store a `bool` or an enum as an integer"
+)]
+pub unsafe trait Element: crate::kernel::DeviceType + Copy + Send + Sync + 'static {}
 
 macro_rules! elements {
     ($($ty:ty)*) => {$(

@@ -15,6 +15,9 @@
 //! # falx::Result::Ok(())
 //! ```
 
+// The macros name this crate by its path, also where it uses them itself.
+extern crate self as falx;
+
 mod accessor;
 mod buffer;
 mod capture;
@@ -24,14 +27,12 @@ mod discovery;
 mod element;
 mod error;
 mod event;
-#[allow(dead_code, unused_imports, reason = "nothing launches kernels yet")]
 mod executor;
-#[allow(dead_code, reason = "nothing launches kernels yet")]
 mod fault;
 mod grid;
 mod guard;
+mod kernel;
 mod queue;
-#[allow(dead_code, reason = "nothing launches kernels yet")]
 mod requirement;
 mod scope;
 mod shape;
@@ -54,6 +55,10 @@ pub use falx_hal::{Capabilities, DeviceInfo, DeviceKind, Limits};
 pub use fault::Fault;
 pub use grid::{Grid, GridMut, GridRef};
 pub use guard::{AnyThread, ReadGuard, ThisThread, WriteGuard};
+pub use kernel::{And, Combine, Max, Min, Or, Product, Reducer, Sum, Xor};
+pub use kernel::{Atomic, AtomicValue, Float, Group, Int, Item, LocalElement, NdItem, Scalar, SubGroup, math, order};
+pub use kernel::{AtomicAccessor, Launch, LaunchRange, Local, NdRange, ReducerAccessor, Specialized, specialize};
+pub use kernel::{Element, device, kernel, lambda};
 pub use queue::{Queue, QueueBuilder};
 pub use requirement::Operand;
 pub use scope::{Scope, scope};

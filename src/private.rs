@@ -3,6 +3,18 @@
 use std::sync::Arc;
 
 use crate::Device;
+pub use crate::kernel::DeviceType;
+pub use crate::kernel::launch::argument::*;
+pub use crate::kernel::launch::{Definition, launch};
+pub use crate::kernel::library::*;
+pub use crate::kernel::operators::{Operands, overloads};
+pub use crate::kernel::trace::witness::*;
+pub use crate::kernel::trace::{Binary, Bound, Comparison, Describe, Id, Overload, Packed, Ty, Types, Unary};
+
+/// See [`crate::kernel::operators`].
+pub mod operators {
+    pub use crate::kernel::operators::*;
+}
 
 /// A device over any implementation of the HAL.
 pub fn device_from_hal(hal: Arc<dyn falx_hal::Device>) -> Device {

@@ -41,11 +41,6 @@ impl<'a> Requirement<'a> {
         Self { mode: Mode::Overwrite, writable: true, ..self }
     }
 
-    /// Bytes from the start of the buffer to the view. It means nothing if the view is empty.
-    pub(crate) fn offset(&self) -> usize {
-        self.offset
-    }
-
     /// The view's extent in each of its dimensions, the slowest first.
     pub(crate) fn shape(&self) -> &[usize] {
         &self.shape[3 - usize::from(self.dimensions)..]

@@ -1,0 +1,199 @@
+//! Operations in which a whole work-group or sub-group takes part.
+
+use std::convert::Infallible;
+
+use falx_spirv_codegen::ir::{Builtin, Scope};
+
+use super::trace::{Combiner, Packed, Ty, Types};
+use super::{And, Combine, DeviceType, Or};
+
+/// Work-items that can exchange values.
+pub trait Members: DeviceType + Copy {
+    const SCOPE: Scope;
+}
+
+macro_rules! members {
+    ($($(#[$doc:meta])* $name:ident,)*) => {$(
+        $(#[$doc])*
+        ///
+        /// Like a barrier, each operation must be reached by the whole work-group. It exists only on a device.
+        #[derive(Clone, Copy, Debug)]
+        pub struct $name(Infallible);
+
+        impl Members for $name {
+            const SCOPE: Scope = Scope::$name;
+        }
+
+        impl DeviceType for $name {
+            const PACKED: usize = 0;
+
+            fn describe(types: &mut Types) -> Ty {
+                types.structure(stringify!($name), &[])
+            }
+
+            fn pack(&self, _: &mut Packed) {}
+        }
+
+        #[expect(unused_variables, reason = "there is no such value on the host")]
+        impl $name {
+            /// This work-item's place among the members.
+            pub fn index(self) -> usize {
+                match self.0 {}
+            }
+
+            /// The number of members.
+            pub fn size(self) -> usize {
+                match self.0 {}
+            }
+
+            /// The combination of every member's value, as in `reduce(x, Sum)`. Every run gives the same bits.
+            pub fn reduce<T, Op: Combine<T>>(self, value: T, operation: Op) -> T {
+                match self.0 {}
+            }
+
+            /// The combination of the values of the members up to and including this one.
+            pub fn inclusive_scan<T, Op: Combine<T>>(self, value: T, operation: Op) -> T {
+                match self.0 {}
+            }
+
+            /// The combination of the values of the members before this one. The first gets the identity.
+            pub fn exclusive_scan<T, Op: Combine<T>>(self, value: T, operation: Op) -> T {
+                match self.0 {}
+            }
+
+            /// The value of the member at `from`. It is a fault if there is none.
+            pub fn broadcast<T>(self, value: T, from: usize) -> T {
+                match self.0 {}
+            }
+
+            /// Whether any member gave `true`.
+            pub fn any(self, vote: bool) -> bool {
+                match self.0 {}
+            }
+
+            /// Whether every member gave `true`.
+            pub fn all(self, vote: bool) -> bool {
+                match self.0 {}
+            }
+        }
+    )*};
+}
+members! {
+    /// A work-item's work-group. The whole group may branch round a barrier on the result of a reduction, a vote, or
+    /// a broadcast from one member.
+    Group,
+    /// A work-item's sub-group: a run of its work-group that the device runs together. Assume nothing of its size,
+    /// and the last of a work-group may be smaller. Where a device has none, Falx makes them from local memory.
+    SubGroup,
+}
+
+#[expect(unused_variables, reason = "there is no such value on the host")]
+impl SubGroup {
+    /// Its place among the sub-groups of the work-group.
+    pub fn group_index(self) -> usize {
+        match self.0 {}
+    }
+
+    /// The number of sub-groups in the work-group.
+    pub fn group_count(self) -> usize {
+        match self.0 {}
+    }
+
+    /// The value of the member at `from`, which each member chooses. It is a fault if there is none.
+    pub fn shuffle<T>(self, value: T, from: usize) -> T {
+        match self.0 {}
+    }
+
+    /// The value of the member at `index() ^ mask`, or this one's own if there is none.
+    pub fn shuffle_xor<T>(self, value: T, mask: usize) -> T {
+        match self.0 {}
+    }
+
+    /// The value of the member `distance` before this one, or its own if there is none.
+    pub fn shuffle_up<T>(self, value: T, distance: usize) -> T {
+        match self.0 {}
+    }
+
+    /// The value of the member `distance` after this one, or its own if there is none.
+    pub fn shuffle_down<T>(self, value: T, distance: usize) -> T {
+        match self.0 {}
+    }
+}
+
+#[falx_macros::library]
+impl<G: Members> GroupMethods<G> for G {
+    fn index(self) -> usize {
+        native!(|t, _, _| Ok(t.rank(G::SCOPE).0).map(|index| t.usize(index)))
+    }
+
+    fn size(self) -> usize {
+        native!(|t, _, _| Ok(t.rank(G::SCOPE).1).map(|size| t.usize(size)))
+    }
+
+    fn reduce<T, Op: Combine<T>>(self, value: T, operation: Op) -> T {
+        native!(|t, args, _| t.reduce(G::SCOPE, args[0].clone(), Combiner::of::<T, Op>()), value)
+    }
+
+    fn inclusive_scan<T, Op: Combine<T>>(self, value: T, operation: Op) -> T {
+        native!(|t, args, _| t.scan(G::SCOPE, args[0].clone(), Combiner::of::<T, Op>()), value)
+    }
+
+    fn exclusive_scan<T, Op: Combine<T>>(self, value: T, operation: Op) -> T {
+        let before = self.value_at(self.inclusive_scan(value, operation), self.index().saturating_sub(1));
+        if self.index() == 0 { Op::IDENTITY } else { before }
+    }
+
+    fn broadcast<T>(self, value: T, from: usize) -> T {
+        native!(
+            |t, args, _| {
+                let (from, (_, size)) = (t.scalar(&args[1])?, t.rank(G::SCOPE));
+                let from = t.below(from, size);
+                t.exchange(G::SCOPE, args[0].clone(), from)
+            },
+            value,
+            from
+        )
+    }
+
+    fn any(self, vote: bool) -> bool {
+        self.reduce(vote as u32, Or) != 0
+    }
+
+    fn all(self, vote: bool) -> bool {
+        self.reduce(vote as u32, And) != 0
+    }
+
+    fn group_index(self) -> usize {
+        native!(|t, _, _| Ok(t.builtin(Builtin::SubGroupId)).map(|index| t.usize(index)))
+    }
+
+    fn group_count(self) -> usize {
+        native!(|t, _, _| Ok(t.builtin(Builtin::SubGroupCount)).map(|count| t.usize(count)))
+    }
+
+    fn shuffle<T>(self, value: T, from: usize) -> T {
+        self.broadcast(value, from)
+    }
+
+    fn shuffle_xor<T>(self, value: T, mask: usize) -> T {
+        self.value_at(value, self.index() ^ mask)
+    }
+
+    fn shuffle_up<T>(self, value: T, distance: usize) -> T {
+        self.value_at(value, self.index().checked_sub(distance).unwrap_or(usize::MAX))
+    }
+
+    fn shuffle_down<T>(self, value: T, distance: usize) -> T {
+        self.value_at(value, self.index().saturating_add(distance))
+    }
+
+    /// The value of the member at `from`, or this one's own if there is none.
+    fn value_at<T>(self, value: T, from: usize) -> T {
+        let from = if from < self.size() { from } else { self.index() };
+        native!(
+            |t, args, _| t.scalar(&args[1]).and_then(|from| t.exchange(G::SCOPE, args[0].clone(), from)),
+            value,
+            from
+        )
+    }
+}

@@ -1,0 +1,248 @@
+//! What can be passed for each kind of parameter, or captured by a `lambda!`.
+
+use std::marker::PhantomData;
+
+use crate::kernel::trace::witness::Val;
+use crate::kernel::trace::{Combiner, Packed};
+use crate::kernel::{Atomic, AtomicValue, Combine, DeviceType, LocalElement, Reducer};
+use crate::requirement::Requirement;
+use crate::{Accessor, Element, Grid, Operand, ReadOnly, ReadWrite, Shape, View, Writable, WriteOnly};
+
+/// One argument of a launch, with its type erased.
+#[derive(Clone)]
+pub struct Argument<'a>(pub(super) Kind<'a>);
+
+#[derive(Clone)]
+pub(super) enum Kind<'a> {
+    Value {
+        packed: Packed,
+        specialized: bool,
+    },
+    View(Requirement<'a>),
+    /// The extents, the slowest first, and the size of an element.
+    Local(smallvec::SmallVec<[usize; 3]>, usize),
+    Reducer(Requirement<'a>, Combiner),
+}
+
+fn value<'a>(value: &impl DeviceType, specialized: bool) -> Argument<'a> {
+    let mut packed = Packed::default();
+    value.pack(&mut packed);
+    Argument(Kind::Value { packed, specialized })
+}
+
+fn reducer<T: Element, Op: Combine<T>>(requirement: Requirement<'_>) -> Argument<'_> {
+    Argument(Kind::Reducer(requirement, Combiner::of::<T, Op>()))
+}
+
+/// A value that [`specialize`] has marked.
+#[derive(Clone, Copy, Debug)]
+pub struct Specialized<T>(T);
+
+/// Compiles a value into the kernel, as a constant, where it would be passed as an argument.
+///
+/// Each value costs a build. After 64 of them for one kernel and device, the rest are passed as arguments again.
+pub fn specialize<T>(value: T) -> Specialized<T> {
+    Specialized(value)
+}
+
+/// Local memory, as the argument for a slice or a grid: each work-group gets its own, with unspecified values.
+///
+/// It needs an [`NdRange`](crate::NdRange). For a size that never changes see [`NdItem::local`](crate::NdItem::local).
+#[derive(Debug)]
+pub struct Local<T, const D: usize = 1> {
+    shape: [usize; D],
+    element: PhantomData<fn() -> T>,
+}
+
+impl<T: LocalElement, const D: usize> Local<T, D> {
+    /// Local memory of this shape.
+    pub fn new(shape: impl Shape<D>) -> Self {
+        Self { shape: shape.extents(), element: PhantomData }
+    }
+
+    fn argument<'a>(&self) -> Argument<'a> {
+        Argument(Kind::Local(self.shape[..].into(), size_of::<T>()))
+    }
+}
+
+impl<T, const D: usize> Clone for Local<T, D> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T, const D: usize> Copy for Local<T, D> {}
+
+/// An accessor that a `lambda!` sees as `&[Atomic<T>]`.
+#[derive(Clone, Copy)]
+pub struct AtomicAccessor<'a, T>(Requirement<'a>, PhantomData<T>);
+
+/// An accessor that a `lambda!` sees as `&mut Reducer<T, Op>`.
+pub struct ReducerAccessor<'a, T, Op>(Requirement<'a>, PhantomData<(T, Op)>);
+
+impl<'a, T: Element, M: Writable> Accessor<'a, T, 1, M> {
+    /// These elements as atomics, for a `lambda!` to capture.
+    pub fn atomic(self) -> AtomicAccessor<'a, T>
+    where
+        T: AtomicValue,
+    {
+        AtomicAccessor(self.requirement(), PhantomData)
+    }
+
+    /// This one element as a reducer, for a `lambda!` to capture.
+    pub fn reducer<Op: Combine<T>>(self) -> ReducerAccessor<'a, T, Op> {
+        ReducerAccessor(self.requirement(), PhantomData)
+    }
+}
+
+impl<T> std::fmt::Debug for AtomicAccessor<'_, T> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("AtomicAccessor").field("shape", &self.0.shape()).finish()
+    }
+}
+
+impl<T, Op> std::fmt::Debug for ReducerAccessor<'_, T, Op> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("ReducerAccessor").finish_non_exhaustive()
+    }
+}
+
+/// The argument for a parameter of type `T`.
+#[diagnostic::on_unimplemented(message = "this kernel takes a `{T}` here, not a `{Self}`")]
+pub trait ValueArgument<T> {
+    /// Erases its type.
+    fn bind<'a>(self) -> Argument<'a>;
+}
+
+impl<T: DeviceType> ValueArgument<T> for T {
+    fn bind<'a>(self) -> Argument<'a> {
+        value(&self, false)
+    }
+}
+
+impl<T: DeviceType> ValueArgument<T> for Specialized<T> {
+    fn bind<'a>(self) -> Argument<'a> {
+        value(&self.0, true)
+    }
+}
+
+/// A way to name a buffer. Without this bound rustc could not rule out that a [`Local`] is an [`Operand`].
+pub trait Global {}
+
+impl<T: ?Sized> Global for &T {}
+impl<T: ?Sized> Global for &mut T {}
+impl<T, const D: usize> Global for View<'_, T, D> {}
+impl<T, const D: usize, M> Global for Accessor<'_, T, D, M> {}
+
+macro_rules! references {
+    ($($(#[$doc:meta])* $name:ident $message:literal: $mode:ident $([$($generics:tt)*] $to:ty, $local:ty, $d:tt;)*)*) => {$(
+        $(#[$doc])*
+        #[diagnostic::on_unimplemented(
+            message = $message,
+            note = "pass `&buffer`, a view, an accessor or a `Local`, with this element type and this many dimensions",
+            note = "a `read_only` accessor cannot be written, and a `write_only` one cannot stand for what is only read"
+        )]
+        pub trait $name<'a, Target: ?Sized> {
+            /// Erases its type.
+            fn bind(self) -> Argument<'a>;
+        }
+
+        $(
+            #[diagnostic::do_not_recommend]
+            impl<'a, A: Global + Operand<'a, T, $d, $mode>, $($generics)*> $name<'a, $to> for A {
+                fn bind(self) -> Argument<'a> {
+                    Argument(Kind::View(self.into_requirement()))
+                }
+            }
+
+            #[diagnostic::do_not_recommend]
+            impl<'a, $($generics)*> $name<'a, $to> for Local<$local, $d> {
+                fn bind(self) -> Argument<'a> {
+                    self.argument()
+                }
+            }
+        )*
+    )*};
+}
+references! {
+    /// The argument for `&Target`.
+    ReadArgument "`{Self}` cannot be passed to a kernel as `&{Target}`": ReadOnly
+        [T: Element] [T], T, 1;
+        [T: Element, const D: usize] Grid<T, D>, T, D;
+    /// The argument for `&mut Target`.
+    WriteArgument "`{Self}` cannot be passed to a kernel as `&mut {Target}`": ReadWrite
+        [T: Element] [T], T, 1;
+        [T: Element, const D: usize] Grid<T, D>, T, D;
+    /// The argument for a slice of atomics.
+    AtomicArgument "`{Self}` cannot be passed to a kernel as `&{Target}`": ReadWrite
+        [T: AtomicValue] [Atomic<T>], Atomic<T>, 1;
+}
+
+/// The argument for a reducer.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be passed to a kernel as `&mut {Target}`",
+    note = "pass `&buffer`, a view or a writable accessor, of one element of this type"
+)]
+pub trait ReducerArgument<'a, Target> {
+    /// Erases its type.
+    fn bind(self) -> Argument<'a>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<'a, A: Operand<'a, T, 1, ReadWrite>, T: Element, Op: Combine<T>> ReducerArgument<'a, Reducer<T, Op>> for A {
+    fn bind(self) -> Argument<'a> {
+        reducer::<T, Op>(self.into_requirement())
+    }
+}
+
+/// A variable that a `lambda!` can name.
+#[diagnostic::on_unimplemented(
+    message = "a `lambda!` cannot capture `{Self}`",
+    note = "it captures plain values and accessors; name a buffer by its mode first, as in `let a = buffer.read_only();`"
+)]
+pub trait Capture<'a> {
+    /// What the kernel sees.
+    type Parameter;
+
+    /// Erases its type.
+    fn bind(&self) -> Argument<'a>;
+}
+
+/// The type that a `lambda!` sees a variable as.
+pub fn captured<'a, C: Capture<'a>>(_variable: &C) -> Val<C::Parameter> {
+    Val::NONE
+}
+
+macro_rules! captures {
+    ($([$($generics:tt)*] $ty:ty => $parameter:ty, |$this:ident| $bind:expr;)*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl<'a, $($generics)*> Capture<'a> for $ty {
+            type Parameter = $parameter;
+
+            fn bind(&self) -> Argument<'a> {
+                let $this = self;
+                $bind
+            }
+        }
+    )*};
+}
+captures! {
+    [T: DeviceType] T => T, |it| value(it, false);
+    [T: DeviceType] Specialized<T> => T, |it| value(&it.0, true);
+    [T: AtomicValue] AtomicAccessor<'a, T> => &'a [Atomic<T>], |it| Argument(Kind::View(it.0));
+    [T: Element, Op: Combine<T> + 'a] ReducerAccessor<'a, T, Op> => &'a mut Reducer<T, Op>, |it| reducer::<T, Op>(it.0);
+    [T: LocalElement] Local<T, 1> => &'a mut [T], |it| it.argument();
+    [T: LocalElement] Local<T, 2> => &'a mut Grid<T, 2>, |it| it.argument();
+    [T: LocalElement] Local<T, 3> => &'a mut Grid<T, 3>, |it| it.argument();
+}
+
+macro_rules! captured_accessors {
+    ($($d:literal: $target:ty),*) => {$(
+        captures! {
+            [T: Element] Accessor<'a, T, $d, ReadOnly> => &'a $target, |it| Argument(Kind::View(it.requirement()));
+            [T: Element] Accessor<'a, T, $d, WriteOnly> => &'a mut $target, |it| Argument(Kind::View(it.requirement()));
+            [T: Element] Accessor<'a, T, $d, ReadWrite> => &'a mut $target, |it| Argument(Kind::View(it.requirement()));
+        }
+    )*};
+}
+captured_accessors!(1: [T], 2: Grid<T, 2>, 3: Grid<T, 3>);

@@ -1,0 +1,152 @@
+//! The parameters of a module: what each is for when it is declared, and its value at a launch.
+
+use falx_hal as hal;
+use falx_spirv_codegen::ir::{Memory, Purpose, Type, Value};
+
+use super::argument::{Argument, Kind};
+use super::geometry::Piece;
+use super::range::Space;
+use crate::executor::{DispatchArgument, Slot};
+use crate::kernel::trace::Tracer;
+
+/// Where the value of a parameter comes from. An `argument` is an index into the launch's, and a dimension counts
+/// from the slowest.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Input {
+    Memory(Slot),
+    Offset(Slot),
+    /// `bytes` of a packed value, from its word `word`.
+    Word {
+        argument: usize,
+        word: usize,
+        bytes: u8,
+    },
+    Extent {
+        argument: usize,
+        dimension: usize,
+    },
+    /// In bytes.
+    Stride {
+        argument: usize,
+        dimension: usize,
+    },
+    Local {
+        argument: usize,
+    },
+    /// 1 if a reducer includes its old value, else 0.
+    KeepsOld {
+        argument: usize,
+    },
+    /// Local memory of this many bytes for each work-item of a group.
+    Exchange(usize),
+    Range(usize),
+    GroupRange(usize),
+    /// The first work-group of this piece of a launch.
+    FirstGroup(usize),
+    /// How many indices each work-item of a reduction takes; or, when it is finished, how many partial results there are.
+    Count,
+}
+
+impl Tracer {
+    fn declare(&mut self, input: Input) -> Purpose {
+        self.inputs.push(input);
+        Purpose::Declared(self.inputs.len() as u32 - 1)
+    }
+
+    pub(super) fn scalar_input(&mut self, name: impl Into<String>, ty: Type, input: Input) -> Value {
+        let purpose = self.declare(input);
+        self.b.scalar_parameter(name, ty, purpose)
+    }
+
+    pub(super) fn size_input(&mut self, name: impl Into<String>, input: Input) -> Value {
+        self.scalar_input(name, Type::I64, input)
+    }
+
+    pub(super) fn local_input(&mut self, name: &str, argument: usize) -> Value {
+        let purpose = self.declare(Input::Local { argument });
+        self.b.memory_parameter(name, Memory::LocalParameter, purpose)
+    }
+
+    /// The root and the offset of a slot.
+    pub(crate) fn global_memory(&mut self, name: &str, slot: Slot, read_only: bool) -> (Value, Value) {
+        let purpose = self.declare(Input::Memory(slot));
+        let root = self.b.memory_parameter(name, Memory::Global { read_only }, purpose);
+        (root, self.size_input(format!("{name}_offset"), Input::Offset(slot)))
+    }
+}
+
+impl Input {
+    pub(super) fn of(purpose: Purpose, declared: &[Self]) -> Self {
+        match purpose {
+            Purpose::Declared(index) => declared[index as usize],
+            Purpose::FaultMemory => Self::Memory(Slot::Fault),
+            Purpose::FaultOffset => Self::Offset(Slot::Fault),
+            Purpose::Exchange(bytes) => Self::Exchange(bytes as usize),
+        }
+    }
+
+    /// The bytes that it takes among a launch's arguments.
+    pub(super) fn bytes(self) -> usize {
+        if let Self::Word { bytes, .. } = self { bytes.into() } else { 8 }
+    }
+
+    /// The local memory that it brings, for work-groups of `group_size`.
+    pub(super) fn local_bytes(self, arguments: &[Argument<'_>], group_size: usize) -> Option<usize> {
+        let bytes = match self {
+            Self::Exchange(each) => each.saturating_mul(group_size),
+            Self::Local { argument } => arguments[argument].stride_before(0),
+            _ => return None,
+        };
+        Some(bytes.max(1).checked_next_multiple_of(16).unwrap_or(usize::MAX))
+    }
+
+    pub(super) fn value(self, arguments: &[Argument<'_>], space: &Space, piece: &Piece) -> DispatchArgument {
+        let size = match self {
+            Self::Memory(slot) => return DispatchArgument::Memory(slot),
+            Self::Offset(slot) => return DispatchArgument::Offset(slot),
+            Self::Word { argument, word, bytes } => {
+                let bits = if let Kind::Value { packed, .. } = &arguments[argument].0 { packed.word(word) } else { 0 };
+                return DispatchArgument::Plain(hal::Argument::Scalar { bits, bytes });
+            }
+            Self::Local { .. } | Self::Exchange(_) => {
+                let bytes = self.local_bytes(arguments, piece.size.iter().product()).unwrap_or_default();
+                return DispatchArgument::Plain(hal::Argument::Local(bytes));
+            }
+            Self::Extent { argument, dimension } => arguments[argument].shape()[dimension],
+            Self::Stride { argument, dimension } => arguments[argument].stride_before(dimension + 1),
+            Self::KeepsOld { argument } => arguments[argument].requirement().is_some_and(|it| !it.is_no_init()).into(),
+            Self::Range(dimension) => space.global[dimension],
+            Self::GroupRange(dimension) => space.global[dimension] / space.local.as_ref().map_or(1, |it| it[dimension]),
+            Self::FirstGroup(dimension) => piece.first[space.global.len() - 1 - dimension],
+            Self::Count => piece.count,
+        };
+        DispatchArgument::Plain(hal::Argument::Scalar { bits: size as u64, bytes: 8 })
+    }
+}
+
+impl<'a> Argument<'a> {
+    pub(super) fn requirement(&self) -> Option<&crate::requirement::Requirement<'a>> {
+        match &self.0 {
+            Kind::View(requirement) | Kind::Reducer(requirement, _) => Some(requirement),
+            Kind::Value { .. } | Kind::Local(..) => None,
+        }
+    }
+
+    pub(super) fn shape(&self) -> &[usize] {
+        match &self.0 {
+            Kind::View(requirement) | Kind::Reducer(requirement, _) => requirement.shape(),
+            Kind::Local(shape, _) => shape,
+            Kind::Value { .. } => &[],
+        }
+    }
+
+    /// The stride of the dimension before `dimension`. For local memory, that before the first is its size.
+    fn stride_before(&self, dimension: usize) -> usize {
+        match &self.0 {
+            Kind::Local(shape, element) => {
+                shape[dimension..].iter().fold(*element, |bytes, &n| bytes.saturating_mul(n))
+            }
+            _ => self.requirement().map_or(0, |requirement| requirement.strides()[dimension - 1]),
+        }
+    }
+}

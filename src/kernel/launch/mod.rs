@@ -1,0 +1,87 @@
+//! From a kernel and its arguments to a command: choosing a variant, sizing the launch, and passing the arguments.
+
+pub(crate) mod argument;
+mod build;
+mod dump;
+mod entry;
+mod geometry;
+mod input;
+mod range;
+mod reduction;
+mod report;
+mod submit;
+mod variants;
+
+use std::fmt;
+use std::marker::PhantomData;
+
+use smallvec::SmallVec;
+
+use self::argument::Argument;
+pub use self::argument::{AtomicAccessor, Local, ReducerAccessor, Specialized, specialize};
+pub(crate) use self::input::Input;
+pub use self::range::{LaunchRange, NdRange};
+pub(crate) use self::variants::Variants;
+use super::trace::Function;
+
+/// A kernel with its arguments, ready for [`parallel_for`](crate::Queue::parallel_for) or
+/// [`single_task`](crate::Queue::single_task).
+///
+/// `I` is the kernel's first parameter: an [`Item`](crate::Item), an [`NdItem`](crate::NdItem), or `()` for a single
+/// task. It borrows the buffers that it names for `'a`.
+#[must_use = "a launch does nothing until it is given to a queue"]
+pub struct Launch<'a, I> {
+    call: Call<'a>,
+    index: PhantomData<fn() -> I>,
+}
+
+/// A launch, less its type.
+#[derive(Clone)]
+struct Call<'a> {
+    definition: &'static Definition,
+    function: &'static Function,
+    arguments: SmallVec<[Argument<'a>; 6]>,
+}
+
+/// What the macro knows of a kernel.
+#[derive(Debug)]
+pub struct Definition {
+    /// Its name.
+    pub name: &'static str,
+    /// Its source file.
+    pub file: &'static str,
+    /// The line of its name.
+    pub line: u32,
+    /// Whether it has that option.
+    pub fast_math: bool,
+    /// The names of its parameters, less the work-item.
+    pub parameters: &'static [&'static str],
+}
+
+/// Makes a launch. There is an argument of the right kind for each parameter of `function` but the work-item.
+pub fn launch<'a, I, const N: usize>(
+    definition: &'static Definition,
+    function: &'static Function,
+    arguments: [Argument<'a>; N],
+) -> Launch<'a, I> {
+    Launch { call: Call { definition, function, arguments: arguments.into_iter().collect() }, index: PhantomData }
+}
+
+impl<I> Launch<'_, I> {
+    /// The kernel's name, or `lambda`.
+    pub fn name(&self) -> &str {
+        self.call.definition.name
+    }
+}
+
+impl<I> Clone for Launch<'_, I> {
+    fn clone(&self) -> Self {
+        Self { call: self.call.clone(), index: PhantomData }
+    }
+}
+
+impl<I> fmt::Debug for Launch<'_, I> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Launch").field("name", &self.name()).finish_non_exhaustive()
+    }
+}

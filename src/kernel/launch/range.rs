@@ -1,0 +1,94 @@
+//! The index spaces that a kernel can run over.
+
+use smallvec::SmallVec;
+
+use crate::shape::element_count;
+use crate::{Item, NdItem, Shape};
+
+/// A range that is divided into work-groups, for a kernel that takes an [`NdItem`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct NdRange<const D: usize = 1> {
+    global: [usize; D],
+    local: [usize; D],
+}
+
+impl<const D: usize> NdRange<D> {
+    /// `global` work-items in groups of `local`. A submit is refused unless that divides evenly.
+    pub fn new(global: impl Shape<D>, local: impl Shape<D>) -> Self {
+        Self { global: global.extents(), local: local.extents() }
+    }
+
+    /// The fewest whole groups of `local` that cover `size`. The kernel must pass over the work-items beyond it.
+    pub fn covering(size: impl Shape<D>, local: impl Shape<D>) -> Self {
+        let (size, local) = (size.extents(), local.extents());
+        Self { global: std::array::from_fn(|d| size[d].checked_next_multiple_of(local[d]).unwrap_or(size[d])), local }
+    }
+
+    /// The extents of the whole range.
+    pub fn global(&self) -> [usize; D] {
+        self.global
+    }
+
+    /// The extents of a work-group.
+    pub fn local(&self) -> [usize; D] {
+        self.local
+    }
+}
+
+/// An index space, less its type. Extents go from the slowest dimension to the fastest.
+#[derive(Clone, Debug)]
+pub struct Space {
+    /// None for a single task.
+    pub(super) global: SmallVec<[usize; 3]>,
+    pub(super) local: Option<SmallVec<[usize; 3]>>,
+}
+
+impl Space {
+    pub(super) fn single() -> Self {
+        Self { global: SmallVec::new(), local: None }
+    }
+
+    /// The number of work-items, or what is wrong with the range.
+    pub(super) fn count(&self) -> Result<usize, String> {
+        let global = &self.global;
+        if let Some(local) = &self.local
+            && global.iter().zip(local).any(|(global, local)| global.checked_rem(*local) != Some(0))
+        {
+            return Err(format!(
+                "the range {global:?} does not divide into work-groups of {local:?}; `NdRange::covering` rounds it up"
+            ));
+        }
+        element_count(global)
+            .ok_or_else(|| format!("the range {global:?} has more work-items than a `usize` can count"))
+    }
+}
+
+mod sealed {
+    pub trait LaunchRange<I> {
+        fn space(self) -> super::Space;
+    }
+}
+
+/// A range for a kernel whose first parameter is `I`: `n`, `[h, w]` or `[d, h, w]` for an [`Item`], and an
+/// [`NdRange`] for an [`NdItem`]. This trait is sealed.
+#[diagnostic::on_unimplemented(
+    message = "a kernel that takes `{I}` cannot run over `{Self}`",
+    note = "an `Item<D>` needs a `usize` or an array of `D` of them, and an `NdItem<D>` needs an `NdRange<D>`",
+    note = "a kernel with no work-item runs with `single_task`"
+)]
+pub trait LaunchRange<I>: sealed::LaunchRange<I> {}
+
+#[diagnostic::do_not_recommend]
+impl<R: sealed::LaunchRange<I>, I> LaunchRange<I> for R {}
+
+impl<S: Shape<D>, const D: usize> sealed::LaunchRange<Item<D>> for S {
+    fn space(self) -> Space {
+        Space { global: self.extents()[..].into(), local: None }
+    }
+}
+
+impl<const D: usize> sealed::LaunchRange<NdItem<D>> for NdRange<D> {
+    fn space(self) -> Space {
+        Space { global: self.global[..].into(), local: Some(self.local[..].into()) }
+    }
+}

@@ -1,0 +1,115 @@
+//! The methods of floats.
+
+use std::cmp::Ordering;
+
+use falx_spirv_codegen::ir::Op;
+
+use crate::kernel::{Float, Int, Scalar};
+
+macro_rules! float_methods {
+    ($($name:ident($($arg:ident: $ty:ty),*) = $op:ident;)*) => {
+        #[falx_macros::library]
+        impl<T: Float> FloatMethods<T> for T {
+            $(fn $name(self, $($arg: $ty),*) -> T {
+                native!(|t, args, ty| t.apply([Op::$op; 2], args, ty), self, $($arg),*)
+            })*
+
+            fn to_bits(self) -> T::Bits {
+                native!(|t, args, ty| t.transmute(&args[0], ty), self)
+            }
+
+            fn from_bits(bits: T::Bits) -> T {
+                native!(|t, args, ty| t.transmute(&args[0], ty), bits)
+            }
+
+            fn powi(self, n: i32) -> T {
+                // A square is by far the commonest power, and one product is exact.
+                if n == 2 { self * self } else { native!(|t, args, ty| t.apply([Op::PowInt; 2], args, ty), self, n) }
+            }
+
+            fn signum(self) -> T {
+                if self.is_nan() { T::NAN } else { T::ONE.copysign(self) }
+            }
+
+            fn recip(self) -> T {
+                T::ONE / self
+            }
+
+            fn fract(self) -> T {
+                self - self.trunc()
+            }
+
+            fn clamp(self, min: T, max: T) -> T {
+                assert!(min <= max, "the bounds of `clamp` are out of order, or NaN: {min} and {max}");
+                if self < min { min } else if self > max { max } else { self }
+            }
+
+            fn div_euclid(self, other: T) -> T {
+                let quotient = (self / other).trunc();
+                if self % other < T::ZERO { quotient - T::ONE.copysign(other) } else { quotient }
+            }
+
+            fn rem_euclid(self, other: T) -> T {
+                let remainder = self % other;
+                if remainder < T::ZERO { remainder + other.abs() } else { remainder }
+            }
+
+            fn log(self, base: T) -> T {
+                self.ln() / base.ln()
+            }
+
+            fn sin_cos(self) -> (T, T) {
+                (self.sin(), self.cos())
+            }
+
+            fn to_degrees(self) -> T {
+                self * T::ANGLE_UNITS[0]
+            }
+
+            fn to_radians(self) -> T {
+                self * T::ANGLE_UNITS[1]
+            }
+
+            fn is_nan(self) -> bool {
+                self != self
+            }
+
+            fn is_infinite(self) -> bool {
+                self.abs() == T::INFINITY
+            }
+
+            fn is_finite(self) -> bool {
+                self.abs() < T::INFINITY
+            }
+
+            fn is_normal(self) -> bool {
+                self.is_finite() & (self.abs() >= T::MIN_POSITIVE)
+            }
+
+            fn is_subnormal(self) -> bool {
+                (self != T::ZERO) & (self.abs() < T::MIN_POSITIVE)
+            }
+
+            fn is_sign_negative(self) -> bool {
+                self.to_bits() >> (T::Bits::BITS - 1) != T::Bits::ZERO
+            }
+
+            fn is_sign_positive(self) -> bool {
+                !self.is_sign_negative()
+            }
+
+            fn total_cmp(&self, other: &T) -> Ordering {
+                let rank = |x: T| if x.is_sign_negative() { !x.to_bits() } else { x.to_bits() | !(T::Bits::MAX >> 1u32) };
+                rank(*self).cmp(&rank(*other))
+            }
+        }
+    };
+}
+float_methods! {
+    abs() = FAbs; copysign(sign: T) = CopySign; min(other: T) = FMin; max(other: T) = FMax; mul_add(a: T, b: T) = Fma;
+    floor() = Floor; ceil() = Ceil; trunc() = Trunc; round() = Round; round_ties_even() = RoundEven;
+    sqrt() = Sqrt; cbrt() = Cbrt; hypot(other: T) = Hypot; powf(n: T) = Pow;
+    exp() = Exp; exp2() = Exp2; exp_m1() = ExpM1; ln() = Ln; ln_1p() = Ln1p; log2() = Log2; log10() = Log10;
+    sin() = Sin; cos() = Cos; tan() = Tan; asin() = Asin; acos() = Acos; atan() = Atan; atan2(other: T) = Atan2;
+    sinh() = Sinh; cosh() = Cosh; tanh() = Tanh; asinh() = Asinh; acosh() = Acosh; atanh() = Atanh;
+}

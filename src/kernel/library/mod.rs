@@ -1,0 +1,29 @@
+//! Twins for the methods of `std` that kernels have, written in the kernel language itself.
+//!
+//! A twin may exist for a type that lacks the method, such as `abs` for `u32`. The host's copy of the call rules that out.
+
+mod floats;
+mod integers;
+mod options;
+mod sequences;
+pub mod standard;
+
+pub use sequences::{Position, Sequence, SliceIterator, position, sequence, slice_iterator};
+
+/// Every trait whose methods a twin calls. The macros import them all, with no names.
+pub mod methods {
+    pub use super::floats::FloatMethods as _;
+    pub use super::integers::IntMethods as _;
+    pub use super::options::{BoolMethods as _, OptionMethods as _, OrderingMethods as _, ReferenceOptionMethods as _};
+    pub use super::sequences::{GridMethods as _, Indexed as _, SliceMethods as _};
+    pub use super::standard::{Conversions as _, ScalarMethods as _};
+    pub use crate::kernel::atomic::AtomicMethods as _;
+    #[cfg(feature = "num-complex")]
+    pub use crate::kernel::complex::ComplexMethods as _;
+    pub use crate::kernel::group::GroupMethods as _;
+    #[cfg(feature = "half")]
+    pub use crate::kernel::half::HalfMethods as _;
+    pub use crate::kernel::item::NdItemMethods as _;
+    pub use crate::kernel::operators::{KnownPrimitives as _, OtherOperands as _};
+    pub use crate::kernel::trace::witness::Unreferenced as _;
+}

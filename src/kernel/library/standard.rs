@@ -1,0 +1,78 @@
+//! Conversions and comparisons of scalars, and the free functions of `std` that kernels have.
+
+use std::cmp::Ordering;
+
+use falx_macros::library;
+
+use crate::kernel::operators::Primitive;
+use crate::kernel::{Scalar, device};
+
+#[library]
+impl<T: Scalar> ScalarMethods<T> for T {
+    fn cast<U: Scalar>(self) -> U {
+        native!(|t, args, ty| t.convert(args[0].clone(), ty), self)
+    }
+
+    fn partial_cmp(&self, other: &T) -> Option<Ordering> {
+        if *self < *other {
+            Some(Ordering::Less)
+        } else if *self > *other {
+            Some(Ordering::Greater)
+        } else if *self == *other {
+            Some(Ordering::Equal)
+        } else {
+            None
+        }
+    }
+}
+
+#[library]
+impl<T: Primitive> Conversions<T> for T {
+    fn from<S: Primitive + Into<T>>(value: S) -> T {
+        native!(|t, args, ty| t.convert(args[0].clone(), ty), value)
+    }
+
+    fn into<U: Primitive + From<T>>(self) -> U {
+        native!(|t, args, ty| t.convert(args[0].clone(), ty), self)
+    }
+}
+
+/// `std::mem::swap`.
+#[device(library)]
+pub fn swap<T>(a: &mut T, b: &mut T) {
+    T::exchange_with(a, b);
+}
+
+/// `std::mem::replace`.
+#[device(library)]
+pub fn replace<T>(place: &mut T, mut value: T) -> T {
+    T::exchange_with(place, &mut value);
+    value
+}
+
+/// `std::cmp::min`.
+#[device(library)]
+pub fn min<T: Ord>(a: T, b: T) -> T {
+    if b < a { b } else { a }
+}
+
+/// `std::cmp::max`.
+#[device(library)]
+pub fn max<T: Ord>(a: T, b: T) -> T {
+    if b < a { a } else { b }
+}
+
+trait OnHost: Sized {
+    fn exchange_with(&mut self, other: &mut Self) {
+        std::mem::swap(self, other);
+    }
+}
+
+impl<T> OnHost for T {}
+
+#[library]
+impl<T> Exchange<T> for T {
+    fn exchange_with(&mut self, other: &mut T) {
+        (*self, *other) = (*other, *self);
+    }
+}

@@ -1,0 +1,31 @@
+//! Kernels: the types that they are written with, the tracer that makes IR of them, and their launches.
+
+mod atomic;
+#[cfg(feature = "num-complex")]
+mod complex;
+mod device_type;
+mod group;
+#[cfg(feature = "half")]
+mod half;
+mod item;
+pub(crate) mod launch;
+pub(crate) mod library;
+mod macros;
+pub mod math;
+pub(crate) mod operators;
+pub mod order;
+mod reducer;
+mod scalar;
+pub(crate) mod trace;
+
+pub use atomic::{Atomic, AtomicValue};
+pub use device_type::DeviceType;
+pub use group::{Group, SubGroup};
+pub use item::{Item, LocalElement, NdItem};
+pub use launch::{AtomicAccessor, Launch, LaunchRange, Local, NdRange, ReducerAccessor, Specialized, specialize};
+pub use macros::{Element, device, kernel, lambda};
+pub use reducer::{And, Combine, Max, Min, Or, Product, Reducer, Sum, Xor};
+pub use scalar::{Float, Int, Scalar};
+
+#[cfg(not(all(target_pointer_width = "64", target_endian = "little")))]
+compile_error!("Falx needs a 64-bit little-endian host, since devices share its layout of data");

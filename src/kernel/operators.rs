@@ -1,0 +1,194 @@
+//! For each operator trait of `std`, a trait of the same name that tells the tracer how a type implements it.
+//!
+//! `#[device] impl Add for T` implements [`Add`] too, and a bound `T: std::ops::Add` in a twin gains this one.
+
+use std::cmp::{self, Ordering};
+use std::marker::PhantomData;
+use std::ops;
+
+use super::device_type::for_tuples;
+use super::trace::Overload;
+use super::trace::witness::Val;
+
+/// A number, a `bool`, or a reference to one.
+#[diagnostic::on_unimplemented(
+    message = "this operator has no device version for `{Self}`",
+    note = "mark its `impl` with `#[device]`"
+)]
+pub trait Primitive {}
+
+impl<T: Primitive> Primitive for &T {}
+
+/// A number or a `bool`, by name: no bound implies this, so it never holds of a type parameter.
+pub trait Concrete {}
+
+macro_rules! operators {
+    ($($name:ident)*; $($unary:ident)*) => {
+        $(
+            /// See the module.
+            #[diagnostic::on_unimplemented(
+                message = "this operator has no device version for `{Self}` and `{R}`",
+                note = "mark its `impl` with `#[device]`"
+            )]
+            pub trait $name<R = Self>: ops::$name<R> {
+                /// How it is implemented.
+                fn overload() -> Overload {
+                    Overload::Builtin
+                }
+            }
+
+            #[diagnostic::do_not_recommend]
+            impl<L: Primitive + ops::$name<R>, R: Primitive> $name<R> for L {}
+        )*
+        $(
+            /// See the module.
+            #[diagnostic::on_unimplemented(
+                message = "this operator has no device version for `{Self}`",
+                note = "mark its `impl` with `#[device]`"
+            )]
+            pub trait $unary: ops::$unary {
+                /// How it is implemented.
+                fn overload() -> Overload {
+                    Overload::Builtin
+                }
+            }
+
+            #[diagnostic::do_not_recommend]
+            impl<T: Primitive + ops::$unary> $unary for T {}
+        )*
+
+        /// The [`Overload`] of each trait for the types of some operands.
+        #[expect(non_snake_case, missing_docs, reason = "each is named after its trait")]
+        pub mod overloads {
+            use super::{Overload, Val};
+
+            $(pub fn $name<L: super::$name<R>, R>(_: Val<L>, _: Val<R>) -> Overload {
+                L::overload()
+            })*
+
+            $(pub fn $unary<T: super::$unary>(_: Val<T>) -> Overload {
+                T::overload()
+            })*
+
+            pub fn PartialEq<L: super::PartialEq<R> + ?Sized, R: ?Sized>(_: Val<L>, _: Val<R>) -> Overload {
+                L::overload()
+            }
+
+            pub fn PartialOrd<L: super::PartialOrd<R> + ?Sized, R: ?Sized>(_: Val<L>, _: Val<R>) -> Overload {
+                <L as super::PartialOrd<R>>::overload()
+            }
+        }
+    };
+}
+operators! {
+    Add Sub Mul Div Rem BitAnd BitOr BitXor Shl Shr
+    AddAssign SubAssign MulAssign DivAssign RemAssign BitAndAssign BitOrAssign BitXorAssign ShlAssign ShrAssign;
+    Neg Not
+}
+
+/// See the module.
+#[diagnostic::on_unimplemented(
+    message = "`==` has no device version for `{Self}`",
+    note = "put `#[device]` above `#[derive(PartialEq)]`, or on the `impl PartialEq`"
+)]
+pub trait PartialEq<R: ?Sized = Self>: cmp::PartialEq<R> {
+    /// How it is implemented.
+    fn overload() -> Overload {
+        Overload::Builtin
+    }
+}
+
+/// See the module.
+#[diagnostic::on_unimplemented(
+    message = "`<` has no device version for `{Self}`",
+    note = "put `#[device]` above `#[derive(PartialOrd)]`, or on the `impl PartialOrd`"
+)]
+pub trait PartialOrd<R: ?Sized = Self>: cmp::PartialOrd<R> + PartialEq<R> {
+    /// How it is implemented.
+    fn overload() -> Overload {
+        Overload::Builtin
+    }
+}
+
+macro_rules! primitives {
+    ($($ty:ty)*) => {$(
+        impl Primitive for $ty {}
+        impl Concrete for $ty {}
+        impl PartialEq for $ty {}
+        impl PartialOrd for $ty {}
+    )*};
+}
+primitives!(i8 i16 i32 i64 isize u8 u16 u32 u64 usize f32 f64 bool);
+
+impl PartialEq for Ordering {}
+impl PartialOrd for Ordering {}
+impl<T: ?Sized> PartialEq for PhantomData<T> {}
+impl<T: ?Sized> PartialOrd for PhantomData<T> {}
+
+macro_rules! through_references {
+    ($name:ident: $($left:ty = $right:ty),*) => {$(
+        impl<A: $name<B> + ?Sized, B: ?Sized> $name<$right> for $left {
+            fn overload() -> Overload {
+                <A as $name<B>>::overload()
+            }
+        }
+    )*};
+}
+through_references!(PartialEq: &A = &B, &mut A = &mut B, &A = &mut B, &mut A = &B);
+through_references!(PartialOrd: &A = &B, &mut A = &mut B);
+
+macro_rules! by_element {
+    ($($name:ident [$($generics:tt)*] $left:ty = $right:ty),*) => {$(
+        impl<T: $name, $($generics)*> $name<$right> for $left {
+            fn overload() -> Overload {
+                Overload::Parts(vec![<T as $name>::overload()])
+            }
+        }
+    )*};
+}
+by_element!(PartialEq [] Option<T> = Option<T>, PartialEq [] [T] = [T], PartialEq [const N: usize] [T; N] = [T; N]);
+by_element!(PartialOrd [] Option<T> = Option<T>, PartialOrd [] [T] = [T], PartialOrd [const N: usize] [T; N] = [T; N]);
+by_element!(PartialEq [const N: usize] [T] = [T; N], PartialEq [const N: usize] [T; N] = [T]);
+by_element!(PartialEq [const N: usize] &[T] = [T; N], PartialEq [const N: usize] [T; N] = &[T]);
+
+macro_rules! by_field {
+    ($($ty:ident $index:tt)*) => {
+        impl<$($ty: PartialEq),*> PartialEq for ($($ty,)*) {
+            fn overload() -> Overload {
+                Overload::Parts(vec![$(<$ty as PartialEq>::overload()),*])
+            }
+        }
+
+        impl<$($ty: PartialOrd),*> PartialOrd for ($($ty,)*) {
+            fn overload() -> Overload {
+                Overload::Parts(vec![$(<$ty as PartialOrd>::overload()),*])
+            }
+        }
+    };
+}
+for_tuples!(by_field);
+
+/// The two sides of a compound assignment. `(&Operands(a, b)).are_primitives()` finds the first of the two traits
+/// below where the types are known to be primitives, and the second by auto-ref where they are not.
+#[derive(Debug)]
+pub struct Operands<L, R>(pub Val<L>, pub Val<R>);
+
+/// See [`Operands`].
+pub trait KnownPrimitives {
+    /// They are.
+    fn are_primitives(&self) -> bool {
+        true
+    }
+}
+
+impl<L: Concrete, R: Concrete> KnownPrimitives for Operands<L, R> {}
+
+/// See [`Operands`].
+pub trait OtherOperands {
+    /// They are not.
+    fn are_primitives(&self) -> bool {
+        false
+    }
+}
+
+impl<L, R> OtherOperands for &Operands<L, R> {}

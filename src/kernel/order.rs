@@ -1,0 +1,53 @@
+//! Memory orderings for [`Atomic::ordered`](crate::Atomic::ordered), as in [`std::sync::atomic::Ordering`].
+//!
+//! An ordering applies as far as it can: a load only acquires, and a store only releases.
+
+use falx_spirv_codegen::ir::Order as Ir;
+
+use super::DeviceType;
+use super::trace::{Packed, Ty, Types};
+
+pub(crate) mod sealed {
+    pub trait Order: super::DeviceType + Send + Sync + 'static {
+        const ORDER: super::Ir;
+    }
+}
+
+/// One of the orderings in this module. This trait is sealed.
+pub trait Order: sealed::Order {}
+
+macro_rules! orders {
+    ($($(#[$doc:meta])* $name:ident,)*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug)]
+        pub enum $name {}
+
+        impl sealed::Order for $name {
+            const ORDER: Ir = Ir::$name;
+        }
+
+        impl Order for $name {}
+
+        impl DeviceType for $name {
+            const PACKED: usize = 0;
+
+            fn describe(types: &mut Types) -> Ty {
+                types.structure(stringify!($name), &[])
+            }
+
+            fn pack(&self, _: &mut Packed) {}
+        }
+    )*};
+}
+orders! {
+    /// Orders nothing else.
+    Relaxed,
+    /// Later accesses see all that came before the release that this one reads from.
+    Acquire,
+    /// Earlier accesses are seen by whoever acquires what this one writes.
+    Release,
+    /// Both.
+    AcqRel,
+    /// Both, and all such operations happen in one order.
+    SeqCst,
+}

@@ -1,0 +1,171 @@
+//! Operators and casts, with Rust's meaning in a release build.
+
+use falx_spirv_codegen::ir::{Op, Type, Value};
+
+use super::{Cause, Describe, Id, Operand, Overload, Traced, Tracer, Ty};
+
+/// An operator with two operands, other than a comparison.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(missing_docs, reason = "named as in `std`")]
+pub enum Binary {
+    Add,
+    Sub,
+    Mul,
+    Div,
+    Rem,
+    BitAnd,
+    BitOr,
+    BitXor,
+    Shl,
+    Shr,
+}
+
+/// `-` or `!`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(missing_docs, reason = "named as in `std`")]
+pub enum Unary {
+    Neg,
+    Not,
+}
+
+impl Tracer {
+    /// `a op b`.
+    #[track_caller]
+    pub fn binary(&mut self, op: Binary, overload: Overload, a: Id, b: Id) -> Id {
+        self.step(|t| match overload.only() {
+            Some(function) => t.invoke(function, t.get_all(&[a, b])?),
+            None => t.primitive(op, t.get(a)?, &t.get(b)?),
+        })
+    }
+
+    /// `place op= b`.
+    #[track_caller]
+    pub fn compound(&mut self, op: Binary, overload: Overload, place: Id, b: Id) {
+        self.attempt(|t| {
+            let (place, b) = (t.get(place)?, t.get(b)?);
+            if let Some(function) = overload.only() {
+                let place = t.reference(place, true)?;
+                return t.invoke(function, [place, b]).map(drop);
+            }
+            let (value, address) = (t.primitive(op, place.clone(), &b)?, t.address(place, true)?);
+            t.store(value.ty, &address, value)
+        });
+    }
+
+    /// `op a`.
+    #[track_caller]
+    pub fn unary(&mut self, op: Unary, overload: Overload, a: Id) -> Id {
+        self.step(|t| {
+            if let Some(function) = overload.only() {
+                return t.invoke(function, [t.get(a)?]);
+            }
+            let a = t.peeled(t.get(a)?)?;
+            let (value, ty, _) = t.number(&a)?;
+            let result = match op {
+                Unary::Not => t.b.op(Op::Not, &[value]),
+                Unary::Neg if ty.is_float() => t.b.op(Op::FNeg, &[value]),
+                Unary::Neg => {
+                    let zero = t.b.constant(ty, 0);
+                    t.b.op(Op::Sub, &[zero, value])
+                }
+            };
+            Ok(Operand::value(a.ty, result))
+        })
+    }
+
+    /// `value as ty`.
+    #[track_caller]
+    pub fn cast(&mut self, value: Id, ty: Describe) -> Id {
+        self.step(|t| {
+            let ty = ty(&mut t.types);
+            t.convert(t.get(value)?, ty)
+        })
+    }
+
+    /// The value, IR type and sign of a scalar behind any number of references.
+    pub(crate) fn number(&mut self, operand: &Operand) -> Traced<(Value, Type, bool)> {
+        let operand = self.peeled(operand.clone())?;
+        let Some((ty, signed)) = self.types.scalar(operand.ty) else { return self.mismatch("this operand") };
+        Ok((self.scalar(&operand)?, ty, signed))
+    }
+
+    pub(crate) fn convert(&mut self, value: Operand, ty: Ty) -> Traced {
+        let Some((to, to_signed)) = self.types.scalar(ty) else { return self.coerced(value, ty) };
+        let (value, from, signed) = self.number(&value)?;
+        let result = match (from.is_float(), to.is_float()) {
+            _ if from == to => value,
+            (false, false) => self.b.resize(value, signed, to),
+            (false, true) => {
+                let value = if from == Type::Bool { self.b.resize(value, false, Type::I32) } else { value };
+                self.b.convert(if signed { Op::SToF } else { Op::UToF }, value, to)
+            }
+            (true, false) => self.b.convert(if to_signed { Op::FToS } else { Op::FToU }, value, to),
+            (true, true) => self.b.convert(Op::FConvert, value, to),
+        };
+        Ok(Operand::value(ty, result))
+    }
+
+    /// One operation of the IR on scalars, giving a `ty`. It is `unsigned` instead if the first of them is.
+    pub(crate) fn apply(&mut self, [signed, unsigned]: [Op; 2], args: &[Operand], ty: Ty) -> Traced {
+        let op = if self.number(&args[0])?.2 { signed } else { unsigned };
+        let args = args.iter().map(|arg| self.scalar(arg)).collect::<Traced<Vec<Value>>>()?;
+        let result = self.b.op(op, &args);
+        match self.types.scalar(ty) {
+            Some((to, _)) if to.is_int() => Ok(Operand::value(ty, self.b.resize(result, false, to))),
+            _ => Ok(Operand::value(ty, result)),
+        }
+    }
+
+    /// The same bits, as another scalar of the same size.
+    pub(crate) fn transmute(&mut self, value: &Operand, ty: Ty) -> Traced {
+        let Some((to, _)) = self.types.scalar(ty) else { return self.mismatch("this conversion") };
+        let value = self.scalar(value)?;
+        let bits = self.b.to_bits(value);
+        Ok(Operand::value(ty, self.b.reinterpret(bits, to)))
+    }
+
+    fn primitive(&mut self, op: Binary, a: Operand, b: &Operand) -> Traced {
+        let a = self.peeled(a)?;
+        let ((left, ty, signed), mut right) = (self.number(&a)?, self.scalar(b)?);
+        let pick = |float: Op, signed_int: Op, unsigned_int: Op| match (ty.is_float(), signed) {
+            (true, _) => float,
+            (false, true) => signed_int,
+            (false, false) => unsigned_int,
+        };
+        let instruction = match op {
+            Binary::Add => pick(Op::FAdd, Op::Add, Op::Add),
+            Binary::Sub => pick(Op::FSub, Op::Sub, Op::Sub),
+            Binary::Mul => pick(Op::FMul, Op::Mul, Op::Mul),
+            Binary::Div => pick(Op::FDiv, Op::SDiv, Op::UDiv),
+            Binary::Rem => pick(Op::FRem, Op::SRem, Op::URem),
+            Binary::BitAnd => Op::And,
+            Binary::BitOr => Op::Or,
+            Binary::BitXor => Op::Xor,
+            Binary::Shl => Op::Shl,
+            Binary::Shr if signed => Op::SShr,
+            Binary::Shr => Op::UShr,
+        };
+        match op {
+            Binary::Shl | Binary::Shr => {
+                let count = self.b.resize(right, false, ty);
+                right = self.b.op_with(Op::And, count, u64::from(ty.bits()) - 1);
+            }
+            Binary::Div | Binary::Rem if ty.is_int() => right = self.divisor(left, right, signed),
+            _ => {}
+        }
+        Ok(Operand::value(a.ty, self.b.op(instruction, &[left, right])))
+    }
+
+    /// `right`, once it is known that `left` can be divided by it.
+    fn divisor(&mut self, left: Value, right: Value, signed: bool) -> Value {
+        let is_not_zero = self.b.op_with(Op::Ne, right, 0);
+        let checked = self.check(Cause::Plain("divided by zero"), is_not_zero, right, &[]);
+        if !signed {
+            return checked;
+        }
+        let min = 1 << (self.b.ty(left).bits() - 1);
+        let escapes = [self.b.op_with(Op::Ne, left, min), self.b.op_with(Op::Ne, right, u64::MAX)];
+        let fits = self.b.op(Op::Or, &escapes);
+        self.check(Cause::Plain("overflowed in a division of the least integer by -1"), fits, checked, &[])
+    }
+}

@@ -1,0 +1,160 @@
+//! Branches, blocks and loops. A twin traces every path once, in order, so each `open` has its `close`.
+
+use falx_spirv_codegen::ir::{Label, Op, Type, Value};
+
+use super::{Id, Stop, Traced, Tracer};
+
+impl Tracer {
+    #[track_caller]
+    fn condition(&mut self, condition: Id) -> Value {
+        let value = self.attempt(|t| t.scalar(&t.get(condition)?));
+        value.unwrap_or_else(|| self.b.constant(Type::Bool, 0))
+    }
+
+    /// Opens the branch that runs if `condition` holds.
+    #[track_caller]
+    pub fn open_if(&mut self, condition: Id) {
+        let condition = self.condition(condition);
+        self.b.open_if(condition);
+    }
+
+    /// Goes on to the other branch.
+    pub fn otherwise(&mut self) {
+        self.b.otherwise();
+    }
+
+    /// Opens a block that can be left early.
+    pub fn open_block(&mut self) -> Label {
+        self.b.open_block()
+    }
+
+    /// Opens a loop.
+    pub fn open_loop(&mut self) -> Label {
+        self.b.open_loop(false)
+    }
+
+    /// Closes the innermost branch, block or loop.
+    pub fn close(&mut self) {
+        self.b.close();
+    }
+
+    /// Leaves a block or a loop.
+    pub fn exit(&mut self, label: Label) {
+        self.b.exit(label);
+    }
+
+    /// Says that rustc has shown that control does not get here.
+    pub fn unreachable(&mut self) {
+        self.b.never();
+    }
+
+    /// Leaves it unless `condition` holds.
+    #[track_caller]
+    pub fn exit_unless(&mut self, condition: Id, label: Label) {
+        let condition = self.condition(condition);
+        self.b.exit_unless(condition, label);
+    }
+
+    /// `option?`, in a function that leaves its result in `result` and ends at `label`.
+    #[track_caller]
+    pub fn try_option(&mut self, option: Id, result: Id, label: Label) -> Id {
+        self.step(|t| {
+            let ((is_some, payload), result) = (t.open_option(t.get(option)?)?, t.get(result)?);
+            let is_none = t.b.op(Op::Not, &[is_some]);
+            t.when(is_none, |t| {
+                let (none, address) = (t.make_option(result.ty, None)?, t.address(result.clone(), true)?);
+                t.store(result.ty, &address, none)?;
+                t.b.exit(label);
+                Ok(())
+            })?;
+            t.snapshot(payload)
+        })
+    }
+
+    /// The position of the next instruction.
+    pub fn mark(&self) -> usize {
+        self.b.mark()
+    }
+
+    /// Makes what was traced since the mark `middle` run before what was traced from `start` to there.
+    pub fn swap_since(&mut self, start: usize, middle: usize) {
+        if self.is_live() {
+            self.b.swap_since(start, middle);
+        }
+    }
+
+    pub(crate) fn when(&mut self, condition: Value, then: impl FnOnce(&mut Self) -> Traced<()>) -> Traced<()> {
+        self.b.open_if(condition);
+        let outcome = then(self);
+        self.close_after(outcome)
+    }
+
+    /// Runs `body` in a block that it may leave.
+    pub(crate) fn block(&mut self, body: impl FnOnce(&mut Self, Label) -> Traced<()>) -> Traced<()> {
+        let label = self.b.open_block();
+        let outcome = body(self, label);
+        self.close_after(outcome)
+    }
+
+    /// Closes a construct. If only its inside diverged, the code after it may still be reached.
+    fn close_after(&mut self, outcome: Traced<()>) -> Traced<()> {
+        self.b.close();
+        match outcome {
+            Ok(()) | Err(Stop::Diverged) if self.b.is_reachable() => Ok(()),
+            Ok(()) => Err(Stop::Diverged),
+            stop => stop,
+        }
+    }
+
+    /// Runs `body` for `first` and for each value that it gives, while that is less than `end`.
+    pub(crate) fn advance(
+        &mut self,
+        (first, end): (Value, Value),
+        bounded: bool,
+        body: impl FnOnce(&mut Self, Value) -> Traced<Value>,
+    ) -> Traced<()> {
+        let counter = self.cell(first);
+        let label = self.b.open_loop(bounded);
+        let index = counter.get(self);
+        let goes_on = self.b.op(Op::ULt, &[index, end]);
+        self.b.exit_unless(goes_on, label);
+        let outcome = body(self, index).map(|next| counter.set(self, next));
+        self.close_after(outcome)
+    }
+
+    /// Runs `body` for each of `0..end`.
+    pub(crate) fn count_to(
+        &mut self,
+        end: Value,
+        bounded: bool,
+        body: impl FnOnce(&mut Self, Value) -> Traced<()>,
+    ) -> Traced<()> {
+        let zero = self.b.size(0);
+        self.advance((zero, end), bounded, |t, index| body(t, index).map(|()| t.b.op_with(Op::Add, index, 1)))
+    }
+
+    pub(super) fn cell(&mut self, first: Value) -> Cell {
+        let ty = self.b.ty(first);
+        let cell = Cell { root: self.b.variable(ty.bytes()), offset: self.b.size(0), ty };
+        cell.set(self, first);
+        cell
+    }
+}
+
+/// A variable of the tracer's own that holds one IR value.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Cell {
+    root: Value,
+    offset: Value,
+    ty: Type,
+}
+
+impl Cell {
+    pub fn get(self, t: &mut Tracer) -> Value {
+        t.b.load(self.ty, self.root, self.offset)
+    }
+
+    pub fn set(self, t: &mut Tracer, value: Value) {
+        t.b.store(self.root, self.offset, value);
+    }
+}

@@ -1,0 +1,132 @@
+//! Checks, assertions, panics and `println!`.
+
+use falx_spirv_codegen::fault::DETAILS;
+use falx_spirv_codegen::ir::{AtomicOp, Line, Op, Order, Site, Type, Value};
+
+use super::{Id, Operand, Traced, Tracer};
+use crate::executor::Slot;
+
+/// The room for the records of one launch's `println!`s. Each is a word that holds its message's number plus one and
+/// its count of words, then its [`Packed`](super::Packed) arguments. A word of zero ends them early.
+const PRINT_BYTES: u64 = 1 << 20;
+/// The records follow a header whose first `u32` counts their bytes.
+const PRINT_HEADER: u64 = 16;
+
+/// A place where a kernel can fault. The details of its record start with the work-item's id.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct FaultSite {
+    pub line: Line,
+    pub cause: Cause,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Cause {
+    /// The other details are the index and the length.
+    Index,
+    /// The other details are the start and the end.
+    BackwardSlice,
+    /// What the kernel did.
+    Plain(&'static str),
+    /// The other details are the message's arguments.
+    Panic(Message),
+}
+
+/// A format string, and the host code that fills it in.
+#[derive(Clone, Copy, Debug)]
+pub struct Message {
+    pub(super) template: &'static str,
+    pub(super) format: fn(&mut &[u8]) -> Option<String>,
+}
+
+impl Message {
+    /// The text for [`Packed`](super::Packed) arguments, or the bare template if they are cut short.
+    pub(crate) fn text(&self, mut arguments: &[u8]) -> String {
+        (self.format)(&mut arguments).unwrap_or_else(|| self.template.into())
+    }
+}
+
+impl Tracer {
+    /// `value`, once `condition` is known to hold.
+    pub(crate) fn check(&mut self, cause: Cause, condition: Value, value: Value, details: &[Value]) -> Value {
+        self.sites.push(FaultSite { line: self.b.line(), cause });
+        let details: smallvec::SmallVec<[Value; DETAILS]> = self.item.iter().chain(details).copied().collect();
+        self.b.check(Site(self.sites.len() as u32 - 1), condition, value, &details)
+    }
+
+    /// The values behind `args`, unless they hold references of their own.
+    fn printable(&mut self, args: &[Id]) -> Traced<Option<(Vec<Operand>, u64)>> {
+        let args = args.iter().map(|&id| self.peeled(self.get(id)?)).collect::<Traced<Vec<Operand>>>()?;
+        let layouts = || args.iter().map(|arg| self.types.layout(arg.ty));
+        let bytes = layouts().fold(0, |bytes: u64, layout| bytes.saturating_add(layout.packed));
+        Ok((!layouts().any(|layout| layout.has_references)).then_some((args, bytes)))
+    }
+
+    /// `panic!`. Arguments that do not fit in a fault record are left out of the message.
+    #[track_caller]
+    pub fn panic(&mut self, mut message: Message, args: &[Id]) {
+        self.attempt(|t| {
+            let words = match t.printable(args)? {
+                Some((args, bytes)) if bytes <= 8 * (DETAILS - t.item.len()) as u64 => t.pack(&args)?,
+                _ => {
+                    message.format = |_| None;
+                    Vec::new()
+                }
+            };
+            let never = t.b.constant(Type::Bool, 0);
+            t.check(Cause::Panic(message), never, never, &words);
+            t.b.never();
+            Ok(())
+        });
+    }
+
+    /// `print!`.
+    #[track_caller]
+    pub fn print(&mut self, message: Message, args: &[Id]) {
+        self.attempt(|t| {
+            let mut words = match t.printable(args)? {
+                Some((args, ..=4096)) => t.pack(&args)?,
+                Some(_) => return t.refuse("more than 4096 bytes are printed at once; print them in a loop"),
+                None => return t.refuse("a value that holds a reference is printed; print what it points to"),
+            };
+            t.messages.push(message);
+            words.insert(0, t.b.size(t.messages.len() as u64 | (words.len() as u64) << 32));
+            t.append(&words)
+        });
+    }
+
+    fn append(&mut self, record: &[Value]) -> Traced<()> {
+        let (root, header) = match self.print {
+            Some(area) => area,
+            None => {
+                let area = self.global_memory("print", Slot::Print, false);
+                *self.print.insert(area)
+            }
+        };
+        let bytes = 8 * record.len() as u64;
+        let atomic = |t: &mut Self, op: AtomicOp, args: &[Value]| {
+            let old = t.b.atomic(op, Order::Relaxed, Type::I32, args).expect("both give a value");
+            t.b.resize(old, false, Type::I64)
+        };
+        self.block(|t, done| {
+            // Once the area has overflowed the count stays put, so that it cannot wrap.
+            let used = atomic(t, AtomicOp::Load, &[root, header]);
+            let is_open = t.b.op_with(Op::ULe, used, PRINT_BYTES);
+            t.b.exit_unless(is_open, done);
+            let claim = t.b.constant(Type::I32, bytes);
+            let start = atomic(t, AtomicOp::Add, &[root, header, claim]);
+            let starts_inside = t.b.op_with(Op::ULt, start, PRINT_BYTES);
+            t.b.exit_unless(starts_inside, done);
+
+            let at = t.b.op(Op::Add, &[header, start]);
+            let (at, fits) = (t.b.offset(at, PRINT_HEADER), t.b.op_with(Op::ULe, start, PRINT_BYTES - bytes));
+            let end_mark = t.b.size(0);
+            t.b.store(root, at, end_mark);
+            t.b.exit_unless(fits, done);
+            for (k, &word) in record.iter().enumerate() {
+                let at = t.b.offset(at, 8 * k as u64);
+                t.b.store(root, at, word);
+            }
+            Ok(())
+        })
+    }
+}

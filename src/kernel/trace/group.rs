@@ -1,0 +1,102 @@
+//! Operations of a whole work-group or sub-group, all built on one exchange of values.
+
+use falx_spirv_codegen::ir::{Builtin, Memory, Op, Scope, Type, Value};
+
+use super::tracer::Leaves;
+use super::witness::{Val, like, never};
+use super::{Address, Describe, Function, Operand, Packed, Traced, Tracer, Ty, Types};
+use crate::kernel::{Combine, DeviceType};
+
+/// An implementation of [`Combine`], with its types erased.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Combiner {
+    pub ty: Describe,
+    identity: fn(&mut Packed),
+    function: &'static Function,
+}
+
+impl Combiner {
+    pub fn of<T: DeviceType, O: Combine<T>>() -> Self {
+        #[expect(unreachable_code, clippy::diverging_sub_expression, reason = "the call is there for its type alone")]
+        let twin = if false { like(&O::device_version_of_combine(never(), never())) } else { Val::NONE };
+        Self { ty: Types::of::<T>, identity: |out| O::IDENTITY.pack(out), function: twin.function() }
+    }
+
+    pub fn identity(self, t: &mut Tracer) -> Traced {
+        let (ty, mut packed) = ((self.ty)(&mut t.types), Packed::default());
+        (self.identity)(&mut packed);
+        t.known(ty, packed)
+    }
+
+    /// Puts the combination of `a` and `b` in `place`.
+    pub fn combine_into(self, t: &mut Tracer, place: &Operand, a: Operand, b: Operand) -> Traced<()> {
+        let args = [t.snapshot(a)?, t.snapshot(b)?];
+        let (both, address) = (t.invoke(self.function, args)?, t.address(place.clone(), true)?);
+        t.store(place.ty, &address, both)
+    }
+}
+
+impl Tracer {
+    /// A built-in, as an `I64`.
+    pub(crate) fn builtin(&mut self, builtin: Builtin) -> Value {
+        let value = self.b.builtin(builtin);
+        self.b.resize(value, false, Type::I64)
+    }
+
+    /// The work-item's index among the members of `scope`, and their number.
+    pub(crate) fn rank(&mut self, scope: Scope) -> (Value, Value) {
+        match scope {
+            Scope::Group => self.b.local_index_and_size(),
+            Scope::SubGroup => (self.builtin(Builtin::Lane), self.builtin(Builtin::SubGroupSize)),
+        }
+    }
+
+    /// The `value` of the member numbered `source`, which exists.
+    pub(crate) fn exchange(&mut self, scope: Scope, value: Operand, source: Value) -> Traced {
+        let ty = value.ty;
+        if self.types.layout(ty).has_references {
+            return self.refuse("a reference is passed between work-items; pass an index, or the value itself");
+        }
+        if self.types.scalar(ty).is_some() {
+            let mine = self.scalar(&value)?;
+            return Ok(Operand::value(ty, self.b.exchange(scope, mine, source)));
+        }
+        let (from, to) = (self.address(value, false)?, self.allocate(ty));
+        self.each_part(ty, &[&from, &to], &mut |t, part, at| {
+            let theirs = t.exchange(scope, Operand::place(part, at[0].clone()), source)?;
+            t.store(part, &at[1], theirs)
+        })?;
+        self.consume(Operand::place(ty, to))
+    }
+
+    /// The combination of the values of the members up to this one. The order is fixed, so every run agrees.
+    pub(crate) fn scan(&mut self, scope: Scope, value: Operand, combiner: Combiner) -> Traced {
+        let (index, size) = self.rank(scope);
+        // Sub-groups may differ in size, and the whole work-group must take each turn.
+        let widest = if scope == Scope::Group { size } else { self.builtin(Builtin::MaxSubGroupSize) };
+        let (total, one) = (self.variable(value)?, self.b.size(1));
+        self.advance((one, widest), true, |t, distance| {
+            let (has_partner, partner) = (t.b.op(Op::ULe, &[distance, index]), t.b.op(Op::Sub, &[index, distance]));
+            let source = t.b.op(Op::Select, &[has_partner, partner, index]);
+            let earlier = t.exchange(scope, total.clone(), source)?;
+            t.when(has_partner, |t| combiner.combine_into(t, &total, earlier, total.clone()))?;
+            Ok(t.b.op_with(Op::Shl, distance, 1))
+        })?;
+        self.consume(total)
+    }
+
+    /// The combination of the values of all the members.
+    pub(crate) fn reduce(&mut self, scope: Scope, value: Operand, combiner: Combiner) -> Traced {
+        let (scanned, (_, size)) = (self.scan(scope, value, combiner)?, self.rank(scope));
+        let last = self.b.op_with(Op::Sub, size, 1);
+        self.exchange(scope, scanned, last)
+    }
+
+    /// A mutable reference, of type `ty`, to new local memory.
+    pub(crate) fn local(&mut self, ty: Ty) -> Traced {
+        let Some(to) = self.types.target(ty) else { return self.mismatch("this local memory") };
+        let root = self.b.kernel.add_memory(Memory::Local(self.types.layout(to).bytes));
+        let address = Address { root, offset: self.b.size(0), extent: Leaves::new() };
+        self.reference(Operand::place(to, address), true)
+    }
+}

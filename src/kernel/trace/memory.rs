@@ -1,0 +1,278 @@
+//! Variables, reads, writes and references.
+
+use falx_spirv_codegen::ir::{Op, Space, Type, Value};
+
+use super::tracer::{Held, Leaves};
+use super::{Address, Describe, Id, Operand, Shape, Traced, Tracer, Ty};
+
+/// An array of more scalars than this is copied or filled by a loop.
+const UNROLLED_LEAVES: u64 = 32;
+
+impl Tracer {
+    /// The value that a place holds now.
+    #[track_caller]
+    pub fn read(&mut self, place: Id) -> Id {
+        self.step(|t| t.snapshot(t.get(place)?))
+    }
+
+    /// A new variable that holds `value`.
+    #[track_caller]
+    pub fn bind(&mut self, value: Id) -> Id {
+        self.step(|t| t.variable(t.get(value)?))
+    }
+
+    /// A new variable that holds nothing yet.
+    pub fn slot(&mut self, ty: Describe) -> Id {
+        if !self.is_live() {
+            return Id::NONE;
+        }
+        let ty = ty(&mut self.types);
+        let address = self.allocate(ty);
+        self.register(Operand::place(ty, address))
+    }
+
+    /// The value in a [`slot`](Self::slot) that will not be used again.
+    #[track_caller]
+    pub fn take(&mut self, slot: Id) -> Id {
+        self.step(|t| t.consume(t.get(slot)?))
+    }
+
+    /// `place = value`.
+    #[track_caller]
+    pub fn write(&mut self, place: Id, value: Id) {
+        self.attempt(|t| {
+            let place = t.get(place)?;
+            let address = t.address(place.clone(), true)?;
+            t.store(place.ty, &address, t.get(value)?)
+        });
+    }
+
+    /// `&place` or `&mut place`.
+    #[track_caller]
+    pub fn borrow(&mut self, place: Id, mutable: bool) -> Id {
+        self.step(|t| t.reference(t.get(place)?, mutable))
+    }
+
+    /// `*reference`.
+    #[track_caller]
+    pub fn deref(&mut self, reference: Id) -> Id {
+        self.step(|t| t.follow(&t.get(reference)?))
+    }
+
+    /// `value`, after the coercion to `ty` that rustc has allowed.
+    #[track_caller]
+    pub fn coerce(&mut self, value: Id, ty: Describe) -> Id {
+        self.step(|t| {
+            let ty = ty(&mut t.types);
+            t.coerced(t.get(value)?, ty)
+        })
+    }
+
+    /// The types of the leaves of a scalar or a reference, which lie 8 bytes apart. Aggregates have none.
+    fn leaf_types(&self, ty: Ty) -> Option<smallvec::SmallVec<[Type; 8]>> {
+        match self.types.target(ty) {
+            Some(to) => {
+                let words = std::iter::repeat_n(Type::I64, 1 + self.types.extent_leaves(to));
+                Some([Type::Root].into_iter().chain(words).collect())
+            }
+            None => self.types.scalar(ty).map(|(scalar, _)| [scalar][..].into()),
+        }
+    }
+
+    pub(crate) fn allocate(&mut self, ty: Ty) -> Address {
+        let root = match self.types.layout(ty).bytes {
+            0 => self.b.kernel.values.any(Type::Root),
+            bytes => self.b.variable(bytes),
+        };
+        Address { root, offset: self.b.size(0), extent: Leaves::new() }
+    }
+
+    /// The sized thing that lies `bytes` past `address`.
+    pub(crate) fn past(&mut self, address: &Address, bytes: u64) -> Address {
+        Address { root: address.root, offset: self.b.offset(address.offset, bytes), extent: Leaves::new() }
+    }
+
+    /// Element `index` of those of type `element` that start at `address`.
+    pub(crate) fn nth(&mut self, address: &Address, element: Ty, index: Value) -> Address {
+        let stride = self.types.layout(element).bytes;
+        if let Some(index) = self.b.kernel.values.bits(index) {
+            return self.past(address, index.wrapping_mul(stride));
+        }
+        let bytes = self.b.op_with(Op::Mul, index, stride);
+        Address { root: address.root, offset: self.b.op(Op::Add, &[address.offset, bytes]), extent: Leaves::new() }
+    }
+
+    pub(super) fn leaves(&mut self, operand: &Operand) -> Traced<Leaves> {
+        let address = match &operand.held {
+            Held::Leaves(leaves) => return Ok(leaves.clone()),
+            Held::Place(address) | Held::Temporary(address) => address,
+        };
+        let Some(types) = self.leaf_types(operand.ty) else { return self.mismatch("this operand") };
+        let load = |(k, ty): (usize, Type)| {
+            let offset = self.b.offset(address.offset, 8 * k as u64);
+            self.b.load(ty, address.root, offset)
+        };
+        Ok(types.into_iter().enumerate().map(load).collect())
+    }
+
+    /// The number, `bool` or discriminant behind any number of references.
+    pub(crate) fn scalar(&mut self, operand: &Operand) -> Traced<Value> {
+        let operand = self.peeled(operand.clone())?;
+        Ok(self.leaves(&operand)?[0])
+    }
+
+    pub(crate) fn snapshot(&mut self, operand: Operand) -> Traced {
+        match operand.held {
+            Held::Place(_) if self.leaf_types(operand.ty).is_none() => {
+                let copy = self.variable(operand)?;
+                self.consume(copy)
+            }
+            Held::Place(_) => self.consume(operand),
+            _ => Ok(operand),
+        }
+    }
+
+    /// The value in a place that nothing else will name.
+    pub(crate) fn consume(&mut self, operand: Operand) -> Traced {
+        let held = match operand.held {
+            Held::Place(address) if self.leaf_types(operand.ty).is_none() => Held::Temporary(address),
+            Held::Place(_) => Held::Leaves(self.leaves(&operand)?),
+            value => value,
+        };
+        Ok(Operand { ty: operand.ty, held, borrows: None })
+    }
+
+    pub(crate) fn variable(&mut self, value: Operand) -> Traced {
+        let ty = value.ty;
+        if let Held::Temporary(address) = value.held {
+            return Ok(Operand::place(ty, address));
+        }
+        let address = self.allocate(ty);
+        self.store(ty, &address, value)?;
+        Ok(Operand::place(ty, address))
+    }
+
+    /// Where an operand lies. A value is given memory, and a constant that may be written is copied.
+    pub(crate) fn address(&mut self, operand: Operand, mutable: bool) -> Traced<Address> {
+        match &operand.held {
+            Held::Place(address) | Held::Temporary(address) => {
+                let is_constant = self.b.kernel.memory(address.root).is_some_and(|it| it.space() == Space::Constant);
+                if !(mutable && is_constant) {
+                    return Ok(address.clone());
+                }
+                if !address.extent.is_empty() {
+                    return self.refuse("part of a constant is borrowed mutably; copy it into a variable first");
+                }
+            }
+            // rustc lets a reference to a constant outlive its scope, so the constant must too.
+            Held::Leaves(leaves) if !mutable && leaves.iter().all(|&it| self.b.kernel.values.bits(it).is_some()) => {
+                let cells = leaves.iter().enumerate().map(|(k, &leaf)| (8 * k as u64, leaf)).collect();
+                return Ok(self.table(self.types.layout(operand.ty).bytes, cells));
+            }
+            Held::Leaves(_) => {}
+        }
+        let copy = self.variable(operand)?;
+        self.address(copy, mutable)
+    }
+
+    pub(crate) fn reference(&mut self, operand: Operand, mutable: bool) -> Traced {
+        let ty = self.types.intern(Shape::Reference { to: operand.ty, mutable });
+        let address = self.address(operand, mutable)?;
+        let leaves = [address.root, address.offset].into_iter().chain(address.extent).collect();
+        Ok(Operand { ty, held: Held::Leaves(leaves), borrows: None })
+    }
+
+    pub(crate) fn follow(&mut self, reference: &Operand) -> Traced {
+        let Some(to) = self.types.target(reference.ty) else { return self.mismatch("this `*`") };
+        let leaves = self.leaves(reference)?;
+        Ok(Operand::place(to, Address { root: leaves[0], offset: leaves[1], extent: leaves[2..].into() }))
+    }
+
+    /// What lies behind all the references, if there are any.
+    pub(crate) fn peeled(&mut self, mut operand: Operand) -> Traced {
+        while self.types.target(operand.ty).is_some() {
+            operand = self.follow(&operand)?;
+        }
+        Ok(operand)
+    }
+
+    pub(super) fn coerced(&mut self, value: Operand, ty: Ty) -> Traced {
+        match *self.types.shape(ty) {
+            _ if value.ty == ty => Ok(value),
+            Shape::Reference { to, mutable } => {
+                let place = self.follow(&value)?;
+                self.reach(place, to, mutable)
+            }
+            _ => self.mismatch("this value"),
+        }
+    }
+
+    /// A reference to the first `to` that auto-deref finds from `place`, seeing an array as a slice if need be.
+    pub(super) fn reach(&mut self, mut place: Operand, to: Ty, mutable: bool) -> Traced {
+        while place.ty != to {
+            place = match (self.types.shape(place.ty), self.types.shape(to)) {
+                (&Shape::Array(element, len), &Shape::Slice(wanted)) if element == wanted => {
+                    let extent = [self.b.size(len)][..].into();
+                    Operand::place(to, Address { extent, ..self.address(place, mutable)? })
+                }
+                _ => self.follow(&place)?,
+            };
+        }
+        self.reference(place, mutable)
+    }
+
+    /// Puts `value`, as a `ty`, at `to`.
+    pub(crate) fn store(&mut self, ty: Ty, to: &Address, value: Operand) -> Traced<()> {
+        let value = self.coerced(value, ty)?;
+        if self.leaf_types(ty).is_none() {
+            let from = self.address(value, false)?;
+            return self.each_part(ty, &[&from, to], &mut |t, part, at| {
+                t.store(part, &at[1], Operand::place(part, at[0].clone()))
+            });
+        }
+        for (k, leaf) in self.leaves(&value)?.into_iter().enumerate() {
+            let offset = self.b.offset(to.offset, 8 * k as u64);
+            self.b.store(to.root, offset, leaf);
+        }
+        Ok(())
+    }
+
+    /// Puts a `ty` that nothing will look at, but that may be copied, at `to`.
+    pub(super) fn store_anything(&mut self, ty: Ty, to: &Address) -> Traced<()> {
+        let Some(types) = self.leaf_types(ty) else {
+            return self.each_part(ty, &[to], &mut |t, part, at| t.store_anything(part, &at[0]));
+        };
+        let leaves = types.into_iter().map(|leaf| self.b.kernel.values.any(leaf)).collect();
+        self.store(ty, to, Operand { ty, held: Held::Leaves(leaves), borrows: None })
+    }
+
+    /// Visits each field or element of an aggregate, in each of several copies of it.
+    pub(super) fn each_part(
+        &mut self,
+        ty: Ty,
+        copies: &[&Address],
+        visit: &mut dyn FnMut(&mut Self, Ty, &[Address]) -> Traced<()>,
+    ) -> Traced<()> {
+        let leaves = self.types.layout(ty).leaves;
+        let mut element = |t: &mut Self, element: Ty, index: Value| {
+            let parts: Vec<Address> = copies.iter().map(|copy| t.nth(copy, element, index)).collect();
+            visit(t, element, &parts)
+        };
+        match self.types.shape(ty).clone() {
+            Shape::Record(_, fields) => fields.iter().try_for_each(|field| {
+                let parts: Vec<Address> = copies.iter().map(|copy| self.past(copy, field.offset)).collect();
+                visit(self, field.ty, &parts)
+            }),
+            Shape::Array(..) if leaves == 0 => Ok(()),
+            Shape::Array(ty, len) if leaves <= UNROLLED_LEAVES => (0..len).try_for_each(|k| {
+                let index = self.b.size(k);
+                element(self, ty, index)
+            }),
+            Shape::Array(ty, len) => {
+                let len = self.b.size(len);
+                self.count_to(len, true, |t, index| element(t, ty, index))
+            }
+            _ => self.mismatch("this value"),
+        }
+    }
+}

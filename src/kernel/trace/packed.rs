@@ -1,0 +1,88 @@
+//! Values as a plain run of bytes: how they travel between the host and a kernel outside buffers.
+
+use falx_spirv_codegen::ir::{Op, Type, Value};
+use smallvec::SmallVec;
+
+use super::{Operand, Traced, Tracer, Ty};
+
+/// The scalars of a value, one after another with no padding, each little-endian.
+///
+/// An enum is its discriminant, in 8 bytes. An option is a byte, then its payload or as many zeros. A reference is
+/// what it points to, and a slice starts with its length.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Packed(SmallVec<[u8; 16]>);
+
+impl Packed {
+    /// Appends one scalar.
+    pub fn push(&mut self, bytes: &[u8]) {
+        self.0.extend_from_slice(bytes);
+    }
+
+    pub(crate) fn pad(&mut self, bytes: usize) {
+        self.0.resize(self.0.len() + bytes, 0);
+    }
+
+    pub(crate) fn bytes(&self) -> &[u8] {
+        &self.0
+    }
+
+    /// Bytes `8 * index` and on, as a word.
+    pub(crate) fn word(&self, index: usize) -> u64 {
+        little_endian(&self.0[8 * index..self.0.len().min(8 * index + 8)])
+    }
+}
+
+pub(super) fn little_endian(bytes: &[u8]) -> u64 {
+    bytes.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte))
+}
+
+impl Tracer {
+    fn leaf_list(&self, ty: Ty) -> Vec<(u64, Type)> {
+        let mut leaves = Vec::new();
+        self.types.each_leaf(ty, 0, &mut |offset, leaf| leaves.push((offset, leaf)));
+        leaves
+    }
+
+    /// Packs values that hold no references into 64-bit words.
+    pub(super) fn pack(&mut self, values: &[Operand]) -> Traced<Vec<Value>> {
+        let (mut words, mut at) = (Vec::<Value>::new(), 0);
+        for value in values {
+            let address = self.address(value.clone(), false)?;
+            for (offset, ty) in self.leaf_list(value.ty) {
+                let offset = self.b.offset(address.offset, offset);
+                let leaf = self.b.load(ty, address.root, offset);
+                let bits = self.b.to_bits(leaf);
+                let (bits, used) = (self.b.resize(bits, false, Type::I64), at % 8);
+                match words.last_mut() {
+                    Some(last) if used > 0 => {
+                        let low = self.b.op_with(Op::Shl, bits, 8 * used);
+                        *last = self.b.op(Op::Or, &[*last, low]);
+                        if used + ty.bytes() > 8 {
+                            words.push(self.b.op_with(Op::UShr, bits, 64 - 8 * used));
+                        }
+                    }
+                    _ => words.push(bits),
+                }
+                at += ty.bytes();
+            }
+        }
+        Ok(words)
+    }
+
+    /// The value, of a type with no references, that `words` hold.
+    pub(crate) fn unpack(&mut self, ty: Ty, words: &[Value]) -> Traced {
+        let (address, mut at) = (self.allocate(ty), 0);
+        for (offset, leaf) in self.leaf_list(ty) {
+            let (word, used) = (at as usize / 8, at % 8);
+            let mut bits = self.b.op_with(Op::UShr, words[word], 8 * used);
+            if used + leaf.bytes() > 8 {
+                let high = self.b.op_with(Op::Shl, words[word + 1], 64 - 8 * used);
+                bits = self.b.op(Op::Or, &[bits, high]);
+            }
+            let (value, offset) = (self.b.reinterpret(bits, leaf), self.b.offset(address.offset, offset));
+            self.b.store(address.root, offset, value);
+            at += leaf.bytes();
+        }
+        self.consume(Operand::place(ty, address))
+    }
+}

@@ -1,0 +1,209 @@
+//! The state of one trace.
+
+use std::fmt::Display;
+use std::panic::Location;
+
+use falx_hal::Capabilities;
+use falx_spirv_codegen::ir::{Kernel, Line, Value};
+use falx_spirv_codegen::{Builder, limits};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::call::ClosureBody;
+use super::iterate::Iter;
+use super::{FaultSite, Function, Message, Packed, Ty, Types};
+use crate::ErrorKind;
+use crate::kernel::launch::Input;
+
+/// A value or a place of the kernel being traced.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Id(u32);
+
+impl Id {
+    /// What code that cannot be reached computes.
+    pub const NONE: Self = Self(u32::MAX);
+}
+
+/// What an [`Id`] stands for.
+#[derive(Clone, Debug)]
+pub(crate) struct Operand {
+    pub(crate) ty: Ty,
+    pub(super) held: Held,
+    /// In a pattern that has gone through a reference, whether bindings borrow mutably.
+    pub(super) borrows: Option<bool>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Held {
+    /// A scalar, or a reference.
+    Leaves(Leaves),
+    /// Somewhere that the program can name again.
+    Place(Address),
+    /// An aggregate value. Whoever uses it may keep its memory.
+    Temporary(Address),
+}
+
+pub(crate) type Leaves = SmallVec<[Value; 4]>;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Address {
+    pub root: Value,
+    pub offset: Value,
+    /// See [`Types::extent_leaves`].
+    pub extent: Leaves,
+}
+
+impl Operand {
+    pub(crate) fn value(ty: Ty, value: Value) -> Self {
+        Self { ty, held: Held::Leaves([value][..].into()), borrows: None }
+    }
+
+    pub(crate) fn place(ty: Ty, address: Address) -> Self {
+        Self { ty, held: Held::Place(address), borrows: None }
+    }
+}
+
+/// Why a step of the trace gave nothing.
+#[derive(Clone, Debug)]
+pub(crate) enum Stop {
+    /// The kernel cannot run. The text ends a sentence that starts "cannot run `kernel`:".
+    Refused(ErrorKind, String),
+    /// A function that it called never returns, so the rest of the step cannot be reached.
+    Diverged,
+}
+
+pub(crate) type Traced<T = Operand> = Result<T, Stop>;
+
+/// Builds the IR of one kernel.
+///
+/// After a refusal, and where control cannot get, every method does nothing and gives [`Id::NONE`].
+#[derive(Debug)]
+pub struct Tracer {
+    pub(crate) b: Builder,
+    pub(crate) types: Types,
+    pub(crate) capabilities: Capabilities,
+    /// What each declared parameter of the module is for.
+    pub(crate) inputs: Vec<Input>,
+    /// The id of the work-item, for fault records.
+    pub(crate) item: Leaves,
+    pub(crate) sites: Vec<FaultSite>,
+    pub(crate) messages: Vec<Message>,
+    /// The root and offset of the area that `println!` writes to.
+    pub(crate) print: Option<(Value, Value)>,
+    /// The calls under way.
+    pub(super) frames: Vec<&'static Function>,
+    pub(super) closures: Vec<Option<ClosureBody>>,
+    pub(super) iterators: Vec<Iter>,
+    pub(super) tables: FxHashMap<(Ty, Packed), Address>,
+    operands: Vec<Operand>,
+    refused: Option<Stop>,
+}
+
+impl Tracer {
+    pub(crate) fn new(kernel: Kernel, capabilities: Capabilities, dimensions: usize) -> Self {
+        let mut b = Builder::new(kernel);
+        Self {
+            inputs: Vec::new(),
+            item: Leaves::from_elem(b.size(0), dimensions),
+            b,
+            types: Types::default(),
+            capabilities,
+            sites: Vec::new(),
+            messages: Vec::new(),
+            print: None,
+            frames: Vec::new(),
+            closures: Vec::new(),
+            iterators: Vec::new(),
+            tables: FxHashMap::default(),
+            operands: Vec::new(),
+            refused: None,
+        }
+    }
+
+    /// The first refusal, if there has been one.
+    pub(crate) fn status(&self) -> Traced<()> {
+        self.refused.clone().map_or(Ok(()), Err)
+    }
+
+    pub(super) fn is_live(&self) -> bool {
+        self.refused.is_none() && self.b.is_reachable()
+    }
+
+    /// Runs one step of the twin, at the token that called for it.
+    #[track_caller]
+    pub(super) fn attempt<T>(&mut self, step: impl FnOnce(&mut Self) -> Traced<T>) -> Option<T> {
+        if !self.is_live() {
+            return None;
+        }
+        // Code of Falx's own takes the place of the call to it.
+        if !self.frames.last().is_some_and(|frame| frame.is_library) {
+            let at = Location::caller();
+            self.b.at(Line { file: at.file(), line: at.line(), column: at.column() });
+        }
+        match step(self).and_then(|done| self.within_limits().map(|()| done)) {
+            Ok(done) => return Some(done),
+            Err(Stop::Diverged) => self.b.never(),
+            Err(refusal) => drop(self.refused.get_or_insert(refusal)),
+        }
+        None
+    }
+
+    /// As [`attempt`](Self::attempt), for a step that gives a value or a place.
+    #[track_caller]
+    pub(super) fn step(&mut self, step: impl FnOnce(&mut Self) -> Traced) -> Id {
+        self.attempt(step).map_or(Id::NONE, |operand| self.register(operand))
+    }
+
+    fn within_limits(&self) -> Traced<()> {
+        if self.b.count() > limits::INSTRUCTIONS {
+            let limit = limits::INSTRUCTIONS;
+            return self.exceed(format_args!(
+                "with its functions inlined it has more than {limit} instructions; call a function in a loop, not \
+                 many times over"
+            ));
+        }
+        if self.b.depth() > limits::NESTING {
+            let limit = limits::NESTING;
+            return self.exceed(format_args!(
+                "with its functions inlined, its nesting of branches and loops is deeper than {limit}; use `match`, \
+                 or return early"
+            ));
+        }
+        match self.types.recursive {
+            Some(name) => self.refuse(format_args!("the type `{name}` refers to itself; link by index instead")),
+            None => Ok(()),
+        }
+    }
+
+    pub(crate) fn refuse<T>(&self, why: impl Display) -> Traced<T> {
+        Err(Stop::Refused(ErrorKind::Invalid, format!("at {}, {why}", self.b.line())))
+    }
+
+    pub(super) fn exceed<T>(&self, limit: impl Display) -> Traced<T> {
+        Err(Stop::Refused(ErrorKind::Limit, format!("at {}, {limit}", self.b.line())))
+    }
+
+    /// The refusal for code that rustc typed in a way that the tracer has no rule for.
+    pub(super) fn mismatch<T>(&self, what: &str) -> Traced<T> {
+        self.refuse(format_args!(
+            "{what} goes through a `Deref` or another conversion that kernels lack; name the field or the method that \
+             holds the value"
+        ))
+    }
+
+    pub(crate) fn register(&mut self, operand: Operand) -> Id {
+        self.operands.push(operand);
+        Id(self.operands.len() as u32 - 1)
+    }
+
+    pub(crate) fn get(&self, id: Id) -> Traced<Operand> {
+        match self.operands.get(id.0 as usize) {
+            Some(operand) => Ok(operand.clone()),
+            None => self.refuse("a value from unreachable code was used, which is a bug in Falx"),
+        }
+    }
+
+    pub(super) fn get_all(&self, ids: &[Id]) -> Traced<SmallVec<[Operand; 3]>> {
+        ids.iter().map(|&id| self.get(id)).collect()
+    }
+}
