@@ -179,6 +179,21 @@ fn futures_are_woken_and_may_be_dropped_at_any_time() {
 }
 
 #[test]
+fn the_memory_of_a_dropped_buffer_serves_the_next_when_the_device_is_full() {
+    explore(|| {
+        let mut options = falx_reference::Options::default();
+        options.limits.memory_bytes = 100_000;
+        let queue = Queue::on(&Device::from_hal(falx_reference::device(options)))?;
+        for _ in 0..4 {
+            let event = queue.fill(&Buffer::<u8>::new(50_000), 1)?;
+            // This leaves the fence, and so the freeing, to the stream's worker.
+            shuttle::future::block_on(event)?;
+        }
+        Ok(())
+    });
+}
+
+#[test]
 fn a_device_that_is_lost_at_any_time_gives_the_right_data_or_an_error() {
     explore(|| {
         let probe = Probe::new(falx_reference::device(falx_reference::Options::default()));

@@ -91,6 +91,9 @@ pub(super) struct State {
     pub progressed: bool,
     /// Whether the system has refused a lane its worker, so that waiting threads must stand in.
     pub short_of_threads: bool,
+    /// Buffers whose memory is due to go back, and how many threads are giving some back now.
+    freed: Vec<BufferState>,
+    pub freeing: usize,
     /// Things whose destructors call the HAL or the user's code.
     trash: Vec<Box<dyn Send>>,
     wakers: Vec<Waker>,
@@ -115,6 +118,8 @@ impl Default for State {
             sleepers: 0,
             progressed: false,
             short_of_threads: false,
+            freed: Vec::new(),
+            freeing: 0,
             trash: Vec::new(),
             wakers: Vec::new(),
             spent: mpsc::channel(),
@@ -173,10 +178,7 @@ impl State {
                 Action::Await(_) => {}
                 Action::Transfer(transfer) => self.start_transfer(transfer),
                 Action::Withdrawn { command, cause } => self.retire(command, cause),
-                Action::Free(buffer) => {
-                    let state = self.buffers[buffer.index()].take();
-                    self.discard(state);
-                }
+                Action::Free(buffer) => self.freed.extend(self.buffers[buffer.index()].take()),
             }
         }
         if self.commands.len() > SPARE_COMMANDS && self.scheduler.unfinished() == 0 {
@@ -285,10 +287,17 @@ impl Locked {
         timed_out
     }
 
-    /// Does all that is due: issues jobs, drops trash and wakes futures. It may let the lock go meanwhile.
+    /// Does all that is due: issues jobs, frees buffers, drops trash and wakes futures. It may let the lock go meanwhile.
     pub fn settle(&mut self) {
         loop {
             self.issue_all();
+            if !self.freed.is_empty() {
+                let freed = std::mem::take(&mut self.freed);
+                self.freeing += 1;
+                self.unlocked(|| drop(freed));
+                (self.freeing, self.progressed) = (self.freeing - 1, true);
+                continue;
+            }
             while let Ok(failure) = self.spent.1.try_recv() {
                 self.discard(failure);
             }

@@ -1,6 +1,6 @@
 //! Blocking until something has happened.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use falx_scheduler::{CommandId, Lane};
 
@@ -112,9 +112,7 @@ impl Locked {
             if timeout.is_some_and(|timeout| timeout.is_zero()) {
                 return Ok(());
             }
-            self.sleepers += 1;
-            self.sleep(&runtime().progress, timeout);
-            self.sleepers -= 1;
+            self.sleep_until_progress(timeout);
         }
     }
 
@@ -123,11 +121,22 @@ impl Locked {
         self.wait(&Target::Retired(lane, position), Patience::Endless).expect("an endless wait does not fail");
     }
 
-    /// Waits for all that has started on a device.
+    /// Waits for all that has started on a device, and for the memory that this frees.
     pub fn drain_device(&mut self, device: u64) {
         let lanes = self.lanes.iter().filter(|(_, lane)| lane.stream.context.id == device);
         for (lane, position) in lanes.map(|(index, lane)| (Lane(index), lane.pushed)).collect::<Vec<_>>() {
             self.wait_for_device(lane, position);
         }
+        self.settle();
+        while self.freeing > 0 {
+            self.sleep_until_progress(None);
+            self.settle();
+        }
+    }
+
+    fn sleep_until_progress(&mut self, timeout: Option<Duration>) {
+        self.sleepers += 1;
+        self.sleep(&runtime().progress, timeout);
+        self.sleepers -= 1;
     }
 }
