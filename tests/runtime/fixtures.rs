@@ -1,0 +1,82 @@
+//! Devices to watch, and ways to see and to steer the order of commands.
+
+use std::fmt::Debug;
+use std::sync::{Arc, Condvar, Mutex};
+use std::time::{Duration, Instant};
+
+use falx::__private::device_from_hal;
+use falx::{Capabilities, Device, ErrorKind, Event, Queue};
+use falx_reference::Options;
+
+use crate::probe::Probe;
+
+/// A queue on a watched reference device.
+pub fn probed(adjust: impl FnOnce(&mut Options)) -> (Queue, Arc<Probe>) {
+    let mut options = Options::default();
+    adjust(&mut options);
+    watch(falx_reference::device(options))
+}
+
+fn watch(device: Arc<dyn falx_hal::Device>) -> (Queue, Arc<Probe>) {
+    let probe = Probe::new(device);
+    let queue = Queue::on(&device_from_hal(probe.clone())).unwrap();
+    probe.take();
+    (queue, probe)
+}
+
+/// A watched queue on each device that is present, the reference device included.
+pub fn every_probed() -> Vec<(Queue, Arc<Probe>)> {
+    let drivers = cfg_select! {
+        feature = "opencl" => falx_hal::Backend::devices(&falx_opencl::OpenCl).unwrap_or_default(),
+        _ => Vec::new(),
+    };
+    drivers.into_iter().map(watch).chain([probed(|_| {})]).collect()
+}
+
+pub fn works_in_place(queue: &Queue) -> bool {
+    queue.device().info().capabilities.contains(Capabilities::SHARED_HOST_MEMORY)
+}
+
+/// A queue on a device that shares nothing with any other.
+pub fn elsewhere() -> Queue {
+    Queue::on(&Device::reference()).unwrap()
+}
+
+/// Whether a guard of this thread holds the command back. If not, the command has succeeded.
+#[track_caller]
+pub fn is_held(event: &Event) -> bool {
+    event.wait().inspect_err(|error| assert_eq!(error.kind(), ErrorKind::Deadlock, "{error}")).is_err()
+}
+
+/// Asserts an error of this kind, whose message has this text.
+#[track_caller]
+pub fn assert_error<T: Debug>(result: falx::Result<T>, kind: ErrorKind, text: &str) {
+    let error = result.unwrap_err();
+    assert!(error.kind() == kind && error.to_string().contains(text), "expected {kind:?} with `{text}`, not {error:?}");
+}
+
+/// Waits for something that another thread will bring about.
+#[track_caller]
+pub fn eventually(condition: impl Fn() -> bool) {
+    let start = Instant::now();
+    while !condition() {
+        assert!(start.elapsed() < Duration::from_secs(60), "it never happened");
+        std::thread::sleep(Duration::from_millis(1));
+    }
+}
+
+/// Holds threads until it is opened.
+#[derive(Clone, Default)]
+pub struct Gate(Arc<(Mutex<bool>, Condvar)>);
+
+impl Gate {
+    pub fn open(&self) {
+        *self.0.0.lock().unwrap() = true;
+        self.0.1.notify_all();
+    }
+
+    pub fn pass(&self) {
+        let waited = self.0.1.wait_timeout_while(self.0.0.lock().unwrap(), Duration::from_secs(60), |open| !*open);
+        assert!(!waited.unwrap().1.timed_out(), "the gate never opened");
+    }
+}
