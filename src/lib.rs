@@ -64,3 +64,8 @@ pub use requirement::Operand;
 pub use scope::{Scope, scope};
 pub use shape::{Bounds, Shape};
 pub use view::View;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/buffers.md")]
+#[doc = include_str!("../docs/from-sycl.md")]
+struct BufferPages;
