@@ -100,7 +100,7 @@ impl<'a> CommandGroup<'a> {
     /// let (data, total) = (Buffer::from(vec![1, 2, 3]), Buffer::<i32>::new(1));
     /// Queue::new()?.host_task((data.read_only(), total.write_only()), |(data, total)| total[0] = data.iter().sum())?;
     /// assert_eq!(total.to_vec()?, [6]);
-    /// # falx::Result::Ok(())
+    /// # Ok::<(), falx::Error>(())
     /// ```
     pub fn host_task<A: Capture>(
         self,

@@ -103,7 +103,7 @@ impl<T, const D: usize> Grid<T, D> {
     /// # use falx::Grid;
     /// let grid = Grid::from_slice([2, 3], &[1, 2, 3, 4, 5, 6])?;
     /// assert_eq!(grid[[1, 0]], 4);
-    /// # falx::Result::Ok(())
+    /// # Ok::<(), falx::Error>(())
     /// ```
     ///
     /// # Errors

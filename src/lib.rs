@@ -12,7 +12,7 @@
 //! queue.copy(&a, &b)?;
 //! queue.fill(b.slice(1..3)?, 0)?;
 //! assert_eq!(b.into_vec()?, [1, 0, 0, 4]);
-//! # falx::Result::Ok(())
+//! # Ok::<(), falx::Error>(())
 //! ```
 
 // The macros name this crate by its path, also where it uses them itself.

@@ -20,7 +20,7 @@ use crate::{Buffer, Element, Error, Result};
 ///     Ok(())
 /// })?;
 /// assert_eq!(output, input);
-/// # falx::Result::Ok(())
+/// # Ok::<(), falx::Error>(())
 /// ```
 ///
 /// A buffer cannot leave its scope:

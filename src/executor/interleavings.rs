@@ -184,10 +184,15 @@ fn the_memory_of_a_dropped_buffer_serves_the_next_when_the_device_is_full() {
         let mut options = falx_reference::Options::default();
         options.limits.memory_bytes = 100_000;
         let queue = Queue::on(&Device::from_hal(falx_reference::device(options)))?;
-        for _ in 0..4 {
-            let event = queue.fill(&Buffer::<u8>::new(50_000), 1)?;
+        // With this one and the queue's own records, there is room for one temporary and not for two.
+        let resident = Buffer::<u8>::new(35_000);
+        queue.fill(&resident, 1)?;
+        for _ in 0..8 {
+            let event = queue.fill(&Buffer::<u8>::new(20_000), 1)?;
             // This leaves the fence, and so the freeing, to the stream's worker.
-            shuttle::future::block_on(event)?;
+            while event.status() == Status::Running {
+                yield_now();
+            }
         }
         Ok(())
     });

@@ -32,7 +32,7 @@
 /// let mut y = [2.0];
 /// saxpy::host(Item::new([0], [1]), 3.0, &[1.0], &mut y);
 /// assert_eq!(y, [5.0]);
-/// # falx::Result::Ok(())
+/// # Ok::<(), falx::Error>(())
 /// ```
 pub use falx_macros::kernel;
 
@@ -66,7 +66,7 @@ pub use falx_macros::kernel;
 /// let (line, y) = (Line { slope: 2.0, offset: 1.0 }, Buffer::new(3));
 /// Queue::new()?.parallel_for(3, plot(line, &y))?;
 /// assert_eq!(y.into_vec()?, [1.0, 3.0, line.at(2.0)]);
-/// # falx::Result::Ok(())
+/// # Ok::<(), falx::Error>(())
 /// ```
 pub use falx_macros::device;
 
@@ -88,6 +88,6 @@ pub use falx_macros::Element;
 /// Queue::new()?.parallel_for(3, lambda!(|it: Item| data[it.index()] *= k))?;
 /// assert_eq!(buffer.into_vec()?, [10, 20, 30]);
 /// # }
-/// # falx::Result::Ok(())
+/// # Ok::<(), falx::Error>(())
 /// ```
 pub use falx_macros::lambda;

@@ -32,7 +32,7 @@ use super::{Int, Scalar, device};
 /// let result = Buffer::new(1);
 /// Queue::new()?.parallel_for(3, gcd(&Buffer::from(vec![12, 30, 42]), &result))?;
 /// assert_eq!(result.into_vec()?, [6]);
-/// # falx::Result::Ok(())
+/// # Ok::<(), falx::Error>(())
 /// ```
 #[device(library)]
 pub trait Combine<T> {

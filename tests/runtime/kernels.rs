@@ -50,3 +50,16 @@ pub fn total(it: Item, data: &[i32], sum: &mut Reducer<i32, Sum>) {
 pub fn add_2d(it: Item<2>, k: i32, data: &mut Grid<i32, 2>) {
     data[it.id()] += k;
 }
+
+#[kernel]
+pub fn total_by_groups(it: NdItem, data: &[i32], sum: &mut Reducer<i32, Sum>) {
+    if it.index() < data.len() {
+        sum.combine(data[it.index()]);
+    }
+}
+
+#[kernel]
+pub fn extremes(it: Item<2>, data: &Grid<i32, 2>, least: &mut Reducer<i32, Min>, most: &mut Reducer<i32, Max>) {
+    least.combine(data[it.id()]);
+    most.combine(data[it.id()]);
+}

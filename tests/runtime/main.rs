@@ -14,6 +14,7 @@ mod limits;
 mod order;
 mod process;
 mod queues;
+mod reductions;
 mod scopes;
 mod stress;
 mod views;

@@ -243,6 +243,17 @@ fn rule_08_a_plain_range_may_have_any_size() {
 }
 
 #[test]
+fn rule_08_an_nd_range_must_divide_evenly() {
+    on_every_device(|queue| {
+        let (data, sum) = (Buffer::from(vec![1; 10]), Buffer::<i32>::new(1));
+        assert_error(queue.parallel_for(NdRange::new(10, 4), total_by_groups(&data, &sum)), ErrorKind::Invalid, "10");
+        queue.parallel_for(NdRange::new(10, 5), total_by_groups(&data, &sum))?;
+        assert_eq!(sum.to_vec()?, [10]);
+        Ok(())
+    });
+}
+
+#[test]
 fn work_whose_data_is_in_place_reaches_the_driver_on_the_submitting_thread_with_no_event() -> falx::Result<()> {
     for (queue, probe) in every_probed() {
         let (data, me) = (Buffer::from(vec![0; 8]), std::thread::current().id());
