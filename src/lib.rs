@@ -42,6 +42,7 @@ mod view;
 #[path = "private.rs"]
 pub mod __private;
 pub mod prelude;
+pub mod trace;
 
 pub use accessor::{AccessMode, Accessor, ReadOnly, ReadWrite, Writable, WriteOnly};
 pub use buffer::Buffer;

@@ -12,6 +12,8 @@ pub struct Submission {
     pub stream: Stream,
     /// The caller's number for the command. It comes back in a [`Failure`].
     pub command: u64,
+    /// The command that tracers are told the work is for, or 0 for none. A backend ignores it.
+    pub serves: u64,
     /// Whether the call returns an event. Events cost time, so they are made on request only.
     pub event: bool,
 }
@@ -19,7 +21,7 @@ pub struct Submission {
 impl Submission {
     /// A submission that asks for no event.
     pub fn new(stream: Stream, command: u64) -> Self {
-        Self { stream, command, event: false }
+        Self { stream, command, serves: command, event: false }
     }
 }
 

@@ -1,5 +1,6 @@
 //! The two traits that a backend implements.
 
+use std::any::Any;
 use std::sync::Arc;
 
 use crate::{
@@ -23,7 +24,7 @@ pub trait Backend: Send + Sync + 'static {
 /// An implementation keeps the backend's half of [the contract](crate#the-contract). Each `unsafe` method requires
 /// the caller's half.
 #[expect(clippy::missing_safety_doc, reason = "one contract covers every method")]
-pub unsafe trait Device: Send + Sync + 'static {
+pub unsafe trait Device: Any + Send + Sync {
     /// What it is and what it can do.
     fn info(&self) -> &DeviceInfo;
 

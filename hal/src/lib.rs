@@ -1,7 +1,7 @@
 //! The hardware abstraction layer of Falx: what a backend implements.
 //!
 //! A [`Backend`] lists [`Device`]s. A device offers memory, programs built from SPIR-V, and in-order streams of
-//! work. It knows nothing of buffers, accessors, faults, reductions or graphs.
+//! work. It knows nothing of buffers, accessors, faults, reductions or graphs, nor of the [`trace`] layer round it.
 //!
 //! # The contract
 //!
@@ -60,6 +60,7 @@ mod error;
 mod handle;
 mod info;
 mod resource;
+pub mod trace;
 
 pub use command::{Argument, Copy, Discard, Failure, Fill, Launch, Location, Side, Submission, Timestamps};
 pub use device::{Backend, Device};

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use falx_hal as hal;
+use falx_hal::{self as hal, Device as _};
 use smallvec::SmallVec;
 
 use super::HostAddress;

@@ -4,7 +4,8 @@ use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use falx_hal::{self as hal, Capabilities};
+use falx_hal::trace::Traced;
+use falx_hal::{self as hal, Capabilities, Device};
 
 use super::HostAddress;
 use super::lane::LaneHandle;
@@ -28,6 +29,7 @@ impl DeviceState {
     pub fn new(hal: Arc<dyn hal::Device>) -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         let (id, info) = (NEXT_ID.fetch_add(1, Ordering::Relaxed), hal.info().clone());
+        let hal = Traced::new(hal);
         let context = Context { id, info, hal, lost: OnceLock::new(), pool: Mutex::default() };
         Self { context: Arc::new(context), transfers: OnceLock::new() }
     }
@@ -38,6 +40,10 @@ impl DeviceState {
 
     pub fn info(&self) -> &hal::DeviceInfo {
         &self.context.info
+    }
+
+    pub fn traced(&self) -> &Traced {
+        &self.context.hal
     }
 }
 
@@ -52,7 +58,7 @@ struct Pool {
 pub(super) struct Context {
     pub id: u64,
     pub info: hal::DeviceInfo,
-    pub hal: Arc<dyn hal::Device>,
+    pub hal: Traced,
     /// Set, under the executor's lock, when the device is lost.
     pub lost: OnceLock<Failure>,
     pool: Mutex<Pool>,
@@ -68,7 +74,7 @@ impl Context {
         if let Some(lost) = self.lost.get() {
             return Err(lost.error().clone());
         }
-        call(&*self.hal).map_err(|error| self.notice(error))
+        call(&self.hal).map_err(|error| self.notice(error))
     }
 
     /// Turns a HAL error into Falx's, and acts on the loss of the device. The lock must not be held.

@@ -6,12 +6,14 @@ use std::time::Duration;
 use falx_hal as hal;
 use falx_scheduler::Lane;
 
+use super::activity::read_times;
 use super::job::{Job, Subject};
 use super::outcome::Failure;
+use super::reentry::ThreadMark;
 use super::state::{Locked, State};
 use super::stream::{HOUSEKEEPING, PRINT_HEADER_BYTES, PRINT_ROOM_BYTES, Stream, WINDOW};
 use super::sync::{self, LINGER};
-use crate::{Error, ErrorKind, Profile, Result};
+use crate::{Error, ErrorKind, Result};
 
 /// How long a worker leaves alone a job that nothing waits for.
 pub(super) const TICK: Duration = Duration::from_millis(1);
@@ -98,11 +100,12 @@ impl Locked {
     /// Waits for the jobs that are in the lane's stream, and completes them. The lane can be fenced.
     pub fn fence(&mut self, id: Lane) {
         let lane = &mut self.lanes[id.0];
-        (lane.fencing, lane.adding) = (true, true);
+        lane.fencing = Some(ThreadMark::current());
+        lane.adding = lane.fencing;
         let mut batch = std::mem::replace(&mut lane.in_flight, std::mem::take(&mut lane.spare_batch));
         let stream = Arc::clone(&lane.stream);
         let mark = self.unlocked(|| Mark::add(&stream, &batch));
-        self.lanes[id.0].adding = false;
+        self.lanes[id.0].adding = None;
         self.mark_issuable(id);
         self.issue_all();
         let jobs = &mut batch;
@@ -111,7 +114,7 @@ impl Locked {
             self.retire_job(id, job);
         }
         let lane = &mut self.lanes[id.0];
-        (lane.fencing, lane.spare_batch) = (false, batch);
+        (lane.fencing, lane.spare_batch) = (None, batch);
         self.progressed = true;
         while let Some(stalled) = self.stalled.pop() {
             self.mark_issuable(stalled);
@@ -165,10 +168,10 @@ fn collect(stream: &Stream, mark: Option<Mark>, batch: &mut [Box<Job>]) {
             job.error = result.err().or(reported);
             job.dirty = if job.may_fault { job.error.is_some() } else { job.dirty };
         }
-        if stream.timestamps && job.error.is_none() {
-            job.profile = profile(stream, &job.events);
+        if stream.profiling || !job.events.is_empty() {
+            job.profile = waited.is_ok().then(|| read_times(stream, job)).flatten().filter(|_| job.error.is_none());
+            job.events.drain(..).for_each(|timed| stream.release_event(timed.event));
         }
-        job.events.drain(..).for_each(|event| stream.release_event(event));
         job.release();
     }
     if !failures.is_empty() {
@@ -205,12 +208,4 @@ fn read_reports(stream: &Stream, job: &Job, fetched: &Result<()>, ran_well: bool
     }
     Err(sync::shielded(|| report.fault(record))
         .unwrap_or_else(|panic| Error::new(ErrorKind::Fault, format!("a kernel left a damaged fault record: {panic}"))))
-}
-
-fn profile(stream: &Stream, events: &[hal::Event]) -> Option<Profile> {
-    let (Some(&first), Some(&last)) = (events.first(), events.last()) else { return Some(Profile::new(0, 0, 0)) };
-    // SAFETY: the events have ended, on a stream with timestamps.
-    let times = |event| stream.context.call(|hal| unsafe { hal.timestamps(event) }).ok();
-    let first = times(first)?;
-    Some(Profile::new(first.queued, first.started, times(last)?.ended))
 }

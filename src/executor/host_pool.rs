@@ -52,6 +52,13 @@ pub(super) struct HostPool {
     seeking: usize,
 }
 
+impl HostPool {
+    /// Whether a job is about to run, or is running and is not held up.
+    pub fn is_moving(&self, is_held_up: impl Fn(CommandId) -> bool) -> bool {
+        self.seeking > 0 || self.running.iter().any(|rank| !matches!(*rank, Rank::Task(task) if is_held_up(task)))
+    }
+}
+
 impl State {
     pub(super) fn push_host_job(&mut self, job: HostJob) {
         let pool = &mut self.host_pool;

@@ -2,11 +2,13 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::Instant;
 
 use falx_hal as hal;
 use falx_scheduler::{BufferId, CommandId, Lane, Transfer};
 use smallvec::SmallVec;
 
+use super::activity::Timed;
 use super::context::DeviceMemory;
 use super::stream::{Mailbox, PRINT_HEADER_BYTES, PRINT_ROOM_BYTES, RECORD_BYTES, Stream, WINDOW};
 use super::{Program, Report};
@@ -44,6 +46,10 @@ pub(super) struct Use {
 #[derive(Default)]
 pub(super) struct Job {
     pub subject: Option<Subject>,
+    /// The name of its kernel, if it has one.
+    pub kernel: &'static str,
+    /// It comes from inside a tracer's callback, whichever thread issues it.
+    pub untraced: bool,
     pub steps: SmallVec<[Step; 1]>,
     /// The arguments of its launches. `None` is the offset of its fault record, which depends on its position.
     pub arguments: Vec<Option<hal::Argument>>,
@@ -61,7 +67,7 @@ pub(super) struct Job {
     pub position: u64,
     /// Whether its fault record may be non-zero: before it is issued, and again after its fence.
     pub dirty: bool,
-    pub events: Vec<hal::Event>,
+    pub events: Vec<Timed>,
     pub profile: Option<Profile>,
     pub error: Option<Error>,
 }
@@ -75,6 +81,14 @@ impl Job {
         match &self.subject {
             Some(Subject::Command(command)) => command.serial(),
             _ => TRANSFER | self.position,
+        }
+    }
+
+    /// Its [`hal::Submission::serves`].
+    pub fn serves(&self) -> u64 {
+        match &self.subject {
+            Some(Subject::Command(command) | Subject::Transfer(Transfer { command, .. })) => command.serial(),
+            None => 0,
         }
     }
 
@@ -97,6 +111,14 @@ impl Job {
         if !self.runs() {
             return;
         }
+        if self.untraced {
+            hal::trace::__private::untraced(|| self.add(stream, flush))
+        } else {
+            self.add(stream, flush)
+        }
+    }
+
+    fn add(&mut self, stream: &Stream, flush: bool) {
         self.error = self.add_steps(stream).err();
         if flush {
             // SAFETY: the stream is this device's. If the flush fails, the fence finds out what became of the work.
@@ -105,9 +127,10 @@ impl Job {
     }
 
     fn add_steps(&mut self, stream: &Stream) -> Result<()> {
-        let aside = hal::Submission::new(stream.handle, self.number());
+        let mut aside = hal::Submission::new(stream.handle, self.number());
+        aside.serves = self.serves();
         let mut timed = aside;
-        timed.event = stream.timestamps;
+        timed.event = stream.is_timing();
         let record = hal::Argument::Scalar { bits: self.record().start as u64, bytes: 8 };
         // SAFETY: the submit checked every size against the device, and made every handle for it. The scheduler
         // keeps other work off these bytes, and the memories and programs live until the job's fence.
@@ -118,7 +141,8 @@ impl Job {
             if let Some(print) = &self.print {
                 hal.fill(&aside, &print.clear(0..PRINT_HEADER_BYTES))?;
             }
-            for step in &self.steps {
+            for (index, step) in self.steps.iter().enumerate() {
+                let issued = timed.event.then(Instant::now);
                 let event = match step {
                     Step::Launch { program, group_count, group_size, arguments } => {
                         let mut launch = hal::Launch::new(program.handle(), *group_count, *group_size);
@@ -133,7 +157,9 @@ impl Job {
                     )?,
                     Step::Discard(discard) => hal.discard(stream.handle, discard).map(|()| None)?,
                 };
-                self.events.extend(event);
+                if let (Some(event), Some(issued)) = (event, issued) {
+                    self.events.push(Timed { event, step: index, issued });
+                }
             }
             if let Some(copy) =
                 self.print.as_ref().and_then(|print| print.fetch(0..PRINT_HEADER_BYTES + PRINT_ROOM_BYTES))

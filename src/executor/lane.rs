@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 
+use falx_hal::trace::__private::is_in_callback;
 use falx_scheduler::{CommandId, Lane};
 
 use super::context::DeviceMemory;
@@ -10,6 +11,7 @@ use super::fence::Worker;
 use super::job::Job;
 use super::placement::LastUse;
 use super::queue::Members;
+use super::reentry::ThreadMark;
 use super::state::{Locked, State};
 use super::stream::{Mailbox, Stream, WINDOW};
 use super::sync::Condvar;
@@ -32,8 +34,8 @@ impl LaneHandle {
             retired: position,
             wanted: position,
             last_print: position,
-            adding: false,
-            fencing: false,
+            adding: None,
+            fencing: None,
             dirty_records: BTreeSet::new(),
             scratch: None,
             print: None,
@@ -67,9 +69,9 @@ pub(super) struct LaneState {
     pub retired: u64,
     pub wanted: u64,
     last_print: u64,
-    /// Whether a thread is adding work to the stream.
-    pub adding: bool,
-    pub fencing: bool,
+    /// The threads, if any, that are adding work to the stream and running its fence.
+    pub adding: Option<ThreadMark>,
+    pub fencing: Option<ThreadMark>,
     pub dirty_records: BTreeSet<usize>,
     /// Scratch memory and its size. The stream is in order, so all of its commands can use the same.
     pub scratch: Option<(usize, Arc<DeviceMemory>)>,
@@ -91,17 +93,19 @@ impl LaneState {
     }
 
     pub fn can_fence(&self) -> bool {
-        !self.fencing && !self.adding && !self.in_flight.is_empty()
+        self.fencing.is_none() && self.adding.is_none() && !self.in_flight.is_empty()
     }
 
     pub fn is_done(&self) -> bool {
-        self.closed && self.is_idle() && !self.fencing && self.members.first.is_none()
+        self.closed && self.is_idle() && self.fencing.is_none() && self.members.first.is_none()
     }
 }
 
 impl State {
     pub(super) fn new_job(&mut self) -> Box<Job> {
-        self.spare_jobs.pop().unwrap_or_default()
+        let mut job = self.spare_jobs.pop().unwrap_or_default();
+        job.untraced = is_in_callback();
+        job
     }
 
     pub(super) fn is_retired(&self, lane: Lane, position: u64) -> bool {
@@ -165,7 +169,7 @@ impl State {
 
     /// The lane's next job, if it can go into the stream now.
     fn take_issuable(&mut self, id: Lane) -> Option<Box<Job>> {
-        let lane = self.lanes.get(id.0).filter(|lane| !lane.adding)?;
+        let lane = self.lanes.get(id.0).filter(|lane| lane.adding.is_none())?;
         let job = lane.outbox.front()?;
         let obstacle = if job.position - lane.retired > WINDOW as u64 {
             Some(id)
@@ -208,13 +212,13 @@ impl Locked {
         while let Some(id) = self.issuable.pop() {
             while let Some(mut job) = self.take_issuable(id) {
                 let lane = &mut self.lanes[id.0];
-                lane.adding = true;
+                lane.adding = Some(ThreadMark::current());
                 // The first job wakes the device. The next fence flushes those behind it.
                 let (stream, flush) = (Arc::clone(&lane.stream), lane.in_flight.is_empty());
                 let issued = &mut job;
                 self.unlocked(move || issued.issue(&stream, flush));
                 let lane = &mut self.lanes[id.0];
-                lane.adding = false;
+                lane.adding = None;
                 lane.in_flight.push(job);
                 if lane.outbox.is_empty() {
                     lane.outbox.shrink_to(WINDOW);

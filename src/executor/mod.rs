@@ -8,6 +8,7 @@
 //! Otherwise the stream's worker thread does, at once if other work depends on it and within a tick or two if not.
 //! Host tasks, and transfers between two host memories, run on a pool of their own.
 
+mod activity;
 mod claim;
 mod command;
 mod context;
@@ -22,6 +23,7 @@ mod lane;
 mod outcome;
 mod placement;
 mod queue;
+mod reentry;
 mod state;
 mod storage;
 mod stream;

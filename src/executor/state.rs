@@ -18,6 +18,7 @@ use super::lane::LaneState;
 use super::outcome::{Blame, Failure, Outcome};
 use super::placement::BufferState;
 use super::queue::Membership;
+use super::reentry::ThreadMark;
 use super::sync::{self, Condvar, Mutex, MutexGuard};
 use crate::{Error, Profile};
 
@@ -85,6 +86,8 @@ pub(super) struct State {
     /// The threads that hold guards and run host tasks.
     pub owners: BTreeMap<CommandId, Owner>,
     pub blocked: Vec<Blocked>,
+    /// The threads that are blocked inside a tracer's callback.
+    pub reentered: Vec<(ThreadMark, Blocked)>,
     /// Goes up to make every blocked thread look for a deadlock again.
     pub recheck: u64,
     pub sleepers: usize,
@@ -114,6 +117,7 @@ impl Default for State {
             host_pool: HostPool::default(),
             owners: BTreeMap::new(),
             blocked: Vec::new(),
+            reentered: Vec::new(),
             recheck: 0,
             sleepers: 0,
             progressed: false,

@@ -3,7 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use falx_hal as hal;
+use falx_hal::trace::__private::wants_activity;
+use falx_hal::{self as hal, Capabilities, Device};
 
 use super::HostMemory;
 use super::context::{Context, DeviceMemory};
@@ -59,7 +60,10 @@ impl Mailbox {
 pub(super) struct Stream {
     pub context: Arc<Context>,
     pub handle: hal::Stream,
-    pub timestamps: bool,
+    /// Whether its commands have profiles.
+    pub profiling: bool,
+    /// Whether its events would carry times.
+    timestamps: bool,
     /// The fault records, all zero unless the lane lists them as dirty. A stream for transfers has none.
     ring: Option<Mailbox>,
     /// Failures that the device reported ahead of their jobs' fence.
@@ -67,21 +71,24 @@ pub(super) struct Stream {
 }
 
 impl Stream {
-    fn new(context: &Arc<Context>, timestamps: bool, ring: Option<Mailbox>) -> Result<Self> {
+    fn new(context: &Arc<Context>, profiling: bool, ring: Option<Mailbox>) -> Result<Self> {
+        // The stream for transfers outlives every queue, so it is made ready for tracers that come later.
+        let is_wanted = profiling || ring.is_none() || wants_activity(&context.hal);
+        let timestamps = is_wanted && context.info.capabilities.contains(Capabilities::TIMESTAMPS);
         let mut request = hal::CreateStream::default();
         request.timestamps = timestamps;
-        // SAFETY: the queue has checked that the device has timestamps.
+        // SAFETY: timestamps are asked only of a device that has them.
         let handle = context.call(|hal| unsafe { hal.create_stream(&request) })?;
-        Ok(Self { context: Arc::clone(context), handle, timestamps, ring, early_failures: Mutex::default() })
+        Ok(Self { context: Arc::clone(context), handle, profiling, timestamps, ring, early_failures: Mutex::default() })
     }
 
     pub fn for_transfers(context: &Arc<Context>) -> Result<Self> {
         Self::new(context, false, None)
     }
 
-    pub fn for_commands(context: &Arc<Context>, timestamps: bool) -> Result<Self> {
+    pub fn for_commands(context: &Arc<Context>, profiling: bool) -> Result<Self> {
         let bytes = WINDOW * RECORD_BYTES;
-        let stream = Self::new(context, timestamps, Some(Mailbox::new(context, bytes)?))?;
+        let stream = Self::new(context, profiling, Some(Mailbox::new(context, bytes)?))?;
         if !stream.ring().in_place {
             let (submission, fill) = (hal::Submission::new(stream.handle, HOUSEKEEPING), stream.ring().clear(0..bytes));
             // SAFETY: the fill lies within the ring, which outlives it, and no other thread has the stream.
@@ -92,6 +99,11 @@ impl Stream {
             }
         }
         Ok(stream)
+    }
+
+    /// Whether the work that is added now should be timed.
+    pub fn is_timing(&self) -> bool {
+        self.timestamps && (self.profiling || wants_activity(&self.context.hal))
     }
 
     pub fn ring(&self) -> &Mailbox {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use falx_hal::trace::__private::is_in_callback;
 use falx_hal::{self as hal, Capabilities};
 use falx_scheduler::{Access, Cause, CommandId, Mode, Request};
 use smallvec::SmallVec;
@@ -9,7 +10,7 @@ use smallvec::SmallVec;
 use super::host_pool::Task;
 use super::job::{Job, Step, Subject, Use};
 use super::lane::LaneState;
-use super::placement::OWNED;
+use super::placement::{BORROWED, OWNED};
 use super::state::{Locked, Pending};
 use super::stream::{Mailbox, PRINT_HEADER_BYTES, PRINT_ROOM_BYTES, WINDOW};
 use super::{DispatchArgument, HostAddress, KernelCommand, Outcome, QueueState, Slot, Work};
@@ -106,7 +107,7 @@ impl QueueState {
         let lane = &state.lanes[self.lane.id.0];
         if on_device && lane.is_full() {
             let position = lane.pushed + 1 - WINDOW as u64;
-            state.wait_for_device(self.lane.id, position);
+            state.wait_for_device(self.lane.id, position)?;
             return Ok(false);
         }
         if let Work::Kernel(kernel) = work
@@ -121,6 +122,11 @@ impl QueueState {
             let (id, region) = (requirement.storage.id, requirement.region());
             let writes = all().any(|other| other.storage.id == id && other.writes() && !other.region().is_empty());
             let buffer = state.buffer(id);
+            // The scope's end has to wait for the command, and a wait in a callback may be impossible.
+            if buffer.memories.hosts[BORROWED.index()].is_some() && is_in_callback() {
+                let message = format!("{} belongs to a scope, which a tracer's callback cannot use", buffer.describe());
+                return Err(Error::invalid(message));
+            }
             let (memory, place) = if region.is_empty() {
                 (OWNED, Place::Nowhere)
             } else if !on_device {
@@ -293,6 +299,7 @@ impl Plan {
                 arguments: first..job.arguments.len(),
             });
         }
+        job.kernel = kernel.name;
         job.report.clone_from(&kernel.report);
     }
 }

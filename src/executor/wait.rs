@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use falx_hal::trace::__private::is_in_callback;
 use falx_scheduler::{CommandId, Lane};
 
 use super::deadlock::Blocked;
@@ -62,6 +63,9 @@ impl Locked {
         if self.is_reached(target) {
             return Ok(());
         }
+        if is_in_callback() {
+            return self.wait_in_callback(target, patience);
+        }
         if matches!(patience, Patience::Until(_)) || matches!(target, Target::Retired(..)) {
             return self.block(target, patience);
         }
@@ -116,25 +120,26 @@ impl Locked {
         }
     }
 
-    /// Waits until a lane has retired a position.
-    pub fn wait_for_device(&mut self, lane: Lane, position: u64) {
-        self.wait(&Target::Retired(lane, position), Patience::Endless).expect("an endless wait does not fail");
+    /// Waits until a lane has retired a position. It fails only inside a tracer's callback.
+    pub fn wait_for_device(&mut self, lane: Lane, position: u64) -> Result<()> {
+        self.wait(&Target::Retired(lane, position), Patience::Endless)
     }
 
     /// Waits for all that has started on a device, and for the memory that this frees.
     pub fn drain_device(&mut self, device: u64) {
         let lanes = self.lanes.iter().filter(|(_, lane)| lane.stream.context.id == device);
         for (lane, position) in lanes.map(|(index, lane)| (Lane(index), lane.pushed)).collect::<Vec<_>>() {
-            self.wait_for_device(lane, position);
+            let _ = self.wait_for_device(lane, position);
         }
         self.settle();
-        while self.freeing > 0 {
+        // A callback's own thread may be the one that is freeing.
+        while self.freeing > 0 && !is_in_callback() {
             self.sleep_until_progress(None);
             self.settle();
         }
     }
 
-    fn sleep_until_progress(&mut self, timeout: Option<Duration>) {
+    pub fn sleep_until_progress(&mut self, timeout: Option<Duration>) {
         self.sleepers += 1;
         self.sleep(&runtime().progress, timeout);
         self.sleepers -= 1;

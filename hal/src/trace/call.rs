@@ -1,0 +1,134 @@
+//! What a callback is given.
+
+use super::{Arguments, FunctionId, Value};
+use crate::{Error, Result};
+
+/// The end of a call at which a callback runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Site {
+    /// Before the function.
+    Enter,
+    /// After it.
+    Exit,
+}
+
+/// Something that a tracer cannot do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Misuse {
+    /// It was enabled while it was on.
+    #[error("the tracer is enabled already")]
+    AlreadyEnabled,
+    /// It was disabled while it was off.
+    #[error("the tracer is not enabled")]
+    NotEnabled,
+    /// A call was failed at its exit.
+    #[error("the call has run; fail it at enter")]
+    TooLate,
+    /// A wait or a release was failed.
+    #[error("`{0}` cannot be made to fail, as it is a wait or a release")]
+    CannotFail(FunctionId),
+    /// A call was failed with [`Error::Lost`], which would promise that the device has stopped.
+    #[error("a device that is still running cannot be called lost; fail the call with another error")]
+    NotLost,
+}
+
+/// One call to a device, at its enter or at its exit.
+#[derive(Debug)]
+pub struct Call<'a> {
+    pub(super) function: FunctionId,
+    pub(super) site: Site,
+    pub(super) correlation_id: u64,
+    /// The cell of the tracer that is being called.
+    pub(super) cell: u64,
+    pub(super) arguments: Arguments<'a>,
+    /// At enter, the failure that will stand in for the call, if any.
+    pub(super) result: Option<Result<Value>>,
+}
+
+impl<'a> Call<'a> {
+    /// The function.
+    pub fn function(&self) -> FunctionId {
+        self.function
+    }
+
+    /// The function's name.
+    pub fn name(&self) -> &'static str {
+        self.function.name()
+    }
+
+    /// Whether the function is about to run, or has run.
+    pub fn site(&self) -> Site {
+        self.site
+    }
+
+    /// A number that no other call of the process has. It is the same at both sites, and for every tracer.
+    pub fn correlation_id(&self) -> u64 {
+        self.correlation_id
+    }
+
+    /// This tracer's own 64 bits, carried from enter to exit. They start at zero.
+    pub fn cell(&mut self) -> &mut u64 {
+        &mut self.cell
+    }
+
+    /// The id of the command that a launch, a copy or a fill serves. A transfer serves the command that first needed
+    /// the data.
+    pub fn command(&self) -> Option<u64> {
+        match &self.arguments {
+            Arguments::Launch(submission, _) | Arguments::Copy(submission, _) | Arguments::Fill(submission, _) => {
+                Some(submission.serves).filter(|&command| command != 0)
+            }
+            _ => None,
+        }
+    }
+
+    /// The arguments, as earlier tracers have left them.
+    pub fn arguments(&self) -> &Arguments<'a> {
+        &self.arguments
+    }
+
+    /// The arguments, to change at enter.
+    ///
+    /// # Safety
+    ///
+    /// They stay those of the same function, and keep [the HAL's contract](crate#the-contract). The call still gives
+    /// its caller all that memory safety rests on: a kernel stays within its buffers, a memory is as large as was
+    /// asked, and bytes that the host will read are written.
+    pub unsafe fn arguments_mut(&mut self) -> &mut Arguments<'a> {
+        &mut self.arguments
+    }
+
+    /// The result, at exit.
+    pub fn result(&self) -> Option<&Result<Value>> {
+        self.result.as_ref().filter(|_| self.site == Site::Exit)
+    }
+
+    /// The result, to change at exit.
+    ///
+    /// # Safety
+    ///
+    /// The new result is one that the function can give, and is true of the device as
+    /// [the HAL's contract](crate#the-contract) means it. For one, an error says that no work was added.
+    pub unsafe fn result_mut(&mut self) -> Option<&mut Result<Value>> {
+        self.result.as_mut().filter(|_| self.site == Site::Exit)
+    }
+
+    /// Makes the call give `error` without reaching the device. Every tracer still sees its enter and its exit. Of
+    /// several errors the first counts.
+    ///
+    /// # Errors
+    ///
+    /// The site is the exit, the function [cannot fail](FunctionId::can_fail), or the error is [`Error::Lost`].
+    pub fn fail(&mut self, error: Error) -> std::result::Result<(), Misuse> {
+        match error {
+            _ if self.site == Site::Exit => Err(Misuse::TooLate),
+            _ if !self.function.can_fail() => Err(Misuse::CannotFail(self.function)),
+            Error::Lost(_) => Err(Misuse::NotLost),
+            _ => {
+                self.result.get_or_insert(Err(error));
+                Ok(())
+            }
+        }
+    }
+}
