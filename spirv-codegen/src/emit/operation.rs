@@ -54,10 +54,24 @@ impl Emitter<'_> {
                 Code::ExtInst
             }
         };
+        let saturates = matches!(op, Op::FToS | Op::FToU);
+        if saturates {
+            operands = vec![self.without_nan(args[0])];
+        }
         let id = self.define(result, code, operands);
-        if matches!(op, Op::FToS | Op::FToU) {
+        if saturates {
             self.module.decorate(id, Decoration::SaturatedConversion, None);
         }
+    }
+
+    /// The float, with zero for NaN. Once Intel's CPU compiler has vectorised a saturated conversion, it may turn NaN
+    /// into an integer with its top bit set.
+    fn without_nan(&mut self, float: Value) -> Operand {
+        let (ty, value) = (self.kernel.values.ty(float), IdRef(self.id(float)));
+        let (boolean, zero) = (self.module.scalar(Type::Bool), IdRef(self.module.constant(ty, 0)));
+        let is_nan = self.temporary(Code::FUnordNotEqual, boolean, vec![value.clone(), value.clone()]);
+        let ty = self.module.scalar(ty);
+        IdRef(self.temporary(Code::Select, ty, vec![IdRef(is_nan), zero, value]))
     }
 
     fn builtin(&mut self, builtin: Builtin, result: Value) {
