@@ -48,6 +48,10 @@ pub(crate) fn all() -> Vec<Device> {
     best_first(SOURCES.iter().flat_map(|source| source.devices().unwrap_or_default()).cloned().collect())
 }
 
+pub(crate) fn backends() -> Vec<crate::Backend> {
+    SOURCES.iter().map(|source| crate::Backend::new(source.backend.name(), source.devices())).collect()
+}
+
 fn shared_reference() -> Option<Device> {
     static DEVICE: LazyLock<Option<Device>> = LazyLock::new(|| {
         cfg_select! {

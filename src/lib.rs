@@ -19,6 +19,7 @@
 extern crate self as falx;
 
 mod accessor;
+mod backend;
 mod buffer;
 mod capture;
 mod command_group;
@@ -33,6 +34,8 @@ mod grid;
 mod guard;
 mod kernel;
 mod queue;
+#[cfg(feature = "reference")]
+mod reference;
 mod requirement;
 mod scope;
 mod shape;
@@ -45,6 +48,7 @@ pub mod prelude;
 pub mod trace;
 
 pub use accessor::{AccessMode, Accessor, ReadOnly, ReadWrite, Writable, WriteOnly};
+pub use backend::Backend;
 pub use buffer::Buffer;
 pub use capture::{Capture, Lent};
 pub use command_group::CommandGroup;
@@ -56,11 +60,14 @@ pub use falx_hal::{Capabilities, DeviceInfo, DeviceKind, Limits};
 pub use fault::Fault;
 pub use grid::{Grid, GridMut, GridRef};
 pub use guard::{AnyThread, ReadGuard, ThisThread, WriteGuard};
+pub use kernel::launch::{SpirvArgument, SpirvKernel};
 pub use kernel::{And, Combine, Max, Min, Or, Product, Reducer, Sum, Xor};
 pub use kernel::{Atomic, AtomicValue, Float, Group, Int, Item, LocalElement, NdItem, Scalar, SubGroup, math, order};
 pub use kernel::{AtomicAccessor, Launch, LaunchRange, Local, NdRange, ReducerAccessor, Specialized, specialize};
 pub use kernel::{Element, device, kernel, lambda};
 pub use queue::{Queue, QueueBuilder};
+#[cfg(feature = "reference")]
+pub use reference::ReferenceOptions;
 pub use requirement::Operand;
 pub use scope::{Scope, scope};
 pub use shape::{Bounds, Shape};

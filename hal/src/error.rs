@@ -7,7 +7,7 @@ pub type Result<T> = std::result::Result<T, Error>;
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// The backend's library or driver is missing. The text says how to get it.
+    /// The backend's library or driver is missing. The text gives the reason, then a semicolon and the remedy.
     #[error("{0}")]
     Unavailable(String),
     /// The device lacks an optional call, or an instruction of a module.

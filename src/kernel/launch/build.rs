@@ -134,7 +134,8 @@ impl Call<'_> {
     }
 }
 
-fn target(info: &DeviceInfo) -> Target {
+/// What a module may use on a device.
+pub fn target(info: &DeviceInfo) -> Target {
     let has = |capability: Capabilities| info.capabilities.contains(capability);
     let sub_groups = match (has(Capabilities::SUB_GROUPS), has(Capabilities::INTEL_SUB_GROUPS)) {
         (_, true) => SubGroups::Intel,

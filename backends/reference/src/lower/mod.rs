@@ -23,9 +23,11 @@ pub(crate) fn build(words: &[u32], entry_point: &str, device: &DeviceInfo) -> Re
         let names: Vec<&str> = module.entry_points.iter().map(|entry| entry.name.as_str()).collect();
         return Err(Error::Build(format!("the module has no kernel `{entry_point}`; it has {names:?}")));
     };
-    needs::check_declared(&module, entry_point, device)?;
+    // Falx puts this before a kernel's name, to keep it apart from OpenCL's own functions.
+    let name = entry_point.strip_prefix("falx_").unwrap_or(entry_point).to_owned();
+    needs::check_declared(&module, &name, device)?;
 
-    let (name, files) = (entry.name.clone(), module.strings.clone());
+    let files = module.strings.clone();
     let kernel = Kernel { name, files, group_size: entry.group_size, ..Kernel::default() };
     let mut lowering = Lowering::new(&module, device, kernel)?;
     lowering.parameters(&module.functions[entry.function.0])?;
@@ -117,7 +119,7 @@ impl<'a> Lowering<'a> {
     fn parameters(&mut self, function: &Function) -> Result<()> {
         for (index, &value) in function.parameters.iter().enumerate() {
             let label = match &self.module[value].name {
-                Some(name) => format!("argument {index} (`{name}`)"),
+                Some(name) => format!("`{name}`"),
                 None => format!("argument {index}"),
             };
             let kind = match self.module.types[self.module[value].ty] {

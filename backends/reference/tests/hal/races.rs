@@ -46,7 +46,7 @@ const BOTH_LINES: [&str; 2] = ["writes at k.rs:1", "reads at k.rs:2"];
 fn a_race_names_the_kernel_the_place_both_work_items_and_both_lines() {
     assert_eq!(
         Rig::reference(|_| ()).report(&exchange(DATA, 1, |_| ()), groups(1, 2)),
-        "kernel `k` has a data race in global memory (byte 4 of argument 0 (`data`)): work-item [0] reads at k.rs:2 \
+        "kernel `k` has a data race in global memory (byte 4 of `data`): work-item [0] reads at k.rs:2 \
          and work-item [1] writes at k.rs:1, with nothing to order them"
     );
 }

@@ -26,7 +26,7 @@ fn accesses_out_of_bounds_or_misaligned_are_reported() {
             k.op(Op::Load, k.uint, &[pointer]);
         })
     };
-    assert_eq!(at(256), "reads out of bounds: 4 bytes at offset 256 of argument 0 (`data`), which has 256");
+    assert_eq!(at(256), "reads out of bounds: 4 bytes at offset 256 of `data`, which has 256");
     assert!(at(-4).starts_with("reads out of bounds: 4 bytes at offset -4"));
     assert!(at(2).starts_with("reads misaligned: offset 2"));
 

@@ -1,0 +1,67 @@
+//! What became of each backend when its drivers were loaded.
+
+use crate::{Device, Error, discovery};
+
+/// One way to reach devices, such as OpenCL: its devices, or why it has none.
+#[derive(Clone, Debug)]
+pub struct Backend {
+    name: String,
+    devices: Vec<Device>,
+    failure: Option<String>,
+}
+
+impl Backend {
+    pub(crate) fn new(name: &str, found: Result<&[Device], &Error>) -> Self {
+        let text = |error: &Error| {
+            let text = error.to_string();
+            text.strip_prefix(&format!("{name}: ")).unwrap_or(&text).to_owned()
+        };
+        Self { name: name.into(), devices: found.unwrap_or_default().to_vec(), failure: found.err().map(text) }
+    }
+
+    /// Every backend that Falx was built with, the reference device's aside. The first call loads the drivers.
+    pub fn all() -> Vec<Self> {
+        discovery::backends()
+    }
+
+    /// The word that selects it in [`Device::find`] and `FALX_DEVICE`.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Its devices, best first. The selector `name:1` finds the one at index 1.
+    pub fn devices(&self) -> &[Device] {
+        &self.devices
+    }
+
+    /// Why it failed to load, if it did.
+    pub fn failure(&self) -> Option<&str> {
+        self.failure.as_deref().map(|text| split(text).0)
+    }
+
+    /// What would make it load, if it failed and that is known.
+    pub fn remedy(&self) -> Option<&str> {
+        split(self.failure.as_deref()?).1
+    }
+}
+
+/// A backend's message gives the reason, with a driver's own words in brackets, then a semicolon and the remedy.
+fn split(text: &str) -> (&str, Option<&str>) {
+    let is_outside = |before: &str| before.matches('(').count() <= before.matches(')').count();
+    match text.match_indices("; ").find(|&(at, _)| is_outside(&text[..at])) {
+        Some((at, _)) => (&text[..at], Some(&text[at + 2..])),
+        None => (text, None),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_semicolon_in_brackets_does_not_start_the_remedy() {
+        assert_eq!(
+            super::split("no library (a; b); install it; or not"),
+            ("no library (a; b)", Some("install it; or not"))
+        );
+        assert_eq!(super::split("it broke (a; b)"), ("it broke (a; b)", None));
+    }
+}

@@ -1,0 +1,87 @@
+//! Launches of a finished module whose parameters the caller knows.
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use falx_hal as hal;
+
+use crate::executor::{Dispatch, DispatchArgument, KernelCommand, Program, Slot};
+use crate::requirement::Requirement;
+use crate::{CommandGroup, Device, Error, ErrorKind, Event, Result};
+
+/// The value of one parameter.
+#[derive(Clone, Copy, Debug)]
+pub enum RawArgument {
+    /// The memory that holds the operand with this index.
+    Memory(usize),
+    /// The bytes from the start of that memory to the operand, as a `u64`.
+    Offset(usize),
+    /// A scalar, or local memory.
+    Plain(hal::Argument),
+}
+
+/// One entry point, built for one device.
+#[derive(Clone)]
+pub struct RawKernel {
+    pub(super) name: &'static str,
+    pub(super) device: Device,
+    program: Arc<Program>,
+}
+
+/// A command's name lasts for ever, so each distinct one is kept, once.
+fn keep(name: &str) -> &'static str {
+    static NAMES: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
+    let mut names = NAMES.lock().unwrap_or_else(PoisonError::into_inner);
+    let kept = names.get(name).copied().unwrap_or_else(|| Box::leak(name.into()));
+    names.insert(kept);
+    kept
+}
+
+impl RawKernel {
+    /// Builds an entry point, which messages call `name`.
+    ///
+    /// # Safety
+    ///
+    /// The module is valid, is in a form that the device takes, and asks only for what the device has.
+    pub unsafe fn build(device: &Device, words: &[u32], entry_point: &str, name: &str) -> Result<Self> {
+        // SAFETY: the caller vouches for the module here, and for what it touches at each submit.
+        let program = unsafe { Program::build(device, &hal::Build::new(hal::Code::Spirv(words), entry_point)) };
+        let program = program.map_err(|error| Error::new(error.kind(), format!("cannot run `{name}` on {error}")))?;
+        Ok(Self { name: keep(name), device: device.clone(), program: Arc::new(program) })
+    }
+
+    /// The largest work-group that it can run in.
+    pub fn max_group_size(&self) -> usize {
+        self.program.max_group_size().min(self.device.info().limits.max_group_size)
+    }
+
+    pub(super) fn refusal(&self, kind: ErrorKind, why: impl std::fmt::Display) -> Error {
+        Error::new(kind, format!("cannot run `{}` on {}: {why}", self.name, self.device.info().name))
+    }
+
+    /// Submits one launch of `group_count` groups of `group_size`. The first dimension varies fastest.
+    ///
+    /// # Safety
+    ///
+    /// The queue is on this kernel's device, the launch is within its limits, and the arguments suit the parameters.
+    /// The kernel writes only writable operands, touches nothing outside them, and does nothing undefined.
+    pub unsafe fn submit(
+        &self,
+        group: CommandGroup<'_>,
+        (group_count, group_size): ([usize; 3], [usize; 3]),
+        operands: &[Requirement<'_>],
+        arguments: &[RawArgument],
+    ) -> Result<Event> {
+        let arguments = arguments.iter().map(|&argument| match argument {
+            RawArgument::Memory(operand) => DispatchArgument::Memory(Slot::Operand(operand)),
+            RawArgument::Offset(operand) => DispatchArgument::Offset(Slot::Operand(operand)),
+            RawArgument::Plain(plain) => DispatchArgument::Plain(plain),
+        });
+        let program = Arc::clone(&self.program);
+        let dispatch = [Dispatch { program, group_count, group_size, arguments: arguments.collect() }];
+        let dispatches = if group_count.contains(&0) { &[][..] } else { &dispatch };
+        let command = KernelCommand { name: self.name, operands, dispatches, scratch_bytes: 0, report: None };
+        // SAFETY: the caller's promise.
+        unsafe { group.submit_kernel(&command) }
+    }
+}
