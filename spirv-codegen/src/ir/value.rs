@@ -67,7 +67,8 @@ impl Type {
 pub struct Value(u32);
 
 impl Value {
-    pub(crate) fn index(self) -> usize {
+    /// Its number among its kernel's values, which count from 0.
+    pub fn index(self) -> usize {
         self.0 as usize
     }
 }

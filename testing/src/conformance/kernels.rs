@@ -1,0 +1,127 @@
+//! Checks of programs and of the kernel ABI.
+
+use falx_hal::{Argument, Build, Built, Code, Error, Launch};
+use falx_spirv_codegen::ir::{AtomicOp, Builtin, Kernel, Line, Memory, Op, Order, Purpose, Type, Value};
+use falx_spirv_codegen::{Builder, Compiled, Verified, compile};
+
+use super::rig::{Checked, Owned, Rig, ensure, ensure_equal};
+
+const PURPOSE: Purpose = Purpose::Declared(0);
+
+/// A module whose first parameter is global memory. `body` uses every parameter, so that none is dropped.
+fn module(rig: &Rig, body: impl FnOnce(&mut Builder, Value)) -> Checked<Compiled> {
+    let mut b = Builder::new(Kernel::new("conformance", Line { file: file!(), line: line!(), column: 1 }));
+    let out = b.memory_parameter("out", Memory::Global { read_only: false }, PURPOSE);
+    body(&mut b, out);
+    Ok(compile(Verified::new(b.finish())?, &falx::__private::target(rig.device.info()))?)
+}
+
+fn build(rig: &Rig, module: &Compiled) -> Checked<Built> {
+    rig.build(&Build::new(Code::Spirv(&module.words), &module.entry_point))
+}
+
+/// Runs a program on `words` zeros and then the other arguments, and gives the words.
+fn run(rig: &Rig, built: Built, groups: [[usize; 3]; 2], words: usize, others: &[Argument]) -> Checked<Vec<u64>> {
+    let (limits, [count, size]) = (&rig.device.info().limits, groups);
+    let fits = (0..3).all(|k| size[k] <= limits.max_group_extent[k] && count[k] <= limits.max_group_count[k]);
+    ensure(fits && size.iter().product::<usize>() <= built.max_group_size, "the check needs larger work-groups")?;
+    let (memory, mut launch) = (rig.upload(&vec![0; 8 * words])?, Launch::new(built.program, count, size));
+    launch.arguments.extend([Argument::Memory(memory)].into_iter().chain(others.iter().copied()));
+    // SAFETY: the launch is within the limits, and each kernel here keeps within the words that its check gives it.
+    rig.submit((rig.stream, true), |submission| unsafe { rig.device.launch(submission, &launch) })?;
+    Ok(rig.download(memory, 8 * words)?.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word)).collect())
+}
+
+/// Each work-item adds one to its first word, and writes its built-ins into its second, a hexadecimal digit each.
+fn ids_module(rig: &Rig) -> Checked<Compiled> {
+    module(rig, |b, out| {
+        let (mut index, mut digits) = (b.size(0), b.size(0));
+        for axis in (0..3).rev() {
+            let parts = [Builtin::LocalId, Builtin::GroupId, Builtin::GroupSize, Builtin::GroupCount];
+            let parts = parts.map(|builtin| b.builtin(builtin(axis)));
+            let (extent, id) = (b.op(Op::Mul, &parts[2..]), b.builtin(Builtin::GlobalId(axis)));
+            let before = b.op(Op::Mul, &[index, extent]);
+            index = b.op(Op::Add, &[before, id]);
+            for part in parts {
+                let shifted = b.op_with(Op::Shl, digits, 4);
+                digits = b.op(Op::Or, &[shifted, part]);
+            }
+        }
+        let (first, one) = (b.op_with(Op::Mul, index, 16), b.constant(Type::I32, 1));
+        let second = b.offset(first, 8);
+        b.atomic(AtomicOp::Add, Order::Relaxed, Type::I32, &[out, first, one]);
+        b.store(out, second, digits);
+    })
+}
+
+fn check_ids(rig: &Rig, built: Built) -> Checked {
+    [[[1, 1, 1], [1, 1, 1]], [[3, 2, 4], [5, 3, 2]], [[7, 1, 1], [1, 1, 3]]].into_iter().try_for_each(
+        |[count, size]| {
+            let extent = [0, 1, 2].map(|axis| count[axis] * size[axis]);
+            let words = |index: usize| {
+                let id = [index % extent[0], index / extent[0] % extent[1], index / extent[0] / extent[1]];
+                let parts = [2, 1, 0].into_iter().flat_map(|k| [id[k] % size[k], id[k] / size[k], size[k], count[k]]);
+                [1, parts.fold(0, |digits, part| digits << 4 | part as u64)]
+            };
+            let expected: Vec<u64> = (0..extent.iter().product()).flat_map(words).collect();
+            let found = run(rig, built, [count, size], expected.len(), &[])?;
+            ensure_equal(&expected, &found, format_args!("{count:?} groups of {size:?}"))
+        },
+    )
+}
+
+pub(super) fn ids(rig: &Rig) -> Checked {
+    check_ids(rig, build(rig, &ids_module(rig)?)?)
+}
+
+pub(super) fn arguments(rig: &Rig) -> Checked {
+    const TYPES: [Type; 5] = [Type::I8, Type::I64, Type::I16, Type::F32, Type::I32];
+    // Two work-items each put their own copy of a scalar in local memory, and write out the other's.
+    let module = module(rig, |b, out| {
+        let id = b.builtin(Builtin::LocalId(0));
+        let other = b.op_with(Op::Xor, id, 1);
+        let slots = TYPES.map(|ty| {
+            let value = b.scalar_parameter("value", ty, PURPOSE);
+            let (local, bits) = (b.memory_parameter("local", Memory::LocalParameter, PURPOSE), b.to_bits(value));
+            let (own, at) = (b.resize(id, false, ty.as_int()), b.op_with(Op::Mul, id, ty.bytes()));
+            let marked = b.op(Op::Xor, &[bits, own]);
+            b.store(local, at, marked);
+            local
+        });
+        b.barrier();
+        for (k, (ty, local)) in (0..).zip(TYPES.into_iter().zip(slots)) {
+            let (from, to) = (b.op_with(Op::Mul, other, ty.bytes()), b.op_with(Op::Mul, id, 8));
+            let (value, to) = (b.load(ty.as_int(), local, from), b.offset(to, 16 * k));
+            b.store(out, to, value);
+        }
+    })?;
+    let built = build(rig, &module)?;
+    // The second launch shows a backend that keeps the arguments of the first.
+    [0x8899_aabb_c0dd_eeff_u64, 0x0123_4567_3f2b_4d6e].into_iter().try_for_each(|bits| {
+        let scalar = |ty: Type| Argument::Scalar { bits: bits & ty.mask(), bytes: ty.bytes() as u8 };
+        let others = TYPES.map(|ty| [scalar(ty), Argument::Local(2 * ty.bytes() as usize)]);
+        let expected = TYPES.map(|ty| [(bits ^ 1) & ty.mask(), bits & ty.mask()]);
+        let found = run(rig, built, [[1; 3], [2, 1, 1]], 2 * TYPES.len(), others.as_flattened())?;
+        ensure_equal(expected.as_flattened(), &found, format_args!("arguments from {bits:#x}"))
+    })
+}
+
+pub(super) fn binary(rig: &Rig) -> Checked {
+    let module = ids_module(rig)?;
+    // SAFETY: the program is this device's.
+    let Some(binary) = unsafe { rig.device.program_binary(build(rig, &module)?.program) }? else { return Ok(()) };
+    check_ids(rig, rig.build(&Build::new(Code::Binary(&binary), &module.entry_point))?)
+}
+
+pub(super) fn missing_entry_point(rig: &Rig) -> Checked {
+    let module = ids_module(rig)?;
+    // SAFETY: the module is valid.
+    match unsafe { rig.device.build(&Build::new(Code::Spirv(&module.words), "absent")) } {
+        Err(Error::Build(text)) => ensure(text.contains("absent"), "the error does not name the entry point"),
+        Err(other) => Err(format!("the error is not `Build`: {other:?}").into()),
+        Ok(built) => {
+            rig.own(Owned::Program(built.program));
+            Err("it built".into())
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! One closure on every device.
+
+use std::sync::LazyLock;
+
+use falx::{Device, ErrorKind, Queue, ReferenceOptions};
+
+use crate::{Compare, Mismatch, Tolerance};
+
+/// Kept, so that a property test compiles each kernel once.
+static REFERENCE: LazyLock<Device> = LazyLock::new(Device::reference);
+static SHUFFLED: LazyLock<Device> =
+    LazyLock::new(|| Device::reference_with(ReferenceOptions::new().seed(1)).expect("the default limits are valid"));
+
+/// Runs a closure on the reference device and on every other device, and gives the reference device's result if all
+/// agree with it.
+///
+/// One of the others is a reference device that shuffles its work-items, so a result that depends on their order
+/// shows on a machine with no driver too. A device that lacks a capability that the closure needs, such as `f64`, is
+/// passed over with a note on standard error. Inside `proptest!`, `?` turns a mismatch into a failure that shrinks.
+///
+/// # Errors
+///
+/// The closure or one of its commands fails on some device, as when the reference device finds a data race; or a
+/// result is beyond the tolerance.
+pub fn compare<R: Compare>(
+    tolerance: Tolerance,
+    mut run: impl FnMut(&Queue) -> falx::Result<R>,
+) -> Result<R, Mismatch> {
+    let expected = reference_result(&mut run)?;
+    let shuffled = format!("{} with shuffled work-items", *SHUFFLED);
+    check(&expected, result_on(&SHUFFLED, &mut run), &shuffled, tolerance)?;
+    for device in Device::all() {
+        match result_on(&device, &mut run) {
+            Err(error) if error.kind() == ErrorKind::Unsupported => eprintln!("falx-testing: passed over: {error}"),
+            found => check(&expected, found, &device.to_string(), tolerance)?,
+        }
+    }
+    Ok(expected)
+}
+
+/// Like [`compare`], with these devices as the others. None is passed over.
+///
+/// # Errors
+///
+/// As for [`compare`].
+pub fn compare_on<R: Compare>(
+    devices: &[Device],
+    tolerance: Tolerance,
+    mut run: impl FnMut(&Queue) -> falx::Result<R>,
+) -> Result<R, Mismatch> {
+    let expected = reference_result(&mut run)?;
+    for (index, device) in devices.iter().enumerate() {
+        check(&expected, result_on(device, &mut run), &format!("{device}, which is `devices[{index}]`"), tolerance)?;
+    }
+    Ok(expected)
+}
+
+fn reference_result<R>(run: &mut impl FnMut(&Queue) -> falx::Result<R>) -> Result<R, Mismatch> {
+    result_on(&REFERENCE, run).map_err(|error| Mismatch::failed(&*REFERENCE, error))
+}
+
+/// The closure's result, unless one of its commands failed with nothing asking.
+fn result_on<R>(device: &Device, run: &mut impl FnMut(&Queue) -> falx::Result<R>) -> falx::Result<R> {
+    let queue = Queue::on(device)?;
+    let result = run(&queue);
+    let unheard = queue.wait();
+    result.and_then(|result| unheard.map(|()| result))
+}
+
+fn check<R: Compare>(expected: &R, found: falx::Result<R>, device: &str, tolerance: Tolerance) -> Result<(), Mismatch> {
+    let found = found.map_err(|error| Mismatch::failed(device, error))?;
+    expected.difference(&found, tolerance).map_or(Ok(()), |it| Err(Mismatch::differs(&*REFERENCE, device, it)))
+}

@@ -1,0 +1,126 @@
+//! Random expressions, over every operation that has one exact result.
+
+use falx_spirv_codegen::ir::{Builtin, Op, Type};
+
+use super::generate::{Context, Generator};
+use super::syntax::{Expression, Form, Memory, VARIABLES, VARYING};
+use crate::choices::Choices;
+use crate::edges::Sealed;
+
+const INTEGERS: [Type; 6] = [Type::I32, Type::I64, Type::I8, Type::I16, Type::I32, Type::I64];
+const NUMBERS: [Type; 7] = [Type::I32, Type::I64, Type::F32, Type::F64, Type::I8, Type::I16, Type::F32];
+
+use Op::*;
+const ON_INTEGERS: [Op; 21] = [
+    Add,
+    Sub,
+    Mul,
+    Xor,
+    And,
+    Or,
+    Not,
+    Shl,
+    UShr,
+    SShr,
+    SMin,
+    UMin,
+    SMax,
+    UMax,
+    SMulHi,
+    UMulHi,
+    CountOnes,
+    LeadingZeros,
+    Add,
+    Add,
+    Xor,
+];
+const ON_FLOATS: [Op; 17] =
+    [FAdd, FSub, FMul, FDiv, FRem, FNeg, Fma, FMin, FMax, FAbs, CopySign, Floor, Ceil, Trunc, Round, RoundEven, Sqrt];
+
+fn arity(op: Op) -> usize {
+    match op {
+        Not | CountOnes | LeadingZeros | FNeg | FAbs | Floor | Ceil | Trunc | Round | RoundEven | Sqrt => 1,
+        Fma | Select => 3,
+        _ => 2,
+    }
+}
+
+/// The bits of a small number, an edge value, or any value.
+pub(super) fn constant(choices: &mut Choices<'_>, ty: Type) -> u64 {
+    fn of<T: Sealed + Copy>(choices: &mut Choices<'_>) -> T {
+        match choices.below(5) {
+            0 => T::ordinary(choices.below(9) as i16),
+            1 => T::ordinary(choices.below(256) as i16 - 128),
+            2 | 3 => choices.pick(&T::edges()),
+            _ => T::from_low_bits(choices.bits()),
+        }
+    }
+    let bits = match ty {
+        Type::F32 => of::<f32>(choices).to_bits().into(),
+        Type::F64 => of::<f64>(choices).to_bits(),
+        Type::I8 => of::<i8>(choices) as u64,
+        Type::I16 => of::<i16>(choices) as u64,
+        Type::I32 => of::<i32>(choices) as u64,
+        _ => of::<i64>(choices) as u64,
+    };
+    bits & ty.mask()
+}
+
+impl Generator<'_, '_> {
+    /// An expression, of type `ty` as a rule. One that `is_uniform` has one value for a whole work-group.
+    pub fn expression(&mut self, context: &Context, ty: Type, is_uniform: bool, depth: usize) -> Expression {
+        if depth == 0 || ty != Type::Bool && self.choices.below(5) == 0 {
+            return Expression::leaf(self.leaf(context, ty, is_uniform));
+        }
+        let other = self.choices.pick(&NUMBERS);
+        let apply = |op, ty| (Form::Op(op, ty), vec![ty; arity(op)]);
+        let (form, types) = match (self.choices.below(16), ty) {
+            (15, _) => (Form::Op(Select, ty), vec![Type::Bool, ty, ty]),
+            (12.., Type::Bool) => apply(self.choices.pick(&[And, Or, Xor, Not, Eq, Ne]), ty),
+            (_, Type::Bool) if other.is_float() => apply(self.choices.pick(&[FLt, FLe, FEq, FNe]), other),
+            (_, Type::Bool) => apply(self.choices.pick(&[SLt, SLe, ULt, ULe, SLt, ULt, Eq, Ne]), other),
+            (13 | 14, _) => (Form::Cast { to: ty, signed: self.choices.one_in(2) }, vec![other]),
+            (12, _) => (Form::Bits(ty), vec![other]),
+            (11, _) => (Form::Input(ty, self.guard()), vec![Type::I32]),
+            (_, Type::F32 | Type::F64) => apply(self.choices.pick(&ON_FLOATS), ty),
+            (10, _) => (Form::Divide(self.choices.pick(&[SDiv, UDiv, SRem, URem]), ty, self.guard()), vec![ty; 2]),
+            (8 | 9, _) => self.load(context, is_uniform),
+            _ => apply(self.choices.pick(&ON_INTEGERS), ty),
+        };
+        let operands = types.into_iter().map(|ty| self.expression(context, ty, is_uniform, depth - 1)).collect();
+        Expression { form, operands }
+    }
+
+    /// A condition that holds for most work-items.
+    pub fn likely(&mut self, context: &Context) -> Expression {
+        let (ty, is_uniform) = (self.choices.pick(&INTEGERS), self.choices.one_in(4));
+        let rare = Expression::leaf(Form::Constant(ty, self.choices.below(8) as u64));
+        Expression { form: Form::Op(Ne, ty), operands: vec![self.expression(context, ty, is_uniform, 1), rare] }
+    }
+
+    fn load(&mut self, context: &Context, is_uniform: bool) -> (Form, Vec<Type>) {
+        let memories = [Memory::Global, Memory::Local, Memory::Private, Memory::Reference];
+        match self.choices.below(if is_uniform { 1 } else { 6 }) {
+            0 => (Form::Table(self.guard()), vec![Type::I32]),
+            1 => (Form::Either, vec![Type::Bool, Type::I32]),
+            2 | 3 if context.is_sharing => (Form::Peer(self.choices.pick(&memories[..2])), vec![Type::I32; 2]),
+            _ => (Form::Cell(self.choices.pick(&memories), self.guard()), vec![Type::I32]),
+        }
+    }
+
+    fn leaf(&mut self, context: &Context, ty: Type, is_uniform: bool) -> Form {
+        let axis = self.choices.pick(&[0, 0, 0, 1, 2]);
+        let builtins = [Builtin::GroupId, Builtin::GroupSize, Builtin::GroupCount, Builtin::LocalId, Builtin::GlobalId];
+        match self.choices.below(10) {
+            0 | 1 => Form::Constant(ty, constant(self.choices, ty)),
+            2 => Form::Builtin(self.choices.pick(&builtins[..if is_uniform { 3 } else { 5 }])(axis)),
+            3 if !context.loops.is_empty() && !is_uniform => Form::Turn(self.choices.pick(&context.loops)),
+            3 => Form::Argument,
+            _ if is_uniform => Form::Variable(VARYING + self.choices.below(VARIABLES.len() - VARYING)),
+            _ => {
+                let alike: Vec<usize> = (0..VARIABLES.len()).filter(|&index| VARIABLES[index] == ty).collect();
+                Form::Variable(self.choices.pick(&alike))
+            }
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! Random kernels on a device, through a queue.
+//!
+//! The fault record is an ordinary buffer here. So a fault poisons nothing, and hides nothing that the reference
+//! device has to say of what happened after it.
+
+use falx::__private::{RawArgument, RawKernel};
+use falx::{Buffer, Device, Operand, Queue, ReadWrite};
+use falx_hal::Argument;
+use falx_spirv_codegen::Compiled;
+
+use super::data::{Data, Parameter};
+use super::syntax::Kernel;
+
+/// The value of each parameter, for the kernel numbered `selector`. The operands are the arrays, in order.
+pub(super) fn arguments(compiled: &Compiled, selector: usize, kernel: &Kernel, data: &Data) -> Vec<RawArgument> {
+    let argument = |&purpose| match Parameter::of(purpose) {
+        Parameter::Selector => RawArgument::Plain(Argument::Scalar { bits: selector as u64, bytes: 4 }),
+        Parameter::Argument => RawArgument::Plain(Argument::Scalar { bits: data.argument, bytes: 8 }),
+        Parameter::Local(each) => {
+            RawArgument::Plain(Argument::Local((each as usize * kernel.group_items()).max(1).next_multiple_of(16)))
+        }
+        Parameter::Memory(array) => RawArgument::Memory(array as usize),
+        Parameter::Offset(array) => RawArgument::Offset(array as usize),
+    };
+    compiled.parameters.iter().map(argument).collect()
+}
+
+pub(super) struct Module<'a> {
+    compiled: &'a Compiled,
+    queue: Queue,
+    raw: RawKernel,
+}
+
+impl<'a> Module<'a> {
+    /// The module was compiled for a device with the same capabilities.
+    pub fn build(device: &Device, compiled: &'a Compiled) -> falx::Result<Self> {
+        // SAFETY: Falx's compiler made the module, for these capabilities.
+        let raw = unsafe { RawKernel::build(device, &compiled.words, &compiled.entry_point, "random") }?;
+        Ok(Self { compiled, queue: Queue::on(device)?, raw })
+    }
+
+    /// The kernel is the module's at `selector`, and fits the device's limits.
+    pub fn launch(&self, selector: usize, kernel: &Kernel) -> falx::Result<Data> {
+        let (size, limit) = (kernel.group_items(), self.raw.max_group_size());
+        if size > limit {
+            return Err(falx::Error::other(format!("the module runs in groups of up to {limit}, and needs {size}")));
+        }
+        let mut data = Data::before(kernel);
+        let arguments = arguments(self.compiled, selector, kernel, &data);
+        // A word goes before each array, so that no offset is zero.
+        let buffers = data.arrays.each_ref().map(|words| Buffer::from([&[0], &words[..]].concat()));
+        let views: Vec<_> = buffers.iter().map(|buffer| buffer.slice(1..)).collect::<falx::Result<_>>()?;
+        let operands: Vec<_> = views.iter().map(Operand::<_, 1, ReadWrite>::into_requirement).collect();
+        let groups = (kernel.group_count, kernel.group_size);
+        // SAFETY: the arguments follow the module's own list, every operand is writable, and a generated kernel keeps
+        // within arrays of the sizes that `Data` gives them.
+        unsafe { self.raw.submit(self.queue.command_group(), groups, &operands, &arguments) }?.wait()?;
+        views.iter().zip(&mut data.arrays).try_for_each(|(view, words)| view.read_into(words))?;
+        Ok(data)
+    }
+}

@@ -1,0 +1,158 @@
+//! Statements.
+
+use falx::Capabilities;
+use falx_spirv_codegen::ir::{AtomicOp, Builtin, Op, Order, Scope, Type, Value};
+
+use super::{Lowering, line};
+use crate::kernels::data::Array;
+use crate::kernels::syntax::{COUNTERS, Expression, Guard, Name, Statement, VARIABLES};
+
+impl Lowering<'_> {
+    fn statements(&mut self, statements: &[Statement]) {
+        statements.iter().for_each(|statement| self.statement(statement));
+    }
+
+    pub(super) fn statement(&mut self, statement: &Statement) {
+        *self.statements += 1;
+        self.b.at(line(*self.statements));
+        match statement {
+            Statement::Assign(to, value) => {
+                let value = self.typed(value, VARIABLES[*to]);
+                self.assign(*to, value);
+            }
+            Statement::Store(cell, value) => {
+                let value = self.typed(value, Type::I32);
+                let (root, offset) = self.cell(cell.memory, cell.guard, &cell.index);
+                self.b.store(root, offset, value);
+            }
+            Statement::Point(memory) => self.point(*memory),
+            Statement::Atomic { op, order, cell, operands, old } => {
+                let count = usize::from(*op != AtomicOp::Load) + usize::from(*op == AtomicOp::CompareSwap);
+                let mut args = <[Value; 2]>::from(self.cell(cell.memory, cell.guard, &cell.index)).to_vec();
+                args.extend(operands[..count].iter().map(|operand| self.typed(operand, Type::I32)));
+                if let Some(value) = self.b.atomic(*op, *order, Type::I32, &args) {
+                    self.assign(*old, value);
+                }
+            }
+            Statement::Count { op, order, is_local, is_wide, operand } => {
+                self.count(*op, *order, *is_local && self.is_collective, *is_wide, operand)
+            }
+            Statement::Array { elements, index, to } => self.array(elements, index, *to),
+            Statement::If(condition, yes, no) => {
+                let condition = self.typed(condition, Type::Bool);
+                self.b.open_if(condition);
+                self.statements(yes);
+                self.b.otherwise();
+                self.statements(no);
+                self.b.close();
+            }
+            Statement::Block(name, body) => {
+                self.labels.push((*name, self.b.open_block()));
+                self.statements(body);
+                self.labels.pop();
+                self.b.close();
+            }
+            Statement::Loop { name, turns, bounded, body } => self.repeat(*name, turns, *bounded, body),
+            Statement::Exit(name) => {
+                if let Some(&(_, label)) = self.labels.iter().find(|label| label.0 == *name) {
+                    self.b.exit(label);
+                }
+            }
+            Statement::Assert(condition) => {
+                let condition = self.typed(condition, Type::Bool);
+                self.check(condition, condition);
+            }
+            Statement::Panic => {
+                let never = self.b.constant(Type::Bool, 0);
+                self.check(never, never);
+                self.b.never();
+            }
+            Statement::Barrier => self.b.barrier(),
+            Statement::Share(body) => {
+                self.b.barrier();
+                self.statements(body);
+                self.b.barrier();
+            }
+            Statement::Exchange { to, value, source } => {
+                let (value, source) = (self.typed(value, VARIABLES[*to]), self.member(source, self.size));
+                let value = self.b.exchange(Scope::Group, value, source);
+                self.assign(*to, value);
+            }
+            Statement::Shuffle { to, value, source } => self.shuffle(*to, value, source),
+        }
+    }
+
+    fn assign(&mut self, to: usize, value: Value) {
+        self.uses.assigned[to] = true;
+        let (value, start) = (self.cast(value, VARIABLES[to], true), self.b.size(0));
+        self.b.store(self.variables[to], start, value);
+    }
+
+    fn count(&mut self, op: AtomicOp, order: Order, is_local: bool, is_wide: bool, operand: &Expression) {
+        let (ty, needs) = match (op, is_wide) {
+            (AtomicOp::FAdd, false) => (Type::F32, Capabilities::ATOMIC_F32_ADD),
+            (AtomicOp::FAdd, true) => (Type::F64, Capabilities::ATOMIC_F64_ADD | Capabilities::ATOMIC_64),
+            (_, false) => (Type::I32, Capabilities::empty()),
+            (_, true) => (Type::I64, Capabilities::ATOMIC_64),
+        };
+        if !self.shared.capabilities.contains(needs) || self.available(ty) != ty {
+            return;
+        }
+        // Floats that are small whole numbers add up exactly, in any order.
+        let operand = if ty.is_float() { self.index(operand, 4, Guard::Wrap) } else { self.typed(operand, ty) };
+        let operand = self.cast(operand, ty, false);
+        let local = (self.shared.counters, self.b.size(0));
+        let (root, first) = if is_local { local } else { self.shared.arrays[Array::Counters as usize] };
+        let counter = COUNTERS.iter().position(|ops| ops.contains(&op)).expect("the operation has a counter");
+        let word = 2 * counter as u64 + u64::from(is_wide);
+        self.uses.local_counters.extend(is_local.then_some(word));
+        let offset = self.b.offset(first, 8 * word);
+        self.b.atomic(op, order, ty, &[root, offset, operand]);
+    }
+
+    fn array(&mut self, elements: &[Expression; 2], index: &Expression, to: usize) {
+        let ty = self.available(VARIABLES[to]);
+        let (array, start) = (self.b.variable(2 * ty.bytes()), self.b.size(0));
+        for (position, element) in (0..).zip(elements) {
+            let (value, at) = (self.typed(element, ty), self.b.size(position * ty.bytes()));
+            self.b.store(array, at, value);
+        }
+        let index = self.index(index, 2, Guard::Recheck);
+        let (root, offset) = self.indexed((array, start), index, ty.bytes());
+        let value = self.b.load(ty, root, offset);
+        self.assign(to, value);
+    }
+
+    fn repeat(&mut self, name: Name, turns: &Expression, bounded: bool, body: &[Statement]) {
+        let (turns, counter, zero) = (self.index(turns, 5, Guard::Wrap), self.b.variable(8), self.b.size(0));
+        self.b.store(counter, zero, zero);
+        let label = self.b.open_loop(bounded);
+        let turn = self.b.load(Type::I64, counter, zero);
+        let (goes_on, next) = (self.b.op(Op::ULt, &[turn, turns]), self.b.op_with(Op::Add, turn, 1));
+        self.b.exit_unless(goes_on, label);
+        self.b.store(counter, zero, next);
+        self.labels.push((name, label));
+        self.turns.push((name, turn));
+        self.statements(body);
+        self.labels.pop();
+        self.turns.pop();
+        self.b.close();
+    }
+
+    /// Fetches the source's lane number, which must be the number asked for, and then the value of the work-item's
+    /// own lane by way of that.
+    fn shuffle(&mut self, to: usize, value: &Expression, source: &Expression) {
+        let value = self.typed(value, VARIABLES[to]);
+        let [lane, size] = [Builtin::Lane, Builtin::SubGroupSize].map(|builtin| {
+            let value = self.b.builtin(builtin);
+            self.b.resize(value, false, Type::I64)
+        });
+        let source = self.member(source, size);
+        let theirs = self.b.exchange(Scope::SubGroup, lane, source);
+        let is_right = self.b.op(Op::Eq, &[theirs, source]);
+        let mine = self.b.exchange(Scope::SubGroup, value, lane);
+        let wrong = self.b.constant(self.b.ty(value), 0x5555_5555_5555_5555);
+        let value = self.b.op(Op::Select, &[is_right, mine, wrong]);
+        self.assign(to, value);
+    }
+}

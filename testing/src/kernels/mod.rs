@@ -1,0 +1,162 @@
+//! Random kernels: made as trees, lowered to the IR, and checked against an interpreter of that.
+
+mod data;
+mod expressions;
+mod generate;
+mod launch;
+mod listing;
+mod lower;
+mod oracle;
+mod save;
+mod shrink;
+mod syntax;
+
+use std::fmt;
+
+use falx::{Capabilities, Device, DeviceInfo, DeviceKind, ReferenceOptions};
+use falx_spirv_codegen::{Compiled, Refusal, Target, Verified, ir};
+
+use self::data::{ARRAYS, Array, Data};
+use self::launch::Module;
+use self::oracle::Expected;
+use self::syntax::Kernel;
+use crate::case::Nth;
+use crate::choices::Choices;
+use crate::{Compare, Difference, Mismatch, Tolerance};
+
+const ORACLE: &str = "an interpreter of the IR before Falx's passes";
+
+/// Independent kernels that share a module.
+#[derive(Clone)]
+pub(crate) struct Kernels {
+    kernels: Vec<Kernel>,
+    /// Chooses what is free to choose about the reference device.
+    variation: u64,
+}
+
+fn compile(module: &ir::Kernel, device: &DeviceInfo) -> Result<Compiled, Refusal> {
+    let target = Target { generic_address_space: true, ..falx::__private::target(device) };
+    falx_spirv_codegen::compile(Verified::new(module.clone())?, &target)
+}
+
+impl Kernels {
+    pub fn generate(choices: &mut Choices<'_>) -> Self {
+        // One barrier changes how a whole module handles its faults.
+        // It also makes a driver's build grow faster than the module, so such modules hold fewer kernels.
+        let is_collective = !choices.one_in(3);
+        let count = if choices.one_in(8) {
+            1
+        } else if is_collective {
+            2 + choices.below(3)
+        } else {
+            8 + choices.below(9)
+        };
+        let mut kernel = || {
+            let budget = if count == 1 { 8 + choices.below(24) } else { 2 + choices.below(6) };
+            generate::kernel(choices, is_collective, budget)
+        };
+        Self { kernels: (0..count).map(|_| kernel()).collect(), variation: choices.below(1 << 16) as u64 }
+    }
+
+    pub fn generate_one(choices: &mut Choices<'_>) -> Self {
+        let (variation, is_collective, budget) = (choices.below(1 << 16), !choices.one_in(3), 1 + choices.below(24));
+        let mut kernel = generate::kernel(choices, is_collective, budget);
+        kernel.group_size[0] = kernel.group_size[0].min(5);
+        kernel.group_count = [kernel.group_count[0].min(2), 1, 1];
+        Self { kernels: vec![kernel], variation: variation as u64 }
+    }
+
+    pub fn len(&self) -> usize {
+        self.kernels.len()
+    }
+
+    pub fn simplified(&self, n: usize) -> Option<Self> {
+        let (mut simpler, nth) = (self.clone(), &mut Nth(n));
+        let kernels = &mut simpler.kernels;
+        (nth.remove(kernels, 1) || kernels.iter_mut().any(|kernel| shrink::kernel(kernel, nth))).then_some(simpler)
+    }
+
+    fn reference(&self, capabilities: Capabilities) -> Device {
+        let size = [8, 1, 3, 4, 16, 32][self.variation as usize % 6];
+        let options = ReferenceOptions::new().seed(self.variation).sub_group_size(size).without(!capabilities);
+        Device::reference_with(options.branch_limit(1 << 26)).expect("the default limits are valid")
+    }
+
+    /// The kernels, with work-groups that a device has room for.
+    fn fitted(&self, device: &DeviceInfo) -> Vec<Kernel> {
+        let mut kernels = self.kernels.clone();
+        for kernel in &mut kernels {
+            let mut room = device.limits.max_group_size;
+            for (size, limit) in kernel.group_size.iter_mut().zip(device.limits.max_group_extent) {
+                *size = (*size).min(limit).min(room).max(1);
+                room /= *size;
+            }
+        }
+        kernels
+    }
+
+    /// Checks the passes for a target that the variation chooses.
+    pub fn check_passes(&self) -> Result<(), Mismatch> {
+        let (intel, khronos) = (Capabilities::INTEL_SUB_GROUPS, Capabilities::SUB_GROUPS);
+        let lacks = [Capabilities::empty(), intel, intel | khronos, intel | khronos | Capabilities::F64];
+        self.check_each(&[&self.reference(!lacks[self.variation as usize / 6 % lacks.len()])])
+    }
+
+    pub fn check(&self, device: &Device) -> Result<(), Mismatch> {
+        if device.info().kind == DeviceKind::Reference {
+            self.check_passes()?;
+        }
+        self.check_each(&[&self.reference(device.info().capabilities), device])
+    }
+
+    /// The first device is a reference device, and has the capabilities of the last.
+    fn check_each(&self, devices: &[&Device]) -> Result<(), Mismatch> {
+        let last = devices[devices.len() - 1].info();
+        let kernels = self.fitted(last);
+        let module = lower::lower(&kernels, last.capabilities);
+        let compiled = compile(&module, last)
+            .map_err(|refusal| Mismatch::failed("Falx's compiler", falx::Error::other(refusal)))?;
+        let expected: Vec<Expected> = (0..kernels.len()).map(|k| oracle::run(&module, k, &kernels[k])).collect();
+
+        let mut authority = ORACLE.to_owned();
+        for device in devices {
+            let built = Module::build(device, &compiled).map_err(|error| Mismatch::failed(device, error))?;
+            for (selector, (kernel, expected)) in kernels.iter().zip(&expected).enumerate() {
+                let found = built.launch(selector, kernel);
+                let found = found.map_err(|it| Mismatch::failed(device, it).about(format!("kernel {selector}")))?;
+                if let Some((array, difference)) = difference(expected, &found) {
+                    let subject = format!("`{}` of kernel {selector}", array.name());
+                    return Err(Mismatch::differs(authority, device, difference).about(subject));
+                }
+            }
+            authority = device.to_string();
+        }
+        Ok(())
+    }
+}
+
+fn difference(expected: &Expected, found: &Data) -> Option<(Array, Difference)> {
+    let fault = found.fault();
+    if !fault.map_or(expected.faults.is_empty(), |fault| expected.faults.contains(&fault)) {
+        let describe = |fault: Option<&falx_spirv_codegen::fault::Record>| match fault {
+            Some(it) => {
+                format!("a fault at line {} in work-item {} with {:#x}", it.site.0, it.details[0], it.details[1])
+            }
+            None => "no fault".into(),
+        };
+        let (a, b) = (describe(expected.faults.first()), describe(fault.as_ref()));
+        return Some((Array::FaultRecord, Difference::new(format_args!("{a}"), format_args!("{b}"))));
+    }
+    let mut arrays = ARRAYS.into_iter().filter(|&array| expected.is_settled && array != Array::FaultRecord);
+    arrays.find_map(|array| {
+        let (a, b) = (&expected.data.arrays[array as usize], &found.arrays[array as usize]);
+        let index = a.difference(b, Tolerance::EXACT)?.index()[0];
+        Some((array, Difference::new(format_args!("{:#x}", a[index]), format_args!("{:#x}", b[index])).at(index)))
+    })
+}
+
+impl fmt::Display for Kernels {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.kernels.iter().enumerate().try_for_each(|(index, kernel)| write!(f, "kernel {index}: {kernel}"))
+    }
+}

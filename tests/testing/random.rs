@@ -1,0 +1,32 @@
+//! Random kernels and programs.
+
+use falx_testing::Case;
+
+use crate::devices::every_device;
+
+#[test]
+fn random_kernels_give_the_right_results_on_every_device() {
+    for device in every_device() {
+        for case in (100..108).map(Case::kernels) {
+            case.check(&device).unwrap_or_else(|mismatch| panic!("{case:?}{mismatch}"));
+        }
+    }
+}
+
+#[test]
+fn random_programs_give_the_right_results_on_every_device() {
+    for device in every_device() {
+        for case in (100..140).map(Case::program) {
+            case.check(&device).unwrap_or_else(|mismatch| panic!("{case:?}{mismatch}"));
+        }
+    }
+}
+
+#[test]
+fn the_passes_change_no_result() {
+    for seed in 0..400 {
+        let mut bytes = [0; 2048];
+        fastrand::Rng::with_seed(seed).fill(&mut bytes);
+        Case::check_passes(&bytes).unwrap_or_else(|mismatch| panic!("seed {seed}: {mismatch}"));
+    }
+}
