@@ -255,6 +255,11 @@ impl Builder {
         self.region.insts[start..].rotate_left(middle - start);
     }
 
+    /// Takes out the instructions of the innermost region, to be put elsewhere.
+    pub(crate) fn take_instructions(&mut self) -> Vec<Inst> {
+        std::mem::take(&mut self.region.insts)
+    }
+
     /// Opens a construct that [`close`](Self::close) ends.
     pub(crate) fn open(&mut self, kind: Kind, args: &[Value], params: &[Value], results: &[Value]) {
         let inst = self.inst(kind, args, results);

@@ -24,6 +24,17 @@ impl Verified {
                 _ => return Err(Invalid(format!("parameter `{}` has a type that cannot be passed", parameter.name))),
             }
         }
+        for memory in &kernel.memories {
+            let Memory::Constant { cells, .. } = memory else { continue };
+            let is_constant = |&(_, cell): &(u64, Value)| match kernel.memory(cell) {
+                Some(target) => matches!(target, Memory::Constant { .. }),
+                None => kernel.values.bits(cell).is_some(),
+            };
+            require(
+                cells.iter().all(is_constant),
+                "constant data holds a computed value, or the address of a variable",
+            )?;
+        }
         verifier.region(&kernel.body, &[])?;
         Ok(Self(kernel))
     }

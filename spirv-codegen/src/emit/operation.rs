@@ -45,7 +45,11 @@ impl Emitter<'_> {
         let code = match (op, op.instruction()) {
             (Op::And, _) if on_booleans => Code::LogicalAnd,
             (Op::Or, _) if on_booleans => Code::LogicalOr,
-            (Op::Not, _) if on_booleans => Code::LogicalNot,
+            // Intel's GPU compiler (22.43) ends the process when it reads an `OpLogicalNot`.
+            (Op::Not, _) if on_booleans => {
+                operands.push(IdRef(self.module.constant(Type::Bool, 0)));
+                Code::LogicalEqual
+            }
             (Op::Eq, _) if on_booleans => Code::LogicalEqual,
             (Op::Ne | Op::Xor, _) if on_booleans => Code::LogicalNotEqual,
             (_, Instruction::Core(code)) => code,

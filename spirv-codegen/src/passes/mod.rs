@@ -7,6 +7,7 @@ mod lifetimes;
 mod promote;
 mod prune;
 mod resolve;
+mod separate;
 mod share;
 mod simplify;
 mod uniformity;
@@ -14,6 +15,7 @@ mod vote;
 
 pub(crate) use contain::contain_faults;
 pub(crate) use resolve::{has_roots_as_values, resolve_roots};
+pub(crate) use separate::separate_loop_variables;
 pub(crate) use share::share_private_memory;
 pub(crate) use simplify::Facts;
 
