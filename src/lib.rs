@@ -77,3 +77,8 @@ pub use view::View;
 #[doc = include_str!("../docs/buffers.md")]
 #[doc = include_str!("../docs/from-sycl.md")]
 struct BufferPages;
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/kernels.md")]
+struct KernelPages;

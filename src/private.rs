@@ -6,13 +6,13 @@ use crate::Device;
 pub use crate::kernel::DeviceType;
 pub use crate::kernel::launch::argument::*;
 pub use crate::kernel::launch::raw::{RawArgument, RawKernel};
-pub use crate::kernel::launch::{Definition, launch, target};
+pub use crate::kernel::launch::{Definition, launch, spirv, target};
 pub use crate::kernel::library::*;
 pub use crate::kernel::operators::{Operands, overloads};
 pub use crate::kernel::trace::witness::*;
 pub use crate::kernel::trace::{Binary, Bound, Comparison, Describe, Id, Overload, Packed, Ty, Types, Unary};
 
-/// See [`crate::kernel::operators`].
+/// The traits that find the twins of operators.
 pub mod operators {
     pub use crate::kernel::operators::*;
 }

@@ -179,7 +179,7 @@ pub(super) fn element(item: &DeriveInput) -> Result<TokenStream> {
             "`{name}` has padding, so it cannot be an `Element`; reorder its fields, or add one to fill the gap"
         );
         quote_spanned! {name.span()=>
-            const _: () = assert!(::core::mem::size_of::<#name>() == 0 #(+ ::core::mem::size_of::<#types>())*, #message);
+            const _: () = assert!(::core::mem::size_of::<#name>() == #(::core::mem::size_of::<#types>())+*, #message);
         }
     } else if has("align") || types.iter().any(|ty| innermost(ty) != innermost(types[0])) {
         return refuse(

@@ -38,7 +38,7 @@ struct Module {
 }
 
 /// A variant before the device has seen it.
-pub(super) struct Modules {
+struct Modules {
     main: Module,
     finish: Option<(Module, usize)>,
     reporter: Reporter,
@@ -53,9 +53,13 @@ impl Call<'_> {
         self.arguments.iter().any(|argument| matches!(argument.0, Kind::Reducer(..)))
     }
 
-    pub(super) fn build(&self, space: &Space, specialize: bool, device: &Device) -> Result<Variant> {
-        let info = device.info();
-        let modules = std::thread::scope(|scope| {
+    /// The words of the first module, with no build by the device.
+    pub(super) fn spirv(&self, space: &Space, info: &DeviceInfo) -> Result<Vec<u32>> {
+        Ok(self.compile_on_a_deep_stack(space, true, info)?.main.compiled.words)
+    }
+
+    fn compile_on_a_deep_stack(&self, space: &Space, specialize: bool, info: &DeviceInfo) -> Result<Modules> {
+        std::thread::scope(|scope| {
             let compiler = std::thread::Builder::new().name("falx-compile".into()).stack_size(STACK_BYTES);
             match compiler.spawn_scoped(scope, || self.compile(space, specialize, info)).map(|thread| thread.join()) {
                 Ok(Ok(modules)) => modules,
@@ -66,7 +70,11 @@ impl Call<'_> {
                     Err(self.refusal(ErrorKind::OutOfMemory, info, format_args!("no thread could be started: {error}")))
                 }
             }
-        })?;
+        })
+    }
+
+    pub(super) fn build(&self, space: &Space, specialize: bool, device: &Device) -> Result<Variant> {
+        let modules = self.compile_on_a_deep_stack(space, specialize, device.info())?;
         let finish = modules.finish.map(|(module, bytes)| self.stage(module, device).map(|stage| (stage, bytes)));
         Ok(Variant {
             finish: finish.transpose()?,
@@ -92,7 +100,7 @@ impl Call<'_> {
         Ok(Stage { program: Arc::new(program), inputs, local_bytes: compiled.local_bytes as usize })
     }
 
-    pub(super) fn compile(&self, space: &Space, specialize: bool, info: &DeviceInfo) -> Result<Modules> {
+    fn compile(&self, space: &Space, specialize: bool, info: &DeviceInfo) -> Result<Modules> {
         let dimensions = space.global.len().max(1);
         let mut reporter =
             Reporter { kernel: self.definition.name, dimensions, sites: Vec::new(), messages: Vec::new() };

@@ -71,6 +71,11 @@ pub fn launch<'a, I, const N: usize>(
     Launch { call: Call { definition, function, arguments: arguments.into_iter().collect() }, index: PhantomData }
 }
 
+/// The module that a launch would hand to a device.
+pub fn spirv<I>(launch: &Launch<'_, I>, range: impl LaunchRange<I>, device: &crate::Device) -> crate::Result<Vec<u32>> {
+    launch.call.spirv(&range.space(), device.info())
+}
+
 impl<I> Launch<'_, I> {
     /// The kernel's name, or `lambda`.
     pub fn name(&self) -> &str {

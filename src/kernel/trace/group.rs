@@ -17,7 +17,7 @@ pub(crate) struct Combiner {
 
 impl Combiner {
     pub fn of<T: DeviceType, O: Combine<T>>() -> Self {
-        #[expect(unreachable_code, clippy::diverging_sub_expression, reason = "the call is there for its type alone")]
+        #[expect(unreachable_code, reason = "the call is there for its type alone")]
         let twin = if false { like(&O::device_version_of_combine(never(), never())) } else { Val::NONE };
         Self { ty: Types::of::<T>, identity: |out| O::IDENTITY.pack(out), function: twin.function() }
     }

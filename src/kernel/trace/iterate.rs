@@ -4,7 +4,7 @@ use falx_spirv_codegen::ir::{Label, Op, Type, Value};
 
 use super::control::Cell;
 use super::index::Elements;
-use super::{Cause, Comparison, Id, Operand, Shape, Traced, Tracer, Ty};
+use super::{Cause, Comparison, Id, Operand, Shape, Stop, Traced, Tracer, Ty};
 
 /// An iterator in the head of a `for` loop.
 #[derive(Clone, Copy, Debug)]
@@ -236,18 +236,17 @@ impl Tracer {
             Ok((iter, t.cell(first)))
         });
         self.b.open_loop(false);
-        let started = start.and_then(|(iter, counter)| {
-            self.attempt(|t| {
-                let count = counter.get(t);
-                let Items::Range { ty, end: Some(end), .. } = iter.items else {
-                    return Ok((t.item(id, count)?, Turn { counter, count, last: Some(iter.last) }));
-                };
-                let item = Operand::value(ty, count);
-                let signed = t.number(&item)?.2;
-                let goes_on = t.compare_scalars(Comparison::Lt, signed, count, end);
-                t.b.exit_unless(goes_on, done);
-                Ok((item, Turn { counter, count, last: None }))
-            })
+        let started = self.attempt(|t| {
+            let (iter, counter) = start.ok_or(Stop::Diverged)?;
+            let count = counter.get(t);
+            let Items::Range { ty, end: Some(end), .. } = iter.items else {
+                return Ok((t.item(id, count)?, Turn { counter, count, last: Some(iter.last) }));
+            };
+            let item = Operand::value(ty, count);
+            let signed = t.number(&item)?.2;
+            let goes_on = t.compare_scalars(Comparison::Lt, signed, count, end);
+            t.b.exit_unless(goes_on, done);
+            Ok((item, Turn { counter, count, last: None }))
         });
         let (item, turn) = started.map_or((Id::NONE, None), |(item, turn)| (self.register(item), Some(turn)));
         For { item, done, next: self.b.open_block(), turn }

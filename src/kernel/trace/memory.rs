@@ -8,6 +8,9 @@ use super::{Address, Describe, Id, Operand, Shape, Traced, Tracer, Ty};
 /// An array of more scalars than this is copied or filled by a loop.
 const UNROLLED_LEAVES: u64 = 32;
 
+/// Takes the type of a part, and where it lies in each copy of the whole.
+type VisitPart<'a> = dyn FnMut(&mut Tracer, Ty, &[Address]) -> Traced<()> + 'a;
+
 impl Tracer {
     /// The value that a place holds now.
     #[track_caller]
@@ -152,12 +155,20 @@ impl Tracer {
         Ok(Operand::place(ty, address))
     }
 
+    fn is_in_a_table(&self, root: Value) -> bool {
+        self.b.kernel.memory(root).is_some_and(|memory| memory.space() == Space::Constant)
+    }
+
+    /// The address of a variable is known too, but is no constant: the passes must see every use of it.
+    fn is_constant(&self, leaf: Value) -> bool {
+        if self.b.ty(leaf) == Type::Root { self.is_in_a_table(leaf) } else { self.b.kernel.values.bits(leaf).is_some() }
+    }
+
     /// Where an operand lies. A value is given memory, and a constant that may be written is copied.
     pub(crate) fn address(&mut self, operand: Operand, mutable: bool) -> Traced<Address> {
         match &operand.held {
             Held::Place(address) | Held::Temporary(address) => {
-                let is_constant = self.b.kernel.memory(address.root).is_some_and(|it| it.space() == Space::Constant);
-                if !(mutable && is_constant) {
+                if !(mutable && self.is_in_a_table(address.root)) {
                     return Ok(address.clone());
                 }
                 if !address.extent.is_empty() {
@@ -165,7 +176,7 @@ impl Tracer {
                 }
             }
             // rustc lets a reference to a constant outlive its scope, so the constant must too.
-            Held::Leaves(leaves) if !mutable && leaves.iter().all(|&it| self.b.kernel.values.bits(it).is_some()) => {
+            Held::Leaves(leaves) if !mutable && leaves.iter().all(|&leaf| self.is_constant(leaf)) => {
                 let cells = leaves.iter().enumerate().map(|(k, &leaf)| (8 * k as u64, leaf)).collect();
                 return Ok(self.table(self.types.layout(operand.ty).bytes, cells));
             }
@@ -247,12 +258,7 @@ impl Tracer {
     }
 
     /// Visits each field or element of an aggregate, in each of several copies of it.
-    pub(super) fn each_part(
-        &mut self,
-        ty: Ty,
-        copies: &[&Address],
-        visit: &mut dyn FnMut(&mut Self, Ty, &[Address]) -> Traced<()>,
-    ) -> Traced<()> {
+    pub(super) fn each_part(&mut self, ty: Ty, copies: &[&Address], visit: &mut VisitPart<'_>) -> Traced<()> {
         let leaves = self.types.layout(ty).leaves;
         let mut element = |t: &mut Self, element: Ty, index: Value| {
             let parts: Vec<Address> = copies.iter().map(|copy| t.nth(copy, element, index)).collect();

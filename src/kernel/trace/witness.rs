@@ -213,7 +213,7 @@ pub trait Body {
 
 /// The twin of a function that returns `R`.
 #[derive(Debug)]
-pub struct Twin<R, B>(PhantomData<fn() -> (R, B)>);
+pub struct Twin<R: ?Sized, B>(PhantomData<(Val<R>, B)>);
 
 impl<R, B: Body> Twin<R, B> {
     /// Its code.
@@ -236,7 +236,7 @@ impl<R, B: Body> Val<Twin<R, B>> {
 
 /// The closure `F` over the parameters `P`, as the twin of the function item `H`.
 #[derive(Debug)]
-pub struct Traces<const LIBRARY: bool, H, P, F>(PhantomData<fn() -> (H, P, F)>);
+pub struct Traces<const LIBRARY: bool, H, P, F>(PhantomData<(H, P, F)>);
 
 impl<const LIBRARY: bool, H, P: Parameters, F: Fn(&mut Tracer, P) -> Id + Copy> Body for Traces<LIBRARY, H, P, F> {
     const FUNCTION: &'static Function = &Function {

@@ -13,7 +13,7 @@ use crate::expand::{refuse, require_full_feature_set};
 /// Whether the type of `expr` is that of a literal in it, so that a cast of it chooses the literal's type.
 fn is_literal(expr: &Expr) -> bool {
     match bare(expr) {
-        Expr::Lit(_) => true,
+        Expr::Lit(_) | Expr::Const(_) => true,
         Expr::Unary(unary) => !matches!(unary.op, UnOp::Deref(_)) && is_literal(&unary.expr),
         Expr::Block(block) => matches!(&block.block.stmts[..], [Stmt::Expr(tail, None)] if is_literal(tail)),
         _ => false,

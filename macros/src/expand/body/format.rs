@@ -61,8 +61,13 @@ impl Lower {
             "matches" => return self.expression(&invocation.parse_body_with(matches_as_match)?, want),
             "cfg" | "line" | "column" => return Ok(Outcome::Value(self.constant(invocation))),
             "native" if self.origin == Origin::Library => return self.native(at, &arguments()?, want),
-            // A kernel means what it would in a release build.
-            "debug_assert" | "debug_assert_eq" | "debug_assert_ne" => {}
+            // As in a release build, these never run, but they can decide the type of a variable.
+            "debug_assert" | "debug_assert_eq" | "debug_assert_ne" => {
+                let (code, _) = self.nested(|lower| {
+                    lower.perhaps(|lower| lower.assertion(invocation, &name["debug_".len()..], &arguments()?))
+                })?;
+                self.emit(quote!(if false { #code }));
+            }
             "print" | "println" => {
                 let format = self.format(at, ["", if name == "println" { "\n" } else { "" }], &arguments()?, "")?;
                 self.send(at, "print", &format);

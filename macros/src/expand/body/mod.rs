@@ -180,9 +180,10 @@ impl Lower {
         self.out.extend(tokens);
     }
 
+    /// A name of its own. It has the user's span whole, or rustc would report errors about it at the attribute.
     fn temporary(&mut self, at: Span) -> Ident {
         self.temporaries += 1;
-        hidden(self.temporaries, at)
+        Ident::new(&format!("__falx_{}", self.temporaries), at)
     }
 
     /// `let temporary = value;`

@@ -36,7 +36,9 @@ impl Lower {
                 Ok(self.trace(at, &ty, "deref", quote!(#reference.id)))
             }
             Expr::Index(index) => self.element(index),
-            literal @ (Expr::Array(_) | Expr::Repeat(_) | Expr::Struct(_)) if self.is_constant(literal, false) => {
+            literal @ (Expr::Array(_) | Expr::Repeat(_) | Expr::Struct(_) | Expr::Tuple(_) | Expr::Call(_))
+                if self.is_constant(literal, false) =>
+            {
                 Ok(self.constant(&quote_spanned!(literal.span()=> (#literal))))
             }
             _ => self.value(expr),

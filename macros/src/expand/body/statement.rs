@@ -23,7 +23,9 @@ impl Lower {
             match statement {
                 Stmt::Expr(tail, None) if is_last => return self.expression(tail, want),
                 Stmt::Macro(tail) if is_last && tail.semi_token.is_none() => return self.invocation(&tail.mac, want),
-                Stmt::Expr(expr, _) => self.for_effects(|lower| lower.expression(expr, &Want::Effects))?,
+                // A value that is dropped can still decide a type, as when two branches must agree.
+                Stmt::Expr(expr, Some(_)) => self.for_effects(|lower| lower.expression(expr, &Want::Value))?,
+                Stmt::Expr(expr, None) => self.for_effects(|lower| lower.expression(expr, &Want::Effects))?,
                 Stmt::Macro(invocation) => {
                     self.for_effects(|lower| lower.invocation(&invocation.mac, &Want::Effects))?
                 }
