@@ -2,5 +2,5 @@
 #![no_main]
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    falx_testing::Case::check_passes(bytes).unwrap_or_else(|report| panic!("{report}"));
+    falx_testing::Case::check_passes(bytes).unwrap();
 });

@@ -74,9 +74,8 @@ impl Case {
 
     /// Checks Falx's passes on the kernels that a fuzzer's bytes stand for.
     #[doc(hidden)]
-    pub fn check_passes(bytes: &[u8]) -> Result<(), String> {
-        let kernels = Kernels::generate_one(&mut Choices::new(bytes));
-        kernels.check_passes().map_err(|mismatch| format!("{kernels}{mismatch}"))
+    pub fn check_passes(bytes: &[u8]) -> Result<(), Mismatch> {
+        Kernels::generate_one(&mut Choices::new(bytes)).check_passes()
     }
 
     /// The `n`th way to make it simpler, the boldest first.

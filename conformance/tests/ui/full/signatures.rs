@@ -1,0 +1,33 @@
+#![allow(warnings)]
+use falx::prelude::*;
+
+#[kernel] fn returns(it: Item) -> f32 { 0.0 }
+#[kernel] fn late_item(x: &[f32], it: Item) {}
+#[kernel] fn borrowed_scalar(it: Item, x: &mut f32) {}
+#[kernel] fn shared_reducer(it: Item, sum: &Reducer<f32, Sum>) {}
+#[kernel] fn exclusive_atomics(it: Item, bins: &mut [Atomic<u32>]) {}
+#[kernel] fn takes_code(it: Item, f: impl Fn(f32) -> f32) {}
+#[kernel] async fn waits(it: Item) {}
+#[kernel(fast)] fn options(it: Item) {}
+#[kernel] struct NotAFunction;
+#[device] unsafe fn dangerous() {}
+#[device] fn makes_a_closure() -> impl Fn() { || () }
+#[device] const ALREADY: u32 = 1;
+#[device] static mut COUNTER: u32 = 0;
+#[device] enum Shape { Circle(f32) }
+
+#[device] #[derive(Clone, Copy)] struct Point { x: f32 }
+#[device] impl Default for Point { fn default() -> Self { Point { x: 0.0 } } }
+#[device] impl Point { fn max(&self, other: Point) -> f32 { self.x } }
+impl Point { #[device] fn lonely(&self) {} }
+#[device] trait Marked {}
+#[device] impl<T: Float> Marked for T {}
+
+#[derive(Element, Clone, Copy)] struct Loose { x: f32 }
+#[derive(Element, Clone, Copy)] #[repr(u8)] enum Tag { A }
+#[derive(Element, Clone, Copy)] #[repr(C)] struct Mixed<T> { x: T, y: u8 }
+
+fn main() {
+    let _ = lambda!(|it| ());
+    let _ = lambda!(3);
+}

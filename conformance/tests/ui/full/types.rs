@@ -1,0 +1,27 @@
+#![allow(warnings)]
+use falx::prelude::*;
+
+fn plain(x: f32) -> f32 { x }
+#[kernel] fn calls_plain(x: &mut [f32]) { x[0] = plain(1.0); }
+
+#[derive(Element, Clone, Copy, PartialEq)] #[repr(C)] struct Point { x: f32 }
+impl Point { fn length(self) -> f32 { self.x } }
+impl std::ops::Add for Point { type Output = f32; fn add(self, _: Self) -> f32 { 0.0 } }
+impl std::ops::Index<usize> for Point { type Output = f32; fn index(&self, _: usize) -> &f32 { &self.x } }
+#[kernel] fn plain_method(p: Point) { p.length(); }
+#[kernel] fn plain_operator(p: Point) { p + p; }
+#[kernel] fn plain_comparison(p: Point) { p == p; }
+#[kernel] fn plain_index(p: Point) { p[0]; }
+#[kernel] fn loops_over_an_option(x: Option<u32>) { for y in x {} }
+
+#[device] trait Area: Copy { fn area(self) -> f32 { 1.0 } }
+#[device] #[derive(Clone, Copy)] struct Square;
+impl Square { fn area(self) -> f32 { 2.0 } }
+#[device] impl Area for Square {}
+
+#[derive(Element, Clone, Copy)] #[repr(C)] struct Padded { a: u8, b: u32 }
+
+fn Double(x: f32) -> Point { Point { x: 2.0 * x } }
+#[kernel] fn looks_like_a_constructor() { Double(1.0); }
+
+fn main() {}
