@@ -2,83 +2,19 @@
 //!
 //! The commands go to a device that does nothing, so the time and the allocations are Falx's own.
 
+mod idle;
+
 use std::alloc::System;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use falx::prelude::*;
-use falx_hal as hal;
 use stats_alloc::{INSTRUMENTED_SYSTEM, StatsAlloc};
 
 #[global_allocator]
 static ALLOCATOR: &StatsAlloc<System> = &INSTRUMENTED_SYSTEM;
 
 const BATCH: usize = 2000;
-
-struct Idle(hal::DeviceInfo);
-
-// SAFETY: it touches no memory, and the benchmark reads no result.
-unsafe impl hal::Device for Idle {
-    fn info(&self) -> &hal::DeviceInfo {
-        &self.0
-    }
-
-    unsafe fn allocate(&self, _: &hal::Allocate) -> hal::Result<hal::Memory> {
-        Ok(hal::Memory::from_raw(1))
-    }
-
-    unsafe fn release_memory(&self, _: hal::Memory) {}
-
-    unsafe fn build(&self, _: &hal::Build<'_>) -> hal::Result<hal::Built> {
-        Ok(hal::Built::new(hal::Program::from_raw(1), 1024))
-    }
-
-    unsafe fn release_program(&self, _: hal::Program) {}
-
-    unsafe fn create_stream(&self, _: &hal::CreateStream) -> hal::Result<hal::Stream> {
-        Ok(hal::Stream::from_raw(1))
-    }
-
-    unsafe fn release_stream(&self, _: hal::Stream) {}
-
-    unsafe fn launch(&self, _: &hal::Submission, _: &hal::Launch) -> hal::Result<Option<hal::Event>> {
-        Ok(None)
-    }
-
-    unsafe fn copy(&self, _: &hal::Submission, _: &hal::Copy) -> hal::Result<Option<hal::Event>> {
-        Ok(None)
-    }
-
-    unsafe fn fill(&self, _: &hal::Submission, _: &hal::Fill<'_>) -> hal::Result<Option<hal::Event>> {
-        Ok(None)
-    }
-
-    unsafe fn marker(&self, _: hal::Stream) -> hal::Result<hal::Event> {
-        Ok(hal::Event::from_raw(1))
-    }
-
-    unsafe fn order_after(&self, _: hal::Stream, _: hal::Event) -> hal::Result<()> {
-        Ok(())
-    }
-
-    unsafe fn flush(&self, _: hal::Stream) -> hal::Result<()> {
-        Ok(())
-    }
-
-    unsafe fn finish(&self, _: hal::Stream) -> hal::Result<()> {
-        Ok(())
-    }
-
-    unsafe fn wait(&self, _: hal::Event) -> hal::Result<()> {
-        Ok(())
-    }
-
-    unsafe fn has_ended(&self, _: hal::Event) -> hal::Result<bool> {
-        Ok(true)
-    }
-
-    unsafe fn release_event(&self, _: hal::Event) {}
-}
 
 #[kernel]
 fn saxpy(it: Item, a: f32, x: &[f32], y: &mut [f32]) {
@@ -112,8 +48,7 @@ fn report(name: &str, submit: &dyn Fn() -> falx::Result<falx::Event>) -> falx::R
 }
 
 fn main() -> falx::Result<()> {
-    let idle = Idle(hal::DeviceInfo::new("idle", "idle", hal::DeviceKind::Accelerator));
-    let queue = Queue::on(&falx::__private::device_from_hal(Arc::new(idle)))?;
+    let queue = Queue::on(&falx::__private::device_from_hal(Arc::new(idle::Idle::default())))?;
     let (x, y) = (Buffer::<f32>::new(1024), Buffer::<f32>::new(1024));
     queue.copy(&x, &y)?.wait()?;
     report("fill", &|| queue.fill(&y, 1.0))?;

@@ -36,6 +36,10 @@ install_spirv_tools() {
     has spirv-val || apt_install spirv-tools
 }
 
+install_graphviz() {
+    has dot || apt_install graphviz
+}
+
 install_ocloc() {
     has ocloc && return
     # Later releases of Debian give ocloc a package of its own.

@@ -44,6 +44,8 @@ mod view;
 #[doc(hidden)]
 #[path = "private.rs"]
 pub mod __private;
+#[cfg(feature = "opencl")]
+pub mod opencl;
 pub mod prelude;
 pub mod trace;
 
@@ -82,3 +84,7 @@ struct BufferPages;
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/kernels.md")]
 struct KernelPages;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/tracing.md")]
+struct TracingPage;

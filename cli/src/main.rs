@@ -2,6 +2,7 @@
 
 mod devices;
 mod fuzz;
+mod trace;
 
 use std::io;
 use std::process::ExitCode;
@@ -24,12 +25,15 @@ enum Command {
     ///
     /// Exits with 1 if it finds a difference, a crash or a hang, and with 2 if it cannot run.
     Fuzz(fuzz::Options),
+    /// Run any Falx program with tracing tools on, and exit as it does.
+    Trace(trace::Options),
 }
 
 fn main() -> ExitCode {
     let outcome = match Arguments::parse().command {
         Command::Devices(options) => devices::run(&options).map(|()| ExitCode::SUCCESS),
         Command::Fuzz(options) => fuzz::run(&options, falx::Device::find),
+        Command::Trace(options) => trace::run(&options),
     };
     outcome.unwrap_or_else(|error| {
         if error.downcast_ref::<io::Error>().is_none_or(|error| error.kind() != io::ErrorKind::BrokenPipe) {

@@ -147,6 +147,12 @@ impl Hazards {
         nearest
     }
 
+    /// The last writers of the fragments that overlap a region.
+    pub fn writers(&self, region: &Region) -> Vec<CommandId> {
+        let overlapping = self.fragments.iter().filter(|fragment| fragment.region.overlaps(region));
+        overlapping.flat_map(|fragment| fragment.writers.iter().copied()).collect()
+    }
+
     /// Forgets every user. A little room is kept, so that a buffer in steady use allocates nothing.
     pub fn clear(&mut self) {
         self.fragments.truncate(1);

@@ -26,6 +26,7 @@ mod contents;
 mod frame;
 mod graph;
 mod hazards;
+mod history;
 mod protocol;
 mod region;
 mod scheduler;
@@ -33,6 +34,7 @@ mod scheduler;
 pub mod simulation;
 
 pub use hazards::MAX_FRAGMENTS;
+pub use history::{HORIZON, History};
 pub use protocol::{
     Access, Action, BufferId, Cause, CommandId, Edge, Initial, Lane, Memory, Mode, Reason, Request, Transfer,
 };

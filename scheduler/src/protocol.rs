@@ -175,7 +175,7 @@ impl<'a, E> Request<'a, E> {
 }
 
 /// Why one command follows another.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Reason {
     /// It reads what the other writes.
     ReadAfterWrite(BufferId),

@@ -80,6 +80,9 @@ impl State {
     ) -> Arc<Outcome> {
         let accesses: SmallVec<[_; 2]> = modes.iter().map(|&mode| Access { buffer, region, mode, memory }).collect();
         let command = self.scheduler.submit(Request { tentative: true, ..Request::new(None, &accesses) });
+        if self.observer.is_some() {
+            self.observe_claim(command, &accesses);
+        }
         let outcome = self.enrol(command, Pending::Claim, false);
         self.absorb_actions(hasten);
         if self.scheduler.is_unfinished(command) {

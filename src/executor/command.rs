@@ -124,6 +124,17 @@ impl Work<'_> {
         matches!(self, Self::Kernel(_) | Self::Copy | Self::Fill(_))
     }
 
+    /// What traces call it.
+    pub(super) fn name(&self) -> &'static str {
+        match self {
+            Self::Kernel(kernel) => kernel.name,
+            Self::Copy => "copy",
+            Self::Fill(_) => "fill",
+            Self::UpdateHost => "update_host",
+            Self::Task(_) => "host task",
+        }
+    }
+
     /// What messages call it.
     pub(super) fn describe(&self) -> String {
         match self {

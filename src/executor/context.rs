@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use falx_hal::trace::Traced;
+use falx_hal::trace::{Traced, Tracer};
 use falx_hal::{self as hal, Capabilities, Device};
 
 use super::HostAddress;
@@ -12,6 +12,7 @@ use super::lane::LaneHandle;
 use super::outcome::Failure;
 use super::state::Locked;
 use super::sync::{self, Mutex};
+use crate::trace::tools::tools;
 use crate::{Error, ErrorKind, Result};
 
 /// The most idle allocations, and bytes in them, that a pool keeps. It also keeps to a quarter of the device.
@@ -30,7 +31,8 @@ impl DeviceState {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         let (id, info) = (NEXT_ID.fetch_add(1, Ordering::Relaxed), hal.info().clone());
         let hal = Traced::new(hal);
-        let context = Context { id, info, hal, lost: OnceLock::new(), pool: Mutex::default() };
+        let _tools = tools().watch(id, &hal);
+        let context = Context { id, info, hal, lost: OnceLock::new(), pool: Mutex::default(), _tools };
         Self { context: Arc::new(context), transfers: OnceLock::new() }
     }
 
@@ -62,6 +64,8 @@ pub(super) struct Context {
     /// Set, under the executor's lock, when the device is lost.
     pub lost: OnceLock<Failure>,
     pool: Mutex<Pool>,
+    /// The tracers that `FALX_TRACE` has put on the device.
+    _tools: Vec<Tracer>,
 }
 
 impl Context {

@@ -9,7 +9,7 @@ use falx_scheduler::Lane;
 use super::activity::read_times;
 use super::job::{Job, Subject};
 use super::outcome::Failure;
-use super::reentry::ThreadMark;
+use super::reentry::{ThreadMark, hidden_if};
 use super::state::{Locked, State};
 use super::stream::{HOUSEKEEPING, PRINT_HEADER_BYTES, PRINT_ROOM_BYTES, Stream, WINDOW};
 use super::sync::{self, LINGER};
@@ -71,6 +71,7 @@ impl State {
 /// The body of a lane's worker.
 fn work(id: Lane) {
     let mut state = Locked::new();
+    state.lanes[id.0].worker_thread = Some(ThreadMark::current());
     let bell = Arc::clone(&state.lanes[id.0].bell);
     // The last job that had started a tick ago, and whether the thread has lingered in vain.
     let (mut overdue, mut lingered) = (0, false);
@@ -82,7 +83,7 @@ fn work(id: Lane) {
             continue;
         }
         if lane.is_done() || lane.is_idle() && lingered {
-            lane.worker = Worker::Absent;
+            (lane.worker, lane.worker_thread) = (Worker::Absent, None);
             return state.remove_lane_if_done(id);
         }
         let (pushed, busy) = (lane.pushed, !lane.is_idle() || lane.pushed != overdue);
@@ -102,14 +103,15 @@ impl Locked {
         let lane = &mut self.lanes[id.0];
         lane.fencing = Some(ThreadMark::current());
         lane.adding = lane.fencing;
+        let untraced = lane.is_untraced();
         let mut batch = std::mem::replace(&mut lane.in_flight, std::mem::take(&mut lane.spare_batch));
         let stream = Arc::clone(&lane.stream);
-        let mark = self.unlocked(|| Mark::add(&stream, &batch));
+        let mark = self.unlocked(|| hidden_if(untraced, || Mark::add(&stream, &batch)));
         self.lanes[id.0].adding = None;
         self.mark_issuable(id);
         self.issue_all();
         let jobs = &mut batch;
-        self.unlocked(move || collect(&stream, mark, jobs));
+        self.unlocked(move || hidden_if(untraced, || collect(&stream, mark, jobs)));
         for job in batch.drain(..) {
             self.retire_job(id, job);
         }

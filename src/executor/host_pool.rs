@@ -1,6 +1,7 @@
 //! The threads that run host tasks. The pool grows while every thread is busy, and shrinks when they idle.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Instant;
 
 use falx_scheduler::CommandId;
 
@@ -145,10 +146,16 @@ fn run(state: &mut Locked, job: HostJob) {
         }
         HostJob::Task { command, task: Task { body, operands, submitted }, skip } => {
             state.owners.insert(command, Owner::Thread(thread::current().id()));
+            let timeline = state.timeline.filter(|_| !skip);
             let (result, profile) = state.unlocked(|| {
+                let traced = timeline.map(|timeline| (timeline, Instant::now()));
                 let started = Profile::now();
                 let result = sync::shielded(move || if skip { Ok(()) } else { body(&operands) });
-                (result, Profile::new(submitted, started, Profile::now()))
+                let profile = Profile::new(submitted, started, Profile::now());
+                if let Some((timeline, began)) = traced {
+                    timeline.host_task(command.serial(), began);
+                }
+                (result, profile)
             });
             let panicked = |message| Err(Error::new(ErrorKind::Panic, format!("a host task panicked: {message}")));
             state.complete(command, result.unwrap_or_else(panicked).map_err(Failure::new), Some(profile));

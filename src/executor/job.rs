@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use falx_hal as hal;
+use falx_hal::trace::__private::Untraced;
 use falx_scheduler::{BufferId, CommandId, Lane, Transfer};
 use smallvec::SmallVec;
 
@@ -111,14 +112,7 @@ impl Job {
         if !self.runs() {
             return;
         }
-        if self.untraced {
-            hal::trace::__private::untraced(|| self.add(stream, flush))
-        } else {
-            self.add(stream, flush)
-        }
-    }
-
-    fn add(&mut self, stream: &Stream, flush: bool) {
+        let _untraced = self.untraced.then(Untraced::begin);
         self.error = self.add_steps(stream).err();
         if flush {
             // SAFETY: the stream is this device's. If the flush fails, the fence finds out what became of the work.

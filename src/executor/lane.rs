@@ -40,8 +40,10 @@ impl LaneHandle {
             scratch: None,
             print: None,
             worker: Worker::Absent,
+            worker_thread: None,
             bell: Arc::default(),
             members: Members::default(),
+            last_observed: None,
             closed: false,
         }));
         Self { id }
@@ -78,8 +80,12 @@ pub(super) struct LaneState {
     /// Its kernels print here, one kernel to a fence.
     pub print: Option<Arc<Mailbox>>,
     pub worker: Worker,
+    /// Known once the worker has started.
+    pub worker_thread: Option<ThreadMark>,
     pub bell: Arc<Condvar>,
     pub members: Members,
+    /// The queue's last command in the task graph, ended or not.
+    pub last_observed: Option<CommandId>,
     pub closed: bool,
 }
 
@@ -102,9 +108,9 @@ impl LaneState {
 }
 
 impl State {
-    pub(super) fn new_job(&mut self) -> Box<Job> {
+    pub(super) fn new_job(&mut self, untraced: bool) -> Box<Job> {
         let mut job = self.spare_jobs.pop().unwrap_or_default();
-        job.untraced = is_in_callback();
+        job.untraced = untraced;
         job
     }
 
@@ -209,8 +215,19 @@ impl Locked {
     /// Puts every job that can go into its stream there. A lane that another thread is adding to is left to it.
     pub fn issue_all(&mut self) {
         self.absorb();
+        if self.issuable.is_empty() {
+            return;
+        }
+        // A callback's thread leaves a traced job to the lane's worker, or to whoever settles first.
+        let in_callback = is_in_callback();
+        let is_for_others = |state: &State, id: Lane| {
+            in_callback && state.lanes.get(id.0).and_then(|lane| lane.outbox.front()).is_some_and(|job| !job.untraced)
+        };
+        let mut left = Vec::new();
         while let Some(id) = self.issuable.pop() {
-            while let Some(mut job) = self.take_issuable(id) {
+            while !is_for_others(self, id)
+                && let Some(mut job) = self.take_issuable(id)
+            {
                 let lane = &mut self.lanes[id.0];
                 lane.adding = Some(ThreadMark::current());
                 // The first job wakes the device. The next fence flushes those behind it.
@@ -224,7 +241,13 @@ impl Locked {
                     lane.outbox.shrink_to(WINDOW);
                 }
             }
+            if is_for_others(self, id) {
+                left.push(id);
+            }
             self.rouse(id);
+        }
+        while let Some(id) = left.pop() {
+            self.mark_issuable(id);
         }
     }
 }

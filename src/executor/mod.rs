@@ -20,6 +20,7 @@ mod host_pool;
 mod interleavings;
 mod job;
 mod lane;
+mod observer;
 mod outcome;
 mod placement;
 mod queue;

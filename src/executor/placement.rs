@@ -51,6 +51,8 @@ pub(super) struct BufferState {
     /// The host memory that everything uses from then on. It does not change afterwards.
     pub home: Memory,
     pub written: bool,
+    /// It was made inside a tracer's callback.
+    pub untraced: bool,
     /// The guards that are held or asked for.
     pub claims: BTreeSet<CommandId>,
 }

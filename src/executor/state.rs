@@ -7,6 +7,7 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::task::Waker;
 use std::time::Duration;
 
+use falx_hal::trace::__private::is_in_callback;
 use falx_scheduler::{Action, BufferId, Cause, CommandId, Lane, Scheduler};
 use slab::Slab;
 
@@ -15,11 +16,13 @@ use super::deadlock::{Blocked, Owner};
 use super::host_pool::{HostJob, HostPool, Task};
 use super::job::Job;
 use super::lane::LaneState;
+use super::observer::Observer;
 use super::outcome::{Blame, Failure, Outcome};
 use super::placement::BufferState;
 use super::queue::Membership;
-use super::reentry::ThreadMark;
+use super::reentry::{ThreadMark, hidden_if};
 use super::sync::{self, Condvar, Mutex, MutexGuard};
+use crate::trace::tools::{Timeline, tools};
 use crate::{Error, Profile};
 
 /// How many idle records of commands are kept for reuse when nothing is unfinished.
@@ -67,6 +70,8 @@ pub(super) struct Command {
     /// The buffer that lists it among its claims.
     pub claimed: Option<BufferId>,
     pub wakers: Vec<Waker>,
+    /// It was submitted inside a tracer's callback.
+    pub untraced: bool,
 }
 
 pub(super) struct State {
@@ -83,6 +88,9 @@ pub(super) struct State {
     #[expect(clippy::vec_box, reason = "the boxes are what is used again")]
     pub spare_jobs: Vec<Box<Job>>,
     pub host_pool: HostPool,
+    /// What `FALX_TRACE` has asked for.
+    pub observer: Option<Box<Observer>>,
+    pub timeline: Option<&'static Timeline>,
     /// The threads that hold guards and run host tasks.
     pub owners: BTreeMap<CommandId, Owner>,
     pub blocked: Vec<Blocked>,
@@ -97,8 +105,8 @@ pub(super) struct State {
     /// Buffers whose memory is due to go back, and how many threads are giving some back now.
     freed: Vec<BufferState>,
     pub freeing: usize,
-    /// Things whose destructors call the HAL or the user's code.
-    trash: Vec<Box<dyn Send>>,
+    /// Things whose destructors call the HAL or the user's code, each with whether it is untraced.
+    trash: Vec<(Box<dyn Send>, bool)>,
     wakers: Vec<Waker>,
     spent: (Sender<Failure>, Receiver<Failure>),
 }
@@ -115,6 +123,8 @@ impl Default for State {
             stalled: Vec::new(),
             spare_jobs: Vec::new(),
             host_pool: HostPool::default(),
+            observer: Observer::new(),
+            timeline: tools().timeline.as_ref(),
             owners: BTreeMap::new(),
             blocked: Vec::new(),
             reentered: Vec::new(),
@@ -150,7 +160,7 @@ impl State {
             self.commands.resize_with(id.index() + 1, Command::default);
         }
         let command = self.command(id);
-        (command.pending, command.lane) = (pending, None);
+        (command.pending, command.lane, command.untraced) = (pending, None, is_in_callback());
         let fresh = Outcome::new(id, is_profiled);
         match command.outcome.as_mut().and_then(Arc::get_mut) {
             Some(spare) => *spare = fresh,
@@ -161,7 +171,7 @@ impl State {
 
     /// Drops a thing once the lock is let go.
     pub fn discard(&mut self, thing: impl Send + 'static) {
-        self.trash.push(Box::new(thing));
+        self.trash.push((Box::new(thing), is_in_callback()));
     }
 
     pub fn blame(&self, failure: Failure) -> Arc<Blame> {
@@ -182,11 +192,19 @@ impl State {
                 Action::Await(_) => {}
                 Action::Transfer(transfer) => self.start_transfer(transfer),
                 Action::Withdrawn { command, cause } => self.retire(command, cause),
-                Action::Free(buffer) => self.freed.extend(self.buffers[buffer.index()].take()),
+                Action::Free(buffer) => self.free(buffer),
             }
         }
         if self.commands.len() > SPARE_COMMANDS && self.scheduler.unfinished() == 0 {
             self.commands = Vec::new();
+        }
+    }
+
+    fn free(&mut self, id: BufferId) {
+        self.observer.iter_mut().for_each(|observer| observer.forget(id));
+        match self.buffers[id.index()].take() {
+            Some(buffer) if buffer.untraced || is_in_callback() => self.trash.push((Box::new(buffer), true)),
+            buffer => self.freed.extend(buffer),
         }
     }
 
@@ -295,7 +313,7 @@ impl Locked {
     pub fn settle(&mut self) {
         loop {
             self.issue_all();
-            if !self.freed.is_empty() {
+            if !self.freed.is_empty() && !is_in_callback() {
                 let freed = std::mem::take(&mut self.freed);
                 self.freeing += 1;
                 self.unlocked(|| drop(freed));
@@ -305,12 +323,17 @@ impl Locked {
             while let Ok(failure) = self.spent.1.try_recv() {
                 self.discard(failure);
             }
-            if self.trash.is_empty() && self.wakers.is_empty() {
+            let is_own = |(_, untraced): &(_, bool)| *untraced || !is_in_callback();
+            if !self.trash.iter().any(is_own) && self.wakers.is_empty() {
                 return;
             }
-            let (trash, wakers) = (std::mem::take(&mut self.trash), std::mem::take(&mut self.wakers));
+            let (trash, left): (Vec<_>, _) = std::mem::take(&mut self.trash).into_iter().partition(is_own);
+            self.trash = left;
+            let wakers = std::mem::take(&mut self.wakers);
             self.unlocked(|| {
-                trash.into_iter().for_each(|thing| drop(sync::shielded(|| drop(thing))));
+                for (thing, untraced) in trash {
+                    let _ = sync::shielded(|| hidden_if(untraced, || drop(thing)));
+                }
                 wakers.into_iter().for_each(|waker| drop(sync::shielded(|| waker.wake())));
             });
         }

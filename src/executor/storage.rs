@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use falx_hal::trace::__private::is_in_callback;
 use falx_scheduler::{BufferId, Initial, Memory, Mode, Region};
 
 use super::context::Pin;
@@ -85,6 +86,7 @@ impl Storage {
             source,
             home,
             written: false,
+            untraced: is_in_callback(),
             claims: BTreeSet::new(),
         });
         Self { id, bytes, alignment, defect }

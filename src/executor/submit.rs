@@ -1,6 +1,7 @@
 //! Checking a command, finding memory for it and handing it to the scheduler.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use falx_hal::trace::__private::is_in_callback;
 use falx_hal::{self as hal, Capabilities};
@@ -10,6 +11,7 @@ use smallvec::SmallVec;
 use super::host_pool::Task;
 use super::job::{Job, Step, Subject, Use};
 use super::lane::LaneState;
+use super::observer::Submitted;
 use super::placement::{BORROWED, OWNED};
 use super::state::{Locked, Pending};
 use super::stream::{Mailbox, PRINT_HEADER_BYTES, PRINT_ROOM_BYTES, WINDOW};
@@ -52,6 +54,8 @@ impl QueueState {
         required.iter().chain(operands).try_for_each(|requirement| requirement.storage.check())?;
         check_operands(&work, operands)?;
         let mut state = Locked::new();
+        let traced =
+            state.timeline.map(|timeline| (timeline, Instant::now(), work.name(), !matches!(work, Work::UpdateHost)));
         let mut plan = Plan::default();
         while !self.prepare(&mut state, &work, [operands, required], &mut plan)? {}
 
@@ -64,6 +68,12 @@ impl QueueState {
         let after = state.lanes[lane.0].members.last.filter(|_| self.in_order);
         let request = Request::new(work.is_on_device().then_some(lane), &plan.accesses);
         let command = state.scheduler.submit(Request { after, depends_on: &depends_on, inherited, ..request });
+        if state.observer.is_some() {
+            let (device, in_order) =
+                (work.is_on_device().then_some(&*self.device.info().name), self.in_order.then_some(lane));
+            let (accesses, depends_on) = (&*plan.accesses, &*depends_on);
+            state.observe(&Submitted { command, name: work.name(), device, accesses, depends_on, in_order });
+        }
         for access in plan.accesses.iter().filter(|access| access.mode.writes() && !access.region.is_empty()) {
             state.buffer(access.buffer).written = true;
         }
@@ -76,7 +86,7 @@ impl QueueState {
                 Pending::Task(Task { body, operands, submitted: Profile::now() })
             }
             work => {
-                let mut job = state.new_job();
+                let mut job = state.new_job(is_in_callback());
                 job.subject = Some(Subject::Command(command));
                 plan.write_job(&mut job, &work, operands, &state.lanes[lane.0]);
                 Pending::Job(lane, job)
@@ -84,6 +94,11 @@ impl QueueState {
         };
         let outcome = state.enrol(command, pending, self.profiling);
         state.join_queue(command, lane);
+        if let Some((timeline, began, name, runs)) = traced {
+            // The slice then holds the calls that the submit makes.
+            state.settle();
+            state.unlocked(|| timeline.submit(name, command.serial(), began, runs));
+        }
         Ok(outcome)
     }
 
@@ -115,6 +130,7 @@ impl QueueState {
         {
             return Ok(false);
         }
+        let in_callback = is_in_callback();
         plan.accesses.clear();
         plan.places.clear();
         let all = || requirements.iter().copied().flatten();
@@ -123,7 +139,7 @@ impl QueueState {
             let writes = all().any(|other| other.storage.id == id && other.writes() && !other.region().is_empty());
             let buffer = state.buffer(id);
             // The scope's end has to wait for the command, and a wait in a callback may be impossible.
-            if buffer.memories.hosts[BORROWED.index()].is_some() && is_in_callback() {
+            if in_callback && buffer.memories.hosts[BORROWED.index()].is_some() {
                 let message = format!("{} belongs to a scope, which a tracer's callback cannot use", buffer.describe());
                 return Err(Error::invalid(message));
             }

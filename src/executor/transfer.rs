@@ -35,6 +35,9 @@ impl HostTransfer {
 
 impl State {
     pub(super) fn start_transfer(&mut self, transfer: Transfer) {
+        if self.observer.is_some() {
+            self.observe_transfer(&transfer);
+        }
         let buffer = self.buffer(transfer.buffer);
         let mut address = |memory: Option<Memory>| -> Result<_> {
             memory.filter(|memory| memory.is_host()).map(|memory| buffer.host_address(memory)).transpose()
@@ -55,7 +58,8 @@ impl State {
 
     /// Starts a transfer between a device's memory and `host`, or a fill of the former with zeros.
     fn push_device_transfer(&mut self, transfer: Transfer, memory: Memory, host: Option<HostAddress>) {
-        let mut job = self.new_job();
+        let untraced = self.record(transfer.command).untraced;
+        let mut job = self.new_job(untraced);
         let replicas = &self.buffer(transfer.buffer).memories.replicas;
         let index = replicas.iter().position(|replica| replica.memory == memory).expect("a submit made the replica");
         let (device, handle) = (replicas[index].device.state(), replicas[index].allocation.handle);

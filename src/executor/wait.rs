@@ -47,7 +47,7 @@ impl State {
     }
 
     /// A lane whose fence would bring the target nearer.
-    fn lane_in_the_way(&self, target: &Target) -> Option<Lane> {
+    pub(super) fn lane_in_the_way(&self, target: &Target) -> Option<Lane> {
         match *target {
             Target::Command(command) | Target::Quiet(command) => {
                 std::iter::once(command).chain(self.scheduler.blockers(command)).find_map(|id| self.record(id).lane)

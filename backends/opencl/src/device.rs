@@ -29,6 +29,10 @@ impl OpenClDevice {
         Self { native: opencl3::device::Device::new(id), description, context: OnceLock::new() }
     }
 
+    pub fn native(&self) -> opencl3::device::Device {
+        self.native
+    }
+
     /// Made at the first need, so that listing devices stays cheap.
     fn context(&self) -> Result<&Context> {
         if let Some(context) = self.context.get() {

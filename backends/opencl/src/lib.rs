@@ -8,6 +8,7 @@ mod info;
 mod memory;
 mod program;
 mod stream;
+pub mod tracing;
 mod transfer;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};

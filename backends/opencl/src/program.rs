@@ -1,7 +1,7 @@
 //! Programs: building them, and launching them with only the arguments that changed.
 
 use std::ptr::null;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, PoisonError, TryLockError};
 
 use falx_hal::{Argument, Build, Built, Code, Error, Launch, Program, Result};
 use opencl3::context::Context;
@@ -88,7 +88,19 @@ impl Executable {
     ///
     /// As for [`falx_hal::Device::launch`].
     pub unsafe fn launch(&self, steps: &mut Steps, launch: &Launch) -> Result<()> {
-        let mut entry = self.entry.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut entry = match self.entry.try_lock() {
+            Ok(entry) => entry,
+            // This very thread may hold the lock, further up its stack.
+            Err(TryLockError::WouldBlock) if crate::tracing::is_in_driver() => {
+                return Err(Error::Driver(
+                    "a callback of Intel's tracer cannot launch a kernel that is being launched".into(),
+                ));
+            }
+            Err(busy) => {
+                drop(busy);
+                self.entry.lock().unwrap_or_else(PoisonError::into_inner)
+            }
+        };
         let (kernel, settings) = (entry.kernel.get(), &mut entry.settings);
         if settings.len() != launch.arguments.len() {
             let (wanted, given) = (settings.len(), launch.arguments.len());

@@ -91,6 +91,7 @@ impl Arguments<'_> {
     /// # Safety
     ///
     /// As for the method of [`Device`].
+    #[inline]
     #[expect(clippy::unit_arg, reason = "a release gives nothing, and cannot fail")]
     pub(super) unsafe fn call(&self, device: &dyn Device) -> Result<Value> {
         let nothing = |()| Value::Nothing;

@@ -1,5 +1,9 @@
 //! What a callback is given.
 
+use std::fmt;
+use std::marker::PhantomData;
+use std::ptr::NonNull;
+
 use super::{Arguments, FunctionId, Value};
 use crate::{Error, Result};
 
@@ -34,14 +38,15 @@ pub enum Misuse {
 }
 
 /// One call to a device, at its enter or at its exit.
-#[derive(Debug)]
 pub struct Call<'a> {
     pub(super) function: FunctionId,
     pub(super) site: Site,
     pub(super) correlation_id: u64,
     /// The cell of the tracer that is being called.
     pub(super) cell: u64,
-    pub(super) arguments: Arguments<'a>,
+    /// Borrowed, since they are large: they outlive the call, and nothing else touches them meanwhile.
+    pub(super) arguments: NonNull<Arguments<'a>>,
+    pub(super) invariant: PhantomData<&'a mut &'a ()>,
     /// At enter, the failure that will stand in for the call, if any.
     pub(super) result: Option<Result<Value>>,
 }
@@ -75,7 +80,7 @@ impl<'a> Call<'a> {
     /// The id of the command that a launch, a copy or a fill serves. A transfer serves the command that first needed
     /// the data.
     pub fn command(&self) -> Option<u64> {
-        match &self.arguments {
+        match self.arguments() {
             Arguments::Launch(submission, _) | Arguments::Copy(submission, _) | Arguments::Fill(submission, _) => {
                 Some(submission.serves).filter(|&command| command != 0)
             }
@@ -85,7 +90,8 @@ impl<'a> Call<'a> {
 
     /// The arguments, as earlier tracers have left them.
     pub fn arguments(&self) -> &Arguments<'a> {
-        &self.arguments
+        // SAFETY: the field's contract.
+        unsafe { self.arguments.as_ref() }
     }
 
     /// The arguments, to change at enter.
@@ -96,7 +102,8 @@ impl<'a> Call<'a> {
     /// its caller all that memory safety rests on: a kernel stays within its buffers, a memory is as large as was
     /// asked, and bytes that the host will read are written.
     pub unsafe fn arguments_mut(&mut self) -> &mut Arguments<'a> {
-        &mut self.arguments
+        // SAFETY: the field's contract.
+        unsafe { self.arguments.as_mut() }
     }
 
     /// The result, at exit.
@@ -130,5 +137,13 @@ impl<'a> Call<'a> {
                 Ok(())
             }
         }
+    }
+}
+
+impl fmt::Debug for Call<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut f = f.debug_struct("Call");
+        f.field("site", &self.site).field("correlation_id", &self.correlation_id);
+        f.field("arguments", self.arguments()).field("result", &self.result()).finish_non_exhaustive()
     }
 }

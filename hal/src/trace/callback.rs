@@ -1,5 +1,6 @@
 //! Running a user's callback: nothing in it is traced, and no panic leaves it.
 
+use std::any::Any;
 use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -13,29 +14,40 @@ pub fn is_in_callback() -> bool {
     IN_CALLBACK.get()
 }
 
-/// Runs `body` as a part of a callback.
-#[inline]
-pub fn untraced<R>(body: impl FnOnce() -> R) -> R {
-    struct Restore(bool);
-    impl Drop for Restore {
-        #[inline]
-        fn drop(&mut self) {
-            IN_CALLBACK.set(self.0);
-        }
+/// Makes this thread's work a part of a callback, until it is dropped.
+pub struct Untraced {
+    outer: bool,
+}
+
+impl Untraced {
+    /// Starts it.
+    #[inline]
+    pub fn begin() -> Self {
+        Self { outer: IN_CALLBACK.replace(true) }
     }
-    let _restore = Restore(IN_CALLBACK.replace(true));
-    body()
+}
+
+impl Drop for Untraced {
+    #[inline]
+    fn drop(&mut self) {
+        IN_CALLBACK.set(self.outer);
+    }
 }
 
 /// Runs a callback, and logs its panic.
-#[inline]
+#[inline(always)]
 pub fn run_callback(body: impl FnOnce()) {
-    untraced(|| {
-        let Err(payload) = catch_unwind(AssertUnwindSafe(body)) else { return };
-        // The logger and the payload's destructor are the user's code too.
-        std::mem::forget(catch_unwind(AssertUnwindSafe(move || {
-            let text = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref().copied());
-            log::error!("a tracer's callback panicked: {}", text.unwrap_or("its payload is not a string"));
-        })));
-    });
+    let _untraced = Untraced::begin();
+    if let Err(payload) = catch_unwind(AssertUnwindSafe(body)) {
+        log_panic(payload);
+    }
+}
+
+#[cold]
+fn log_panic(payload: Box<dyn Any + Send>) {
+    // The logger and the payload's destructor are the user's code too.
+    std::mem::forget(catch_unwind(AssertUnwindSafe(move || {
+        let text = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref().copied());
+        log::error!("a tracer's callback panicked: {}", text.unwrap_or("its payload is not a string"));
+    })));
 }

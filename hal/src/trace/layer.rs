@@ -1,13 +1,13 @@
 //! The device that shows its calls to tracers, and passes them on.
 
 use std::borrow::Cow;
+use std::marker::PhantomData;
+use std::ptr::NonNull;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 
-use smallvec::SmallVec;
-
-use super::callback::{is_in_callback, run_callback};
-use super::tracer::{ACTIVITY, Callback, Registry, Session};
+use super::callback::run_callback;
+use super::tracer::{ACTIVITY, Audience, Callback, Member, Registry};
 use super::{Activity, Arguments, Call, FunctionId, Site, Value};
 use crate::{
     Allocate, Build, Built, Copy, CreateStream, Device, DeviceInfo, Discard, Error, Event, Failure, Fill, HostRange,
@@ -31,53 +31,50 @@ impl Traced {
         &*self.inner
     }
 
+    /// Out of line, so that a call that is not traced does not pay for this one's stack.
+    ///
     /// # Safety
     ///
-    /// As for the method that takes these arguments.
+    /// As for the method that takes the arguments.
+    #[cold]
     #[inline(never)]
-    unsafe fn trace(&self, arguments: Arguments<'_>) -> Result<Value> {
-        static CORRELATION_IDS: AtomicU64 = AtomicU64::new(1);
-        let (function, mut audience) = (arguments.function(), SmallVec::new());
-        if !is_in_callback() {
-            self.registry.audience(function.bit(), &mut audience);
-        }
-        let correlation_id = CORRELATION_IDS.fetch_add(1, Relaxed);
-        let mut call = Call { function, site: Site::Enter, correlation_id, cell: 0, arguments, result: None };
-        let mut next = 0;
-        while let Some((session, cell)) = audience.get_mut(next) {
-            if session.open.load(Relaxed) {
-                notify(session, cell, &mut call);
-                next += 1;
-            } else {
-                leave(audience.remove(next).0);
-            }
-        }
+    unsafe fn trace<'a, R: Returned>(&self, function: FunctionId, arguments: impl FnOnce() -> Arguments<'a>) -> R {
+        let mut arguments = arguments();
+        let (arguments, invariant) = (NonNull::from(&mut arguments), PhantomData);
+        let mut call =
+            Call { function, site: Site::Enter, correlation_id: 0, cell: 0, arguments, invariant, result: None };
+        // SAFETY: the caller's promise.
+        unsafe { self.run(&mut call) };
+        R::from_result(call.result.expect("a call that has run has a result"))
+    }
+
+    /// # Safety
+    ///
+    /// As for the method that takes the call's arguments.
+    unsafe fn run(&self, call: &mut Call<'_>) {
+        let mut audience = Audience::default();
+        call.correlation_id = self.registry.gather(call.function.bit(), &mut audience);
+        audience.for_each(|member| {
+            member.has_entered = member.session.open.load(Relaxed);
+            notify(member, call);
+        });
         if call.result.is_none() {
             // SAFETY: the caller's promise, and that of any callback that changed the arguments.
-            call.result = Some(unsafe { call.arguments.call(&*self.inner) });
+            call.result = Some(unsafe { call.arguments().call(&*self.inner) });
         }
         call.site = Site::Exit;
-        for (session, mut cell) in audience.drain(..) {
-            notify(&session, &mut cell, &mut call);
-            leave(session);
-        }
-        call.result.expect("it was set above, and a callback cannot take it")
+        audience.for_each(|member| notify(member, call));
+        audience.dismiss();
     }
 }
 
-#[inline]
-fn notify(session: &Session, cell: &mut u64, call: &mut Call<'_>) {
-    if let Callback::Calls(callback) = &session.listener.callback {
-        call.cell = *cell;
+#[inline(always)]
+fn notify(member: &mut Member, call: &mut Call<'_>) {
+    if let (Callback::Calls(callback), true) = (&member.session.listener.callback, member.has_entered) {
+        call.cell = member.cell;
         run_callback(|| callback(call));
-        *cell = call.cell;
+        member.cell = call.cell;
     }
-}
-
-/// Lets a session go. If its tracer was dropped in a callback, this drops the user's closure.
-#[inline]
-fn leave(session: Arc<Session>) {
-    run_callback(|| drop(session));
 }
 
 /// Whether a tracer for activity is on.
@@ -88,16 +85,14 @@ pub fn wants_activity(device: &Traced) -> bool {
 
 /// Gives a record to each tracer for activity that is on.
 pub fn report_activity(device: &Traced, activity: &Activity<'_>) {
-    let mut audience = SmallVec::new();
-    if !is_in_callback() {
-        device.registry.audience(ACTIVITY, &mut audience);
-    }
-    for (session, _) in audience {
+    let mut audience = Audience::default();
+    device.registry.gather(ACTIVITY, &mut audience);
+    audience.for_each(|Member { session, .. }| {
         if let (Callback::Activity(callback), true) = (&session.listener.callback, session.open.load(Relaxed)) {
             run_callback(|| callback(activity));
         }
-        leave(session);
-    }
+    });
+    audience.dismiss();
 }
 
 /// What a method returns, from the result that the callbacks have left.
@@ -108,6 +103,7 @@ trait Returned {
 macro_rules! returned {
     ($($type:ty: $pattern:pat => $value:expr,)*) => {$(
         impl Returned for Result<$type> {
+            #[inline]
             fn from_result(result: Result<Value>) -> Self {
                 match result? {
                     $pattern => Ok($value),
@@ -145,9 +141,8 @@ macro_rules! methods {
         #[inline]
         unsafe fn $method(&self, $($name: $type),*) -> $returned {
             if self.registry.wants(FunctionId::$function.bit()) {
-                std::hint::cold_path();
                 // SAFETY: the caller's promise.
-                return Returned::from_result(unsafe { self.trace(Arguments::$function($($argument),*)) });
+                return unsafe { self.trace(FunctionId::$function, move || Arguments::$function($($argument),*)) };
             }
             // SAFETY: the caller's promise.
             unsafe { self.inner.$method($($name),*) }

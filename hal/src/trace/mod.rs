@@ -21,6 +21,6 @@ pub use tracer::Tracer;
 /// What only Falx's own crates call. Any of it may change in any release.
 #[doc(hidden)]
 pub mod __private {
-    pub use super::callback::{is_in_callback, run_callback, untraced};
+    pub use super::callback::{Untraced, is_in_callback, run_callback};
     pub use super::layer::{report_activity, wants_activity};
 }

@@ -4,18 +4,21 @@
 //! after its exit, so the two always pair, and a tracer is quiet once its sessions are gone.
 
 use std::fmt;
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 
-use smallvec::SmallVec;
-
-use super::callback::is_in_callback;
+use super::callback::{is_in_callback, run_callback};
 use super::{Activity, Call, FunctionId, Misuse, Traced};
 
 /// The point of activity records, beside those of the functions.
 pub(super) const ACTIVITY: u64 = 1 << 63;
 const _: () = assert!(FunctionId::ALL.len() < 63);
 
+/// How many correlation ids a device takes at a time, which saves each call an atomic operation.
+const RESERVED_IDS: u64 = 10_000;
+
+#[inline]
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
@@ -59,12 +62,43 @@ impl Drop for Life {
     }
 }
 
+/// A session's part in one call.
+pub(super) struct Member {
+    pub session: Arc<Session>,
+    pub cell: u64,
+    pub has_entered: bool,
+}
+
+/// The sessions that one call reports to, in order. One alone takes no allocation.
+#[derive(Default)]
+pub(super) struct Audience {
+    first: Option<Member>,
+    rest: Vec<Member>,
+}
+
+impl Audience {
+    #[inline(always)]
+    pub fn for_each(&mut self, mut visit: impl FnMut(&mut Member)) {
+        if let Some(first) = &mut self.first {
+            visit(first);
+            self.rest.iter_mut().for_each(visit);
+        }
+    }
+
+    /// Lets the sessions go. If a tracer was dropped in a callback, this drops the user's closure.
+    #[inline(always)]
+    pub fn dismiss(self) {
+        run_callback(|| drop(self));
+    }
+}
+
 /// The tracers of one device that are on, in the order of enabling.
 #[derive(Default)]
 pub(super) struct Registry {
     /// The points that any of them has set.
     points: AtomicU64,
-    sessions: Mutex<Vec<Arc<Session>>>,
+    /// With the correlation ids that the device has reserved.
+    sessions: Mutex<(Vec<Arc<Session>>, Range<u64>)>,
 }
 
 impl Registry {
@@ -73,19 +107,31 @@ impl Registry {
         self.points.load(Relaxed) & point != 0
     }
 
-    /// Adds the sessions that have set the point, each with a cell of zero.
-    #[inline]
-    pub fn audience(&self, point: u64, audience: &mut SmallVec<[(Arc<Session>, u64); 4]>) {
-        for session in lock(&self.sessions).iter() {
-            if session.listener.points.load(Relaxed) & point != 0 {
-                audience.push((Arc::clone(session), 0));
+    /// Adds the sessions that have set the point, and gives a new correlation id. Inside a callback it does neither.
+    #[inline(always)]
+    pub fn gather(&self, point: u64, audience: &mut Audience) -> u64 {
+        static UNRESERVED: AtomicU64 = AtomicU64::new(1);
+        if is_in_callback() {
+            return 0;
+        }
+        let (sessions, ids) = &mut *lock(&self.sessions);
+        for session in sessions.iter().filter(|it| it.listener.points.load(Relaxed) & point != 0) {
+            let member = Member { session: Arc::clone(session), cell: 0, has_entered: false };
+            match audience.first {
+                None => audience.first = Some(member),
+                Some(_) => audience.rest.push(member),
             }
         }
+        ids.next().unwrap_or_else(|| {
+            let first = UNRESERVED.fetch_add(RESERVED_IDS, Relaxed);
+            *ids = first + 1..first + RESERVED_IDS;
+            first
+        })
     }
 
     fn change<R>(&self, change: impl FnOnce(&mut Vec<Arc<Session>>) -> R) -> R {
-        let mut sessions = lock(&self.sessions);
-        let result = change(&mut sessions);
+        let (sessions, _) = &mut *lock(&self.sessions);
+        let result = change(sessions);
         let points = sessions.iter().fold(0, |points, session| points | session.listener.points.load(Relaxed));
         self.points.store(points, Relaxed);
         result

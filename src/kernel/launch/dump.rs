@@ -1,27 +1,30 @@
 //! `FALX_TRACE=kernels=DIR`: writes the IR and the SPIR-V of each kernel that is built.
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
-use std::{env, fs, io};
+use std::path::Path;
+use std::sync::Once;
+use std::{fs, io};
 
 use falx_spirv_codegen::Compiled;
 
-static FOLDER: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
-    env::var("FALX_TRACE").ok()?.split(',').find_map(|word| word.trim().strip_prefix("kernels=")).map(PathBuf::from)
-});
+use crate::trace::tools::{tools, warn};
+
+/// How much of an entry point's name goes into a file's. File systems take 255 bytes.
+const NAME_CHARACTERS: usize = 120;
 
 pub(super) fn dump(compiled: &Compiled) {
-    if let Some(folder) = &*FOLDER
+    static WARNED: Once = Once::new();
+    if let Some(folder) = &tools().kernels
         && let Err(error) = write(folder, compiled)
     {
-        eprintln!("falx: cannot write kernels to {}: {error}", folder.display());
+        WARNED.call_once(|| warn(format_args!("cannot write kernels to {folder:?}: {error}")));
     }
 }
 
+/// An entry point is an identifier in C, so it is safe in a file's name.
 fn write(folder: &Path, compiled: &Compiled) -> io::Result<()> {
     let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(&compiled.words);
-    let stem = folder.join(format!("{}-{hash:016x}", compiled.entry_point));
+    let stem = folder.join(format!("{:.NAME_CHARACTERS$}-{hash:016x}", compiled.entry_point));
     fs::create_dir_all(folder)?;
     fs::write(stem.with_extension("ir"), compiled.ir.kernel().to_string())?;
     fs::write(

@@ -1,0 +1,11 @@
+//! Intel's tracing extension, made safe.
+
+mod call;
+mod extension;
+mod function;
+mod tracer;
+
+pub use call::{Argument, Call};
+pub use function::FunctionId;
+pub(crate) use tracer::is_in_driver;
+pub use tracer::{Tracer, TracerError};
