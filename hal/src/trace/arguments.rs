@@ -10,6 +10,7 @@ use crate::{
 /// The arguments of a call, in the order of its method of [`Device`].
 #[derive(Clone, Debug)]
 #[non_exhaustive]
+#[expect(clippy::large_enum_variant, reason = "it lives on the stack for one call, and a box would allocate")]
 pub enum Arguments<'a> {
     /// The request for memory.
     Allocate(Allocate),
