@@ -10,7 +10,7 @@ use crate::{Capabilities, Device, Error, Limits, Result};
 /// let options = ReferenceOptions::new().seed(7).without(Capabilities::F64).sub_group_size(3);
 /// let device = Device::reference_with(options.limits(|limits| limits.memory_bytes = 1 << 20))?;
 /// assert_eq!(device.info().limits.memory_bytes, 1 << 20);
-/// # falx::Result::Ok(())
+/// # falx::Result::<()>::Ok(())
 /// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[must_use]

@@ -98,3 +98,36 @@ fn each_group_has_its_own_local_memory_and_barriers_are_not_copied() {
         Ok(())
     });
 }
+
+macro_rules! with_fragments {
+    ($sum:expr, $negative:expr, $range:expr, $slice:ty) => {
+        #[device]
+        fn tenfold() -> i32 {
+            10 * $sum
+        }
+
+        #[kernel]
+        fn fragments(x: i32, out: $slice) {
+            (out[0], out[1], out[2]) = (tenfold(), const { 10 * $sum }, [0u8; 2 * $sum].len() as i32);
+            (out[3], out[4]) = ($negative.pow(2), matches!(x, $negative..=0) as i32);
+            for k in $range.rev() {
+                out[5] = 10 * out[5] + k;
+            }
+            assert!(10 * $sum == 30);
+        }
+    };
+}
+with_fragments!(1 + 2, -3i32, 1..3, &mut [i32]);
+
+#[test]
+fn an_expression_from_a_macro_keeps_its_grouping_on_the_host_and_the_device() {
+    let (expected, mut on_host) = ([30, 30, 6, 9, 1, 21], [0; 6]);
+    fragments::host(-1, &mut on_host);
+    assert_eq!(on_host, expected);
+    on_every_device(|queue| {
+        let out = Buffer::new(6);
+        queue.single_task(fragments(-1, &out))?;
+        assert_eq!(out.to_vec()?, expected);
+        Ok(())
+    });
+}

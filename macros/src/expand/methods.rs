@@ -33,15 +33,23 @@ fn is_generic(signature: &Signature) -> bool {
         || bounds::mentions(signature.inputs.to_token_stream(), &|name| name == "impl")
 }
 
-/// Refuses a method that a by-value method of `std`'s prelude would be chosen over, on the host alone.
+/// Refuses a method that one of `std`'s prelude would be chosen over, on the host alone. rustc tries `self`, then
+/// `&self`, then `&mut self`.
 fn check_name(signature: &Signature) -> Result<()> {
-    let borrows = signature.receiver().is_some_and(|receiver| !matches!(receiver.kind, ReceiverKind::Value));
+    const BY_VALUE: [&str; 5] = ["min", "max", "clamp", "into", "try_into"];
+    const BY_REFERENCE: [&str; 8] = ["eq", "ne", "lt", "le", "gt", "ge", "cmp", "partial_cmp"];
     let name = &signature.ident;
-    if borrows && ["min", "max", "clamp", "into", "try_into"].iter().any(|taken| name == taken) {
+    let is_one_of = |names: &[&str]| names.iter().any(|taken| name == taken);
+    let is_hidden = signature.receiver().is_some_and(|receiver| match receiver.kind {
+        ReceiverKind::Value => false,
+        ReceiverKind::Reference(_, _, None) => is_one_of(&BY_VALUE),
+        _ => is_one_of(&BY_VALUE) || is_one_of(&BY_REFERENCE),
+    });
+    if is_hidden {
         return refuse(
             name,
             format!(
-                "a trait of `std` has a `{name}` that would be called in place of this one; take `self` by value, or rename it"
+                "a trait of `std` has a method `{name}` that would be called in place of this one; take `self` by value, or rename it"
             ),
         );
     }
@@ -100,9 +108,13 @@ fn check_trait(item: &ItemImpl, path: &Path) -> Result<()> {
     if !instead.is_empty() {
         return refuse(path, format!("of the traits in `std`, kernels can call only the operators; {instead}"));
     }
-    let mut ty = bare_type(&item.self_ty);
-    while let Type::Reference(reference) = ty {
-        ty = bare_type(&reference.elem);
+    let ty = bare_type(&item.self_ty);
+    if let Type::Reference(_) = ty {
+        return refuse(
+            &item.self_ty,
+            "a device trait cannot be implemented for a reference, since a plain method could hide it unseen; \
+             implement it for the type itself, with `&self`",
+        );
     }
     if item.generics.type_params().any(|param| param.ident == type_name(ty)) {
         return refuse(

@@ -4,6 +4,7 @@ mod body;
 mod bounds;
 mod data;
 mod function;
+mod grouping;
 mod kernel;
 mod lambda;
 mod methods;
@@ -14,6 +15,7 @@ use quote::ToTokens;
 use syn::{Error, Item, Result};
 
 use self::function::Origin;
+use self::grouping::made_visible;
 
 const FULL_FEATURE_SET: bool = cfg!(feature = "full-feature-set");
 
@@ -35,6 +37,7 @@ fn or_keep(item: TokenStream, expansion: Result<TokenStream>) -> TokenStream {
 }
 
 pub(crate) fn kernel(options: TokenStream, item: TokenStream) -> TokenStream {
+    let item = made_visible(item);
     let expansion = syn::parse2(item.clone()).and_then(|item| match item {
         Item::Fn(function) => kernel::expand(options, &function),
         other => refuse(&other, "`#[kernel]` goes on a free function; mark other items `#[device]`"),
@@ -43,6 +46,7 @@ pub(crate) fn kernel(options: TokenStream, item: TokenStream) -> TokenStream {
 }
 
 pub(crate) fn device(options: TokenStream, item: TokenStream) -> TokenStream {
+    let item = made_visible(item);
     let expansion = syn::parse2(item.clone()).and_then(|item| {
         let origin = match options.to_string().as_str() {
             "" => Origin::User,
@@ -64,11 +68,11 @@ pub(crate) fn device(options: TokenStream, item: TokenStream) -> TokenStream {
 }
 
 pub(crate) fn element(item: TokenStream) -> TokenStream {
-    syn::parse2(item).and_then(|item| data::element(&item)).unwrap_or_else(Error::into_compile_error)
+    syn::parse2(made_visible(item)).and_then(|item| data::element(&item)).unwrap_or_else(Error::into_compile_error)
 }
 
 pub(crate) fn lambda(closure: TokenStream) -> TokenStream {
-    lambda::expand(closure).unwrap_or_else(Error::into_compile_error)
+    lambda::expand(made_visible(closure)).unwrap_or_else(Error::into_compile_error)
 }
 
 pub(crate) fn library(item: TokenStream) -> TokenStream {

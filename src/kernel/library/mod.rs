@@ -4,6 +4,7 @@
 
 mod floats;
 mod integers;
+mod operator_methods;
 mod options;
 mod sequences;
 pub mod standard;
@@ -14,6 +15,7 @@ pub use sequences::{Position, Sequence, SliceIterator, position, sequence, slice
 pub mod methods {
     pub use super::floats::FloatMethods as _;
     pub use super::integers::IntMethods as _;
+    pub use super::operator_methods::traits::*;
     pub use super::options::{BoolMethods as _, OptionMethods as _, OrderingMethods as _, ReferenceOptionMethods as _};
     pub use super::sequences::{GridMethods as _, Indexed as _, SliceMethods as _};
     pub use super::standard::{Conversions as _, ScalarMethods as _};

@@ -52,14 +52,34 @@ pub fn replace<T>(place: &mut T, mut value: T) -> T {
 
 /// `std::cmp::min`.
 #[device(library)]
-pub fn min<T: Ord>(a: T, b: T) -> T {
+pub fn min<T: Ord + StandardOrder>(a: T, b: T) -> T {
     if b < a { b } else { a }
 }
 
 /// `std::cmp::max`.
 #[device(library)]
-pub fn max<T: Ord>(a: T, b: T) -> T {
+pub fn max<T: Ord + StandardOrder>(a: T, b: T) -> T {
     if b < a { a } else { b }
+}
+
+/// A type whose `Ord::min` and `Ord::max` no user can have overridden.
+#[diagnostic::on_unimplemented(
+    message = "a kernel cannot see how `{Self}` implements `Ord`",
+    note = "write `if a < b {{ a }} else {{ b }}`"
+)]
+pub trait StandardOrder {}
+
+macro_rules! standard_orders {
+    ($([$($generics:tt)*] $ty:ty,)*) => {$(impl<$($generics)*> StandardOrder for $ty {})*};
+}
+standard_orders! {
+    [T: Primitive] T,
+    [] Ordering,
+    [T] Option<T>,
+    [T, const N: usize] [T; N],
+    [A, B] (A, B),
+    [A, B, C] (A, B, C),
+    [A, B, C, D] (A, B, C, D),
 }
 
 trait OnHost: Sized {

@@ -24,4 +24,14 @@ impl Square { fn area(self) -> f32 { 2.0 } }
 fn Double(x: f32) -> Point { Point { x: 2.0 * x } }
 #[kernel] fn looks_like_a_constructor() { Double(1.0); }
 
+#[device] #[derive(Clone, Copy)] struct Total(i32);
+#[device] impl Total { fn add(&self, other: Total) -> i32 { self.0 + other.0 } }
+#[device] impl std::ops::Add for Total { type Output = i32; fn add(self, _: Self) -> i32 { 0 } }
+#[kernel] fn operator_hides_method(t: Total) { t.add(t); }
+#[device] impl Total { fn eq(&mut self, _: &Total) -> bool { true } }
+#[device] impl Area for &Total {}
+
+#[device] #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)] struct Rank(i32);
+#[kernel] fn may_override_max(r: Rank) { std::cmp::max(r, r); }
+
 fn main() {}

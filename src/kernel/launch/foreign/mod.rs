@@ -28,7 +28,7 @@ use crate::{AccessMode, Accessor, CommandGroup, Device, Element, Error, ErrorKin
 ///     let scale = SpirvKernel::new(queue.device(), &words, "scale")?;
 ///     queue.launch_spirv(NdRange::new(256, 64), &scale, &arguments)?;
 /// }
-/// # falx::Result::Ok(())
+/// # falx::Result::<()>::Ok(())
 /// ```
 #[derive(Clone)]
 pub struct SpirvKernel {
