@@ -85,7 +85,7 @@ pub fn compile(kernel: Verified, target: &Target) -> Result<Compiled, Refusal> {
     }
     kernel = passes::contain_faults(kernel, target)?;
     passes::optimize(&mut kernel, Facts::Use);
-    kernel = passes::separate_loop_variables(kernel);
+    kernel = passes::disguise(kernel);
     require_capabilities(&kernel, target)?;
     require_room(&mut kernel, target)?;
 

@@ -1,21 +1,21 @@
 //! The passes, one to a file.
 
 mod contain;
+mod disguise;
 mod exchange;
 mod fold;
 mod lifetimes;
 mod promote;
 mod prune;
 mod resolve;
-mod separate;
 mod share;
 mod simplify;
 mod uniformity;
 mod vote;
 
 pub(crate) use contain::contain_faults;
+pub(crate) use disguise::disguise;
 pub(crate) use resolve::{has_roots_as_values, resolve_roots};
-pub(crate) use separate::separate_loop_variables;
 pub(crate) use share::share_private_memory;
 pub(crate) use simplify::Facts;
 
