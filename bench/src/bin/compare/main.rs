@@ -1,0 +1,87 @@
+//! Builds the peers that it can, runs them in turn with Falx, compares the checksums and prints the ratios.
+#![forbid(unsafe_code)]
+
+mod peers;
+mod table;
+
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, ensure};
+use clap::Parser;
+use serde_json::Value;
+
+use crate::peers::{Peer, Workshop, YARDSTICK};
+use crate::table::{Row, Run};
+
+/// Compares Falx with its peers. Each ratio is the peer's time over Falx's, as the median of the rounds.
+#[derive(Parser)]
+struct Options {
+    #[arg(value_parser = ["small", "large"])]
+    size: String,
+    /// By default, the twelve of the yardstick.
+    workloads: Vec<String>,
+    /// A peer to run. By default, every one that can be built.
+    #[arg(long = "peer", value_delimiter = ',')]
+    peers: Vec<Peer>,
+    /// A device for Falx, in place of the one that suits each peer.
+    #[arg(long)]
+    device: Option<String>,
+    #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..))]
+    rounds: u32,
+    /// Use `fast_math` kernels, and DPC++ with its default floating-point model.
+    #[arg(long)]
+    fast_math: bool,
+}
+
+fn measure(command: &mut Command) -> Result<Run> {
+    let output = command.stderr(Stdio::inherit()).output().with_context(|| format!("cannot start {command:?}"))?;
+    ensure!(output.status.success(), "{command:?} ended with {}", output.status);
+    let line: Value = serde_json::from_slice(&output.stdout).with_context(|| format!("{command:?} gave no result"))?;
+    let number = |name: &str| line[name].as_f64().with_context(|| format!("{command:?} gave no `{name}`"));
+    Ok(Run { ms: number("ms")?, checksum: number("checksum")? })
+}
+
+fn compare(options: &Options, workshop: &Workshop, peer: Peer, workloads: &[&str]) -> Result<Vec<Row>> {
+    let mut rows: Vec<Row> = workloads.iter().map(|name| Row::new(name)).collect();
+    for _ in 0..options.rounds {
+        for (row, name) in rows.iter_mut().zip(workloads) {
+            let mut falx = workshop.sibling("yardstick");
+            falx.env("FALX_DEVICE", options.device.as_deref().unwrap_or(peer.device()));
+            falx.args([&options.size, *name]).args(options.fast_math.then_some("--fast-math"));
+            row.add(measure(&mut falx)?, measure(workshop.command(peer, name)?.args([&options.size, *name]))?);
+        }
+    }
+    Ok(rows)
+}
+
+fn main() -> Result<()> {
+    let options = Options::parse();
+    let wanted: Vec<&str> = match &options.workloads[..] {
+        [] => YARDSTICK.to_vec(),
+        names => names.iter().map(String::as_str).collect(),
+    };
+    if let Some(unknown) = wanted.iter().find(|name| Peer::ALL.iter().all(|peer| !peer.has(name))) {
+        anyhow::bail!("no peer has a workload `{unknown}`");
+    }
+    let (workshop, mut agree) = (Workshop::open(options.fast_math)?, true);
+    for &peer in if options.peers.is_empty() { &Peer::ALL[..] } else { &options.peers } {
+        let workloads: Vec<&str> = wanted.iter().copied().filter(|name| peer.has(name)).collect();
+        if workloads.is_empty() {
+            continue;
+        }
+        let device = options.device.as_deref().unwrap_or(peer.device());
+        match workshop.prepare(peer, device, &workloads) {
+            Ok(()) => {}
+            Err(why) if options.peers.is_empty() => {
+                println!("{peer} is left out: {why:#}\n");
+                continue;
+            }
+            Err(why) => return Err(why),
+        }
+        let rows = compare(&options, &workshop, peer, &workloads)?;
+        println!("{}", table::show(&format!("Falx on `{device}`"), &peer.to_string(), &rows));
+        agree &= rows.iter().all(Row::agrees);
+    }
+    ensure!(agree, "some checksums differ");
+    Ok(())
+}

@@ -1,0 +1,147 @@
+//! The peers: which workloads each has, and how it is built and started.
+
+use std::path::PathBuf;
+use std::process::Command;
+use std::{env, fmt, fs};
+
+use anyhow::{Context, Result, ensure};
+use clap::ValueEnum;
+
+pub const YARDSTICK: [&str; 12] = [
+    "chain",
+    "roundtrip",
+    "triad",
+    "dot",
+    "matmul",
+    "nbody",
+    "jacobi",
+    "histogram",
+    "transcend",
+    "mandelbrot",
+    "pipeline",
+    "cg",
+];
+
+/// One program of a peer.
+struct Program {
+    /// The name of a binary of this package, or of a source file.
+    name: &'static str,
+    /// The sources are built in, so that the binaries alone can be taken to another machine.
+    source: Option<&'static str>,
+    workloads: &'static [&'static str],
+}
+
+macro_rules! source {
+    ($name:literal, $workloads:expr) => {
+        Program { name: $name, source: Some(include_str!(concat!("../../../peers/", $name))), workloads: $workloads }
+    };
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum Peer {
+    /// Needs nothing.
+    Rayon,
+    /// Needs `icpx`, and its libraries in LD_LIBRARY_PATH.
+    Dpcpp,
+    /// A bare loop of launches on the first OpenCL device.
+    Opencl,
+    /// Needs `nvcc`.
+    Cuda,
+}
+
+impl Peer {
+    pub const ALL: [Self; 4] = [Self::Rayon, Self::Dpcpp, Self::Opencl, Self::Cuda];
+
+    /// The device on which Falx meets it.
+    pub fn device(self) -> &'static str {
+        match self {
+            Self::Rayon => "cpu",
+            Self::Dpcpp | Self::Opencl => "opencl:intel",
+            Self::Cuda => "cuda",
+        }
+    }
+
+    fn programs(self) -> &'static [Program] {
+        match self {
+            Self::Rayon => &[Program { name: "peer-rayon", source: None, workloads: &YARDSTICK }],
+            Self::Opencl => &[Program { name: "peer-opencl", source: None, workloads: &["chain"] }],
+            Self::Dpcpp => {
+                &[source!("sycl.cpp", &YARDSTICK), source!("sycl_others.cpp", &["transpose", "stencil3d", "kmeans"])]
+            }
+            Self::Cuda => &[
+                source!("cuda.cu", &YARDSTICK),
+                source!("cuda_transfers.cu", &["upload_pageable", "upload_pinned", "device_copy"]),
+            ],
+        }
+    }
+
+    fn program(self, workload: &str) -> Option<&'static Program> {
+        self.programs().iter().find(|program| program.workloads.contains(&workload))
+    }
+
+    pub fn has(self, workload: &str) -> bool {
+        self.program(workload).is_some()
+    }
+}
+
+impl fmt::Display for Peer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(["rayon", "DPC++", "bare OpenCL", "CUDA"][*self as usize])
+    }
+}
+
+/// The folder of this program, where its siblings are and the peers are built.
+pub struct Workshop {
+    folder: PathBuf,
+    fast_math: bool,
+}
+
+impl Workshop {
+    /// Under `cargo run`, builds the other binaries of the package first.
+    pub fn open(fast_math: bool) -> Result<Self> {
+        ensure!(!cfg!(debug_assertions), "this is a debug build; add `--release`");
+        if let Some(cargo) = env::var_os("CARGO") {
+            run(Command::new(cargo).args(["build", "--quiet", "--release", "-p", env!("CARGO_PKG_NAME"), "--bins"]))?;
+        }
+        Ok(Self { folder: env::current_exe()?.parent().context("this program is in no folder")?.into(), fast_math })
+    }
+
+    pub fn sibling(&self, name: &str) -> Command {
+        Command::new(self.folder.join(name))
+    }
+
+    pub fn prepare(&self, peer: Peer, device: &str, workloads: &[&str]) -> Result<()> {
+        falx::Device::find(device)?;
+        workloads.iter().try_for_each(|workload| self.command(peer, workload).map(drop))
+    }
+
+    /// Builds the program that has the workload, unless it has been built from the same sources.
+    pub fn command(&self, peer: Peer, workload: &str) -> Result<Command> {
+        let program = peer.program(workload).with_context(|| format!("{peer} has no `{workload}`"))?;
+        let Some(source) = program.source else { return Ok(self.sibling(program.name)) };
+        let (compiler, flavour, flags): (&str, &str, &[&str]) = match peer {
+            Peer::Cuda => ("nvcc", "cuda", &["-arch=native", "--extended-lambda"]),
+            _ if self.fast_math => ("icpx", "fast", &["-fsycl"]),
+            _ => ("icpx", "precise", &["-fsycl", "-fp-model=precise"]),
+        };
+        let folder = self.folder.join("peers").join(format!("{}-{flavour}", program.name));
+        let binary = folder.join("peer");
+        fs::create_dir_all(&folder)?;
+        for (name, text) in [(program.name, source), ("harness.hpp", include_str!("../../../peers/harness.hpp"))] {
+            if !fs::read_to_string(folder.join(name)).is_ok_and(|old| old == text) {
+                let _ = fs::remove_file(&binary);
+                fs::write(folder.join(name), text)?;
+            }
+        }
+        if !binary.exists() {
+            run(Command::new(compiler).arg("-O3").args(flags).arg(folder.join(program.name)).arg("-o").arg(&binary))?;
+        }
+        Ok(Command::new(binary))
+    }
+}
+
+fn run(command: &mut Command) -> Result<()> {
+    let status = command.status().with_context(|| format!("cannot start {:?}", command.get_program()))?;
+    ensure!(status.success(), "{command:?} ended with {status}");
+    Ok(())
+}

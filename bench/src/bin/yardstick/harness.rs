@@ -1,0 +1,79 @@
+//! Inputs, timing and checksums, as `peers/harness.hpp` has them.
+
+use std::time::Instant;
+
+use falx::{Buffer, Element, Queue, Result};
+
+pub struct Workload {
+    pub name: &'static str,
+    pub run: fn(&Harness, usize) -> Result<Outcome>,
+    /// Small, then large.
+    pub sizes: [usize; 2],
+}
+
+pub struct Outcome {
+    pub ms: f64,
+    pub checksum: f64,
+}
+
+impl Outcome {
+    pub fn of<T: Element + Into<f64>, const D: usize>(ms: f64, result: &Buffer<T, D>) -> Result<Self> {
+        let values = result.reshape(result.len())?.host_read()?;
+        Ok(Self { ms, checksum: values.iter().enumerate().map(|(i, &x)| x.into() * (1 + i % 7) as f64).sum() })
+    }
+}
+
+pub struct Harness {
+    pub queue: Queue,
+    pub fast_math: bool,
+}
+
+impl Harness {
+    /// Milliseconds for the commands that `run` submits. Those of `reset` come before each run, and are not timed.
+    pub fn time_after<A, B>(
+        &self,
+        reset: impl Fn(&Queue) -> Result<A>,
+        run: impl Fn(&Queue) -> Result<B>,
+    ) -> Result<f64> {
+        self.time_directly(reset, run)
+    }
+
+    pub fn time<B>(&self, run: impl Fn(&Queue) -> Result<B>) -> Result<f64> {
+        self.time_after(|_| Ok(()), run)
+    }
+
+    /// As [`time_after`](Self::time_after), for a run that waits on the host.
+    pub fn time_directly<A, B>(
+        &self,
+        reset: impl Fn(&Queue) -> Result<A>,
+        run: impl Fn(&Queue) -> Result<B>,
+    ) -> Result<f64> {
+        let mut times = [0.0; 8];
+        for ms in &mut times {
+            reset(&self.queue)?;
+            self.queue.wait()?;
+            let start = Instant::now();
+            run(&self.queue)?;
+            self.queue.wait()?;
+            *ms = start.elapsed().as_secs_f64() * 1e3;
+        }
+        // The first is the warm-up.
+        times[1..].sort_by(f64::total_cmp);
+        Ok(times[4])
+    }
+}
+
+fn mix(i: usize, salt: u32) -> u32 {
+    let h = (i as u32).wrapping_add(salt.wrapping_mul(0x9E37_79B9));
+    let h = (h ^ (h >> 16)).wrapping_mul(0x85EB_CA6B);
+    let h = (h ^ (h >> 13)).wrapping_mul(0xC2B2_AE35);
+    h ^ (h >> 16)
+}
+
+pub fn uniform<T: Element + From<f32>>(n: usize, salt: u32) -> Buffer<T> {
+    (0..n).map(|i| T::from((mix(i, salt) >> 8) as f32 / (1 << 24) as f32)).collect::<Vec<T>>().into()
+}
+
+pub fn words(n: usize, salt: u32) -> Buffer<u32> {
+    (0..n).map(|i| mix(i, salt)).collect::<Vec<u32>>().into()
+}
