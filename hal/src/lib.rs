@@ -27,7 +27,7 @@
 //!   imported memory included. Work sees what the host wrote there before the work was added.
 //! - A call that returns an error other than [`Error::Lost`] has changed nothing, except that a copy or a fill may
 //!   have written part of its destination.
-//! - It never calls back, never panics, and does nothing when the process exits.
+//! - It never calls back, never panics, and calls no driver from an exit handler.
 //!
 //! # The kernel ABI
 //!
@@ -50,7 +50,8 @@
 //! - Every selection and loop has a merge instruction, and a loop has one back edge. A block that can be left early
 //!   is an `OpSwitch` with only a default. A branch may leave several constructs at once, for the merge block of
 //!   any construct that encloses it. Values meet in `OpPhi`.
-//! - Memory is an array of bytes. An access offsets a byte pointer, casts it, and loads or stores one aligned scalar.
+//! - Memory is an array of bytes. An access offsets a byte pointer, casts it, may index the result, and loads or
+//!   stores one aligned scalar.
 //! - Barriers and sub-group instructions are reached by the whole work-group or not at all.
 //! - Nothing in it is undefined, data races and reads of unwritten memory aside.
 

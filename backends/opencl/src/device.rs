@@ -12,6 +12,7 @@ use opencl3::context::Context;
 use opencl3::types::cl_device_id;
 
 use crate::error::{describe, failed, lost};
+use crate::exit::{self, Visit};
 use crate::info::Description;
 use crate::memory::Buffer;
 use crate::program::Executable;
@@ -44,6 +45,7 @@ impl OpenClDevice {
         }
         let context = Context::from_devices(&[self.native.id()], &[], None, null_mut());
         let context = context.map_err(failed("clCreateContext"))?;
+        exit::get_ahead_of_the_driver();
         Ok(self.context.get_or_init(|| context))
     }
 }
@@ -57,10 +59,12 @@ unsafe impl Device for OpenClDevice {
     }
 
     unsafe fn allocate(&self, request: &Allocate) -> Result<Memory> {
+        let _visit = Visit::begin();
         Ok(Buffer::allocate(self.context()?, request.bytes)?.into_handle())
     }
 
     unsafe fn import(&self, range: &HostRange) -> Result<Memory> {
+        let _visit = Visit::begin();
         if !self.info().capabilities.contains(Capabilities::SHARED_HOST_MEMORY) {
             return Err(Error::Unsupported(format!("{} cannot work on host memory", self.info().name)));
         }
@@ -69,25 +73,31 @@ unsafe impl Device for OpenClDevice {
     }
 
     unsafe fn release_memory(&self, memory: Memory) {
+        let _visit = Visit::begin();
         // SAFETY: the handle is this device's, and is released once.
         unsafe { Buffer::release(memory) }
     }
 
     unsafe fn build(&self, request: &Build<'_>) -> Result<Built> {
+        let _visit = Visit::begin();
         Executable::build(self.context()?, request, self.description.compiler)
+            .inspect(|_| exit::get_ahead_of_the_driver())
     }
 
     unsafe fn program_binary(&self, program: Program) -> Result<Option<Vec<u8>>> {
+        let _visit = Visit::begin();
         // SAFETY: the handle is this device's, and alive.
         unsafe { Executable::of(program) }.binary()
     }
 
     unsafe fn release_program(&self, program: Program) {
+        let _visit = Visit::begin();
         // SAFETY: the handle is this device's, and is released once.
         unsafe { Executable::release(program) }
     }
 
     unsafe fn create_stream(&self, request: &CreateStream) -> Result<Stream> {
+        let _visit = Visit::begin();
         let properties = if request.timestamps { CL_QUEUE_PROFILING_ENABLE } else { 0 };
         // SAFETY: the device belongs to the context.
         let queue =
@@ -96,6 +106,7 @@ unsafe impl Device for OpenClDevice {
     }
 
     unsafe fn release_stream(&self, stream: Stream) {
+        let _visit = Visit::begin();
         // SAFETY: the handle is this device's, and is released once.
         if let Err(code) = unsafe { cl3::command_queue::release_command_queue(queue(stream)) } {
             log::warn!("{}", describe("clReleaseCommandQueue", code));
@@ -103,6 +114,7 @@ unsafe impl Device for OpenClDevice {
     }
 
     unsafe fn launch(&self, submission: &Submission, launch: &Launch) -> Result<Option<Event>> {
+        let _visit = Visit::begin();
         let mut steps = Steps::begin(submission)?;
         // SAFETY: the program and the memories are this device's, and alive.
         unsafe { Executable::of(launch.program).launch(&mut steps, launch)? };
@@ -110,6 +122,7 @@ unsafe impl Device for OpenClDevice {
     }
 
     unsafe fn copy(&self, submission: &Submission, copy: &Copy) -> Result<Option<Event>> {
+        let _visit = Visit::begin();
         let sides = [copy.from, copy.to].map(|side| {
             let place = match side.location {
                 Location::Host(start) => Place::Host(start),
@@ -129,6 +142,7 @@ unsafe impl Device for OpenClDevice {
     }
 
     unsafe fn fill(&self, submission: &Submission, fill: &Fill<'_>) -> Result<Option<Event>> {
+        let _visit = Visit::begin();
         let mut steps = Steps::begin(submission)?;
         // SAFETY: the memory is this device's and alive, and the box lies within it.
         if let Err(error) = unsafe { crate::fill::fill(self.context()?, &mut steps, Buffer::of(fill.memory), fill) } {
@@ -140,6 +154,7 @@ unsafe impl Device for OpenClDevice {
     }
 
     unsafe fn marker(&self, stream: Stream) -> Result<Event> {
+        let _visit = Visit::begin();
         let mut submission = Submission::new(stream, 0);
         submission.event = true;
         let mut steps = Steps::begin(&submission)?;
@@ -150,6 +165,7 @@ unsafe impl Device for OpenClDevice {
     }
 
     unsafe fn order_after(&self, stream: Stream, event: Event) -> Result<()> {
+        let _visit = Visit::begin();
         // SAFETY: the handle is this device's, and alive.
         let earlier = unsafe { Span::of(event) }.last().get();
         Steps::begin(&Submission::new(stream, 0))?.add("clEnqueueBarrierWithWaitList", |api, queue, event| {
@@ -158,29 +174,35 @@ unsafe impl Device for OpenClDevice {
     }
 
     unsafe fn flush(&self, stream: Stream) -> Result<()> {
+        let _visit = Visit::begin();
         cl3::command_queue::flush(queue(stream)).map_err(failed("clFlush"))
     }
 
     unsafe fn finish(&self, stream: Stream) -> Result<()> {
+        let _visit = Visit::begin();
         cl3::command_queue::finish(queue(stream)).map_err(lost("clFinish"))
     }
 
     unsafe fn wait(&self, event: Event) -> Result<()> {
+        let _visit = Visit::begin();
         // SAFETY: the handle is this device's, and alive.
         unsafe { Span::of(event) }.wait()
     }
 
     unsafe fn has_ended(&self, event: Event) -> Result<bool> {
+        let _visit = Visit::begin();
         // SAFETY: the handle is this device's, and alive.
         unsafe { Span::of(event) }.has_ended()
     }
 
     unsafe fn timestamps(&self, event: Event) -> Result<Timestamps> {
+        let _visit = Visit::begin();
         // SAFETY: the handle is this device's, and alive.
         unsafe { Span::of(event) }.timestamps()
     }
 
     unsafe fn release_event(&self, event: Event) {
+        let _visit = Visit::begin();
         // SAFETY: the handle is this device's, and is released once.
         unsafe { Span::release(event) }
     }

@@ -3,6 +3,7 @@
 mod compiler;
 mod device;
 mod error;
+mod exit;
 mod fill;
 mod info;
 mod memory;
