@@ -25,6 +25,7 @@ mod capture;
 mod command_group;
 mod device;
 mod discovery;
+mod disk_cache;
 mod element;
 mod error;
 mod event;

@@ -51,6 +51,11 @@ impl<'a> Requirement<'a> {
         &self.strides[3 - usize::from(self.dimensions)..]
     }
 
+    /// Bytes from the start of its buffer.
+    pub(crate) fn offset(&self) -> usize {
+        self.offset
+    }
+
     pub(crate) fn writes(&self) -> bool {
         self.mode.writes()
     }

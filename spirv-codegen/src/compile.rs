@@ -1,8 +1,17 @@
 //! From a front end's IR to SPIR-V: the passes in their order, and the refusals between them.
 
-use crate::ir::{AtomicOp, Kernel, Kind, Line, Purpose, Space, Type};
+use crate::ir::{AtomicOp, Kernel, Kind, Line, Purpose, Site, Space, Type};
 use crate::passes::{self, Facts};
-use crate::{Invalid, Target, Verified, emit, limits};
+use crate::{Invalid, Proved, Target, Verified, emit, limits};
+
+/// What holds in every launch of a module.
+#[derive(Clone, Debug, Default)]
+pub struct Assumptions {
+    /// The values of some scalar parameters, by their declared numbers.
+    pub constants: Vec<(u32, u64)>,
+    /// The checks that cannot fail.
+    pub proved: Proved,
+}
 
 /// A module, and what the host must know to launch it.
 #[derive(Clone, Debug)]
@@ -15,6 +24,8 @@ pub struct Compiled {
     pub parameters: Vec<Purpose>,
     /// Bytes of local memory that it declares itself.
     pub local_bytes: u64,
+    /// The checks that it still makes.
+    pub checks: Vec<Site>,
     /// The IR that the words came from.
     pub ir: Verified,
 }
@@ -76,24 +87,33 @@ pub enum Refusal {
 }
 
 /// Optimises a kernel, makes its checks into fault handling, and emits it.
-pub fn compile(kernel: Verified, target: &Target) -> Result<Compiled, Refusal> {
-    let mut kernel = kernel.into_kernel();
-    passes::optimize(&mut kernel, Facts::Ignore);
-    if passes::has_roots_as_values(&kernel) {
-        kernel = passes::resolve_roots(kernel, target)?;
-        passes::optimize(&mut kernel, Facts::Ignore);
+pub fn compile(kernel: Verified, target: &Target, assumptions: &Assumptions) -> Result<Compiled, Refusal> {
+    let mut kernel = passes::normalize(passes::bind_constants(kernel.into_kernel(), &assumptions.constants), target)?;
+    if assumptions.proved != Proved::default() {
+        // Checks that are alike have been merged by now, as they were when they were proved.
+        passes::drop_checks(&mut kernel, &assumptions.proved);
+        // The second removes the branches whose panics the first has removed.
+        (0..2).for_each(|_| passes::optimize(&mut kernel, Facts::Ignore));
     }
+    let mut checks = Vec::new();
+    kernel.body.walk(&mut |inst| {
+        if let Kind::Check(site) = inst.kind {
+            checks.push(site);
+        }
+    });
     kernel = passes::contain_faults(kernel, target)?;
     passes::optimize(&mut kernel, Facts::Use);
-    kernel = passes::disguise(kernel);
     require_capabilities(&kernel, target)?;
     require_room(&mut kernel, target)?;
+    kernel = passes::index_by_elements(kernel);
+    passes::tidy(&mut kernel, Facts::Use);
+    kernel = passes::disguise(kernel);
 
     let local_bytes = bytes_in(&kernel, Space::Local);
     let ir = Verified::new(kernel)?;
     let parameters = ir.kernel().parameters.iter().map(|parameter| parameter.purpose).collect();
     let entry_point = emit::entry_point(&ir.kernel().name);
-    Ok(Compiled { words: emit::emit(&ir, target), entry_point, parameters, local_bytes, ir })
+    Ok(Compiled { words: emit::emit(&ir, target), entry_point, parameters, local_bytes, checks, ir })
 }
 
 fn require_capabilities(kernel: &Kernel, target: &Target) -> Result<(), Refusal> {

@@ -35,6 +35,12 @@ impl Program {
         self.built.max_group_size
     }
 
+    /// What builds it again faster, if the device has such a thing.
+    pub fn binary(&self) -> Option<Vec<u8>> {
+        // SAFETY: the program is this device's, and alive.
+        self.context.call(|hal| unsafe { hal.program_binary(self.built.program) }).ok().flatten()
+    }
+
     pub(super) fn handle(&self) -> hal::Program {
         self.built.program
     }

@@ -119,7 +119,8 @@ fn each_kernel_is_written_as_ir_and_spirv() {
         let run = Run::successful("pipeline", &device, "kernels=deep/er");
         let mut files: Vec<_> = run.folder.join("deep/er").read_dir().unwrap().map(|it| it.unwrap().path()).collect();
         files.sort();
-        let [ir, spirv] = &files[..] else { panic!("{files:?}") };
+        let [checks, ir, spirv] = &files[..] else { panic!("{files:?}") };
+        assert_eq!(std::fs::read_to_string(checks).unwrap(), "");
         assert!(ir.with_extension("spv") == *spirv && std::fs::read_to_string(ir).unwrap().contains("scale"));
         assert_eq!(std::fs::read(spirv).unwrap()[..4], 0x0723_0203u32.to_le_bytes());
     }

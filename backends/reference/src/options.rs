@@ -11,6 +11,9 @@ pub struct Options {
     pub seed: Option<u64>,
     /// What the device offers: by default, all that it can. It never shares the host's memory.
     pub capabilities: Capabilities,
+    /// What it says that it is, which decides how ranges are laid over it. Its reports name the device's own
+    /// work-items, which for another kind may each stand for several of the range.
+    pub kind: DeviceKind,
     /// The sizes that it accepts. By default it has 8 GiB of memory. A launch has at most 2^32 work-items.
     pub limits: Limits,
     /// Work-items in a sub-group, at least 1. The last sub-group of a work-group may be smaller.
@@ -25,7 +28,14 @@ impl Default for Options {
         let mut limits = Limits::default();
         limits.memory_bytes = 8 << 30;
         limits.max_allocation_bytes = 4 << 30;
-        Self { seed: None, capabilities: OFFERED, limits, sub_group_size: 8, branch_limit: None }
+        Self {
+            seed: None,
+            capabilities: OFFERED,
+            kind: DeviceKind::Reference,
+            limits,
+            sub_group_size: 8,
+            branch_limit: None,
+        }
     }
 }
 
@@ -50,7 +60,7 @@ impl Options {
     }
 
     pub(crate) fn info(&self) -> DeviceInfo {
-        let mut info = DeviceInfo::new(crate::BACKEND, "Falx reference device", DeviceKind::Reference);
+        let mut info = DeviceInfo::new(crate::BACKEND, "Falx reference device", self.kind);
         info.platform = "Falx".into();
         info.driver_version = env!("CARGO_PKG_VERSION").into();
         info.spirv_version = SpirvVersion { major: 1, minor: 4 };

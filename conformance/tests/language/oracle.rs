@@ -77,7 +77,7 @@ pub fn agree<T: Element + Debug>(texts: &[&str], inputs: Vec<[T; 2]>, host: Host
 }
 
 /// Whether `run` ends without a panic, which is not shown.
-fn quietly(run: impl FnOnce()) -> bool {
+pub fn quietly(run: impl FnOnce()) -> bool {
     thread_local!(static QUIET: Cell<bool> = const { Cell::new(false) });
     static HOOK: Once = Once::new();
     HOOK.call_once(|| {

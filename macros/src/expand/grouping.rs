@@ -4,7 +4,7 @@
 //! with `1 + 2` for `$e` the host would compute 12.
 
 use proc_macro2::{Delimiter, Group, Spacing, TokenStream, TokenTree};
-use syn::Expr;
+use syn::{Block, Expr};
 
 /// The tokens, with parentheses for the invisible brackets that matter.
 pub(super) fn made_visible(tokens: TokenStream) -> TokenStream {
@@ -19,6 +19,14 @@ fn changed(tokens: TokenStream) -> Option<TokenStream> {
             // These keep the macro's span, so that no lint calls them needless.
             TokenTree::Group(old) if old.delimiter() == Delimiter::None && comes_apart(old.stream(), tokens.peek()) => {
                 Some(Group::new(Delimiter::Parenthesis, made_visible(old.stream())))
+            }
+            // Inside these `syn` would want a semicolon after a block that is a statement.
+            TokenTree::Group(old)
+                if old.delimiter() == Delimiter::None && syn::parse2::<Block>(old.stream()).is_ok() =>
+            {
+                visible.extend(made_visible(old.stream()));
+                has_changed = true;
+                continue;
             }
             TokenTree::Group(old) => changed(old.stream()).map(|inside| {
                 let mut new = Group::new(old.delimiter(), inside);

@@ -2,10 +2,13 @@
 
 use rspirv::dr::Operand::{self, IdRef};
 use rspirv::dr::{self};
-use spirv::{Capability, Decoration, MemoryAccess, MemorySemantics, Op as Code, Scope, StorageClass, Word};
+use spirv::{
+    Capability, Decoration, FunctionParameterAttribute as Attribute, MemoryAccess, MemorySemantics, Op as Code, Scope,
+    StorageClass, Word,
+};
 
 use super::Emitter;
-use crate::ir::{AtomicOp, Inst, Memory, Order, Space, Type, Value};
+use crate::ir::{AtomicOp, Inst, Kind, Memory, Order, Space, Type, Value};
 
 fn class(memory: &Memory) -> StorageClass {
     match memory.space() {
@@ -29,11 +32,23 @@ impl Emitter<'_> {
     /// The types of the entry point's parameters, and their declarations.
     pub(super) fn parameters(&mut self) -> (Vec<Word>, Vec<dr::Instruction>) {
         let kernel = self.kernel;
+        // A compiler may keep what a no-alias pointer reaches in registers, even while other work-items write it. And
+        // among barriers Intel's CPU compiler moves a load through one ahead of the branch that guards it.
+        let may_mark = kernel.is_unaliased && !kernel.body.contains(&|inst| inst.kind.is_collective());
+        let has_atomics = kernel.body.contains(&|inst| matches!(inst.kind, Kind::Atomic(..)));
         let declare = |parameter: &crate::ir::Parameter| {
             let (ty, id) = match kernel.values.as_root(parameter.value) {
                 Some(root) => {
                     let id = self.module.id();
                     self.bases.insert(root, id);
+                    if let Memory::Global { read_only } = kernel.memories[root.index()] {
+                        let no_alias = may_mark && (read_only || !has_atomics);
+                        let attributes =
+                            [read_only.then_some(Attribute::NoWrite), no_alias.then_some(Attribute::NoAlias)];
+                        for attribute in attributes.into_iter().flatten() {
+                            self.module.decorate(id, Decoration::FuncParamAttr, Some(attribute.into()));
+                        }
+                    }
                     (self.pointer_to(class(&kernel.memories[root.index()]), Type::I8), id)
                 }
                 None => (self.module.scalar(kernel.values.ty(parameter.value)), self.id(parameter.value)),
@@ -87,13 +102,24 @@ impl Emitter<'_> {
     fn address(&mut self, access: &Inst, ty: Type) -> Operand {
         let root = self.kernel.values.as_root(access.args[0]).expect("every root has been resolved");
         let class = class(&self.kernel.memories[root.index()]);
-        let (bytes, offset) = (self.pointer_to(class, Type::I8), self.id(access.args[1]));
-        let byte = self.temporary(Code::InBoundsPtrAccessChain, bytes, vec![IdRef(self.bases[&root]), IdRef(offset)]);
+        let parts = self.elements.get(&access.args[1]).copied();
+        let bytes = self.pointer_to(class, Type::I8);
+        let byte = self.step(bytes, self.bases[&root], parts.map_or(access.args[1], |parts| parts[0]));
         if ty.bytes() == 1 {
             return IdRef(byte);
         }
         let pointer = self.pointer_to(class, ty);
-        IdRef(self.temporary(Code::Bitcast, pointer, vec![IdRef(byte)]))
+        let first = self.temporary(Code::Bitcast, pointer, vec![IdRef(byte)]);
+        IdRef(parts.map_or(first, |parts| self.step(pointer, first, parts[1])))
+    }
+
+    /// Moves a pointer, whose type is `ty`, by `count` of what it points to.
+    fn step(&mut self, ty: Word, pointer: Word, count: Value) -> Word {
+        if self.kernel.values.bits(count) == Some(0) {
+            return pointer;
+        }
+        let operands = vec![IdRef(pointer), IdRef(self.id(count))];
+        self.temporary(Code::InBoundsPtrAccessChain, ty, operands)
     }
 
     pub(super) fn load(&mut self, inst: &Inst) {

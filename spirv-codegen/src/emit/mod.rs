@@ -27,6 +27,7 @@ pub(crate) fn emit(kernel: &Verified, target: &Target) -> Vec<Word> {
         module: Module::new(),
         ids: vec![None; kernel.values.len()],
         bases: FxHashMap::default(),
+        elements: FxHashMap::default(),
         merges: vec![control::Merge::default(); kernel.labels],
         blocks: Vec::new(),
         line: None,
@@ -36,7 +37,7 @@ pub(crate) fn emit(kernel: &Verified, target: &Target) -> Vec<Word> {
     let (types, parameters) = emitter.parameters();
     emitter.variables();
     emitter.body();
-    emitter.module.finish(&entry_point(&kernel.name), kernel.fast_math, &types, parameters, emitter.blocks)
+    emitter.module.finish(kernel, &types, parameters, emitter.blocks)
 }
 
 struct Emitter<'k> {
@@ -46,6 +47,8 @@ struct Emitter<'k> {
     ids: Vec<Option<Word>>,
     /// A byte pointer to the start of each root.
     bases: FxHashMap<Root, Word>,
+    /// The operands of each [`Op::Element`](crate::ir::Op::Element).
+    elements: FxHashMap<Value, [Value; 2]>,
     merges: Vec<control::Merge>,
     /// The last is the one being written.
     blocks: Vec<dr::Block>,

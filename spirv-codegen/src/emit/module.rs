@@ -5,7 +5,7 @@ use rspirv::dr::{self, Instruction, Operand};
 use rustc_hash::FxHashMap;
 use spirv::{BuiltIn, Capability, Decoration, Op as Code, StorageClass, Word};
 
-use crate::ir::Type;
+use crate::ir::{Kernel, Type};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Key {
@@ -173,8 +173,7 @@ impl Module {
     /// Adds the entry point, and assembles the module.
     pub fn finish(
         mut self,
-        name: &str,
-        fast_math: bool,
+        kernel: &Kernel,
         types: &[Word],
         parameters: Vec<Instruction>,
         blocks: Vec<dr::Block>,
@@ -192,10 +191,19 @@ impl Module {
             parameters,
             blocks,
         });
-        let mut entry = vec![spirv::ExecutionModel::Kernel.into(), Operand::IdRef(function), name.into()];
+        let mut entry = vec![
+            spirv::ExecutionModel::Kernel.into(),
+            Operand::IdRef(function),
+            super::entry_point(&kernel.name).into(),
+        ];
         entry.extend(self.inputs.into_iter().map(Operand::IdRef));
         module.entry_points.push(plain(Code::EntryPoint, entry));
-        if !fast_math {
+        if let Some(size) = kernel.group_size {
+            let mode = [Operand::IdRef(function), spirv::ExecutionMode::LocalSize.into()];
+            let operands = mode.into_iter().chain(size.map(Operand::LiteralBit32)).collect();
+            module.execution_modes.push(plain(Code::ExecutionMode, operands));
+        }
+        if !kernel.fast_math {
             let mode = vec![Operand::IdRef(function), spirv::ExecutionMode::ContractionOff.into()];
             module.execution_modes.push(plain(Code::ExecutionMode, mode));
         }

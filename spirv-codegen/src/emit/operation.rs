@@ -14,6 +14,7 @@ impl Emitter<'_> {
             self.at(self.kernel.line(inst.location));
         }
         match inst.kind {
+            Kind::Op(Op::Element) => drop(self.elements.insert(inst.results[0], [inst.args[0], inst.args[1]])),
             Kind::Op(op) => self.operation(op, &inst.args, inst.results[0]),
             Kind::Builtin(builtin) => self.builtin(builtin, inst.results[0]),
             Kind::Load => self.load(inst),

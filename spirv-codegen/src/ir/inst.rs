@@ -181,6 +181,14 @@ impl Region {
         }
     }
 
+    /// As [`walk`](Self::walk), to change them.
+    pub(crate) fn walk_mut(&mut self, visit: &mut impl FnMut(&mut Inst)) {
+        for inst in &mut self.insts {
+            visit(inst);
+            inst.regions.iter_mut().for_each(|region| region.walk_mut(visit));
+        }
+    }
+
     /// Whether any instruction, however deep, passes `test`.
     pub(crate) fn contains(&self, test: &impl Fn(&Inst) -> bool) -> bool {
         self.insts.iter().any(|inst| test(inst) || inst.regions.iter().any(|region| region.contains(test)))

@@ -126,6 +126,10 @@ pub struct Kernel {
     pub name: String,
     /// Whether float arithmetic may be contracted and reordered.
     pub fast_math: bool,
+    /// The only size of work-group that it runs in, if it has one. The first dimension varies fastest.
+    pub group_size: Option<[u32; 3]>,
+    /// Whether no two parameters that bring global memory reach the same bytes, unless both only read.
+    pub is_unaliased: bool,
     /// Its values.
     pub values: Values,
     /// Its parameters, in order.
@@ -143,6 +147,8 @@ impl Kernel {
         Self {
             name: name.into(),
             fast_math: false,
+            group_size: None,
+            is_unaliased: false,
             values: Values::default(),
             parameters: Vec::new(),
             body: Region::default(),

@@ -132,6 +132,8 @@ operations! {
     /** The number of set bits. */ CountOnes: Int(1) => Library(CLOp::popcount),
     /** The number of leading zeros. */ LeadingZeros: Int(1) => Library(CLOp::clz),
 
+    /** As an offset, `a` bytes and `b` values of the accessed type. Nothing else may use it. */ Element: Int(2) => Core(Core::InBoundsPtrAccessChain),
+
     /** `a & b`. */ And: Bits(2) => Core(Core::BitwiseAnd),
     /** `a | b`. */ Or: Bits(2) => Core(Core::BitwiseOr),
     /** `a ^ b`. */ Xor: Bits(2) => Core(Core::BitwiseXor),

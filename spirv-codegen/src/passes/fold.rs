@@ -41,7 +41,8 @@ fn identity(values: &mut Values, op: Op, args: &[Value], ty: Type) -> Option<Val
     }
 }
 
-fn evaluate(op: Op, from: Type, [a, b, _]: [u64; 3], to: Type) -> Option<u64> {
+/// The bits of the result, of which those beyond `to` mean nothing.
+pub(crate) fn evaluate(op: Op, from: Type, [a, b, _]: [u64; 3], to: Type) -> Option<u64> {
     use Op::*;
     let spare = 64 - from.bits();
     let signed = |bits: u64| (bits << spare) as i64 >> spare;

@@ -28,6 +28,12 @@ pub(super) fn simplify(kernel: &mut Kernel, facts: Facts) {
     kernel.body = body;
 }
 
+/// Whether a region has no way out, not even a fault. That is what is left of a panic that cannot happen.
+fn is_never_entered(region: &Region) -> bool {
+    let may_leave = |inst: &Inst| !inst.regions.is_empty() || matches!(inst.kind, Kind::Check(_));
+    region.end.jump == Jump::Never && !region.insts.iter().any(may_leave)
+}
+
 /// An instruction with no effect, as far as its result goes.
 type Key = (Kind, Type, [Option<Value>; 3]);
 
@@ -216,6 +222,14 @@ impl Simplify<'_> {
             }
             _ => {}
         }
+        // A reversed iterator adds its counter times -1.
+        if let (Op::Add, Some((Op::Mul, count, Some(factor)))) =
+            (op, inst.args.get(1).and_then(|&it| self.info(it).definition))
+            && self.kernel.values.bits(factor) == Some(ty.mask())
+        {
+            (inst.kind, inst.args[1]) = (Kind::Op(Op::Sub), count);
+            return self.operation(Op::Sub, inst, out);
+        }
         self.info[inst.results[0].index()].definition = Some((op, inst.args[0], inst.args.get(1).copied()));
         self.reuse(inst, out);
     }
@@ -234,13 +248,16 @@ impl Simplify<'_> {
     fn branch(&mut self, mut inst: Inst, out: &mut Vec<Inst>) -> Option<End> {
         let condition = inst.args[0];
         let [yes, no]: [Region; 2] = std::mem::take(&mut inst.regions).try_into().expect("an `If` has two regions");
-        if let Some(holds) = self.kernel.values.bits(condition) {
-            let end = self.inline(if holds != 0 { yes } else { no }, out);
+        let decided = self.kernel.values.bits(condition).map(|bits| bits != 0);
+        if let Some(holds) =
+            decided.or(is_never_entered(&yes).then_some(false)).or(is_never_entered(&no).then_some(true))
+        {
+            let end = self.inline(if holds { yes } else { no }, out);
             return self.go_on(&inst.results, end);
         }
 
         // Where one side leaves, the other needs no branch round it.
-        let yes = self.region(yes, Some((condition, true)));
+        let mut yes = self.region(yes, Some((condition, true)));
         if yes.end.jump != Jump::Yield {
             self.commit(&yes.end);
             let results = std::mem::take(&mut inst.results);
@@ -249,7 +266,7 @@ impl Simplify<'_> {
             let end = self.inline(no, out);
             return self.go_on(&results, end);
         }
-        let no = self.region(no, Some((condition, false)));
+        let mut no = self.region(no, Some((condition, false)));
         if no.end.jump != Jump::Yield {
             self.commit(&no.end);
             let results = std::mem::take(&mut inst.results);
@@ -259,6 +276,13 @@ impl Simplify<'_> {
             return self.go_on(&results, yes.end);
         }
 
+        // `a && b` gives `a` where `a` is false. As a constant, that says more to a study.
+        let negated = self.info(condition).definition.filter(|it| it.0 == Op::Not).map(|it| it.1);
+        for (side, holds) in [(&mut yes, true), (&mut no, false)] {
+            for arg in side.end.args.iter_mut().filter(|arg| **arg == condition || Some(**arg) == negated) {
+                *arg = self.kernel.values.constant(Type::Bool, ((*arg == condition) == holds).into());
+            }
+        }
         let is_choice = yes.insts.is_empty() && no.insts.is_empty();
         for ((&result, &a), &b) in inst.results.iter().zip(&yes.end.args).zip(&no.end.args) {
             if let Some(value) = self.agree(a, b) {

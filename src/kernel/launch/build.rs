@@ -1,15 +1,18 @@
-//! Makes one variant of a kernel for one device: trace, compile, build.
+//! Makes the study of a kernel, and one variant of it for one device: trace, compile, build.
 
 use std::sync::Arc;
 
-use falx_hal::{self as hal, Capabilities, DeviceInfo};
+use falx_hal::{Capabilities, DeviceInfo};
 use falx_spirv_codegen::ir::{Kernel, Line};
-use falx_spirv_codegen::{Compiled, Refusal, SubGroups, Target, Verified, compile};
+use falx_spirv_codegen::{Assumptions, Compiled, Proved, Refusal, SubGroups, Target, Verified, compile, study};
 
 use super::argument::Kind;
+use super::entry::Entry;
 use super::range::Space;
 use super::report::Reporter;
-use super::{Call, Input, dump, entry, reduction};
+use super::survey::Survey;
+use super::variants::Form;
+use super::{Call, Input, cache, dump, reduction};
 use crate::executor::{Program, Report, Slot};
 use crate::kernel::trace::{Stop, Traced, Tracer};
 use crate::{Device, Error, ErrorKind, Result};
@@ -54,91 +57,134 @@ impl Call<'_> {
     }
 
     /// The words of the first module, with no build by the device.
-    pub(super) fn spirv(&self, space: &Space, info: &DeviceInfo) -> Result<Vec<u32>> {
-        Ok(self.compile_on_a_deep_stack(space, true, info)?.main.compiled.words)
+    pub(super) fn spirv(&self, space: &Space, device: &Device) -> Result<Vec<u32>> {
+        let ((family, count), info) = (self.admit(space, device)?, device.info());
+        let form = match count {
+            0 => Form::general(Proved::default()),
+            _ => self.fit(&family, space, info.limits.max_group_size, info)?.0,
+        };
+        let entry = Entry { call: self, space, specialize: family.specialize, info };
+        Ok(entry.on_a_deep_stack(|| entry.compile(&form, &family.survey))?.main.compiled.words)
+    }
+}
+
+/// A module as it was traced.
+struct Draft<T> {
+    kernel: Verified,
+    inputs: Vec<Input>,
+    /// What the tracing gave, unless the kernel never ends well.
+    outcome: Option<T>,
+}
+
+impl Entry<'_, '_> {
+    fn refusal(&self, kind: ErrorKind, why: impl std::fmt::Display) -> Error {
+        self.call.refusal(kind, self.info, why)
     }
 
-    fn compile_on_a_deep_stack(&self, space: &Space, specialize: bool, info: &DeviceInfo) -> Result<Modules> {
+    fn refused(&self, refusal: Refusal) -> Error {
+        self.refusal(kind_of(&refusal), refusal)
+    }
+
+    fn on_a_deep_stack<T: Send>(&self, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
         std::thread::scope(|scope| {
             let compiler = std::thread::Builder::new().name("falx-compile".into()).stack_size(STACK_BYTES);
-            match compiler.spawn_scoped(scope, || self.compile(space, specialize, info)).map(|thread| thread.join()) {
-                Ok(Ok(modules)) => modules,
-                Ok(Err(_)) => {
-                    Err(self.refusal(ErrorKind::Build, info, "compiling it panicked, with the message above"))
-                }
+            match compiler.spawn_scoped(scope, work).map(|thread| thread.join()) {
+                Ok(Ok(result)) => result,
+                Ok(Err(_)) => Err(self.refusal(ErrorKind::Build, "compiling it panicked, with the message above")),
                 Err(error) => {
-                    Err(self.refusal(ErrorKind::OutOfMemory, info, format_args!("no thread could be started: {error}")))
+                    Err(self.refusal(ErrorKind::OutOfMemory, format_args!("no thread could be started: {error}")))
                 }
             }
         })
     }
 
-    pub(super) fn build(&self, space: &Space, specialize: bool, device: &Device) -> Result<Variant> {
-        let modules = self.compile_on_a_deep_stack(space, specialize, device.info())?;
-        let finish = modules.finish.map(|(module, bytes)| self.stage(module, device).map(|stage| (stage, bytes)));
-        Ok(Variant {
-            finish: finish.transpose()?,
-            main: self.stage(modules.main, device)?,
-            report: Arc::new(modules.reporter),
+    fn reporter(&self) -> Reporter {
+        let dimensions = self.space.global.len().max(1);
+        Reporter { kernel: self.call.definition.name, dimensions, sites: Vec::new(), messages: Vec::new() }
+    }
+
+    pub fn survey(&self) -> Result<Survey> {
+        self.on_a_deep_stack(|| {
+            let draft = self.draft(self.call.definition.name, None, &mut self.reporter(), |t| self.trace(t, None))?;
+            let study = study(draft.kernel, &target(self.info)).map_err(|refusal| self.refused(refusal))?;
+            Ok(Survey { study, inputs: draft.inputs, sites: draft.outcome.unwrap_or_default() })
         })
     }
 
+    pub fn build(&self, form: &Form, survey: &Survey, device: &Device) -> Result<Variant> {
+        let Modules { main, finish, reporter } = self.on_a_deep_stack(|| self.compile(form, survey))?;
+        let stage = |module: Module| {
+            dump::dump(&module.compiled, &reporter);
+            self.stage(module, device)
+        };
+        let finish = finish.map(|(module, bytes)| stage(module).map(|stage| (stage, bytes))).transpose()?;
+        Ok(Variant { finish, main: stage(main)?, report: Arc::new(reporter) })
+    }
+
     fn stage(&self, Module { compiled, inputs }: Module, device: &Device) -> Result<Stage> {
-        dump::dump(&compiled);
         let (bytes, limit) =
-            (inputs.iter().map(|input| input.bytes()).sum::<usize>(), device.info().limits.max_argument_bytes);
+            (inputs.iter().map(|input| input.bytes()).sum::<usize>(), self.info.limits.max_argument_bytes);
         if bytes > limit {
             let why = format!("its arguments take {bytes} bytes on this device, and the limit is {limit}; pass fewer");
-            return Err(self.refusal(ErrorKind::Limit, device.info(), why));
+            return Err(self.refusal(ErrorKind::Limit, why));
         }
-        let mut request = hal::Build::new(hal::Code::Spirv(&compiled.words), &compiled.entry_point);
-        request.fast_math = self.definition.fast_math;
-        // SAFETY: the module was compiled for this device's capabilities, and each of its accesses is checked.
-        let program = unsafe { Program::build(device, &request) };
+        let definition = self.call.definition;
+        // SAFETY: the module was compiled for this device's capabilities, and each of its accesses is checked, or
+        // has been proved safe for the launches that its variant is chosen for.
+        let program = unsafe { cache::build(device, &compiled.words, &compiled.entry_point, definition.fast_math) };
         let program = program
-            .map_err(|error| Error::new(error.kind(), format!("cannot run `{}` on {error}", self.definition.name)))?;
+            .map_err(|error| Error::new(error.kind(), format!("cannot run `{}` on {error}", definition.name)))?;
         Ok(Stage { program: Arc::new(program), inputs, local_bytes: compiled.local_bytes as usize })
     }
 
-    fn compile(&self, space: &Space, specialize: bool, info: &DeviceInfo) -> Result<Modules> {
-        let dimensions = space.global.len().max(1);
-        let mut reporter =
-            Reporter { kernel: self.definition.name, dimensions, sites: Vec::new(), messages: Vec::new() };
-        let (main, _) =
-            self.module(self.definition.name, info, &mut reporter, |t| entry::trace(t, self, space, specialize))?;
+    fn compile(&self, form: &Form, survey: &Survey) -> Result<Modules> {
+        let (name, mut reporter) = (self.call.definition.name, self.reporter());
+        let draft = self.draft(name, form.layout.group, &mut reporter, |t| self.trace(t, Some(&form.layout)))?;
+        // A proof names checks by their numbers.
+        let proved = if draft.outcome == Some(survey.sites) { form.proved.clone() } else { Proved::default() };
+        let main = self.module(draft, form, proved)?;
+        if !self.call.reduces() {
+            return Ok(Modules { main, finish: None, reporter });
+        }
         let may_fault = main.inputs.iter().any(|input| matches!(input, Input::Memory(Slot::Fault)));
-        let name = format!("{}_finish", self.definition.name);
-        let finish = self
-            .reduces()
-            .then(|| self.module(&name, info, &mut reporter, |t| reduction::trace_finish(t, self, may_fault)));
-        let finish = finish.transpose()?.map(|(module, bytes)| (module, bytes.unwrap_or_default()));
-        Ok(Modules { main, finish, reporter })
+        let trace = |t: &mut Tracer| reduction::trace_finish(t, self.call, may_fault);
+        let draft = self.draft(&format!("{name}_finish"), None, &mut reporter, trace)?;
+        let record_bytes = draft.outcome.unwrap_or_default();
+        Ok(Modules { main, finish: Some((self.module(draft, form, Proved::default())?, record_bytes)), reporter })
     }
 
-    /// Gives what `trace` gave too, unless the kernel never ends well.
-    fn module<T>(
+    fn draft<T>(
         &self,
         name: &str,
-        info: &DeviceInfo,
+        group: Option<[usize; 3]>,
         reporter: &mut Reporter,
         trace: impl FnOnce(&mut Tracer) -> Traced<T>,
-    ) -> Result<(Module, Option<T>)> {
-        let mut kernel = Kernel::new(name, Line { file: self.definition.file, line: self.definition.line, column: 1 });
-        kernel.fast_math = self.definition.fast_math;
-        let mut t = Tracer::new(kernel, info.capabilities, reporter.dimensions);
+    ) -> Result<Draft<T>> {
+        let definition = self.call.definition;
+        let mut kernel = Kernel::new(name, Line { file: definition.file, line: definition.line, column: 1 });
+        (kernel.fast_math, kernel.group_size) = (definition.fast_math, group.map(|size| size.map(|it| it as u32)));
+        // A submit refuses arguments that overlap one that is written.
+        kernel.is_unaliased = true;
+        let mut t = Tracer::new(kernel, self.info.capabilities, reporter.dimensions);
         (t.sites, t.messages) = (std::mem::take(&mut reporter.sites), std::mem::take(&mut reporter.messages));
-        let traced = match trace(&mut t) {
+        let outcome = match trace(&mut t) {
             Ok(value) => Some(value),
             Err(Stop::Diverged) => None,
-            Err(Stop::Refused(kind, why)) => return Err(self.refusal(kind, info, why)),
+            Err(Stop::Refused(kind, why)) => return Err(self.refusal(kind, why)),
         };
         (reporter.sites, reporter.messages) = (t.sites, t.messages);
+        let kernel = Verified::new(t.b.finish()).map_err(|invalid| self.refused(invalid.into()))?;
+        Ok(Draft { kernel, inputs: t.inputs, outcome })
+    }
 
+    fn module<T>(&self, draft: Draft<T>, form: &Form, proved: Proved) -> Result<Module> {
+        let constant =
+            |(number, input): (u32, &Input)| Some((number, input.constant(form, &self.call.arguments, self.space)?));
+        let assumptions = Assumptions { constants: (0..).zip(&draft.inputs).filter_map(constant).collect(), proved };
         let compiled =
-            Verified::new(t.b.finish()).map_err(Refusal::from).and_then(|kernel| compile(kernel, &target(info)));
-        let compiled = compiled.map_err(|refusal| self.refusal(kind_of(&refusal), info, refusal))?;
-        let inputs = compiled.parameters.iter().map(|&purpose| Input::of(purpose, &t.inputs)).collect();
-        Ok((Module { compiled, inputs }, traced))
+            compile(draft.kernel, &target(self.info), &assumptions).map_err(|refusal| self.refused(refusal))?;
+        let inputs = compiled.parameters.iter().map(|&purpose| Input::of(purpose, &draft.inputs)).collect();
+        Ok(Module { compiled, inputs })
     }
 }
 

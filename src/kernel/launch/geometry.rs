@@ -8,6 +8,56 @@ use super::range::Space;
 /// The most launches that one range is split into.
 const MAX_PIECES: usize = 1 << 16;
 
+/// A work-group with this many work-items runs about as well as a larger one.
+const ENOUGH_ITEMS: usize = 128;
+const CACHED_ROWS: usize = 512;
+
+/// Which indices of a plain range one work-item of the device takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Share {
+    One,
+    /// Neighbours along an axis.
+    Adjacent {
+        axis: usize,
+        count: usize,
+    },
+    /// Along the fastest axis, a group's width apart.
+    Apart {
+        count: usize,
+    },
+}
+
+impl Share {
+    pub fn count(self) -> usize {
+        (0..3).map(|axis| self.along(axis)).product()
+    }
+
+    fn along(self, wanted: usize) -> usize {
+        match self {
+            Self::Adjacent { axis, count } if axis == wanted => count,
+            Self::Apart { count } if wanted == 0 => count,
+            _ => 1,
+        }
+    }
+}
+
+/// As much of how a range is laid out as a variant is compiled for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Layout {
+    /// The size of a work-group.
+    pub group: Option<[usize; 3]>,
+    /// Whether some work-items lie outside the range.
+    pub is_padded: bool,
+    /// Whether it takes several launches.
+    pub is_split: bool,
+    pub share: Share,
+}
+
+impl Layout {
+    /// Suits any launch in which a work-item takes one index.
+    pub const GENERAL: Self = Self { group: None, is_padded: true, is_split: true, share: Share::One };
+}
+
 /// One launch. Dimensions are in the HAL's order: the first varies fastest.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Piece {
@@ -31,7 +81,7 @@ impl Piece {
     }
 }
 
-fn fastest_first(extents: &[usize]) -> [usize; 3] {
+pub(super) fn fastest_first(extents: &[usize]) -> [usize; 3] {
     std::array::from_fn(|axis| extents.iter().rev().nth(axis).copied().unwrap_or(1))
 }
 
@@ -42,49 +92,101 @@ fn width(info: &DeviceInfo, for_cpu: usize, largest: usize) -> usize {
     preferred.min(largest).min(largest_launch).max(1)
 }
 
+/// What a kernel's work-items do with a range.
+#[derive(Clone, Copy)]
+pub(super) enum Role {
+    Map(Share),
+    Reduce,
+}
+
 /// The launches for a range that is not empty, or why there can be none. No work-group exceeds `largest`.
-pub(super) fn pieces(space: &Space, reduces: bool, largest: usize, info: &DeviceInfo) -> Result<Pieces, String> {
+pub(super) fn lay_out(
+    space: &Space,
+    role: Role,
+    largest: usize,
+    info: &DeviceInfo,
+) -> Result<(Layout, Pieces), String> {
     let (global, limits) = (fastest_first(&space.global), &info.limits);
-    let size = match &space.local {
-        Some(local) => {
-            let size = fastest_first(local);
-            let largest = largest.min(usize::try_from(limits.max_launch_size).unwrap_or(usize::MAX));
-            if crate::shape::element_count(&size).is_none_or(|count| count > largest) {
-                return Err(format!(
-                    "its work-group size is {local:?}, and the limit is {largest} work-items; use smaller groups"
-                ));
-            }
-            if size.iter().zip(limits.max_group_extent).any(|(&size, limit)| size > limit) {
-                let limit: Vec<&usize> = limits.max_group_extent[..local.len()].iter().rev().collect();
-                return Err(format!(
-                    "its work-group size is {local:?}, and the limit is {limit:?}; use smaller groups"
-                ));
-            }
-            size
+    let (size, share) = match (&space.local, role) {
+        (Some(local), _) => (chosen_group(local, largest, limits)?, Share::One),
+        (None, Role::Reduce) if !space.global.is_empty() => {
+            let piece = gather(global.iter().product(), largest, info);
+            let is_padded = !global[0].is_multiple_of(piece.size[0]);
+            return Ok((
+                Layout { group: Some(piece.size), is_padded, is_split: false, share: Share::One },
+                smallvec![piece],
+            ));
         }
-        None if reduces && !space.global.is_empty() => {
-            return Ok(smallvec![gather(global.iter().product(), largest, info)]);
-        }
-        None => {
-            // On a CPU a group is a loop on one thread: a long one is cheaper, while every thread has a few.
-            let share = global.iter().product::<usize>() / (4 * info.compute_units.max(1));
-            let mut room = width(info, share.next_power_of_two().clamp(64, 4096), largest);
-            std::array::from_fn(|axis| {
-                let size = global[axis].min(room).min(limits.max_group_extent[axis]);
-                room /= size;
-                size
-            })
+        (None, Role::Reduce) => ([1; 3], Share::One),
+        (None, Role::Map(share)) => {
+            (good_group(std::array::from_fn(|axis| global[axis].div_ceil(share.along(axis))), largest, info), share)
         }
     };
-    split(std::array::from_fn(|axis| global[axis].div_ceil(size[axis])), size, limits)
+    let covered: [usize; 3] = std::array::from_fn(|axis| size[axis] * share.along(axis));
+    let pieces = split(std::array::from_fn(|axis| global[axis].div_ceil(covered[axis])), size, limits)?;
+    let layout = Layout {
+        // The group of a plain range follows its size, and a variant for each would gain nothing.
+        group: (space.local.is_some() || share != Share::One).then_some(size),
+        is_padded: (0..3).any(|axis| !global[axis].is_multiple_of(covered[axis])),
+        is_split: pieces.len() > 1,
+        share,
+    };
+    Ok((layout, pieces))
+}
+
+fn chosen_group(local: &[usize], largest: usize, limits: &Limits) -> Result<[usize; 3], String> {
+    let size = fastest_first(local);
+    let largest = largest.min(usize::try_from(limits.max_launch_size).unwrap_or(usize::MAX));
+    if crate::shape::element_count(&size).is_none_or(|count| count > largest) {
+        return Err(format!(
+            "its work-group size is {local:?}, and the limit is {largest} work-items; use smaller groups"
+        ));
+    }
+    if size.iter().zip(limits.max_group_extent).any(|(&size, limit)| size > limit) {
+        let limit: Vec<&usize> = limits.max_group_extent[..local.len()].iter().rev().collect();
+        return Err(format!("its work-group size is {local:?}, and the limit is {limit:?}; use smaller groups"));
+    }
+    Ok(size)
+}
+
+/// A work-group for a plain range. Where it costs little it divides the range, so that no work-item need ask whether
+/// it is inside.
+fn good_group(global: [usize; 3], largest: usize, info: &DeviceInfo) -> [usize; 3] {
+    // On a CPU a group is a loop on one thread: a long one is cheaper, while every thread has a few.
+    let share = global.iter().product::<usize>() / (4 * info.compute_units.max(1));
+    let mut room = width(info, share.next_power_of_two().clamp(64, 4096), largest);
+    let mut items = 1;
+    std::array::from_fn(|axis| {
+        let (extent, most) = (global[axis], room.min(info.limits.max_group_extent[axis]));
+        let divisor = 1 << extent.trailing_zeros().min(most.ilog2());
+        let size = match extent <= most {
+            true => extent,
+            false if items * divisor >= ENOUGH_ITEMS => divisor,
+            false => most,
+        };
+        (room, items) = (room / size, items * size);
+        size
+    })
+}
+
+/// Whether each work-item of a reduction leaves its own partial result. On a CPU a group is one vector, and a barrier
+/// costs more than the few records that it would save.
+pub(super) fn keeps_lanes(space: &Space, info: &DeviceInfo) -> bool {
+    info.kind == DeviceKind::Cpu && space.local.is_none()
 }
 
 /// The first stage of a reduction over `total` indices. Few groups run, so that there is little to combine.
 fn gather(total: usize, largest: usize, info: &DeviceInfo) -> Piece {
-    let size = width(info, 64, largest.min(info.limits.max_group_extent[0])).min(total);
+    let is_cpu = info.kind == DeviceKind::Cpu;
+    let size = width(info, if is_cpu { 16 } else { 64 }, largest.min(info.limits.max_group_extent[0]));
     let rows = total.div_ceil(size);
     let most = (info.limits.max_launch_size / size as u64).min(info.limits.max_group_count[0] as u64) as usize;
-    let turns = rows.div_ceil((8 * info.compute_units).min(most).max(1)).max(rows.min(16));
+    let mut groups = 8 * info.compute_units;
+    if is_cpu {
+        // A group's data stays in the cache, for a processor that takes the group as several narrower vectors.
+        groups = groups.max(rows.div_ceil(CACHED_ROWS).min(1 << 16));
+    }
+    let turns = rows.div_ceil(groups.min(most).max(1)).max(rows.min(if is_cpu { 16 } else { 2 }));
     Piece::row(rows.div_ceil(turns), size, turns)
 }
 

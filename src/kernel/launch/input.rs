@@ -6,6 +6,7 @@ use falx_spirv_codegen::ir::{Memory, Purpose, Type, Value};
 use super::argument::{Argument, Kind};
 use super::geometry::Piece;
 use super::range::Space;
+use super::variants::Form;
 use crate::executor::{DispatchArgument, Slot};
 use crate::kernel::trace::Tracer;
 
@@ -45,6 +46,8 @@ pub(crate) enum Input {
     FirstGroup(usize),
     /// How many indices each work-item of a reduction takes; or, when it is finished, how many partial results there are.
     Count,
+    /// How many times a group's width goes into the range of a reduction, rounded up.
+    Rows,
 }
 
 impl Tracer {
@@ -100,27 +103,55 @@ impl Input {
         Some(bytes.max(1).checked_next_multiple_of(16).unwrap_or(usize::MAX))
     }
 
-    pub(super) fn value(self, arguments: &[Argument<'_>], space: &Space, piece: &Piece) -> DispatchArgument {
+    /// Its bits, if it is a scalar that does not depend on how the range is laid out or where the buffers are.
+    pub(super) fn fixed(self, arguments: &[Argument<'_>], space: &Space) -> Option<u64> {
         let size = match self {
-            Self::Memory(slot) => return DispatchArgument::Memory(slot),
-            Self::Offset(slot) => return DispatchArgument::Offset(slot),
-            Self::Word { argument, word, bytes } => {
-                let bits = if let Kind::Value { packed, .. } = &arguments[argument].0 { packed.word(word) } else { 0 };
-                return DispatchArgument::Plain(hal::Argument::Scalar { bits, bytes });
-            }
-            Self::Local { .. } | Self::Exchange(_) => {
-                let bytes = self.local_bytes(arguments, piece.size.iter().product()).unwrap_or_default();
-                return DispatchArgument::Plain(hal::Argument::Local(bytes));
+            Self::Word { argument, word, .. } => {
+                return if let Kind::Value { packed, .. } = &arguments[argument].0 {
+                    Some(packed.word(word))
+                } else {
+                    None
+                };
             }
             Self::Extent { argument, dimension } => arguments[argument].shape()[dimension],
             Self::Stride { argument, dimension } => arguments[argument].stride_before(dimension + 1),
             Self::KeepsOld { argument } => arguments[argument].requirement().is_some_and(|it| !it.is_no_init()).into(),
             Self::Range(dimension) => space.global[dimension],
             Self::GroupRange(dimension) => space.global[dimension] / space.local.as_ref().map_or(1, |it| it[dimension]),
-            Self::FirstGroup(dimension) => piece.first[space.global.len() - 1 - dimension],
-            Self::Count => piece.count,
+            _ => return None,
         };
-        DispatchArgument::Plain(hal::Argument::Scalar { bits: size as u64, bytes: 8 })
+        Some(size as u64)
+    }
+
+    /// Its bits, if they are the same in every launch of a variant.
+    pub(super) fn constant(self, form: &Form, arguments: &[Argument<'_>], space: &Space) -> Option<u64> {
+        match self {
+            Self::Offset(Slot::Scratch | Slot::Print) => Some(0),
+            Self::Offset(Slot::Operand(_)) if form.starts_buffers => Some(0),
+            Self::FirstGroup(_) if !form.layout.is_split => Some(0),
+            Self::Extent { argument, .. } | Self::Stride { argument, .. }
+                if !form.local_extents.is_empty() && matches!(arguments[argument].0, Kind::Local(..)) =>
+            {
+                self.fixed(arguments, space)
+            }
+            _ => None,
+        }
+    }
+
+    pub(super) fn value(self, arguments: &[Argument<'_>], space: &Space, piece: &Piece) -> DispatchArgument {
+        let bits = match self {
+            Self::Memory(slot) => return DispatchArgument::Memory(slot),
+            Self::Offset(slot) => return DispatchArgument::Offset(slot),
+            Self::Local { .. } | Self::Exchange(_) => {
+                let bytes = self.local_bytes(arguments, piece.size.iter().product()).unwrap_or_default();
+                return DispatchArgument::Plain(hal::Argument::Local(bytes));
+            }
+            Self::FirstGroup(dimension) => piece.first[space.global.len() - 1 - dimension] as u64,
+            Self::Count => piece.count as u64,
+            Self::Rows => space.global.iter().product::<usize>().div_ceil(piece.size[0]) as u64,
+            _ => self.fixed(arguments, space).unwrap_or_default(),
+        };
+        DispatchArgument::Plain(hal::Argument::Scalar { bits, bytes: self.bytes() as u8 })
     }
 }
 

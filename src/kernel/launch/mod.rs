@@ -2,16 +2,20 @@
 
 pub(crate) mod argument;
 mod build;
+mod cache;
+mod choose;
 mod dump;
 mod entry;
 mod foreign;
 mod geometry;
 mod input;
+mod mapping;
 mod range;
 pub(crate) mod raw;
 mod reduction;
 mod report;
 mod submit;
+mod survey;
 mod variants;
 
 use std::fmt;
@@ -73,7 +77,7 @@ pub fn launch<'a, I, const N: usize>(
 
 /// The module that a launch would hand to a device.
 pub fn spirv<I>(launch: &Launch<'_, I>, range: impl LaunchRange<I>, device: &crate::Device) -> crate::Result<Vec<u32>> {
-    launch.call.spirv(&range.space(), device.info())
+    launch.call.spirv(&range.space(), device)
 }
 
 impl<I> Launch<'_, I> {

@@ -70,7 +70,7 @@ mod sealed {
 }
 
 /// A range for a kernel whose first parameter is `I`: `n`, `[h, w]` or `[d, h, w]` for an [`Item`], and an
-/// [`NdRange`] for an [`NdItem`]. This trait is sealed.
+/// [`NdRange`] for an [`NdItem`]. That of a single task is `()`. This trait is sealed.
 #[diagnostic::on_unimplemented(
     message = "a kernel that takes `{I}` cannot run over `{Self}`",
     note = "an `Item<D>` needs a `usize` or an array of `D` of them, and an `NdItem<D>` needs an `NdRange<D>`",
@@ -84,6 +84,12 @@ impl<R: sealed::LaunchRange<I>, I> LaunchRange<I> for R {}
 impl<S: Shape<D>, const D: usize> sealed::LaunchRange<Item<D>> for S {
     fn space(self) -> Space {
         Space { global: self.extents()[..].into(), local: None }
+    }
+}
+
+impl sealed::LaunchRange<()> for () {
+    fn space(self) -> Space {
+        Space::single()
     }
 }
 

@@ -1,9 +1,9 @@
 //! A reduction in two stages, with no atomics, so that the order of combining is fixed.
 //!
-//! Each work-item of the kernel gathers its own values, and each work-group leaves one record in scratch memory, with
-//! a partial result for each reducer. Then one work-group of a second kernel combines the records.
+//! Each work-item of the kernel gathers its own values, and each work-group, or on a CPU each work-item, leaves one
+//! record in scratch memory, with a partial result for each reducer. Then one work-group of a second kernel combines the records.
 
-use falx_spirv_codegen::ir::{AtomicOp, Op, Order, Scope, Type, Value};
+use falx_spirv_codegen::ir::{AtomicOp, Builtin, Op, Order, Scope, Type, Value};
 
 use super::argument::Kind;
 use super::{Call, Input};
@@ -36,20 +36,38 @@ fn when_first(t: &mut Tracer, then: impl FnOnce(&mut Tracer) -> Traced<()>) -> T
     t.when(is_first, then)
 }
 
+/// Who leaves a record.
+#[derive(Clone, Copy)]
+pub(super) enum Partials {
+    /// The work-group, which has this index.
+    OfGroup(Value),
+    /// In a launch of one dimension.
+    OfEachWorkItem,
+}
+
 /// The end of the first stage. `reducers` are the places in which this work-item has gathered its values.
-pub(super) fn store_partials(t: &mut Tracer, reducers: &[(Operand, Combiner)], group: Value) -> Traced<()> {
+pub(super) fn store_partials(t: &mut Tracer, reducers: &[(Operand, Combiner)], partials: Partials) -> Traced<()> {
     if reducers.is_empty() {
         return Ok(());
     }
     let (fields, size) = layout(t, reducers.iter().map(|reducer| reducer.1));
     let scratch = t.global_memory("partials", Slot::Scratch, false);
     for ((mine, combiner), (ty, offset)) in reducers.iter().zip(fields) {
-        let partial = t.reduce(Scope::Group, mine.clone(), *combiner)?;
-        when_first(t, |t| {
-            let record = record(t, scratch, group, size);
+        let leave = |t: &mut Tracer, index: Value, partial: Operand| {
+            let record = record(t, scratch, index, size);
             let field = t.past(&record, offset);
             t.store(ty, &field, partial)
-        })?;
+        };
+        match partials {
+            Partials::OfGroup(group) => {
+                let partial = t.reduce(Scope::Group, mine.clone(), *combiner)?;
+                when_first(t, |t| leave(t, group, partial))
+            }
+            Partials::OfEachWorkItem => {
+                let index = t.b.builtin(Builtin::GlobalId(0));
+                leave(t, index, mine.clone())
+            }
+        }?;
     }
     Ok(())
 }

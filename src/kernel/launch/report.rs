@@ -1,6 +1,7 @@
 //! Turns the records that a kernel leaves into errors and text.
 
 use falx_spirv_codegen::fault::Record;
+use falx_spirv_codegen::ir::Site;
 
 use crate::executor::Report;
 use crate::kernel::trace::{Cause, FaultSite, Message};
@@ -16,6 +17,21 @@ pub(super) struct Reporter {
 }
 
 impl Reporter {
+    /// A line for each of these checks.
+    pub fn list(&self, checks: &[Site]) -> String {
+        let describe = |site: &Site| {
+            let FaultSite { line, cause } = self.sites[site.0 as usize];
+            let fault = match cause {
+                Cause::Index => "indexed past the end",
+                Cause::BackwardSlice => "took a slice that ends before it starts",
+                Cause::Plain(text) => text,
+                Cause::Panic(_) => "panicked",
+            };
+            format!("{line}:{}: faults if it {fault}\n", line.column)
+        };
+        checks.iter().map(describe).collect()
+    }
+
     fn text(&self, mut records: &[u8]) -> String {
         let mut text = String::new();
         while let Some(&[a, b, c, d, w, x, y, z]) = records.split_off(..8) {

@@ -6,13 +6,13 @@ use falx_hal::DeviceInfo;
 use smallvec::SmallVec;
 
 use super::argument::Kind;
-use super::build::Stage;
-use super::geometry::{self, Piece, Pieces};
+use super::choose::Choice;
 use super::range::Space;
+use super::variants::Family;
 use super::{Call, Launch, LaunchRange};
-use crate::executor::{Dispatch, KernelCommand};
+use crate::executor::KernelCommand;
 use crate::requirement::Requirement;
-use crate::{CommandGroup, ErrorKind, Event, Queue, Result};
+use crate::{CommandGroup, Device, ErrorKind, Event, Queue, Result};
 
 /// The most bytes that a kernel's values may take together.
 const VALUE_BYTES: usize = 1024;
@@ -26,6 +26,19 @@ impl Queue {
     /// A shortcut for [`CommandGroup::single_task`].
     pub fn single_task(&self, launch: Launch<'_, ()>) -> Result<Event> {
         self.command_group().single_task(launch)
+    }
+
+    /// Compiles what [`parallel_for`](Self::parallel_for) would need for this launch, and runs nothing. It blocks, so
+    /// call it at start-up or from another thread. For a single task the range is `()`.
+    ///
+    /// A launch of other sizes may need another variant: one whose range does not divide into work-groups, say, or in
+    /// which an index could be out of range.
+    ///
+    /// # Errors
+    ///
+    /// The range is not valid, or the kernel needs more than the device has.
+    pub fn prepare<I>(&self, range: impl LaunchRange<I>, launch: &Launch<'_, I>) -> Result<()> {
+        launch.call.prepare(&range.space(), self.device()).map(drop)
     }
 }
 
@@ -52,30 +65,21 @@ impl CommandGroup<'_> {
 }
 
 impl Call<'_> {
+    /// Checks the call, and gives its family and the size of its range.
+    pub(super) fn admit(&self, space: &Space, device: &Device) -> Result<(Arc<Family>, usize)> {
+        let count = space.count().map_err(|why| self.refusal(ErrorKind::Invalid, device.info(), why))?;
+        self.check_arguments(space, device.info())?;
+        Ok((device.variants().family(self, space, device)?, count))
+    }
+
+    fn prepare(&self, space: &Space, device: &Device) -> Result<Choice> {
+        let (family, count) = self.admit(space, device)?;
+        self.choose(&family, space, count, device)
+    }
+
     fn submit(&self, group: CommandGroup<'_>, space: &Space) -> Result<Event> {
-        let (device, info) = (group.queue().device(), group.queue().device().info());
-        let count = space.count().map_err(|why| self.refusal(ErrorKind::Invalid, info, why))?;
-        self.check_arguments(space, info)?;
-        let variant = device.variants().get(self, space, device)?;
-
-        let mut pieces = Pieces::new();
-        if count > 0 {
-            let largest = self.largest_group(&variant.main, space.local.as_deref(), info)?;
-            pieces = geometry::pieces(space, variant.finish.is_some(), largest, info)
-                .map_err(|why| self.refusal(ErrorKind::Limit, info, why))?;
-        }
-        let mut dispatches: SmallVec<[Dispatch; 2]> =
-            pieces.iter().map(|it| self.dispatch(&variant.main, space, it)).collect();
-        let mut scratch_bytes = 0;
-        if let Some((finish, record_bytes)) = &variant.finish {
-            let partials: usize = pieces.iter().map(Piece::group_count).sum();
-            scratch_bytes = partials.max(1).saturating_mul(*record_bytes);
-            let piece = geometry::finish(partials, self.largest_group(finish, None, info)?, info);
-            dispatches.push(self.dispatch(finish, space, &piece));
-        }
-
-        let operands: SmallVec<[Requirement<'_>; 8]> =
-            self.arguments.iter().filter_map(|it| it.requirement().copied()).collect();
+        let Choice { variant, dispatches, scratch_bytes } = self.prepare(space, group.queue().device())?;
+        let operands: SmallVec<[Requirement<'_>; 8]> = self.operands().copied().collect();
         let (name, report) = (self.definition.name, Some(Arc::clone(&variant.report)));
         // SAFETY: the programs were built for this device, and the pieces keep to its limits and theirs. Each
         // argument is what its parameter was declared for, and the kernel checks each access against them.
@@ -120,37 +124,5 @@ impl Call<'_> {
             return Err(self.refusal(ErrorKind::Limit, info, why));
         }
         Ok(())
-    }
-
-    /// The largest work-group that a stage can run in. There must be local memory for `chosen`, or else for one item.
-    fn largest_group(&self, stage: &Stage, chosen: Option<&[usize]>, info: &DeviceInfo) -> Result<usize> {
-        let limit = info.limits.local_memory_bytes;
-        let needs = |size: usize| {
-            let each = stage.inputs.iter().filter_map(|input| input.local_bytes(&self.arguments, size));
-            each.fold(stage.local_bytes, usize::saturating_add)
-        };
-        let mut largest = stage.program.max_group_size().min(info.limits.max_group_size);
-        while chosen.is_none() && largest > 1 && needs(largest) > limit {
-            largest /= 2;
-        }
-        let size =
-            chosen.map_or(largest, |local| local.iter().fold(1usize, |size, &n| size.saturating_mul(n)).min(largest));
-        if needs(size) > limit {
-            let why = format!(
-                "it needs {} bytes of local memory, and this device has {limit}; use less, or smaller groups",
-                needs(size)
-            );
-            return Err(self.refusal(ErrorKind::Limit, info, why));
-        }
-        Ok(largest)
-    }
-
-    fn dispatch(&self, stage: &Stage, space: &Space, piece: &Piece) -> Dispatch {
-        Dispatch {
-            program: Arc::clone(&stage.program),
-            group_count: piece.groups,
-            group_size: piece.size,
-            arguments: stage.inputs.iter().map(|input| input.value(&self.arguments, space, piece)).collect(),
-        }
     }
 }

@@ -1,22 +1,34 @@
-//! The kernels that have been built for one device.
+//! The kernels that have been studied and built for one device.
 
 use std::any::TypeId;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
+use falx_spirv_codegen::{Proved, Workspace};
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::Call;
 use super::argument::Kind;
 use super::build::Variant;
+use super::entry::Entry;
+use super::geometry::Layout;
 use super::range::Space;
+use super::survey::Survey;
 use crate::kernel::trace::Packed;
 use crate::{Device, Result};
 
-/// How many variants of one kernel `specialize` may make on one device.
-const SPECIALIZED_VARIANTS: usize = 64;
+/// How many families of one kernel `specialize` may make on one device.
+const SPECIALIZED_FAMILIES: usize = 64;
+/// How many variants a family may have before new ones keep to the general layout, and before they keep their checks.
+const FITTED_VARIANTS: usize = 16;
+const PROVED_VARIANTS: usize = 24;
 
-/// A build that is done or under way. Threads that want the same one wait for it, and others do not.
-type Build = Arc<OnceLock<Result<Arc<Variant>>>>;
+/// Work that is done or under way. Threads that want the same wait for it, and others do not.
+type Shared<T> = Arc<OnceLock<Result<Arc<T>>>>;
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 #[derive(Default)]
 pub(crate) struct Variants(Mutex<FxHashMap<TypeId, OfKernel>>);
@@ -24,8 +36,34 @@ pub(crate) struct Variants(Mutex<FxHashMap<TypeId, OfKernel>>);
 /// By what differs between them: which arguments are local memory, and the values that are compiled in.
 #[derive(Default)]
 struct OfKernel {
-    general: FxHashMap<Packed, Build>,
-    specialized: FxHashMap<Packed, Build>,
+    general: FxHashMap<Packed, Shared<Family>>,
+    specialized: FxHashMap<Packed, Shared<Family>>,
+}
+
+/// The variants that share a study.
+pub(super) struct Family {
+    pub survey: Survey,
+    pub specialize: bool,
+    work: Mutex<Workspace>,
+    variants: Mutex<Vec<(Form, Shared<Variant>)>>,
+}
+
+/// What one variant of a family assumes of its launches.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Form {
+    pub layout: Layout,
+    pub proved: Proved,
+    /// Whether the offset of every view is zero.
+    pub starts_buffers: bool,
+    /// The extents of the arguments that are local memory, or none.
+    pub local_extents: SmallVec<[usize; 4]>,
+}
+
+impl Form {
+    /// Assumes nothing but that some checks hold.
+    pub fn general(proved: Proved) -> Self {
+        Self { layout: Layout::GENERAL, proved, starts_buffers: false, local_extents: SmallVec::new() }
+    }
 }
 
 fn key(call: &Call<'_>, specialize: bool) -> Packed {
@@ -44,27 +82,67 @@ fn key(call: &Call<'_>, specialize: bool) -> Packed {
 
 impl Variants {
     fn with<T>(&self, call: &Call<'_>, change: impl FnOnce(&mut OfKernel) -> T) -> T {
-        change(self.0.lock().unwrap_or_else(PoisonError::into_inner).entry((call.function.id)()).or_default())
+        change(lock(&self.0).entry((call.function.id)()).or_default())
     }
 
-    /// The variant for a call, which is built if need be. A failure is not kept, since it may pass.
-    pub(super) fn get(&self, call: &Call<'_>, space: &Space, device: &Device) -> Result<Arc<Variant>> {
+    /// The family of a call, which is studied if need be. A failure is not kept, since it may pass.
+    pub(super) fn family(&self, call: &Call<'_>, space: &Space, device: &Device) -> Result<Arc<Family>> {
         let asks = call.arguments.iter().any(|it| matches!(it.0, Kind::Value { specialized: true, .. }));
-        let (build, specialize) = self.with(call, |kernel| {
-            let has_room = kernel.specialized.len() < SPECIALIZED_VARIANTS;
+        let (shared, specialize) = self.with(call, |kernel| {
+            let has_room = kernel.specialized.len() < SPECIALIZED_FAMILIES;
             let specialize = asks && (has_room || kernel.specialized.contains_key(&key(call, true)));
             (Arc::clone(kernel.of(specialize).entry(key(call, specialize)).or_default()), specialize)
         });
-        let variant = build.get_or_init(|| call.build(space, specialize, device).map(Arc::new)).clone();
-        if variant.is_err() {
-            self.with(call, |kernel| kernel.of(specialize).retain(|_, other| !Arc::ptr_eq(other, &build)));
+        let study = || {
+            let survey = Entry { call, space, specialize, info: device.info() }.survey()?;
+            Ok(Arc::new(Family { survey, specialize, work: Mutex::default(), variants: Mutex::default() }))
+        };
+        let family = shared.get_or_init(study).clone();
+        if family.is_err() {
+            self.with(call, |kernel| kernel.of(specialize).retain(|_, other| !Arc::ptr_eq(other, &shared)));
         }
-        variant
+        family
     }
 }
 
 impl OfKernel {
-    fn of(&mut self, specialize: bool) -> &mut FxHashMap<Packed, Build> {
+    fn of(&mut self, specialize: bool) -> &mut FxHashMap<Packed, Shared<Family>> {
         if specialize { &mut self.specialized } else { &mut self.general }
+    }
+}
+
+impl Family {
+    /// The checks that cannot fail in a launch over a range that is not empty, and whether those are all.
+    pub fn verdict(&self, call: &Call<'_>, space: &Space) -> (Proved, bool) {
+        match self.survey.verdict(&mut lock(&self.work), call, space) {
+            (_, true) => (Proved::first(self.survey.sites), true),
+            some => some.clone(),
+        }
+    }
+
+    /// The variant of a form, which is built if need be, or nothing if there is no room for it. There is always room
+    /// for the general one with every check.
+    pub fn variant(&self, form: &Form, build: impl FnOnce() -> Result<Variant>) -> Option<Result<Arc<Variant>>> {
+        let mut variants = lock(&self.variants);
+        let shared = match variants.iter().rev().find(|it| it.0 == *form) {
+            Some((_, shared)) => Arc::clone(shared),
+            None => {
+                let room = match form.layout == Layout::GENERAL {
+                    true if form.proved == Proved::default() => usize::MAX,
+                    true => PROVED_VARIANTS,
+                    false => FITTED_VARIANTS,
+                };
+                if variants.len() >= room {
+                    return None;
+                }
+                Arc::clone(&variants.push_mut((form.clone(), Shared::default())).1)
+            }
+        };
+        drop(variants);
+        let variant = shared.get_or_init(|| build().map(Arc::new)).clone();
+        if variant.is_err() {
+            lock(&self.variants).retain(|other| !Arc::ptr_eq(&other.1, &shared));
+        }
+        Some(variant)
     }
 }

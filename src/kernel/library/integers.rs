@@ -60,7 +60,7 @@ impl<T: Int> IntMethods<T> for T {
 
     fn overflowing_sub(self, other: T) -> (T, bool) {
         let difference = self - other;
-        (difference, (difference > self) != (other < T::ZERO))
+        (difference, if T::IS_SIGNED { (difference > self) != (other < T::ZERO) } else { self < other })
     }
 
     fn overflowing_mul(self, other: T) -> (T, bool) {

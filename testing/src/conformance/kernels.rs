@@ -13,7 +13,7 @@ fn module(rig: &Rig, body: impl FnOnce(&mut Builder, Value)) -> Checked<Compiled
     let mut b = Builder::new(Kernel::new("conformance", Line { file: file!(), line: line!(), column: 1 }));
     let out = b.memory_parameter("out", Memory::Global { read_only: false }, PURPOSE);
     body(&mut b, out);
-    Ok(compile(Verified::new(b.finish())?, &falx::__private::target(rig.device.info()))?)
+    Ok(compile(Verified::new(b.finish())?, &falx::__private::target(rig.device.info()), &Default::default())?)
 }
 
 fn build(rig: &Rig, module: &Compiled) -> Checked<Built> {

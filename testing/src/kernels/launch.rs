@@ -3,10 +3,13 @@
 //! The fault record is an ordinary buffer here. So a fault poisons nothing, and hides nothing that the reference
 //! device has to say of what happened after it.
 
+use std::ops::RangeInclusive;
+
 use falx::__private::{RawArgument, RawKernel};
 use falx::{Buffer, Device, Operand, Queue, ReadWrite};
 use falx_hal::Argument;
-use falx_spirv_codegen::Compiled;
+use falx_spirv_codegen::ir::{Builtin, Purpose};
+use falx_spirv_codegen::{Compiled, Given};
 
 use super::data::{Data, Parameter};
 use super::syntax::Kernel;
@@ -23,6 +26,25 @@ pub(super) fn arguments(compiled: &Compiled, selector: usize, kernel: &Kernel, d
         Parameter::Offset(array) => RawArgument::Offset(array as usize),
     };
     compiled.parameters.iter().map(argument).collect()
+}
+
+/// The least and the greatest value that a launch gives for something.
+pub(super) fn values_of(given: Given, selector: usize, kernel: &Kernel) -> RangeInclusive<u64> {
+    let along = |axis: u8| (kernel.group_size[usize::from(axis)] as u64, kernel.group_count[usize::from(axis)] as u64);
+    let only = |value: u64| value..=value;
+    match given {
+        Given::Parameter(number) => match Parameter::of(Purpose::Declared(number)) {
+            Parameter::Selector => only(selector as u64),
+            Parameter::Argument => only(Data::before(kernel).argument),
+            _ => 0..=u64::MAX,
+        },
+        Given::Builtin(Builtin::GlobalId(axis)) => 0..=along(axis).0 * along(axis).1 - 1,
+        Given::Builtin(Builtin::LocalId(axis)) => 0..=along(axis).0 - 1,
+        Given::Builtin(Builtin::GroupId(axis)) => 0..=along(axis).1 - 1,
+        Given::Builtin(Builtin::GroupSize(axis)) => only(along(axis).0),
+        Given::Builtin(Builtin::GroupCount(axis)) => only(along(axis).1),
+        Given::Builtin(_) => 0..=u64::MAX,
+    }
 }
 
 pub(super) struct Module<'a> {

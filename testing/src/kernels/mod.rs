@@ -14,7 +14,7 @@ mod syntax;
 use std::fmt;
 
 use falx::{Capabilities, Device, DeviceInfo, DeviceKind, ReferenceOptions};
-use falx_spirv_codegen::{Compiled, Refusal, Target, Verified, ir};
+use falx_spirv_codegen::{Assumptions, Compiled, Given, Refusal, Target, Verified, Workspace, ir};
 
 use self::data::{ARRAYS, Array, Data};
 use self::launch::Module;
@@ -34,9 +34,17 @@ pub(crate) struct Kernels {
     variation: u64,
 }
 
-fn compile(module: &ir::Kernel, device: &DeviceInfo) -> Result<Compiled, Refusal> {
+/// Leaves out the checks that cannot fail in any of the module's kernels.
+fn compile(module: &ir::Kernel, kernels: &[Kernel], device: &DeviceInfo) -> Result<Compiled, Refusal> {
     let target = Target { generic_address_space: true, ..falx::__private::target(device) };
-    falx_spirv_codegen::compile(Verified::new(module.clone())?, &target)
+    let module = Verified::new(module.clone())?;
+    let proof = falx_spirv_codegen::study(module.clone(), &target)?.proof;
+    let hull = |given: Given| {
+        let each = kernels.iter().enumerate().map(|(selector, kernel)| launch::values_of(given, selector, kernel));
+        each.reduce(|a, b| *a.start().min(b.start())..=*a.end().max(b.end())).unwrap_or(0..=0)
+    };
+    let proved = proof.verdict(&mut Workspace::default(), hull).0.clone();
+    falx_spirv_codegen::compile(module, &target, &Assumptions { proved, constants: Vec::new() })
 }
 
 impl Kernels {
@@ -114,7 +122,7 @@ impl Kernels {
         let last = devices[devices.len() - 1].info();
         let kernels = self.fitted(last);
         let module = lower::lower(&kernels, last.capabilities);
-        let compiled = compile(&module, last)
+        let compiled = compile(&module, &kernels, last)
             .map_err(|refusal| Mismatch::failed("Falx's compiler", falx::Error::other(refusal)))?;
         let expected: Vec<Expected> = (0..kernels.len()).map(|k| oracle::run(&module, k, &kernels[k])).collect();
 

@@ -17,7 +17,7 @@ impl Kernels {
         let module = lower::lower(&kernels, device.capabilities);
         fs::write(folder.join("before-passes.ir"), module.to_string())?;
         // A module that the compiler refuses is itself the finding, and has no more to show.
-        let Ok(compiled) = compile(&module, device) else { return Ok(()) };
+        let Ok(compiled) = compile(&module, &kernels, device) else { return Ok(()) };
         fs::write(folder.join("kernel.ir"), compiled.ir.kernel().to_string())?;
         fs::write(
             folder.join("kernel.spv"),

@@ -95,8 +95,8 @@ kernels! {
         let [row, col] = it.id();
         let (cx, cy) = (col as f32 * pixel - 2.0, row as f32 * pixel - 1.25);
         let (mut x, mut y, mut k) = (0.0f32, 0.0f32, 0);
-        while k < 256 && x.mul_add(x, y * y) <= 4.0 {
-            (x, y) = (x.mul_add(x, -(y * y)) + cx, (2.0 * x).mul_add(y, cy));
+        while k < 256 && x * x + y * y <= 4.0 {
+            (x, y) = (x * x - y * y + cx, (2.0 * x).mul_add(y, cy));
             k += 1;
         }
         o[it.id()] = k;

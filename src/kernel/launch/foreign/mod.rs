@@ -8,7 +8,7 @@ use std::fmt;
 use falx_hal as hal;
 
 use self::signature::{Parameter, Signature};
-use super::geometry;
+use super::geometry::{self, Role, Share};
 use super::range::{NdRange, Space};
 use super::raw::{RawArgument, RawKernel};
 use crate::requirement::Requirement;
@@ -111,7 +111,8 @@ impl SpirvKernel {
         if space.count().map_err(|why| self.raw.refusal(ErrorKind::Invalid, why))? == 0 {
             return Ok(([0; 3], [1; 3]));
         }
-        let pieces = geometry::pieces(space, false, self.raw.max_group_size(), self.device().info());
+        let pieces = geometry::lay_out(space, Role::Map(Share::One), self.raw.max_group_size(), self.device().info())
+            .map(|it| it.1);
         let [piece] = pieces.map_err(|why| self.raw.refusal(ErrorKind::Limit, why))?[..] else {
             return Err(self.raw.refusal(ErrorKind::Limit, "its range is more than one launch can have"));
         };

@@ -1,0 +1,62 @@
+//! What can be known of a kernel before it is compiled: when its checks cannot fail, and what it touches.
+//!
+//! Both are formulas in the values that a launch gives. The host evaluates them, and chooses what to compile.
+
+mod definitions;
+mod derive;
+mod footprint;
+mod formula;
+mod interval;
+mod polynomial;
+#[cfg(test)]
+mod soundness;
+
+pub use self::footprint::{Lattice, Touch};
+pub use self::formula::{Proof, Proved, Workspace};
+use crate::ir::{Builtin, Kind, Space};
+use crate::{Refusal, Target, Verified, passes};
+
+/// Something that a launch gives to a kernel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Given {
+    /// The scalar parameter that was declared with this number.
+    Parameter(u32),
+    /// A built-in variable.
+    Builtin(Builtin),
+}
+
+/// What is known of a kernel.
+#[derive(Clone, Debug)]
+pub struct Study {
+    /// When its checks cannot fail.
+    pub proof: Proof,
+    /// Its accesses to global memory.
+    pub touches: Vec<Touch>,
+    /// How many instructions it has.
+    pub size: usize,
+    /// Whether it has no loops, atomics, barriers, group operations or private arrays.
+    pub is_plain: bool,
+}
+
+/// Studies a kernel, or gives a refusal that it would meet whatever its launch.
+pub fn study(kernel: Verified, target: &Target) -> Result<Study, Refusal> {
+    let kernel = passes::normalize(kernel.into_kernel(), target)?;
+    let has_collectives = kernel.body.contains(&|inst| inst.kind.is_collective());
+    if has_collectives {
+        passes::require_uniformity(&kernel)?;
+    }
+    let (mut size, mut is_plain) = (0, !has_collectives);
+    kernel.body.walk(&mut |inst| {
+        let memory = inst.kind.is_access().then(|| kernel.memory(inst.args[0])).flatten();
+        size += 1;
+        is_plain &= !matches!(inst.kind, Kind::Loop { .. } | Kind::Atomic(..))
+            && memory.is_none_or(|memory| memory.space() != Space::Private);
+    });
+    let definitions = definitions::Definitions::of(&kernel);
+    Ok(Study {
+        proof: derive::derive(&kernel, &definitions, has_collectives),
+        touches: footprint::touches(&kernel, &definitions),
+        size,
+        is_plain,
+    })
+}

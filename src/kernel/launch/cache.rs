@@ -1,0 +1,39 @@
+//! Builds a program from the driver's binary on disk if there is one, and else leaves one there.
+
+use falx_hal::{Build, Code};
+use sha2::{Digest, Sha256};
+
+use crate::disk_cache::{self, Key};
+use crate::executor::Program;
+use crate::{Device, Result};
+
+/// # Safety
+///
+/// As for [`Program::build`].
+pub(super) unsafe fn build(device: &Device, words: &[u32], entry_point: &str, fast_math: bool) -> Result<Program> {
+    let build = |code: Code<'_>| {
+        let mut request = Build::new(code, entry_point);
+        request.fast_math = fast_math;
+        // SAFETY: the caller vouches for the module. A binary is what this driver made of that very module.
+        unsafe { Program::build(device, &request) }
+    };
+    let Some(cache) = disk_cache::shared() else { return build(Code::Spirv(words)) };
+    let key = key(device, words, fast_math);
+    if let Some(program) = cache.get(&key).and_then(|binary| build(Code::Binary(&binary)).ok()) {
+        return Ok(program);
+    }
+    let program = build(Code::Spirv(words))?;
+    if let Some(binary) = program.binary() {
+        cache.put(&key, &binary);
+    }
+    Ok(program)
+}
+
+fn key(device: &Device, words: &[u32], fast_math: bool) -> Key {
+    let (info, mut hash) = (device.info(), Sha256::new());
+    let source =
+        (env!("CARGO_PKG_VERSION"), &info.backend, &info.platform, &info.name, &info.driver_version, fast_math);
+    hash.update(format!("{source:?}"));
+    hash.update(words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<u8>>());
+    hash.finalize().into()
+}

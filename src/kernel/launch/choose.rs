@@ -1,0 +1,137 @@
+//! Chooses the variant and the launches for one call.
+
+use std::sync::Arc;
+
+use falx_hal::DeviceInfo;
+use falx_spirv_codegen::Proved;
+use smallvec::SmallVec;
+
+use super::Call;
+use super::argument::Kind;
+use super::build::{Stage, Variant};
+use super::entry::Entry;
+use super::geometry::{self, Piece, Pieces, Role, Share};
+use super::range::Space;
+use super::variants::{Family, Form};
+use crate::executor::Dispatch;
+use crate::{Device, ErrorKind, Result};
+
+/// The launches of one call, in order.
+pub(super) struct Choice {
+    pub variant: Arc<Variant>,
+    pub dispatches: SmallVec<[Dispatch; 2]>,
+    pub scratch_bytes: usize,
+}
+
+impl Call<'_> {
+    /// The range is valid, and has `count` indices.
+    pub(super) fn choose(&self, family: &Family, space: &Space, count: usize, device: &Device) -> Result<Choice> {
+        let info = device.info();
+        let (variant, pieces) = self.variant_and_pieces(family, space, count, device)?;
+        let mut dispatches: SmallVec<[Dispatch; 2]> =
+            pieces.iter().map(|it| self.dispatch(&variant.main, space, it)).collect();
+        let mut scratch_bytes = 0;
+        if let Some((finish, record_bytes)) = &variant.finish {
+            let records =
+                |it: &Piece| it.group_count() * if geometry::keeps_lanes(space, info) { it.size[0] } else { 1 };
+            let partials: usize = pieces.iter().map(records).sum();
+            scratch_bytes = partials.max(1).saturating_mul(*record_bytes);
+            let piece = geometry::finish(partials, self.largest_group(finish, None, info)?, info);
+            dispatches.push(self.dispatch(finish, space, &piece));
+        }
+        Ok(Choice { variant, dispatches, scratch_bytes })
+    }
+
+    fn variant_and_pieces(
+        &self,
+        family: &Family,
+        space: &Space,
+        count: usize,
+        device: &Device,
+    ) -> Result<(Arc<Variant>, Pieces)> {
+        let info = device.info();
+        let entry = Entry { call: self, space, specialize: family.specialize, info };
+        let variant = |form: &Form| family.variant(form, || entry.build(form, &family.survey, device));
+        let checked = || variant(&Form::general(Proved::default())).expect("there is always room for this one");
+        if count == 0 {
+            return Ok((checked()?, Pieces::new()));
+        }
+        // A program may turn out to run only in smaller groups than its device does.
+        let mut largest = info.limits.max_group_size;
+        loop {
+            let (form, mut pieces) = self.fit(family, space, largest, info)?;
+            let chosen = match variant(&form) {
+                Some(fitted) => fitted,
+                None => {
+                    pieces = self.lay_out(space, Share::One, largest, info)?.1;
+                    variant(&Form::general(form.proved)).unwrap_or_else(checked)
+                }
+            }?;
+            largest = self.largest_group(&chosen.main, space.local.as_deref(), info)?;
+            if pieces[0].size.iter().product::<usize>() <= largest {
+                return Ok((chosen, pieces));
+            }
+        }
+    }
+
+    fn lay_out(
+        &self,
+        space: &Space,
+        share: Share,
+        largest: usize,
+        info: &DeviceInfo,
+    ) -> Result<(geometry::Layout, Pieces)> {
+        let role = if self.reduces() { Role::Reduce } else { Role::Map(share) };
+        geometry::lay_out(space, role, largest, info).map_err(|why| self.refusal(ErrorKind::Limit, info, why))
+    }
+
+    /// The form that assumes most of this launch, whose range is not empty.
+    pub(super) fn fit(
+        &self,
+        family: &Family,
+        space: &Space,
+        largest: usize,
+        info: &DeviceInfo,
+    ) -> Result<(Form, Pieces)> {
+        let (proved, cannot_fault) = family.verdict(self, space);
+        let share =
+            if cannot_fault && space.local.is_none() { family.survey.share(self, space, info) } else { Share::One };
+        let (layout, pieces) = self.lay_out(space, share, largest, info)?;
+        let locals = self.arguments.iter().filter(|it| matches!(it.0, Kind::Local(..)));
+        let local_extents = locals.flat_map(|it| it.shape()).copied().collect();
+        let starts_buffers = matches!(share, Share::Adjacent { .. }) && self.starts_buffers(info);
+        Ok((Form { layout, proved, starts_buffers, local_extents }, pieces))
+    }
+
+    /// The largest work-group that a stage can run in. There must be local memory for `chosen`, or else for one item.
+    fn largest_group(&self, stage: &Stage, chosen: Option<&[usize]>, info: &DeviceInfo) -> Result<usize> {
+        let limit = info.limits.local_memory_bytes;
+        let needs = |size: usize| {
+            let each = stage.inputs.iter().filter_map(|input| input.local_bytes(&self.arguments, size));
+            each.fold(stage.local_bytes, usize::saturating_add)
+        };
+        let mut largest = stage.program.max_group_size().min(info.limits.max_group_size);
+        while chosen.is_none() && largest > 1 && needs(largest) > limit {
+            largest /= 2;
+        }
+        let size =
+            chosen.map_or(largest, |local| local.iter().fold(1usize, |size, &n| size.saturating_mul(n)).min(largest));
+        if needs(size) > limit {
+            let why = format!(
+                "it needs {} bytes of local memory, and this device has {limit}; use less, or smaller groups",
+                needs(size)
+            );
+            return Err(self.refusal(ErrorKind::Limit, info, why));
+        }
+        Ok(largest)
+    }
+
+    fn dispatch(&self, stage: &Stage, space: &Space, piece: &Piece) -> Dispatch {
+        Dispatch {
+            program: Arc::clone(&stage.program),
+            group_count: piece.groups,
+            group_size: piece.size,
+            arguments: stage.inputs.iter().map(|input| input.value(&self.arguments, space, piece)).collect(),
+        }
+    }
+}

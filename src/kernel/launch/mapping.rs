@@ -1,0 +1,168 @@
+//! Which indices of a range a work-item of the device takes, and the `Item` that it makes of each.
+
+use falx_spirv_codegen::ir::{Builtin, Op, Value};
+
+use super::Input;
+use super::geometry::{Layout, Share};
+use crate::kernel::trace::{Operand, Traced, Tracer, Ty};
+
+/// Traces the kernel for one id. The slowest dimension comes first, here and below.
+pub(super) type Body<'a> = dyn FnMut(&mut Tracer, &[Value]) -> Traced<()> + 'a;
+
+pub(super) fn sizes(t: &mut Tracer, name: &str, input: fn(usize) -> Input, dimensions: usize) -> Vec<Value> {
+    (0..dimensions).map(|d| t.size_input(format!("{name}_{d}"), input(d))).collect()
+}
+
+pub(super) fn builtins(t: &mut Tracer, builtin: fn(u8) -> Builtin, dimensions: usize) -> Vec<Value> {
+    (0..dimensions as u8).rev().map(|axis| t.b.builtin(builtin(axis))).collect()
+}
+
+fn times_plus(t: &mut Tracer, a: Value, b: Value, c: Value) -> Value {
+    let product = t.b.op(Op::Mul, &[a, b]);
+    t.b.op(Op::Add, &[product, c])
+}
+
+/// A work-item's place in the whole range, of which its launch may be a piece.
+pub(super) struct Place {
+    pub global: Vec<Value>,
+    group: Vec<Value>,
+    local: Vec<Value>,
+    size: Vec<Value>,
+}
+
+impl Place {
+    pub fn new(t: &mut Tracer, dimensions: usize) -> Self {
+        let first = sizes(t, "first_group", Input::FirstGroup, dimensions);
+        let [global, group, local, size] = [Builtin::GlobalId, Builtin::GroupId, Builtin::LocalId, Builtin::GroupSize]
+            .map(|it| builtins(t, it, dimensions));
+        Self {
+            global: (0..dimensions).map(|d| times_plus(t, first[d], size[d], global[d])).collect(),
+            group: (0..dimensions).map(|d| t.b.op(Op::Add, &[group[d], first[d]])).collect(),
+            local,
+            size,
+        }
+    }
+
+    /// The place in terms whose sums and differences a study can follow. Its launch is not in pieces.
+    pub fn spelled_out(t: &mut Tracer, dimensions: usize) -> Self {
+        let [group, local, size] =
+            [Builtin::GroupId, Builtin::LocalId, Builtin::GroupSize].map(|it| builtins(t, it, dimensions));
+        Self {
+            global: (0..dimensions).map(|d| times_plus(t, group[d], size[d], local[d])).collect(),
+            group,
+            local,
+            size,
+        }
+    }
+
+    /// An `NdItem`.
+    pub fn nd_item(&self, t: &mut Tracer, ty: Ty, range: &[Value], groups: &[Value]) -> Traced {
+        let item_ty = t.types.first_field(ty);
+        let [global, local, group] = [(&self.global, range), (&self.local, &self.size), (&self.group, groups)];
+        let parts = [
+            item(t, item_ty, global.0, global.1)?,
+            item(t, item_ty, local.0, local.1)?,
+            item(t, item_ty, group.0, group.1)?,
+        ];
+        t.assemble(ty, parts)
+    }
+
+    pub fn group_index(&self, t: &mut Tracer, groups: &[Value]) -> Value {
+        index(t, &self.group, groups)
+    }
+}
+
+fn index(t: &mut Tracer, id: &[Value], range: &[Value]) -> Value {
+    id.iter().zip(range).skip(1).fold(id[0], |index, (&id, &extent)| times_plus(t, index, extent, id))
+}
+
+/// An `Item`.
+pub(super) fn item(t: &mut Tracer, ty: Ty, id: &[Value], range: &[Value]) -> Traced<Operand> {
+    let index = index(t, id, range);
+    let parts = [t.usize(index), t.sizes(id)?, t.sizes(range)?];
+    t.assemble(ty, parts)
+}
+
+fn is_inside(t: &mut Tracer, id: &[Value], range: &[Value]) -> Value {
+    let tests: Vec<Value> = id.iter().zip(range).map(|(&id, &extent)| t.b.op(Op::ULt, &[id, extent])).collect();
+    tests.into_iter().reduce(|a, b| t.b.op(Op::And, &[a, b])).expect("a range has a dimension")
+}
+
+/// Runs `body` for this work-item's share of a plain range.
+pub(super) fn spread(t: &mut Tracer, layout: &Layout, range: &[Value], body: &mut Body<'_>) -> Traced<()> {
+    let (place, fastest) = (Place::new(t, range.len()), range.len() - 1);
+    let (count, one) = (t.b.size(layout.share.count() as u64), t.b.size(1));
+    let (dimension, first, step) = match layout.share {
+        Share::One => (fastest, place.global[fastest], one),
+        Share::Adjacent { axis, .. } => (fastest - axis, t.b.op(Op::Mul, &[place.global[fastest - axis], count]), one),
+        Share::Apart { .. } => {
+            let span = t.b.op(Op::Mul, &[place.size[fastest], count]);
+            (fastest, times_plus(t, place.group[fastest], span, place.local[fastest]), place.size[fastest])
+        }
+    };
+    let nth = |t: &mut Tracer, k: Value| {
+        let mut id = place.global.clone();
+        id[dimension] = times_plus(t, k, step, first);
+        id
+    };
+    let all = |t: &mut Tracer, body: &mut Body<'_>| {
+        (0..layout.share.count() as u64).try_for_each(|k| {
+            let k = t.b.size(k);
+            let id = nth(t, k);
+            body(t, &id)
+        })
+    };
+    if !layout.is_padded {
+        return all(t, body);
+    }
+    let last = t.b.size(layout.share.count() as u64 - 1);
+    let last = nth(t, last);
+    let all_are_inside = is_inside(t, &last, range);
+    t.when(all_are_inside, |t| all(t, body))?;
+    if layout.share == Share::One {
+        return Ok(());
+    }
+    let is_at_the_edge = t.b.op(Op::Not, &[all_are_inside]);
+    t.when(is_at_the_edge, |t| {
+        t.count_to(count, false, |t, k| {
+            let id = nth(t, k);
+            let is_inside = is_inside(t, &id, range);
+            t.when(is_inside, |t| body(t, &id))
+        })
+    })
+}
+
+/// Runs `body` for this work-item's share of a reduction. A group takes a run of indices, a group's width at a time.
+pub(super) fn gather(t: &mut Tracer, layout: &Layout, range: &[Value], body: &mut Body<'_>) -> Traced<()> {
+    let total = range.iter().copied().reduce(|a, b| t.b.op(Op::Mul, &[a, b])).expect("a range has a dimension");
+    let [lane, width, group] =
+        [Builtin::LocalId(0), Builtin::GroupSize(0), Builtin::GroupId(0)].map(|it| t.b.builtin(it));
+    let (turns, rows) = (t.size_input("turns", Input::Count), t.size_input("rows", Input::Rows));
+    let first = t.b.op(Op::Mul, &[group, turns]);
+    let left = t.b.op(Op::Sub, &[rows, first]);
+    let turns = t.b.op(Op::UMin, &[turns, left]);
+    let unravel = |t: &mut Tracer, mut rest: Value| {
+        let mut id = range.to_vec();
+        for d in (1..range.len()).rev() {
+            (id[d], rest) = (t.b.op(Op::URem, &[rest, range[d]]), t.b.op(Op::UDiv, &[rest, range[d]]));
+        }
+        id[0] = rest;
+        id
+    };
+    t.count_to(turns, false, |t, turn| {
+        let row = t.b.op(Op::Add, &[first, turn]);
+        let start = t.b.op(Op::Mul, &[row, width]);
+        if !layout.is_padded {
+            // The row lies within one line of the range, so the whole group shares the divisions.
+            let mut id = unravel(t, start);
+            id[range.len() - 1] = t.b.op(Op::Add, &[id[range.len() - 1], lane]);
+            return body(t, &id);
+        }
+        let index = t.b.op(Op::Add, &[start, lane]);
+        let is_inside = t.b.op(Op::ULt, &[index, total]);
+        t.when(is_inside, |t| {
+            let id = unravel(t, index);
+            body(t, &id)
+        })
+    })
+}

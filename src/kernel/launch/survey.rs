@@ -1,0 +1,99 @@
+//! The study of a kernel, and what it says of one launch: which checks may go, and how much a work-item should take.
+
+use std::ops::RangeInclusive;
+
+use falx_hal::{Capabilities, DeviceInfo, DeviceKind};
+use falx_spirv_codegen::ir::Builtin;
+use falx_spirv_codegen::{Given, Lattice, Proved, Study, Touch, Workspace};
+
+use super::geometry::{Share, fastest_first};
+use super::range::Space;
+use super::{Call, Input};
+use crate::executor::Slot;
+
+/// A kernel with more instructions than this keeps a GPU's memory busy with one index a work-item.
+const LIGHT_INSTRUCTIONS: usize = 160;
+/// How many work-items a GPU's compute unit holds at once, roughly.
+const RESIDENT_ITEMS: usize = 2048;
+const WIDE_BYTES: u64 = 16;
+
+pub(super) struct Survey {
+    pub study: Study,
+    /// What each parameter that the study names is for.
+    pub inputs: Vec<Input>,
+    /// How many fault sites the kernel's function has.
+    pub sites: usize,
+}
+
+impl Survey {
+    /// The checks that cannot fail in a launch over a range that is not empty, and whether those are all.
+    pub fn verdict<'w>(&self, work: &'w mut Workspace, call: &Call<'_>, space: &Space) -> &'w (Proved, bool) {
+        self.study.proof.verdict(work, |given| match given {
+            Given::Parameter(number) => {
+                self.inputs[number as usize].fixed(&call.arguments, space).map_or(0..=u64::MAX, |bits| bits..=bits)
+            }
+            Given::Builtin(builtin) => values_of(builtin, space),
+        })
+    }
+
+    /// The argument that an access goes to, and where it falls from the start of that argument's buffer.
+    pub fn locate(&self, touch: &Touch, call: &Call<'_>, space: &Space) -> Option<(usize, Option<Lattice>)> {
+        let Input::Memory(Slot::Operand(operand)) = self.inputs[touch.memory as usize] else { return None };
+        let offset = |operand: usize| call.operands().nth(operand).map_or(0, |it| it.offset() as u64);
+        let lattice = touch.lattice(|number| match self.inputs[number as usize] {
+            Input::Offset(Slot::Operand(operand)) => offset(operand),
+            input => input.fixed(&call.arguments, space).unwrap_or(0),
+        });
+        Some((operand, lattice))
+    }
+
+    /// How a plain range with no faults to contain is best shared out. A GPU needs several loads under way for each
+    /// work-item to reach the speed of its memory; a CPU's vectoriser wants one index each.
+    pub fn share(&self, call: &Call<'_>, space: &Space, info: &DeviceInfo) -> Share {
+        let global = fastest_first(&space.global);
+        let fills_device = global.iter().product::<usize>() / (4 * RESIDENT_ITEMS) >= info.compute_units;
+        if info.kind != DeviceKind::Gpu || !fills_device || !self.study.is_plain || self.study.size > LIGHT_INSTRUCTIONS
+        {
+            return Share::One;
+        }
+        // Neighbouring rows often read the same elements.
+        if global[1] >= 16 {
+            return Share::Adjacent { axis: 1, count: 4 };
+        }
+        let mut widest = 1;
+        let mut is_wide = |touch: &Touch| match self.locate(touch, call, space) {
+            Some((_, Some(Lattice { steps: [0, ..], .. }))) => true,
+            Some((_, Some(Lattice { start, steps: [step, rows, planes] }))) => {
+                widest = widest.max(step);
+                step == touch.bytes && (start | rows | planes) % WIDE_BYTES == 0
+            }
+            _ => false,
+        };
+        if call.starts_buffers(info) && self.study.touches.iter().all(&mut is_wide) {
+            return Share::Adjacent { axis: 0, count: (WIDE_BYTES / widest).min(8) as usize };
+        }
+        if global[0] >= 4096 { Share::Apart { count: 4 } } else { Share::One }
+    }
+}
+
+impl Call<'_> {
+    /// Whether every view starts where a memory of the device does.
+    pub(super) fn starts_buffers(&self, info: &DeviceInfo) -> bool {
+        !info.capabilities.contains(Capabilities::SHARED_HOST_MEMORY) && self.operands().all(|it| it.offset() == 0)
+    }
+}
+
+/// As a study's trace uses them.
+fn values_of(builtin: Builtin, space: &Space) -> RangeInclusive<u64> {
+    let global = fastest_first(&space.global).map(|extent| extent as u64);
+    let local = space.local.as_deref().map(|local| fastest_first(local).map(|extent| extent as u64));
+    match (builtin, local) {
+        (Builtin::GlobalId(axis), _) => 0..=global[usize::from(axis)] - 1,
+        (Builtin::LocalId(axis), Some(local)) => 0..=local[usize::from(axis)] - 1,
+        (Builtin::GroupSize(axis), Some(local)) => local[usize::from(axis)]..=local[usize::from(axis)],
+        (Builtin::GroupId(axis), Some(local)) => 0..=global[usize::from(axis)] / local[usize::from(axis)] - 1,
+        (Builtin::Lane | Builtin::SubGroupId, Some(local)) => 0..=local.iter().product::<u64>() - 1,
+        (Builtin::SubGroupSize | Builtin::SubGroupCount, Some(local)) => 1..=local.iter().product(),
+        _ => 0..=u64::MAX,
+    }
+}
