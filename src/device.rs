@@ -42,6 +42,7 @@ impl Device {
     /// | `opencl` | any device of that backend |
     /// | `opencl:1` | its second device, counting from the best |
     /// | `opencl:intel` | its devices with that text in their name or platform, in any letter case |
+    /// | `cpu` | the built-in CPU device, which needs no driver |
     /// | `reference` | a reference device, the same one each time |
     ///
     /// # Errors

@@ -20,6 +20,8 @@ static SOURCES: LazyLock<Vec<Source>> = LazyLock::new(|| {
     let backends: Vec<Box<dyn Backend>> = vec![
         #[cfg(feature = "opencl")]
         Box::new(falx_opencl::OpenCl),
+        #[cfg(feature = "cpu")]
+        Box::new(falx_cpu::Cpu),
     ];
     backends.into_iter().map(|backend| Source { backend, devices: OnceLock::new() }).collect()
 });
@@ -39,7 +41,8 @@ fn best_first(mut devices: Vec<Device>) -> Vec<Device> {
     devices.sort_by_key(|device| {
         let order = [DeviceKind::Gpu, DeviceKind::Accelerator, DeviceKind::Cpu];
         let rank = order.iter().position(|kind| *kind == device.info().kind).unwrap_or(order.len());
-        (rank, Reverse(device.info().compute_units))
+        // A driver for the processor is there because someone installed it, so it goes before the built-in device.
+        (rank, device.info().backend == "cpu", Reverse(device.info().compute_units))
     });
     devices
 }
@@ -64,6 +67,11 @@ fn shared_reference() -> Option<Device> {
 
 /// The best device that matches the selector, if any, and has the capabilities.
 pub(crate) fn select(selector: Option<&str>, capabilities: Capabilities) -> Result<Device> {
+    // A mistyped setting would otherwise only hide the CPU device, and the work would go quietly to another.
+    #[cfg(feature = "cpu")]
+    if selector.is_none() {
+        falx_cpu::Options::from_environment().map_err(|error| Error::from_hal(&error, falx_cpu::BACKEND))?;
+    }
     let candidates = match selector {
         Some(selector) => matching(&selector.trim().to_lowercase()),
         None => all().into_iter().chain(shared_reference()).collect(),

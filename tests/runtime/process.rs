@@ -40,6 +40,27 @@ fn falx_device_chooses_the_default_device() {
 }
 
 #[test]
+#[cfg(feature = "cpu")]
+fn a_bad_thread_count_is_an_error_and_not_a_change_of_device() {
+    if is_child() {
+        return println!("{}\n{}", Queue::new().unwrap_err(), falx::Device::find("cpu").unwrap_err());
+    }
+    assert_eq!(run_child(&[("FALX_CPU_THREADS", "-1")]).matches("FALX_CPU_THREADS is `-1`").count(), 2);
+}
+
+#[test]
+#[cfg(all(feature = "cpu", target_os = "linux"))]
+fn the_cpu_device_loads_no_driver() {
+    if is_child() {
+        let data = Buffer::<i32>::new(3);
+        Queue::new().unwrap().parallel_for(3, iota(&data)).unwrap();
+        return println!("{:?} {}", data.to_vec(), std::fs::read_to_string("/proc/self/maps").unwrap());
+    }
+    let printed = run_child(&[("FALX_DEVICE", "cpu")]);
+    assert!(printed.contains("Ok([0, 1, 2])") && !printed.contains("libOpenCL") && !printed.contains("libcuda"));
+}
+
+#[test]
 #[cfg(target_os = "linux")]
 fn with_no_driver_the_default_is_a_built_in_device() {
     if is_child() {

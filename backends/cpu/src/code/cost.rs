@@ -1,0 +1,62 @@
+//! A guess at the time that code takes, by which scalar and vector code are compared.
+
+use super::{Code, Kind, Node, Value};
+use crate::op::{Op, Type};
+
+/// The turns that a loop is taken to make.
+const TURNS: f64 = 8.0;
+
+impl Code {
+    /// The cost of one work-item, in simple instructions, on a machine whose registers have so many bytes.
+    pub fn cost(&self, register_bytes: usize) -> f64 {
+        // Two of the loops are those over the rows and the columns of the group.
+        self.cost_of(&self.body, register_bytes) / (TURNS * TURNS * self.lanes as f64)
+    }
+
+    fn cost_of(&self, nodes: &[Node], register_bytes: usize) -> f64 {
+        let cost = |node: &Node| {
+            let inner = node.regions().iter().map(|inner| self.cost_of(inner, register_bytes)).sum::<f64>();
+            match node {
+                Node::Inst(value) => self.instruction_cost(*value, register_bytes) as f64,
+                Node::Loop(..) => TURNS * (inner + 1.0),
+                Node::If(..) => inner + 1.0,
+                _ => inner,
+            }
+        };
+        nodes.iter().take_while(|node| !matches!(node, Node::Rare)).map(cost).sum()
+    }
+
+    fn instruction_cost(&self, value: Value, register_bytes: usize) -> usize {
+        let inst = &self[value];
+        let widest = inst.args.iter().filter(|&&arg| self[arg].is_vector).map(|&arg| self[arg].ty.bytes());
+        let widest = widest.chain(inst.is_vector.then_some(inst.ty.bytes())).max();
+        let registers = widest.map_or(1, |bytes| (self.lanes * usize::from(bytes)).div_ceil(register_bytes));
+        let lanes = if widest.is_some() { self.lanes } else { 1 };
+        match inst.kind {
+            Kind::Get(_) | Kind::Set(_) | Kind::Op(Op::Bitcast) => 0,
+            Kind::Lane(_) => 2,
+            Kind::Pack => 2 * lanes,
+            Kind::Call(_) => 60 * lanes,
+            Kind::Atomic(_) => 20,
+            Kind::Op(op) if op.divides() => 16 * lanes,
+            Kind::Op(_) if inst.is_vector && self.goes_lane_by_lane(value) => 4 * lanes,
+            Kind::Op(Op::FDiv | Op::Sqrt) => 12 * registers,
+            Kind::Op(Op::Mul) if inst.is_vector && inst.ty == Type::I64 => 6 * registers,
+            _ => registers,
+        }
+    }
+
+    /// Whether common processors lack an instruction for an operation on vectors.
+    pub fn goes_lane_by_lane(&self, value: Value) -> bool {
+        let inst = &self[value];
+        let from = self[inst.args[0]].ty;
+        match inst.kind {
+            Kind::Op(Op::UMulHi | Op::SMulHi | Op::CountOnes | Op::LeadingZeros) => true,
+            Kind::Op(Op::Shl | Op::UShr | Op::SShr) => self.splatted(inst.args[1]).is_none(),
+            Kind::Op(Op::UToF | Op::SToF) => from == Type::I64,
+            Kind::Op(Op::FToU | Op::FToS) => (from, inst.ty) != (Type::F32, Type::I32),
+            Kind::Op(op) => op.divides(),
+            _ => false,
+        }
+    }
+}

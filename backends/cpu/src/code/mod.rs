@@ -1,0 +1,133 @@
+//! Code for one thread: scalars and vectors of any one width, under control flow that no longer diverges.
+//!
+//! This is all that an emitter sees. Values that meet do so in variables.
+
+mod address;
+mod builder;
+mod cost;
+mod fold;
+mod prune;
+
+use smallvec::SmallVec;
+
+pub(crate) use self::builder::Builder;
+use crate::math::Function;
+use crate::op::{Atomic, Op, Type};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct Value(pub usize);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Variable(pub usize);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Label(pub usize);
+
+/// A function from the address of a [frame](crate::frame) to nothing.
+#[derive(Default)]
+pub(crate) struct Code {
+    /// The width of its vectors.
+    pub lanes: usize,
+    pub insts: Vec<Inst>,
+    /// The type of each, and whether it is a vector.
+    pub variables: Vec<(Type, bool)>,
+    pub labels: usize,
+    pub body: Vec<Node>,
+}
+
+/// What defines a value. One with no result has the type of its last operand.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Inst {
+    pub kind: Kind,
+    pub ty: Type,
+    pub is_vector: bool,
+    pub args: SmallVec<[Value; 3]>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Kind {
+    /// A scalar. Neither it nor a ramp of it is in any node: an emitter makes them where they are used.
+    Constant(u64),
+    /// The address of the frame.
+    Frame,
+    /// The low end of a word of the frame.
+    Word(usize),
+    /// On scalars, or on vectors lane by lane.
+    Op(Op),
+    /// The vector whose first lane is the operand, and whose lanes grow by so much.
+    Ramp(i64),
+    /// The vector of the operands.
+    Pack,
+    Lane(usize),
+    /// Whether any lane of a mask is true.
+    Any,
+    All,
+    /// A mask as an `I32`, with the first lane lowest.
+    Bits,
+    /// The host's own version of a function.
+    Call(Function),
+    Get(Variable),
+    Set(Variable),
+    /// The first operand of an access is a scalar address. The lanes of a vector lie side by side.
+    Load(Place),
+    Store(Place),
+    Atomic(Atomic),
+}
+
+/// What an access adds to its address, and the bytes that each lane takes in memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Place {
+    pub offset: i32,
+    pub bytes: u8,
+}
+
+#[derive(Debug)]
+pub(crate) enum Node {
+    Inst(Value),
+    If(Value, [Vec<Node>; 2]),
+    Block(Label, Vec<Node>),
+    /// Repeats until an exit.
+    Loop(Label, Vec<Node>),
+    Exit(Label),
+    /// The nodes that follow in this list seldom run.
+    Rare,
+}
+
+impl std::ops::Index<Value> for Code {
+    type Output = Inst;
+
+    fn index(&self, value: Value) -> &Inst {
+        &self.insts[value.0]
+    }
+}
+
+impl Code {
+    /// The scalar in every lane of a vector, if it was made so.
+    pub fn splatted(&self, value: Value) -> Option<Value> {
+        (self[value].kind == Kind::Ramp(0)).then(|| self[value].args[0])
+    }
+
+    /// The bits of a constant, or of every lane of one.
+    pub fn bits(&self, value: Value) -> Option<u64> {
+        let Kind::Constant(bits) = self[self.splatted(value).unwrap_or(value)].kind else { return None };
+        Some(bits)
+    }
+}
+
+impl Node {
+    pub fn regions(&self) -> &[Vec<Node>] {
+        match self {
+            Self::If(_, arms) => arms,
+            Self::Block(_, body) | Self::Loop(_, body) => std::slice::from_ref(body),
+            _ => &[],
+        }
+    }
+}
+
+/// Visits each node, in the order of the text.
+pub(crate) fn walk(nodes: &[Node], visit: &mut impl FnMut(&Node)) {
+    for node in nodes {
+        visit(node);
+        node.regions().iter().for_each(|inner| walk(inner, visit));
+    }
+}

@@ -1,0 +1,40 @@
+//! Removes the instructions that no store, atomic or branch depends on.
+
+use super::{Code, Kind, Node, walk};
+
+impl Code {
+    pub(super) fn prune(&mut self) {
+        let (mut needed, mut sets) = (Vec::new(), vec![Vec::new(); self.variables.len()]);
+        walk(&self.body, &mut |node| match *node {
+            Node::If(condition, _) => needed.push(condition),
+            Node::Inst(value) => match self[value].kind {
+                Kind::Store(_) | Kind::Atomic(_) => needed.push(value),
+                Kind::Set(variable) => sets[variable.0].push(value),
+                _ => {}
+            },
+            _ => {}
+        });
+        let mut is_live = vec![false; self.insts.len()];
+        while let Some(value) = needed.pop() {
+            if !std::mem::replace(&mut is_live[value.0], true) {
+                needed.extend(&self[value].args);
+                if let Kind::Get(variable) = self[value].kind {
+                    needed.append(&mut sets[variable.0]);
+                }
+            }
+        }
+        keep(&mut self.body, &is_live);
+    }
+}
+
+fn keep(nodes: &mut Vec<Node>, is_live: &[bool]) {
+    nodes.retain_mut(|node| {
+        match node {
+            Node::Inst(value) => return is_live[value.0],
+            Node::If(_, arms) => arms.iter_mut().for_each(|arm| keep(arm, is_live)),
+            Node::Block(_, body) | Node::Loop(_, body) => keep(body, is_live),
+            Node::Exit(_) | Node::Rare => {}
+        }
+        true
+    });
+}

@@ -1,0 +1,150 @@
+//! Loads, stores, atomics, and calls, whose operands go through the stack.
+
+use cranelift_codegen::ir::{
+    self, AbiParam, AtomicRmwOp, InstBuilder, MemFlagsData, StackSlotData, StackSlotKind, types,
+};
+use smallvec::smallvec;
+
+use super::{Emitter, Parts, lanes_in_register, register_type, scalar_type};
+use crate::code::{Inst, Place};
+use crate::frame::MAX_LANES;
+use crate::math::Function;
+use crate::op::{Atomic, Op, Type};
+
+/// A vector is aligned only as its lanes are.
+const FLAGS: MemFlagsData = MemFlagsData::new().with_notrap();
+
+impl Emitter<'_> {
+    pub(super) fn word(&mut self, word: usize, ty: Type) -> ir::Value {
+        self.b.ins().load(scalar_type(ty), MemFlagsData::trusted(), self.frame, 8 * word as i32)
+    }
+
+    pub(super) fn load(&mut self, place: Place, inst: &Inst) -> Parts {
+        let address = self.scalar(inst.args[0]);
+        self.load_from(address, place, inst)
+    }
+
+    fn load_from(&mut self, address: ir::Value, Place { offset, bytes }: Place, inst: &Inst) -> Parts {
+        if !inst.is_vector {
+            return smallvec![match bytes {
+                1 => self.b.ins().uload8(types::I32, FLAGS, address, offset),
+                2 => self.b.ins().uload16(types::I32, FLAGS, address, offset),
+                _ => self.b.ins().load(scalar_type(inst.ty), FLAGS, address, offset),
+            }];
+        }
+        let (step, count) = (i32::from(bytes) * lanes_in_register(inst.ty) as i32, self.registers(inst.ty) as i32);
+        let register = |k: i32| match bytes {
+            1 => {
+                let four = self.b.ins().load(types::I32, FLAGS, address, offset + k * step);
+                let four = self.b.ins().scalar_to_vector(types::I32X4, four);
+                let four = self.cast(four, types::I8X16);
+                let four = self.b.ins().uwiden_low(four);
+                self.b.ins().uwiden_low(four)
+            }
+            2 => self.b.ins().uload16x4(FLAGS, address, offset + k * step),
+            _ => self.b.ins().load(register_type(inst.ty), FLAGS, address, offset + k * step),
+        };
+        (0..count).map(register).collect()
+    }
+
+    pub(super) fn store(&mut self, Place { offset, bytes }: Place, inst: &Inst) {
+        let (address, step) = (self.scalar(inst.args[0]), i32::from(bytes) * lanes_in_register(inst.ty) as i32);
+        for (k, mut part) in (0..).zip(self.parts(inst.args[1])) {
+            if inst.is_vector && bytes < 4 {
+                // The lanes are extended with zeros, so none saturates.
+                part = self.b.ins().unarrow(part, part);
+                if bytes == 1 {
+                    part = self.b.ins().unarrow(part, part);
+                }
+                part = self.cast(part, if bytes == 1 { types::I32X4 } else { types::I64X2 });
+                part = self.b.ins().extractlane(part, 0);
+            }
+            match (inst.is_vector, bytes) {
+                (false, 1) => self.b.ins().istore8(FLAGS, part, address, offset),
+                (false, 2) => self.b.ins().istore16(FLAGS, part, address, offset),
+                _ => self.b.ins().store(FLAGS, part, address, offset + k * step),
+            };
+        }
+    }
+
+    /// Cranelift's atomics are all sequentially consistent, and on integers.
+    pub(super) fn atomic(&mut self, what: Atomic, inst: &Inst) -> ir::Value {
+        let (ty, flags, address) = (scalar_type(inst.ty.as_int()), MemFlagsData::trusted(), self.scalar(inst.args[0]));
+        let mut args = Parts::new();
+        for &arg in &inst.args[1..] {
+            let value = self.scalar(arg);
+            args.push(self.cast(value, ty));
+        }
+        let old = match what {
+            Atomic::Load => self.b.ins().atomic_load(ty, flags, address),
+            Atomic::Store(false) => {
+                // An aligned store is indivisible, and with its optimiser off Cranelift neither moves nor drops one.
+                self.b.ins().store(flags, args[0], address, 0);
+                args[0]
+            }
+            Atomic::Store(true) | Atomic::Exchange => {
+                self.b.ins().atomic_rmw(ty, flags, AtomicRmwOp::Xchg, address, args[0])
+            }
+            Atomic::CompareExchange => self.b.ins().atomic_cas(flags, address, args[1], args[0]),
+            Atomic::Update(op) => match native(op) {
+                Some(op) => self.b.ins().atomic_rmw(ty, flags, op, address, args[0]),
+                None => self.retried(op, inst, address),
+            },
+        };
+        self.cast(old, scalar_type(inst.ty))
+    }
+
+    /// An update by compare-exchange. Gives the old bits.
+    fn retried(&mut self, op: Op, inst: &Inst, address: ir::Value) -> ir::Value {
+        let (ty, flags, operand) = (scalar_type(inst.ty.as_int()), MemFlagsData::trusted(), self.scalar(inst.args[1]));
+        let (retry, done) = (self.block(), self.block());
+        let first = self.b.ins().atomic_load(ty, flags, address);
+        self.b.ins().jump(retry, &[first.into()]);
+        let expected = self.b.append_block_param(retry, ty);
+        self.b.switch_to_block(retry);
+        let old = self.cast(expected, scalar_type(inst.ty));
+        let new = self.operation(op, inst.ty, &[old, operand]);
+        let new = self.cast(new, ty);
+        let found = self.b.ins().atomic_cas(flags, address, expected, new);
+        let has_swapped = self.operation(Op::Eq, Type::Bool, &[found, expected]);
+        self.b.ins().brif(has_swapped, done, &[], retry, &[found.into()]);
+        self.b.seal_block(retry);
+        self.enter(done);
+        found
+    }
+
+    pub(super) fn call(&mut self, function: Function, inst: &Inst) -> Parts {
+        let room = StackSlotData::new(StackSlotKind::ExplicitSlot, 2 * 8 * MAX_LANES as u32, 4);
+        let slot = *self.slot.get_or_insert_with(|| self.b.create_sized_stack_slot(room));
+        let (address, mut offset) = (self.b.ins().stack_addr(types::I64, slot, 0), 0);
+        for &arg in &inst.args {
+            for part in self.parts(arg) {
+                self.b.ins().store(FLAGS, part, address, offset);
+                offset += self.b.func.dfg.value_type(part).bytes() as i32;
+            }
+        }
+        let mut signature = ir::Signature::new(self.isa.default_call_conv());
+        signature.params = vec![AbiParam::new(types::I64); 2];
+        let signature = self.b.import_signature(signature);
+        let callee = self.constant(Type::I64, function.host_address(inst.ty) as u64);
+        let count = self.constant(Type::I64, if inst.is_vector { self.code.lanes as u64 } else { 1 });
+        self.b.ins().call_indirect(signature, callee, &[address, count]);
+        let address = self.b.ins().stack_addr(types::I64, slot, 0);
+        self.load_from(address, Place { offset: 0, bytes: inst.ty.bytes() }, inst)
+    }
+}
+
+fn native(op: Op) -> Option<AtomicRmwOp> {
+    Some(match op {
+        Op::Add => AtomicRmwOp::Add,
+        Op::Sub => AtomicRmwOp::Sub,
+        Op::And => AtomicRmwOp::And,
+        Op::Or => AtomicRmwOp::Or,
+        Op::Xor => AtomicRmwOp::Xor,
+        Op::UMin => AtomicRmwOp::Umin,
+        Op::SMin => AtomicRmwOp::Smin,
+        Op::UMax => AtomicRmwOp::Umax,
+        Op::SMax => AtomicRmwOp::Smax,
+        _ => return None,
+    })
+}

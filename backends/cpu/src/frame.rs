@@ -1,0 +1,23 @@
+//! The words through which a launch talks to its compiled code. The constants are indices of 64-bit words.
+
+/// Three words each, the fastest dimension first.
+pub(crate) const GROUP_ID: usize = 0;
+pub(crate) const GROUP_SIZE: usize = 3;
+pub(crate) const GROUP_COUNT: usize = 6;
+/// The local ids that one call runs: a first and an end along x, the same along y, and one z. No range is empty.
+pub(crate) const COLUMNS: usize = 9;
+pub(crate) const ROWS: usize = 11;
+pub(crate) const PLANE: usize = 13;
+/// Where vector code writes the x and the y of the first work-item of a bundle that it gives up.
+pub(crate) const GIVEN_UP: usize = 14;
+/// What an inactive lane loads and stores.
+pub(crate) const SINK: usize = 16;
+/// The segment that the group runs next. It stays 0 if the group has ended.
+pub(crate) const NEXT_SEGMENT: usize = 17;
+/// Whether a work-item of the group has taken a rare path. From its next barrier on, the group runs scalar code.
+pub(crate) const IS_UNUSUAL: usize = 18;
+/// One word for each parameter. The words that a kernel adds for itself follow.
+pub(crate) const ARGUMENTS: usize = 19;
+
+/// The most work-items in a bundle, which is those that vector code runs at once.
+pub(crate) const MAX_LANES: usize = 16;

@@ -1,0 +1,180 @@
+//! Runs the work-groups of a launch: it fills a frame, and takes each group through the program's segments.
+
+use std::cell::Cell;
+use std::ops::Range;
+use std::sync::Arc;
+
+use falx_hal::{Argument, Error, Result};
+use smallvec::SmallVec;
+
+use crate::emit::Entry;
+use crate::frame;
+use crate::kernel::Storage;
+use crate::memory::Block;
+use crate::program::{Program, Segment};
+
+/// The most scratch memory that a thread keeps for its next launch.
+const KEPT_BYTES: usize = 1 << 20;
+
+/// A cache line, so that no vector in scratch memory lies across two.
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+struct Line(#[expect(dead_code, reason = "compiled code reads it")] [u64; 8]);
+
+thread_local! {
+    /// The frame, and then the local and private memory of one group.
+    static SCRATCH: Cell<Vec<Line>> = const { Cell::new(Vec::new()) };
+}
+
+pub(crate) struct Launch {
+    pub program: Arc<Program>,
+    group_count: [usize; 3],
+    group_size: [usize; 3],
+    /// An address, a number's bits, or the size of a local memory.
+    arguments: SmallVec<[u64; 24]>,
+}
+
+impl Launch {
+    /// # Safety
+    ///
+    /// The request keeps the caller's half of the HAL's contract, for as long as the result is run.
+    pub unsafe fn new(program: Arc<Program>, request: &falx_hal::Launch) -> Self {
+        let word = |argument: &Argument| match *argument {
+            // SAFETY: the caller's promise.
+            Argument::Memory(memory) => unsafe { Block::start(memory) }.expose_provenance() as u64,
+            Argument::Local(bytes) => bytes as u64,
+            Argument::Scalar { bits, bytes } => bits & u64::MAX >> (64 - 8 * u32::from(bytes)),
+        };
+        let arguments = request.arguments.iter().map(word).collect();
+        Self { program, group_count: request.group_count, group_size: request.group_size, arguments }
+    }
+
+    pub fn groups(&self) -> usize {
+        self.group_count.iter().product()
+    }
+
+    /// The most instructions that one group runs, if that is known.
+    pub fn group_cost(&self) -> Option<usize> {
+        self.program.longest_path.map(|path| (path + 1) * self.group_size.iter().product::<usize>() + 50)
+    }
+
+    /// The lines of scratch memory that a root takes.
+    fn lines(&self, word: usize, storage: &Storage) -> usize {
+        let items = if self.program.has_barriers { self.group_size.iter().product() } else { frame::MAX_LANES };
+        let bytes = match *storage {
+            Storage::Global | Storage::Constant(_) => 0,
+            Storage::LocalArgument => self.arguments[word - frame::ARGUMENTS] as usize,
+            Storage::Local(bytes) => bytes,
+            Storage::Private { bytes, .. } => bytes * items,
+        };
+        bytes.div_ceil(size_of::<Line>())
+    }
+
+    /// Runs some of the groups, which are numbered with x varying fastest.
+    pub fn run(&self, groups: Range<usize>) -> Result<()> {
+        let (roots, words) = (&self.program.roots, self.program.words);
+        let lines = words.div_ceil(8) + roots.iter().map(|root| self.lines(root.word, &root.storage)).sum::<usize>();
+        let mut scratch = SCRATCH.try_with(Cell::take).unwrap_or_default();
+        if scratch.len() < lines {
+            scratch = Vec::new();
+            scratch.try_reserve_exact(lines).map_err(|_| {
+                Error::OutOfMemory(format!("a work-group needs {} bytes of the host's", lines * size_of::<Line>()))
+            })?;
+            scratch.resize(lines, Line([0; 8]));
+        }
+        let frame = Frame(scratch.as_mut_ptr().cast());
+        frame.write(frame::GROUP_SIZE, self.group_size);
+        frame.write(frame::GROUP_COUNT, self.group_count);
+        (frame::ARGUMENTS..).zip(&self.arguments).for_each(|(word, &bits)| frame.write(word, [bits as usize]));
+        let mut free = scratch.as_mut_ptr().wrapping_add(words.div_ceil(8));
+        for root in roots {
+            match &root.storage {
+                Storage::Global => {}
+                Storage::Constant(table) => frame.write(root.word, [table.as_ptr().expose_provenance()]),
+                _ => frame.write(root.word, [free.expose_provenance()]),
+            }
+            free = free.wrapping_add(self.lines(root.word, &root.storage));
+        }
+
+        let [columns, rows, _] = self.group_count;
+        let mut id = [groups.start % columns, groups.start / columns % rows, groups.start / columns / rows];
+        for _ in groups {
+            frame.write(frame::GROUP_ID, id);
+            self.run_group(frame);
+            id = match id {
+                [x, y, z] if x + 1 < columns => [x + 1, y, z],
+                [_, y, z] if y + 1 < rows => [0, y + 1, z],
+                [_, _, z] => [0, 0, z + 1],
+            };
+        }
+        if size_of_val(&scratch[..]) <= KEPT_BYTES {
+            let _ = SCRATCH.try_with(|kept| kept.set(scratch));
+        }
+        Ok(())
+    }
+
+    fn run_group(&self, frame: Frame) {
+        let mut segment = 0;
+        frame.write(frame::IS_UNUSUAL, [0]);
+        loop {
+            let Segment { scalar, vector } = self.program.segments[segment];
+            let vector = vector.filter(|_| frame.read(frame::IS_UNUSUAL) == 0);
+            frame.write(frame::NEXT_SEGMENT, [0]);
+            for plane in 0..self.group_size[2] {
+                frame.write(frame::PLANE, [plane]);
+                frame.run_plane(Segment { scalar, vector }, self.group_size[0], self.group_size[1]);
+            }
+            segment = frame.read(frame::NEXT_SEGMENT);
+            if segment == 0 {
+                return;
+            }
+            self.program.carried.iter().for_each(|&word| frame.write(word, [frame.read(word + 1)]));
+        }
+    }
+}
+
+/// The start of scratch memory that has room for all the words of one program, and for its memories.
+#[derive(Clone, Copy)]
+struct Frame(*mut u64);
+
+impl Frame {
+    fn read(self, word: usize) -> usize {
+        // SAFETY: it is a word of the program's frame.
+        unsafe { self.0.add(word).read() as usize }
+    }
+
+    fn write<const N: usize>(self, first: usize, words: [usize; N]) {
+        // SAFETY: they are words of the program's frame, which only this thread has.
+        unsafe { self.0.add(first).cast::<[u64; N]>().write(words.map(|word| word as u64)) }
+    }
+
+    fn call(self, entry: Entry, columns: Range<usize>, rows: Range<usize>) {
+        if columns.is_empty() || rows.is_empty() {
+            return;
+        }
+        self.write(frame::COLUMNS, [columns.start, columns.end]);
+        self.write(frame::ROWS, [rows.start, rows.end]);
+        // SAFETY: the launch keeps the code alive and has filled the frame for it. The work-items are in the group,
+        // and by the HAL's contract the kernel keeps within its memories.
+        unsafe { entry(self.0) }
+    }
+
+    fn run_plane(self, segment: Segment, columns: usize, rows: usize) {
+        let Some((vector, lanes)) = segment.vector else { return self.call(segment.scalar, 0..columns, 0..rows) };
+        let (whole, mut x, mut y) = (columns & !(lanes - 1), 0, 0);
+        while y < rows {
+            // After a bundle has given up, the rest of its row goes alone.
+            let end = if x == 0 { rows } else { y + 1 };
+            self.write(frame::GIVEN_UP, [whole, 0]);
+            self.call(vector, x..whole, y..end);
+            (x, y) = match (self.read(frame::GIVEN_UP), self.read(frame::GIVEN_UP + 1)) {
+                (x, _) if x == whole => (0, end),
+                (x, y) => {
+                    self.call(segment.scalar, x..x + lanes, y..y + 1);
+                    (x + lanes, y)
+                }
+            };
+        }
+        self.call(segment.scalar, whole..columns, 0..rows);
+    }
+}

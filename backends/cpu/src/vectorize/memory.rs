@@ -1,0 +1,189 @@
+//! Accesses: one for a bundle whose lanes are all active and side by side, and else one for each lane.
+
+use super::Vectorizer;
+use crate::code::{Kind, Node, Value};
+use crate::frame;
+use crate::kernel::{self, Access, Inst, Shape, Storage};
+use crate::op::{Atomic, Op, Type};
+
+impl Vectorizer<'_> {
+    fn group_size(&mut self, axis: usize) -> Value {
+        match self.kernel.group_size {
+            Some(size) => self.b.constant(Type::I64, size[axis].into()),
+            None => self.b.word(frame::GROUP_SIZE + axis, Type::I64),
+        }
+    }
+
+    /// The first lane's place among the work-items whose private memories exist at once, and their number.
+    fn slot(&mut self) -> (Value, Value) {
+        let (mut slot, mut slots) = (self.b.constant(Type::I64, 0), self.b.constant(Type::I64, 1));
+        if !self.kernel.has_barriers {
+            return (slot, self.b.constant(Type::I64, self.b.code.lanes as u64));
+        }
+        for axis in 0..3 {
+            let (id, size) = (self.local_id(axis), self.group_size(axis));
+            let before = self.b.op(Op::Mul, &[id, slots]);
+            (slot, slots) = (self.b.op(Op::Add, &[slot, before]), self.b.op(Op::Mul, &[slots, size]));
+        }
+        (slot, slots)
+    }
+
+    fn lane(&mut self, value: kernel::Value, lane: usize) -> Value {
+        let lanes = self.vector(value);
+        self.b.lane(lanes, lane)
+    }
+
+    fn address(&mut self, access: Access, offset: kernel::Value, lane: usize) -> Value {
+        let root = &self.kernel.roots[access.root];
+        let (mut start, mut offset) = (self.b.word(root.word, Type::I64), self.lane(offset, lane));
+        if let Storage::Private { bytes, cell } = root.storage {
+            let (slot, slots) = self.slot();
+            let slot = self.b.op_with(Op::Add, slot, lane as u64);
+            let before = self.b.op_with(Op::Mul, slot, cell.map_or(bytes as u64, u64::from));
+            start = self.b.op(Op::Add, &[start, before]);
+            if cell.is_some() {
+                offset = self.b.op(Op::Mul, &[offset, slots]);
+            }
+        }
+        self.b.op(Op::Add, &[start, offset])
+    }
+
+    /// The bytes from one lane's address to the next, if that is a constant.
+    fn stride(&self, access: Access, offset: kernel::Value) -> Option<i64> {
+        match (&self.kernel.roots[access.root].storage, self.shapes.value(offset)) {
+            _ if self.b.code.lanes == 1 => Some(0),
+            (&Storage::Private { cell, .. }, Shape::UNIFORM) => cell.map(i64::from),
+            (Storage::Private { .. }, _) => None,
+            (_, Shape::Linear(stride)) => Some(stride),
+            _ => None,
+        }
+    }
+
+    /// The address of one lane, which if that is inactive is a harmless one. A choice costs less than a branch.
+    fn masked_address(&mut self, access: Access, offset: kernel::Value, lane: usize) -> Value {
+        let address = self.address(access, offset, lane);
+        let Some(mask) = self.mask else { return address };
+        let (base, rest) = self.b.split_address(address);
+        let address = self.b.op_with(Op::Add, base, rest as u64);
+        let (is_active, sink) = (self.b.is_active(mask, lane), self.b.address_of_word(frame::SINK));
+        self.b.op(Op::Select, &[is_active, address, sink])
+    }
+
+    /// Runs `whole` if the lanes are side by side and all active, and else `each`.
+    fn either(&mut self, is_contiguous: bool, whole: impl FnOnce(&mut Self), each: impl FnOnce(&mut Self)) {
+        match (is_contiguous, self.mask) {
+            (false, _) => each(self),
+            (true, None) => whole(self),
+            (true, Some(mask)) => {
+                let is_full = self.b.all(mask);
+                self.b.open();
+                whole(self);
+                let first = self.b.close();
+                self.b.open();
+                self.b.push(Node::Rare);
+                each(self);
+                let second = self.b.close();
+                self.b.push(Node::If(is_full, [first, second]));
+            }
+        }
+    }
+
+    pub(super) fn load(&mut self, access: Access, offset: kernel::Value, result: kernel::Value) -> Value {
+        let (ty, is_vector, count) = (self.kernel.ty(result), self.is_vector(result), self.b.code.lanes);
+        let whole = |this: &mut Self| {
+            let address = this.address(access, offset, 0);
+            this.b.load(address, access.bytes, ty, is_vector)
+        };
+        let each = |this: &mut Self| {
+            let lane = |lane| {
+                let address = this.masked_address(access, offset, lane);
+                this.b.load(address, access.bytes, ty, false)
+            };
+            let lanes: Vec<_> = (0..count).map(lane).collect();
+            this.b.pure(Kind::Pack, ty, true, &lanes)
+        };
+        let is_contiguous = self.stride(access, offset) == Some(access.bytes.into());
+        match (is_contiguous, self.mask) {
+            _ if !is_vector => whole(self),
+            (true, None) => whole(self),
+            (false, _) => each(self),
+            (true, Some(_)) => {
+                let loaded = self.b.variable(ty, true);
+                let keep = |this: &mut Self, load: &dyn Fn(&mut Self) -> Value| {
+                    let value = load(this);
+                    this.b.set(loaded, value);
+                };
+                self.either(true, |this| keep(this, &whole), |this| keep(this, &each));
+                self.b.get(loaded)
+            }
+        }
+    }
+
+    pub(super) fn store(&mut self, access: Access, offset: kernel::Value, value: kernel::Value) {
+        let stride = self.stride(access, offset);
+        if stride == Some(0) && self.shapes.value(value) == Shape::UNIFORM {
+            let (address, value) = (self.address(access, offset, 0), self.held(value));
+            return self.b.store(address, access.bytes, value);
+        }
+        let whole = |this: &mut Self| {
+            let (address, value) = (this.address(access, offset, 0), this.vector(value));
+            this.b.store(address, access.bytes, value);
+        };
+        let each = |this: &mut Self| {
+            for lane in 0..this.b.code.lanes {
+                let (address, value) = (this.masked_address(access, offset, lane), this.lane(value, lane));
+                this.b.store(address, access.bytes, value);
+            }
+        };
+        self.either(stride == Some(access.bytes.into()), whole, each);
+    }
+
+    /// Gives the old values. For a store they mean nothing.
+    pub(super) fn atomic(&mut self, access: Access, what: Atomic, inst: &Inst) -> Value {
+        let ty = self.kernel.ty(inst.result.unwrap_or_else(|| inst.args[1]));
+        let is_global = self.kernel.roots[access.root].storage == Storage::Global;
+        let lane = |this: &mut Self, lane| {
+            let mut args = vec![this.address(access, inst.args[0], lane)];
+            args.extend(inst.args[1..].iter().map(|&arg| this.lane(arg, lane)));
+            if is_global {
+                return this.b.pinned(Kind::Atomic(what), ty, false, &args);
+            }
+            let address = this.masked_address(access, inst.args[0], lane);
+            this.unshared_atomic(address, what, ty, &args[1..])
+        };
+        if self.b.code.lanes == 1 {
+            return lane(self, 0);
+        }
+        let mut olds = Vec::new();
+        for k in 0..self.b.code.lanes {
+            let Some(mask) = self.mask.filter(|_| is_global) else {
+                olds.push(lane(self, k));
+                continue;
+            };
+            let (is_active, zero) = (self.b.is_active(mask, k), self.b.constant(ty, 0));
+            let old = self.b.variable_from(zero);
+            self.b.open();
+            let value = lane(self, k);
+            self.b.set(old, if inst.result.is_some() { value } else { zero });
+            self.b.close_if(is_active);
+            olds.push(self.b.get(old));
+        }
+        self.b.pure(Kind::Pack, ty, true, &olds)
+    }
+
+    /// One thread runs a whole group, so an atomic on its memory is a plain load and store.
+    fn unshared_atomic(&mut self, address: Value, what: Atomic, ty: Type, args: &[Value]) -> Value {
+        let old = self.b.load(address, ty.bytes(), ty, false);
+        let new = match what {
+            Atomic::Load => return old,
+            Atomic::Store(_) | Atomic::Exchange => args[0],
+            Atomic::CompareExchange => {
+                let is_expected = self.b.op(Op::Eq, &[old, args[1]]);
+                self.b.op(Op::Select, &[is_expected, args[0], old])
+            }
+            Atomic::Update(op) => self.b.op(op, &[old, args[0]]),
+        };
+        self.b.store(address, ty.bytes(), new);
+        old
+    }
+}

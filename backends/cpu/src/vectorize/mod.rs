@@ -1,0 +1,199 @@
+//! From a segment to code that runs it for a rectangle of work-items, a bundle of neighbours along x at a time.
+//!
+//! A value with a linear shape stays a scalar, that of the first lane, until something needs all its lanes. Scalar
+//! code is the case of one lane, where every value is uniform. Code only ever runs with at least one lane active, so
+//! what is uniform needs no mask.
+
+mod agreement;
+mod control;
+mod memory;
+
+use rustc_hash::FxHashMap;
+
+use self::control::Target;
+use crate::code::{self, Builder, Code, Node, Value};
+use crate::kernel::{self, Inst, Kernel, Kind, Region, Shape, Shapes};
+use crate::op::{Op, Type};
+use crate::{frame, math};
+
+/// Code for the work-items that the frame names, whose columns are a multiple of `lanes`. With more than one lane, the
+/// segment has been through [`kernel::speculate`], and its shapes are those across a bundle.
+pub(crate) fn vectorize(kernel: &Kernel, segment: &Region, shapes: &Shapes, lanes: usize, has_fma: bool) -> Code {
+    let mut b = Builder::new(lanes);
+    let [rows, columns, done, given_up, leave] = [(); 5].map(|()| b.label());
+    b.open();
+    let y = start_loop(&mut b, frame::ROWS);
+    let x = start_loop(&mut b, frame::COLUMNS);
+    b.open();
+    b.open();
+    let mut vectorizer = Vectorizer {
+        b,
+        kernel,
+        shapes,
+        has_fma,
+        id: [x.1, y.1],
+        done,
+        given_up,
+        values: FxHashMap::default(),
+        targets: FxHashMap::default(),
+        mask: None,
+        resumes: Vec::new(),
+        loops: 0,
+        copies: 0,
+    };
+    vectorizer.region(segment);
+    let mut b = vectorizer.b;
+    b.close_block(given_up);
+    b.push(Node::Rare);
+    b.set_word(frame::GIVEN_UP, x.1);
+    b.set_word(frame::GIVEN_UP + 1, y.1);
+    b.push(Node::Exit(leave));
+    b.close_block(done);
+    end_loop(&mut b, x, lanes, frame::COLUMNS, columns);
+    end_loop(&mut b, y, 1, frame::ROWS, rows);
+    b.close_block(leave);
+    b.finish()
+}
+
+/// Opens a loop over the range in two words of the frame, and gives its counter.
+fn start_loop(b: &mut Builder, range: usize) -> (code::Variable, Value) {
+    let first = b.word(range, Type::I64);
+    let counter = b.variable_from(first);
+    b.open_loop();
+    (counter, b.get(counter))
+}
+
+fn end_loop(b: &mut Builder, (counter, now): (code::Variable, Value), step: usize, range: usize, label: code::Label) {
+    // Pinned, or it would be shared with a sum of the kernel's, and both values would need registers.
+    let (step, end) = (b.constant(Type::I64, step as u64), b.word(range + 1, Type::I64));
+    let next = b.effect(code::Kind::Op(Op::Add), &[now, step]);
+    b.set(counter, next);
+    let goes_on = b.op(Op::ULt, &[next, end]);
+    b.exit_unless(goes_on, label);
+    b.close_loop(label);
+}
+
+struct Vectorizer<'k> {
+    b: Builder,
+    kernel: &'k Kernel,
+    shapes: &'k Shapes,
+    has_fma: bool,
+    /// The local x and y of the first lane.
+    id: [Value; 2],
+    /// The blocks that a bundle leaves when it has ended the segment, and when it gives up.
+    done: code::Label,
+    given_up: code::Label,
+    values: FxHashMap<kernel::Value, Value>,
+    targets: FxHashMap<kernel::Label, Target>,
+    /// The active lanes, unless all are known to be.
+    mask: Option<Value>,
+    /// The blocks after which other lanes are waiting, the innermost last.
+    resumes: Vec<code::Label>,
+    loops: usize,
+    /// How many of the open branches have a second copy of an arm.
+    copies: usize,
+}
+
+impl Vectorizer<'_> {
+    /// A vector, or the first lane of a linear value.
+    fn held(&mut self, value: kernel::Value) -> Value {
+        match self.kernel.bits(value) {
+            Some(bits) => self.b.constant(self.kernel.ty(value), bits),
+            None => self.values[&value],
+        }
+    }
+
+    fn vector(&mut self, value: kernel::Value) -> Value {
+        let held = self.held(value);
+        if let Shape::Linear(stride) = self.shapes.value(value) { self.b.ramp(held, stride) } else { held }
+    }
+
+    fn is_vector(&self, value: kernel::Value) -> bool {
+        !matches!(self.shapes.value(value), Shape::Linear(_))
+    }
+
+    /// A value in the form that something held like `like` takes.
+    fn held_like(&mut self, value: kernel::Value, like: kernel::Value) -> Value {
+        if self.is_vector(like) { self.vector(value) } else { self.held(value) }
+    }
+
+    fn local_id(&mut self, axis: usize) -> Value {
+        self.id.get(axis).copied().unwrap_or_else(|| self.b.word(frame::PLANE, Type::I64))
+    }
+
+    fn inst(&mut self, inst: &Inst) {
+        let value = match (inst.kind, inst.result) {
+            (Kind::Op(op), Some(result)) => self.operation(op, &inst.args, result),
+            (Kind::Math(function), Some(result)) => {
+                let args: Vec<_> = inst.args.iter().map(|&arg| self.held_like(arg, result)).collect();
+                let mask = self.mask.filter(|_| self.is_vector(result));
+                math::apply(&mut self.b, function, &args, mask, self.has_fma)
+            }
+            (Kind::Word(word), Some(result)) => self.b.word(word, self.kernel.ty(result)),
+            (Kind::Usually, _) => self.held(inst.args[0]),
+            (Kind::LocalId(axis), _) => self.local_id(axis),
+            (Kind::Load(access), Some(result)) => self.load(access, inst.args[0], result),
+            (Kind::Store(access), _) => return self.store(access, inst.args[0], inst.args[1]),
+            (Kind::Atomic(access, what), _) => self.atomic(access, what, inst),
+            (Kind::SetWord(word), _) => {
+                let value = self.vector(inst.args[0]);
+                let value = self.b.lane(value, 0);
+                return self.b.set_word(word, value);
+            }
+            (Kind::Barrier, _) => return self.mask = None,
+            (Kind::Rare, _) => return self.b.push(Node::Rare),
+            (Kind::Expect(truth), _) => return self.expect(inst.args[0], truth),
+            (kind, None) => unreachable!("{kind:?} has a result"),
+        };
+        self.values.extend(inst.result.map(|result| (result, value)));
+    }
+
+    fn operation(&mut self, op: Op, operands: &[kernel::Value], result: kernel::Value) -> Value {
+        let mut args: Vec<_> = operands.iter().map(|&arg| self.held_like(arg, result)).collect();
+        let ty = self.kernel.ty(result);
+        match (op, self.shapes.value(result), self.mask) {
+            (Op::UExtend | Op::SExtend, Shape::Linear(stride), _) if stride != 0 => {
+                let stays_linear = self.does_not_wrap(args[0], stride, op == Op::SExtend);
+                self.give_up_unless(stays_linear);
+            }
+            // An inactive lane may have any divisor.
+            (_, Shape::Varying, Some(mask))
+                if op.divides() && self.b.code.bits(args[1]).is_none_or(|bits| ty.signed(bits) <= 0) =>
+            {
+                let one = self.b.like(args[1], 1);
+                args[1] = self.b.op(Op::Select, &[mask, args[1], one]);
+            }
+            _ => {}
+        }
+        self.b.op_to(op, ty, &args)
+    }
+
+    fn give_up_unless(&mut self, condition: Value) {
+        self.b.exit_unless(condition, self.given_up);
+    }
+
+    /// Gives up unless the condition has this value in every active lane.
+    fn expect(&mut self, condition: kernel::Value, truth: bool) {
+        let condition = self.vector(condition);
+        let Some(is_sure) = self.surely(condition, truth) else {
+            let holds = self.in_all_active_lanes(condition, truth);
+            return self.give_up_unless(holds);
+        };
+        if self.mask.is_none() || self.b.code.splatted(condition).is_some() {
+            return self.give_up_unless(is_sure);
+        }
+        let is_in_doubt = self.b.not(is_sure);
+        self.b.open();
+        self.b.push(Node::Rare);
+        let holds = self.in_all_active_lanes(condition, truth);
+        self.give_up_unless(holds);
+        self.b.close_if(is_in_doubt);
+    }
+
+    fn in_all_active_lanes(&mut self, condition: Value, truth: bool) -> Value {
+        let others = if truth { self.b.not(condition) } else { condition };
+        let others = self.b.within(self.mask, others);
+        let has_others = self.b.any(others);
+        self.b.not(has_others)
+    }
+}

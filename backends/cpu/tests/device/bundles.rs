@@ -1,0 +1,206 @@
+//! Work-items that run in step get what each would get alone. The host's run of the same function is the oracle.
+
+use falx::NdRange;
+use falx::prelude::*;
+
+use crate::{WIDTHS, queue};
+
+/// No multiple of any width, so that there is a tail.
+const COUNT: usize = 203;
+
+fn noise(count: usize) -> Vec<u32> {
+    let mut rng = fastrand::Rng::with_seed(count as u64);
+    (0..count).map(|_| rng.u32(..) >> rng.u32(..32)).collect()
+}
+
+/// Each kernel reads `input`, and may read and write its own element of `out`.
+macro_rules! agree {
+    ($($name:ident: $ty:ty, |$i:ident, $input:ident, $out:ident| $body:block)*) => {$(
+        #[test]
+        fn $name() {
+            #[kernel]
+            fn subject(it: Item, $input: &[$ty], $out: &mut [$ty]) {
+                let $i = it.index();
+                $body
+            }
+            let input: Vec<$ty> = noise(COUNT).into_iter().map(|bits| bits as $ty).collect();
+            let before: Vec<$ty> = input.iter().rev().copied().collect();
+            let mut expected = before.clone();
+            (0..COUNT).for_each(|i| subject::host(Item::new([i], [COUNT]), &input, &mut expected));
+            for lanes in WIDTHS {
+                let out = Buffer::from(before.clone());
+                queue(lanes).parallel_for(COUNT, subject(&Buffer::from(input.clone()), &out)).unwrap();
+                assert_eq!(out.into_vec().unwrap(), expected, "with {lanes:?} lanes");
+            }
+        }
+    )*};
+}
+
+agree! {
+    bytes_lie_side_by_side: u8, |i, input, out| {
+        out[i] = input[i].wrapping_mul(3).wrapping_add(out[i]) ^ (input[i] as i8 >> 2) as u8;
+    }
+    half_words_lie_side_by_side: i16, |i, input, out| {
+        out[i] = input[i].wrapping_mul(-77).max(out[i]);
+    }
+    indices_may_fall_or_skip: u64, |i, input, out| {
+        out[COUNT - 1 - i] = input[COUNT - 1 - i] + input[i / 2] + input[(3 * i).min(COUNT - 1)];
+    }
+    a_narrow_index_may_wrap_inside_a_bundle: u32, |i, input, out| {
+        let (unsigned, signed) = ((i as u32).wrapping_sub(21) as u64, (i as i32).wrapping_add(i32::MAX - 50) as i64);
+        out[i] = (unsigned >> 5) as u32 ^ (signed >> 9) as u32 ^ input[i];
+    }
+    edges_may_cross_a_bundle_before_it_commits: u32, |i, input, out| {
+        let (x, mut sum) = (i as i32 - 37, 0);
+        if i > 0 { sum ^= input[i - 1]; }
+        if i + 1 < input.len() { sum ^= input[i + 1] >> 1; }
+        if x >= -3 && 2 * x <= 116 { sum ^= input[i] >> 2; }
+        if i == 77 || 100 - x < 7 { sum ^= input[i] >> 3; }
+        if i.wrapping_sub(5) < 130 { sum ^= input[i] >> 4; }
+        out[i] = sum;
+    }
+    edges_may_cross_a_bundle_after_it_commits: u32, |i, input, out| {
+        out[i] ^= 1;
+        for k in 0..40 {
+            let x = (i as i32).wrapping_mul(-3).wrapping_add(i32::MIN + 11 * k);
+            if x < 9 { out[i] = out[i].rotate_left(1) ^ input[i]; }
+            if i != 5 * k as usize { out[i] = out[i].wrapping_mul(3); }
+            if 4 * k as usize >= i.wrapping_sub(9) { out[i] = out[i].wrapping_add(input[i]); }
+        }
+    }
+    lanes_leave_loops_at_their_own_times: u32, |i, input, out| {
+        let mut sum = 0u32;
+        'rows: for row in 0..input[i] % 7 {
+            for column in 0..input[(i + 1) % COUNT] % 5 {
+                match (input[i] >> column).wrapping_add(row) % 11 {
+                    0 => continue 'rows,
+                    1 => break 'rows,
+                    2 => return,
+                    3 => continue,
+                    4 => break,
+                    other => sum = sum.wrapping_mul(31).wrapping_add(other + column),
+                }
+                out[i] = out[i].wrapping_add(sum);
+            }
+            sum ^= row;
+        }
+        out[i] ^= sum;
+    }
+    an_inactive_lane_neither_divides_nor_loads: i32, |i, input, out| {
+        let (divisor, far) = (input[i] % 3, input[i] as usize);
+        if divisor > 0 { out[i] /= divisor; }
+        if far < input.len() { out[i] ^= input[far]; }
+    }
+    constant_divisors_are_exact: i64, |i, input, out| {
+        let x = if i < 4 { [i64::MIN, i64::MAX, -1, i32::MIN as i64][i] } else { input[i].wrapping_mul(out[i] << 7) };
+        let (wide, narrow) = (x as u64, x as i32);
+        let unsigned = (wide / 7) ^ (wide % 641) ^ (wide / (u64::MAX - 5)) ^ (narrow as u32 / 0x8000_0003) as u64;
+        out[i] = unsigned as i64 ^ (x / 10) ^ (x % 8) ^ (narrow / 4 + narrow % 1000) as i64 ^ (x / i64::MAX);
+    }
+    each_lane_has_its_own_arrays: u32, |i, input, out| {
+        let (mut cells, mut mixed) = ([1u32; 9], [(2u8, 3u32); 4]);
+        for k in 0..9 {
+            cells[k] ^= input[i] >> k;
+            cells[input[i] as usize % 9] = cells[k].rotate_left(3);
+            mixed[cells[k] as usize % 4] = (k as u8, cells[k]);
+        }
+        let (small, large) = mixed[i % 4];
+        out[i] = cells[i % 9] ^ small as u32 ^ large;
+    }
+    conversions_change_the_width_of_lanes: f64, |i, input, out| {
+        let (x, y) = (input[i] as u32, (out[i] - 1e4) as f32);
+        let single = (x as f32).copysign(y).min(y / 3.0).round() + (y as i32 as f32) + (y as u32 as f32);
+        out[i] = if input[i] < out[i] { single as f64 + x as f64 } else { x as i32 as f64 + y as i64 as f64 };
+    }
+}
+
+#[test]
+fn a_fault_stops_its_own_work_item_alone_and_nothing_is_done_twice() {
+    #[kernel]
+    fn count(it: Item, at: &[u32], before: &[Atomic<u32>], after: &[Atomic<u32>]) {
+        before[at[it.index()] as usize % 2].fetch_add(1);
+        after[at[it.index()] as usize].fetch_add(1);
+    }
+    let at: Vec<u32> = (0..COUNT).map(|i| if i == 37 { 9 } else { 0 }).collect();
+    for lanes in WIDTHS {
+        let (queue, mut before, mut after) = (queue(lanes), [0; 2], [0; 2]);
+        let error = falx::scope(|s| {
+            let (at, before, after) = (s.buffer_from(&at), s.buffer(&mut before), s.buffer(&mut after));
+            queue.parallel_for(COUNT, count(at, before, after))?.wait()
+        });
+        assert_eq!(error.unwrap_err().fault().unwrap().work_item(), [37]);
+        assert_eq!((before, after), ([COUNT as u32 - 1, 1], [COUNT as u32 - 1, 0]), "with {lanes:?} lanes");
+    }
+}
+
+#[test]
+fn neighbours_can_take_turns_at_a_lock() {
+    #[kernel]
+    fn locked(_: Item, cells: &[Atomic<u32>]) {
+        while cells[0].ordered::<falx::order::SeqCst>().swap(1) != 0 {}
+        cells[1].store(cells[1].load() + 1);
+        cells[0].ordered::<falx::order::SeqCst>().store(0);
+    }
+    for lanes in WIDTHS {
+        let cells = Buffer::new(2);
+        queue(lanes).parallel_for(COUNT, locked(&cells)).unwrap();
+        assert_eq!(cells.into_vec().unwrap(), [0, COUNT as u32]);
+    }
+}
+
+#[kernel]
+fn rotate(it: NdItem<2>, turns: usize, at: &[u32], out: &mut [u64]) {
+    let (ring, [y, x], width) = (it.local::<[u64; 128]>(), it.local_id(), it.local_range()[1]);
+    let (mut mine, is_odd) = (at[at[it.index()] as usize] as u64, at[it.index()] % 2 == 1);
+    for turn in 0..turns {
+        ring[y * width + x] = mine;
+        it.barrier();
+        mine = 3 * ring[y * width + (x + turn) % width] + is_odd as u64;
+        if turn % 2 == 0 {
+            it.barrier();
+            continue;
+        }
+        mine += it.index() as u64;
+        it.barrier();
+    }
+    out[it.index()] = mine;
+}
+
+#[test]
+fn values_outlive_barriers_and_a_fault_between_them_is_reported() {
+    const SHAPE: [usize; 2] = [6, 42];
+    let mut at: Vec<u32> = noise(252).into_iter().map(|bits| bits % 252).collect();
+    let mut expected: Vec<u64> = at.iter().map(|&k| at[k as usize].into()).collect();
+    for turn in 0..5 {
+        let next = |i: usize| 3 * expected[i / 21 * 21 + (i + turn) % 21] + (at[i] as usize % 2 + turn % 2 * i) as u64;
+        expected = (0..252).map(next).collect();
+    }
+    let run = |queue: &Queue, at: &[u32]| {
+        let out = Buffer::new(252);
+        queue.parallel_for(NdRange::new(SHAPE, [3, 21]), rotate(5, &Buffer::from(at.to_vec()), &out))?;
+        out.into_vec()
+    };
+    let queues = WIDTHS.map(queue);
+    queues.iter().for_each(|queue| assert_eq!(run(queue, &at).unwrap(), expected));
+    at[45] = 252;
+    queues.iter().for_each(|queue| assert_eq!(run(queue, &at).unwrap_err().fault().unwrap().work_item(), [1, 3]));
+}
+
+#[test]
+fn a_loop_down_columns_keeps_its_order_for_each_work_item() {
+    #[kernel]
+    fn columns(it: NdItem, rows: usize, input: &[u32], out: &mut [u32]) {
+        let mut digest = 1u32;
+        for row in 0..rows {
+            digest = digest.wrapping_mul(31) ^ input[row * 256 + it.index()];
+        }
+        out[it.index()] = digest;
+    }
+    let input = noise(9 * 256);
+    let digest = |column| input[column..].iter().step_by(256).fold(1u32, |digest, x| digest.wrapping_mul(31) ^ x);
+    for lanes in WIDTHS {
+        let (out, input) = (Buffer::new(256), Buffer::from(input.clone()));
+        queue(lanes).parallel_for(NdRange::new(256, 128), columns(9, &input, &out)).unwrap();
+        assert_eq!(out.into_vec().unwrap(), (0..256).map(digest).collect::<Vec<_>>());
+    }
+}

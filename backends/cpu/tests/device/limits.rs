@@ -1,0 +1,96 @@
+//! The largest kernels that the language allows, from a thread with little stack.
+
+use falx::NdRange;
+use falx::prelude::*;
+use falx_hal::{Argument, CreateStream, HostRange, Launch, Submission};
+use falx_spirv_codegen::Builder;
+use falx_spirv_codegen::ir::{Builtin, Op, Type, Value};
+
+use crate::streams::{build, module};
+use crate::{hal, queue};
+
+#[test]
+fn the_largest_group_keeps_the_most_private_memory_across_a_barrier() {
+    #[kernel]
+    fn hoard(it: NdItem, out: &mut [u32]) {
+        let mut cells = [0; 4000];
+        for (k, cell) in cells.iter_mut().enumerate() {
+            *cell = (k * it.index()) as u32;
+        }
+        it.barrier();
+        out[it.index()] = cells[3999 - it.index()];
+    }
+    let out = Buffer::new(2048);
+    queue(None).parallel_for(NdRange::new(2048, 1024), hoard(&out)).unwrap();
+    assert_eq!(out.into_vec().unwrap(), (0..2048).map(|i| (3999 - i) * i).collect::<Vec<u32>>());
+}
+
+/// Runs 16 work-items, each given the offset of its own word, and gives the words.
+fn run(start: [u64; 16], body: impl FnOnce(&mut Builder, Value, Value) + Send) -> [u64; 16] {
+    let device = hal(2, Some(16));
+    let body = |b: &mut Builder, cells| {
+        let id = b.builtin(Builtin::LocalId(0));
+        let own = b.op_with(Op::Mul, id, 8);
+        body(b, cells, own);
+    };
+    let thread = |bytes| std::thread::Builder::new().stack_size(bytes);
+    let device = &*device;
+    let module = &std::thread::scope(|scope| {
+        thread(64 << 20).spawn_scoped(scope, || module(device, body)).unwrap().join().unwrap()
+    });
+    std::thread::scope(|scope| {
+        let launch = move || {
+            let (mut words, mut launch) = (start, Launch::new(build(device, module), [1; 3], [16, 1, 1]));
+            // SAFETY: each handle is this device's, and each work-item keeps to its own word.
+            unsafe {
+                let memory = device.import(&HostRange::new(words.as_mut_ptr().cast(), 128)).unwrap();
+                let stream = device.create_stream(&CreateStream::default()).unwrap();
+                launch.arguments.push(Argument::Memory(memory));
+                device.launch(&Submission::new(stream, 0), &launch).unwrap();
+                device.finish(stream).unwrap();
+                device.release_stream(stream);
+                device.release_program(launch.program);
+                device.release_memory(memory);
+            }
+            words
+        };
+        thread(64 << 10).spawn_scoped(scope, launch).unwrap().join().unwrap()
+    })
+}
+
+#[test]
+fn branches_nest_deeply() {
+    let start = std::array::from_fn(|k| 20 * k as u64);
+    let found = run(start, |b, cells, own| {
+        let limit = b.load(Type::I64, cells, own);
+        for depth in 0..250 {
+            let (depth, marked) = (b.size(depth), b.size(1000 + depth));
+            let goes_on = b.op(Op::ULe, &[depth, limit]);
+            b.open_if(goes_on);
+            b.store(cells, own, marked);
+        }
+        (0..250).for_each(|_| b.close());
+    });
+    assert_eq!(found, start.map(|limit| 1000 + limit.min(249)));
+}
+
+#[test]
+fn more_values_are_alive_than_the_callers_stack_holds() {
+    let start = std::array::from_fn(|k| 0x0123_4567_89ab_cdef << k);
+    let found = run(start, |b, cells, own| {
+        let mut values = vec![b.load(Type::I64, cells, own)];
+        for k in 0..700 {
+            values.push(b.op_with(if k % 2 == 0 { Op::Add } else { Op::Xor }, values[k], 77 * k as u64 + 1));
+        }
+        let total = values.into_iter().rev().reduce(|total, value| b.op(Op::Sub, &[value, total])).unwrap();
+        b.store(cells, own, total);
+    });
+    let expected = start.map(|first| {
+        let next = |value: u64, k: u64| {
+            if k.is_multiple_of(2) { value.wrapping_add(77 * k + 1) } else { value ^ (77 * k + 1) }
+        };
+        let values = (0..700).fold(vec![first], |values, k| [&values[..], &[next(values[k as usize], k)]].concat());
+        values.into_iter().rev().reduce(|total, value| value.wrapping_sub(total)).unwrap()
+    });
+    assert_eq!(found, expected);
+}
