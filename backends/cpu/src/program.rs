@@ -3,9 +3,9 @@
 use falx_hal::{Error, Result};
 
 use crate::code::Code;
-use crate::emit::{Entry, Function, Image, Machine, REGISTER_BYTES};
+use crate::emit::{Entry, Function, Image, Machine, REGISTER_BYTES, REGISTERS};
 use crate::frame::MAX_LANES;
-use crate::kernel::{self, Across, Form, Kernel, Node, Region, Root, Shape, Shapes};
+use crate::kernel::{self, Across, Form, Kernel, Node, Region, Root, Shapes};
 use crate::pool::STACK_BYTES;
 use crate::vectorize::vectorize;
 
@@ -61,6 +61,7 @@ impl Request<'_> {
         let (mut kernel, mut body) = kernel::import(self.words, self.entry_point, contracts)?;
         let longest_path = longest_path(&body);
         kernel::mark_rare_paths(&kernel, &mut body);
+        kernel::interchange_loops(&mut kernel, &mut body);
         let segments = kernel::split_at_barriers(&mut kernel, body)?;
         let wants_vectors =
             self.machine.has_vectors() && segments.iter().map(Region::size).sum::<usize>() <= MAX_VECTORIZED;
@@ -90,26 +91,24 @@ impl Request<'_> {
     fn vector_code(&self, kernel: &Kernel, segment: &Region, scalar: &Code) -> Option<Code> {
         let segment = kernel::speculate(kernel, segment)?;
         let shapes = Shapes::of(kernel, &segment, Across::Bundle);
-        let mut lanes = self.lanes.unwrap_or_else(|| preferred_lanes(kernel, &segment, &shapes));
-        if let Some([row, ..]) = kernel.group_size {
-            lanes = lanes.min(1 << row.checked_ilog2()?);
+        let row = kernel.group_size.map_or(MAX_LANES, |[row, ..]| row as usize);
+        let code = |lanes: usize| {
+            let lanes = lanes.min(1 << row.checked_ilog2()?);
+            (lanes >= MIN_LANES).then(|| vectorize(kernel, &segment, &shapes, lanes, self.machine.has_fma()))
+        };
+        if let Some(lanes) = self.lanes {
+            return code(lanes);
         }
-        let code = (lanes >= MIN_LANES).then(|| vectorize(kernel, &segment, &shapes, lanes, self.machine.has_fma()))?;
-        (self.lanes.is_some() || code.cost(REGISTER_BYTES) < scalar.cost(REGISTER_BYTES)).then_some(code)
+        // Two registers for a value hide most of an instruction's latency. Four hide more, if there are enough, but
+        // the more lanes share a loop, the longer they wait for the last of them.
+        let mut waits = false;
+        segment.walk(&mut |node| {
+            waits |= matches!(node, Node::Construct(it) if it.form == Form::Loop && shapes.flow(it.label).gathers);
+        });
+        let is_wider = |code: &Code| code.pressure(REGISTER_BYTES) <= REGISTERS && row.is_multiple_of(MAX_LANES);
+        let code = (!waits).then(|| code(MAX_LANES)).flatten().filter(is_wider).or_else(|| code(MAX_LANES / 2))?;
+        (code.cost(REGISTER_BYTES) < scalar.cost(REGISTER_BYTES)).then_some(code)
     }
-}
-
-/// Two registers for a value hide most of the latency of an instruction. Four hide more, if they are to be had.
-fn preferred_lanes(kernel: &Kernel, segment: &Region, shapes: &Shapes) -> usize {
-    let (mut carried, mut is_masked) = (0, false);
-    segment.walk(&mut |node| {
-        if let Node::Construct(construct) = node {
-            let varying = construct.variables.iter().filter(|&&value| shapes.value(value) == Shape::Varying);
-            carried = carried.max(varying.map(|&value| usize::from(kernel.ty(value).bytes())).sum());
-            is_masked |= shapes.flow(construct.label).gathers;
-        }
-    });
-    if carried <= 8 && !is_masked && segment.size() <= 100 { MAX_LANES } else { MAX_LANES / 2 }
 }
 
 fn longest_path(body: &Region) -> Option<usize> {

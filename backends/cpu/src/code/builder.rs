@@ -31,6 +31,7 @@ impl Builder {
     pub fn finish(mut self) -> Code {
         self.code.body = self.close();
         self.code.prune();
+        self.code.sink();
         self.code
     }
 
@@ -70,7 +71,7 @@ impl Builder {
         }
         let is_constant = match kind {
             Kind::Ramp(_) => self.code.bits(args[0]).is_some(),
-            _ => matches!(kind, Kind::Constant(_)),
+            _ => matches!(kind, Kind::Constant(_) | Kind::Word(_)),
         };
         let mut depth = if is_constant { 0 } else { self.scopes.len() - 1 };
         let earliest = args.iter().map(|&arg| self.depth(arg)).max().unwrap_or(0);

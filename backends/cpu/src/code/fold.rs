@@ -35,6 +35,15 @@ impl Builder {
             (Not, Kind::Op(Not)) | (Truncate, Kind::Op(UExtend | SExtend)) => return inner,
             (Select, Kind::Op(Not)) => return Some(self.op(Select, &[inner?, args[2], b])),
             (Select, _) if b == args[2] => return Some(b),
+            // An index from memory against a length. Lanes of 32 bits are half the work.
+            (ULt, Kind::Op(UExtend)) if self.code.splatted(b).is_some() => {
+                let (low, most) = (self.op_to(Truncate, Type::I32, &[b]), self.like(b, u32::MAX.into()));
+                let either = [self.op(ULt, &[inner?, low]), self.op(ULt, &[most, b])];
+                return Some(self.op(Or, &either));
+            }
+            (Add, _) if self.code.bits(a).or(self.code.bits(b)).is_none() => {
+                return self.regrouped(a, b).or_else(|| self.regrouped(b, a));
+            }
             _ => {}
         }
         Some(match (op, self.code.bits(a), self.code.bits(b)) {
@@ -63,6 +72,16 @@ impl Builder {
                 self.op(Sub, &[a, whole])
             }
             _ => return None,
+        })
+    }
+
+    /// `sum + term` with the two outer parts added first, so that their sum can leave a loop.
+    fn regrouped(&mut self, sum: Value, term: Value) -> Option<Value> {
+        let (Kind::Op(Op::Add), &[p, q]) = (self.code[sum].kind, &self.code[sum].args[..]) else { return None };
+        let (outer, inner) = if self.depth(p) < self.depth(q) { (p, q) } else { (q, p) };
+        (self.depth(outer).max(self.depth(term)) < self.depth(inner)).then(|| {
+            let outer = self.op(Op::Add, &[outer, term]);
+            self.pure(Kind::Op(Op::Add), self.code[sum].ty, self.code[sum].is_vector, &[outer, inner])
         })
     }
 

@@ -6,7 +6,9 @@ mod address;
 mod builder;
 mod cost;
 mod fold;
+mod pressure;
 mod prune;
+mod sink;
 
 use smallvec::SmallVec;
 
@@ -50,7 +52,7 @@ pub(crate) enum Kind {
     Constant(u64),
     /// The address of the frame.
     Frame,
-    /// The low end of a word of the frame.
+    /// The low end of a word of the frame. It too is in no node: reading it again costs less than a register.
     Word(usize),
     /// On scalars, or on vectors lane by lane.
     Op(Op),
@@ -120,6 +122,14 @@ impl Node {
             Self::If(_, arms) => arms,
             Self::Block(_, body) | Self::Loop(_, body) => std::slice::from_ref(body),
             _ => &[],
+        }
+    }
+
+    fn regions_mut(&mut self) -> &mut [Vec<Node>] {
+        match self {
+            Self::If(_, arms) => arms,
+            Self::Block(_, body) | Self::Loop(_, body) => std::slice::from_mut(body),
+            _ => &mut [],
         }
     }
 }

@@ -28,13 +28,6 @@ impl Code {
 }
 
 fn keep(nodes: &mut Vec<Node>, is_live: &[bool]) {
-    nodes.retain_mut(|node| {
-        match node {
-            Node::Inst(value) => return is_live[value.0],
-            Node::If(_, arms) => arms.iter_mut().for_each(|arm| keep(arm, is_live)),
-            Node::Block(_, body) | Node::Loop(_, body) => keep(body, is_live),
-            Node::Exit(_) | Node::Rare => {}
-        }
-        true
-    });
+    nodes.retain(|node| !matches!(node, Node::Inst(value) if !is_live[value.0]));
+    nodes.iter_mut().flat_map(Node::regions_mut).for_each(|inner| keep(inner, is_live));
 }

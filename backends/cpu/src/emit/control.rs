@@ -1,5 +1,6 @@
 //! Blocks, branches and variables.
 
+use cranelift_codegen::ir::condcodes::{CondCode, IntCC};
 use cranelift_codegen::ir::{self, InstBuilder};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -103,10 +104,12 @@ impl Emitter<'_> {
             }
             Node::If(condition, arms) => return self.branch(*condition, arms),
             Node::Block(label, body) => {
+                self.nesting_of_labels[label.0] = self.loops;
                 let goes_on = self.nodes(body);
                 return self.meet(self.exits[label.0], goes_on);
             }
             Node::Loop(label, body) => {
+                self.nesting_of_labels[label.0] = self.loops;
                 let header = self.block();
                 self.b.ins().jump(header, &[]);
                 self.b.switch_to_block(header);
@@ -146,7 +149,13 @@ impl Emitter<'_> {
             }
             start
         });
-        self.test(condition, starts, SHORT_CIRCUITS);
+        let is_aside = |arm: &[Node]| match arm {
+            [Node::Rare, ..] => true,
+            [.., Node::Exit(label)] => self.nesting_of_labels[label.0] < self.loops,
+            _ => false,
+        };
+        let usual = starts[usize::from(is_aside(&arms[0]) && !is_aside(&arms[1]))];
+        self.test(condition, starts, usual, SHORT_CIRCUITS);
         let mut join = None;
         let mut goes_on = false;
         for (arm, start) in arms.iter().zip(starts) {
@@ -160,20 +169,45 @@ impl Emitter<'_> {
         self.meet(join, goes_on)
     }
 
-    fn test(&mut self, condition: Value, [yes, no]: [ir::Block; 2], depth: usize) {
+    /// `usual` is the one of the two blocks that should come next.
+    fn test(&mut self, condition: Value, [yes, no]: [ir::Block; 2], usual: ir::Block, depth: usize) {
         let inst = &self.code[condition];
         match inst.kind {
-            Kind::Op(Op::Not) => self.test(inst.args[0], [no, yes], depth),
+            Kind::Op(Op::Not) => self.test(inst.args[0], [no, yes], usual, depth),
             Kind::Op(op @ (Op::And | Op::Or)) if depth > 0 && self.nesting[condition.0] == self.loops => {
                 let second = self.block();
-                self.test(inst.args[0], if op == Op::And { [second, no] } else { [yes, second] }, depth - 1);
+                self.test(inst.args[0], if op == Op::And { [second, no] } else { [yes, second] }, second, depth - 1);
                 self.enter(second);
-                self.test(inst.args[1], [yes, no], depth - 1);
+                self.test(inst.args[1], [yes, no], usual, depth - 1);
             }
+            // Cranelift puts a branch's second target first, and its register allocator finds loops by that order.
             _ => {
-                let condition = self.scalar(condition);
-                self.b.ins().brif(condition, yes, &[], no, &[]);
+                let (truth, other) = if usual == yes { (false, no) } else { (true, yes) };
+                let condition = self.fresh_condition(condition, truth);
+                self.b.ins().brif(condition, other, &[], usual, &[]);
             }
+        }
+    }
+
+    /// Whether a condition is `truth`, in a form that becomes one with the branch.
+    fn fresh_condition(&mut self, condition: Value, truth: bool) -> ir::Value {
+        let inst = &self.code[condition];
+        if let Kind::Op(op) = inst.kind
+            && op.is_test()
+        {
+            let args = [0, 1].map(|k| self.scalar(inst.args[k]));
+            return self.comparison(op, args, truth);
+        }
+        let condition = self.scalar(condition);
+        if truth {
+            return condition;
+        }
+        let source = self.b.func.dfg.value_def(condition).inst().map(|inst| self.b.func.dfg.insts[inst]);
+        match source {
+            Some(ir::InstructionData::IntCompare { cond, args: [a, b], .. }) => {
+                self.b.ins().icmp(cond.complement(), a, b)
+            }
+            _ => self.b.ins().icmp_imm_u(IntCC::Equal, condition, 0),
         }
     }
 }

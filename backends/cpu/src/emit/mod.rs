@@ -23,6 +23,9 @@ use crate::op::Type;
 /// The size of a vector register. A wider vector takes several.
 pub(crate) const REGISTER_BYTES: usize = 16;
 
+/// The vector registers that Cranelift allocates.
+pub(crate) const REGISTERS: usize = if cfg!(target_arch = "aarch64") { 32 } else { 16 };
+
 /// A compiled function. It takes the address of a frame.
 pub(crate) type Entry = unsafe extern "C" fn(*mut u64);
 
@@ -135,8 +138,9 @@ struct Emitter<'f> {
     variables: Variables,
     /// The block after each construct that has an exit.
     exits: Vec<Option<ir::Block>>,
-    /// For each value, how many loops are round it, and the same for the node that is being emitted.
+    /// How many loops are round each value, each construct, and the node that is being emitted.
     nesting: Vec<usize>,
+    nesting_of_labels: Vec<usize>,
     loops: usize,
     is_rare: bool,
     /// Where the operands of calls go.
@@ -181,6 +185,7 @@ impl<'f> Emitter<'f> {
             variables: Variables::of(code),
             exits: vec![None; code.labels],
             nesting: vec![0; code.insts.len()],
+            nesting_of_labels: vec![0; code.labels],
             loops: 0,
             is_rare: false,
             slot: None,
@@ -199,6 +204,7 @@ impl<'f> Emitter<'f> {
         let inst = &self.code[value];
         match (inst.kind, inst.args.first().and_then(|&first| self.code.bits(first))) {
             (Kind::Constant(bits), _) => smallvec![self.constant(inst.ty, bits)],
+            (Kind::Word(word), _) => smallvec![self.word(word, inst.ty)],
             (Kind::Ramp(stride), Some(first)) => self.constant_ramp(inst.ty, first, stride),
             _ => self.values[value.0].clone(),
         }
@@ -212,9 +218,8 @@ impl<'f> Emitter<'f> {
         let inst = &self.code[value];
         self.nesting[value.0] = self.loops;
         self.values[value.0] = match inst.kind {
-            Kind::Constant(_) => return,
+            Kind::Constant(_) | Kind::Word(_) => return,
             Kind::Frame => smallvec![self.frame],
-            Kind::Word(word) => smallvec![self.word(word, inst.ty)],
             Kind::Op(op) if inst.is_vector => self.vector_operation(op, value),
             Kind::Op(op) => {
                 let args: Parts = inst.args.iter().map(|&arg| self.scalar(arg)).collect();

@@ -1,6 +1,6 @@
 //! Operations on scalars.
 
-use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
+use cranelift_codegen::ir::condcodes::{CondCode, FloatCC, IntCC};
 use cranelift_codegen::ir::immediates::{Ieee32, Ieee64};
 use cranelift_codegen::ir::{self, InstBuilder, MemFlagsData};
 
@@ -65,6 +65,22 @@ impl Emitter<'_> {
         }
     }
 
+    /// Whether a test is `truth`.
+    pub(super) fn comparison(&mut self, op: Op, [a, b]: [ir::Value; 2], truth: bool) -> ir::Value {
+        fn chosen<C: CondCode>(code: C, truth: bool) -> C {
+            if truth { code } else { code.complement() }
+        }
+        let ins = self.b.ins();
+        match op {
+            Op::Eq => ins.icmp(chosen(IntCC::Equal, truth), a, b),
+            Op::ULt => ins.icmp(chosen(IntCC::UnsignedLessThan, truth), a, b),
+            Op::SLt => ins.icmp(chosen(IntCC::SignedLessThan, truth), a, b),
+            Op::FEq => ins.fcmp(chosen(FloatCC::Equal, truth), a, b),
+            Op::FLt => ins.fcmp(chosen(FloatCC::LessThan, truth), a, b),
+            _ => ins.fcmp(chosen(FloatCC::LessThanOrEqual, truth), a, b),
+        }
+    }
+
     /// An operation that is one instruction, on scalars and on registers of lanes alike.
     pub(super) fn plain_operation(&mut self, op: Op, to: ir::Type, args: &[ir::Value]) -> ir::Value {
         let (a, b, ins) = (args[0], *args.get(1).unwrap_or(&args[0]), self.b.ins());
@@ -91,12 +107,7 @@ impl Emitter<'_> {
             Op::SMulHi => ins.smulhi(a, b),
             Op::CountOnes => ins.popcnt(a),
             Op::LeadingZeros => ins.clz(a),
-            Op::Eq => ins.icmp(IntCC::Equal, a, b),
-            Op::ULt => ins.icmp(IntCC::UnsignedLessThan, a, b),
-            Op::SLt => ins.icmp(IntCC::SignedLessThan, a, b),
-            Op::FEq => ins.fcmp(FloatCC::Equal, a, b),
-            Op::FLt => ins.fcmp(FloatCC::LessThan, a, b),
-            Op::FLe => ins.fcmp(FloatCC::LessThanOrEqual, a, b),
+            Op::Eq | Op::ULt | Op::SLt | Op::FEq | Op::FLt | Op::FLe => self.comparison(op, [a, b], true),
             Op::UToF => ins.fcvt_from_uint(to, a),
             Op::SToF => ins.fcvt_from_sint(to, a),
             Op::FToU => ins.fcvt_to_uint_sat(to, a),

@@ -1,6 +1,7 @@
 //! A kernel as one work-item sees it: a tree of scalar instructions. A value is visible in the rest of its region.
 
 mod import;
+mod interchange;
 mod operation;
 mod rare;
 mod shape;
@@ -10,6 +11,7 @@ mod usual;
 use smallvec::SmallVec;
 
 pub(crate) use self::import::import;
+pub(crate) use self::interchange::interchange_loops;
 pub(crate) use self::rare::{mark_rare_paths, speculate};
 pub(crate) use self::shape::{Across, Shape, Shapes};
 pub(crate) use self::split::split_at_barriers;

@@ -104,7 +104,12 @@ impl Vectorizer<'_> {
         };
         let is_contiguous = self.stride(access, offset) == Some(access.bytes.into());
         match (is_contiguous, self.mask) {
-            _ if !is_vector => whole(self),
+            _ if !is_vector => {
+                // Straight after the load, the two are one instruction. If nothing wants the vector, it is pruned.
+                let value = whole(self);
+                self.b.splat(value);
+                value
+            }
             (true, None) => whole(self),
             (false, _) => each(self),
             (true, Some(_)) => {
