@@ -10,14 +10,16 @@ pub(crate) const ROWS: usize = 11;
 pub(crate) const PLANE: usize = 13;
 /// Where vector code writes the x and the y of the first work-item of a bundle that it gives up.
 pub(crate) const GIVEN_UP: usize = 14;
-/// What an inactive lane loads and stores.
-pub(crate) const SINK: usize = 16;
+/// The checkpoint that the bundle goes on from, counting from 1. It stays 0 for the start of the segment.
+pub(crate) const RESTART: usize = 16;
 /// The segment that the group runs next. It stays 0 if the group has ended.
 pub(crate) const NEXT_SEGMENT: usize = 17;
 /// Whether a work-item of the group has taken a rare path. From its next barrier on, the group runs scalar code.
 pub(crate) const IS_UNUSUAL: usize = 18;
+/// What an inactive lane loads and stores.
+pub(crate) const SINK: usize = 19;
 /// One word for each parameter. The words that a kernel adds for itself follow.
-pub(crate) const ARGUMENTS: usize = 19;
+pub(crate) const ARGUMENTS: usize = 20;
 
 /// The most work-items in a bundle, which is those that vector code runs at once.
 pub(crate) const MAX_LANES: usize = 16;

@@ -60,12 +60,12 @@ impl Launch {
 
     /// The lines of scratch memory that a root takes.
     fn lines(&self, word: usize, storage: &Storage) -> usize {
-        let items = if self.program.has_barriers { self.group_size.iter().product() } else { frame::MAX_LANES };
         let bytes = match *storage {
             Storage::Global | Storage::Constant(_) => 0,
             Storage::LocalArgument => self.arguments[word - frame::ARGUMENTS] as usize,
             Storage::Local(bytes) => bytes,
-            Storage::Private { bytes, .. } => bytes * items,
+            Storage::Private { bytes, is_kept: true, .. } => bytes * self.group_size.iter().product::<usize>(),
+            Storage::Private { bytes, .. } => bytes * frame::MAX_LANES,
         };
         bytes.div_ceil(size_of::<Line>())
     }
@@ -117,12 +117,12 @@ impl Launch {
         let mut segment = 0;
         frame.write(frame::IS_UNUSUAL, [0]);
         loop {
-            let Segment { scalar, vector } = self.program.segments[segment];
+            let Segment { scalars, vector } = &self.program.segments[segment];
             let vector = vector.filter(|_| frame.read(frame::IS_UNUSUAL) == 0);
             frame.write(frame::NEXT_SEGMENT, [0]);
             for plane in 0..self.group_size[2] {
                 frame.write(frame::PLANE, [plane]);
-                frame.run_plane(Segment { scalar, vector }, self.group_size[0], self.group_size[1]);
+                frame.run_plane(scalars, vector, self.group_size[0], self.group_size[1]);
             }
             segment = frame.read(frame::NEXT_SEGMENT);
             if segment == 0 {
@@ -159,22 +159,23 @@ impl Frame {
         unsafe { entry(self.0) }
     }
 
-    fn run_plane(self, segment: Segment, columns: usize, rows: usize) {
-        let Some((vector, lanes)) = segment.vector else { return self.call(segment.scalar, 0..columns, 0..rows) };
+    fn run_plane(self, scalars: &[Entry], vector: Option<(Entry, usize)>, columns: usize, rows: usize) {
+        let Some((vector, lanes)) = vector else { return self.call(scalars[0], 0..columns, 0..rows) };
         let (whole, mut x, mut y) = (columns & !(lanes - 1), 0, 0);
         while y < rows {
             // After a bundle has given up, the rest of its row goes alone.
             let end = if x == 0 { rows } else { y + 1 };
-            self.write(frame::GIVEN_UP, [whole, 0]);
+            self.write(frame::GIVEN_UP, [whole]);
+            self.write(frame::RESTART, [0]);
             self.call(vector, x..whole, y..end);
             (x, y) = match (self.read(frame::GIVEN_UP), self.read(frame::GIVEN_UP + 1)) {
                 (x, _) if x == whole => (0, end),
                 (x, y) => {
-                    self.call(segment.scalar, x..x + lanes, y..y + 1);
+                    self.call(scalars[self.read(frame::RESTART)], x..x + lanes, y..y + 1);
                     (x + lanes, y)
                 }
             };
         }
-        self.call(segment.scalar, whole..columns, 0..rows);
+        self.call(scalars[0], whole..columns, 0..rows);
     }
 }

@@ -5,9 +5,9 @@ use falx_hal::{Error, Result};
 use crate::code::Code;
 use crate::emit::{Entry, Function, Image, Machine, REGISTER_BYTES, REGISTERS};
 use crate::frame::MAX_LANES;
-use crate::kernel::{self, Across, Form, Kernel, Node, Region, Root, Shapes};
+use crate::kernel::{self, Form, Kernel, Node, Region, Restart, Root, Speculated};
 use crate::pool::STACK_BYTES;
-use crate::vectorize::vectorize;
+use crate::vectorize::{scalar_code, vector_code};
 
 /// The passes recurse as deeply as a kernel nests, whatever stack the caller has.
 const COMPILER_STACK_BYTES: usize = 64 << 20;
@@ -21,15 +21,15 @@ pub(crate) struct Program {
     pub roots: Vec<Root>,
     pub words: usize,
     pub carried: Vec<usize>,
-    pub has_barriers: bool,
+
     /// The most instructions that one work-item runs, unless it has a loop.
     pub longest_path: Option<usize>,
     pub image: Image,
 }
 
-#[derive(Clone, Copy)]
 pub(crate) struct Segment {
-    pub scalar: Entry,
+    /// From its start, and then from each checkpoint of the vector code.
+    pub scalars: Vec<Entry>,
     /// With its number of lanes.
     pub vector: Option<(Entry, usize)>,
 }
@@ -66,35 +66,50 @@ impl Request<'_> {
         let wants_vectors =
             self.machine.has_vectors() && segments.iter().map(Region::size).sum::<usize>() <= MAX_VECTORIZED;
 
-        let mut image = Image::new(self.machine);
-        let mut functions: Vec<(Function, Option<(Function, usize)>)> = Vec::new();
+        let (mut image, mut functions) = (Image::new(self.machine), Vec::new());
         for (k, segment) in segments.iter().enumerate() {
-            let scalar = vectorize(&kernel, segment, &Shapes::default(), 1, self.machine.has_fma());
-            let vector = wants_vectors.then(|| self.vector_code(&kernel, segment, &scalar)).flatten();
-            let mut add = |code: &Code| image.add(&format!("{}_{k}_x{}", self.entry_point, code.lanes), code);
-            functions.push((add(&scalar)?, vector.map(|code| Ok((add(&code)?, code.lanes))).transpose()?));
+            let mut scalars = vec![scalar_code(&kernel, segment, self.machine.has_fma())];
+            let vector = if wants_vectors { self.vectorized(&mut kernel, segment, &mut scalars)? } else { None };
+            let mut add =
+                |(j, code): (usize, &Code)| image.add(&format!("{}_{k}_{j}_x{}", self.entry_point, code.lanes), code);
+            let scalars = scalars.iter().enumerate().map(&mut add).collect::<Result<Vec<_>>>()?;
+            functions.push((scalars, vector.map(|code| Ok((add((0, &code))?, code.lanes))).transpose()?));
         }
         if image.stack_bytes > STACK_BYTES / 2 {
             let why = format!("it needs {} bytes of stack, and the limit is {}", image.stack_bytes, STACK_BYTES / 2);
             return Err(Error::Build(format!("{why}; split it into several kernels")));
         }
         image.finish()?;
-        let segment = |(scalar, vector): (Function, Option<(Function, usize)>)| Segment {
-            scalar: image.entry(scalar),
+        let segment = |(scalars, vector): (Vec<Function>, Option<(Function, usize)>)| Segment {
+            scalars: scalars.into_iter().map(|function| image.entry(function)).collect(),
             vector: vector.map(|(function, lanes)| (image.entry(function), lanes)),
         };
         let segments = functions.into_iter().map(segment).collect();
-        let Kernel { roots, words, carried, has_barriers, .. } = kernel;
-        Ok(Program { segments, roots, words, carried, has_barriers, longest_path, image })
+        let Kernel { roots, words, carried, .. } = kernel;
+        Ok(Program { segments, roots, words, carried, longest_path, image })
     }
 
-    fn vector_code(&self, kernel: &Kernel, segment: &Region, scalar: &Code) -> Option<Code> {
-        let segment = kernel::speculate(kernel, segment)?;
-        let shapes = Shapes::of(kernel, &segment, Across::Bundle);
+    /// Vector code, if it is worth having. Its restarts are then added to the segment's scalar code.
+    fn vectorized(&self, kernel: &mut Kernel, segment: &Region, scalars: &mut Vec<Code>) -> Result<Option<Code>> {
+        let Some(mut speculated) = kernel::speculate(kernel, segment) else { return Ok(None) };
+        let roots = kernel.roots.len();
+        let restarts = kernel::restarts(kernel, segment, &speculated.checkpoints)?;
+        restarts.iter().for_each(|restart| speculated.shapes.add_varying(&restart.saves));
+let code = self.best_width(kernel, &speculated, &restarts);
+        let code =
+            code.filter(|code| self.lanes.is_some() || code.cost(REGISTER_BYTES) < scalars[0].cost(REGISTER_BYTES));
+        match code {
+            Some(_) => scalars.extend(restarts.iter().map(|it| scalar_code(kernel, &it.rest, self.machine.has_fma()))),
+            None => kernel.roots.truncate(roots),
+        }
+        Ok(code)
+    }
+
+    fn best_width(&self, kernel: &Kernel, segment: &Speculated, restarts: &[Restart]) -> Option<Code> {
         let row = kernel.group_size.map_or(MAX_LANES, |[row, ..]| row as usize);
         let code = |lanes: usize| {
             let lanes = lanes.min(1 << row.checked_ilog2()?);
-            (lanes >= MIN_LANES).then(|| vectorize(kernel, &segment, &shapes, lanes, self.machine.has_fma()))
+            (lanes >= MIN_LANES).then(|| vector_code(kernel, segment, restarts, lanes, self.machine.has_fma()))
         };
         if let Some(lanes) = self.lanes {
             return code(lanes);
@@ -102,12 +117,10 @@ impl Request<'_> {
         // Two registers for a value hide most of an instruction's latency. Four hide more, if there are enough, but
         // the more lanes share a loop, the longer they wait for the last of them.
         let mut waits = false;
-        segment.walk(&mut |node| {
-            waits |= matches!(node, Node::Construct(it) if it.form == Form::Loop && shapes.flow(it.label).gathers);
+        segment.region.walk(&mut |node| { waits |= matches!(node, Node::Construct(it) if it.form == Form::Loop && segment.shapes.flow(it.label).gathers);
         });
         let is_wider = |code: &Code| code.pressure(REGISTER_BYTES) <= REGISTERS && row.is_multiple_of(MAX_LANES);
-        let code = (!waits).then(|| code(MAX_LANES)).flatten().filter(is_wider).or_else(|| code(MAX_LANES / 2))?;
-        (code.cost(REGISTER_BYTES) < scalar.cost(REGISTER_BYTES)).then_some(code)
+        (!waits).then(|| code(MAX_LANES)).flatten().filter(is_wider).or_else(|| code(MAX_LANES / 2))
     }
 }
 

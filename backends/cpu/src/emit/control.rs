@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::{Emitter, Parts, register_type, scalar_type};
 use crate::code::{Code, Kind, Label, Node, Value, Variable, walk};
-use crate::op::Op;
+use crate::op::{Op, Type};
 
 /// How many levels of `And` and `Or` in a condition become branches of their own.
 const SHORT_CIRCUITS: usize = 3;
@@ -33,6 +33,37 @@ impl Variables {
         });
         Self { held: vec![Registers::new(); mentions.len()], mentions, free: FxHashMap::default() }
     }
+}
+
+/// For each value, whether it is made where it is defined. A condition that only branches read is made in them.
+pub(super) fn made_in_place(code: &Code) -> Vec<bool> {
+    fn branch(code: &Code, condition: Value, depth: usize, is_made: &mut [bool]) {
+        let inst = &code[condition];
+        match inst.kind {
+            Kind::Op(Op::Not) => branch(code, inst.args[0], depth, is_made),
+            Kind::Op(Op::And | Op::Or) if depth > 0 => {
+                inst.args.iter().for_each(|&arg| branch(code, arg, depth - 1, is_made))
+            }
+            Kind::Op(op) if op.is_test() => {}
+            _ => is_made[condition.0] = true,
+        }
+    }
+    let mut is_made = vec![false; code.insts.len()];
+    walk(&code.body, &mut |node| match *node {
+        Node::If(condition, _) => branch(code, condition, SHORT_CIRCUITS, &mut is_made),
+        Node::Inst(value) => {
+            let is_logic =
+                matches!(code[value].kind, Kind::Op(op) if op.is_test() || matches!(op, Op::Not | Op::And | Op::Or));
+            is_made[value.0] |= !is_logic || code[value].ty != Type::Bool || code[value].is_vector;
+        }
+        _ => {}
+    });
+    for (k, inst) in code.insts.iter().enumerate().rev() {
+        if is_made[k] {
+            inst.args.iter().for_each(|arg| is_made[arg.0] = true);
+        }
+    }
+    is_made
 }
 
 impl Emitter<'_> {
@@ -90,7 +121,8 @@ impl Emitter<'_> {
 
     fn node(&mut self, node: &Node) -> bool {
         match node {
-            Node::Inst(value) => self.inst(*value),
+            Node::Inst(value) if self.is_made[value.0] => self.inst(*value),
+            Node::Inst(_) => {}
             Node::Rare => {
                 self.is_rare = true;
                 let block = self.block();
@@ -104,12 +136,12 @@ impl Emitter<'_> {
             }
             Node::If(condition, arms) => return self.branch(*condition, arms),
             Node::Block(label, body) => {
-                self.nesting_of_labels[label.0] = self.loops;
+                self.nesting[label.0] = self.loops;
                 let goes_on = self.nodes(body);
                 return self.meet(self.exits[label.0], goes_on);
             }
             Node::Loop(label, body) => {
-                self.nesting_of_labels[label.0] = self.loops;
+                self.nesting[label.0] = self.loops;
                 let header = self.block();
                 self.b.ins().jump(header, &[]);
                 self.b.switch_to_block(header);
@@ -151,7 +183,7 @@ impl Emitter<'_> {
         });
         let is_aside = |arm: &[Node]| match arm {
             [Node::Rare, ..] => true,
-            [.., Node::Exit(label)] => self.nesting_of_labels[label.0] < self.loops,
+            [.., Node::Exit(label)] => self.nesting[label.0] < self.loops,
             _ => false,
         };
         let usual = starts[usize::from(is_aside(&arms[0]) && !is_aside(&arms[1]))];
@@ -174,7 +206,7 @@ impl Emitter<'_> {
         let inst = &self.code[condition];
         match inst.kind {
             Kind::Op(Op::Not) => self.test(inst.args[0], [no, yes], usual, depth),
-            Kind::Op(op @ (Op::And | Op::Or)) if depth > 0 && self.nesting[condition.0] == self.loops => {
+            Kind::Op(op @ (Op::And | Op::Or)) if depth > 0 => {
                 let second = self.block();
                 self.test(inst.args[0], if op == Op::And { [second, no] } else { [yes, second] }, second, depth - 1);
                 self.enter(second);

@@ -135,12 +135,12 @@ struct Emitter<'f> {
     code: &'f Code,
     frame: ir::Value,
     values: Vec<Parts>,
+    is_made: Vec<bool>,
     variables: Variables,
     /// The block after each construct that has an exit.
     exits: Vec<Option<ir::Block>>,
-    /// How many loops are round each value, each construct, and the node that is being emitted.
+    /// How many loops are round each construct, and round the node that is being emitted.
     nesting: Vec<usize>,
-    nesting_of_labels: Vec<usize>,
     loops: usize,
     is_rare: bool,
     /// Where the operands of calls go.
@@ -182,10 +182,10 @@ impl<'f> Emitter<'f> {
             isa,
             code,
             values: vec![Parts::new(); code.insts.len()],
+            is_made: control::made_in_place(code),
             variables: Variables::of(code),
             exits: vec![None; code.labels],
-            nesting: vec![0; code.insts.len()],
-            nesting_of_labels: vec![0; code.labels],
+            nesting: vec![0; code.labels],
             loops: 0,
             is_rare: false,
             slot: None,
@@ -216,7 +216,7 @@ impl<'f> Emitter<'f> {
 
     fn inst(&mut self, value: Value) {
         let inst = &self.code[value];
-        self.nesting[value.0] = self.loops;
+
         self.values[value.0] = match inst.kind {
             Kind::Constant(_) | Kind::Word(_) => return,
             Kind::Frame => smallvec![self.frame],

@@ -121,7 +121,7 @@ impl Importer<'_> {
         };
         match (variable.space, variable.initializer.map(|id| &self.module[id].kind)) {
             (Space::Local, None) => Ok(Storage::Local(bytes)),
-            (Space::Private, None) => Ok(Storage::Private { bytes, cell: Some(0) }),
+            (Space::Private, None) => Ok(Storage::Private { bytes, cell: Some(0), is_kept: false }),
             (Space::Constant, Some(ValueKind::Composite(words))) => {
                 Ok(Storage::Constant(words.iter().map(word).collect::<Result<_>>()?))
             }

@@ -2,9 +2,11 @@
 
 mod import;
 mod interchange;
+mod liveness;
 mod operation;
 mod rare;
 mod shape;
+mod speculate;
 mod split;
 mod usual;
 
@@ -12,9 +14,10 @@ use smallvec::SmallVec;
 
 pub(crate) use self::import::import;
 pub(crate) use self::interchange::interchange_loops;
-pub(crate) use self::rare::{mark_rare_paths, speculate};
+pub(crate) use self::rare::mark_rare_paths;
 pub(crate) use self::shape::{Across, Shape, Shapes};
-pub(crate) use self::split::split_at_barriers;
+pub(crate) use self::speculate::{Speculated, speculate};
+pub(crate) use self::split::{Restart, restarts, split_at_barriers};
 use crate::math::Function;
 use crate::op::{Atomic, Op, Type};
 
@@ -60,6 +63,8 @@ pub(crate) enum Storage {
     Private {
         bytes: usize,
         cell: Option<u8>,
+        /// Whether every work-item of the group has its own at once, and not only those of one bundle.
+        is_kept: bool,
     },
 }
 
@@ -97,12 +102,14 @@ pub(crate) enum Kind {
     Load(Access),
     Store(Access),
     Atomic(Access, Atomic),
-    /// In a segment, all that follows it is to save values and stop.
+    /// In a segment, all the lanes are active here, and all that follows is to save values.
     Barrier,
     /// The rest of the region seldom runs.
     Rare,
     /// The first operand. While the group has taken no rare path, the second is the same and says more.
     Usually,
+    /// In the rest of the region, a bundle that gives up goes on from here, through the restart with this index.
+    Checkpoint(usize),
     /// Vector code gives up unless the operand has this value.
     Expect(bool),
 }

@@ -56,6 +56,15 @@ impl Shapes {
         analysis.shapes
     }
 
+    /// Adds the results of some more instructions, which are taken to differ between work-items.
+    pub fn add_varying(&mut self, nodes: &[Node]) {
+        for node in nodes {
+            if let Node::Inst(Inst { result: Some(result), .. }) = node {
+                self.values.insert(*result, Shape::Varying);
+            }
+        }
+    }
+
     pub fn value(&self, value: Value) -> Shape {
         self.values.get(&value).copied().unwrap_or(Shape::UNIFORM)
     }

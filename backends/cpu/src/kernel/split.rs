@@ -2,11 +2,12 @@
 //!
 //! A group runs a segment for all its work-items, and then the segment of the barrier that they reached. A value that
 //! outlives a barrier is computed again if that is cheap, kept once if the group shares it, and else kept in private
-//! memory.
+//! memory. The rest of a segment from a checkpoint is cut out in the same way.
 
-use falx_hal::{Error, Result};
+use falx_hal::Result;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::liveness::{MAX_NODES, Point, RECOMPUTED, Recipes, survey, too_large};
 use super::usual::Usual;
 use super::{
     Access, Across, Construct, End, Form, Inst, Kernel, Kind, Label, Node, Region, Shape, Shapes, Storage, Value,
@@ -15,163 +16,43 @@ use super::{
 use crate::frame;
 use crate::op::{Op, Type};
 
-/// The most instructions that are run again to get one value back.
-const RECOMPUTED: usize = 24;
-/// The most nodes in all the segments. Code that several barriers lead to is copied for each.
-const MAX_NODES: usize = 1 << 22;
-
 /// The segments, in the order of their barriers in the text.
 pub(crate) fn split_at_barriers(kernel: &mut Kernel, body: Region) -> Result<Vec<Region>> {
     if !kernel.has_barriers {
         return Ok(vec![body]);
     }
-    let mut survey = Survey::default();
-    survey.region(kernel, &body);
-    let live = survey.live_values()?;
-    let shapes = Shapes::of(kernel, &body, Across::Group);
-    let mut homes = FxHashMap::default();
-    for &value in live.iter().flatten() {
-        homes.entry(value).or_insert_with(|| match survey.recipes.get(&value) {
-            Some(&(inst, _)) => Home::Recipe(inst),
-            None if shapes.value(value) == Shape::UNIFORM => {
-                kernel.carried.push(kernel.words);
-                kernel.words += 2;
-                Home::Word(kernel.words - 2)
-            }
-            None => {
-                let bytes = kernel.ty(value).bytes();
-                let root = kernel.root(Storage::Private { bytes: bytes.into(), cell: Some(bytes) });
-                Home::Private(Access { root, bytes })
-            }
-        });
+    for root in &mut kernel.roots {
+        if let Storage::Private { is_kept, .. } = &mut root.storage {
+            *is_kept = true;
+        }
     }
-    let numbers =
-        survey.barriers.iter().enumerate().map(|(k, barrier)| (std::ptr::from_ref(barrier.inst), k)).collect();
-    let usual = Usual::of(kernel, &body);
-    let mut copier = Copier { kernel, usual, live: &live, homes, numbers, names: Names::default(), nodes: 0 };
-    let mut segments = vec![copier.rest(&body, 0, Vec::new())];
-    for (barrier, live) in survey.barriers.iter().zip(&live) {
+    let is_barrier = |node: &Node| matches!(node, Node::Inst(inst) if inst.kind == Kind::Barrier);
+    let (points, recipes) = survey(kernel, &body, &is_barrier)?;
+    let (shapes, usual) = (Shapes::of(kernel, &body, Across::Group), Usual::of(kernel, &body));
+    let mut copier = Copier::new(kernel, &points, &recipes, |value| shapes.value(value) == Shape::UNIFORM);
+    copier.usual = usual;
+    copier.barriers = points.iter().enumerate().map(|(k, point)| (std::ptr::from_ref(point.node), k)).collect();
+    let first = Ok(copier.rest(&body, 0, Vec::new()));
+    [first].into_iter().chain(points.iter().map(|point| copier.after(point, 1))).collect()
+}
+
+/// The rest of a segment, for the work-items of a bundle that has given up after a checkpoint.
+pub(crate) struct Restart {
+    /// What the bundle does first, with the values that it had at the checkpoint.
+    pub saves: Vec<Node>,
+    pub rest: Region,
+}
+
+/// A restart from just before each of some branches, which are in the order of the text.
+pub(crate) fn restarts(kernel: &mut Kernel, segment: &Region, branches: &[Label]) -> Result<Vec<Restart>> {
+    let is_chosen = |node: &Node| matches!(node, Node::Construct(it) if branches.contains(&it.label));
+    let (points, recipes) = survey(kernel, segment, &is_chosen)?;
+    let mut copier = Copier::new(kernel, &points, &recipes, |_| false);
+    let restart = |(k, point)| {
         copier.names = Names::default();
-        let mut nodes = Vec::new();
-        live.iter().for_each(|&value| copier.restore(value, &mut nodes));
-        segments.push(copier.resume(&barrier.path, nodes));
-        if copier.nodes > MAX_NODES {
-            return Err(too_large());
-        }
-    }
-    Ok(segments)
-}
-
-fn too_large() -> Error {
-    Error::Build(format!("split at its barriers, it has over {MAX_NODES} instructions; use fewer, or several kernels"))
-}
-
-/// The regions round a node, the outermost first, each with the index of the node that leads on.
-type Path<'k> = Vec<(&'k Region, usize)>;
-
-struct Barrier<'k> {
-    inst: &'k Inst,
-    position: usize,
-    path: Path<'k>,
-}
-
-/// Numbers the places in the text, and notes where each value is defined and last needed.
-#[derive(Default)]
-struct Survey<'k> {
-    position: usize,
-    path: Path<'k>,
-    barriers: Vec<Barrier<'k>>,
-    /// In the order of definition.
-    values: Vec<Value>,
-    lives: FxHashMap<Value, (usize, usize)>,
-    /// The start of each open loop, and the outer values that it needs until its end.
-    loops: Vec<(usize, Vec<Value>)>,
-    /// The values that can be computed again, and in how many instructions.
-    recipes: FxHashMap<Value, (&'k Inst, usize)>,
-    /// The values that only the work-item itself can keep.
-    personal: FxHashSet<Value>,
-}
-
-impl<'k> Survey<'k> {
-    fn define(&mut self, values: &[Value]) {
-        self.position += 1;
-        self.values.extend(values);
-        self.lives.extend(values.iter().map(|&value| (value, (self.position, self.position))));
-    }
-
-    fn need(&mut self, values: &[Value]) {
-        self.position += 1;
-        for value in values {
-            let Some((defined, needed)) = self.lives.get_mut(value) else { continue };
-            *needed = self.position;
-            if let Some((_, outer)) = self.loops.iter_mut().find(|(start, _)| start > defined) {
-                outer.push(*value);
-            }
-        }
-    }
-
-    fn region(&mut self, kernel: &Kernel, region: &'k Region) {
-        for (index, node) in region.nodes.iter().enumerate() {
-            self.path.push((region, index));
-            match node {
-                Node::Inst(inst) => self.inst(kernel, inst),
-                Node::Construct(construct) => {
-                    self.need(&construct.args);
-                    self.loops.extend((construct.form == Form::Loop).then(|| (self.position, Vec::new())));
-                    self.define(&construct.variables);
-                    construct.regions.iter().for_each(|inner| self.region(kernel, inner));
-                    if let Some((_, outer)) = self.loops.pop_if(|_| construct.form == Form::Loop) {
-                        self.need(&outer);
-                    }
-                    self.define(&construct.results);
-                }
-            }
-            self.path.pop();
-        }
-        self.need(region.end.args());
-    }
-
-    fn inst(&mut self, kernel: &Kernel, inst: &'k Inst) {
-        self.need(&inst.args);
-        self.define(inst.result.as_slice());
-        if inst.kind == Kind::Barrier {
-            self.barriers.push(Barrier { inst, position: self.position, path: self.path.clone() });
-        }
-        let Some(result) = inst.result else { return };
-        let cost = |arg: &Value| match self.recipes.get(arg) {
-            Some(&(_, cost)) => cost,
-            None if self.personal.contains(arg) => RECOMPUTED,
-            None => usize::from(kernel.bits(*arg).is_none()),
-        };
-        let cost = 1 + inst.args.iter().map(cost).sum::<usize>();
-        let is_cheap = inst.kind.is_pure() && !matches!(inst.kind, Kind::Math(_)) && !kernel.ty(result).is_float();
-        if matches!(inst.kind, Kind::Word(_)) || is_cheap && cost <= RECOMPUTED {
-            self.recipes.insert(result, (inst, cost));
-        } else {
-            self.personal.insert(result);
-        }
-    }
-
-    /// For each barrier, the values that are needed after it, in the order of their definition.
-    fn live_values(&mut self) -> Result<Vec<Vec<Value>>> {
-        for value in self.values.iter().rev() {
-            let needed = self.lives[value].1;
-            for arg in self.recipes.get(value).into_iter().flat_map(|(inst, _)| &inst.args) {
-                self.lives.entry(*arg).and_modify(|life| life.1 = life.1.max(needed));
-            }
-        }
-        let (mut live, mut count) = (vec![Vec::new(); self.barriers.len()], 0);
-        for &value in &self.values {
-            let (defined, needed) = self.lives[&value];
-            let [first, end] = [defined, needed].map(|at| self.barriers.partition_point(|it| it.position < at));
-            live[first..end].iter_mut().for_each(|values| values.push(value));
-            count += end - first;
-            if count > MAX_NODES {
-                return Err(too_large());
-            }
-        }
-        Ok(live)
-    }
+        Ok(Restart { saves: copier.saves(point, frame::RESTART, k + 1), rest: copier.after(point, 0)? })
+    };
+    points.iter().enumerate().map(restart).collect()
 }
 
 /// Where a value is found after a barrier.
@@ -195,14 +76,50 @@ struct Names {
 struct Copier<'k> {
     kernel: &'k mut Kernel,
     usual: Usual<'k>,
-    live: &'k [Vec<Value>],
+    points: &'k [Point<'k>],
     homes: FxHashMap<Value, Home<'k>>,
-    numbers: FxHashMap<*const Inst, usize>,
+    /// The points at which a copy stops, by their nodes.
+    barriers: FxHashMap<*const Node, usize>,
     names: Names,
     nodes: usize,
 }
 
-impl Copier<'_> {
+impl<'k> Copier<'k> {
+    fn new(
+        kernel: &'k mut Kernel,
+        points: &'k [Point<'k>],
+        recipes: &Recipes<'k>,
+        is_shared: impl Fn(Value) -> bool,
+    ) -> Self {
+        let mut homes = FxHashMap::default();
+        for &value in points.iter().flat_map(|point| &point.live) {
+            homes.entry(value).or_insert_with(|| match recipes.get(&value) {
+                Some(&(inst, _)) => Home::Recipe(inst),
+                None if is_shared(value) => {
+                    kernel.carried.push(kernel.words);
+                    kernel.words += 2;
+                    Home::Word(kernel.words - 2)
+                }
+                None => {
+                    let bytes = kernel.ty(value).bytes();
+                    let root = kernel.root(Storage::Private { bytes: bytes.into(), cell: Some(bytes), is_kept: true });
+                    Home::Private(Access { root, bytes })
+                }
+            });
+        }
+        let (usual, barriers, names) = Default::default();
+        Self { kernel, usual, points, homes, barriers, names, nodes: 0 }
+    }
+
+    /// All that follows a point, but for the first `skipped` nodes.
+    fn after(&mut self, point: &Point<'_>, skipped: usize) -> Result<Region> {
+        self.names = Names::default();
+        let mut nodes = Vec::new();
+        point.live.iter().for_each(|&value| self.restore(value, &mut nodes));
+        let region = self.resume(&point.path, skipped, nodes);
+        if self.nodes > MAX_NODES { Err(too_large()) } else { Ok(region) }
+    }
+
     fn renamed(&self, values: &[Value]) -> Values {
         values.iter().map(|value| *self.names.values.get(value).unwrap_or(value)).collect()
     }
@@ -256,17 +173,18 @@ impl Copier<'_> {
         Some(self.kernel.define(nodes, inst.kind, ty, &args))
     }
 
-    fn suspend(&mut self, barrier: usize, nodes: &mut Vec<Node>) {
-        nodes.push(Node::effect(Kind::Barrier, &[]));
-        self.nodes += self.live[barrier].len();
-        for &value in &self.live[barrier] {
+    /// Puts the values that are live at a point in their homes, and its number in a word.
+    fn saves(&mut self, point: &Point<'_>, word: usize, number: usize) -> Vec<Node> {
+        let mut nodes = vec![Node::effect(Kind::Barrier, &[])];
+        self.nodes += point.live.len();
+        for &value in &point.live {
             let (home, mut kept) = (self.homes[&value], self.renamed(&[value])[0]);
             if matches!(home, Home::Recipe(_)) || self.names.restored.contains(&kept) {
                 continue;
             }
             if self.kernel.ty(kept) == Type::Bool {
                 let args = [kept, self.kernel.constant(Type::I32, 1), self.kernel.constant(Type::I32, 0)];
-                kept = self.kernel.define(nodes, Kind::Op(Op::Select), Type::I32, &args);
+                kept = self.kernel.define(&mut nodes, Kind::Op(Op::Select), Type::I32, &args);
             }
             nodes.push(match home {
                 Home::Word(word) => Node::effect(Kind::SetWord(word + 1), &[kept]),
@@ -274,20 +192,21 @@ impl Copier<'_> {
                 Home::Recipe(_) => continue,
             });
         }
-        let next = self.kernel.constant(Type::I64, barrier as u64 + 1);
-        nodes.push(Node::effect(Kind::SetWord(frame::NEXT_SEGMENT), &[next]));
+        let number = self.kernel.constant(Type::I64, number as u64);
+        nodes.push(Node::effect(Kind::SetWord(word), &[number]));
+        nodes
     }
 
     /// Adds a copy of a region, from its node `first` on, to `nodes`.
     fn rest(&mut self, region: &Region, first: usize, mut nodes: Vec<Node>) -> Region {
         for node in &region.nodes[first..] {
             self.nodes += 1;
+            if let Some(&k) = self.barriers.get(&std::ptr::from_ref(node)) {
+                nodes.extend(self.saves(&self.points[k], frame::NEXT_SEGMENT, k + 1));
+                return Region { nodes, end: End::Stop };
+            }
             match node {
-                Node::Inst(inst) if inst.kind == Kind::Barrier => {
-                    self.suspend(self.numbers[&std::ptr::from_ref(inst)], &mut nodes);
-                    return Region { nodes, end: End::Stop };
-                }
-                Node::Inst(inst) if inst.kind == Kind::Rare => {
+                Node::Inst(inst) if inst.kind == Kind::Rare && !self.barriers.is_empty() => {
                     let yes = self.kernel.constant(Type::I64, 1);
                     nodes.extend([node.clone(), Node::effect(Kind::SetWord(frame::IS_UNUSUAL), &[yes])]);
                 }
@@ -328,11 +247,11 @@ impl Copier<'_> {
     }
 
     /// Adds all that follows the end of a path. Each construct on the path becomes a block that holds the rest of it.
-    fn resume(&mut self, path: &[(&Region, usize)], mut nodes: Vec<Node>) -> Region {
+    fn resume(&mut self, path: &[(&Region, usize)], skipped: usize, mut nodes: Vec<Node>) -> Region {
         let (region, index) = path[0];
-        if let Node::Construct(construct) = &region.nodes[index] {
+        if let (Node::Construct(construct), [_, _, ..]) = (&region.nodes[index], path) {
             let label = self.relabel(construct.label);
-            let mut inner = self.resume(&path[1..], Vec::new());
+            let mut inner = self.resume(&path[1..], skipped, Vec::new());
             if let End::Continue(args) = inner.end {
                 let results = self.construct(construct, args, &mut inner.nodes);
                 self.names.reached.extend(results.is_some().then_some(label));
@@ -353,6 +272,6 @@ impl Copier<'_> {
                 return Region { nodes, end: End::Stop };
             }
         }
-        self.rest(region, index + 1, nodes)
+        self.rest(region, index + if path.len() == 1 { skipped } else { 1 }, nodes)
     }
 }

@@ -23,20 +23,26 @@ pub(super) struct Target {
 }
 
 impl Vectorizer<'_> {
-    /// The end of a loop's body is left to the loop.
-    pub(super) fn region(&mut self, region: &Region) {
-        for node in &region.nodes {
+    pub(super) fn nodes(&mut self, nodes: &[kernel::Node]) {
+        for node in nodes {
             match node {
                 kernel::Node::Inst(inst) => self.inst(inst),
                 kernel::Node::Construct(construct) => self.construct(construct),
             }
         }
+    }
+
+    /// The end of a loop's body is left to the loop.
+    pub(super) fn region(&mut self, region: &Region) {
+        let saves = self.saves;
+        self.nodes(&region.nodes);
         match &region.end {
             End::Exit(label, args) => self.exit(*label, args),
             End::Continue(_) => {}
             End::Stop => self.b.push(Node::Exit(self.done)),
-            End::GiveUp => self.b.push(Node::Exit(self.given_up)),
+            End::GiveUp => self.give_up(),
         }
+        self.saves = saves;
     }
 
     fn active_lanes(&mut self) -> Value {

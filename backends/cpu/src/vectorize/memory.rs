@@ -15,9 +15,9 @@ impl Vectorizer<'_> {
     }
 
     /// The first lane's place among the work-items whose private memories exist at once, and their number.
-    fn slot(&mut self) -> (Value, Value) {
+    fn slot(&mut self, is_kept: bool) -> (Value, Value) {
         let (mut slot, mut slots) = (self.b.constant(Type::I64, 0), self.b.constant(Type::I64, 1));
-        if !self.kernel.has_barriers {
+        if !is_kept {
             return (slot, self.b.constant(Type::I64, self.b.code.lanes as u64));
         }
         for axis in 0..3 {
@@ -36,8 +36,8 @@ impl Vectorizer<'_> {
     fn address(&mut self, access: Access, offset: kernel::Value, lane: usize) -> Value {
         let root = &self.kernel.roots[access.root];
         let (mut start, mut offset) = (self.b.word(root.word, Type::I64), self.lane(offset, lane));
-        if let Storage::Private { bytes, cell } = root.storage {
-            let (slot, slots) = self.slot();
+        if let Storage::Private { bytes, cell, is_kept } = root.storage {
+            let (slot, slots) = self.slot(is_kept);
             let slot = self.b.op_with(Op::Add, slot, lane as u64);
             let before = self.b.op_with(Op::Mul, slot, cell.map_or(bytes as u64, u64::from));
             start = self.b.op(Op::Add, &[start, before]);

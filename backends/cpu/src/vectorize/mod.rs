@@ -12,13 +12,32 @@ use rustc_hash::FxHashMap;
 
 use self::control::Target;
 use crate::code::{self, Builder, Code, Node, Value};
-use crate::kernel::{self, Inst, Kernel, Kind, Region, Shape, Shapes};
+use crate::kernel::{self, Inst, Kernel, Kind, Region, Restart, Shape, Shapes, Speculated};
 use crate::op::{Op, Type};
 use crate::{frame, math};
 
-/// Code for the work-items that the frame names, whose columns are a multiple of `lanes`. With more than one lane, the
-/// segment has been through [`kernel::speculate`], and its shapes are those across a bundle.
-pub(crate) fn vectorize(kernel: &Kernel, segment: &Region, shapes: &Shapes, lanes: usize, has_fma: bool) -> Code {
+/// Code for the work-items that the frame names, one at a time.
+pub(crate) fn scalar_code(kernel: &Kernel, segment: &Region, has_fma: bool) -> Code {
+    code(kernel, (segment, &Shapes::default(), &[]), 1, has_fma)
+}
+
+/// The same for columns that are a multiple of `lanes`. There is a restart for each checkpoint.
+pub(crate) fn vector_code(
+    kernel: &Kernel,
+    segment: &Speculated,
+    restarts: &[Restart],
+    lanes: usize,
+    has_fma: bool,
+) -> Code {
+    code(kernel, (&segment.region, &segment.shapes, restarts), lanes, has_fma)
+}
+
+fn code(
+    kernel: &Kernel,
+    (segment, shapes, restarts): (&Region, &Shapes, &[Restart]),
+    lanes: usize,
+    has_fma: bool,
+) -> Code {
     let mut b = Builder::new(lanes);
     let [rows, columns, done, given_up, leave] = [(); 5].map(|()| b.label());
     b.open();
@@ -30,6 +49,8 @@ pub(crate) fn vectorize(kernel: &Kernel, segment: &Region, shapes: &Shapes, lane
         b,
         kernel,
         shapes,
+        restarts,
+        saves: &[],
         has_fma,
         id: [x.1, y.1],
         done,
@@ -77,6 +98,9 @@ struct Vectorizer<'k> {
     b: Builder,
     kernel: &'k Kernel,
     shapes: &'k Shapes,
+    restarts: &'k [Restart],
+    /// What a bundle does as it gives up.
+    saves: &'k [kernel::Node],
     has_fma: bool,
     /// The local x and y of the first lane.
     id: [Value; 2],
@@ -141,6 +165,7 @@ impl Vectorizer<'_> {
                 return self.b.set_word(word, value);
             }
             (Kind::Barrier, _) => return self.mask = None,
+            (Kind::Checkpoint(k), _) => return self.saves = &self.restarts[k].saves,
             (Kind::Rare, _) => return self.b.push(Node::Rare),
             (Kind::Expect(truth), _) => return self.expect(inst.args[0], truth),
             (kind, None) => unreachable!("{kind:?} has a result"),
@@ -169,7 +194,18 @@ impl Vectorizer<'_> {
     }
 
     fn give_up_unless(&mut self, condition: Value) {
-        self.b.exit_unless(condition, self.given_up);
+        let fails = self.b.not(condition);
+        self.b.open();
+        self.give_up();
+        self.b.close_if(fails);
+    }
+
+    fn give_up(&mut self) {
+        let (mask, saves) = (self.mask, self.saves);
+        self.b.push(Node::Rare);
+        self.nodes(saves);
+        self.b.push(Node::Exit(self.given_up));
+        self.mask = mask;
     }
 
     /// Gives up unless the condition has this value in every active lane.
