@@ -95,7 +95,7 @@ impl Request<'_> {
         let roots = kernel.roots.len();
         let restarts = kernel::restarts(kernel, segment, &speculated.checkpoints)?;
         restarts.iter().for_each(|restart| speculated.shapes.add_varying(&restart.saves));
-let code = self.best_width(kernel, &speculated, &restarts);
+        let code = self.best_width(kernel, &speculated, &restarts);
         let code =
             code.filter(|code| self.lanes.is_some() || code.cost(REGISTER_BYTES) < scalars[0].cost(REGISTER_BYTES));
         match code {
@@ -119,7 +119,13 @@ let code = self.best_width(kernel, &speculated, &restarts);
         let mut waits = false;
         segment.region.walk(&mut |node| { waits |= matches!(node, Node::Construct(it) if it.form == Form::Loop && segment.shapes.flow(it.label).gathers);
         });
-        let is_wider = |code: &Code| code.pressure(REGISTER_BYTES) <= REGISTERS && row.is_multiple_of(MAX_LANES);
+        // A row that is one bundle is worth some spills: its loops then go through memory once.
+        let room = if matches!(kernel.group_size, Some([size, ..]) if size as usize == MAX_LANES) {
+            2 * REGISTERS
+        } else {
+            REGISTERS
+        };
+        let is_wider = |code: &Code| code.pressure(REGISTER_BYTES) <= room && row.is_multiple_of(MAX_LANES);
         (!waits).then(|| code(MAX_LANES)).flatten().filter(is_wider).or_else(|| code(MAX_LANES / 2))
     }
 }

@@ -37,8 +37,13 @@ impl Builder {
         self.store(address, self.code[value].ty.bytes(), value);
     }
 
+    pub fn tidied_address(&mut self, address: Value) -> Value {
+        let (base, offset) = self.split_address(address);
+        self.op_with(Op::Add, base, offset as u64)
+    }
+
     /// The same address, as a base and a small constant.
-    pub fn split_address(&mut self, address: Value) -> (Value, i32) {
+    fn split_address(&mut self, address: Value) -> (Value, i32) {
         let mut sum = Sum::default();
         self.take_apart(address, 1, &mut sum);
         sum.terms.sort_by_key(|&(value, _)| (self.depth(value), value));

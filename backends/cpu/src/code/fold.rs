@@ -55,6 +55,8 @@ impl Builder {
             (Add | Mul | And | Or | Xor | Eq, Some(_), None) => self.op_to(op, ty, &[b, a]),
             (Add | Sub | Or | Xor | Shl | UShr | SShr, _, Some(0)) | (Mul | UDiv | SDiv, _, Some(1)) => a,
             (Mul | And, _, Some(0)) => b,
+            (FMul, Some(two), _) if two == ty.float_bits(2.0) => self.op(FAdd, &[b, b]),
+            (FMul, _, Some(two)) if two == ty.float_bits(2.0) => self.op(FAdd, &[a, a]),
             (And, _, Some(y)) if y == ty.ones() => a,
             (Or, _, Some(y)) if y == ty.ones() => b,
             (Mul, _, Some(y)) if y.is_power_of_two() => self.op_with(Shl, a, y.ilog2().into()),

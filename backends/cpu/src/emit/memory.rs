@@ -15,8 +15,17 @@ use crate::op::{Atomic, Op, Type};
 const FLAGS: MemFlagsData = MemFlagsData::new().with_notrap();
 
 impl Emitter<'_> {
+    pub(super) fn forget_other_blocks(&mut self) {
+        if std::mem::replace(&mut self.recent, self.b.current_block()) != self.recent {
+            self.words.clear();
+            self.pair = None;
+        }
+    }
+
     pub(super) fn word(&mut self, word: usize, ty: Type) -> ir::Value {
-        self.b.ins().load(scalar_type(ty), MemFlagsData::trusted(), self.frame, 8 * word as i32)
+        self.forget_other_blocks();
+        let read = || self.b.ins().load(scalar_type(ty), MemFlagsData::trusted(), self.frame, 8 * word as i32);
+        *self.words.entry((word, ty)).or_insert_with(read)
     }
 
     pub(super) fn load(&mut self, place: Place, inst: &Inst) -> Parts {

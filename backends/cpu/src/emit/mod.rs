@@ -14,11 +14,12 @@ use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 use cranelift_jit::{JITBuilder, JITModule};
 use cranelift_module::{FuncId, Linkage, Module};
 use falx_hal::{Error, Result};
+use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
 use self::control::Variables;
 use crate::code::{Code, Kind, Value};
-use crate::op::Type;
+use crate::op::{Op, Type};
 
 /// The size of a vector register. A wider vector takes several.
 pub(crate) const REGISTER_BYTES: usize = 16;
@@ -145,6 +146,10 @@ struct Emitter<'f> {
     is_rare: bool,
     /// Where the operands of calls go.
     slot: Option<ir::StackSlot>,
+    /// The block that the next two hold for: the words that it has read, and the last pair of lanes that it took.
+    recent: Option<ir::Block>,
+    words: FxHashMap<(usize, Type), ir::Value>,
+    pair: Option<((Value, usize), ir::Value)>,
 }
 
 fn scalar_type(ty: Type) -> ir::Type {
@@ -189,6 +194,9 @@ impl<'f> Emitter<'f> {
             loops: 0,
             is_rare: false,
             slot: None,
+            recent: None,
+            words: FxHashMap::default(),
+            pair: None,
         };
         if emitter.nodes(&code.body) {
             emitter.b.ins().return_(&[]);
@@ -221,6 +229,9 @@ impl<'f> Emitter<'f> {
             Kind::Constant(_) | Kind::Word(_) => return,
             Kind::Frame => smallvec![self.frame],
             Kind::Op(op) if inst.is_vector => self.vector_operation(op, value),
+            Kind::Op(Op::UExtend) if let Kind::Lane(lane) = self.code[inst.args[0]].kind => {
+                smallvec![self.index_in_lane(self.code[inst.args[0]].args[0], lane)]
+            }
             Kind::Op(op) => {
                 let args: Parts = inst.args.iter().map(|&arg| self.scalar(arg)).collect();
                 smallvec![self.operation(op, inst.ty, &args)]

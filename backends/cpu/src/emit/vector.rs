@@ -52,6 +52,23 @@ impl Emitter<'_> {
         self.b.ins().extractlane(register, (lane % count) as u8)
     }
 
+    /// A 32-bit lane, extended with zeros. Lanes leave a register slowly, so they come two at a time.
+    pub(super) fn index_in_lane(&mut self, vector: Value, lane: usize) -> ir::Value {
+        self.forget_other_blocks();
+        let key = (vector, lane / 2);
+        let pair = self.pair.filter(|pair| pair.0 == key).map(|pair| pair.1).unwrap_or_else(|| {
+            let register = self.parts(vector)[lane / 4];
+            let register = self.cast(register, types::I64X2);
+            self.b.ins().extractlane(register, (lane / 2 % 2) as u8)
+        });
+        self.pair = Some((key, pair));
+        if lane % 2 == 1 {
+            return self.b.ins().ushr_imm_u(pair, 32);
+        }
+        let low = self.b.ins().ireduce(types::I32, pair);
+        self.b.ins().uextend(types::I64, low)
+    }
+
     /// `Any`, `All` or `Bits` of a mask.
     pub(super) fn summary(&mut self, kind: Kind, mask: Value) -> ir::Value {
         let inst = &self.code[mask];

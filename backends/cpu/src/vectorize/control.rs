@@ -37,7 +37,7 @@ impl Vectorizer<'_> {
         let saves = self.saves;
         self.nodes(&region.nodes);
         match &region.end {
-            End::Exit(label, args) => self.exit(*label, args),
+            End::Exit(label, args) => self.exit(*label, args, self.mask),
             End::Continue(_) => {}
             End::Stop => self.b.push(Node::Exit(self.done)),
             End::GiveUp => self.give_up(),
@@ -97,7 +97,8 @@ impl Vectorizer<'_> {
         self.fetch(&results);
     }
 
-    fn exit(&mut self, label: kernel::Label, args: &[kernel::Value]) {
+    /// The active lanes leave. The results are written in the lanes of `written`, which has them and none that has left.
+    fn exit(&mut self, label: kernel::Label, args: &[kernel::Value], written: Option<Value>) {
         let gathers = self.shapes.flow(label).gathers;
         let target = self.targets[&label].clone();
         self.targets.entry(label).and_modify(|target| target.awaits_first = None);
@@ -105,7 +106,7 @@ impl Vectorizer<'_> {
         let is_alone = !gathers || target.awaits_first == Some(self.loops);
         for (&arg, &(result, variable)) in args.iter().zip(&target.results) {
             let mut value = self.held_like(arg, result);
-            if let Some(mask) = self.mask.filter(|_| !is_alone) {
+            if let Some(mask) = written.filter(|_| !is_alone) {
                 let others = self.b.get(variable);
                 value = self.b.op(Op::Select, &[mask, value, others]);
             }
@@ -205,7 +206,14 @@ impl Vectorizer<'_> {
             self.resumes.push(label);
             self.b.open();
             self.b.open();
-            self.region(arm);
+            match (&arm.end, k, is_wanted) {
+                // The lanes that stay will bring their own results later, so the blend need not wait for the condition.
+                (End::Exit(target, args), 0, None) => {
+                    self.nodes(&arm.nodes);
+                    self.exit(*target, args, entered);
+                }
+                _ => self.region(arm),
+            }
             let always = self.b.constant(Type::Bool, 1);
             self.b.close_if(is_wanted.unwrap_or(always));
             self.b.close_block(label);

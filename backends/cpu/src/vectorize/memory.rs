@@ -63,8 +63,7 @@ impl Vectorizer<'_> {
     fn masked_address(&mut self, access: Access, offset: kernel::Value, lane: usize) -> Value {
         let address = self.address(access, offset, lane);
         let Some(mask) = self.mask else { return address };
-        let (base, rest) = self.b.split_address(address);
-        let address = self.b.op_with(Op::Add, base, rest as u64);
+        let address = self.b.tidied_address(address);
         let (is_active, sink) = (self.b.is_active(mask, lane), self.b.address_of_word(frame::SINK));
         self.b.op(Op::Select, &[is_active, address, sink])
     }
@@ -148,7 +147,8 @@ impl Vectorizer<'_> {
         let ty = self.kernel.ty(inst.result.unwrap_or_else(|| inst.args[1]));
         let is_global = self.kernel.roots[access.root].storage == Storage::Global;
         let lane = |this: &mut Self, lane| {
-            let mut args = vec![this.address(access, inst.args[0], lane)];
+            let address = this.address(access, inst.args[0], lane);
+            let mut args = vec![this.b.tidied_address(address)];
             args.extend(inst.args[1..].iter().map(|&arg| this.lane(arg, lane)));
             if is_global {
                 return this.b.pinned(Kind::Atomic(what), ty, false, &args);

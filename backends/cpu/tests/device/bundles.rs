@@ -134,6 +134,35 @@ fn a_fault_stops_its_own_work_item_alone_and_nothing_is_done_twice() {
 }
 
 #[test]
+fn a_bundle_that_gives_up_inside_a_loop_goes_on_with_its_own_values() {
+    #[kernel]
+    fn chase(it: Item, next: &[u32], out: &mut [u32]) {
+        let (i, mut sum) = (it.index(), 0u32);
+        let (mut at, is_odd) = (next[i], next[i] % 2 == 1);
+        for turn in 0..6 {
+            out[i] = out[i].wrapping_mul(3).wrapping_add(sum);
+            at = next[at as usize];
+            sum += if is_odd { at } else { turn };
+        }
+    }
+    let mut next: Vec<u32> = (0..COUNT as u32).map(|i| (i * 7 + 1) % COUNT as u32).collect();
+    next[100] = COUNT as u32;
+    let expected: Vec<u32> = (0..COUNT)
+        .map(|i| {
+            let path = std::iter::successors(Some(next[i]), |&at| next.get(at as usize).copied());
+            let terms = (0..5).zip(path.skip(1)).map(|(turn, at)| if next[i] % 2 == 1 { at } else { turn });
+            terms.fold((3, 0), |(out, sum), term| (3 * out + sum + term, sum + term)).0
+        })
+        .collect();
+    for lanes in WIDTHS {
+        let (queue, mut out) = (queue(lanes), [1; COUNT]);
+        let ended = falx::scope(|s| queue.parallel_for(COUNT, chase(s.buffer_from(&next), s.buffer(&mut out)))?.wait());
+        assert_eq!(ended.unwrap_err().fault().unwrap().index(), Some(COUNT));
+        assert_eq!(out[..], expected, "with {lanes:?} lanes");
+    }
+}
+
+#[test]
 fn neighbours_can_take_turns_at_a_lock() {
     #[kernel]
     fn locked(_: Item, cells: &[Atomic<u32>]) {
