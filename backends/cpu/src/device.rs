@@ -96,7 +96,9 @@ unsafe impl Device for Host {
         };
         let Build { entry_point, fast_math, .. } = *request;
         let program = program::Request { machine: &self.machine, words, entry_point, fast_math, lanes: self.lanes };
-        Ok(Built::new(Program::from_raw(handle(program.build()?)), self.info.limits.max_group_size))
+        let program = program.build()?;
+        let largest = program.max_group_size().min(self.info.limits.max_group_size);
+        Ok(Built::new(Program::from_raw(handle(program)), largest))
     }
 
     unsafe fn release_program(&self, program: Program) {

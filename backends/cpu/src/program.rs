@@ -5,7 +5,7 @@ use falx_hal::{Error, Result};
 use crate::code::Code;
 use crate::emit::{Entry, Function, Image, Machine, REGISTER_BYTES, REGISTERS};
 use crate::frame::MAX_LANES;
-use crate::kernel::{self, Form, Kernel, Node, Region, Restart, Root, Speculated};
+use crate::kernel::{self, Construct, Form, Kernel, Kind, Node, Region, Restart, Root, Speculated, Storage};
 use crate::pool::STACK_BYTES;
 use crate::vectorize::{scalar_code, vector_code};
 
@@ -13,6 +13,10 @@ use crate::vectorize::{scalar_code, vector_code};
 const COMPILER_STACK_BYTES: usize = 64 << 20;
 /// The most nodes in a kernel that gets vector code, which takes several times as long to compile.
 const MAX_VECTORIZED: usize = 20_000;
+/// About how many nodes a float function stands for.
+const FUNCTION_NODES: usize = 50;
+/// The most private memory that one work-group keeps across its barriers.
+const MAX_KEPT_BYTES: usize = 256 << 20;
 /// The fewest lanes that fill a register.
 pub(crate) const MIN_LANES: usize = REGISTER_BYTES / 4;
 
@@ -32,6 +36,15 @@ pub(crate) struct Segment {
     pub scalars: Vec<Entry>,
     /// With its number of lanes.
     pub vector: Option<(Entry, usize)>,
+}
+
+impl Program {
+    /// The largest work-group for which there is room.
+    pub fn max_group_size(&self) -> usize {
+        let kept =
+            |root: &Root| if let Storage::Private { bytes, is_kept: true, .. } = root.storage { bytes } else { 0 };
+        (MAX_KEPT_BYTES / self.roots.iter().map(kept).sum::<usize>().max(1)).max(1)
+    }
 }
 
 /// How to build one program.
@@ -59,21 +72,24 @@ impl Request<'_> {
     fn compile(&self) -> Result<Program> {
         let contracts = self.fast_math && self.machine.has_fma();
         let (mut kernel, mut body) = kernel::import(self.words, self.entry_point, contracts)?;
-        let longest_path = longest_path(&body);
+        let functions = body.count(|node| matches!(node, Node::Inst(inst) if matches!(inst.kind, Kind::Math(_))));
+        let has_loop = body.count(|node| matches!(node, Node::Construct(it) if it.form == Form::Loop)) > 0;
+        let longest_path = (!has_loop).then(|| body.size() + FUNCTION_NODES * functions);
+        kernel.has_series = self.machine.has_fma() && FUNCTION_NODES * functions <= MAX_VECTORIZED;
         kernel::mark_rare_paths(&kernel, &mut body);
         kernel::interchange_loops(&mut kernel, &mut body);
         let segments = kernel::split_at_barriers(&mut kernel, body)?;
-        let wants_vectors =
-            self.machine.has_vectors() && segments.iter().map(Region::size).sum::<usize>() <= MAX_VECTORIZED;
+        let size = segments.iter().map(Region::size).sum::<usize>() + FUNCTION_NODES * functions;
+        let wants_vectors = self.machine.has_vectors() && size <= MAX_VECTORIZED;
 
-        let (mut image, mut functions) = (Image::new(self.machine), Vec::new());
+        let (mut image, mut added) = (Image::new(self.machine), Vec::new());
         for (k, segment) in segments.iter().enumerate() {
-            let mut scalars = vec![scalar_code(&kernel, segment, self.machine.has_fma())];
+            let mut scalars = vec![scalar_code(&kernel, segment)];
             let vector = if wants_vectors { self.vectorized(&mut kernel, segment, &mut scalars)? } else { None };
             let mut add =
                 |(j, code): (usize, &Code)| image.add(&format!("{}_{k}_{j}_x{}", self.entry_point, code.lanes), code);
             let scalars = scalars.iter().enumerate().map(&mut add).collect::<Result<Vec<_>>>()?;
-            functions.push((scalars, vector.map(|code| Ok((add((0, &code))?, code.lanes))).transpose()?));
+            added.push((scalars, vector.map(|code| Ok((add((0, &code))?, code.lanes))).transpose()?));
         }
         if image.stack_bytes > STACK_BYTES / 2 {
             let why = format!("it needs {} bytes of stack, and the limit is {}", image.stack_bytes, STACK_BYTES / 2);
@@ -84,7 +100,7 @@ impl Request<'_> {
             scalars: scalars.into_iter().map(|function| image.entry(function)).collect(),
             vector: vector.map(|(function, lanes)| (image.entry(function), lanes)),
         };
-        let segments = functions.into_iter().map(segment).collect();
+        let segments = added.into_iter().map(segment).collect();
         let Kernel { roots, words, carried, .. } = kernel;
         Ok(Program { segments, roots, words, carried, longest_path, image })
     }
@@ -99,7 +115,7 @@ impl Request<'_> {
         let code =
             code.filter(|code| self.lanes.is_some() || code.cost(REGISTER_BYTES) < scalars[0].cost(REGISTER_BYTES));
         match code {
-            Some(_) => scalars.extend(restarts.iter().map(|it| scalar_code(kernel, &it.rest, self.machine.has_fma()))),
+            Some(_) => scalars.extend(restarts.iter().map(|it| scalar_code(kernel, &it.rest))),
             None => kernel.roots.truncate(roots),
         }
         Ok(code)
@@ -109,16 +125,15 @@ impl Request<'_> {
         let row = kernel.group_size.map_or(MAX_LANES, |[row, ..]| row as usize);
         let code = |lanes: usize| {
             let lanes = lanes.min(1 << row.checked_ilog2()?);
-            (lanes >= MIN_LANES).then(|| vector_code(kernel, segment, restarts, lanes, self.machine.has_fma()))
+            (lanes >= MIN_LANES).then(|| vector_code(kernel, segment, restarts, lanes))
         };
         if let Some(lanes) = self.lanes {
             return code(lanes);
         }
         // Two registers for a value hide most of an instruction's latency. Four hide more, if there are enough, but
         // the more lanes share a loop, the longer they wait for the last of them.
-        let mut waits = false;
-        segment.region.walk(&mut |node| { waits |= matches!(node, Node::Construct(it) if it.form == Form::Loop && segment.shapes.flow(it.label).gathers);
-        });
+        let diverges = |it: &Construct| it.form == Form::Loop && segment.shapes.flow(it.label).gathers;
+        let waits = segment.region.count(|node| matches!(node, Node::Construct(it) if diverges(it))) > 0;
         // A row that is one bundle is worth some spills: its loops then go through memory once.
         let room = if matches!(kernel.group_size, Some([size, ..]) if size as usize == MAX_LANES) {
             2 * REGISTERS
@@ -128,14 +143,4 @@ impl Request<'_> {
         let is_wider = |code: &Code| code.pressure(REGISTER_BYTES) <= room && row.is_multiple_of(MAX_LANES);
         (!waits).then(|| code(MAX_LANES)).flatten().filter(is_wider).or_else(|| code(MAX_LANES / 2))
     }
-}
-
-fn longest_path(body: &Region) -> Option<usize> {
-    let (mut length, mut has_loop) = (0, false);
-    body.walk(&mut |node| match node {
-        Node::Construct(construct) => has_loop |= construct.form == Form::Loop,
-        Node::Inst(inst) if matches!(inst.kind, kernel::Kind::Math(_)) => length += 100,
-        Node::Inst(_) => length += 1,
-    });
-    (!has_loop).then_some(length)
 }

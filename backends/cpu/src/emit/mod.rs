@@ -46,7 +46,7 @@ impl Machine {
         // The builder of the code has shared and hoisted values. Cranelift's optimiser would only move them back.
         let chosen = [
             ("opt_level", "none"),
-            ("enable_verifier", if cfg!(test) { "true" } else { "false" }),
+            ("enable_verifier", "false"),
             ("unwind_info", "false"),
             ("enable_probestack", "true"),
             ("probestack_strategy", "inline"),

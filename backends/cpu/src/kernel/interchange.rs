@@ -16,8 +16,7 @@ const FAR: u64 = 256;
 const PITCH: i64 = 1 << 10;
 
 pub(crate) fn interchange_loops(kernel: &mut Kernel, body: &mut Region) {
-    let mut has_loop = false;
-    body.walk(&mut |node| has_loop |= matches!(node, Node::Construct(it) if it.form == Form::Loop));
+    let has_loop = body.count(|node| matches!(node, Node::Construct(it) if it.form == Form::Loop)) > 0;
     if has_loop && kernel.group_size.is_some_and(|[row, ..]| row >= WIDE) {
         let [group, bundle] = [Across::Group, Across::Bundle].map(|across| Shapes::of(kernel, body, across));
         kernel.has_barriers |= Interchange { kernel, group, bundle }.region(body);

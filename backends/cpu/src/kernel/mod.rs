@@ -42,6 +42,8 @@ pub(crate) struct Kernel {
     pub carried: Vec<usize>,
     pub group_size: Option<[u32; 3]>,
     pub has_barriers: bool,
+    /// Whether its float functions may be series, and are not all calls.
+    pub has_series: bool,
 }
 
 /// A memory that accesses name.
@@ -222,11 +224,15 @@ impl Region {
         }
     }
 
-    /// The number of nodes, at any depth.
+    /// The number of such nodes, at any depth.
+    pub fn count(&self, is_such: impl Fn(&Node) -> bool) -> usize {
+        let mut count = 0;
+        self.walk(&mut |node| count += usize::from(is_such(node)));
+        count
+    }
+
     pub fn size(&self) -> usize {
-        let mut size = 0;
-        self.walk(&mut |_| size += 1);
-        size
+        self.count(|_| true)
     }
 
     pub fn is_rare(&self) -> bool {

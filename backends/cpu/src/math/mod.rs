@@ -19,11 +19,17 @@ use crate::op::{Op, Type};
 /// A result, and where it is right unless that is everywhere.
 type Series<'b> = (Real<'b>, Option<Real<'b>>);
 
-/// The series keep their bounds only with a fused multiply-add. Lanes outside the mask may get anything.
-pub(crate) fn apply(b: &mut Builder, function: Function, args: &[Value], mask: Option<Value>, has_fma: bool) -> Value {
+/// The series need an instruction for the fused multiply-add. Lanes outside the mask may get anything.
+pub(crate) fn apply(
+    b: &mut Builder,
+    function: Function,
+    args: &[Value],
+    mask: Option<Value>,
+    has_series: bool,
+) -> Value {
     let cell = RefCell::new(std::mem::take(b));
     let [x, y] = [args[0], args[args.len() - 1]].map(|value| Real::new(&cell, value));
-    let found = has_fma.then(|| series(function, x, y)).flatten();
+    let found = has_series.then(|| series(function, x, y)).flatten();
     let found = found.map(|(result, holds)| (result.value, holds.map(|holds| holds.value)));
     *b = cell.into_inner();
     let (value, holds) = match found {

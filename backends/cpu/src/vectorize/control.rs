@@ -97,7 +97,7 @@ impl Vectorizer<'_> {
         self.fetch(&results);
     }
 
-    /// The active lanes leave. The results are written in the lanes of `written`, which has them and none that has left.
+    /// The active lanes leave. Results go to the lanes of `written`, which has those and none that has left before.
     fn exit(&mut self, label: kernel::Label, args: &[kernel::Value], written: Option<Value>) {
         let gathers = self.shapes.flow(label).gathers;
         let target = self.targets[&label].clone();

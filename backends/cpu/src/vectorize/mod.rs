@@ -17,27 +17,16 @@ use crate::op::{Op, Type};
 use crate::{frame, math};
 
 /// Code for the work-items that the frame names, one at a time.
-pub(crate) fn scalar_code(kernel: &Kernel, segment: &Region, has_fma: bool) -> Code {
-    code(kernel, (segment, &Shapes::default(), &[]), 1, has_fma)
+pub(crate) fn scalar_code(kernel: &Kernel, segment: &Region) -> Code {
+    code(kernel, (segment, &Shapes::default(), &[]), 1)
 }
 
 /// The same for columns that are a multiple of `lanes`. There is a restart for each checkpoint.
-pub(crate) fn vector_code(
-    kernel: &Kernel,
-    segment: &Speculated,
-    restarts: &[Restart],
-    lanes: usize,
-    has_fma: bool,
-) -> Code {
-    code(kernel, (&segment.region, &segment.shapes, restarts), lanes, has_fma)
+pub(crate) fn vector_code(kernel: &Kernel, segment: &Speculated, restarts: &[Restart], lanes: usize) -> Code {
+    code(kernel, (&segment.region, &segment.shapes, restarts), lanes)
 }
 
-fn code(
-    kernel: &Kernel,
-    (segment, shapes, restarts): (&Region, &Shapes, &[Restart]),
-    lanes: usize,
-    has_fma: bool,
-) -> Code {
+fn code(kernel: &Kernel, (segment, shapes, restarts): (&Region, &Shapes, &[Restart]), lanes: usize) -> Code {
     let mut b = Builder::new(lanes);
     let [rows, columns, done, given_up, leave] = [(); 5].map(|()| b.label());
     b.open();
@@ -51,7 +40,6 @@ fn code(
         shapes,
         restarts,
         saves: &[],
-        has_fma,
         id: [x.1, y.1],
         done,
         given_up,
@@ -101,7 +89,6 @@ struct Vectorizer<'k> {
     restarts: &'k [Restart],
     /// What a bundle does as it gives up.
     saves: &'k [kernel::Node],
-    has_fma: bool,
     /// The local x and y of the first lane.
     id: [Value; 2],
     /// The blocks that a bundle leaves when it has ended the segment, and when it gives up.
@@ -151,7 +138,7 @@ impl Vectorizer<'_> {
             (Kind::Math(function), Some(result)) => {
                 let args: Vec<_> = inst.args.iter().map(|&arg| self.held_like(arg, result)).collect();
                 let mask = self.mask.filter(|_| self.is_vector(result));
-                math::apply(&mut self.b, function, &args, mask, self.has_fma)
+                math::apply(&mut self.b, function, &args, mask, self.kernel.has_series)
             }
             (Kind::Word(word), Some(result)) => self.b.word(word, self.kernel.ty(result)),
             (Kind::Usually, _) => self.held(inst.args[0]),

@@ -7,7 +7,8 @@ use crate::queue;
 macro_rules! functions {
     (|$a:ident, $b:ident| $($case:expr, $ulps:literal, $truth:expr;)*) => {
         #[expect(unused_variables, reason = "most functions take one operand")]
-        const FUNCTIONS: &[(&str, f64, fn(f64, f64) -> f64)] = &[$((stringify!($case), $ulps as f64, |$a, $b| $truth)),*];
+        const FUNCTIONS: &[(&str, f64, fn(f64, f64) -> f64)] =
+            &[$((stringify!($case), $ulps as f64, |$a, $b| $truth)),*];
 
         #[kernel]
         fn evaluate<T: Float>(it: Item, first: &[T], second: &[T], out: &mut Grid<T, 2>) {
