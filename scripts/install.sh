@@ -3,6 +3,7 @@
 # its thing is there when it returns, and changes nothing if it was there already.
 
 intel_version=2026.2.1
+nvrtc_version=13.0.88
 drivers=${CARGO_TARGET_DIR:-$PWD/target}/drivers
 apt_is_fresh=false
 
@@ -38,6 +39,27 @@ install_spirv_tools() {
 
 install_graphviz() {
     has dot || apt_install graphviz
+}
+
+# It follows Intel's runtime, whose folder of drivers it joins.
+install_pocl() {
+    [[ -f /etc/OpenCL/vendors/pocl.icd ]] || apt_install pocl-opencl-icd || return 1
+    if [[ ${OCL_ICD_VENDORS:-} == "$drivers/all-icd" ]]; then
+        cp /etc/OpenCL/vendors/pocl.icd "$OCL_ICD_VENDORS/machine-pocl.icd"
+    fi
+}
+
+# Sets nvrtc_folder to the folder that holds the library.
+install_nvrtc() {
+    local home=$drivers/nvrtc
+    if [[ ! -d $home/nvidia_cuda_nvrtc-$nvrtc_version.dist-info ]]; then
+        python3 -m pip --version >/dev/null 2>&1 || apt_install python3-pip || return 1
+        echo "Installing NVRTC $nvrtc_version in $home"
+        rm -rf "$home"
+        python3 -m pip install --quiet --disable-pip-version-check --target "$home" \
+            "nvidia-cuda-nvrtc==$nvrtc_version" || return 1
+    fi
+    nvrtc_folder=$(dirname "$(find "$home" -name 'libnvrtc.so.*' | head -n 1)")
 }
 
 install_ocloc() {

@@ -18,6 +18,9 @@ struct Source {
 
 static SOURCES: LazyLock<Vec<Source>> = LazyLock::new(|| {
     let backends: Vec<Box<dyn Backend>> = vec![
+        // Where two backends reach one GPU, the earlier is the default.
+        #[cfg(feature = "cuda")]
+        Box::new(falx_cuda::Cuda),
         #[cfg(feature = "opencl")]
         Box::new(falx_opencl::OpenCl),
         #[cfg(feature = "cpu")]

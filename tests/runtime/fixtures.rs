@@ -30,6 +30,8 @@ pub fn every_probed() -> Vec<(Queue, Arc<Probe>)> {
         feature = "opencl" => falx_hal::Backend::devices(&falx_opencl::OpenCl).unwrap_or_default(),
         _ => Vec::new(),
     };
+    #[cfg(feature = "cuda")]
+    let drivers = [drivers, falx_hal::Backend::devices(&falx_cuda::Cuda).unwrap_or_default()].concat();
     drivers.into_iter().map(watch).chain([probed(|_| {})]).collect()
 }
 

@@ -22,6 +22,15 @@ fn each_opencl_device_conforms() {
     devices.into_iter().try_for_each(check_conformance).unwrap();
 }
 
+#[cfg(feature = "cuda")]
+#[test]
+fn each_cuda_device_conforms() {
+    let devices = falx_hal::Backend::devices(&falx_cuda::Cuda).unwrap_or_default();
+    let present = crate::devices::every_device();
+    assert_eq!(devices.len(), present.iter().filter(|device| device.info().backend == "cuda").count());
+    devices.into_iter().try_for_each(check_conformance).unwrap();
+}
+
 #[test]
 fn each_backend_has_devices_or_says_why_not() {
     let backends = falx::Backend::all();

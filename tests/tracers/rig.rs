@@ -19,6 +19,8 @@ pub fn own_devices() -> Vec<Device> {
         feature = "opencl" => falx_hal::Backend::devices(&falx_opencl::OpenCl).unwrap_or_default(),
         _ => Vec::new(),
     };
+    #[cfg(feature = "cuda")]
+    let drivers = [drivers, falx_hal::Backend::devices(&falx_cuda::Cuda).unwrap_or_default()].concat();
     #[cfg(feature = "cpu")]
     let drivers = [drivers, falx_hal::Backend::devices(&falx_cpu::Cpu).unwrap_or_default()].concat();
     let own: Vec<_> = drivers.into_iter().map(falx::__private::device_from_hal).chain([Device::reference()]).collect();

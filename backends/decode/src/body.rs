@@ -64,20 +64,30 @@ impl Decoder {
 
     fn signature(&mut self, head: &mut Raw<'_>, text: &[Raw<'_>]) -> Result<()> {
         let (result, id, _control, ty) = (self.ty(head)?, head.word()?, head.word()?, self.ty(head)?);
-        let mut parameters = Vec::new();
+        let (mut parameters, mut no_alias) = (Vec::new(), Vec::new());
         for mut raw in text.iter().copied().filter(|raw| !matches!(raw.op, Op::Line | Op::NoLine)) {
             require(raw.op == Op::FunctionParameter, "an instruction comes before the first block")?;
             let (ty, id) = (self.ty(&mut raw)?, raw.word()?);
             let pointee = self.module.types.pointer(ty).map(|(_, pointee)| self.module.types.layout(pointee));
-            let is_by_value = self.is_by_value(id) && pointee.is_some_and(|layout| layout.bytes > 0);
+            let is_by_value = self.has_attribute(id, spirv::FunctionParameterAttribute::ByVal)
+                && pointee.is_some_and(|layout| layout.bytes > 0);
             let kind = if is_by_value { ValueKind::ByValue } else { ValueKind::Computed };
-            parameters.push(self.define_value(id, ty, kind)?);
+            let parameter = self.define_value(id, ty, kind)?;
+            parameters.push(parameter);
+            no_alias.extend(self.has_attribute(id, spirv::FunctionParameterAttribute::NoAlias).then_some(parameter));
         }
         let actual = Type::Function(result, parameters.iter().map(|&value| self.module[value].ty).collect());
         require(self.module.types[ty] == actual, "a function does not match its type")?;
         self.define(id, Meaning::Function(FunctionId(self.module.functions.len())))?;
         let name = self.names.remove(&id);
-        self.module.functions.push(Function { name, result, parameters, blocks: Vec::new(), order: Vec::new() });
+        self.module.functions.push(Function {
+            name,
+            result,
+            parameters,
+            no_alias,
+            blocks: Vec::new(),
+            order: Vec::new(),
+        });
         Ok(())
     }
 

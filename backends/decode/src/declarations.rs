@@ -74,8 +74,8 @@ impl Decoder {
         self.decorations.get(&id)?.iter().filter(|found| found.0 == kind).map(|found| found.1).min()
     }
 
-    pub fn is_by_value(&self, id: u32) -> bool {
-        let wanted = (Decoration::FuncParamAttr, spirv::FunctionParameterAttribute::ByVal as u32);
+    pub fn has_attribute(&self, id: u32, attribute: spirv::FunctionParameterAttribute) -> bool {
+        let wanted = (Decoration::FuncParamAttr, attribute as u32);
         self.decorations.get(&id).is_some_and(|all| all.contains(&wanted))
     }
 

@@ -110,6 +110,8 @@ pub struct Function {
     pub result: TypeId,
     /// Its parameters.
     pub parameters: Vec<ValueId>,
+    /// Those that are the only way to the bytes that they reach, if any of those are written.
+    pub no_alias: Vec<ValueId>,
     /// Its blocks, the entry first. Only a function that nothing calls may have none.
     pub blocks: Vec<Block>,
     /// The reachable blocks, each after its dominators.

@@ -3,6 +3,10 @@
 /// What a device's compiler accepts.
 #[derive(Clone, Copy)]
 pub(crate) struct Compiler {
+    /// If not, it is given OpenCL C 1.2, which every driver takes. PoCL would print its warnings.
+    pub takes_spirv: bool,
+    /// NVIDIA's says that no kernel runs in groups of more than 256, even one that it has compiled for more.
+    pub understates_groups: bool,
     /// Whether it takes the option for correctly rounded division and square root.
     pub rounds_on_request: bool,
     /// The major version of OpenCL that the device supports.
@@ -15,6 +19,7 @@ impl Compiler {
         // With no standard named, Intel's CPU runtime turns SPIR-V's atomics into those of OpenCL 1.2, which lose
         // their acquire and release orderings and take no generic pointers.
         let mut options = match self.version {
+            _ if !self.takes_spirv => vec!["-w"],
             ..2 => vec![],
             2 => vec!["-cl-std=CL2.0", "-cl-uniform-work-group-size"],
             3.. => vec!["-cl-std=CL3.0", "-cl-uniform-work-group-size"],
@@ -34,7 +39,9 @@ mod tests {
 
     #[test]
     fn only_an_exact_build_asks_for_correct_rounding_and_only_where_the_driver_has_it() {
-        let options = |rounds_on_request, fast_math| Compiler { rounds_on_request, version: 1 }.options(fast_math);
+        let options = |rounds_on_request, fast_math| {
+            Compiler { takes_spirv: true, understates_groups: false, rounds_on_request, version: 1 }.options(fast_math)
+        };
         assert_eq!(options(true, false), "-cl-fp32-correctly-rounded-divide-sqrt");
         assert_eq!(options(false, false), "");
         assert_eq!(options(true, true), "-cl-mad-enable -cl-unsafe-math-optimizations");

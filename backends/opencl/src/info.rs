@@ -24,9 +24,7 @@ pub(crate) struct Description {
 pub(crate) fn describe(platform: Platform, id: cl_device_id) -> Result<Description, String> {
     let device = Device::new(id);
     let name = device.name().map_err(|cause| format!("a device has no name: {cause}"))?.trim().to_owned();
-    let Some(version) = newest_spirv(&device.il_version().unwrap_or_default()) else {
-        return Err(format!("the driver of {name} takes no SPIR-V"));
-    };
+    let version = newest_spirv(&device.il_version().unwrap_or_default());
     if device.address_bits().ok() != Some(64) || device.endian_little().ok() != Some(true) {
         return Err(format!("{name} is not a 64-bit little-endian device"));
     }
@@ -36,7 +34,12 @@ pub(crate) fn describe(platform: Platform, id: cl_device_id) -> Result<Descripti
     query(platform, device, &name, version).map_err(|cause| format!("{name} could not be queried: {cause}"))
 }
 
-fn query(platform: Platform, device: Device, name: &str, version: SpirvVersion) -> Result<Description, ClError> {
+fn query(
+    platform: Platform,
+    device: Device,
+    name: &str,
+    version: Option<SpirvVersion>,
+) -> Result<Description, ClError> {
     let kind = match device.dev_type()? {
         kind if kind & CL_DEVICE_TYPE_GPU != 0 => DeviceKind::Gpu,
         kind if kind & CL_DEVICE_TYPE_CPU != 0 => DeviceKind::Cpu,
@@ -46,14 +49,19 @@ fn query(platform: Platform, device: Device, name: &str, version: SpirvVersion) 
     info.platform = format!("{} {}", platform.vendor()?.trim(), platform.name()?.trim());
     info.driver_version = device.driver_version()?.trim().to_owned();
     info.compute_units = device.max_compute_units()?.max(1) as usize;
-    info.spirv_version = version;
+    info.spirv_version = version.unwrap_or(info.spirv_version);
     info.limits = limits(device)?;
+    let (takes_spirv, is_nvidia) = (version.is_some(), info.platform.contains("NVIDIA"));
+    if is_nvidia {
+        // OpenCL has no query for this limit of the hardware.
+        info.limits.max_group_count[1..].fill(u16::MAX.into());
+    }
 
     let extensions = device.extensions()?;
     let has = |name: &str| extensions.split_whitespace().any(|extension| extension == name);
     let adds_atomically = |query| {
         let bits = device.get_data(query).ok().and_then(|bytes| bytes.try_into().ok()).map_or(0, u64::from_ne_bytes);
-        has("cl_ext_float_atomics") && bits & GLOBAL_AND_LOCAL_ADD == GLOBAL_AND_LOCAL_ADD
+        takes_spirv && has("cl_ext_float_atomics") && bits & GLOBAL_AND_LOCAL_ADD == GLOBAL_AND_LOCAL_ADD
     };
     let floats = device.single_fp_config()?;
     let rounds_on_request = floats & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT != 0;
@@ -67,14 +75,20 @@ fn query(platform: Platform, device: Device, name: &str, version: SpirvVersion) 
         (Capabilities::ATOMIC_F32_ADD, adds_atomically(SINGLE_FP_ATOMIC_CAPABILITIES)),
         (Capabilities::ATOMIC_F64_ADD, has("cl_khr_fp64") && adds_atomically(DOUBLE_FP_ATOMIC_CAPABILITIES)),
         (Capabilities::EXACT_F32, floats & CL_FP_DENORM != 0 && (rounds_on_request || is_intel_cpu)),
-        (Capabilities::SUB_GROUPS, has("cl_khr_subgroup_shuffle") && version >= SpirvVersion { major: 1, minor: 3 }),
-        (Capabilities::INTEL_SUB_GROUPS, has("cl_intel_spirv_subgroups") && has("cl_intel_subgroups")),
+        (
+            Capabilities::SUB_GROUPS,
+            has("cl_khr_subgroup_shuffle") && version >= Some(SpirvVersion { major: 1, minor: 3 }),
+        ),
+        (Capabilities::INTEL_SUB_GROUPS, takes_spirv && has("cl_intel_spirv_subgroups") && has("cl_intel_subgroups")),
         (Capabilities::SHARED_HOST_MEMORY, is_intel_cpu),
-        (Capabilities::TIMESTAMPS | Capabilities::FOREIGN_SPIRV, true),
+        (Capabilities::TIMESTAMPS, true),
+        (Capabilities::FOREIGN_SPIRV, takes_spirv),
     ];
     info.capabilities = offered.into_iter().filter(|&(_, holds)| holds).map(|(capability, _)| capability).collect();
     let major = device.version()?.strip_prefix("OpenCL ").and_then(|rest| rest.split('.').next()?.parse().ok());
-    Ok(Description { info, compiler: Compiler { rounds_on_request, version: major.unwrap_or(1) } })
+    let compiler =
+        Compiler { takes_spirv, understates_groups: is_nvidia, rounds_on_request, version: major.unwrap_or(1) };
+    Ok(Description { info, compiler })
 }
 
 fn limits(device: Device) -> Result<Limits, ClError> {

@@ -1,4 +1,5 @@
-//! Internal to Falx: the OpenCL backend. It loads the driver at run time and hands it SPIR-V.
+//! Internal to Falx: the OpenCL backend. It loads the driver at run time and hands it SPIR-V, or
+//! OpenCL C if it takes none.
 
 mod compiler;
 mod device;

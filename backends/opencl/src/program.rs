@@ -4,6 +4,7 @@ use std::ptr::null;
 use std::sync::{Mutex, PoisonError, TryLockError};
 
 use falx_hal::{Argument, Build, Built, Code, Error, Launch, Program, Result};
+use falx_spirv_to_c::{Dialect, function_name, stamp, translate, unstamp};
 use opencl3::context::Context;
 use opencl3::kernel::Kernel;
 use opencl3::program::Program as NativeProgram;
@@ -42,22 +43,30 @@ impl Executable {
         }
         let device = context.default_device();
         let mut program = match request.code {
+            Code::Spirv(words) if !compiler.takes_spirv => {
+                NativeProgram::create_from_source(context, &translate(words, request.entry_point, Dialect::OpenCl)?)
+                    .map_err(|status| rejected("clCreateProgramWithSource", status.0, ""))?
+            }
             Code::Spirv(words) => {
                 let bytes: Vec<u8> = words.iter().flat_map(|word| word.to_ne_bytes()).collect();
                 NativeProgram::create_from_il(context, &bytes)
                     .map_err(|status| rejected("clCreateProgramWithIL", status.0, ""))?
             }
             // SAFETY: the device belongs to the context.
-            Code::Binary(bytes) => unsafe { NativeProgram::create_from_binary(context, &[device], &[bytes]) }
+            Code::Binary(bytes) => unsafe { NativeProgram::create_from_binary(context, &[device], &[unstamp(bytes)?]) }
                 .map_err(|status| rejected("clCreateProgramWithBinary", status.0, ""))?,
             _ => return Err(Error::Unsupported("OpenCL takes SPIR-V and its own binaries".into())),
         };
         if let Err(status) = program.build(&[device], &compiler.options(request.fast_math)) {
             return Err(rejected("clBuildProgram", status.0, &program.get_build_log(device).unwrap_or_default()));
         }
-        let kernel =
-            Kernel::create(&program, request.entry_point).map_err(|status| rejected("clCreateKernel", status.0, ""))?;
-        let max_group_size = kernel.get_work_group_size(device).map_err(failed("clGetKernelWorkGroupInfo"))?;
+        let name = if compiler.takes_spirv { request.entry_point.into() } else { function_name(request.entry_point) };
+        let kernel = Kernel::create(&program, &name).map_err(|status| rejected("clCreateKernel", status.0, ""))?;
+        let mut max_group_size = kernel.get_work_group_size(device).map_err(failed("clGetKernelWorkGroupInfo"))?;
+        if compiler.understates_groups {
+            let required = kernel.get_compile_work_group_size(device).map_err(failed("clGetKernelWorkGroupInfo"))?;
+            max_group_size = max_group_size.max(required.iter().product());
+        }
         let settings = vec![None; kernel.num_args().map_err(failed("clGetKernelInfo"))? as usize];
         let executable = Box::new(Self { entry: Mutex::new(Entry { kernel, settings }), program });
         Ok(Built::new(Program::from_raw(Box::into_raw(executable) as u64), max_group_size))
@@ -81,7 +90,7 @@ impl Executable {
 
     pub fn binary(&self) -> Result<Option<Vec<u8>>> {
         let binaries = self.program.get_binaries().map_err(failed("clGetProgramInfo"))?;
-        Ok(binaries.into_iter().find(|binary| !binary.is_empty()))
+        Ok(binaries.into_iter().find(|binary| !binary.is_empty()).map(|binary| stamp(&binary)))
     }
 
     /// # Safety

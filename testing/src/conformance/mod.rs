@@ -28,6 +28,7 @@ const CHECKS: &[(&str, Check)] = &[
     ("imported memory is the host's own", memory::import),
     ("pinned memory copies like any other", memory::pin),
     ("a stream runs its commands in order", streams::order),
+    ("a copy from the host sees an earlier one to it, small or large", streams::through_the_host),
     ("events come on request, and end", streams::events),
     ("a stream waits for an event of another", streams::order_after),
     ("flushed work runs with no further call", streams::flush),

@@ -31,6 +31,27 @@ pub(super) fn order(rig: &Rig) -> Checked {
     ensure_equal(&noise(BYTES, 1), &rig.download(last, BYTES)?, "a chain of fills and copies")
 }
 
+/// A backend may stage copies, in ways that depend on their size.
+pub(super) fn through_the_host(rig: &Rig) -> Checked {
+    let (other, most) = (rig.new_stream(false)?, rig.device.info().limits.max_allocation_bytes / 8);
+    for (bytes, later) in [(1000, rig.stream), (1000, other), (most.min(17 << 20) as usize, other)] {
+        let data = &noise(4099, bytes as u64).repeat(bytes.div_ceil(4099))[..bytes];
+        let (first, second) = (rig.allocate(bytes)?, rig.allocate(bytes)?);
+        let between = rig.host(&vec![0; bytes]).location();
+        rig.copy(rig.stream, &plain(rig.host(data).location(), Location::Device(first), bytes))?;
+        rig.copy(rig.stream, &plain(Location::Device(first), between, bytes))?;
+        if later != rig.stream {
+            let event = rig.marker(rig.stream)?;
+            // SAFETY: the event is of another stream of this device, which is flushed first.
+            unsafe { rig.device.flush(rig.stream).and_then(|()| rig.device.order_after(later, event)) }?;
+        }
+        rig.copy(later, &plain(between, Location::Device(second), bytes))?;
+        rig.finish(later)?;
+        ensure_equal(data, &rig.download(second, bytes)?, "bytes that went to the host and back")?;
+    }
+    Ok(())
+}
+
 pub(super) fn events(rig: &Rig) -> Checked {
     let (memory, host) = (rig.allocate(BYTES)?, rig.host(&vec![0; BYTES]));
     let earlier = fill_with_event(rig, rig.stream, memory, 7)?;

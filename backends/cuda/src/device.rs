@@ -1,0 +1,244 @@
+//! The HAL's calls, passed on to the driver. A memory's handle is its address; the others point at boxes.
+
+use std::sync::{Arc, OnceLock};
+
+use falx_hal::{
+    self as hal, Allocate, Build, Built, Code, Copy, CreateStream, Device, DeviceInfo, Error, Event, Fill, HostRange,
+    Launch, Memory, Program, Result, Submission, Timestamps,
+};
+
+use crate::context::Context;
+use crate::error::{call, log_failure};
+use crate::event::{Clock, RawEvent, Stopwatch};
+use crate::info::Description;
+use crate::program::Executable;
+use crate::stream::Stream;
+use crate::{Nvrtc, pinned};
+
+pub(crate) struct CudaDevice {
+    description: Description,
+    nvrtc: Nvrtc,
+    context: OnceLock<Arc<Context>>,
+    clock: Clock,
+}
+
+/// A place in a stream.
+struct Mark {
+    stream: Arc<Stream>,
+    position: u64,
+    event: RawEvent,
+    stopwatch: Option<Stopwatch>,
+}
+
+impl Mark {
+    fn new(stream: &Arc<Stream>, stopwatch: Option<Stopwatch>) -> Result<Self> {
+        // Another thread may add to the stream during a `finish`, so the position is taken first.
+        let position = stream.position();
+        let event = RawEvent::record(stream.raw.raw(), stopwatch.is_some())?;
+        Ok(Self { stream: Arc::clone(stream), position, event, stopwatch })
+    }
+
+    fn wait(&self) -> Result<()> {
+        self.event.wait()?;
+        // SAFETY: the event follows those copies.
+        unsafe { self.stream.settle(self.position) };
+        Ok(())
+    }
+}
+
+fn into_handle<T>(value: T) -> u64 {
+    Box::into_raw(Box::new(value)).expose_provenance() as u64
+}
+
+/// # Safety
+///
+/// The handle came from [`into_handle`] for this type, and is not released during `'a`.
+unsafe fn behind<'a, T>(handle: u64) -> &'a T {
+    // SAFETY: the caller's promise.
+    unsafe { &*std::ptr::with_exposed_provenance(handle as usize) }
+}
+
+impl CudaDevice {
+    pub fn new(description: Description, nvrtc: Nvrtc) -> Self {
+        Self { description, nvrtc, context: OnceLock::new(), clock: Clock::default() }
+    }
+
+    /// Made at the first need, so that listing devices stays cheap.
+    fn context(&self) -> Result<&Arc<Context>> {
+        match self.context.get() {
+            Some(context) => Ok(context),
+            None => {
+                Context::retain(self.description.device).map(|context| self.context.get_or_init(|| Arc::new(context)))
+            }
+        }
+    }
+
+    fn enter<R>(&self, work: impl FnOnce() -> Result<R>) -> Result<R> {
+        self.context()?.enter(work)
+    }
+
+    /// # Safety
+    ///
+    /// The handle came from [`into_handle`] for this type, and is not used again.
+    unsafe fn release<T>(&self, handle: u64) {
+        // SAFETY: the caller's promise.
+        let owned = unsafe { Box::<T>::from_raw(std::ptr::with_exposed_provenance_mut(handle as usize)) };
+        log_failure(self.enter(|| {
+            drop(owned);
+            Ok(())
+        }));
+    }
+
+    /// # Safety
+    ///
+    /// The stream is this device's, and alive.
+    unsafe fn add(&self, submission: &Submission, work: impl FnOnce(&Stream) -> Result<()>) -> Result<Option<Event>> {
+        // SAFETY: the caller's promise.
+        let stream: &Arc<Stream> = unsafe { behind(submission.stream.raw()) };
+        self.enter(|| {
+            let stopwatch =
+                (submission.event && stream.is_timed).then(|| self.clock.start(stream.raw.raw())).transpose()?;
+            let mark = work(stream).and_then(|()| submission.event.then(|| Mark::new(stream, stopwatch)).transpose());
+            if mark.is_err() {
+                // The caller takes its memory back now, and some steps may be in the stream.
+                Mark::new(stream, None).and_then(|end| end.wait()).map_err(|error| Error::Lost(error.to_string()))?;
+            }
+            Ok(mark?.map(|mark| Event::from_raw(into_handle(mark))))
+        })
+    }
+}
+
+// SAFETY: a stream is the driver's in-order stream, and the host's part of a staged copy is done before a wait
+// returns. Each unsafe block below rests on the caller's half of the contract: handles are this device's, and alive.
+unsafe impl Device for CudaDevice {
+    fn info(&self) -> &DeviceInfo {
+        &self.description.info
+    }
+
+    unsafe fn allocate(&self, request: &Allocate) -> Result<Memory> {
+        let mut address = 0;
+        // SAFETY: the size is not zero.
+        self.enter(|| unsafe { call!(cuMemAlloc_v2(&mut address, request.bytes)) })?;
+        Ok(Memory::from_raw(address))
+    }
+
+    unsafe fn release_memory(&self, memory: Memory) {
+        // SAFETY: see above.
+        log_failure(self.enter(|| unsafe { call!(cuMemFree_v2(memory.raw())) }));
+    }
+
+    unsafe fn pin(&self, range: &HostRange) -> Result<()> {
+        // SAFETY: the caller keeps the bytes valid.
+        self.enter(|| unsafe { pinned::pin(range) })
+    }
+
+    unsafe fn unpin(&self, range: &HostRange) {
+        // SAFETY: the work on them has ended.
+        log_failure(self.enter(|| unsafe { pinned::unpin(range) }));
+    }
+
+    unsafe fn build(&self, request: &Build<'_>) -> Result<Built> {
+        let Description { architecture, max_shared_bytes, .. } = self.description;
+        let image = match request.code {
+            Code::Spirv(words) => self.nvrtc.compile(words, request.entry_point, request.fast_math, architecture)?,
+            Code::Binary(bytes) => falx_spirv_to_c::unstamp(bytes)?.to_vec(),
+            _ => return Err(Error::Unsupported("CUDA takes SPIR-V and its own binaries".into())),
+        };
+        // SAFETY: NVRTC made the image, now or earlier.
+        let (executable, largest) =
+            self.enter(|| unsafe { Executable::load(image, request.entry_point, max_shared_bytes) })?;
+        Ok(Built::new(Program::from_raw(into_handle(executable)), largest))
+    }
+
+    unsafe fn program_binary(&self, program: Program) -> Result<Option<Vec<u8>>> {
+        // SAFETY: see above.
+        Ok(Some(falx_spirv_to_c::stamp(&unsafe { behind::<Executable>(program.raw()) }.image)))
+    }
+
+    unsafe fn release_program(&self, program: Program) {
+        // SAFETY: see above.
+        unsafe { self.release::<Executable>(program.raw()) }
+    }
+
+    unsafe fn create_stream(&self, request: &CreateStream) -> Result<hal::Stream> {
+        let stream = self.enter(|| Stream::new(Arc::clone(self.context()?), request.timestamps))?;
+        Ok(hal::Stream::from_raw(into_handle(Arc::new(stream))))
+    }
+
+    unsafe fn release_stream(&self, stream: hal::Stream) {
+        // SAFETY: see above.
+        unsafe { self.release::<Arc<Stream>>(stream.raw()) }
+    }
+
+    unsafe fn launch(&self, submission: &Submission, launch: &Launch) -> Result<Option<Event>> {
+        // SAFETY: see above.
+        unsafe {
+            self.add(submission, |stream| behind::<Executable>(launch.program.raw()).launch(stream.raw.raw(), launch))
+        }
+    }
+
+    unsafe fn copy(&self, submission: &Submission, copy: &Copy) -> Result<Option<Event>> {
+        // SAFETY: see above.
+        unsafe { self.add(submission, |stream| crate::transfer::copy(stream, copy)) }
+    }
+
+    unsafe fn fill(&self, submission: &Submission, fill: &Fill<'_>) -> Result<Option<Event>> {
+        // SAFETY: see above.
+        unsafe { self.add(submission, |stream| crate::fill::fill(stream, fill)) }
+    }
+
+    unsafe fn marker(&self, stream: hal::Stream) -> Result<Event> {
+        let mut submission = Submission::new(stream, 0);
+        submission.event = true;
+        // SAFETY: see above.
+        unsafe { self.add(&submission, |_| Ok(())) }?.ok_or_else(|| Error::Driver("a marker got no event".into()))
+    }
+
+    unsafe fn order_after(&self, stream: hal::Stream, event: Event) -> Result<()> {
+        // SAFETY: see above.
+        let (later, mark): (&Arc<Stream>, &Mark) = unsafe { (behind(stream.raw()), behind(event.raw())) };
+        self.enter(|| {
+            mark.event.precede(later.raw.raw())?;
+            mark.stream.hand_over(mark.position, &(0..u64::MAX), later).map(drop)
+        })
+    }
+
+    unsafe fn flush(&self, stream: hal::Stream) -> Result<()> {
+        // Only Windows holds work back, until someone asks after it.
+        if cfg!(windows) {
+            // SAFETY: see above.
+            self.enter(|| Mark::new(unsafe { behind(stream.raw()) }, None)?.event.has_ended())?;
+        }
+        Ok(())
+    }
+
+    unsafe fn finish(&self, stream: hal::Stream) -> Result<()> {
+        // SAFETY: see above.
+        self.enter(|| Mark::new(unsafe { behind(stream.raw()) }, None)?.wait())
+    }
+
+    unsafe fn wait(&self, event: Event) -> Result<()> {
+        // SAFETY: see above.
+        self.enter(|| unsafe { behind::<Mark>(event.raw()) }.wait())
+    }
+
+    unsafe fn has_ended(&self, event: Event) -> Result<bool> {
+        // SAFETY: see above.
+        let mark: &Mark = unsafe { behind(event.raw()) };
+        // The caller may take its memory back on hearing yes, so the deliveries cannot be left for later.
+        self.enter(|| if mark.event.has_ended()? { mark.wait().map(|()| true) } else { Ok(false) })
+    }
+
+    unsafe fn timestamps(&self, event: Event) -> Result<Timestamps> {
+        // SAFETY: see above.
+        let mark: &Mark = unsafe { behind(event.raw()) };
+        let stopwatch =
+            mark.stopwatch.as_ref().ok_or_else(|| Error::Unsupported("this stream has no timestamps".into()))?;
+        self.enter(|| stopwatch.read(&mark.event))
+    }
+
+    unsafe fn release_event(&self, event: Event) {
+        // SAFETY: see above.
+        unsafe { self.release::<Mark>(event.raw()) }
+    }
+}

@@ -1,0 +1,142 @@
+//! The driver's events, and a clock made of them. The context is current.
+
+use std::ptr::null_mut;
+use std::sync::{Arc, LazyLock, Mutex};
+use std::time::{Duration, Instant};
+
+use cudarc::driver::sys::CUevent_flags::{CU_EVENT_DEFAULT, CU_EVENT_DISABLE_TIMING};
+use cudarc::driver::sys::{self, CUevent, CUresult, CUstream};
+use falx_hal::{Error, Result, Timestamps};
+
+use crate::context::{Handle, lock};
+use crate::error::{call, check, log_failure};
+use crate::stream::RawStream;
+
+/// A wait spins for this long, as the driver's own would. Then it sleeps, and is late by about a hundredth.
+const SPIN: Duration = Duration::from_millis(20);
+const LONGEST_SLEEP: Duration = Duration::from_millis(2);
+/// The driver gives the time between events as an `f32` of milliseconds, which is fine only for short ones.
+const ANCHOR_LIFE: Duration = Duration::from_secs(1);
+
+pub(crate) struct RawEvent(Handle<CUevent>);
+
+impl RawEvent {
+    /// An event for the end of all that is now in the stream.
+    pub fn record(stream: CUstream, is_timed: bool) -> Result<Self> {
+        let (mut raw, flags) = (null_mut(), if is_timed { CU_EVENT_DEFAULT } else { CU_EVENT_DISABLE_TIMING });
+        // SAFETY: the stream is alive, and so is the event once it has been made.
+        unsafe {
+            call!(cuEventCreate(&mut raw, flags as u32))?;
+            let event = Self(Handle(raw));
+            call!(cuEventRecord(raw, stream)).map(|()| event)
+        }
+    }
+
+    /// Holds back what is added to the stream from now on.
+    pub fn precede(&self, stream: CUstream) -> Result<()> {
+        // SAFETY: both are alive.
+        unsafe { call!(cuStreamWaitEvent(stream, self.0.0, 0)) }
+    }
+
+    pub fn has_ended(&self) -> Result<bool> {
+        // SAFETY: the event is alive.
+        match unsafe { sys::cuEventQuery(self.0.0) } {
+            CUresult::CUDA_ERROR_NOT_READY => Ok(false),
+            status => check("cuEventQuery", status).map(|()| true).map_err(|error| match error {
+                // Nothing is known any more of what the stream may still touch.
+                Error::Driver(cause) => Error::Lost(cause),
+                other => other,
+            }),
+        }
+    }
+
+    pub fn wait(&self) -> Result<()> {
+        let start = Instant::now();
+        while !self.has_ended()? {
+            match start.elapsed() {
+                waited if waited < SPIN => std::hint::spin_loop(),
+                waited => std::thread::sleep((waited / 100).min(LONGEST_SLEEP)),
+            }
+        }
+        Ok(())
+    }
+
+    fn nanoseconds_since(&self, earlier: &Self) -> Result<u64> {
+        type Elapsed = unsafe extern "C" fn(*mut f32, CUevent, CUevent) -> CUresult;
+        // The bindings for CUDA 13 have only a later form, which drivers before 12.8 lack.
+        // SAFETY: the library is loaded for good, and this is the function's prototype.
+        static ELAPSED: LazyLock<Option<Elapsed>> =
+            LazyLock::new(|| unsafe { sys::culib().get(b"cuEventElapsedTime").ok().map(|it| *it) });
+        let elapsed = ELAPSED.ok_or_else(|| Error::Unsupported("the driver has no cuEventElapsedTime".into()))?;
+        let mut milliseconds = 0.0;
+        // SAFETY: both events are alive.
+        check("cuEventElapsedTime", unsafe { elapsed(&mut milliseconds, earlier.0.0, self.0.0) })?;
+        Ok((f64::from(milliseconds) * 1e6) as u64)
+    }
+}
+
+impl Drop for RawEvent {
+    fn drop(&mut self) {
+        // SAFETY: the event is alive. The driver keeps what it needs of one that has not ended.
+        log_failure(unsafe { call!(cuEventDestroy_v2(self.0.0)) });
+    }
+}
+
+/// One moment, on the device's clock and on the host's.
+struct Anchor {
+    event: RawEvent,
+    nanoseconds: u64,
+    instant: Instant,
+}
+
+/// A device's clock. Its stream has nothing else in it.
+#[derive(Default)]
+pub(crate) struct Clock(Mutex<Option<(RawStream, Arc<Anchor>)>>);
+
+impl Clock {
+    fn anchor(&self) -> Result<Arc<Anchor>> {
+        let mut state = lock(&self.0);
+        let moment = |stream: &RawStream, last: Option<&Anchor>| {
+            let event = RawEvent::record(stream.raw(), true)?;
+            event.wait()?;
+            let nanoseconds =
+                last.map_or(Ok(0), |last| event.nanoseconds_since(&last.event).map(|it| last.nanoseconds + it))?;
+            Ok::<_, Error>(Arc::new(Anchor { event, nanoseconds, instant: Instant::now() }))
+        };
+        let (stream, anchor) = match &mut *state {
+            Some(state) => state,
+            none => {
+                none.insert(RawStream::new().and_then(|stream| moment(&stream, None).map(|first| (stream, first)))?)
+            }
+        };
+        if anchor.instant.elapsed() > ANCHOR_LIFE {
+            *anchor = moment(stream, Some(anchor))?;
+        }
+        Ok(Arc::clone(anchor))
+    }
+
+    /// Starts timing what is added to the stream next.
+    pub fn start(&self, stream: CUstream) -> Result<Stopwatch> {
+        let anchor = self.anchor()?;
+        let queued = anchor.nanoseconds + anchor.instant.elapsed().as_nanos() as u64;
+        Ok(Stopwatch { anchor, queued, start: RawEvent::record(stream, true)? })
+    }
+}
+
+pub(crate) struct Stopwatch {
+    anchor: Arc<Anchor>,
+    queued: u64,
+    start: RawEvent,
+}
+
+impl Stopwatch {
+    /// `end` is timed, and has ended.
+    pub fn read(&self, end: &RawEvent) -> Result<Timestamps> {
+        let mut times = Timestamps::default();
+        times.started = self.anchor.nanoseconds + self.start.nanoseconds_since(&self.anchor.event)?;
+        times.ended = (self.anchor.nanoseconds + end.nanoseconds_since(&self.anchor.event)?).max(times.started);
+        times.queued = self.queued.min(times.started);
+        times.submitted = times.queued;
+        Ok(times)
+    }
+}

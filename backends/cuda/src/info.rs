@@ -1,0 +1,79 @@
+//! What the driver says of a GPU, as the HAL's capabilities and limits.
+
+use std::ffi::CStr;
+
+use cudarc::driver::sys::CUdevice;
+use cudarc::driver::sys::CUdevice_attribute::{self, *};
+use falx_hal::{Capabilities, DeviceInfo, DeviceKind, Error, Result, SpirvVersion};
+
+use crate::Nvrtc;
+use crate::error::call;
+
+/// Sub-groups and `f64` atomics need this compute capability.
+const OLDEST: i32 = 60;
+
+pub(crate) struct Description {
+    pub device: CUdevice,
+    pub info: DeviceInfo,
+    /// Its compute capability: 90 for 9.0.
+    pub architecture: i32,
+    /// The shared memory that a kernel may have if it asks.
+    pub max_shared_bytes: i32,
+}
+
+/// Describes a GPU, or says why Falx cannot use it.
+pub(crate) fn describe(ordinal: i32, driver: (i32, i32), nvrtc: &Nvrtc) -> Result<Description> {
+    let (mut device, mut name, mut memory) = (0, [0u8; 256], 0);
+    // SAFETY: the ordinal is below the count, and the name has room for what is asked and a zero.
+    unsafe {
+        call!(cuDeviceGet(&mut device, ordinal))?;
+        call!(cuDeviceGetName(name.as_mut_ptr().cast(), 255, device))?;
+        call!(cuDeviceTotalMem_v2(&mut memory, device))?;
+    }
+    let get = |attribute: CUdevice_attribute| {
+        let mut value = 0;
+        // SAFETY: the driver gave this device.
+        unsafe { call!(cuDeviceGetAttribute(&mut value, attribute, device)) }.map(|()| value)
+    };
+    let size = |attribute: CUdevice_attribute| get(attribute).map(|value| value.max(1) as usize);
+    let name = CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy();
+    let (major, minor) =
+        (get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?, get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?);
+    let architecture = 10 * major + minor;
+    if architecture < OLDEST || nvrtc.nearest(architecture).is_none() {
+        return Err(Error::Unsupported(format!(
+            "{name} has compute capability {major}.{minor}, too old for {nvrtc} or for Falx"
+        )));
+    }
+
+    let mut info = DeviceInfo::new(crate::NAME, name, DeviceKind::Gpu);
+    info.platform = "NVIDIA CUDA".into();
+    info.driver_version = format!("CUDA {}.{}, {nvrtc}, sm_{architecture}", driver.0, driver.1);
+    info.compute_units = size(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
+    info.spirv_version = SpirvVersion { major: 1, minor: 3 };
+    info.capabilities = Capabilities::F64
+        | Capabilities::ATOMIC_64
+        | Capabilities::ATOMIC_F32_ADD
+        | Capabilities::ATOMIC_F64_ADD
+        | Capabilities::EXACT_F32
+        | Capabilities::SUB_GROUPS
+        | Capabilities::TIMESTAMPS
+        | Capabilities::CONCURRENT_MEMORY_ACCESS;
+    let limits = &mut info.limits;
+    (limits.memory_bytes, limits.max_allocation_bytes) = (memory as u64, memory as u64);
+    let shared_bytes = get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK)?;
+    limits.local_memory_bytes = shared_bytes as usize;
+    limits.max_group_size = size(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?;
+    limits.max_group_extent = [
+        size(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X)?,
+        size(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y)?,
+        size(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z)?,
+    ];
+    limits.max_group_count = [
+        size(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X)?,
+        size(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y)?,
+        size(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z)?,
+    ];
+    let max_shared_bytes = get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?.max(shared_bytes);
+    Ok(Description { device, info, architecture, max_shared_bytes })
+}

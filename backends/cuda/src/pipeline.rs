@@ -1,0 +1,59 @@
+//! Copies pageable memory through pinned blocks, so that the host fills one while the device empties another.
+
+use std::sync::Arc;
+
+use falx_hal::Result;
+
+use crate::boxes::{self, Extent, Place};
+use crate::context::Context;
+use crate::event::RawEvent;
+use crate::pinned::Block;
+use crate::stream::RawStream;
+use crate::transfer::Direction;
+
+const BLOCK_BYTES: usize = 16 << 20;
+const STAGES: usize = 3;
+
+/// Each block has a stream of its own, in which the host and the device take turns at it.
+pub(crate) struct Pipeline(Vec<(RawStream, Block)>);
+
+impl Pipeline {
+    pub fn new() -> Result<Self> {
+        (0..STAGES).map(|_| Ok((RawStream::new()?, Block::take(BLOCK_BYTES)?))).collect::<Result<_>>().map(Self)
+    }
+
+    /// Adds a copy to `stream`. It does not wait, and reads the host's memory only in its turn.
+    ///
+    /// # Safety
+    ///
+    /// Both boxes are lent until the copy has ended, and so is the pipeline. The context is current.
+    pub unsafe fn copy(
+        &self,
+        context: &Arc<Context>,
+        stream: &RawStream,
+        direction: Direction,
+        [host, device]: [Place; 2],
+        extent: Extent,
+    ) -> Result<()> {
+        let start = RawEvent::record(stream.raw(), false)?;
+        self.0.iter().try_for_each(|(stage, _)| start.precede(stage.raw()))?;
+        let mut pieces = boxes::pieces(extent, BLOCK_BYTES).zip(self.0.iter().cycle());
+        let added = pieces.try_for_each(|((corner, extent), (stage, block))| {
+            let (host, device, block) = (host.moved(corner), device.moved(corner), Place::dense(block.address, extent));
+            let on_host = |from: Place, to: Place| {
+                let context = Arc::clone(context);
+                // SAFETY: the caller's promise, and the stage's order keeps the device off the block meanwhile.
+                stage.add_host_work(move || context.unless_lost(|| unsafe { boxes::copy_on_host(from, to, extent) }))
+            };
+            // SAFETY: the caller's promise, and the block is pinned.
+            let on_device = |from: Place, to: Place| unsafe { boxes::copy_in_stream(stage.raw(), from, to, extent) };
+            match direction {
+                Direction::Upload => on_host(host, block).and_then(|()| on_device(block, device)),
+                Direction::Download => on_device(device, block).and_then(|()| on_host(block, host)),
+            }
+        });
+        // Even after an error, a wait for the stream must cover what the stages were given.
+        self.0.iter().try_for_each(|(stage, _)| RawEvent::record(stage.raw(), false)?.precede(stream.raw()))?;
+        added
+    }
+}

@@ -1,0 +1,26 @@
+typedef uchar u8; typedef ushort u16; typedef uint u32; typedef ulong u64;
+typedef char i8; typedef short i16; typedef int i32; typedef long i64;
+typedef float f32;
+#ifdef cl_khr_fp64
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+typedef double f64;
+typedef f64 __attribute__((may_alias)) any_f64;
+#endif
+#ifdef cl_khr_int64_extended_atomics
+#pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable
+#pragma OPENCL EXTENSION cl_khr_int64_extended_atomics : enable
+#endif
+typedef u8 any_u8;
+typedef u16 __attribute__((may_alias)) any_u16;
+typedef u32 __attribute__((may_alias)) any_u32;
+typedef u64 __attribute__((may_alias)) any_u64;
+typedef f32 __attribute__((may_alias)) any_f32;
+
+// OpenCL C 1.2 has no fence that reaches beyond a work-group.
+#if defined(__NV_CL_C_VERSION) || defined(cl_nv_pragma_unroll)
+#define FENCE() asm volatile("membar.gl;" ::: "memory")
+#elif defined(__clang__)
+#define FENCE() __atomic_thread_fence(__ATOMIC_SEQ_CST)
+#else
+#define FENCE() mem_fence(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
+#endif

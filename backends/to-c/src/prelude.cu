@@ -1,0 +1,33 @@
+typedef unsigned char u8; typedef unsigned short u16; typedef unsigned int u32; typedef unsigned long long u64;
+typedef signed char i8; typedef short i16; typedef int i32; typedef long long i64;
+typedef float f32; typedef double f64;
+
+#define INLINE static __device__ __forceinline__
+#define FENCE() __threadfence()
+
+extern __shared__ __align__(16) u8 local_memory[];
+
+template <class T> INLINE T load_any(const T* from) {
+    T value;
+    memcpy(&value, __builtin_assume_aligned(from, sizeof(T)), sizeof(T));
+    return value;
+}
+template <class T> INLINE void store_any(T* to, T value) {
+    memcpy(__builtin_assume_aligned(to, sizeof(T)), &value, sizeof(T));
+}
+
+INLINE u32 group_items() { return blockDim.x * blockDim.y * blockDim.z; }
+INLINE u32 local_index() { return (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x; }
+INLINE u32 warp_items() { return min(32u, group_items() - (local_index() & ~31u)); }
+
+// The native instruction takes subnormal numbers for zero. Beside an addend this large they make no difference.
+INLINE f32 atomic_add_f32(f32* to, f32 addend) {
+    if (!(fabsf(addend) < 1e-30f)) return atomicAdd(to, addend);
+    u32 old = *(volatile u32*)to;
+    for (;;) {
+        u32 sum = __float_as_uint(__uint_as_float(old) + addend);
+        u32 found = sum == old ? old : atomicCAS((u32*)to, old, sum);
+        if (found == old) return __uint_as_float(old);
+        old = found;
+    }
+}
