@@ -86,8 +86,18 @@ fn query(
     ];
     info.capabilities = offered.into_iter().filter(|&(_, holds)| holds).map(|(capability, _)| capability).collect();
     let major = device.version()?.strip_prefix("OpenCL ").and_then(|rest| rest.split('.').next()?.parse().ok());
-    let compiler =
-        Compiler { takes_spirv, understates_groups: is_nvidia, rounds_on_request, version: major.unwrap_or(1) };
+    let is_pocl = info.platform.contains("Portable Computing Language");
+    if is_pocl && kind == DeviceKind::Cpu {
+        // PoCL gives the least that OpenCL allows. On a CPU it passes arguments in an array of any length.
+        info.limits.max_argument_bytes = info.limits.max_argument_bytes.max(Limits::default().max_argument_bytes);
+    }
+    let compiler = Compiler {
+        takes_spirv,
+        one_barrier: is_pocl,
+        understates_groups: is_nvidia,
+        rounds_on_request,
+        version: major.unwrap_or(1),
+    };
     Ok(Description { info, compiler })
 }
 

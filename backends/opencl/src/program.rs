@@ -44,7 +44,9 @@ impl Executable {
         let device = context.default_device();
         let mut program = match request.code {
             Code::Spirv(words) if !compiler.takes_spirv => {
-                NativeProgram::create_from_source(context, &translate(words, request.entry_point, Dialect::OpenCl)?)
+                let source =
+                    translate(words, request.entry_point, Dialect::OpenCl { one_barrier: compiler.one_barrier })?;
+                NativeProgram::create_from_source(context, &source)
                     .map_err(|status| rejected("clCreateProgramWithSource", status.0, ""))?
             }
             Code::Spirv(words) => {

@@ -12,7 +12,7 @@ const MAX_BRACES: usize = 100;
 impl Printer<'_> {
     /// Whether what is printed now has no braces of its own round it.
     pub fn is_flat(&self) -> bool {
-        self.depth >= MAX_BRACES
+        self.depth >= MAX_BRACES || self.stops.is_some()
     }
 
     /// `yields` takes the values with which the region ends, if it does not leave some other way.

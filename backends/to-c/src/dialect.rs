@@ -9,7 +9,11 @@ use crate::unsupported;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Dialect {
     /// OpenCL C 1.2, with no sub-groups and no atomics on floats.
-    OpenCl,
+    OpenCl {
+        /// Whether all barriers become jumps to a single one. PoCL copies the code after each barrier that is in a
+        /// branch or a loop, which takes time exponential in their number, and some such kernels it miscompiles.
+        one_barrier: bool,
+    },
     /// CUDA C++ for NVRTC, which needs `--fmad=false` unless the module allows contraction. A launch has fewer than
     /// 2^32 work-items, and global memory is aligned to 16. A parameter for local memory is a 32-bit offset into the
     /// launch's dynamic shared memory.
@@ -18,13 +22,13 @@ pub enum Dialect {
 
 impl Dialect {
     pub(crate) fn pick<T>(self, opencl: T, cuda: T) -> T {
-        if self == Self::OpenCl { opencl } else { cuda }
+        if self == Self::Cuda { cuda } else { opencl }
     }
 
     pub(crate) fn prelude(self, entry: &EntryPoint) -> String {
         let contraction = if entry.may_contract { "ON" } else { "OFF" };
         match self {
-            Self::OpenCl => format!("#pragma OPENCL FP_CONTRACT {contraction}\n{}", include_str!("prelude.cl")),
+            Self::OpenCl { .. } => format!("#pragma OPENCL FP_CONTRACT {contraction}\n{}", include_str!("prelude.cl")),
             Self::Cuda => include_str!("prelude.cu").into(),
         }
     }
@@ -32,8 +36,8 @@ impl Dialect {
     /// What comes before the kernel's name.
     pub(crate) fn heading(self, entry: &EntryPoint) -> String {
         match (self, entry.group_size) {
-            (Self::OpenCl, None) => "kernel void".into(),
-            (Self::OpenCl, Some([x, y, z])) => {
+            (Self::OpenCl { .. }, None) => "kernel void".into(),
+            (Self::OpenCl { .. }, Some([x, y, z])) => {
                 format!("kernel __attribute__((reqd_work_group_size({x}, {y}, {z}))) void")
             }
             (Self::Cuda, None) => "extern \"C\" __global__ void".into(),

@@ -130,7 +130,7 @@ impl<'m> Printer<'m> {
             Operation::Variable => return Ok(()),
             &Operation::Copy(base) => {
                 let (base, ty) = (self.address(base)?.0, self.type_name(pointee)?);
-                let any = if self.dialect == Dialect::OpenCl && self.mixed.contains(&base.root) { "any_" } else { "" };
+                let any = if self.dialect != Dialect::Cuda && self.mixed.contains(&base.root) { "any_" } else { "" };
                 (base, format!("(({}{any}{ty}*){})", self.dialect.qualifier(space)?, base.text))
             }
             Operation::Offset { base, bytes: 0, strides } if self.module[*base].ty == self.module[result].ty => {

@@ -137,7 +137,7 @@ impl Printer<'_> {
         use Math::*;
         let texts: Vec<String> = operands.iter().map(|&it| self.value(it)).collect::<Result<_>>()?;
         Ok(match (function, &texts[..]) {
-            (pown, [a, n]) if self.dialect == Dialect::OpenCl => format!("pown({a}, (i32){n})"),
+            (pown, [a, n]) if self.dialect != Dialect::Cuda => format!("pown({a}, (i32){n})"),
             // An `f32` cannot hold every exponent, and CUDA's own power of an integer is a loose product.
             (pown, [a, n]) => format!("({ty})pow((f64){a}, (f64)(i32){n})"),
             (

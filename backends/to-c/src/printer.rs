@@ -33,6 +33,8 @@ pub(crate) struct Printer<'m> {
     pub pointers: HashMap<ValueId, Pointer>,
     /// The parameters and variables whose memory is accessed as more than one type.
     pub mixed: HashSet<ValueId>,
+    /// How many barriers there have been, if they are printed as stops on the way to a single one.
+    pub stops: Option<usize>,
     vectors: HashMap<ValueId, BuiltIn>,
     location: Option<Location>,
 }
@@ -49,6 +51,7 @@ pub(crate) fn print(module: &Module, entry: &EntryPoint, dialect: Dialect) -> Re
         exits: HashMap::new(),
         pointers: HashMap::new(),
         mixed: crate::memory::mixed_roots(module, function),
+        stops: None,
         vectors: HashMap::new(),
         location: None,
     };
@@ -57,7 +60,7 @@ pub(crate) fn print(module: &Module, entry: &EntryPoint, dialect: Dialect) -> Re
     let (heading, name) = (dialect.heading(entry), function_name(&entry.name));
     let _ = writeln!(printer.text, "\n{heading} {name}(\n    {}\n) {{", parameters.join(",\n    "));
     printer.memories()?;
-    printer.region(&function.tree().map_err(refused)?, &[])?;
+    printer.body(&function.tree().map_err(refused)?)?;
     Ok(printer.text + "}\n")
 }
 

@@ -1,17 +1,44 @@
 //! Atomics, barriers and shuffles. An atomic that orders other accesses is a relaxed one between fences.
 
 use falx_hal::Result;
-use falx_spirv_decode::{Atomic, AtomicOp, Collective, Combine, Group, Route, Scope, Space, ValueId};
+use falx_spirv_decode::{
+    Atomic, AtomicOp, Collective, Combine, Group, Operation, Region, Route, Scope, Space, ValueId,
+};
 
 use crate::printer::Printer;
 use crate::{Dialect, unsupported};
+
+const BARRIER: &str = "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);";
 
 impl Printer<'_> {
     pub fn barrier(&mut self, scope: Scope) -> Result<()> {
         if scope != Scope::WorkGroup {
             return unsupported(scope);
         }
-        self.line(self.dialect.pick("barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);", "__syncthreads();"));
+        match &mut self.stops {
+            Some(stops) => {
+                *stops += 1;
+                let stop = *stops;
+                self.line(format_args!("stop = {stop}; goto meet; after_{stop}:;"));
+            }
+            None => self.line(self.dialect.pick(BARRIER, "__syncthreads();")),
+        }
+        Ok(())
+    }
+
+    /// Prints the body. With one barrier it is a loop, each turn of which runs from one stop to the next.
+    pub fn body(&mut self, body: &Region<'_>) -> Result<()> {
+        let instructions = self.function.order.iter().flat_map(|block| &self.function.blocks[block.0].instructions);
+        let barriers = instructions.filter(|it| matches!(it.operation, Operation::Barrier(..))).count();
+        if barriers == 0 || self.dialect != (Dialect::OpenCl { one_barrier: true }) {
+            return self.region(body, &[]);
+        }
+        self.stops = Some(0);
+        self.line("u32 stop = 0; start: switch (stop) {");
+        (1..=barriers).for_each(|stop| self.line(format_args!("case {stop}: goto after_{stop};")));
+        self.line("}");
+        self.region(body, &[])?;
+        self.line(format_args!("stop = 0; meet: {BARRIER} if (stop != 0) goto start;"));
         Ok(())
     }
 
@@ -79,7 +106,7 @@ impl Printer<'_> {
             _ => return unsupported(atomic.op),
         };
         Ok(match self.dialect {
-            Dialect::OpenCl => {
+            Dialect::OpenCl { .. } => {
                 format!("{}_{opencl}({}, {value})", if bits == 64 { "atom" } else { "atomic" }, pointer("volatile "))
             }
             Dialect::Cuda => format!("{cuda}({}, {value})", pointer("")),
