@@ -9,11 +9,11 @@ extern __shared__ __align__(16) u8 local_memory[];
 
 template <class T> INLINE T load_any(const T* from) {
     T value;
-    memcpy(&value, __builtin_assume_aligned(from, sizeof(T)), sizeof(T));
+    memcpy(&value, __builtin_assume_aligned((const void*)from, sizeof(T)), sizeof(T));
     return value;
 }
 template <class T> INLINE void store_any(T* to, T value) {
-    memcpy(__builtin_assume_aligned(to, sizeof(T)), &value, sizeof(T));
+    memcpy(__builtin_assume_aligned((void*)to, sizeof(T)), &value, sizeof(T));
 }
 
 INLINE u32 group_items() { return blockDim.x * blockDim.y * blockDim.z; }

@@ -12,7 +12,7 @@ use super::range::Space;
 use super::report::Reporter;
 use super::survey::Survey;
 use super::variants::Form;
-use super::{Call, Input, cache, dump, reduction};
+use super::{Call, Input, cache, dump, geometry, reduction};
 use crate::executor::{Program, Report, Slot};
 use crate::kernel::trace::{Stop, Traced, Tracer};
 use crate::{Device, Error, ErrorKind, Result};
@@ -147,8 +147,9 @@ impl Entry<'_, '_> {
             return Ok(Modules { main, finish: None, reporter });
         }
         let may_fault = main.inputs.iter().any(|input| matches!(input, Input::Memory(Slot::Fault)));
-        let trace = |t: &mut Tracer| reduction::trace_finish(t, self.call, may_fault);
-        let draft = self.draft(&format!("{name}_finish"), None, &mut reporter, trace)?;
+        let is_alone = geometry::finishes_alone(self.info);
+        let trace = |t: &mut Tracer| reduction::trace_finish(t, self.call, may_fault, is_alone);
+        let draft = self.draft(&format!("{name}_finish"), is_alone.then_some([1; 3]), &mut reporter, trace)?;
         let record_bytes = draft.outcome.unwrap_or_default();
         Ok(Modules { main, finish: Some((self.module(draft, form, Proved::default())?, record_bytes)), reporter })
     }

@@ -192,8 +192,13 @@ fn gather(total: usize, largest: usize, info: &DeviceInfo) -> Piece {
 
 /// The second stage of a reduction, over `partials` records.
 pub(super) fn finish(partials: usize, largest: usize, info: &DeviceInfo) -> Piece {
-    let size = width(info, 16, largest.min(info.limits.max_group_extent[0]));
-    Piece::row(1, size.min(partials.div_ceil(16).max(1)), partials)
+    let size = if finishes_alone(info) { 1 } else { width(info, 16, largest.min(info.limits.max_group_extent[0])) };
+    Piece::row(1, size.min(partials.div_ceil(4).max(1)), partials)
+}
+
+/// Whether the second stage has a single work-item. A CPU would run more on one thread anyway.
+pub(super) fn finishes_alone(info: &DeviceInfo) -> bool {
+    info.kind == DeviceKind::Cpu
 }
 
 fn split(groups: [usize; 3], size: [usize; 3], limits: &Limits) -> Result<Pieces, String> {

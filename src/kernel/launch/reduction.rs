@@ -10,6 +10,9 @@ use super::{Call, Input};
 use crate::executor::Slot;
 use crate::kernel::trace::{Address, Combiner, Operand, Traced, Tracer, Ty};
 
+/// How many records a work-item combines before it adds them to its total. A float sum would drift in a longer run.
+const RUN: u64 = 256;
+
 /// The type of each reducer with the offset of its partial result, and the size of a record.
 fn layout(t: &mut Tracer, combiners: impl Iterator<Item = Combiner>) -> (Vec<(Ty, u64)>, u64) {
     let mut size = 0;
@@ -72,8 +75,9 @@ pub(super) fn store_partials(t: &mut Tracer, reducers: &[(Operand, Combiner)], p
     Ok(())
 }
 
-/// Traces the second stage, and gives the size of a record. `may_fault` says whether the first stage can.
-pub(super) fn trace_finish(t: &mut Tracer, call: &Call<'_>, may_fault: bool) -> Traced<usize> {
+/// Traces the second stage, and gives the size of a record. `may_fault` says whether the first stage can, and
+/// `is_alone` whether this one has a single work-item.
+pub(super) fn trace_finish(t: &mut Tracer, call: &Call<'_>, may_fault: bool, is_alone: bool) -> Traced<usize> {
     let reducers: Vec<(usize, Combiner)> = (call.arguments.iter().enumerate())
         .filter_map(
             |(k, argument)| if let Kind::Reducer(_, combiner) = argument.0 { Some((k, combiner)) } else { None },
@@ -92,16 +96,21 @@ pub(super) fn trace_finish(t: &mut Tracer, call: &Call<'_>, may_fault: bool) -> 
 
     let (lane, width) = t.rank(Scope::Group);
     for ((argument, combiner), (ty, offset)) in reducers.into_iter().zip(fields) {
-        let identity = combiner.identity(t)?;
-        let mine = t.variable(identity)?;
-        t.advance((lane, count), true, |t, index| {
-            let record = record(t, scratch, index, size);
-            let partial = Operand::place(ty, t.past(&record, offset));
-            combiner.combine_into(t, &mine, mine.clone(), partial)?;
-            Ok(t.b.op(Op::Add, &[index, width]))
+        let nothing = |t: &mut Tracer| combiner.identity(t).and_then(|identity| t.variable(identity));
+        let (mine, span) = (nothing(t)?, t.b.op_with(Op::Mul, width, RUN));
+        t.advance((lane, count), true, |t, first| {
+            let (run, next) = (nothing(t)?, t.b.op(Op::Add, &[first, span]));
+            let end = t.b.op(Op::UMin, &[next, count]);
+            t.advance((first, end), true, |t, index| {
+                let record = record(t, scratch, index, size);
+                let partial = Operand::place(ty, t.past(&record, offset));
+                combiner.combine_into(t, &run, run.clone(), partial)?;
+                Ok(t.b.op(Op::Add, &[index, width]))
+            })?;
+            combiner.combine_into(t, &mine, mine.clone(), run).map(|()| next)
         })?;
-        let total = t.reduce(Scope::Group, mine, combiner)?;
-        let total = t.variable(total)?;
+        let total =
+            if is_alone { mine } else { t.reduce(Scope::Group, mine, combiner).and_then(|it| t.variable(it))? };
 
         let name = call.definition.parameters[argument];
         let result = address(t.global_memory(name, call.slot(argument), false));
