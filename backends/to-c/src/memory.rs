@@ -81,8 +81,9 @@ impl<'m> Printer<'m> {
             return Ok(format!("{} {name}", self.type_of(parameter)?));
         };
         self.add_root(parameter);
-        if (self.dialect, space) == (Dialect::Cuda, Space::Local) {
-            return Ok(format!("u32 start_of_{name}"));
+        if space == Space::Local {
+            // A driver aligns local memory only for the parameter's type.
+            return Ok(format!("{} start_of_{name}", self.dialect.pick("local uint4*", "u32")));
         }
         let restrict = if self.function.no_alias.contains(&parameter) {
             self.dialect.pick("restrict ", "__restrict__ ")
@@ -92,7 +93,7 @@ impl<'m> Printer<'m> {
         Ok(format!("{}{}* {restrict}{name}", self.dialect.qualifier(space)?, self.type_name(pointee)?))
     }
 
-    /// Declares the local and private variables, and says what CUDA must be told of the parameters.
+    /// Declares the local and private variables, and makes aligned pointers of the parameters.
     pub fn memories(&mut self) -> Result<()> {
         for (id, variable) in self.variables().filter(|it| it.1.space != Space::Constant) {
             if variable.initializer.is_some() {
@@ -103,12 +104,16 @@ impl<'m> Printer<'m> {
             self.line(format_args!("{class}u8 {}[{bytes}] __attribute__((aligned({align})));", self.name(id)));
             self.add_root(id);
         }
-        for &parameter in self.dialect.pick(&[][..], &self.function.parameters) {
+        for &parameter in &self.function.parameters {
             let Some((space, pointee)) = self.module.types.pointer(self.module[parameter].ty) else { continue };
             let (name, ty) = (self.name(parameter), self.type_name(pointee)?);
-            self.line(match space {
-                Space::Local => format!("{ty}* {name} = ({ty}*)(local_memory + (start_of_{name} & ~15u));"),
-                _ => format!("{name} = ({ty}*)__builtin_assume_aligned({name}, 16);"),
+            self.line(match (self.dialect, space) {
+                (Dialect::OpenCl { .. }, Space::Local) => format!("local {ty}* {name} = (local {ty}*)start_of_{name};"),
+                (Dialect::OpenCl { .. }, _) => continue,
+                (Dialect::Cuda, Space::Local) => {
+                    format!("{ty}* {name} = ({ty}*)(local_memory + (start_of_{name} & ~15u));")
+                }
+                (Dialect::Cuda, _) => format!("{name} = ({ty}*)__builtin_assume_aligned({name}, 16);"),
             });
         }
         Ok(())

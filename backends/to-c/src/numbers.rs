@@ -21,6 +21,17 @@ impl Printer<'_> {
         Ok(format!("{} {symbol} {}", self.read_as(number, a)?, self.read_as(number, b)?))
     }
 
+    fn float_bits(&self, value: ValueId) -> Result<String> {
+        Ok(self.dialect.reinterpret(&format!("u{}", self.bits(value)), &self.value(value)?))
+    }
+
+    /// Changes the sign of a float through its bits. NVIDIA's instructions for that change a NaN's payload too.
+    fn with_sign(&self, value: ValueId, change: impl FnOnce(String, String) -> Result<String>) -> Result<String> {
+        let bits = self.bits(value);
+        let changed = change(self.float_bits(value)?, self.literal(&format!("u{bits}"), 1 << (bits - 1)))?;
+        Ok(self.dialect.reinterpret(self.type_of(value)?, &changed))
+    }
+
     pub fn arithmetic(&self, operation: &Operation, result: ValueId) -> Result<String> {
         let ty = self.type_of(result)?;
         match *operation {
@@ -28,7 +39,23 @@ impl Printer<'_> {
             Operation::Bitcast(value) => Ok(self.dialect.reinterpret(ty, &self.value(value)?)),
             Operation::Unary(UnaryOp::Not, value) if ty == "bool" => Ok(format!("!{}", self.value(value)?)),
             Operation::Unary(UnaryOp::Not, value) => Ok(format!("~{}", self.read_as(Number::Unsigned, value)?)),
-            Operation::Unary(UnaryOp::FNegate, value) => Ok(format!("-{}", self.value(value)?)),
+            Operation::Unary(UnaryOp::FNegate, value) => {
+                self.with_sign(value, |bits, sign| Ok(format!("{bits} ^ {sign}")))
+            }
+            Operation::Math(Math::fabs, ref operands) => {
+                self.with_sign(operands[0], |bits, sign| Ok(format!("{bits} & ~{sign}")))
+            }
+            Operation::Math(Math::copysign, ref operands) => self.with_sign(operands[0], |bits, sign| {
+                Ok(format!("({bits} & ~{sign}) | ({} & {sign})", self.float_bits(operands[1])?))
+            }),
+            Operation::Int { op: op @ (IntOp::Add | IntOp::Sub | IntOp::Mul), operands, .. } if ty == "u16" => {
+                let symbol = match op {
+                    IntOp::Add => "+",
+                    IntOp::Sub => "-",
+                    _ => "*",
+                };
+                Ok(format!("in_32_bits({})", self.infix(Number::Unsigned, symbol, operands)?))
+            }
             Operation::Int { op, operands, .. } => {
                 let (number, symbol) = match op {
                     IntOp::Add => (Number::Unsigned, "+"),
@@ -141,9 +168,9 @@ impl Printer<'_> {
             // An `f32` cannot hold every exponent, and CUDA's own power of an integer is a loose product.
             (pown, [a, n]) => format!("({ty})pow((f64){a}, (f64)(i32){n})"),
             (
-                fmod | fma | fmin | fmax | fabs | copysign | floor | ceil | trunc | round | rint | sqrt | rsqrt | cbrt
-                | exp | exp2 | expm1 | log | log2 | log10 | log1p | pow | hypot | sin | cos | tan | asin | acos | atan
-                | atan2 | sinh | cosh | tanh | asinh | acosh | atanh | erf | erfc,
+                fmod | fma | fmin | fmax | floor | ceil | trunc | round | rint | sqrt | rsqrt | cbrt | exp | exp2
+                | expm1 | log | log2 | log10 | log1p | pow | hypot | sin | cos | tan | asin | acos | atan | atan2
+                | sinh | cosh | tanh | asinh | acosh | atanh | erf | erfc,
                 _,
             ) => format!(
                 "{function:?}{}({})",

@@ -16,8 +16,20 @@ typedef u32 __attribute__((may_alias)) any_u32;
 typedef u64 __attribute__((may_alias)) any_u64;
 typedef f32 __attribute__((may_alias)) any_f32;
 
-// OpenCL C 1.2 has no fence that reaches beyond a work-group.
 #if defined(__NV_CL_C_VERSION) || defined(cl_nv_pragma_unroll)
+#define NVIDIA
+#endif
+
+// NVIDIA's assembler gives 32768 for the 16-bit negation of -32768, so it must not see that operation.
+u32 in_32_bits(u32 value) {
+#ifdef NVIDIA
+    asm("" : "+r"(value));
+#endif
+    return value;
+}
+
+// OpenCL C 1.2 has no fence that reaches beyond a work-group.
+#ifdef NVIDIA
 #define FENCE() asm volatile("membar.gl;" ::: "memory")
 #elif defined(__clang__)
 #define FENCE() __atomic_thread_fence(__ATOMIC_SEQ_CST)

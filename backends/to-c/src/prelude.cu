@@ -16,6 +16,12 @@ template <class T> INLINE void store_any(T* to, T value) {
     memcpy(__builtin_assume_aligned((void*)to, sizeof(T)), &value, sizeof(T));
 }
 
+// NVIDIA's assembler gives 32768 for the 16-bit negation of -32768, so it must not see that operation.
+INLINE u32 in_32_bits(u32 value) {
+    asm("" : "+r"(value));
+    return value;
+}
+
 INLINE u32 group_items() { return blockDim.x * blockDim.y * blockDim.z; }
 INLINE u32 local_index() { return (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x; }
 INLINE u32 warp_items() { return min(32u, group_items() - (local_index() & ~31u)); }
