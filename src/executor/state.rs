@@ -66,6 +66,8 @@ pub(super) struct Command {
     pub pending: Pending,
     /// The lane that it has started in.
     pub lane: Option<Lane>,
+    /// The lane of its latest transfer, until it starts.
+    pub transfer_lane: Option<Lane>,
     pub membership: Option<Membership>,
     /// The buffer that lists it among its claims.
     pub claimed: Option<BufferId>,
@@ -161,6 +163,7 @@ impl State {
         }
         let command = self.command(id);
         (command.pending, command.lane, command.untraced) = (pending, None, is_in_callback());
+        command.transfer_lane = None;
         let fresh = Outcome::new(id, is_profiled);
         match command.outcome.as_mut().and_then(Arc::get_mut) {
             Some(spare) => *spare = fresh,
@@ -190,7 +193,7 @@ impl State {
                 Action::Start { command, skip, awaited } => self.start(command, skip, awaited),
                 Action::Await(command) if hasten => self.hasten(command),
                 Action::Await(_) => {}
-                Action::Transfer(transfer) => self.start_transfer(transfer),
+                Action::Transfer(transfer) => self.start_transfer(transfer, hasten),
                 Action::Withdrawn { command, cause } => self.retire(command, cause),
                 Action::Free(buffer) => self.free(buffer),
             }
@@ -210,6 +213,7 @@ impl State {
 
     fn start(&mut self, id: CommandId, skip: bool, awaited: bool) {
         let command = self.command(id);
+        command.transfer_lane = None;
         match std::mem::take(&mut command.pending) {
             Pending::Nothing => {
                 let now = Profile::now();

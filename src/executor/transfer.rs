@@ -8,6 +8,7 @@ use super::host_pool::HostJob;
 use super::job::{Step, Subject, Use};
 use super::outcome::Failure;
 use super::state::State;
+use super::wait::Target;
 use crate::Result;
 
 /// A transfer that no device takes part in.
@@ -34,7 +35,8 @@ impl HostTransfer {
 }
 
 impl State {
-    pub(super) fn start_transfer(&mut self, transfer: Transfer) {
+    /// With `hasten` off no worker is woken for it.
+    pub(super) fn start_transfer(&mut self, transfer: Transfer, hasten: bool) {
         if self.observer.is_some() {
             self.observe_transfer(&transfer);
         }
@@ -48,16 +50,16 @@ impl State {
         };
         match (transfer.from.filter(|from| !from.is_host()), to) {
             (None, Some(to)) => self.push_host_job(HostJob::Transfer(HostTransfer { transfer, from, to })),
-            (Some(device), _) => self.push_device_transfer(transfer, device, to),
+            (Some(device), _) => self.push_device_transfer(transfer, device, to, hasten),
             (None, None) => {
                 let device = transfer.to;
-                self.push_device_transfer(transfer, device, from);
+                self.push_device_transfer(transfer, device, from, hasten);
             }
         }
     }
 
     /// Starts a transfer between a device's memory and `host`, or a fill of the former with zeros.
-    fn push_device_transfer(&mut self, transfer: Transfer, memory: Memory, host: Option<HostAddress>) {
+    fn push_device_transfer(&mut self, transfer: Transfer, memory: Memory, host: Option<HostAddress>, hasten: bool) {
         let untraced = self.record(transfer.command).untraced;
         let mut job = self.new_job(untraced);
         let replicas = &self.buffer(transfer.buffer).memories.replicas;
@@ -82,8 +84,14 @@ impl State {
             job.uses.push(Use { buffer: transfer.buffer, replica: index, writes: upload });
         }
         let lane = device.transfers.get().expect("the first queue made the lane").id;
+        // A thread that waits for the command runs the fence itself, which is quicker than waking the lane's.
+        let command = transfer.command;
+        let has_waiter =
+            self.blocked.iter().any(|it| matches!(it.target, Target::Command(target) if target == command));
+        self.progressed |= has_waiter;
+        self.command(command).transfer_lane = Some(lane);
         job.subject = Some(Subject::Transfer(transfer));
-        self.push_job(lane, job, true);
+        self.push_job(lane, job, hasten && !has_waiter);
     }
 
     pub(super) fn complete_transfer(&mut self, transfer: Transfer, result: Result<(), Failure>) {

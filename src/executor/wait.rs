@@ -50,7 +50,11 @@ impl State {
     pub(super) fn lane_in_the_way(&self, target: &Target) -> Option<Lane> {
         match *target {
             Target::Command(command) | Target::Quiet(command) => {
-                std::iter::once(command).chain(self.scheduler.blockers(command)).find_map(|id| self.record(id).lane)
+                let is_busy = |lane: &Lane| self.lanes.get(lane.0).is_some_and(|it| !it.is_idle());
+                let fetching =
+                    self.record(command).transfer_lane.filter(|_| self.scheduler.is_touching_memory(command));
+                let mut running = std::iter::once(command).chain(self.scheduler.blockers(command));
+                running.find_map(|id| self.record(id).lane).or(fetching.filter(is_busy))
             }
             Target::Queue { lane, .. } | Target::Retired(lane, _) => Some(lane),
         }
