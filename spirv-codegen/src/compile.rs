@@ -11,6 +11,9 @@ pub struct Assumptions {
     pub constants: Vec<(u32, u64)>,
     /// The checks that cannot fail.
     pub proved: Proved,
+    /// Whether a work-item takes several indices, so that its accesses are best made together. Its memories do not
+    /// overlap.
+    pub takes_several: bool,
 }
 
 /// A module, and what the host must know to launch it.
@@ -107,6 +110,9 @@ pub fn compile(kernel: Verified, target: &Target, assumptions: &Assumptions) -> 
     require_room(&mut kernel, target)?;
     kernel = passes::index_by_elements(kernel);
     passes::tidy(&mut kernel, Facts::Use);
+    if assumptions.takes_several {
+        passes::batch_accesses(&mut kernel);
+    }
     kernel = passes::disguise(kernel);
 
     let local_bytes = bytes_in(&kernel, Space::Local);

@@ -1,5 +1,6 @@
 //! The passes, one to a file.
 
+mod batch;
 mod contain;
 mod disguise;
 mod elements;
@@ -15,6 +16,7 @@ mod specialize;
 mod uniformity;
 mod vote;
 
+pub(crate) use batch::batch_accesses;
 pub(crate) use contain::contain_faults;
 pub(crate) use disguise::disguise;
 pub(crate) use elements::index_by_elements;

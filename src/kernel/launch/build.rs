@@ -181,7 +181,8 @@ impl Entry<'_, '_> {
     fn module<T>(&self, draft: Draft<T>, form: &Form, proved: Proved) -> Result<Module> {
         let constant =
             |(number, input): (u32, &Input)| Some((number, input.constant(form, &self.call.arguments, self.space)?));
-        let assumptions = Assumptions { constants: (0..).zip(&draft.inputs).filter_map(constant).collect(), proved };
+        let constants = (0..).zip(&draft.inputs).filter_map(constant).collect();
+        let assumptions = Assumptions { constants, proved, takes_several: form.layout.share.count() > 1 };
         let compiled =
             compile(draft.kernel, &target(self.info), &assumptions).map_err(|refusal| self.refused(refusal))?;
         let inputs = compiled.parameters.iter().map(|&purpose| Input::of(purpose, &draft.inputs)).collect();

@@ -44,7 +44,7 @@ fn compile(module: &ir::Kernel, kernels: &[Kernel], device: &DeviceInfo) -> Resu
         each.reduce(|a, b| *a.start().min(b.start())..=*a.end().max(b.end())).unwrap_or(0..=0)
     };
     let proved = proof.verdict(&mut Workspace::default(), hull).0.clone();
-    falx_spirv_codegen::compile(module, &target, &Assumptions { proved, constants: Vec::new() })
+    falx_spirv_codegen::compile(module, &target, &Assumptions { proved, ..Assumptions::default() })
 }
 
 impl Kernels {
