@@ -63,8 +63,8 @@ impl Delivery {
     ///
     /// The block has been filled, and the caller has not been told that the copy has ended.
     pub unsafe fn make(&self, context: &Context) {
-        // SAFETY: the block is kept until this has been done, and the caller's memory is lent until then.
         self.done.call_once(|| {
+            // SAFETY: the block is kept until this has been done, and the caller's memory is lent until then.
             context.unless_lost(|| unsafe { boxes::copy_on_host(self.sides[0], self.sides[1], self.extent) })
         });
     }

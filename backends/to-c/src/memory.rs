@@ -32,10 +32,8 @@ pub(crate) fn mixed_roots(module: &Module, function: &Function) -> HashSet<Value
                 | Operation::Store { pointer, .. }
                 | Operation::Atomic(Atomic { pointer, .. })),
                 _,
-            ) => {
-                if *types.entry(root(pointer)).or_insert(module[pointer].ty) != module[pointer].ty {
-                    mixed.insert(root(pointer));
-                }
+            ) if *types.entry(root(pointer)).or_insert(module[pointer].ty) != module[pointer].ty => {
+                mixed.insert(root(pointer));
             }
             _ => {}
         }
