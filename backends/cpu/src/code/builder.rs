@@ -74,7 +74,11 @@ impl Builder {
             _ => matches!(kind, Kind::Constant(_) | Kind::Word(_)),
         };
         let mut depth = if is_constant { 0 } else { self.scopes.len() - 1 };
-        let earliest = args.iter().map(|&arg| self.depth(arg)).max().unwrap_or(0);
+        let earliest = match kind {
+            // It may trap where its operands have not been checked.
+            Kind::Op(op) if op.divides() => depth,
+            _ => args.iter().map(|&arg| self.depth(arg)).max().unwrap_or(0),
+        };
         for scope in (earliest + 1..=depth).rev().take_while(|&scope| !self.scopes[scope].is_rare) {
             if self.scopes[scope].is_loop {
                 depth = scope - 1;

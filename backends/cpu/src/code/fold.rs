@@ -21,7 +21,7 @@ impl Builder {
                 let scalar = self.op_to(op, ty, &scalars);
                 self.splat(scalar)
             }
-            _ if op.divides() => self.pinned(Kind::Op(op), ty, is_vector, args),
+
             _ => self.pure(Kind::Op(op), ty, is_vector, args),
         }
     }

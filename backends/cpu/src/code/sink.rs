@@ -90,9 +90,10 @@ impl Sinker<'_> {
 
     fn place(&mut self, value: Value, scope: usize) {
         let (inst, uses) = (&self.code[value], std::mem::take(&mut self.uses[value.0]));
-        let is_pure =
-            matches!(inst.kind, Kind::Ramp(_) | Kind::Pack | Kind::Lane(_) | Kind::Any | Kind::All | Kind::Bits)
-                || matches!(inst.kind, Kind::Op(op) if !op.divides());
+        let is_pure = matches!(
+            inst.kind,
+            Kind::Op(_) | Kind::Ramp(_) | Kind::Pack | Kind::Lane(_) | Kind::Any | Kind::All | Kind::Bits
+        );
         let mut homes = uses.rare;
         if !is_pure || uses.has_usual || self.scopes[scope].rare.is_some() {
             let mut home = uses.all.filter(|_| is_pure).unwrap_or(scope);

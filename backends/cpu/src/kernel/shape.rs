@@ -3,7 +3,7 @@
 //! A fact about a value covers only the work-items that are active where it is used. So the counter of a loop is
 //! uniform even if they leave in different turns, and what they take out of the loop is not.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Construct, End, Form, Inst, Kernel, Kind, Label, Node, Region, Storage, Value};
 use crate::op::Op;
@@ -49,7 +49,14 @@ pub(crate) struct Shapes {
 
 impl Shapes {
     pub fn of(kernel: &Kernel, body: &Region, across: Across) -> Self {
-        let mut analysis = Analysis { kernel, across, shapes: Self::default(), open: Vec::new(), changed: true };
+        let mut analysis = Analysis {
+            kernel,
+            across,
+            shapes: Self::default(),
+            open: Vec::new(),
+            personal: FxHashSet::default(),
+            changed: true,
+        };
         while std::mem::take(&mut analysis.changed) {
             analysis.region(body);
         }
@@ -88,6 +95,8 @@ struct Analysis<'k> {
     across: Across,
     shapes: Shapes,
     open: Vec<&'k Construct>,
+    /// The roots that work-items may write differently. In the other private ones, they all have the same.
+    personal: FxHashSet<usize>,
     changed: bool,
 }
 
@@ -96,6 +105,14 @@ impl<'k> Analysis<'k> {
         for node in &region.nodes {
             match node {
                 Node::Inst(inst) => {
+                    if let Kind::Store(access) | Kind::Atomic(access, _) = inst.kind
+                        && (matches!(inst.kind, Kind::Atomic(..))
+                            || !self.is_uniform(inst)
+                            || self.open.iter().any(|it| self.shapes.flow(it.label).gathers))
+                    {
+                        let is_private = matches!(self.kernel.roots[access.root].storage, Storage::Private { .. });
+                        self.changed |= is_private && self.personal.insert(access.root);
+                    }
                     if let Some(result) = inst.result {
                         self.shapes.values.insert(result, self.inst(inst, result));
                     }
@@ -152,14 +169,18 @@ impl<'k> Analysis<'k> {
         }
     }
 
+    fn is_uniform(&self, inst: &Inst) -> bool {
+        inst.args.iter().all(|&arg| self.shapes.value(arg) == Shape::UNIFORM)
+    }
+
     fn inst(&self, inst: &Inst, result: Value) -> Shape {
-        let is_uniform = inst.args.iter().all(|&arg| self.shapes.value(arg) == Shape::UNIFORM);
+        let is_uniform = self.is_uniform(inst);
         let holds = match (inst.kind, self.across) {
             (Kind::LocalId(0), Across::Bundle) => return Shape::Linear(1),
             (Kind::LocalId(_), across) => across == Across::Bundle,
             (Kind::Op(op), Across::Bundle) if !is_uniform => return self.operation(op, inst, result),
             (Kind::Load(access), across) => match self.kernel.roots[access.root].storage {
-                Storage::Private { .. } => false,
+                Storage::Private { is_kept, .. } if is_kept || self.personal.contains(&access.root) => false,
                 Storage::Constant(_) => is_uniform,
                 _ => is_uniform && across == Across::Bundle,
             },

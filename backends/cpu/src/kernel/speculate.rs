@@ -7,7 +7,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Across, Construct, End, Form, Inst, Kernel, Kind, Label, Node, Region, Shapes, Storage, Value, Values};
-use crate::op::Op;
+use crate::op::{Atomic, Op};
 
 /// The most checkpoints in a segment. Each takes a copy of the scalar code that follows it.
 const CHECKPOINTS: usize = 4;
@@ -54,26 +54,36 @@ fn attempt(kernel: &Kernel, segment: &Region, most_checkpoints: usize) -> Option
     });
     let mut region = segment.clone();
     pass.region(&mut region, &mut true);
+    // Scalar code that goes on from a checkpoint needs values that vector code alone would not.
     let mut used = FxHashSet::default();
-    region.walk(&mut |node| match node {
+    (if pass.checkpoints.is_empty() { &region } else { segment }).walk(&mut |node| match node {
         Node::Inst(inst) => used.extend(inst.args.iter().copied()),
         Node::Construct(it) => used.extend(it.regions.iter().flat_map(|it| it.end.args()).chain(&it.args).copied()),
     });
     // A work-item that spins on an atomic may be waiting for a neighbour, which would be waiting for it.
-    let is_used = |inst: &Inst| inst.result.is_some_and(|old| used.contains(&old));
-    let may_spin = loops_over(&region, false, &|inst| matches!(inst.kind, Kind::Atomic(..)) && is_used(inst));
+    let may_spin = drop_unused_olds(&mut region, &used, false);
     let shapes = (!may_spin && region.end != End::GiveUp).then(|| Shapes::of(kernel, &region, Across::Bundle))?;
     Some(Speculated { region, shapes, checkpoints: pass.checkpoints })
 }
 
-/// Whether a loop has such an instruction.
-fn loops_over(region: &Region, is_in_loop: bool, test: &impl Fn(&Inst) -> bool) -> bool {
-    region.nodes.iter().any(|node| match node {
-        Node::Inst(inst) => is_in_loop && test(inst),
-        Node::Construct(it) => {
-            it.regions.iter().any(|inner| loops_over(inner, is_in_loop || it.form == Form::Loop, test))
+/// Takes away the results of the atomic updates that nothing uses. Says whether a loop uses that of any atomic.
+fn drop_unused_olds(region: &mut Region, used: &FxHashSet<Value>, is_in_loop: bool) -> bool {
+    let mut uses = false;
+    for node in &mut region.nodes {
+        match node {
+            Node::Inst(Inst { kind: Kind::Atomic(_, what), result, .. }) => {
+                let is_used = result.is_some_and(|old| used.contains(&old));
+                result.take_if(|_| !is_used && matches!(what, Atomic::Update(_)));
+                uses |= is_used && is_in_loop;
+            }
+            Node::Inst(_) => {}
+            Node::Construct(it) => {
+                let is_in_loop = is_in_loop || it.form == Form::Loop;
+                it.regions.iter_mut().for_each(|inner| uses |= drop_unused_olds(inner, used, is_in_loop));
+            }
         }
-    })
+    }
+    uses
 }
 
 struct Speculation<'k> {

@@ -1,32 +1,43 @@
 //! Scalar tests that show all the lanes of a condition to agree, from the first and last lanes of a ramp.
 
 use super::Vectorizer;
+use super::guess::{BUDGET, Guess};
 use crate::code::{Kind, Value};
 use crate::op::{Op, Type};
 
-/// How many levels of `And` and `Or` are looked through.
-const DEPTH: usize = 6;
-/// The steepest ramp that is looked at, whose span still fits any type with room to spare.
-const STRIDE: u64 = 1 << 20;
-
 impl Vectorizer<'_> {
-    /// A scalar that holds only if every lane of the condition is `truth`, and nearly always if they are.
+    /// A scalar that holds only if every lane of the condition is `truth`, and usually if they are.
     pub(super) fn surely(&mut self, condition: Value, truth: bool) -> Option<Value> {
-        self.surely_within(condition, truth, DEPTH)
+        self.surely_within(condition, truth, &mut { BUDGET })
     }
 
-    fn surely_within(&mut self, condition: Value, truth: bool, depth: usize) -> Option<Value> {
+    pub(super) fn surely_within(&mut self, condition: Value, truth: bool, budget: &mut usize) -> Option<Value> {
+        *budget = budget.checked_sub(1)?;
         let inst = self.b.code[condition].clone();
         match inst.kind {
             Kind::Ramp(_) => Some(self.is(inst.args[0], truth)),
-            Kind::Op(Op::Not) => self.surely_within(inst.args[0], !truth, depth),
-            Kind::Op(op @ (Op::And | Op::Or)) if depth > 0 => {
-                let first = self.surely_within(inst.args[0], truth, depth - 1)?;
-                let second = self.surely_within(inst.args[1], truth, depth - 1)?;
+            Kind::Op(Op::Not) => self.surely_within(inst.args[0], !truth, budget),
+            Kind::Op(op @ (Op::And | Op::Or)) => {
+                let first = self.surely_within(inst.args[0], truth, budget)?;
+                let second = self.surely_within(inst.args[1], truth, budget)?;
                 Some(self.b.op(if truth == (op == Op::And) { Op::And } else { Op::Or }, &[first, second]))
             }
-            Kind::Op(op @ (Op::Eq | Op::ULt | Op::SLt)) => self.compared(op, [inst.args[0], inst.args[1]], truth),
+            Kind::Op(op @ (Op::Eq | Op::ULt | Op::SLt)) => {
+                let sides = [self.guess(inst.args[0], budget)?, self.guess(inst.args[1], budget)?];
+                let test = self.compared(op, sides, truth)?;
+                Some(sides.iter().fold(test, |test, side| self.b.op(Op::And, &[side.holds, test])))
+            }
             _ => None,
+        }
+    }
+
+    /// Whether `surely` fails only in the bundles that disagree, or nearly so: it needs no guess.
+    pub(super) fn is_exact(&self, condition: Value) -> bool {
+        let inst = &self.b.code[condition];
+        match inst.kind {
+            Kind::Op(Op::Not) => self.is_exact(inst.args[0]),
+            Kind::Op(_) => inst.args.iter().all(|&arg| matches!(self.b.code[arg].kind, Kind::Ramp(_))),
+            _ => true,
         }
     }
 
@@ -34,18 +45,19 @@ impl Vectorizer<'_> {
         if truth { condition } else { self.b.not(condition) }
     }
 
-    fn compared(&mut self, op: Op, [left, right]: [Value; 2], truth: bool) -> Option<Value> {
-        let (ramp, bound, is_left) = match (self.b.code[left].kind, self.b.code[right].kind) {
-            (Kind::Ramp(_), Kind::Ramp(0)) => (left, right, true),
-            (Kind::Ramp(0), Kind::Ramp(_)) => (right, left, false),
+    /// `surely` for a test of two ramps.
+    pub(super) fn compared(&mut self, op: Op, [left, right]: [Guess; 2], truth: bool) -> Option<Value> {
+        let (ramp, bound, is_left) = match (left.stride, right.stride) {
+            (0, 0) => {
+                let test = self.b.op(op, &[left.first, right.first]);
+                return Some(self.is(test, truth));
+            }
+            (_, 0) => (left, right, true),
+            (0, _) => (right, left, false),
             _ => return None,
         };
-        let Kind::Ramp(stride) = self.b.code[ramp].kind else { return None };
-        if stride == 0 || stride.unsigned_abs() > STRIDE {
-            return None;
-        }
-        let (low, span) = self.extent(self.b.code[ramp].args[0], stride, op == Op::SLt);
-        let bound = self.unsigned(self.b.code[bound].args[0], op == Op::SLt);
+        let (low, span) = self.extent(ramp.first, ramp.stride, op == Op::SLt);
+        let bound = self.unsigned(bound.first, op == Op::SLt);
         Some(match (op, is_left, truth) {
             (Op::Eq, _, true) => self.b.constant(Type::Bool, 0),
             (Op::Eq, _, false) => {
@@ -81,7 +93,7 @@ impl Vectorizer<'_> {
     }
 
     fn has_room(&mut self, low: Value, span: u64) -> Value {
-        self.b.op_with(Op::ULt, low, span.wrapping_neg())
+        if span == 0 { self.b.constant(Type::Bool, 1) } else { self.b.op_with(Op::ULt, low, span.wrapping_neg()) }
     }
 
     /// Whether `low + span < bound` without wrapping. The work on the bound can often leave the loop.

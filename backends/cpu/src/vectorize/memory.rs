@@ -1,6 +1,7 @@
 //! Accesses: one for a bundle whose lanes are all active and side by side, and else one for each lane.
 
 use super::Vectorizer;
+use super::guess::BUDGET;
 use crate::code::{Kind, Node, Value};
 use crate::frame;
 use crate::kernel::{self, Access, Inst, Shape, Storage};
@@ -68,78 +69,86 @@ impl Vectorizer<'_> {
         self.b.op(Op::Select, &[is_active, address, sink])
     }
 
-    /// Runs `whole` if the lanes are side by side and all active, and else `each`.
-    fn either(&mut self, is_contiguous: bool, whole: impl FnOnce(&mut Self), each: impl FnOnce(&mut Self)) {
-        match (is_contiguous, self.mask) {
-            (false, _) => each(self),
-            (true, None) => whole(self),
-            (true, Some(mask)) => {
-                let is_full = self.b.all(mask);
-                self.b.open();
-                whole(self);
-                let first = self.b.close();
-                self.b.open();
-                self.b.push(Node::Rare);
-                each(self);
-                let second = self.b.close();
-                self.b.push(Node::If(is_full, [first, second]));
+    /// The address of the first lane, and a scalar that says when the lanes are side by side and all active.
+    fn contiguous(&mut self, access: Access, offset: kernel::Value) -> Option<(Value, Value)> {
+        let root = &self.kernel.roots[access.root];
+        let (address, holds) = match self.stride(access, offset) {
+            Some(stride) if stride == i64::from(access.bytes) => {
+                (self.address(access, offset, 0), self.b.constant(Type::Bool, 1))
             }
-        }
+            None if !matches!(root.storage, Storage::Private { .. }) => {
+                let offsets = self.vector(offset);
+                let guess = self.guess(offsets, &mut { BUDGET }).filter(|it| it.stride == i64::from(access.bytes))?;
+                let start = self.b.word(root.word, Type::I64);
+                (self.b.op(Op::Add, &[start, guess.first]), guess.holds)
+            }
+            _ => return None,
+        };
+        let is_full = self.mask.map(|mask| self.b.all(mask));
+        Some((address, self.b.within(is_full, holds)))
+    }
+
+    fn either(&mut self, condition: Value, usual: impl FnOnce(&mut Self), rare: impl FnOnce(&mut Self)) {
+        self.b.open();
+        usual(self);
+        let first = self.b.close();
+        self.b.open();
+        self.b.push(Node::Rare);
+        rare(self);
+        let second = self.b.close();
+        self.b.push(Node::If(condition, [first, second]));
+    }
+
+    fn gather(&mut self, access: Access, offset: kernel::Value, ty: Type) -> Value {
+        let lanes = 0..self.b.code.lanes;
+        let lane = |lane| {
+            let address = self.masked_address(access, offset, lane);
+            self.b.load(address, access.bytes, ty, false)
+        };
+        let lanes: Vec<_> = lanes.map(lane).collect();
+        self.b.pure(Kind::Pack, ty, true, &lanes)
     }
 
     pub(super) fn load(&mut self, access: Access, offset: kernel::Value, result: kernel::Value) -> Value {
-        let (ty, is_vector, count) = (self.kernel.ty(result), self.is_vector(result), self.b.code.lanes);
-        let whole = |this: &mut Self| {
-            let address = this.address(access, offset, 0);
-            this.b.load(address, access.bytes, ty, is_vector)
-        };
-        let each = |this: &mut Self| {
-            let lane = |lane| {
-                let address = this.masked_address(access, offset, lane);
-                this.b.load(address, access.bytes, ty, false)
-            };
-            let lanes: Vec<_> = (0..count).map(lane).collect();
-            this.b.pure(Kind::Pack, ty, true, &lanes)
-        };
-        let is_contiguous = self.stride(access, offset) == Some(access.bytes.into());
-        match (is_contiguous, self.mask) {
-            _ if !is_vector => {
-                // Straight after the load, the two are one instruction. If nothing wants the vector, it is pruned.
-                let value = whole(self);
-                self.b.splat(value);
-                value
-            }
-            (true, None) => whole(self),
-            (false, _) => each(self),
-            (true, Some(_)) => {
-                let loaded = self.b.variable(ty, true);
-                let keep = |this: &mut Self, load: &dyn Fn(&mut Self) -> Value| {
-                    let value = load(this);
-                    this.b.set(loaded, value);
-                };
-                self.either(true, |this| keep(this, &whole), |this| keep(this, &each));
-                self.b.get(loaded)
-            }
+        let ty = self.kernel.ty(result);
+        if !self.is_vector(result) {
+            let address = self.address(access, offset, 0);
+            let value = self.b.load(address, access.bytes, ty, false);
+            // Straight after the load, the two are one instruction. If nothing wants the vector, it is pruned.
+            self.b.splat(value);
+            return value;
         }
+        let Some((address, holds)) = self.contiguous(access, offset) else { return self.gather(access, offset, ty) };
+        if self.b.code.bits(holds) == Some(1) {
+            return self.b.load(address, access.bytes, ty, true);
+        }
+        let loaded = self.b.variable(ty, true);
+        let whole = |this: &mut Self| {
+            let value = this.b.load(address, access.bytes, ty, true);
+            this.b.set(loaded, value);
+        };
+        self.either(holds, whole, |this| {
+            let value = this.gather(access, offset, ty);
+            this.b.set(loaded, value);
+        });
+        self.b.get(loaded)
     }
 
     pub(super) fn store(&mut self, access: Access, offset: kernel::Value, value: kernel::Value) {
-        let stride = self.stride(access, offset);
-        if stride == Some(0) && self.shapes.value(value) == Shape::UNIFORM {
+        if self.stride(access, offset) == Some(0) && self.shapes.value(value) == Shape::UNIFORM {
             let (address, value) = (self.address(access, offset, 0), self.held(value));
             return self.b.store(address, access.bytes, value);
         }
-        let whole = |this: &mut Self| {
-            let (address, value) = (this.address(access, offset, 0), this.vector(value));
-            this.b.store(address, access.bytes, value);
-        };
-        let each = |this: &mut Self| {
+        let scatter = |this: &mut Self| {
             for lane in 0..this.b.code.lanes {
                 let (address, value) = (this.masked_address(access, offset, lane), this.lane(value, lane));
                 this.b.store(address, access.bytes, value);
             }
         };
-        self.either(stride == Some(access.bytes.into()), whole, each);
+        let Some((address, holds)) = self.contiguous(access, offset) else { return scatter(self) };
+        let value = self.vector(value);
+        let whole = |this: &mut Self| this.b.store(address, access.bytes, value);
+        if self.b.code.bits(holds) == Some(1) { whole(self) } else { self.either(holds, whole, scatter) }
     }
 
     /// Gives the old values. For a store they mean nothing.
@@ -159,6 +168,15 @@ impl Vectorizer<'_> {
         if self.b.code.lanes == 1 {
             return lane(self, 0);
         }
+        if let (Atomic::Update(op), None, Some(0), false) =
+            (what, inst.result, self.stride(access, inst.args[0]), ty.is_float())
+        {
+            let (address, total) = (self.address(access, inst.args[0], 0), self.total(op, inst.args[1]));
+            return match is_global {
+                true => self.b.pinned(Kind::Atomic(what), ty, false, &[address, total]),
+                false => self.unshared_atomic(address, what, ty, &[total]),
+            };
+        }
         let mut olds = Vec::new();
         for k in 0..self.b.code.lanes {
             let Some(mask) = self.mask.filter(|_| is_global) else {
@@ -174,6 +192,33 @@ impl Vectorizer<'_> {
             olds.push(self.b.get(old));
         }
         self.b.pure(Kind::Pack, ty, true, &olds)
+    }
+
+    /// The one operand of an update that does what those of all the active lanes would.
+    fn total(&mut self, op: Op, operand: kernel::Value) -> Value {
+        let (ty, mut lanes) = (self.kernel.ty(operand), self.vector(operand));
+        let op = if op == Op::Sub { Op::Add } else { op };
+        if let (Op::Add, Some(each), Some(mask)) = (op, self.b.code.splatted(lanes), self.mask) {
+            let bits = self.b.pure(Kind::Bits, Type::I32, false, &[mask]);
+            let count = self.b.op(Op::CountOnes, &[bits]);
+            let count = self.b.op_to(if ty == Type::I64 { Op::UExtend } else { Op::Copy }, ty, &[count]);
+            return self.b.op(Op::Mul, &[each, count]);
+        }
+        if let Some(mask) = self.mask {
+            let identity = match op {
+                Op::And | Op::UMin => ty.ones(),
+                Op::SMin => ty.sign_bit() - 1,
+                Op::SMax => ty.sign_bit(),
+                _ => 0,
+            };
+            let identity = self.b.like(lanes, identity);
+            lanes = self.b.op(Op::Select, &[mask, lanes, identity]);
+        }
+        let first = self.b.lane(lanes, 0);
+        (1..self.b.code.lanes).fold(first, |total, lane| {
+            let next = self.b.lane(lanes, lane);
+            self.b.op(op, &[total, next])
+        })
     }
 
     /// One thread runs a whole group, so an atomic on its memory is a plain load and store.

@@ -6,6 +6,7 @@
 
 mod agreement;
 mod control;
+mod guess;
 mod memory;
 
 use rustc_hash::FxHashMap;
@@ -202,7 +203,7 @@ impl Vectorizer<'_> {
             let holds = self.in_all_active_lanes(condition, truth);
             return self.give_up_unless(holds);
         };
-        if self.mask.is_none() || self.b.code.splatted(condition).is_some() {
+        if self.mask.is_none() && self.is_exact(condition) || self.b.code.splatted(condition).is_some() {
             return self.give_up_unless(is_sure);
         }
         let is_in_doubt = self.b.not(is_sure);

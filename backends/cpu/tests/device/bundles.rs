@@ -68,6 +68,16 @@ agree! {
             if 4 * k as usize >= i.wrapping_sub(9) { out[i] = out[i].wrapping_add(input[i]); }
         }
     }
+    indices_may_be_clamped_or_wrap_round: u32, |i, input, out| {
+        let (width, mut sum) = (input.len() / 5, 0u32);
+        for step in -20..20 {
+            let clamped = (i as i32 + step).clamp(0, input.len() as i32 - 1) as usize;
+            let (row, column) = (i / width, (i + step.unsigned_abs() as usize) % width);
+            let mirrored = (row.min(4) * width + column, i.saturating_sub(7).min(100));
+            sum = sum.rotate_left(1) ^ input[clamped] ^ (input[mirrored.0] >> 1) ^ (input[mirrored.1] >> 2);
+        }
+        out[(i + 77) % out.len()] = sum;
+    }
     lanes_leave_loops_at_their_own_times: u32, |i, input, out| {
         let mut sum = 0u32;
         'rows: for row in 0..input[i] % 7 {
@@ -106,6 +116,14 @@ agree! {
         }
         let (small, large) = mixed[i % 4];
         out[i] = cells[i % 9] ^ small as u32 ^ large;
+    }
+    an_array_may_be_the_same_in_every_lane_or_nearly: u32, |i, input, out| {
+        let (same, mut nearly, mut sum) = ([input[0], input[1], 7], [input[2], 3, 4], 0u32);
+        for k in 0..input.len() % 10 {
+            sum = sum.rotate_left(3) ^ same[k] ^ (same[i % 3] >> 1) ^ (nearly[k] >> 2);
+            if input[i] % 2 == 1 { nearly[2 - k] = 9; }
+        }
+        out[i] = sum;
     }
     conversions_change_the_width_of_lanes: f64, |i, input, out| {
         let (x, y) = (input[i] as u32, (out[i] - 1e4) as f32);
@@ -159,6 +177,31 @@ fn a_bundle_that_gives_up_inside_a_loop_goes_on_with_its_own_values() {
         let ended = falx::scope(|s| queue.parallel_for(COUNT, chase(s.buffer_from(&next), s.buffer(&mut out)))?.wait());
         assert_eq!(ended.unwrap_err().fault().unwrap().index(), Some(COUNT));
         assert_eq!(out[..], expected, "with {lanes:?} lanes");
+    }
+}
+
+#[test]
+fn updates_of_one_cell_count_the_active_lanes_alone() {
+    #[kernel]
+    fn update(it: Item, input: &[i32], cells: &[Atomic<i32>]) {
+        let x = input[it.index()];
+        if x % 3 == 1 {
+            cells[0].fetch_add(5);
+            cells[1].fetch_sub(x);
+            cells[2].fetch_min(x);
+            cells[3].fetch_max(-x);
+            cells[4].fetch_and(x | 64);
+            cells[5].fetch_xor(x);
+        }
+    }
+    let (input, before) =
+        (noise(COUNT).into_iter().map(|x| (x >> 8) as i32).collect::<Vec<_>>(), [0, 0, 99, -99, -1, 0]);
+    let step = |[a, b, c, d, e, f]: [i32; 6], &x: &i32| [a + 5, b - x, c.min(x), d.max(-x), e & (x | 64), f ^ x];
+    let expected = input.iter().filter(|&x| x % 3 == 1).fold(before, step);
+    for lanes in WIDTHS {
+        let cells = Buffer::from(before.to_vec());
+        queue(lanes).parallel_for(COUNT, update(&Buffer::from(input.clone()), &cells)).unwrap();
+        assert_eq!(cells.into_vec().unwrap(), expected, "with {lanes:?} lanes");
     }
 }
 
