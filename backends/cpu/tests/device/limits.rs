@@ -2,11 +2,10 @@
 
 use falx::NdRange;
 use falx::prelude::*;
-use falx_hal::{Argument, CreateStream, HostRange, Launch, Submission};
 use falx_spirv_codegen::Builder;
 use falx_spirv_codegen::ir::{Builtin, Op, Type, Value};
 
-use crate::streams::{build, module};
+use crate::streams::module;
 use crate::{hal, queue};
 
 #[test]
@@ -26,7 +25,7 @@ fn the_largest_group_keeps_the_most_private_memory_across_a_barrier() {
 }
 
 /// Runs 16 work-items, each given the offset of its own word, and gives the words.
-fn run(start: [u64; 16], body: impl FnOnce(&mut Builder, Value, Value) + Send) -> [u64; 16] {
+fn run(mut words: [u64; 16], body: impl FnOnce(&mut Builder, Value, Value) + Send) -> [u64; 16] {
     let device = hal(2, Some(16));
     let body = |b: &mut Builder, cells| {
         let id = b.builtin(Builtin::LocalId(0));
@@ -38,24 +37,9 @@ fn run(start: [u64; 16], body: impl FnOnce(&mut Builder, Value, Value) + Send) -
     let module = &std::thread::scope(|scope| {
         thread(64 << 20).spawn_scoped(scope, || module(device, body)).unwrap().join().unwrap()
     });
-    std::thread::scope(|scope| {
-        let launch = move || {
-            let (mut words, mut launch) = (start, Launch::new(build(device, module), [1; 3], [16, 1, 1]));
-            // SAFETY: each handle is this device's, and each work-item keeps to its own word.
-            unsafe {
-                let memory = device.import(&HostRange::new(words.as_mut_ptr().cast(), 128)).unwrap();
-                let stream = device.create_stream(&CreateStream::default()).unwrap();
-                launch.arguments.push(Argument::Memory(memory));
-                device.launch(&Submission::new(stream, 0), &launch).unwrap();
-                device.finish(stream).unwrap();
-                device.release_stream(stream);
-                device.release_program(launch.program);
-                device.release_memory(memory);
-            }
-            words
-        };
-        thread(64 << 10).spawn_scoped(scope, launch).unwrap().join().unwrap()
-    })
+    let launch = || crate::streams::run(device, module, 16, &mut words);
+    std::thread::scope(|scope| thread(64 << 10).spawn_scoped(scope, launch).unwrap().join().unwrap());
+    words
 }
 
 #[test]

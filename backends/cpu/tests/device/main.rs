@@ -3,6 +3,7 @@
 mod bundles;
 mod limits;
 mod maths;
+mod ramps;
 mod settings;
 mod streams;
 

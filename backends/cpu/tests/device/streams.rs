@@ -21,6 +21,22 @@ pub fn build(device: &dyn Device, module: &Compiled) -> Program {
     unsafe { device.build(&Build::new(Code::Spirv(&module.words), &module.entry_point)) }.unwrap().program
 }
 
+/// Runs one group of a module that keeps within the words, and has no data race.
+pub fn run(device: &dyn Device, module: &Compiled, items: usize, words: &mut [u64]) {
+    let mut launch = Launch::new(build(device, module), [1; 3], [items, 1, 1]);
+    // SAFETY: each handle is this device's, and the words outlive the launch.
+    unsafe {
+        let memory = device.import(&HostRange::new(words.as_mut_ptr().cast(), size_of_val(words))).unwrap();
+        let stream = device.create_stream(&CreateStream::default()).unwrap();
+        launch.arguments.push(Argument::Memory(memory));
+        device.launch(&Submission::new(stream, 0), &launch).unwrap();
+        device.finish(stream).unwrap();
+        device.release_stream(stream);
+        device.release_program(launch.program);
+        device.release_memory(memory);
+    }
+}
+
 fn add_one(b: &mut Builder, cells: Value) {
     let args = [cells, b.size(0), b.constant(Type::I32, 1)];
     b.atomic(AtomicOp::Add, Order::SeqCst, Type::I32, &args);
