@@ -5,8 +5,9 @@
 pub(crate) struct Compiler {
     /// If not, it is given OpenCL C 1.2, which every driver takes. PoCL would print its warnings.
     pub takes_spirv: bool,
-    /// PoCL's must be given kernels with a single barrier.
-    pub one_barrier: bool,
+    /// PoCL's must be given kernels with a single barrier. It runs again, on a thread of its own, at the first
+    /// launch of each shape.
+    pub is_pocl: bool,
     /// NVIDIA's says that no kernel runs in groups of more than 256, even one that it has compiled for more.
     pub understates_groups: bool,
     /// Whether it takes the option for correctly rounded division and square root.
@@ -42,7 +43,7 @@ mod tests {
     #[test]
     fn only_an_exact_build_asks_for_correct_rounding_and_only_where_the_driver_has_it() {
         let options = |rounds_on_request, fast_math| {
-            Compiler { takes_spirv: true, one_barrier: false, understates_groups: false, rounds_on_request, version: 1 }
+            Compiler { takes_spirv: true, is_pocl: false, understates_groups: false, rounds_on_request, version: 1 }
                 .options(fast_math)
         };
         assert_eq!(options(true, false), "-cl-fp32-correctly-rounded-divide-sqrt");

@@ -93,7 +93,7 @@ fn query(
     }
     let compiler = Compiler {
         takes_spirv,
-        one_barrier: is_pocl,
+        is_pocl,
         understates_groups: is_nvidia,
         rounds_on_request,
         version: major.unwrap_or(1),

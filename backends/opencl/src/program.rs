@@ -1,11 +1,13 @@
 //! Programs: building them, and launching them with only the arguments that changed.
 
-use std::ptr::null;
+use std::collections::HashSet;
+use std::ptr::{null, null_mut};
 use std::sync::{Mutex, PoisonError, TryLockError};
 
 use falx_hal::{Argument, Build, Built, Code, Error, Launch, Program, Result};
 use falx_spirv_to_c::{Dialect, function_name, stamp, translate, unstamp};
 use opencl3::context::Context;
+use opencl3::error_codes::CL_SUCCESS;
 use opencl3::kernel::Kernel;
 use opencl3::program::Program as NativeProgram;
 
@@ -25,6 +27,8 @@ enum Setting {
 struct Entry {
     kernel: Kernel,
     settings: Vec<Option<Setting>>,
+    /// For PoCL, the shapes that it has been launched in: the group's size, and whether the range is large.
+    shapes: Option<HashSet<([usize; 3], bool)>>,
 }
 
 pub(crate) struct Executable {
@@ -44,8 +48,7 @@ impl Executable {
         let device = context.default_device();
         let mut program = match request.code {
             Code::Spirv(words) if !compiler.takes_spirv => {
-                let source =
-                    translate(words, request.entry_point, Dialect::OpenCl { one_barrier: compiler.one_barrier })?;
+                let source = translate(words, request.entry_point, Dialect::OpenCl { one_barrier: compiler.is_pocl })?;
                 NativeProgram::create_from_source(context, &source)
                     .map_err(|status| rejected("clCreateProgramWithSource", status.0, ""))?
             }
@@ -70,7 +73,10 @@ impl Executable {
             max_group_size = max_group_size.max(required.iter().product());
         }
         let settings = vec![None; kernel.num_args().map_err(failed("clGetKernelInfo"))? as usize];
-        let executable = Box::new(Self { entry: Mutex::new(Entry { kernel, settings }), program });
+        let executable = Box::new(Self {
+            entry: Mutex::new(Entry { kernel, settings, shapes: compiler.is_pocl.then(HashSet::new) }),
+            program,
+        });
         Ok(Built::new(Program::from_raw(Box::into_raw(executable) as u64), max_group_size))
     }
 
@@ -146,9 +152,18 @@ impl Executable {
             }
         }
         let global: [usize; 3] = std::array::from_fn(|axis| launch.group_count[axis] * launch.group_size[axis]);
-        steps.add("clEnqueueNDRangeKernel", |api, queue, event| {
-            let (global, local) = (global.as_ptr(), launch.group_size.as_ptr());
-            api.clEnqueueNDRangeKernel(queue, kernel, 3, null(), global, local, 0, null(), event)
+        let shape = (launch.group_size, global.iter().any(|&extent| extent >= u16::MAX.into()));
+        let compiles = entry.shapes.as_mut().is_some_and(|shapes| shapes.insert(shape));
+        steps.add("clEnqueueNDRangeKernel", |api, queue, wanted| {
+            let (global, local, mut own) = (global.as_ptr(), launch.group_size.as_ptr(), null_mut());
+            let event = if compiles && wanted.is_null() { &raw mut own } else { wanted };
+            let status = api.clEnqueueNDRangeKernel(queue, kernel, 3, null(), global, local, 0, null(), event);
+            if compiles && status == Some(CL_SUCCESS) {
+                // SAFETY: the driver has just put an event there.
+                crate::exit::wait_for_start(unsafe { *event });
+                drop((!own.is_null()).then(|| opencl3::event::Event::new(own)));
+            }
+            status
         })
     }
 }
