@@ -47,11 +47,12 @@ macro_rules! repeated {
 repeated!(1 2 3 4 5 6 7 8 9 10);
 
 fn main() -> falx::Result<()> {
-    let (input, out, device) = (Buffer::new(1), Buffer::new(1), Device::reference());
+    let (input, out) = (Buffer::new(1), Buffer::new(1));
     let mut times: [Vec<Duration>; 2] = Default::default();
     for _ in 0..101 {
         for (times, launch) in times.iter_mut().zip([once(&input, &out), ten_times(&input, &out)]) {
-            let start = Instant::now();
+            // A device keeps the study of a kernel.
+            let (device, start) = (Device::reference(), Instant::now());
             std::hint::black_box(falx::__private::spirv(&launch, 1, &device)?);
             times.push(start.elapsed());
         }

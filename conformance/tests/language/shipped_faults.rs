@@ -131,3 +131,35 @@ fn an_expression_from_a_macro_keeps_its_grouping_on_the_host_and_the_device() {
         Ok(())
     });
 }
+
+#[kernel]
+fn all_leave_one_way_or_another(it: NdItem, case: u32, out: &mut [u32]) {
+    if case == 0 {
+        if it.index() == 1 {
+            return;
+        }
+        out[it.index()] = 1;
+        return;
+    } else if case == 1 {
+        if it.index() != 2 {
+            return;
+        }
+        panic!("the third");
+    }
+    it.barrier();
+    out[it.index()] = 2;
+}
+
+#[test]
+fn a_group_that_leaves_whole_before_a_barrier_may_branch_on_the_way() {
+    on_every_device(|queue| {
+        let run = |case| {
+            let out = Buffer::new(4);
+            queue.parallel_for(NdRange::new(4, 4), all_leave_one_way_or_another(case, &out))?;
+            out.into_vec()
+        };
+        assert_eq!((run(0)?, run(2)?), (vec![1, 0, 1, 1], vec![2; 4]));
+        assert!(run(1).unwrap_err().to_string().contains("the third"));
+        Ok(())
+    });
+}

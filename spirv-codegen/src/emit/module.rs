@@ -207,6 +207,9 @@ impl Module {
             let mode = vec![Operand::IdRef(function), spirv::ExecutionMode::ContractionOff.into()];
             module.execution_modes.push(plain(Code::ExecutionMode, mode));
         }
+        // With no language named, Intel's CPU runtime takes a lock for each atomic operation on local memory.
+        let language = vec![spirv::SourceLanguage::OpenCL_C.into(), Operand::LiteralBit32(200_000)];
+        module.debug_string_source.push(plain(Code::Source, language));
         let model = vec![spirv::AddressingModel::Physical64.into(), spirv::MemoryModel::OpenCL.into()];
         module.memory_model = Some(plain(Code::MemoryModel, model));
         module.capabilities = self.capabilities.iter().map(|&it| plain(Code::Capability, vec![it.into()])).collect();

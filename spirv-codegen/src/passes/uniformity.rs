@@ -63,6 +63,8 @@ struct Construct {
 struct Split {
     label: Label,
     cause: Location,
+    /// Whether others have left for somewhere else.
+    is_mixed: bool,
 }
 
 struct Forward<'k> {
@@ -89,7 +91,9 @@ impl Forward<'_> {
     }
 
     fn outermost(&self, a: Option<Split>, b: Option<Split>) -> Option<Split> {
-        a.into_iter().chain(b).min_by_key(|split| self.labels[split.label.index()].depth)
+        let is_mixed = a.zip(b).is_some_and(|(a, b)| a.label != b.label || a.is_mixed || b.is_mixed);
+        let outermost = a.into_iter().chain(b).min_by_key(|split| self.labels[split.label.index()].depth)?;
+        Some(Split { is_mixed: is_mixed || outermost.is_mixed, ..outermost })
     }
 
     /// `entry` is the branch to blame if only some work-items enter the region.
@@ -105,13 +109,20 @@ impl Forward<'_> {
             plan.insts.push(InstPlan { shared: false, regions });
             split = self.outermost(split, inner);
         }
-        let cause = entry.or(split.map(|split| split.cause));
         plan.rejoin = split.map(|split| split.label);
+        // Work-items that enter together, and all leave for one place, are together again.
+        let ends_there = |split: &Split| [Jump::Never, Jump::Exit(split.label)].contains(&region.end.jump);
+        if let Some(Split { label, .. }) =
+            split.take_if(|split| entry.is_none() && !split.is_mixed && ends_there(split))
+        {
+            self.taint(&self.labels[label.index()].results.clone());
+        }
+        let cause = entry.or(split.map(|split| split.cause));
         plan.ends_uniformly = cause.is_none();
         match region.end.jump {
             Jump::Exit(label) => {
                 self.flow(&region.end.args, &self.labels[label.index()].results.clone());
-                split = self.outermost(split, cause.map(|cause| Split { label, cause }));
+                split = self.outermost(split, cause.map(|cause| Split { label, cause, is_mixed: false }));
             }
             _ => self.flow(&region.end.args, yields),
         }
@@ -210,7 +221,8 @@ impl Backward {
                 self.flow(&region.end.args, &self.labels[label.index()].results.clone());
                 shared = plan.ends_uniformly && self.shared[label.index()];
             }
-            _ => self.flow(&region.end.args, yields),
+            Jump::Never => shared = plan.ends_uniformly && plan.rejoin.is_some_and(|label| self.shared[label.index()]),
+            Jump::Yield => self.flow(&region.end.args, yields),
         }
         for (inst, plan) in region.insts.iter().zip(&mut plan.insts).rev() {
             let is_needed = inst.results.iter().any(|result| self.needed[result.index()]);
