@@ -93,7 +93,10 @@ fn a_callback_that_launches_the_kernel_being_launched_gets_an_error() {
 fn a_bad_point_and_a_seventeenth_tracer_are_refused_by_name() {
     on_intel(|queue| {
         let on = || tracer_on(queue, FunctionId::FINISH, |_| {});
-        let sixteen = (0..16).map(|_| on()).collect::<Result<Vec<_>>>()?;
+        // A tracer that another test dropped in a callback is destroyed a little later, on a thread of its own.
+        let all = || (0..16).map(|_| on()).collect::<Result<Vec<_>>>();
+        let pause = |_: &falx::Error| std::thread::sleep(std::time::Duration::from_millis(10));
+        let sixteen = (0..500).find_map(|_| all().inspect_err(pause).ok()).map_or_else(all, Ok)?;
         assert_eq!(on().unwrap_err().kind(), ErrorKind::Limit);
         let error = sixteen[0].set_tracing_point(FunctionId::from_raw(5000), true).unwrap_err();
         assert_eq!(error.to_string(), "the driver has no tracing point 5000");

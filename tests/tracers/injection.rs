@@ -152,7 +152,9 @@ fn fail_each_call(length: usize, error: &hal::Error) {
         subject.assert_no_leak(&Plan { function: FunctionId::Launch, places: 0..length, error: error.clone() });
         println!("on {device}: {runs} runs with a failure, of which {} gave an error", shown.len());
         use FunctionId::*;
-        assert!([Allocate, Build, CreateStream, Launch, Copy, Fill].iter().all(|it| shown.contains(it)), "{shown:?}");
+        assert!([Allocate, CreateStream, Launch, Copy, Fill].iter().all(|it| shown.contains(it)), "{shown:?}");
+        // One failed build need not show: if it was of a cached binary, the module is built instead.
+        assert!(length == 1 || shown.contains(&Build), "{shown:?}");
     }
 }
 
