@@ -70,10 +70,7 @@ impl Printer<'_> {
         self.exits.insert(*label, (results.clone(), is_flat));
         match shape {
             Shape::If(condition, [yes, no]) => {
-                let mut condition = self.value(*condition)?;
-                if self.stops.is_some() {
-                    condition = format!("({condition} != own_false)");
-                }
+                let condition = self.value(*condition)?;
                 self.line(either(&format!("if ({condition}) {{"), format!("if (!{condition}) goto else_{number};")));
                 self.inside(yes, results)?;
                 if is_flat || !no.nodes.is_empty() || no.end != End::Yield(Vec::new()) {

@@ -165,6 +165,13 @@ impl Printer<'_> {
         let texts: Vec<String> = operands.iter().map(|&it| self.value(it)).collect::<Result<_>>()?;
         Ok(match (function, &texts[..]) {
             (pown, [a, n]) if self.dialect != Dialect::Cuda => format!("pown({a}, (i32){n})"),
+            // Floats this large are whole already. PoCL drops the code that follows its `rint` of such a constant.
+            (floor | ceil | trunc | round | rint, [a]) if self.dialect != Dialect::Cuda => {
+                format!(
+                    "fabs({a}) < {} ? {function:?}({a}) : {a}",
+                    if ty == "f32" { "8388608.0f" } else { "4503599627370496.0" }
+                )
+            }
             // An `f32` cannot hold every exponent, and CUDA's own power of an integer is a loose product.
             (pown, [a, n]) => format!("({ty})pow((f64){a}, (f64)(i32){n})"),
             (

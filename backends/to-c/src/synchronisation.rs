@@ -34,8 +34,6 @@ impl Printer<'_> {
             return self.region(body, &[]);
         }
         self.stops = Some(0);
-        // PoCL puts barriers of its own into loops that it takes to be uniform, and miscompiles some.
-        self.line("bool own_false = get_local_id(0) > 1000000;");
         self.line("u32 stop = 0; start: switch (stop) {");
         (1..=barriers).for_each(|stop| self.line(format_args!("case {stop}: goto after_{stop};")));
         self.line("}");

@@ -163,3 +163,20 @@ fn a_group_that_leaves_whole_before_a_barrier_may_branch_on_the_way() {
         Ok(())
     });
 }
+
+#[kernel]
+fn round_huge_constants(out: &mut [f64]) {
+    let (x, y) = (-2.5e303f64, 3e30f32);
+    (out[0], out[1], out[2], out[3]) = (x.round_ties_even(), x.round(), x.floor(), x.trunc());
+    (out[4], out[5]) = (y.round_ties_even() as f64, y.ceil() as f64);
+}
+
+#[test]
+fn a_huge_constant_rounds_to_itself() {
+    on_every_device(|queue| {
+        let out = Buffer::new(6);
+        queue.single_task(round_huge_constants(&out))?;
+        assert_eq!(out.to_vec()?, [-2.5e303, -2.5e303, -2.5e303, -2.5e303, 3e30f32 as f64, 3e30f32 as f64]);
+        Ok(())
+    });
+}
