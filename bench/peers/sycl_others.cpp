@@ -1,4 +1,5 @@
 // Three kernels of other kinds, which show whether the yardstick's results are general. Build it as sycl.cpp.
+#include <cmath>
 #include <sycl/sycl.hpp>
 #include "harness.hpp"
 using sycl::accessor, sycl::buffer, sycl::handler, sycl::id, sycl::range;

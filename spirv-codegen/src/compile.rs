@@ -113,6 +113,9 @@ pub fn compile(kernel: Verified, target: &Target, assumptions: &Assumptions) -> 
     if assumptions.takes_several {
         passes::batch_accesses(&mut kernel);
     }
+    if target.is_cpu {
+        kernel = passes::steer_vectorizer(kernel);
+    }
     kernel = passes::disguise(kernel);
 
     let local_bytes = bytes_in(&kernel, Space::Local);

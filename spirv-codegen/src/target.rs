@@ -18,6 +18,8 @@ pub struct Target {
     pub f64: bool,
     /// Whether it has 64-bit atomics.
     pub atomic_64: bool,
+    /// Whether it runs work-items in the lanes of a CPU's vectors.
+    pub is_cpu: bool,
     /// Its sub-groups.
     pub sub_groups: SubGroups,
     /// The bytes of constant data that it takes.

@@ -203,6 +203,15 @@ impl Module {
             let operands = mode.into_iter().chain(size.map(Operand::LiteralBit32)).collect();
             module.execution_modes.push(plain(Code::ExecutionMode, operands));
         }
+        if kernel.prefers_scalar {
+            // A driver leaves alone a kernel that says it works on vectors already: here, four floats.
+            let mode = vec![
+                Operand::IdRef(function),
+                spirv::ExecutionMode::VecTypeHint.into(),
+                Operand::LiteralBit32(4 << 16 | 5),
+            ];
+            module.execution_modes.push(plain(Code::ExecutionMode, mode));
+        }
         if !kernel.fast_math {
             let mode = vec![Operand::IdRef(function), spirv::ExecutionMode::ContractionOff.into()];
             module.execution_modes.push(plain(Code::ExecutionMode, mode));

@@ -130,6 +130,8 @@ pub struct Kernel {
     pub group_size: Option<[u32; 3]>,
     /// Whether no two parameters that bring global memory reach the same bytes, unless both only read.
     pub is_unaliased: bool,
+    /// Whether it is likely to run faster one work-item at a time than in vectors.
+    pub(crate) prefers_scalar: bool,
     /// Its values.
     pub values: Values,
     /// Its parameters, in order.
@@ -149,6 +151,7 @@ impl Kernel {
             fast_math: false,
             group_size: None,
             is_unaliased: false,
+            prefers_scalar: false,
             values: Values::default(),
             parameters: Vec::new(),
             body: Region::default(),

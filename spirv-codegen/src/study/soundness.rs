@@ -6,8 +6,14 @@ use super::{Given, Workspace, study};
 use crate::ir::{Builtin, Inst, Jump, Kernel, Kind, Label, Line, Memory, Op, Purpose, Region, Site, Type, Value};
 use crate::{Builder, SubGroups, Target, Verified, passes};
 
-const TARGET: Target =
-    Target { f64: true, atomic_64: true, sub_groups: SubGroups::Intel, constant_bytes: 0, generic_address_space: true };
+const TARGET: Target = Target {
+    f64: true,
+    atomic_64: true,
+    is_cpu: false,
+    sub_groups: SubGroups::Intel,
+    constant_bytes: 0,
+    generic_address_space: true,
+};
 const PARAMETERS: u32 = 3;
 
 struct Generator<'a> {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use falx_hal::{Capabilities, DeviceInfo};
+use falx_hal::{Capabilities, DeviceInfo, DeviceKind};
 use falx_spirv_codegen::ir::{Kernel, Line};
 use falx_spirv_codegen::{Assumptions, Compiled, Proved, Refusal, SubGroups, Target, Verified, compile, study};
 
@@ -201,6 +201,7 @@ pub fn target(info: &DeviceInfo) -> Target {
     Target {
         f64: has(Capabilities::F64),
         atomic_64: has(Capabilities::ATOMIC_64),
+        is_cpu: info.kind == DeviceKind::Cpu,
         sub_groups,
         constant_bytes: info.limits.constant_memory_bytes as u64,
         generic_address_space: cfg!(feature = "full-feature-set"),

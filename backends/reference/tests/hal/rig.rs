@@ -55,10 +55,13 @@ impl Rig {
     }
 
     pub fn opencl() -> Vec<Self> {
-        opencl_devices().iter().cloned().map(Self::on).collect()
+        // The modules of these tests are not in the narrow form that Falx emits.
+        let takes_any =
+            |device: &&Arc<dyn Device>| device.info().capabilities.contains(falx_hal::Capabilities::FOREIGN_SPIRV);
+        opencl_devices().iter().filter(takes_any).cloned().map(Self::on).collect()
     }
 
-    /// The reference device, plain and shuffled, and every OpenCL device.
+    /// The reference device, plain and shuffled, and every OpenCL device that takes SPIR-V.
     pub fn all() -> Vec<Self> {
         let references = [Self::reference(|_| ()), Self::reference(|options| options.seed = Some(7))];
         references.into_iter().chain(Self::opencl()).collect()
