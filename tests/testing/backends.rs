@@ -22,6 +22,12 @@ fn each_opencl_device_conforms() {
     devices.into_iter().try_for_each(check_conformance).unwrap();
 }
 
+#[cfg(feature = "cpu")]
+#[test]
+fn the_cpu_device_conforms() {
+    falx_hal::Backend::devices(&falx_cpu::Cpu).unwrap().into_iter().try_for_each(check_conformance).unwrap();
+}
+
 #[cfg(feature = "cuda")]
 #[test]
 fn each_cuda_device_conforms() {

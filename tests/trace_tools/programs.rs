@@ -68,7 +68,8 @@ fn many_commands() -> falx::Result<()> {
         queue.wait().map(|()| ALLOCATOR.stats().bytes_allocated - ALLOCATOR.stats().bytes_deallocated)
     };
     // The graph remembers 4,096 commands, in lists that double.
-    let (early, late) = (run(9000)?, run(16_000)?);
+    let rounds = std::env::var("FALX_TRACE_ROUNDS").map_or(16_000, |rounds| rounds.parse().unwrap());
+    let (early, late) = (run(9000)?, run(rounds)?);
     assert!(late < early + (160 << 10), "{early} bytes, then {late}");
     Ok(())
 }

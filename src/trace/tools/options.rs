@@ -1,5 +1,6 @@
 //! The words of `FALX_TRACE`.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 
 use super::output::warn;
@@ -37,11 +38,18 @@ impl Options {
 
     /// Of a word that is given twice, the last counts.
     fn parse(list: &str, mut warn: impl FnMut(String)) -> Self {
-        let mut options = Self::default();
+        let (mut options, mut owners) = (Self::default(), HashMap::<PathBuf, String>::new());
         // No environment variable holds a NUL, so it can stand for a doubled comma.
         for item in list.replace(",,", "\0").split(',').map(|item| item.trim().replace('\0', ",")) {
             let (word, path) = item.split_once('=').map_or((&*item, None), |(word, path)| (word.trim(), Some(path)));
             let path = path.filter(|path| !path.is_empty()).map(PathBuf::from);
+            if let Some(path) = path.as_ref().filter(|path| !path.starts_with("/dev")) {
+                let owner = owners.entry(path.clone()).or_insert_with(|| word.to_owned());
+                if owner != word {
+                    warn(format!("`{word}` is left out, since `{owner}` writes to {path:?}"));
+                    continue;
+                }
+            }
             match (word, path) {
                 ("", None) => {}
                 ("summary", path) => options.summary = Some(path.map_or(Destination::StandardError, Destination::File)),
@@ -75,6 +83,14 @@ mod tests {
         assert!(
             warnings[0].starts_with("\"bogus\" is not known") && warnings[1].starts_with("`timeline` needs a path")
         );
+    }
+
+    #[test]
+    fn two_tools_do_not_share_a_file() {
+        let mut warnings = Vec::new();
+        let options = Options::parse("timeline=out,graph=out", |it| warnings.push(it));
+        assert_eq!(options, Options { timeline: Some("out".into()), ..Options::default() });
+        assert_eq!(warnings, ["`graph` is left out, since `timeline` writes to \"out\""]);
     }
 
     #[test]
