@@ -96,7 +96,7 @@ pub fn compile(kernel: Verified, target: &Target, assumptions: &Assumptions) -> 
         // Checks that are alike have been merged by now, as they were when they were proved.
         passes::drop_checks(&mut kernel, &assumptions.proved);
         // The second removes the branches whose panics the first has removed.
-        (0..2).for_each(|_| passes::optimize(&mut kernel, Facts::Ignore));
+        (0..2).for_each(|_| passes::tidy(&mut kernel, Facts::Ignore));
     }
     let mut checks = Vec::new();
     kernel.body.walk(&mut |inst| {
