@@ -4,26 +4,20 @@
 //! order of their adding, so one that is added after the driver's can close the door first.
 
 use std::cell::Cell;
-use std::ffi::{c_int, c_void};
+use std::ffi::c_int;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::{Duration, Instant};
 
-use opencl3::event::CL_RUNNING;
-use opencl3::types::{cl_event, cl_int};
-
 /// How long the exit waits for the calls that are under way. One may be waiting for a long kernel.
 const PATIENCE: Duration = Duration::from_millis(250);
-/// The same, for the launches that the driver has yet to compile.
-const PATIENCE_WITH_COMPILES: Duration = Duration::from_secs(10);
 /// How long a call is held. Not for ever, since an exit handler of the program's may be waiting for its thread.
-const HOLD: Duration = Duration::from_secs(12);
+const HOLD: Duration = Duration::from_secs(2);
 /// C promises room for 32 handlers.
 const MAX_HANDLERS: usize = 12;
 
 static IS_EXITING: AtomicBool = AtomicBool::new(false);
 static CALLS: AtomicUsize = AtomicUsize::new(0);
-static COMPILES: AtomicUsize = AtomicUsize::new(0);
 
 thread_local! {
     static RUNS_THE_EXIT: Cell<bool> = const { Cell::new(false) };
@@ -46,22 +40,9 @@ extern "C" fn close() {
     RUNS_THE_EXIT.set(true);
     let start = Instant::now();
     if !IS_EXITING.swap(true, SeqCst) {
-        let waits_for = |count: &AtomicUsize, patience: Duration| count.load(SeqCst) > 0 && start.elapsed() < patience;
-        while waits_for(&CALLS, PATIENCE) || waits_for(&COMPILES, PATIENCE_WITH_COMPILES) {
+        while CALLS.load(SeqCst) > 0 && start.elapsed() < PATIENCE {
             std::thread::sleep(Duration::from_micros(200));
         }
-    }
-}
-
-/// Keeps the exit back until a launch has started, for which a thread of the driver's will first run its compiler.
-pub(crate) fn wait_for_start(launch: cl_event) {
-    extern "C" fn started(_: cl_event, _: cl_int, _: *mut c_void) {
-        COMPILES.fetch_sub(1, SeqCst);
-        get_ahead_of_the_driver();
-    }
-    COMPILES.fetch_add(1, SeqCst);
-    if cl3::event::set_event_callback(launch, CL_RUNNING, started, std::ptr::null_mut()).is_err() {
-        COMPILES.fetch_sub(1, SeqCst);
     }
 }
 

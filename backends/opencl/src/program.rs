@@ -3,13 +3,16 @@
 use std::collections::HashSet;
 use std::ptr::{null, null_mut};
 use std::sync::{Mutex, PoisonError, TryLockError};
+use std::time::{Duration, Instant};
 
 use falx_hal::{Argument, Build, Built, Code, Error, Launch, Program, Result};
 use falx_spirv_to_c::{Dialect, function_name, stamp, translate, unstamp};
 use opencl3::context::Context;
 use opencl3::error_codes::CL_SUCCESS;
+use opencl3::event::{CL_EVENT_COMMAND_EXECUTION_STATUS, CL_RUNNING};
 use opencl3::kernel::Kernel;
 use opencl3::program::Program as NativeProgram;
+use opencl3::types::{cl_command_queue, cl_event};
 
 use crate::compiler::Compiler;
 use crate::error::{describe, failed};
@@ -34,6 +37,18 @@ struct Entry {
 pub(crate) struct Executable {
     entry: Mutex<Entry>,
     program: NativeProgram,
+}
+
+/// Waits while PoCL compiles for a launch, since a process that exits meanwhile crashes. The wait is bounded, as the
+/// launch may stand behind a long kernel.
+fn wait_for_start(queue: cl_command_queue, launch: cl_event) {
+    const PATIENCE: Duration = Duration::from_secs(10);
+    let (start, status) = (Instant::now(), || cl3::event::get_event_info(launch, CL_EVENT_COMMAND_EXECUTION_STATUS));
+    let is_flushed = cl3::command_queue::flush(queue).is_ok();
+    while is_flushed && status().is_ok_and(|it| i32::from(it) > CL_RUNNING) && start.elapsed() < PATIENCE {
+        std::thread::sleep(Duration::from_micros(200));
+    }
+    crate::exit::get_ahead_of_the_driver();
 }
 
 impl Executable {
@@ -160,7 +175,7 @@ impl Executable {
             let status = api.clEnqueueNDRangeKernel(queue, kernel, 3, null(), global, local, 0, null(), event);
             if compiles && status == Some(CL_SUCCESS) {
                 // SAFETY: the driver has just put an event there.
-                crate::exit::wait_for_start(unsafe { *event });
+                wait_for_start(queue, unsafe { *event });
                 drop((!own.is_null()).then(|| opencl3::event::Event::new(own)));
             }
             status

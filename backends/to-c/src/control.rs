@@ -90,7 +90,13 @@ impl Printer<'_> {
                     .zip(initial)
                     .try_for_each(|(&it, &first)| self.define(Some(it), &self.value(first)?))?;
                 self.line(either("for (;;) {", format!("again_{number}:;")));
+                let stops_before = self.stops;
                 self.inside(body, variables)?;
+                // A loop that is resumed in its middle must not also go round by itself: PoCL crashes on a cycle
+                // with two ways in. The whole group takes each turn of a loop that has a barrier.
+                if self.stops != stops_before {
+                    self.stop();
+                }
                 self.line(either("}", format!("goto again_{number};")));
             }
         }

@@ -15,15 +15,17 @@ impl Printer<'_> {
         if scope != Scope::WorkGroup {
             return unsupported(scope);
         }
-        match &mut self.stops {
-            Some(stops) => {
-                *stops += 1;
-                let stop = *stops;
-                self.line(format_args!("stop = {stop}; goto meet; after_{stop}:;"));
-            }
+        match self.stops {
+            Some(_) => self.stop(),
             None => self.line(self.dialect.pick(BARRIER, "__syncthreads();")),
         }
         Ok(())
+    }
+
+    /// Goes to the single barrier, and on from here afterwards.
+    pub fn stop(&mut self) {
+        let stop = *self.stops.insert(self.stops.unwrap_or(0) + 1);
+        self.line(format_args!("stop = {stop}; goto meet; after_{stop}:;"));
     }
 
     /// Prints the body. With one barrier it is a loop, each turn of which runs from one stop to the next.
@@ -35,9 +37,11 @@ impl Printer<'_> {
         }
         self.stops = Some(0);
         self.line("u32 stop = 0; start: switch (stop) {");
-        (1..=barriers).for_each(|stop| self.line(format_args!("case {stop}: goto after_{stop};")));
+        let cases_at = self.text.len();
         self.line("}");
         self.region(body, &[])?;
+        let cases = (1..=self.stops.unwrap_or(0)).map(|stop| format!("    case {stop}: goto after_{stop};\n"));
+        self.text.insert_str(cases_at, &cases.collect::<String>());
         self.line(format_args!("stop = 0; meet: {BARRIER} if (stop != 0) goto start;"));
         Ok(())
     }
