@@ -116,7 +116,9 @@ pub fn compile(kernel: Verified, target: &Target, assumptions: &Assumptions) -> 
     if target.is_cpu {
         kernel = passes::steer_vectorizer(kernel);
     }
-    kernel = passes::disguise(kernel);
+    if target.is_intel_cpu {
+        kernel = passes::disguise(kernel);
+    }
 
     let local_bytes = bytes_in(&kernel, Space::Local);
     let ir = Verified::new(kernel)?;

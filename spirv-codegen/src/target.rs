@@ -20,6 +20,8 @@ pub struct Target {
     pub atomic_64: bool,
     /// Whether it runs work-items in the lanes of a CPU's vectors.
     pub is_cpu: bool,
+    /// Whether it is Intel's OpenCL compiler for CPUs, whose faults need working round.
+    pub is_intel_cpu: bool,
     /// Its sub-groups.
     pub sub_groups: SubGroups,
     /// The bytes of constant data that it takes.

@@ -21,3 +21,65 @@ fn nan_converts_to_zero_where_intels_cpu_compiler_vectorises() {
         Ok(())
     });
 }
+
+#[kernel]
+fn complement_of_least(it: Item, a: &[u64], b: &[u64], out: &mut [u64]) {
+    out[it.index()] = !a[it.index()].min(b[it.index()]);
+}
+
+#[kernel]
+fn least_of_difference(it: Item, a: &[u64], b: &[u64], out: &mut [u64]) {
+    let i = it.index();
+    out[i] = b[i].wrapping_sub(1).wrapping_sub(a[i]).min(a[i]);
+}
+
+#[test]
+fn a_complement_survives_where_intels_cpu_compiler_would_move_it_to_a_vector_register() {
+    on_every_device(|queue| {
+        let (a, b, out) = (Buffer::from(vec![5, 90, 1 << 40]), Buffer::from(vec![9, 77, 3 << 40]), Buffer::new(3));
+        queue.parallel_for(3, complement_of_least(&a, &b, &out))?;
+        assert_eq!(out.to_vec()?, [!5, !77, !(1 << 40)]);
+        queue.parallel_for(3, least_of_difference(&a, &b, &out))?;
+        assert_eq!(out.to_vec()?, [3, 90, 1 << 40]);
+        Ok(())
+    });
+}
+
+static WEIGHTS: [f32; 2] = [2.0, -1.0];
+
+#[device]
+fn negations(x: f32, y: f32) -> [f32; 11] {
+    let (mut from_table, mut from_counter, mut factor) = (0.0, 0.0, 4.0);
+    for k in 0..2 {
+        (from_table, from_counter) = (x * 3.0 * WEIGHTS[k], x * 5.0 * (k as f32 - 2.0));
+        factor *= k as f32 - 0.5;
+    }
+    let flipped = f64::from_bits((x as f64).to_bits() ^ 1 << 63) as f32;
+    let (by_factor, fused) = (x * 7.0 * factor, (-(x * 9.0)).mul_add(1.0, -0.0));
+    let minus_one = -1.0;
+    let plain = [-x, -x.abs(), x * 11.0 * minus_one, x * 13.0 / minus_one, -0.0 - x * 15.0, -x / y];
+    [plain[0], plain[1], plain[2], plain[3], plain[4], plain[5], from_table, from_counter, flipped, by_factor, fused]
+}
+
+#[kernel]
+fn negate_among_barriers(it: NdItem, values: &[f32], y: f32, before: &mut [[f32; 11]], after: &mut [[f32; 11]]) {
+    let x = values[it.index()];
+    it.barrier();
+    let negated = negations(x, y);
+    before[it.index()] = negated;
+    it.barrier();
+    after[it.index()] = negated;
+}
+
+#[test]
+fn each_work_item_keeps_its_own_negated_float_across_a_barrier_on_intels_cpu_runtime() {
+    on_every_device(|queue| {
+        for n in [3, 64] {
+            let (values, before, after) = (Buffer::from_iter((0..n).map(|k| k as f32 - 1.5)), Buffer::new(n), Buffer::new(n));
+            queue.parallel_for(NdRange::new(n, n), negate_among_barriers(&values, 4.0, &before, &after))?;
+            let expected = Vec::from_iter(values.to_vec()?.into_iter().map(|x| negations(x, 4.0)));
+            assert_eq!((before.into_vec()?, after.into_vec()?), (expected.clone(), expected));
+        }
+        Ok(())
+    });
+}

@@ -14,6 +14,7 @@ use opencl3::types::cl_device_id;
 use crate::error::{describe, failed, lost};
 use crate::exit::{self, Visit};
 use crate::info::Description;
+use crate::intel_options::making_a_context;
 use crate::memory::Buffer;
 use crate::program::Executable;
 use crate::stream::{Span, Steps, queue};
@@ -43,8 +44,8 @@ impl OpenClDevice {
         if let Some(context) = self.context.get() {
             return Ok(context);
         }
-        let context = Context::from_devices(&[self.native.id()], &[], None, null_mut());
-        let context = context.map_err(failed("clCreateContext"))?;
+        let create = || Context::from_devices(&[self.native.id()], &[], None, null_mut());
+        let context = making_a_context(self.info(), create).map_err(failed("clCreateContext"))?;
         exit::get_ahead_of_the_driver();
         Ok(self.context.get_or_init(|| context))
     }

@@ -7,6 +7,7 @@ mod error;
 mod exit;
 mod fill;
 mod info;
+mod intel_options;
 mod memory;
 mod program;
 mod stream;

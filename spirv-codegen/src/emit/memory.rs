@@ -34,7 +34,7 @@ impl Emitter<'_> {
         let kernel = self.kernel;
         // A compiler may keep what a no-alias pointer reaches in registers, even while other work-items write it. And
         // among barriers Intel's CPU compiler moves a load through one ahead of the branch that guards it.
-        let may_mark = kernel.is_unaliased && !kernel.body.contains(&|inst| inst.kind.is_collective());
+        let may_mark = kernel.is_unaliased && !kernel.has_collectives();
         let has_atomics = kernel.body.contains(&|inst| matches!(inst.kind, Kind::Atomic(..)));
         let declare = |parameter: &crate::ir::Parameter| {
             let (ty, id) = match kernel.values.as_root(parameter.value) {

@@ -190,6 +190,11 @@ impl Kernel {
         self.lines[location.0 as usize]
     }
 
+    /// Whether it has barriers or group operations.
+    pub(crate) fn has_collectives(&self) -> bool {
+        self.body.contains(&|inst| inst.kind.is_collective())
+    }
+
     /// The roots that some access names, in order, each once.
     pub(crate) fn accessed_roots(&self) -> Vec<Root> {
         let mut seen = vec![false; self.memories.len()];

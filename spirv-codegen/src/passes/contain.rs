@@ -17,7 +17,7 @@ use crate::{Builder, Refusal, Target};
 
 /// Afterwards the kernel has no checks, and no exchanges that the target lacks.
 pub(crate) fn contain_faults(kernel: Kernel, target: &Target) -> Result<Kernel, Refusal> {
-    let plan = kernel.body.contains(&|inst| inst.kind.is_collective()).then(|| analyze(&kernel)).transpose()?;
+    let plan = kernel.has_collectives().then(|| analyze(&kernel)).transpose()?;
     let mut details = None;
     kernel.body.walk(&mut |inst| {
         if let Kind::Check(_) = inst.kind {

@@ -41,7 +41,7 @@ pub struct Study {
 /// Studies a kernel, or gives a refusal that it would meet whatever its launch.
 pub fn study(kernel: Verified, target: &Target) -> Result<Study, Refusal> {
     let kernel = passes::normalize(kernel.into_kernel(), target)?;
-    let has_collectives = kernel.body.contains(&|inst| inst.kind.is_collective());
+    let has_collectives = kernel.has_collectives();
     if has_collectives {
         passes::require_uniformity(&kernel)?;
     }

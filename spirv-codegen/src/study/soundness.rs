@@ -10,6 +10,7 @@ const TARGET: Target = Target {
     f64: true,
     atomic_64: true,
     is_cpu: false,
+    is_intel_cpu: false,
     sub_groups: SubGroups::Intel,
     constant_bytes: 0,
     generic_address_space: true,
