@@ -4,7 +4,7 @@ use std::alloc::Layout;
 use std::fmt;
 use std::marker::PhantomData;
 
-use crate::executor::{HostMemory, Origin, Storage};
+use crate::executor::{Handle, HostMemory, Origin, Storage};
 use crate::shape::check_count;
 use crate::{
     Accessor, AnyThread, Bounds, Device, Element, ReadGuard, ReadOnly, ReadWrite, Result, Shape, View, WriteGuard,
@@ -16,7 +16,7 @@ use crate::{
 /// Making a buffer allocates nothing on a device and copies nothing. Dropping one neither waits for its commands nor
 /// cancels them. Share it with `&` or `Arc`. For a buffer over a borrowed slice, see [`scope`](crate::scope).
 pub struct Buffer<T, const D: usize = 1> {
-    storage: Storage,
+    storage: Handle,
     shape: [usize; D],
     element: PhantomData<T>,
 }
@@ -24,10 +24,10 @@ pub struct Buffer<T, const D: usize = 1> {
 impl<T: Element, const D: usize> Buffer<T, D> {
     /// # Safety
     ///
-    /// As for [`Storage::new`].
+    /// As for [`Storage::create`].
     pub(crate) unsafe fn with_origin(shape: [usize; D], origin: Origin) -> Self {
         // SAFETY: the caller's promise.
-        Self { storage: unsafe { Storage::new(&shape, Layout::new::<T>(), origin) }, shape, element: PhantomData }
+        Self { storage: unsafe { Storage::create(&shape, Layout::new::<T>(), origin) }, shape, element: PhantomData }
     }
 
     pub(crate) fn storage(&self) -> &Storage {
@@ -78,15 +78,18 @@ impl<T: Element, const D: usize> Buffer<T, D> {
         self.storage.pin_for(device)
     }
 
-    /// Waits for all of its commands, and gives its elements. The host copy becomes the vector, with no further copy.
+    /// Waits for all of its commands, and gives its elements. The host copy becomes the vector, with no further copy,
+    /// unless a [`Graph`](crate::Graph) still names the buffer.
     ///
     /// # Errors
     ///
     /// Those of [`View::host_read`].
-    pub fn into_vec(self) -> Result<Vec<T>> {
-        let len = self.len();
-        // SAFETY: the host copy is up to date, and every command on it has ended.
-        unsafe { self.storage.into_host()?.into_vec(len) }
+    pub fn into_vec(mut self) -> Result<Vec<T>> {
+        if self.storage.is_shared() {
+            return self.to_vec();
+        }
+        // SAFETY: this was the only hold on the buffer. The host copy is up to date, and every command on it has ended.
+        unsafe { self.storage.take_host()?.into_vec(self.len()) }
     }
 
     /// All of it, as a view.

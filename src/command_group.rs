@@ -1,9 +1,11 @@
 //! One command, with what it depends on.
 
 use std::fmt;
+use std::sync::Arc;
 
 use crate::capture::Held;
-use crate::executor::{KernelCommand, Work};
+use crate::executor::{KernelCommand, Script, Work};
+use crate::graph::Action;
 use crate::requirement::Requirement;
 use crate::{AccessMode, Accessor, Capture, Element, Error, Event, Lent, Operand, Queue, ReadOnly, Result, WriteOnly};
 
@@ -40,8 +42,26 @@ impl<'a> CommandGroup<'a> {
         self
     }
 
+    pub(crate) fn dependencies(&self) -> &[Event] {
+        &self.depends_on
+    }
+
+    pub(crate) fn required(&self) -> &[Requirement<'a>] {
+        &self.required
+    }
+
     fn submit(self, work: Work<'_>, operands: &[Requirement<'_>]) -> Result<Event> {
-        self.queue.state().submit(work, operands, &self.required, &self.depends_on).map(Event::new)
+        match self.queue.recorder() {
+            Some(recorder) => recorder.add(Action::of(work)?, operands, &self),
+            None => self.queue.state().submit(work, operands, &self.required, &self.depends_on).map(Event::new),
+        }
+    }
+
+    /// # Safety
+    ///
+    /// The script was written for this queue's device, and none of its buffers has been closed.
+    pub(crate) unsafe fn submit_script(self, script: &Arc<Script>) -> Result<Event> {
+        self.submit(Work::Replay(script), script.requirements())
     }
 
     /// Submits launches as one command.

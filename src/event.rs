@@ -25,6 +25,8 @@ pub enum Status {
     Complete,
     /// It failed. [`Event::wait`] gives the cause.
     Failed,
+    /// It went to a [recording](crate::Queue::record), and runs only as part of a replay.
+    Recorded,
 }
 
 impl Event {
@@ -72,6 +74,7 @@ impl Event {
     /// Those of [`wait`](Self::wait), or [`ErrorKind::Invalid`] if its queue was not built with
     /// [`profiling`](crate::QueueBuilder::profiling).
     pub fn profile(&self) -> Result<Profile> {
+        self.0.check_submitted()?;
         if !self.0.is_profiled {
             return Err(Error::invalid("this command was not timed; use `Queue::builder().profiling(true)`"));
         }

@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::executor::QueueState;
+use crate::graph::Recorder;
 use crate::{
     Capabilities, Capture, CommandGroup, Device, Element, Error, Event, Lent, Operand, ReadOnly, Result, WriteOnly,
     discovery,
@@ -16,7 +17,11 @@ const DEVICE_VARIABLE: &str = "FALX_DEVICE";
 /// A submit returns at once. Commands are ordered by the data that they touch, across all queues and devices.
 /// Dropping a queue neither waits for its commands nor cancels them.
 #[derive(Clone)]
-pub struct Queue(Arc<QueueState>);
+pub struct Queue {
+    state: Arc<QueueState>,
+    /// What takes its commands in the device's place.
+    recorder: Option<Arc<Recorder>>,
+}
 
 impl Queue {
     /// A queue on the device that `FALX_DEVICE` selects (see [`Device::find`]), or else on the best one. With no
@@ -36,22 +41,35 @@ impl Queue {
     }
 
     pub(crate) fn state(&self) -> &QueueState {
-        &self.0
+        &self.state
+    }
+
+    pub(crate) fn recording_into(&self, recorder: Arc<Recorder>) -> Self {
+        Self { state: Arc::clone(&self.state), recorder: Some(recorder) }
+    }
+
+    pub(crate) fn recorder(&self) -> Option<&Recorder> {
+        self.recorder.as_deref()
+    }
+
+    /// Whether it came from [`record`](Self::record), and so runs nothing.
+    pub fn is_recording(&self) -> bool {
+        self.recorder.is_some()
     }
 
     /// The device that runs its commands.
     pub fn device(&self) -> &Device {
-        &self.0.device
+        &self.state.device
     }
 
     /// Whether each of its commands follows the one before.
     pub fn is_in_order(&self) -> bool {
-        self.0.in_order
+        self.state.in_order
     }
 
     /// Whether its events have a [`profile`](Event::profile).
     pub fn is_profiling(&self) -> bool {
-        self.0.profiling
+        self.state.profiling
     }
 
     /// Starts on a command with dependencies beyond its arguments.
@@ -66,7 +84,12 @@ impl Queue {
     /// The oldest failure among its commands that nobody has received yet, once. Or
     /// [`Deadlock`](crate::ErrorKind::Deadlock) if the wait could never end.
     pub fn wait(&self) -> Result<()> {
-        self.0.wait()
+        if self.is_recording() {
+            return Err(Error::invalid(
+                "a recording runs nothing, so its queue cannot be waited for; wait for a replay",
+            ));
+        }
+        self.state.wait()
     }
 
     /// A shortcut for [`CommandGroup::copy`].
@@ -114,7 +137,9 @@ impl Queue {
 impl fmt::Debug for Queue {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut f = f.debug_struct("Queue");
-        f.field("device", self.device()).field("in_order", &self.0.in_order).field("profiling", &self.0.profiling);
+        f.field("device", self.device())
+            .field("in_order", &self.state.in_order)
+            .field("profiling", &self.state.profiling);
         f.finish()
     }
 }
@@ -168,6 +193,6 @@ impl QueueBuilder {
                 None => discovery::select(None, needed)?,
             },
         };
-        Ok(Queue(Arc::new(QueueState::new(&device, self.in_order, self.profiling)?)))
+        Ok(Queue { state: Arc::new(QueueState::new(&device, self.in_order, self.profiling)?), recorder: None })
     }
 }

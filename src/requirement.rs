@@ -36,6 +36,40 @@ impl<'a> Requirement<'a> {
         padded
     }
 
+    /// A region of bytes, as a view of three dimensions.
+    pub(crate) fn of_region(storage: &'a Storage, region: Region, mode: Mode) -> Self {
+        let ([bytes, rows, planes], [row_pitch, plane_pitch]) = (region.extent(), region.pitch());
+        Self::new(storage, region.offset(), [planes, rows, bytes], [plane_pitch, row_pitch, 1], mode)
+    }
+
+    /// # Safety
+    ///
+    /// The result is used only while the storage lives.
+    pub(crate) unsafe fn unbounded(self) -> Requirement<'static> {
+        // SAFETY: the caller's promise.
+        unsafe { std::mem::transmute::<Self, Requirement<'static>>(self) }
+    }
+
+    /// Whether both have the same elements in the same shape, whatever their modes.
+    pub(crate) fn is_same_view(&self, other: &Requirement<'_>) -> bool {
+        let layout = |it: &Requirement<'_>| (it.storage.id, it.offset, it.dimensions, it.shape, it.strides);
+        layout(self) == layout(other)
+    }
+
+    pub(crate) fn overlaps(&self, other: &Requirement<'_>) -> bool {
+        self.storage.id == other.storage.id && self.region().overlaps(&other.region())
+    }
+
+    /// The extent of a copy to a view of the same shape, and the pitch of each side.
+    pub(crate) fn copy_shape(&self, to: &Requirement<'_>) -> ([usize; 3], [[usize; 2]; 2]) {
+        let regions = [self.region(), to.region()];
+        if regions[0].extent() == regions[1].extent() {
+            (regions[0].extent(), regions.map(|region| region.pitch()))
+        } else {
+            (self.extent(), [self.pitch(), to.pitch()])
+        }
+    }
+
     /// The same region, with its old values given up.
     pub(crate) fn overwritten(self) -> Self {
         Self { mode: Mode::Overwrite, writable: true, ..self }

@@ -62,13 +62,25 @@ fn solve(queue: &Queue, matrix: Matrix) -> Result<(usize, Vec<f64>), Box<dyn Err
     let (n, diagonal) = (matrix.size(), Buffer::from(matrix.diagonal()));
     let (starts, entries) = (Buffer::from(matrix.starts), Buffer::from(matrix.entries));
     let (x, p, w, r) = (Buffer::new(n), Buffer::new(n), Buffer::new(n), Buffer::from(vec![1.0; n]));
-    let [rr, pw, mut rz, mut old_rz] = [(); 4].map(|()| Buffer::from(vec![1.0]));
+    let [rr, pw, even_rz, odd_rz] = [(); 4].map(|()| Buffer::from(vec![1.0]));
+    let measure_into = |q: &Queue, rz: &Buffer<f64>| {
+        q.parallel_for(n, measure(&r, &diagonal, rr.write_only().no_init(), rz.write_only().no_init())).map(drop)
+    };
+    // `step` and `measure` fuse, so that `r` is read once. Two graphs take turns, since `rz` becomes the old one.
+    let record = |rz: &Buffer<f64>, other_rz: &Buffer<f64>| {
+        queue.record(|q| {
+            q.parallel_for(n, turn(rz, other_rz, &r, &diagonal, &p))?;
+            q.parallel_for(n, multiply(&starts, &entries, &p, &w, pw.write_only().no_init()))?;
+            q.parallel_for(n, step(rz, &pw, &p, &w, &x, &r))?;
+            measure_into(q, other_rz)
+        })
+    };
+    let graphs = [record(&even_rz, &odd_rz)?, record(&odd_rz, &even_rz)?];
+    measure_into(queue, &even_rz)?;
 
     // Exact arithmetic needs at most `n` iterations. Rounding can need several times as many.
     let limit = 10 * n + 100;
     for iteration in 0..=limit {
-        std::mem::swap(&mut rz, &mut old_rz);
-        queue.parallel_for(n, measure(&r, &diagonal, rr.write_only().no_init(), rz.write_only().no_init()))?;
         let residual = (rr.host_read()?[0] / n as f64).sqrt();
         if pw.host_read()?[0] <= 0.0 || !residual.is_finite() {
             return Err(format!(
@@ -79,9 +91,7 @@ fn solve(queue: &Queue, matrix: Matrix) -> Result<(usize, Vec<f64>), Box<dyn Err
         if residual <= TOLERANCE {
             return Ok((iteration, x.into_vec()?));
         }
-        queue.parallel_for(n, turn(&rz, &old_rz, &r, &diagonal, &p))?;
-        queue.parallel_for(n, multiply(&starts, &entries, &p, &w, pw.write_only().no_init()))?;
-        queue.parallel_for(n, step(&rz, &pw, &p, &w, &x, &r))?;
+        queue.replay(&graphs[iteration % 2])?;
     }
     let residual = (rr.host_read()?[0] / n as f64).sqrt();
     Err(format!("no convergence in {limit} iterations: the relative residual is still {residual:.1e}").into())

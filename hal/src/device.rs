@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::{
     Allocate, Build, Built, Copy, CreateStream, DeviceInfo, Discard, Error, Event, Failure, Fill, HostRange, Launch,
-    Memory, Program, Result, Stream, Submission, Timestamps,
+    Memory, Program, Record, Result, Sequence, Stream, Submission, Timestamps,
 };
 
 /// A way to reach devices, such as OpenCL.
@@ -82,6 +82,24 @@ pub unsafe trait Device: Any + Send + Sync {
 
     /// Adds a fill to a stream.
     unsafe fn fill(&self, submission: &Submission, fill: &Fill<'_>) -> Result<Option<Event>>;
+
+    /// Prepares launches for [`replay`](Self::replay), and runs nothing. Needs
+    /// [`SEQUENCES`](crate::Capabilities::SEQUENCES). After an error the caller launches them one by one.
+    unsafe fn record(&self, request: &Record<'_>) -> Result<Sequence> {
+        let _ = request;
+        Err(Error::Unsupported("this device has no sequences".into()))
+    }
+
+    /// Adds a sequence's launches to its stream, where earlier replays may still be. All that they name is alive.
+    unsafe fn replay(&self, submission: &Submission, sequence: Sequence) -> Result<Option<Event>> {
+        let _ = (submission, sequence);
+        Err(Error::Unsupported("this device has no sequences".into()))
+    }
+
+    /// Frees a sequence. Its stream and its programs are alive, but its memories may have been released.
+    unsafe fn release_sequence(&self, sequence: Sequence) {
+        let _ = sequence;
+    }
 
     /// Says, in stream order, that some bytes hold nothing of use. They keep their values; a checking device
     /// reports a kernel that reads them before they are written again.

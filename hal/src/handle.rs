@@ -33,6 +33,10 @@ handle! {
     Stream
 }
 handle! {
+    /// Launches that a device has prepared, to be run together any number of times.
+    Sequence
+}
+handle! {
     /// The end of one command, and so of all before it in its stream.
     Event
 }

@@ -41,6 +41,8 @@ bitflags::bitflags! {
         const FOREIGN_SPIRV = 1 << 9;
         /// Unordered streams may use disjoint bytes of one memory at once, even if one of them writes.
         const CONCURRENT_MEMORY_ACCESS = 1 << 10;
+        /// Launches run faster as a sequence, through [`Device::record`](crate::Device::record).
+        const SEQUENCES = 1 << 11;
     }
 }
 

@@ -66,6 +66,6 @@ pub mod trace;
 pub use command::{Argument, Copy, Discard, Failure, Fill, Launch, Location, Side, Submission, Timestamps};
 pub use device::{Backend, Device};
 pub use error::{Error, Result};
-pub use handle::{Event, Memory, Program, Stream};
+pub use handle::{Event, Memory, Program, Sequence, Stream};
 pub use info::{Capabilities, DeviceInfo, DeviceKind, Limits, SpirvVersion};
-pub use resource::{Allocate, Build, Built, Code, CreateStream, HostRange};
+pub use resource::{Allocate, Build, Built, Code, CreateStream, HostRange, Record};

@@ -1,6 +1,6 @@
 //! Descriptors of the things that a device makes.
 
-use crate::Program;
+use crate::{Launch, Program, Stream};
 
 /// A request for memory. Its contents are unspecified, and its address is a multiple of 16.
 #[derive(Clone, Copy, Debug)]
@@ -78,6 +78,23 @@ impl Built {
     /// A program that runs in work-groups of up to `max_group_size`.
     pub fn new(program: Program, max_group_size: usize) -> Self {
         Self { program, max_group_size }
+    }
+}
+
+/// A request for a [`Sequence`](crate::Sequence).
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Record<'a> {
+    /// The only stream that it will be added to.
+    pub stream: Stream,
+    /// At least one. They run in order.
+    pub launches: &'a [Launch],
+}
+
+impl<'a> Record<'a> {
+    /// A request for a sequence of these launches.
+    pub fn new(stream: Stream, launches: &'a [Launch]) -> Self {
+        Self { stream, launches }
     }
 }
 

@@ -23,6 +23,7 @@
 
 mod byte_map;
 mod contents;
+mod footprint;
 mod frame;
 mod graph;
 mod hazards;
@@ -33,6 +34,7 @@ mod scheduler;
 #[cfg(any(test, feature = "simulation"))]
 pub mod simulation;
 
+pub use footprint::Footprint;
 pub use hazards::MAX_FRAGMENTS;
 pub use history::{HORIZON, History};
 pub use protocol::{

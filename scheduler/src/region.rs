@@ -114,7 +114,7 @@ impl Region {
 
     /// Whether it is plain that every byte of `other` is one of its own.
     #[inline]
-    pub(crate) fn surely_contains(&self, other: &Self) -> bool {
+    pub fn surely_contains(&self, other: &Self) -> bool {
         if self.is_contiguous() { self.offset <= other.offset && other.end() <= self.end() } else { self == other }
     }
 

@@ -111,6 +111,11 @@ impl<E: Clone> Scheduler<E> {
         command
     }
 
+    /// An id that no command will have. It counts as completed.
+    pub fn spare_id(&mut self) -> CommandId {
+        CommandId { serial: self.graph.next_serial(), index: usize::MAX }
+    }
+
     /// The edges of the command just submitted.
     pub fn last_edges(&self) -> &[Edge] {
         &self.edges

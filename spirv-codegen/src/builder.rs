@@ -192,6 +192,12 @@ impl Builder {
         self.value(Kind::Builtin(builtin), &[], builtin.ty())
     }
 
+    /// An `I64` zero that no compiler can know for one.
+    pub(crate) fn hidden_zero(&mut self) -> Value {
+        let groups = self.builtin(Builtin::GroupCount(2));
+        self.op_with(Op::UShr, groups, 63)
+    }
+
     /// The work-item's linear index in its group, and the group's size.
     pub fn local_index_and_size(&mut self) -> (Value, Value) {
         let (mut index, mut size) = (self.size(0), self.size(1));

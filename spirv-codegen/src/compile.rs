@@ -95,8 +95,6 @@ pub fn compile(kernel: Verified, target: &Target, assumptions: &Assumptions) -> 
     if assumptions.proved != Proved::default() {
         // Checks that are alike have been merged by now, as they were when they were proved.
         passes::drop_checks(&mut kernel, &assumptions.proved);
-        // The second removes the branches whose panics the first has removed.
-        (0..2).for_each(|_| passes::tidy(&mut kernel, Facts::Ignore));
     }
     let mut checks = Vec::new();
     kernel.body.walk(&mut |inst| {

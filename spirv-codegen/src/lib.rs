@@ -9,6 +9,7 @@ mod builder;
 mod compile;
 mod emit;
 pub mod fault;
+mod fusion;
 pub mod ir;
 pub mod limits;
 mod passes;
@@ -18,6 +19,7 @@ mod verify;
 
 pub use builder::Builder;
 pub use compile::{Assumptions, Compiled, Refusal, compile};
+pub use fusion::{Sweep, fuse, keep_apart};
 pub use study::{Given, Lattice, Proof, Proved, Study, Touch, Workspace, study};
 pub use target::{SubGroups, Target};
 pub use verify::{Invalid, Verified};

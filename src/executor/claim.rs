@@ -50,6 +50,7 @@ impl Claim {
     fn request(state: &mut State, requirement: &Requirement<'_>, hasten: bool) -> Result<Self> {
         let (id, region, mode) = (requirement.storage.id, requirement.region(), requirement.mode);
         let buffer = state.buffer(id);
+        buffer.check_unrecorded(&region, mode.writes())?;
         let memory = buffer.host_memory(mode.writes());
         let start =
             if region.is_empty() { HostAddress::NOWHERE } else { buffer.host_address(memory)?.offset(region.offset()) };

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use falx_hal::{self as hal, Device as _};
 use smallvec::SmallVec;
 
-use super::HostAddress;
 use super::context::Context;
+use super::{HostAddress, Script};
 use crate::requirement::Requirement;
 use crate::{Device, Error, Result};
 
@@ -75,14 +75,23 @@ pub(crate) enum DispatchArgument {
     Memory(Slot),
     /// The bytes from the start of that memory to the slot, as a `u64`.
     Offset(Slot),
+    /// A `u32` that the kernel adds to the numbers in its records, so that the kernels of a graph can share them.
+    FirstNumber,
 }
 
 /// One launch. The first dimension varies fastest, and no count or size is zero.
+#[derive(Clone)]
 pub(crate) struct Dispatch {
     pub program: Arc<Program>,
     pub group_count: [usize; 3],
     pub group_size: [usize; 3],
     pub arguments: SmallVec<[DispatchArgument; 24]>,
+}
+
+impl Dispatch {
+    pub fn names(&self, slot: Slot) -> bool {
+        self.arguments.iter().any(|argument| matches!(argument, DispatchArgument::Memory(named) if *named == slot))
+    }
 }
 
 /// Reads what a kernel left for the host. No lock is held during a call.
@@ -104,13 +113,6 @@ pub(crate) struct KernelCommand<'a> {
     pub report: Option<Arc<dyn Report>>,
 }
 
-impl KernelCommand<'_> {
-    pub(super) fn names(&self, slot: Slot) -> bool {
-        let mut arguments = self.dispatches.iter().flat_map(|dispatch| &dispatch.arguments);
-        arguments.any(|argument| matches!(argument, DispatchArgument::Memory(named) if *named == slot))
-    }
-}
-
 /// The body of a host task. It is given the first byte of each operand.
 pub(crate) type TaskBody = Box<dyn FnOnce(&[HostAddress]) -> Result<()> + Send>;
 
@@ -123,11 +125,22 @@ pub(crate) enum Work<'a> {
     Fill(&'a [u8]),
     UpdateHost,
     Task(TaskBody),
+    /// Its operands are the script's requirements.
+    Replay(&'a Arc<Script>),
 }
 
 impl Work<'_> {
     pub(super) fn is_on_device(&self) -> bool {
-        matches!(self, Self::Kernel(_) | Self::Copy | Self::Fill(_))
+        matches!(self, Self::Kernel(_) | Self::Copy | Self::Fill(_) | Self::Replay(_))
+    }
+
+    /// The bytes of scratch memory that it needs, and whether it prints.
+    pub(super) fn needs(&self) -> (usize, bool) {
+        match self {
+            Self::Kernel(kernel) => (kernel.scratch_bytes, kernel.dispatches.iter().any(|it| it.names(Slot::Print))),
+            Self::Replay(script) => (script.scratch_bytes, script.prints),
+            _ => (0, false),
+        }
     }
 
     /// What traces call it.
@@ -138,17 +151,16 @@ impl Work<'_> {
             Self::Fill(_) => "fill",
             Self::UpdateHost => "update_host",
             Self::Task(_) => "host task",
+            Self::Replay(_) => "replay",
         }
     }
 
     /// What messages call it.
-    pub(super) fn describe(&self) -> String {
+    pub fn describe(&self) -> String {
         match self {
             Self::Kernel(kernel) => format!("kernel `{}`", kernel.name),
-            Self::Copy => "`copy`".into(),
-            Self::Fill(_) => "`fill`".into(),
-            Self::UpdateHost => "`update_host`".into(),
             Self::Task(_) => "a host task".into(),
+            other => format!("`{}`", other.name()),
         }
     }
 }

@@ -9,6 +9,7 @@ use falx_scheduler::Lane;
 use super::activity::read_times;
 use super::job::{Job, Subject};
 use super::outcome::Failure;
+use super::prefetch::Prefetch;
 use super::reentry::{ThreadMark, hidden_if};
 use super::state::{Locked, State};
 use super::stream::{HOUSEKEEPING, PRINT_HEADER_BYTES, PRINT_ROOM_BYTES, Stream, WINDOW};
@@ -100,18 +101,27 @@ fn work(id: Lane) {
 impl Locked {
     /// Waits for the jobs that are in the lane's stream, and completes them. The lane can be fenced.
     pub fn fence(&mut self, id: Lane) {
+        self.fence_with(id, None);
+    }
+
+    /// The same, with a download after the jobs.
+    pub fn fence_with(&mut self, id: Lane, mut prefetch: Option<Prefetch>) {
         let lane = &mut self.lanes[id.0];
         lane.fencing = Some(ThreadMark::current());
         lane.adding = lane.fencing;
         let untraced = lane.is_untraced();
         let mut batch = std::mem::replace(&mut lane.in_flight, std::mem::take(&mut lane.spare_batch));
         let stream = Arc::clone(&lane.stream);
-        let mark = self.unlocked(|| hidden_if(untraced, || Mark::add(&stream, &batch)));
+        let mark = self.unlocked(|| {
+            prefetch.iter_mut().for_each(|prefetch| prefetch.issue(&stream));
+            hidden_if(untraced, || Mark::add(&stream, &batch))
+        });
         self.lanes[id.0].adding = None;
         self.mark_issuable(id);
         self.issue_all();
-        let jobs = &mut batch;
-        self.unlocked(move || hidden_if(untraced, || collect(&stream, mark, jobs)));
+        let (jobs, download) = (&mut batch, prefetch.as_mut());
+        self.unlocked(move || hidden_if(untraced, || collect(&stream, mark, jobs, download)));
+        prefetch.into_iter().for_each(|prefetch| self.end_prefetch(prefetch));
         for job in batch.drain(..) {
             self.retire_job(id, job);
         }
@@ -153,7 +163,7 @@ impl Mark {
 }
 
 /// Waits for the mark, and gives each job of the batch its result.
-fn collect(stream: &Stream, mark: Option<Mark>, batch: &mut [Box<Job>]) {
+fn collect(stream: &Stream, mark: Option<Mark>, batch: &mut [Box<Job>], prefetch: Option<&mut Prefetch>) {
     let (mut waited, mut fetched, mut failures) = (Ok(()), Ok(()), Vec::new());
     if let Some(mark) = mark {
         waited = stream.wait(mark.event);
@@ -161,6 +171,10 @@ fn collect(stream: &Stream, mark: Option<Mark>, batch: &mut [Box<Job>]) {
         failures = std::mem::take(&mut *sync::lock(&stream.early_failures));
         failures.append(&mut stream.take_failures());
         fetched = mark.fetched.and(take_failure(stream, &mut failures, HOUSEKEEPING).map_or(Ok(()), Err));
+    }
+    if let Some(prefetch) = prefetch {
+        let reported = take_failure(stream, &mut failures, Prefetch::NUMBER).map_or(Ok(()), Err);
+        prefetch.result = prefetch.result.clone().and(waited.clone()).and(reported);
     }
     for job in batch {
         if job.runs() {

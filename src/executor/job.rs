@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::time::Instant;
 
 use falx_hal as hal;
 use falx_hal::trace::__private::Untraced;
@@ -11,12 +10,14 @@ use smallvec::SmallVec;
 
 use super::activity::Timed;
 use super::context::DeviceMemory;
+use super::issuer::Issuer;
+use super::replay::Replay;
 use super::stream::{Mailbox, PRINT_HEADER_BYTES, PRINT_ROOM_BYTES, RECORD_BYTES, Stream, WINDOW};
 use super::{Program, Report};
 use crate::{Error, Profile, Result};
 
 /// Set in the [`hal::Submission::command`] of a transfer, whose other bits are its position in its lane.
-const TRANSFER: u64 = 1 << 63;
+pub(super) const TRANSFER: u64 = 1 << 63;
 
 pub(super) enum Subject {
     Command(CommandId),
@@ -34,6 +35,7 @@ pub(super) enum Step {
     /// A fill with the job's pattern.
     Fill(hal::Fill<'static>),
     Discard(hal::Discard),
+    Replay(Box<Replay>),
 }
 
 /// A job's use of a replica, on a device whose streams may not share one.
@@ -121,46 +123,39 @@ impl Job {
     }
 
     fn add_steps(&mut self, stream: &Stream) -> Result<()> {
-        let mut aside = hal::Submission::new(stream.handle, self.number());
-        aside.serves = self.serves();
-        let mut timed = aside;
-        timed.event = stream.is_timing();
-        let record = hal::Argument::Scalar { bits: self.record().start as u64, bytes: 8 };
+        let mut submission = hal::Submission::new(stream.handle, self.number());
+        (submission.serves, submission.event) = (self.serves(), stream.is_timing());
+        let record = self.record();
         // SAFETY: the submit checked every size against the device, and made every handle for it. The scheduler
         // keeps other work off these bytes, and the memories and programs live until the job's fence.
         stream.context.call(|hal| unsafe {
+            let mut issuer = Issuer { hal, submission, events: &mut self.events };
             if self.may_fault && self.dirty {
-                hal.fill(&aside, &stream.ring().clear(self.record()))?;
+                issuer.aside(|hal, to| hal.fill(to, &stream.ring().clear(record.clone())))?;
             }
             if let Some(print) = &self.print {
-                hal.fill(&aside, &print.clear(0..PRINT_HEADER_BYTES))?;
+                issuer.aside(|hal, to| hal.fill(to, &print.clear(0..PRINT_HEADER_BYTES)))?;
             }
-            for (index, step) in self.steps.iter().enumerate() {
-                let issued = timed.event.then(Instant::now);
-                let event = match step {
+            for step in &mut self.steps {
+                match step {
                     Step::Launch { program, group_count, group_size, arguments } => {
                         let mut launch = hal::Launch::new(program.handle(), *group_count, *group_size);
-                        let arguments = self.arguments[arguments.clone()].iter();
-                        launch.arguments.extend(arguments.map(|argument| argument.unwrap_or(record)));
-                        hal.launch(&timed, &launch)?
+                        let record = hal::Argument::Scalar { bits: record.start as u64, bytes: 8 };
+                        launch
+                            .arguments
+                            .extend(self.arguments[arguments.clone()].iter().map(|it| it.unwrap_or(record)));
+                        issuer.launch(self.kernel, &launch)
                     }
-                    Step::Copy(copy) => hal.copy(&timed, copy)?,
-                    Step::Fill(fill) => hal.fill(
-                        &timed,
-                        &hal::Fill::new(fill.memory, fill.offset, fill.pitch, fill.extent, &self.pattern),
-                    )?,
-                    Step::Discard(discard) => hal.discard(stream.handle, discard).map(|()| None)?,
-                };
-                if let (Some(event), Some(issued)) = (event, issued) {
-                    self.events.push(Timed { event, step: index, issued });
-                }
+                    Step::Copy(copy) => issuer.copy(copy),
+                    Step::Fill(fill) => {
+                        issuer.fill(&hal::Fill::new(fill.memory, fill.offset, fill.pitch, fill.extent, &self.pattern))
+                    }
+                    Step::Discard(discard) => issuer.discard(discard),
+                    Step::Replay(replay) => replay.issue(record.start, &mut issuer),
+                }?;
             }
-            if let Some(copy) =
-                self.print.as_ref().and_then(|print| print.fetch(0..PRINT_HEADER_BYTES + PRINT_ROOM_BYTES))
-            {
-                hal.copy(&aside, &copy)?;
-            }
-            Ok(())
+            let output = self.print.as_ref().and_then(|print| print.fetch(0..PRINT_HEADER_BYTES + PRINT_ROOM_BYTES));
+            output.map_or(Ok(()), |copy| issuer.aside(|hal, to| hal.copy(to, &copy)))
         })
     }
 

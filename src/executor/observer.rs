@@ -8,6 +8,9 @@ use super::placement::BufferState;
 use super::state::State;
 use crate::trace::tools::{Graph, Node, tools};
 
+/// How many lines of details a node shows.
+const MAX_DETAILS: usize = 24;
+
 pub(super) struct Observer {
     graph: &'static Graph,
     history: History,
@@ -23,6 +26,8 @@ pub(super) struct Observer {
 pub(super) struct Submitted<'a> {
     pub command: CommandId,
     pub name: &'a str,
+    /// Lines that say more of it.
+    pub details: &'a str,
     /// The name of its device, unless it is for the host.
     pub device: Option<&'a str>,
     pub accesses: &'a [Access],
@@ -63,7 +68,10 @@ impl State {
         let Some(observer) = &mut self.observer else { return };
         let (graph, command) = (observer.graph, submitted.command);
         let title = format!("#{} {}", command.serial(), submitted.name);
-        graph.node(node(command), &[&title, submitted.device.unwrap_or("host")], submitted.device.is_none());
+        let (mut lines, mut details) = (vec![&*title, submitted.device.unwrap_or("host")], submitted.details.lines());
+        lines.extend(details.by_ref().take(MAX_DETAILS));
+        lines.extend(details.next().map(|_| "..."));
+        graph.node(node(command), &lines, submitted.device.is_none());
         for &earlier in submitted.depends_on {
             graph.edge(node(earlier), node(command), &["depends_on"]);
         }
@@ -97,6 +105,7 @@ impl State {
             self.observe(&Submitted {
                 command,
                 name,
+                details: "",
                 device: None,
                 accesses: &[access],
                 depends_on: &[],

@@ -76,11 +76,24 @@ pub(crate) struct Outcome {
     pub(super) result: OnceLock<Result<(), Cause<Failure>>>,
     pub(super) profile: OnceLock<Profile>,
     pub is_profiled: bool,
+    /// The recording that has the command, if it was recorded and not submitted.
+    pub recording: Option<u64>,
 }
 
 impl Outcome {
     pub(super) fn new(command: CommandId, is_profiled: bool) -> Self {
-        Self { command, result: OnceLock::new(), profile: OnceLock::new(), is_profiled }
+        Self { command, result: OnceLock::new(), profile: OnceLock::new(), is_profiled, recording: None }
+    }
+
+    pub(super) fn recorded(command: CommandId, recording: u64) -> Self {
+        Self { recording: Some(recording), ..Self::new(command, false) }
+    }
+
+    /// Refuses a command that was only recorded.
+    #[inline]
+    pub fn check_submitted(&self) -> Result<()> {
+        let refusal = "this command was recorded, and has not run; use the event of a replay";
+        if self.recording.is_some() { Err(Error::invalid(refusal)) } else { Ok(()) }
     }
 
     pub fn serial(&self) -> u64 {
@@ -101,6 +114,9 @@ impl Outcome {
     }
 
     pub fn status(&self) -> Status {
+        if self.recording.is_some() {
+            return Status::Recorded;
+        }
         let ended = || self.result.get().map(|result| if result.is_ok() { Status::Complete } else { Status::Failed });
         ended().unwrap_or_else(|| {
             let state = Locked::new();
@@ -111,6 +127,7 @@ impl Outcome {
     }
 
     pub fn wait(&self) -> Result<()> {
+        self.check_submitted()?;
         if self.result.get().is_none() {
             Locked::new().wait(&Target::Command(self.command), Patience::UnlessDeadlocked)?;
         }
@@ -119,6 +136,7 @@ impl Outcome {
 
     /// Whether the command ended in time.
     pub fn wait_timeout(&self, timeout: Duration) -> Result<bool> {
+        self.check_submitted()?;
         let Some(deadline) = Instant::now().checked_add(timeout) else { return self.wait().map(|()| true) };
         if self.result.get().is_none() {
             Locked::new().wait(&Target::Command(self.command), Patience::Until(deadline))?;
@@ -127,6 +145,7 @@ impl Outcome {
     }
 
     pub fn poll(&self, context: &Context<'_>) -> Poll<Result<()>> {
+        self.check_submitted()?;
         if self.result.get().is_none() {
             let mut waker = Some(context.waker().clone());
             let mut state = Locked::new();

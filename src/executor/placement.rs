@@ -6,6 +6,7 @@ use falx_scheduler::{BufferId, CommandId, Lane, Memory};
 use smallvec::SmallVec;
 
 use super::context::{Context, DeviceMemory, Pin};
+use super::recorded::RecordedUse;
 use super::{HostAddress, HostMemory};
 use crate::{Device, Error, ErrorKind, Result};
 
@@ -55,6 +56,7 @@ pub(super) struct BufferState {
     pub untraced: bool,
     /// The guards that are held or asked for.
     pub claims: BTreeSet<CommandId>,
+    pub recorded: Vec<RecordedUse>,
 }
 
 impl BufferState {

@@ -8,7 +8,7 @@ use std::task::Waker;
 use std::time::Duration;
 
 use falx_hal::trace::__private::is_in_callback;
-use falx_scheduler::{Action, BufferId, Cause, CommandId, Lane, Scheduler};
+use falx_scheduler::{Action, BufferId, Cause, CommandId, Lane, Memory, Scheduler};
 use slab::Slab;
 
 use super::context::Context;
@@ -68,6 +68,8 @@ pub(super) struct Command {
     pub lane: Option<Lane>,
     /// The lane of its latest transfer, until it starts.
     pub transfer_lane: Option<Lane>,
+    /// The memory from which its data has been downloaded ahead of time, and how that went.
+    pub prefetched: Option<(Memory, crate::Result<()>)>,
     pub membership: Option<Membership>,
     /// The buffer that lists it among its claims.
     pub claimed: Option<BufferId>,
@@ -163,7 +165,7 @@ impl State {
         }
         let command = self.command(id);
         (command.pending, command.lane, command.untraced) = (pending, None, is_in_callback());
-        command.transfer_lane = None;
+        (command.transfer_lane, command.prefetched) = (None, None);
         let fresh = Outcome::new(id, is_profiled);
         match command.outcome.as_mut().and_then(Arc::get_mut) {
             Some(spare) => *spare = fresh,

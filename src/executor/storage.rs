@@ -1,6 +1,8 @@
 //! A buffer with its type erased, from its making to its end.
 
 use std::collections::BTreeSet;
+use std::ops::Deref;
+use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, Weak};
 
 use falx_hal::trace::__private::is_in_callback;
 use falx_scheduler::{BufferId, Initial, Memory, Mode, Region};
@@ -36,9 +38,38 @@ pub(crate) enum Destination {
     Other(HostAddress),
 }
 
-/// The handle of a buffer. The buffer outlives it until its last command ends.
+/// The user's hold on a buffer. Graphs hold the storage too.
+pub(crate) struct Handle(Arc<Storage>);
+
+impl Handle {
+    /// Whether a graph or a recording names the buffer. Forgotten guards end here.
+    pub fn is_shared(&mut self) -> bool {
+        Locked::new().end_claims(self.id);
+        Arc::strong_count(&self.0) > 1
+    }
+}
+
+impl Deref for Handle {
+    type Target = Storage;
+
+    fn deref(&self) -> &Storage {
+        &self.0
+    }
+}
+
+impl Drop for Handle {
+    fn drop(&mut self) {
+        // A guard borrows its buffer, so any that is left was forgotten.
+        Locked::new().end_claims(self.id);
+    }
+}
+
+/// A buffer, which outlives this until its last command ends.
 pub(crate) struct Storage {
-    pub(super) id: BufferId,
+    pub id: BufferId,
+    this: Weak<Self>,
+    /// For the buffer of a scope, whether that has ended. A replay holds it while it submits.
+    is_closed: Option<RwLock<bool>>,
     bytes: usize,
     /// What the start of each of its memories is a multiple of.
     pub alignment: usize,
@@ -53,11 +84,12 @@ impl Storage {
     ///
     /// The memory of `origin` holds that many elements. If borrowed, it is the buffer's until [`close`](Self::close)
     /// returns.
-    pub unsafe fn new(shape: &[usize], element: std::alloc::Layout, origin: Origin) -> Self {
+    pub unsafe fn create(shape: &[usize], element: std::alloc::Layout, origin: Origin) -> Handle {
         let (bytes, defect) = match size_in_bytes(shape, element.size()) {
             Ok(bytes) => (bytes, None),
             Err(error) => (0, Some(error)),
         };
+        let is_closed = (!matches!(origin, Origin::Zeros | Origin::Owned(_))).then(RwLock::default);
         let (initial, source, home, host) = match origin {
             Origin::Zeros => (Initial::Zeros(Some(OWNED)), OWNED, OWNED, None),
             Origin::Owned(memory) => (Initial::Data(OWNED), OWNED, OWNED, Some((OWNED, memory))),
@@ -88,8 +120,33 @@ impl Storage {
             written: false,
             untraced: is_in_callback(),
             claims: BTreeSet::new(),
+            recorded: Vec::new(),
         });
-        Self { id, bytes, alignment, defect }
+        Handle(Arc::new_cyclic(|this| Self { id, this: this.clone(), is_closed, bytes, alignment, defect }))
+    }
+
+    /// Keeps the buffer alive.
+    pub fn retain(&self) -> Arc<Self> {
+        self.this.upgrade().expect("a storage that is borrowed has an owner")
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    pub fn is_scoped(&self) -> bool {
+        self.is_closed.is_some()
+    }
+
+    /// Keeps the buffer's scope, if it has one, from ending. Several are taken in the order of their ids.
+    pub fn hold_open(&self) -> Result<Option<RwLockReadGuard<'_, bool>>> {
+        match self.is_closed.as_ref().map(|lock| lock.read().unwrap_or_else(PoisonError::into_inner)) {
+            Some(is_closed) if *is_closed => Err(Error::invalid(format!(
+                "a graph names {}, whose scope has ended; record and replay it inside the scope",
+                self.describe()
+            ))),
+            guard => Ok(guard),
+        }
     }
 
     /// Refuses a buffer whose size is impossible.
@@ -167,7 +224,12 @@ impl Storage {
     /// No guard of the buffer is used again, and no command is submitted on it. A destination is as large as the
     /// buffer and may be written.
     pub unsafe fn close(&self, destination: Destination, report: bool) -> Result<()> {
+        self.is_closed.iter().for_each(|lock| *lock.write().unwrap_or_else(PoisonError::into_inner) = true);
         let mut state = Locked::new();
+        let unrecorded = match destination {
+            Destination::Nowhere => Ok(()),
+            _ => state.buffer(self.id).check_unrecorded(&Region::span(0..self.bytes), false),
+        };
         let memory = match destination {
             Destination::Nowhere => None,
             Destination::Borrowed => Some(BORROWED),
@@ -183,11 +245,15 @@ impl Storage {
         let memories = std::mem::take(&mut state.buffer(self.id).memories);
         drop(state);
         drop(memories);
-        result.map_or(Ok(()), |failure| Err(if report { failure.receive() } else { failure.error().clone() }))
+        result.map_or(unrecorded, |failure| Err(if report { failure.receive() } else { failure.error().clone() }))
     }
 
     /// Ends all work on a buffer that borrows nothing, and gives its newest data.
-    pub fn into_host(self) -> Result<HostMemory> {
+    ///
+    /// # Safety
+    ///
+    /// Nothing uses the buffer again.
+    pub unsafe fn take_host(&self) -> Result<HostMemory> {
         self.check()?;
         let mut state = Locked::new();
         if self.bytes > 0 {
@@ -236,10 +302,7 @@ impl Storage {
 
 impl Drop for Storage {
     fn drop(&mut self) {
-        let mut state = Locked::new();
-        // A guard borrows its buffer, so any that is left was forgotten.
-        state.end_claims(self.id);
-        state.scheduler.release_buffer(self.id);
+        Locked::new().scheduler.release_buffer(self.id);
     }
 }
 

@@ -14,6 +14,8 @@ use crate::Result;
 /// How many jobs a stream may have in flight. Each has a fault record of its own.
 pub(super) const WINDOW: usize = 512;
 pub(super) const RECORD_BYTES: usize = 64;
+/// The record after those of the jobs, for the kernels in a sequence.
+pub(super) const REPLAY_RECORD: Range<usize> = WINDOW * RECORD_BYTES..(WINDOW + 1) * RECORD_BYTES;
 pub(super) const PRINT_HEADER_BYTES: usize = 16;
 pub(super) const PRINT_ROOM_BYTES: usize = 1 << 20;
 
@@ -87,7 +89,7 @@ impl Stream {
     }
 
     pub fn for_commands(context: &Arc<Context>, profiling: bool) -> Result<Self> {
-        let bytes = WINDOW * RECORD_BYTES;
+        let bytes = REPLAY_RECORD.end;
         let stream = Self::new(context, profiling, Some(Mailbox::new(context, bytes)?))?;
         if !stream.ring().in_place {
             let (submission, fill) = (hal::Submission::new(stream.handle, HOUSEKEEPING), stream.ring().clear(0..bytes));

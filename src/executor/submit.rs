@@ -4,43 +4,22 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use falx_hal::trace::__private::is_in_callback;
-use falx_hal::{self as hal, Capabilities};
-use falx_scheduler::{Access, Cause, CommandId, Mode, Request};
+use falx_scheduler::{Access, BufferId, Cause, CommandId, Request};
 use smallvec::SmallVec;
 
 use super::host_pool::Task;
-use super::job::{Job, Step, Subject, Use};
-use super::lane::LaneState;
+use super::job::Subject;
 use super::observer::Submitted;
 use super::placement::{BORROWED, OWNED};
+use super::plan::{Place, Plan};
 use super::state::{Locked, Pending};
 use super::stream::{Mailbox, PRINT_HEADER_BYTES, PRINT_ROOM_BYTES, WINDOW};
-use super::{DispatchArgument, HostAddress, KernelCommand, Outcome, QueueState, Slot, Work};
+use super::{HostAddress, Outcome, QueueState, Work};
 use crate::requirement::Requirement;
 use crate::{Error, ErrorKind, Event, Profile, Result};
 
 /// How many commands may wait to start.
 const MAX_HELD: usize = 1 << 20;
-
-/// Where a command finds the first byte of a requirement.
-#[derive(Clone, Copy)]
-enum Place {
-    /// It has no bytes.
-    Nowhere,
-    Host(HostAddress),
-    Device {
-        handle: hal::Memory,
-        offset: usize,
-        replica: usize,
-    },
-}
-
-/// The requirements of a command, operands first, each with the memory that was chosen for it.
-#[derive(Default)]
-struct Plan {
-    accesses: SmallVec<[Access; 6]>,
-    places: SmallVec<[Place; 6]>,
-}
 
 impl QueueState {
     /// Submits a command. If it is refused, nothing has changed.
@@ -52,7 +31,10 @@ impl QueueState {
         depends_on: &[Event],
     ) -> Result<Arc<Outcome>> {
         required.iter().chain(operands).try_for_each(|requirement| requirement.storage.check())?;
-        check_operands(&work, operands)?;
+        depends_on.iter().try_for_each(|event| event.outcome().check_submitted())?;
+        if !matches!(work, Work::Replay(_)) {
+            check_operands(|| work.describe(), operands)?;
+        }
         let mut state = Locked::new();
         let traced =
             state.timeline.map(|timeline| (timeline, Instant::now(), work.name(), !matches!(work, Work::UpdateHost)));
@@ -72,7 +54,8 @@ impl QueueState {
             let (device, in_order) =
                 (work.is_on_device().then_some(&*self.device.info().name), self.in_order.then_some(lane));
             let (accesses, depends_on) = (&*plan.accesses, &*depends_on);
-            state.observe(&Submitted { command, name: work.name(), device, accesses, depends_on, in_order });
+            let details = if let Work::Replay(script) = work { &script.explanation } else { "" };
+            state.observe(&Submitted { command, name: work.name(), details, device, accesses, depends_on, in_order });
         }
         for access in plan.accesses.iter().filter(|access| access.mode.writes() && !access.region.is_empty()) {
             state.buffer(access.buffer).written = true;
@@ -125,18 +108,19 @@ impl QueueState {
             state.wait_for_device(self.lane.id, position)?;
             return Ok(false);
         }
-        if let Work::Kernel(kernel) = work
-            && !self.provide_for(state, kernel)?
-        {
+        if !self.provide_for(state, work.needs())? {
             return Ok(false);
         }
         let in_callback = is_in_callback();
         plan.accesses.clear();
         plan.places.clear();
         let all = || requirements.iter().copied().flatten();
+        let mut written: SmallVec<[BufferId; 8]> =
+            all().filter(|it| it.writes() && !it.region().is_empty()).map(|it| it.storage.id).collect();
+        written.sort_unstable();
         for requirement in all() {
             let (id, region) = (requirement.storage.id, requirement.region());
-            let writes = all().any(|other| other.storage.id == id && other.writes() && !other.region().is_empty());
+            let writes = written.binary_search(&id).is_ok();
             let buffer = state.buffer(id);
             // The scope's end has to wait for the command, and a wait in a callback may be impossible.
             if in_callback && buffer.memories.hosts[BORROWED.index()].is_some() {
@@ -179,16 +163,16 @@ impl QueueState {
         Ok(())
     }
 
-    /// Whether the lane has the scratch memory and the print area that the kernel needs. If not, gets one of them.
-    fn provide_for(&self, state: &mut Locked, kernel: &KernelCommand<'_>) -> Result<bool> {
+    /// Whether the lane has the scratch memory and the print area that some work needs. If not, gets one of them.
+    fn provide_for(&self, state: &mut Locked, (scratch_bytes, prints): (usize, bool)) -> Result<bool> {
         let (context, index) = (&self.device.state().context, self.lane.id.0);
-        if kernel.scratch_bytes > state.lanes[index].scratch.as_ref().map_or(0, |scratch| scratch.0) {
-            let memory = state.unlocked(|| context.allocate(kernel.scratch_bytes))?;
-            let old = state.lanes[index].scratch.replace((kernel.scratch_bytes, Arc::new(memory)));
+        if scratch_bytes > state.lanes[index].scratch.as_ref().map_or(0, |scratch| scratch.0) {
+            let memory = state.unlocked(|| context.allocate(scratch_bytes))?;
+            let old = state.lanes[index].scratch.replace((scratch_bytes, Arc::new(memory)));
             state.discard(old);
             return Ok(false);
         }
-        if state.lanes[index].print.is_none() && kernel.names(Slot::Print) {
+        if state.lanes[index].print.is_none() && prints {
             let area = state.unlocked(|| Mailbox::new(context, PRINT_HEADER_BYTES + PRINT_ROOM_BYTES))?;
             let old = state.lanes[index].print.replace(Arc::new(area));
             state.discard(old);
@@ -199,123 +183,19 @@ impl QueueState {
 }
 
 /// Refuses operands that Rust's references could not be.
-fn check_operands(work: &Work<'_>, operands: &[Requirement<'_>]) -> Result<()> {
+pub(crate) fn check_operands(command: impl Fn() -> String, operands: &[Requirement<'_>]) -> Result<()> {
     let refuse = |operand: &Requirement<'_>, problem: &str| {
-        let message = format!("{} was given {} {problem}", work.describe(), operand.storage.describe());
+        let message = format!("{} was given {} {problem}", command(), operand.storage.describe());
         Err(Error::new(ErrorKind::Invalid, message))
     };
     for (index, operand) in operands.iter().enumerate() {
         if operand.is_no_init() && !operand.writable {
             return refuse(operand, "with `no_init` for an argument that it can only read; remove `no_init`");
         }
-        let clashes = |other: &Requirement<'_>| {
-            other.storage.id == operand.storage.id
-                && (other.writes() || operand.writes())
-                && other.region().overlaps(&operand.region())
-        };
+        let clashes = |other: &Requirement<'_>| (other.writes() || operand.writes()) && other.overlaps(operand);
         if operands[..index].iter().any(clashes) {
             return refuse(operand, "twice, in parts that overlap, and may write one; pass disjoint slices, or a copy");
         }
     }
     Ok(())
-}
-
-impl Plan {
-    fn write_job(&self, job: &mut Job, work: &Work<'_>, operands: &[Requirement<'_>], lane: &LaneState) {
-        let shares_memory = lane.stream.context.info.capabilities.contains(Capabilities::CONCURRENT_MEMORY_ACCESS);
-        for (access, place) in self.accesses.iter().zip(&self.places).filter(|_| !shares_memory) {
-            if let Place::Device { replica, .. } = *place {
-                job.uses.push(Use { buffer: access.buffer, replica, writes: access.mode.writes() });
-            }
-        }
-        let side = |index: usize, pitch| match self.places[index] {
-            Place::Device { handle, offset, .. } => Some((handle, offset, pitch)),
-            _ => None,
-        };
-        match work {
-            Work::Kernel(kernel) => self.write_launches(job, kernel, lane),
-            Work::Fill(pattern) => {
-                let region = self.accesses[0].region;
-                if let Some((handle, offset, pitch)) = side(0, region.pitch()) {
-                    job.pattern.extend_from_slice(pattern);
-                    job.steps.push(Step::Fill(hal::Fill::new(handle, offset, pitch, region.extent(), &[])));
-                }
-            }
-            Work::Copy => {
-                let regions = [self.accesses[0].region, self.accesses[1].region];
-                let (extent, pitches) = if regions[0].extent() == regions[1].extent() {
-                    (regions[0].extent(), regions.map(|region| region.pitch()))
-                } else {
-                    (operands[0].extent(), [operands[0].pitch(), operands[1].pitch()])
-                };
-                if let (Some(from), Some(to)) = (side(0, pitches[0]), side(1, pitches[1])) {
-                    let side = |(handle, offset, pitch)| hal::Side::new(hal::Location::Device(handle), offset, pitch);
-                    job.steps.push(Step::Copy(hal::Copy::new(side(from), side(to), extent)));
-                }
-            }
-            Work::UpdateHost | Work::Task(_) => unreachable!("work for the host has no job"),
-        }
-    }
-
-    fn write_launches(&self, job: &mut Job, kernel: &KernelCommand<'_>, lane: &LaneState) {
-        if kernel.dispatches.is_empty() {
-            return;
-        }
-        for (access, place) in self.accesses.iter().zip(&self.places) {
-            let keeps = |other: &Access| {
-                other.buffer == access.buffer && other.mode.needs_data() && other.region.overlaps(&access.region)
-            };
-            if let (Mode::Overwrite, Place::Device { handle, offset, .. }) = (access.mode, *place)
-                && !self.accesses.iter().any(keeps)
-            {
-                let discard = hal::Discard::new(handle, offset, access.region.pitch(), access.region.extent());
-                job.steps.push(Step::Discard(discard));
-            }
-        }
-        // Anything without bytes is given the ring, as a memory that is valid and that it will not touch.
-        let ring = lane.stream.ring().device.handle;
-        for dispatch in kernel.dispatches {
-            let first = job.arguments.len();
-            for argument in &dispatch.arguments {
-                let slot = match *argument {
-                    DispatchArgument::Plain(argument) => {
-                        job.arguments.push(Some(argument));
-                        continue;
-                    }
-                    DispatchArgument::Memory(slot) | DispatchArgument::Offset(slot) => slot,
-                };
-                let (handle, offset) = match slot {
-                    Slot::Operand(index) => match self.places[index] {
-                        Place::Device { handle, offset, .. } => (handle, Some(offset)),
-                        _ => (ring, Some(0)),
-                    },
-                    Slot::Scratch => {
-                        job.scratch = lane.scratch.as_ref().map(|scratch| Arc::clone(&scratch.1));
-                        (job.scratch.as_ref().map_or(ring, |scratch| scratch.handle), Some(0))
-                    }
-                    Slot::Print => {
-                        job.print.clone_from(&lane.print);
-                        (job.print.as_ref().map_or(ring, |print| print.device.handle), Some(0))
-                    }
-                    Slot::Fault => {
-                        job.may_fault = true;
-                        (ring, None)
-                    }
-                };
-                job.arguments.push(match argument {
-                    DispatchArgument::Memory(_) => Some(hal::Argument::Memory(handle)),
-                    _ => offset.map(|offset| hal::Argument::Scalar { bits: offset as u64, bytes: 8 }),
-                });
-            }
-            let super::Dispatch { program, group_count, group_size, .. } = dispatch;
-            job.steps.push(Step::Launch {
-                program: Arc::clone(program),
-                group_count: *group_count,
-                group_size: *group_size,
-                arguments: first..job.arguments.len(),
-            });
-        }
-        job.kernel = kernel.name;
-        job.report.clone_from(&kernel.report);
-    }
 }

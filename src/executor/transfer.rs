@@ -40,6 +40,9 @@ impl State {
         if self.observer.is_some() {
             self.observe_transfer(&transfer);
         }
+        if let Some((_, result)) = self.command(transfer.command).prefetched.take_if(|it| Some(it.0) == transfer.from) {
+            return self.complete_transfer(transfer, result.map_err(Failure::new));
+        }
         let buffer = self.buffer(transfer.buffer);
         let mut address = |memory: Option<Memory>| -> Result<_> {
             memory.filter(|memory| memory.is_host()).map(|memory| buffer.host_address(memory)).transpose()

@@ -111,7 +111,8 @@ impl Locked {
                 timeout = Some(timeout.map_or(TICK, |timeout| timeout.min(TICK)));
             }
             if let Some(lane) = fenceable {
-                self.fence(lane);
+                let prefetch = if let Target::Command(id) = *target { self.plan_prefetch(id, lane) } else { None };
+                self.fence_with(lane, prefetch);
                 continue;
             }
             if let Some(lane) = lane {

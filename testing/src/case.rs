@@ -32,7 +32,7 @@ enum Content {
     Program(Program),
 }
 
-fn generate<T>(seed: u64, generator: fn(&mut Choices<'_>) -> T) -> T {
+pub(crate) fn generate<T>(seed: u64, generator: fn(&mut Choices<'_>) -> T) -> T {
     let mut bytes = vec![0; BYTES_OF_A_SEED];
     fastrand::Rng::with_seed(seed).fill(&mut bytes);
     generator(&mut Choices::new(&bytes))
@@ -49,6 +49,12 @@ impl Case {
     /// Kernels, copies, fills, host tasks and host accesses on overlapping views, over several queues and two devices.
     pub fn program(seed: u64) -> Self {
         Self { seed, steps: Vec::new(), content: Content::Program(generate(seed, Program::generate)) }
+    }
+
+    /// Kernels, copies and fills on overlapping and shifted views, recorded as a graph. Its replays must give what the
+    /// commands would one by one.
+    pub fn graph(seed: u64) -> Self {
+        Self { seed, steps: Vec::new(), content: Content::Program(generate(seed, Program::generate_recorded)) }
     }
 
     /// The number of its random kernels. A program has none.
@@ -155,7 +161,12 @@ impl Nth {
 
 impl fmt::Display for Case {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{}", if matches!(self.content, Content::Kernels(_)) { 'k' } else { 'p' }, self.seed)?;
+        let letter = match &self.content {
+            Content::Kernels(_) => 'k',
+            Content::Program(program) if program.is_recorded() => 'g',
+            Content::Program(_) => 'p',
+        };
+        write!(f, "{letter}{}", self.seed)?;
         self.steps.iter().enumerate().try_for_each(|(k, step)| write!(f, "{}{step}", if k == 0 { '/' } else { '.' }))
     }
 }
@@ -175,7 +186,7 @@ pub struct ParseCaseError(String);
 
 impl fmt::Display for ParseCaseError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "`{}` names no case of this release; a name looks like `k17`, `p4` or `k17/3.0`", self.0)
+        write!(f, "`{}` names no case of this release; a name looks like `k17`, `p4`, `g9` or `k17/3.0`", self.0)
     }
 }
 
@@ -190,6 +201,7 @@ impl FromStr for Case {
             let case = match first.split_at_checked(1)? {
                 ("k", seed) => Self::kernels(seed.parse().ok()?),
                 ("p", seed) => Self::program(seed.parse().ok()?),
+                ("g", seed) => Self::graph(seed.parse().ok()?),
                 _ => return None,
             };
             let mut steps = steps.into_iter().flat_map(|steps| steps.split('.'));

@@ -9,6 +9,8 @@ mod probe;
 
 mod data;
 mod failures;
+mod fusion;
+mod graphs;
 mod host;
 mod limits;
 mod order;

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use falx_hal::{
     Allocate, Build, Built, Copy, CreateStream, Device, DeviceInfo, Discard, Error, Event, Failure, Fill, HostRange,
-    Launch, Location, Memory, Program, Result, Stream, Submission, Timestamps,
+    Launch, Location, Memory, Program, Record, Result, Sequence, Stream, Submission, Timestamps,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,6 +18,8 @@ pub enum Call {
     Fill,
     /// A copy or a fill of Falx's own records, which serves no one command.
     Housekeeping,
+    Record,
+    Replay,
     Discard,
     Marker,
     Flush,
@@ -34,6 +36,7 @@ pub struct Log {
     pub command_events: usize,
     streams: Vec<Stream>,
     markers: HashMap<Event, Stream>,
+    sequences: Vec<Vec<Launch>>,
     is_lost: bool,
 }
 
@@ -49,13 +52,16 @@ type Hook = dyn Fn(Call, Option<Stream>) -> Result<()> + Send + Sync;
 
 pub struct Probe {
     inner: Arc<dyn Device>,
+    info: DeviceInfo,
     log: Mutex<Log>,
     hook: Mutex<Arc<Hook>>,
 }
 
 impl Probe {
     pub fn new(inner: Arc<dyn Device>) -> Arc<Self> {
-        Arc::new(Self { inner, log: Mutex::default(), hook: Mutex::new(Arc::new(|_, _| Ok(()))) })
+        let mut info = inner.info().clone();
+        info.capabilities |= falx_hal::Capabilities::SEQUENCES;
+        Arc::new(Self { inner, info, log: Mutex::default(), hook: Mutex::new(Arc::new(|_, _| Ok(()))) })
     }
 
     pub fn log(&self) -> MutexGuard<'_, Log> {
@@ -118,7 +124,7 @@ impl Probe {
 #[expect(unsafe_op_in_unsafe_fn, reason = "each method only passes its caller's promise on")]
 unsafe impl Device for Probe {
     fn info(&self) -> &DeviceInfo {
-        self.inner.info()
+        &self.info
     }
 
     unsafe fn allocate(&self, request: &Allocate) -> Result<Memory> {
@@ -177,6 +183,25 @@ unsafe impl Device for Probe {
 
     unsafe fn fill(&self, submission: &Submission, fill: &Fill<'_>) -> Result<Option<Event>> {
         self.command(Call::Fill, submission, fill.extent, || self.inner.fill(submission, fill))
+    }
+
+    /// It keeps the launches itself, so that any device can stand in for one with sequences.
+    unsafe fn record(&self, request: &Record<'_>) -> Result<Sequence> {
+        self.count(1, self.pass(Call::Record, Some(request.stream), request.launches.len(), || Ok(())))?;
+        let mut log = self.log();
+        log.sequences.push(request.launches.to_vec());
+        Ok(Sequence::from_raw(log.sequences.len() as u64 - 1))
+    }
+
+    unsafe fn replay(&self, submission: &Submission, sequence: Sequence) -> Result<Option<Event>> {
+        let launches = self.log().sequences[sequence.raw() as usize].clone();
+        self.command(Call::Replay, submission, [launches.len(), 1, 1], || {
+            launches.iter().try_fold(None, |_, launch| self.inner.launch(submission, launch))
+        })
+    }
+
+    unsafe fn release_sequence(&self, _: Sequence) {
+        self.log().live -= 1;
     }
 
     unsafe fn discard(&self, stream: Stream, discard: &Discard) -> Result<()> {

@@ -75,7 +75,8 @@ fn negate_among_barriers(it: NdItem, values: &[f32], y: f32, before: &mut [[f32;
 fn each_work_item_keeps_its_own_negated_float_across_a_barrier_on_intels_cpu_runtime() {
     on_every_device(|queue| {
         for n in [3, 64] {
-            let (values, before, after) = (Buffer::from_iter((0..n).map(|k| k as f32 - 1.5)), Buffer::new(n), Buffer::new(n));
+            let (values, before, after) =
+                (Buffer::from_iter((0..n).map(|k| k as f32 - 1.5)), Buffer::new(n), Buffer::new(n));
             queue.parallel_for(NdRange::new(n, n), negate_among_barriers(&values, 4.0, &before, &after))?;
             let expected = Vec::from_iter(values.to_vec()?.into_iter().map(|x| negations(x, 4.0)));
             assert_eq!((before.into_vec()?, after.into_vec()?), (expected.clone(), expected));

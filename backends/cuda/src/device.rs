@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use falx_hal::{
     self as hal, Allocate, Build, Built, Code, Copy, CreateStream, Device, DeviceInfo, Error, Event, Fill, HostRange,
-    Launch, Memory, Program, Result, Submission, Timestamps,
+    Launch, Memory, Program, Record, Result, Sequence, Submission, Timestamps,
 };
 
 use crate::context::Context;
@@ -12,6 +12,7 @@ use crate::error::{call, log_failure};
 use crate::event::{Clock, RawEvent, Stopwatch};
 use crate::info::Description;
 use crate::program::Executable;
+use crate::sequence::Graph;
 use crate::stream::Stream;
 use crate::{Nvrtc, pinned};
 
@@ -185,6 +186,24 @@ unsafe impl Device for CudaDevice {
     unsafe fn fill(&self, submission: &Submission, fill: &Fill<'_>) -> Result<Option<Event>> {
         // SAFETY: see above.
         unsafe { self.add(submission, |stream| crate::fill::fill(stream, fill)) }
+    }
+
+    unsafe fn record(&self, request: &Record<'_>) -> Result<Sequence> {
+        // SAFETY: see above.
+        let add = |stream, it: &Launch| unsafe { behind::<Executable>(it.program.raw()).launch(stream, it) };
+        let graph =
+            self.enter(|| Graph::capture(|stream| request.launches.iter().try_for_each(|it| add(stream, it))))?;
+        Ok(Sequence::from_raw(into_handle(graph)))
+    }
+
+    unsafe fn replay(&self, submission: &Submission, sequence: Sequence) -> Result<Option<Event>> {
+        // SAFETY: see above.
+        unsafe { self.add(submission, |stream| behind::<Graph>(sequence.raw()).launch(stream.raw.raw())) }
+    }
+
+    unsafe fn release_sequence(&self, sequence: Sequence) {
+        // SAFETY: see above.
+        unsafe { self.release::<Graph>(sequence.raw()) }
     }
 
     unsafe fn marker(&self, stream: hal::Stream) -> Result<Event> {

@@ -58,6 +58,7 @@ pub(crate) fn describe(ordinal: i32, driver: (i32, i32), nvrtc: &Nvrtc) -> Resul
         | Capabilities::EXACT_F32
         | Capabilities::SUB_GROUPS
         | Capabilities::TIMESTAMPS
+        | Capabilities::SEQUENCES
         | Capabilities::CONCURRENT_MEMORY_ACCESS;
     let limits = &mut info.limits;
     (limits.memory_bytes, limits.max_allocation_bytes) = (memory as u64, memory as u64);

@@ -11,6 +11,7 @@ mod nvrtc;
 mod pinned;
 mod pipeline;
 mod program;
+mod sequence;
 mod stream;
 mod transfer;
 

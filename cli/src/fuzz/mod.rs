@@ -15,10 +15,34 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use self::child::Runner;
 
-/// One seed in this many gives a program, and the rest give kernels.
-const PROGRAM_EVERY: u64 = 4;
 /// How often progress is printed where there is no terminal for a bar.
 const REPORT_EVERY: Duration = Duration::from_secs(30);
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Sort {
+    Kernels,
+    Programs,
+    Graphs,
+}
+
+impl Sort {
+    /// Three seeds in four give kernels.
+    fn of(seed: u64) -> Self {
+        match seed % 8 {
+            3 => Self::Programs,
+            7 => Self::Graphs,
+            _ => Self::Kernels,
+        }
+    }
+
+    fn case(self, seed: u64) -> Case {
+        match self {
+            Self::Kernels => Case::kernels(seed),
+            Self::Programs => Case::program(seed),
+            Self::Graphs => Case::graph(seed),
+        }
+    }
+}
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -31,8 +55,11 @@ pub struct Options {
     /// The device to test, as for FALX_DEVICE [default: each device; with none, the reference device].
     #[arg(long, value_name = "D")]
     device: Option<String>,
+    /// Run cases of one sort [default: all three].
+    #[arg(long, value_name = "SORT")]
+    only: Option<Sort>,
     /// Run this one case as it is, such as `k17/3.0`.
-    #[arg(long, value_name = "CASE", conflicts_with_all = ["seed", "cases"])]
+    #[arg(long, value_name = "CASE", conflicts_with_all = ["seed", "cases", "only"])]
     replay: Option<Case>,
     /// Go on after a finding.
     #[arg(long)]
@@ -95,9 +122,8 @@ fn search(options: &Options, subject: &Subject, first: u64) -> anyhow::Result<u6
     let (bar, mut runner) = (ProgressBar::new(options.cases).with_style(style), Runner::new(selector, options.timeout));
     let (mut kernels, mut programs, mut findings, mut reported) = (0, 0, 0, Instant::now());
     for seed in (0..options.cases).map(|k| first.wrapping_add(k)) {
-        let is_program = seed % PROGRAM_EVERY == PROGRAM_EVERY - 1;
-        let case = if is_program { Case::program(seed) } else { Case::kernels(seed) };
-        (kernels, programs) = (kernels + case.kernel_count(), programs + u64::from(is_program));
+        let case = options.only.unwrap_or(Sort::of(seed)).case(seed);
+        (kernels, programs) = (kernels + case.kernel_count(), programs + u64::from(case.kernel_count() == 0));
         let failure = runner.run(&case)?;
         bar.inc(1);
         if let Some(failure) = failure {

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use crate::{
     Allocate, Build, Built, Copy, CreateStream, Device, Discard, Event, Failure, Fill, HostRange, Launch, Memory,
-    Program, Result, Stream, Submission, Timestamps,
+    Program, Record, Result, Sequence, Stream, Submission, Timestamps,
 };
 
 /// The arguments of a call, in the order of its method of [`Device`].
@@ -38,6 +38,12 @@ pub enum Arguments<'a> {
     Copy(Submission, Copy),
     /// Where the fill goes, and the fill.
     Fill(Submission, Fill<'a>),
+    /// The launches to prepare.
+    Record(Record<'a>),
+    /// Where the sequence goes, and the sequence.
+    Replay(Submission, Sequence),
+    /// The sequence to free.
+    ReleaseSequence(Sequence),
     /// The stream, and the bytes that are given up.
     Discard(Stream, Discard),
     /// The stream to mark.
@@ -74,7 +80,9 @@ pub enum Value {
     Binary(Option<Vec<u8>>),
     /// From `create_stream`.
     Stream(Stream),
-    /// From `launch`, `copy` and `fill`, with an event if one was asked for.
+    /// From `record`.
+    Sequence(Sequence),
+    /// From `launch`, `copy`, `fill` and `replay`, with an event if one was asked for.
     Added(Option<Event>),
     /// From `marker`.
     Event(Event),
@@ -112,6 +120,9 @@ impl Arguments<'_> {
                 Self::Launch(submission, launch) => device.launch(submission, launch).map(Value::Added),
                 Self::Copy(submission, copy) => device.copy(submission, copy).map(Value::Added),
                 Self::Fill(submission, fill) => device.fill(submission, fill).map(Value::Added),
+                Self::Record(request) => device.record(request).map(Value::Sequence),
+                Self::Replay(submission, sequence) => device.replay(submission, *sequence).map(Value::Added),
+                Self::ReleaseSequence(sequence) => Ok(nothing(device.release_sequence(*sequence))),
                 Self::Discard(stream, discard) => device.discard(*stream, discard).map(nothing),
                 Self::Marker(stream) => device.marker(*stream).map(Value::Event),
                 Self::OrderAfter(stream, event) => device.order_after(*stream, *event).map(nothing),

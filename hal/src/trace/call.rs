@@ -81,9 +81,10 @@ impl<'a> Call<'a> {
     /// the data.
     pub fn command(&self) -> Option<u64> {
         match self.arguments() {
-            Arguments::Launch(submission, _) | Arguments::Copy(submission, _) | Arguments::Fill(submission, _) => {
-                Some(submission.serves).filter(|&command| command != 0)
-            }
+            Arguments::Launch(submission, _)
+            | Arguments::Copy(submission, _)
+            | Arguments::Fill(submission, _)
+            | Arguments::Replay(submission, _) => Some(submission.serves).filter(|&command| command != 0),
             _ => None,
         }
     }

@@ -53,6 +53,9 @@ functions! {
     Launch launch,
     Copy copy,
     Fill fill,
+    Record record,
+    Replay replay,
+    ReleaseSequence release_sequence,
     Discard discard,
     Marker marker,
     OrderAfter order_after,
@@ -71,7 +74,8 @@ impl FunctionId {
     pub const fn can_fail(self) -> bool {
         use FunctionId::*;
         let waits = matches!(self, Finish | Wait | TakeFailures);
-        !waits && !matches!(self, ReleaseMemory | Unpin | ReleaseProgram | ReleaseStream | ReleaseEvent)
+        !waits
+            && !matches!(self, ReleaseMemory | Unpin | ReleaseProgram | ReleaseStream | ReleaseSequence | ReleaseEvent)
     }
 
     pub(super) const fn bit(self) -> u64 {

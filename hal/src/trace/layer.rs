@@ -11,7 +11,7 @@ use super::tracer::{ACTIVITY, Audience, Callback, Member, Registry};
 use super::{Activity, Arguments, Call, FunctionId, Site, Value};
 use crate::{
     Allocate, Build, Built, Copy, CreateStream, Device, DeviceInfo, Discard, Error, Event, Failure, Fill, HostRange,
-    Launch, Memory, Program, Result, Stream, Submission, Timestamps,
+    Launch, Memory, Program, Record, Result, Sequence, Stream, Submission, Timestamps,
 };
 
 /// A device that [`Tracer`](super::Tracer)s can watch. A call that none has selected costs one atomic load.
@@ -120,6 +120,7 @@ returned! {
     Built: Value::Built(built) => built,
     Option<Vec<u8>>: Value::Binary(binary) => binary,
     Stream: Value::Stream(stream) => stream,
+    Sequence: Value::Sequence(sequence) => sequence,
     Option<Event>: Value::Added(event) => event,
     Event: Value::Event(event) => event,
     bool: Value::HasEnded(ended) => ended,
@@ -172,6 +173,9 @@ unsafe impl Device for Traced {
         launch(to: &Submission, launch: &Launch) -> Result<Option<Event>> = Launch(*to, Cow::Borrowed(launch));
         copy(to: &Submission, copy: &Copy) -> Result<Option<Event>> = Copy(*to, *copy);
         fill(to: &Submission, fill: &Fill<'_>) -> Result<Option<Event>> = Fill(*to, *fill);
+        record(request: &Record<'_>) -> Result<Sequence> = Record(*request);
+        replay(to: &Submission, sequence: Sequence) -> Result<Option<Event>> = Replay(*to, sequence);
+        release_sequence(sequence: Sequence) -> () = ReleaseSequence(sequence);
         discard(stream: Stream, discard: &Discard) -> Result<()> = Discard(stream, *discard);
         marker(stream: Stream) -> Result<Event> = Marker(stream);
         order_after(stream: Stream, event: Event) -> Result<()> = OrderAfter(stream, event);

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Label, Region, Value, Values};
+use super::{Kind, Label, Region, Value, Values};
 
 /// One memory that a kernel can reach.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -83,6 +83,8 @@ pub enum Purpose {
     FaultMemory,
     /// The offset of the record in that memory.
     FaultOffset,
+    /// An `I32` that is added to the site in the record, so that several kernels can share one.
+    FirstSite,
     /// Local memory for exchanges: this many bytes for each work-item of a group.
     Exchange(u64),
 }
@@ -193,6 +195,11 @@ impl Kernel {
     /// Whether it has barriers or group operations.
     pub(crate) fn has_collectives(&self) -> bool {
         self.body.contains(&|inst| inst.kind.is_collective())
+    }
+
+    /// Whether it has a function whose result is only bounded.
+    pub(crate) fn is_inexact(&self) -> bool {
+        self.body.contains(&|inst| matches!(inst.kind, Kind::Op(op) if op.is_inexact()))
     }
 
     /// The roots that some access names, in order, each once.

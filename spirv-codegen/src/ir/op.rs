@@ -214,6 +214,15 @@ impl Op {
         matches!(self, Add | Mul | And | Or | Xor | Eq | Ne | SMin | UMin | SMax | UMax)
     }
 
+    /// Whether its result is only bounded, so that two right ones may differ.
+    pub(crate) fn is_inexact(self) -> bool {
+        use Op::*;
+        let rounds = matches!(self, Floor | Ceil | Trunc | Round | RoundEven);
+        let is_exact = rounds || matches!(self, FRem | Fma | FMin | FMax | FAbs | CopySign | Sqrt);
+        let is_float = matches!(self.signature(), Signature::Float(_) | Signature::FloatAndInt);
+        is_float && matches!(self.instruction(), Instruction::Library(_)) && !is_exact
+    }
+
     /// Whether it gives a boolean, whatever it takes.
     pub(crate) fn is_test(self) -> bool {
         matches!(self.signature(), Signature::IntTest | Signature::BitsTest | Signature::FloatTest)

@@ -31,10 +31,11 @@ pub(crate) fn contain_faults(kernel: Kernel, target: &Target) -> Result<Kernel, 
         b.memory_parameter("fault", Memory::Global { read_only: false }, Purpose::FaultMemory),
         b.scalar_parameter("fault_offset", Type::I64, Purpose::FaultOffset),
     );
+    let first_site = b.scalar_parameter("first_site", Type::I32, Purpose::FirstSite);
     let (dead, start, no) = (b.variable(1), b.size(0), b.constant(Type::Bool, 0));
     b.store(dead, start, no);
     let leave = b.open_block();
-    let mut pass = Contain { b, record, details, dead, leave, results: FxHashMap::default() };
+    let mut pass = Contain { b, record, first_site, details, dead, leave, results: FxHashMap::default() };
     match &plan {
         Some(plan) => pass.shared(body, plan),
         None => pass.guarded(body.insts),
@@ -48,6 +49,7 @@ struct Contain {
     b: Builder,
     /// The root and offset of the fault record.
     record: (Value, Value),
+    first_site: Value,
     /// The most details that any check carries.
     details: usize,
     /// The root of a boolean: whether this work-item has faulted.
@@ -174,8 +176,8 @@ impl Contain {
     fn record(&mut self, fault: &[Value]) {
         let (b, (root, offset)) = (&mut self.b, self.record);
         b.at_location(Default::default());
-        let free = b.constant(Type::I32, 0);
-        let old = b.atomic(AtomicOp::CompareSwap, Order::Relaxed, Type::I32, &[root, offset, free, fault[0]]);
+        let (free, site) = (b.constant(Type::I32, 0), b.op(Op::Add, &[fault[0], self.first_site]));
+        let old = b.atomic(AtomicOp::CompareSwap, Order::Relaxed, Type::I32, &[root, offset, free, site]);
         let claimed = b.op(Op::Eq, &[old.expect("a swap gives the old value"), free]);
         b.open_if(claimed);
         for (word, &detail) in fault.iter().enumerate().skip(1) {

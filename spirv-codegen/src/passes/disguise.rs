@@ -12,14 +12,13 @@
 //! that is known only at run time.
 
 use crate::Builder;
-use crate::ir::{Builtin, Inst, Jump, Kernel, Kind, Op, Region, Space, Type, Value};
+use crate::ir::{Inst, Jump, Kernel, Kind, Op, Region, Space, Type, Value};
 
 /// This comes after the last simplification.
 pub(crate) fn disguise(kernel: Kernel) -> Kernel {
     let hides_floats = kernel.has_collectives();
     let (mut b, mut body) = Builder::rewrite(kernel);
-    let groups = b.builtin(Builtin::GroupCount(2));
-    let zero = b.op_with(Op::UShr, groups, 63);
+    let zero = b.hidden_zero();
     let prologue = b.take_instructions();
     let mut pass = Disguise { b, zero, hides_floats, is_needed: false };
     pass.region(&mut body);

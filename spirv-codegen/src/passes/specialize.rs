@@ -34,7 +34,7 @@ pub(crate) fn bind_constants(kernel: Kernel, constants: &[(u32, u64)]) -> Kernel
     kernel
 }
 
-/// Makes each check that cannot fail into one whose condition is true, which the next simplification removes.
+/// Removes the checks that cannot fail, and the branches that lead only to them.
 pub(crate) fn drop_checks(kernel: &mut Kernel, proved: &Proved) {
     let holds = kernel.values.constant(Type::Bool, 1);
     kernel.body.walk_mut(&mut |inst| {
@@ -42,4 +42,6 @@ pub(crate) fn drop_checks(kernel: &mut Kernel, proved: &Proved) {
             inst.args[0] = holds;
         }
     });
+    // The second removes the branches whose panics the first has removed.
+    (0..2).for_each(|_| super::tidy(kernel, super::Facts::Ignore));
 }

@@ -59,8 +59,7 @@ impl Survey {
 pub(crate) fn steer_vectorizer(mut kernel: Kernel) -> Kernel {
     let mut survey = Survey { spreads: vec![Spread::None; kernel.values.len()], in_loops: 0, gathers: 0 };
     survey.walk(&kernel.body, false);
-    kernel.prefers_scalar =
-        survey.gathers * GATHER_COST > survey.in_loops && !kernel.has_collectives();
+    kernel.prefers_scalar = survey.gathers * GATHER_COST > survey.in_loops && !kernel.has_collectives();
 
     let (mut b, body) = Builder::rewrite(kernel);
     let end = b.replay(body, &mut |b, inst| match (inst.kind, &inst.args[..]) {

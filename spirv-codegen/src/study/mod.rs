@@ -36,6 +36,9 @@ pub struct Study {
     pub size: usize,
     /// Whether it has no loops, atomics, barriers, group operations or private arrays.
     pub is_plain: bool,
+    /// Whether the code round it could change its results. Intel's compiler for CPUs has several versions of the sine
+    /// and its like, which round differently.
+    pub is_fragile: bool,
 }
 
 /// Studies a kernel, or gives a refusal that it would meet whatever its launch.
@@ -58,5 +61,6 @@ pub fn study(kernel: Verified, target: &Target) -> Result<Study, Refusal> {
         touches: footprint::touches(&kernel, &definitions),
         size,
         is_plain,
+        is_fragile: target.is_intel_cpu && kernel.is_inexact(),
     })
 }

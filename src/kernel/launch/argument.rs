@@ -1,6 +1,9 @@
 //! What can be passed for each kind of parameter, or captured by a `lambda!`.
 
 use std::marker::PhantomData;
+use std::ops::Deref;
+
+use smallvec::SmallVec;
 
 use crate::kernel::trace::witness::Val;
 use crate::kernel::trace::{Combiner, Packed};
@@ -20,8 +23,29 @@ pub(super) enum Kind<'a> {
     },
     View(Requirement<'a>),
     /// The extents, the slowest first, and the size of an element.
-    Local(smallvec::SmallVec<[usize; 3]>, usize),
+    Local(SmallVec<[usize; 3]>, usize),
     Reducer(Requirement<'a>, Combiner),
+}
+
+/// The arguments of a launch. A `SmallVec` of them would make `Launch` invariant in its lifetime.
+#[derive(Clone)]
+pub(super) struct Arguments<'a>(SmallVec<[Argument<'static>; 6]>, PhantomData<Argument<'a>>);
+
+impl<'a> FromIterator<Argument<'a>> for Arguments<'a> {
+    #[inline]
+    fn from_iter<I: IntoIterator<Item = Argument<'a>>>(arguments: I) -> Self {
+        // SAFETY: they come out again only through `deref`, with their own lifetime.
+        let erase = |argument| unsafe { std::mem::transmute::<Argument<'a>, Argument<'static>>(argument) };
+        Self(arguments.into_iter().map(erase).collect(), PhantomData)
+    }
+}
+
+impl<'a> Deref for Arguments<'a> {
+    type Target = [Argument<'a>];
+
+    fn deref(&self) -> &[Argument<'a>] {
+        &self.0
+    }
 }
 
 fn value<'a>(value: &impl DeviceType, specialized: bool) -> Argument<'a> {

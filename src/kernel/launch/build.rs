@@ -4,16 +4,18 @@ use std::sync::Arc;
 
 use falx_hal::{Capabilities, DeviceInfo, DeviceKind};
 use falx_spirv_codegen::ir::{Kernel, Line};
-use falx_spirv_codegen::{Assumptions, Compiled, Proved, Refusal, SubGroups, Target, Verified, compile, study};
+use falx_spirv_codegen::{Assumptions, Compiled, Proved, Refusal, SubGroups, Target, Verified, compile, fuse, study};
 
 use super::argument::Kind;
+use super::callee::Callee;
 use super::entry::Entry;
+use super::geometry::Layout;
 use super::range::Space;
 use super::report::Reporter;
 use super::survey::Survey;
 use super::variants::Form;
 use super::{Call, Input, cache, dump, geometry, reduction};
-use crate::executor::{Program, Report, Slot};
+use crate::executor::{Program, Slot};
 use crate::kernel::trace::{Stop, Traced, Tracer};
 use crate::{Device, Error, ErrorKind, Result};
 
@@ -25,7 +27,9 @@ pub(super) struct Variant {
     pub main: Stage,
     /// For a kernel with reducers, the second stage and the size of a partial record.
     pub finish: Option<(Stage, usize)>,
-    pub report: Arc<dyn Report>,
+    pub reporter: Arc<Reporter>,
+    /// Where it can first fault.
+    pub first_check: Option<Line>,
 }
 
 pub(super) struct Stage {
@@ -49,7 +53,7 @@ struct Modules {
 
 impl Call<'_> {
     pub(super) fn refusal(&self, kind: ErrorKind, device: &DeviceInfo, why: impl std::fmt::Display) -> Error {
-        Error::new(kind, format!("cannot run `{}` on {}: {why}", self.definition.name, device.name))
+        Error::new(kind, format!("cannot run `{}` on {}: {why}", self.name(), device.name))
     }
 
     pub(super) fn reduces(&self) -> bool {
@@ -100,12 +104,12 @@ impl Entry<'_, '_> {
 
     fn reporter(&self) -> Reporter {
         let dimensions = self.space.global.len().max(1);
-        Reporter { kernel: self.call.definition.name, dimensions, sites: Vec::new(), messages: Vec::new() }
+        Reporter { kernel: self.call.name(), dimensions, sites: Vec::new(), messages: Vec::new() }
     }
 
     pub fn survey(&self) -> Result<Survey> {
         self.on_a_deep_stack(|| {
-            let draft = self.draft(self.call.definition.name, None, &mut self.reporter(), |t| self.trace(t, None))?;
+            let draft = self.draft_main(None, &mut self.reporter())?;
             let study = study(draft.kernel, &target(self.info)).map_err(|refusal| self.refused(refusal))?;
             Ok(Survey { study, inputs: draft.inputs, sites: draft.outcome.unwrap_or_default() })
         })
@@ -118,7 +122,8 @@ impl Entry<'_, '_> {
             self.stage(module, device)
         };
         let finish = finish.map(|(module, bytes)| stage(module).map(|stage| (stage, bytes))).transpose()?;
-        Ok(Variant { finish, main: stage(main)?, report: Arc::new(reporter) })
+        let first_check = main.compiled.checks.first().map(|site| reporter.sites[site.0 as usize].line);
+        Ok(Variant { finish, main: stage(main)?, reporter: Arc::new(reporter), first_check })
     }
 
     fn stage(&self, Module { compiled, inputs }: Module, device: &Device) -> Result<Stage> {
@@ -128,7 +133,7 @@ impl Entry<'_, '_> {
             let why = format!("its arguments take {bytes} bytes on this device, and the limit is {limit}; pass fewer");
             return Err(self.refusal(ErrorKind::Limit, why));
         }
-        let definition = self.call.definition;
+        let definition = self.call.callee.definition();
         // SAFETY: the module was compiled for this device's capabilities, and each of its accesses is checked, or
         // has been proved safe for the launches that its variant is chosen for.
         let program = unsafe { cache::build(device, &compiled.words, &compiled.entry_point, definition.fast_math) };
@@ -138,8 +143,8 @@ impl Entry<'_, '_> {
     }
 
     fn compile(&self, form: &Form, survey: &Survey) -> Result<Modules> {
-        let (name, mut reporter) = (self.call.definition.name, self.reporter());
-        let draft = self.draft(name, form.layout.group, &mut reporter, |t| self.trace(t, Some(&form.layout)))?;
+        let (name, mut reporter) = (self.call.name(), self.reporter());
+        let draft = self.draft_main(Some(&form.layout), &mut reporter)?;
         // A proof names checks by their numbers.
         let proved = if draft.outcome == Some(survey.sites) { form.proved.clone() } else { Proved::default() };
         let main = self.module(draft, form, proved)?;
@@ -154,6 +159,19 @@ impl Entry<'_, '_> {
         Ok(Modules { main, finish: Some((self.module(draft, form, Proved::default())?, record_bytes)), reporter })
     }
 
+    /// The kernel's own module, which gives how many fault sites its function has. With no layout it is for a study.
+    fn draft_main(&self, layout: Option<&Layout>, reporter: &mut Reporter) -> Result<Draft<usize>> {
+        let draft =
+            self.draft(self.call.name(), layout.and_then(|it| it.group), reporter, |t| self.trace(t, layout))?;
+        let Callee::Fused(fusion) = &self.call.callee else { return Ok(draft) };
+        let is_temporary = |input: &Input| matches!(*input, Input::Memory(slot) if fusion.temporaries.iter().any(|&root| self.call.slot(root) == slot));
+        let temporaries: Vec<u32> = (0..).zip(&draft.inputs).filter(|it| is_temporary(it.1)).map(|it| it.0).collect();
+        // Only calls that cannot fault are fused.
+        let proved = Proved::first(draft.outcome.unwrap_or_default());
+        let kernel = fuse(draft.kernel, &target(self.info), &proved, &temporaries).map_err(|it| self.refused(it))?;
+        Ok(Draft { kernel, ..draft })
+    }
+
     fn draft<T>(
         &self,
         name: &str,
@@ -161,10 +179,10 @@ impl Entry<'_, '_> {
         reporter: &mut Reporter,
         trace: impl FnOnce(&mut Tracer) -> Traced<T>,
     ) -> Result<Draft<T>> {
-        let definition = self.call.definition;
+        let definition = self.call.callee.definition();
         let mut kernel = Kernel::new(name, Line { file: definition.file, line: definition.line, column: 1 });
         (kernel.fast_math, kernel.group_size) = (definition.fast_math, group.map(|size| size.map(|it| it as u32)));
-        // A submit refuses arguments that overlap one that is written.
+        // A submit refuses arguments that overlap one that is written, and a fused kernel has one root for each buffer.
         kernel.is_unaliased = true;
         let mut t = Tracer::new(kernel, self.info.capabilities, reporter.dimensions);
         (t.sites, t.messages) = (std::mem::take(&mut reporter.sites), std::mem::take(&mut reporter.messages));

@@ -32,9 +32,7 @@ impl Call<'_> {
             pieces.iter().map(|it| self.dispatch(&variant.main, space, it)).collect();
         let mut scratch_bytes = 0;
         if let Some((finish, record_bytes)) = &variant.finish {
-            let records =
-                |it: &Piece| it.group_count() * if geometry::keeps_lanes(space, info) { it.size[0] } else { 1 };
-            let partials: usize = pieces.iter().map(records).sum();
+            let partials = geometry::partials(&pieces, space, info);
             scratch_bytes = partials.max(1).saturating_mul(*record_bytes);
             let piece = geometry::finish(partials, self.largest_group(finish, None, info)?, info);
             dispatches.push(self.dispatch(finish, space, &piece));

@@ -1,16 +1,18 @@
-//! The entry point round a kernel's function: it makes the arguments from the module's parameters, and calls it.
+//! The entry point round a kernel's function, or round several that are fused.
 
 use falx_hal::DeviceInfo;
 use falx_spirv_codegen::ir::{Builtin, Value};
 
 use super::argument::Kind;
+use super::callee::Part;
 use super::geometry::{self, Layout};
 use super::mapping::{self, Place};
+use super::parameters::{self, Parameters};
 use super::range::Space;
 use super::reduction::{self, Partials};
 use super::{Call, Input};
 use crate::executor::Slot;
-use crate::kernel::trace::{Address, Operand, Traced, Tracer, Ty};
+use crate::kernel::trace::{Operand, Traced, Tracer, Ty};
 use crate::requirement::Requirement;
 
 /// What is the same for all the variants of a kernel.
@@ -28,15 +30,10 @@ impl Entry<'_, '_> {
     /// layout. With none the trace is for a study, where a plain range's ids are the global ones.
     pub fn trace(self, t: &mut Tracer, layout: Option<&Layout>) -> Traced<usize> {
         let Self { call, space, .. } = self;
-        let mut types: Vec<Ty> = t.parameters_of(call.function).into_iter().flatten().collect();
-        let item_ty = (!space.global.is_empty()).then(|| types.remove(0));
-        let mut arguments = Vec::new();
-        for (position, ty) in types.into_iter().enumerate() {
-            arguments.push(argument(t, call, position, ty, self.specialize)?);
-        }
-        let mut reducers = Vec::new();
-        for (argument, given) in arguments.iter().zip(&call.arguments) {
-            if let Kind::Reducer(_, combiner) = given.0 {
+        let parts = call.callee.parts(call.arguments.len());
+        let (parts, mut reducers) = (self.bind(t, &parts)?, Vec::new());
+        for (&position, argument) in parts.iter().flat_map(|it| it.part.arguments.iter().zip(&it.arguments)) {
+            if let Kind::Reducer(_, combiner) = call.arguments[position].0 {
                 reducers.push((t.field_named(argument.clone(), "value")?, combiner));
             }
         }
@@ -53,13 +50,21 @@ impl Entry<'_, '_> {
             if !id.is_empty() {
                 t.item = id.into();
             }
-            let item = item_ty.map(|ty| match &place {
-                Some(place) => place.nd_item(t, ty, &range, &groups),
-                None => mapping::item(t, ty, id, &range),
-            });
-            let given = item.transpose()?.into_iter().chain(arguments.iter().cloned());
-            // A block, so that what follows is traced even if the function never returns.
-            t.block(|t, _| t.invoke(call.function, given).map(drop))
+            let run = |t: &mut Tracer, bound: &Bound<'_>| {
+                let item = bound.item_ty.map(|ty| match &place {
+                    Some(place) => place.nd_item(t, ty, &range, &groups),
+                    None => mapping::item(t, ty, id, bound.range.as_ref().unwrap_or(&range)),
+                });
+                let given = item.transpose()?.into_iter().chain(bound.arguments.iter().cloned()).collect();
+                // A block, so that what follows is traced even if the function never returns.
+                t.block(|t, _| bound.part.routine.invoke(t, given))
+            };
+            parts.chunk_by(|a, b| a.part.range == b.part.range).try_for_each(|alike| {
+                let run_all = |t: &mut Tracer| alike.iter().try_for_each(|bound| run(t, bound));
+                let Some(range) = &alike[0].range else { return run_all(t) };
+                let is_inside = mapping::is_inside(t, id, range);
+                t.when(is_inside, run_all)
+            })
         };
         let one_id = |t: &mut Tracer, body: &mut mapping::Body<'_>| {
             let id = mapping::builtins(t, Builtin::GlobalId, dimensions);
@@ -91,49 +96,32 @@ impl Entry<'_, '_> {
     }
 }
 
-fn argument(t: &mut Tracer, call: &Call<'_>, position: usize, ty: Ty, specialize: bool) -> Traced {
-    let (name, given) = (call.definition.parameters[position], &call.arguments[position]);
-    let (root, offset) = match &given.0 {
-        Kind::Value { .. } if t.types.layout(ty).has_references => {
-            return t.refuse(format_args!(
-                "`{name}` holds a reference into the host's memory; pass a buffer, or the value itself"
-            ));
-        }
-        Kind::Value { packed, specialized: true } if specialize => {
-            let constant = t.known(ty, packed.clone())?;
-            return t.variable(constant);
-        }
-        Kind::Value { .. } => return value(t, name, position, ty),
-        Kind::Reducer(_, combiner) => {
-            let (reducer, identity) = (t.types.target(ty).unwrap_or(ty), combiner.identity(t)?);
-            let reducer = t.assemble(reducer, [identity])?;
-            return t.reference(reducer, true);
-        }
-        Kind::View(requirement) => t.global_memory(name, call.slot(position), !requirement.writable),
-        Kind::Local(..) => (t.local_input(name, position), t.b.size(0)),
-    };
-    let (argument, dimensions) = (position, given.shape().len());
-    let extents =
-        (0..dimensions).map(|dimension| (format!("{name}_extent_{dimension}"), Input::Extent { argument, dimension }));
-    let strides = (0..dimensions - 1)
-        .map(|dimension| (format!("{name}_stride_{dimension}"), Input::Stride { argument, dimension }));
-    let extent = extents.chain(strides).map(|(name, input)| t.size_input(name, input)).collect();
-    t.reference(Operand::place(t.types.target(ty).unwrap_or(ty), Address { root, offset, extent }), true)
+/// One kernel of a launch, with its arguments made.
+struct Bound<'p> {
+    part: &'p Part,
+    item_ty: Option<Ty>,
+    arguments: Vec<Operand>,
+    /// Its range, if that is less than the launch's.
+    range: Option<Vec<Value>>,
 }
 
-fn value(t: &mut Tracer, name: &str, argument: usize, ty: Ty) -> Traced {
-    if let Some((scalar, _)) = t.types.scalar(ty) {
-        // Drivers take no `bool` arguments.
-        let passed = if scalar.is_float() { scalar } else { scalar.as_int() };
-        let value = t.scalar_input(name, passed, Input::Word { argument, word: 0, bytes: passed.bytes() as u8 });
-        return Ok(Operand::value(ty, if passed == scalar { value } else { t.b.reinterpret(value, scalar) }));
+impl Entry<'_, '_> {
+    fn bind<'p>(self, t: &mut Tracer, parts: &'p [Part]) -> Traced<Vec<Bound<'p>>> {
+        let (mut parameters, dimensions) = (Parameters::new(self.call, self.specialize), self.space.global.len());
+        let mut bound = Vec::<Bound<'p>>::new();
+        for part in parts {
+            let mut types = part.routine.parameter_types(t);
+            let item_ty = (dimensions > 0).then(|| types.remove(0));
+            let arguments = part.arguments.iter().zip(types).map(|(&at, ty)| parameters.argument(t, at, ty));
+            let arguments = arguments.collect::<Traced<Vec<Operand>>>()?;
+            let range = match bound.iter().find(|other| other.part.range == part.range) {
+                Some(other) => other.range.clone(),
+                None => part.range.map(|argument| parameters::words(t, "own_range", argument, dimensions)),
+            };
+            bound.push(Bound { part, item_ty, arguments, range });
+        }
+        Ok(bound)
     }
-    // Intel's CPU compiler crashes on a struct passed by value, so it travels as words.
-    let words = 0..t.types.layout(ty).packed.div_ceil(8) as usize;
-    let words: Vec<Value> =
-        words.map(|word| t.size_input(format!("{name}_{word}"), Input::Word { argument, word, bytes: 8 })).collect();
-    let value = t.unpack(ty, &words)?;
-    t.variable(value)
 }
 
 impl<'a> Call<'a> {

@@ -4,6 +4,7 @@ use falx_hal::{DeviceInfo, DeviceKind, Limits};
 use smallvec::{SmallVec, smallvec};
 
 use super::range::Space;
+use crate::executor::Dispatch;
 
 /// The most launches that one range is split into.
 const MAX_PIECES: usize = 1 << 16;
@@ -194,6 +195,21 @@ fn gather(total: usize, largest: usize, info: &DeviceInfo) -> Piece {
 pub(super) fn finish(partials: usize, largest: usize, info: &DeviceInfo) -> Piece {
     let size = if finishes_alone(info) { 1 } else { width(info, 16, largest.min(info.limits.max_group_extent[0])) };
     Piece::row(1, size.min(partials.div_ceil(4).max(1)), partials)
+}
+
+/// Whether the two launches of a reduction are those of any kernel that can run in the device's largest groups. The
+/// order of combining follows from them alone.
+pub(super) fn reduces_as_usual(space: &Space, dispatches: &[Dispatch], info: &DeviceInfo) -> bool {
+    let largest = info.limits.max_group_size;
+    lay_out(space, Role::Reduce, largest, info).is_ok_and(|(_, pieces)| {
+        let last = finish(partials(&pieces, space, info), largest, info);
+        pieces.iter().chain([&last]).map(|it| it.size).eq(dispatches.iter().map(|it| it.group_size))
+    })
+}
+
+/// How many records the first stage of a reduction leaves.
+pub(super) fn partials(pieces: &[Piece], space: &Space, info: &DeviceInfo) -> usize {
+    pieces.iter().map(|it| it.group_count() * if keeps_lanes(space, info) { it.size[0] } else { 1 }).sum()
 }
 
 /// Whether the second stage has a single work-item. A CPU would run more on one thread anyway.

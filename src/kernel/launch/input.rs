@@ -48,6 +48,8 @@ pub(crate) enum Input {
     Count,
     /// How many times a group's width goes into the range of a reduction, rounded up.
     Rows,
+    /// See [`DispatchArgument::FirstNumber`].
+    FirstNumber,
 }
 
 impl Tracer {
@@ -56,7 +58,7 @@ impl Tracer {
         Purpose::Declared(self.inputs.len() as u32 - 1)
     }
 
-    pub(super) fn scalar_input(&mut self, name: impl Into<String>, ty: Type, input: Input) -> Value {
+    pub(crate) fn scalar_input(&mut self, name: impl Into<String>, ty: Type, input: Input) -> Value {
         let purpose = self.declare(input);
         self.b.scalar_parameter(name, ty, purpose)
     }
@@ -72,9 +74,16 @@ impl Tracer {
 
     /// The root and the offset of a slot.
     pub(crate) fn global_memory(&mut self, name: &str, slot: Slot, read_only: bool) -> (Value, Value) {
+        (self.memory_input(name, slot, read_only), self.offset_input(name, slot))
+    }
+
+    pub(super) fn memory_input(&mut self, name: &str, slot: Slot, read_only: bool) -> Value {
         let purpose = self.declare(Input::Memory(slot));
-        let root = self.b.memory_parameter(name, Memory::Global { read_only }, purpose);
-        (root, self.size_input(format!("{name}_offset"), Input::Offset(slot)))
+        self.b.memory_parameter(name, Memory::Global { read_only }, purpose)
+    }
+
+    pub(super) fn offset_input(&mut self, name: &str, slot: Slot) -> Value {
+        self.size_input(format!("{name}_offset"), Input::Offset(slot))
     }
 }
 
@@ -84,6 +93,7 @@ impl Input {
             Purpose::Declared(index) => declared[index as usize],
             Purpose::FaultMemory => Self::Memory(Slot::Fault),
             Purpose::FaultOffset => Self::Offset(Slot::Fault),
+            Purpose::FirstSite => Self::FirstNumber,
             Purpose::Exchange(bytes) => Self::Exchange(bytes as usize),
         }
     }
@@ -142,6 +152,7 @@ impl Input {
         let bits = match self {
             Self::Memory(slot) => return DispatchArgument::Memory(slot),
             Self::Offset(slot) => return DispatchArgument::Offset(slot),
+            Self::FirstNumber => return DispatchArgument::FirstNumber,
             Self::Local { .. } | Self::Exchange(_) => {
                 let bytes = self.local_bytes(arguments, piece.size.iter().product()).unwrap_or_default();
                 return DispatchArgument::Plain(hal::Argument::Local(bytes));

@@ -83,7 +83,7 @@ pub(super) fn item(t: &mut Tracer, ty: Ty, id: &[Value], range: &[Value]) -> Tra
     t.assemble(ty, parts)
 }
 
-fn is_inside(t: &mut Tracer, id: &[Value], range: &[Value]) -> Value {
+pub(super) fn is_inside(t: &mut Tracer, id: &[Value], range: &[Value]) -> Value {
     let tests: Vec<Value> = id.iter().zip(range).map(|(&id, &extent)| t.b.op(Op::ULt, &[id, extent])).collect();
     tests.into_iter().reduce(|a, b| t.b.op(Op::And, &[a, b])).expect("a range has a dimension")
 }

@@ -3,13 +3,17 @@
 pub(crate) mod argument;
 mod build;
 mod cache;
+mod callee;
 mod choose;
 mod dump;
 mod entry;
 mod foreign;
+mod fusion;
 mod geometry;
 mod input;
 mod mapping;
+mod names;
+mod parameters;
 mod range;
 pub(crate) mod raw;
 mod reduction;
@@ -21,14 +25,15 @@ mod variants;
 use std::fmt;
 use std::marker::PhantomData;
 
-use smallvec::SmallVec;
-
-use self::argument::Argument;
+use self::argument::{Argument, Arguments};
 pub use self::argument::{AtomicAccessor, Local, ReducerAccessor, Specialized, specialize};
 pub use self::build::target;
+use self::callee::{Callee, Routine};
 pub use self::foreign::{SpirvArgument, SpirvKernel};
+pub(crate) use self::fusion::{Band, Candidate, Launches, Merged, RecordedKernel};
 pub(crate) use self::input::Input;
 pub use self::range::{LaunchRange, NdRange};
+pub(crate) use self::report::Reporters;
 pub(crate) use self::variants::Variants;
 use super::trace::Function;
 
@@ -46,9 +51,14 @@ pub struct Launch<'a, I> {
 /// A launch, less its type.
 #[derive(Clone)]
 struct Call<'a> {
-    definition: &'static Definition,
-    function: &'static Function,
-    arguments: SmallVec<[Argument<'a>; 6]>,
+    callee: Callee,
+    arguments: Arguments<'a>,
+}
+
+impl Call<'_> {
+    fn name(&self) -> &'static str {
+        self.callee.definition().name
+    }
 }
 
 /// What the macro knows of a kernel.
@@ -72,7 +82,8 @@ pub fn launch<'a, I, const N: usize>(
     function: &'static Function,
     arguments: [Argument<'a>; N],
 ) -> Launch<'a, I> {
-    Launch { call: Call { definition, function, arguments: arguments.into_iter().collect() }, index: PhantomData }
+    let callee = Callee::One(Routine::Twin(definition, function));
+    Launch { call: Call { callee, arguments: arguments.into_iter().collect() }, index: PhantomData }
 }
 
 /// The module that a launch would hand to a device.
@@ -83,7 +94,7 @@ pub fn spirv<I>(launch: &Launch<'_, I>, range: impl LaunchRange<I>, device: &cra
 impl<I> Launch<'_, I> {
     /// The kernel's name, or `lambda`.
     pub fn name(&self) -> &str {
-        self.call.definition.name
+        self.call.name()
     }
 }
 

@@ -1,7 +1,6 @@
 //! Launches of a finished module whose parameters the caller knows.
 
-use std::collections::BTreeSet;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use falx_hal as hal;
 
@@ -28,15 +27,6 @@ pub struct RawKernel {
     program: Arc<Program>,
 }
 
-/// A command's name lasts for ever, so each distinct one is kept, once.
-fn keep(name: &str) -> &'static str {
-    static NAMES: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
-    let mut names = NAMES.lock().unwrap_or_else(PoisonError::into_inner);
-    let kept = names.get(name).copied().unwrap_or_else(|| Box::leak(name.into()));
-    names.insert(kept);
-    kept
-}
-
 impl RawKernel {
     /// Builds an entry point, which messages call `name`.
     ///
@@ -47,7 +37,7 @@ impl RawKernel {
         // SAFETY: the caller vouches for the module here, and for what it touches at each submit.
         let program = unsafe { Program::build(device, &hal::Build::new(hal::Code::Spirv(words), entry_point)) };
         let program = program.map_err(|error| Error::new(error.kind(), format!("cannot run `{name}` on {error}")))?;
-        Ok(Self { name: keep(name), device: device.clone(), program: Arc::new(program) })
+        Ok(Self { name: super::names::keep(name), device: device.clone(), program: Arc::new(program) })
     }
 
     /// The largest work-group that it can run in.

@@ -1,14 +1,18 @@
 //! Turns the records that a kernel leaves into errors and text.
 
+use std::fmt;
+use std::sync::Arc;
+
 use falx_spirv_codegen::fault::Record;
 use falx_spirv_codegen::ir::Site;
+use rustc_hash::FxHashMap;
 
 use crate::executor::Report;
 use crate::kernel::trace::{Cause, FaultSite, Message};
 use crate::{Error, ErrorKind, Fault};
 
 /// What the records of one variant refer to.
-pub(super) struct Reporter {
+pub(crate) struct Reporter {
     pub kernel: &'static str,
     /// How many of a fault's details are the work-item's id.
     pub dimensions: usize,
@@ -32,22 +36,10 @@ impl Reporter {
         checks.iter().map(describe).collect()
     }
 
-    fn text(&self, mut records: &[u8]) -> String {
-        let mut text = String::new();
-        while let Some(&[a, b, c, d, w, x, y, z]) = records.split_off(..8) {
-            let (number, words) =
-                (u32::from_le_bytes([a, b, c, d]) as usize, u32::from_le_bytes([w, x, y, z]) as usize);
-            let message = number.checked_sub(1).and_then(|index| self.messages.get(index));
-            let Some((message, arguments)) = message.zip(records.split_off(..8 * words)) else { break };
-            text.push_str(&message.text(arguments));
-        }
-        text
-    }
-}
-
-impl Report for Reporter {
-    fn fault(&self, record: &[u8; 64]) -> Error {
-        let found = Record::read(record).and_then(|it| Some((*self.sites.get(it.site.0 as usize)?, it.details)));
+    /// The error for a record whose site is counted from `first`.
+    fn error(&self, record: &[u8; 64], first: u32) -> Error {
+        let found =
+            Record::read(record).and_then(|it| Some((*self.sites.get((it.site.0 - first) as usize)?, it.details)));
         let Some((FaultSite { line, cause }, details)) = found else {
             return Error::new(ErrorKind::Fault, format!("kernel `{}` left a damaged fault record", self.kernel));
         };
@@ -74,13 +66,70 @@ impl Report for Reporter {
             length: is_index.then_some(b),
         })
     }
+}
+
+/// Shows the records of `subject`. `message` gives the one with a number.
+fn show<'a>(mut records: &[u8], cut: bool, subject: fmt::Arguments<'_>, message: impl Fn(u32) -> Option<&'a Message>) {
+    let mut text = String::new();
+    while let Some(&[a, b, c, d, w, x, y, z]) = records.split_off(..8) {
+        let (number, words) = (u32::from_le_bytes([a, b, c, d]), u32::from_le_bytes([w, x, y, z]) as usize);
+        let message = number.checked_sub(1).and_then(&message);
+        let Some((message, arguments)) = message.zip(records.split_off(..8 * words)) else { break };
+        text.push_str(&message.text(arguments));
+    }
+    if cut {
+        text.push_str(&format!("[the output of {subject} was cut at 1 MiB]\n"));
+    }
+    // A closed pipe is no reason to fail the kernel.
+    let _ = std::io::Write::write_all(&mut std::io::stdout(), text.as_bytes());
+}
+
+impl Report for Reporter {
+    fn fault(&self, record: &[u8; 64]) -> Error {
+        self.error(record, 0)
+    }
 
     fn print(&self, bytes: &[u8], cut: bool) {
-        let mut text = self.text(bytes);
-        if cut {
-            text.push_str(&format!("[the output of kernel `{}` was cut at 1 MiB]\n", self.kernel));
+        show(bytes, cut, format_args!("kernel `{}`", self.kernel), |number| self.messages.get(number as usize));
+    }
+}
+
+/// The variants of a graph, which share their records. Each has a range of numbers for its sites and its messages.
+#[derive(Default)]
+pub(crate) struct Reporters {
+    /// Each with its first number, in rising order.
+    ranges: Vec<(u32, Arc<Reporter>)>,
+    /// The same numbers, by the reporter's address.
+    known: FxHashMap<usize, u32>,
+    next: u32,
+}
+
+impl Reporters {
+    /// Gives the first number of its range.
+    pub fn enrol(&mut self, reporter: &Arc<Reporter>) -> u32 {
+        *self.known.entry(Arc::as_ptr(reporter).addr()).or_insert_with(|| {
+            self.ranges.push((self.next, Arc::clone(reporter)));
+            let after = self.next + reporter.sites.len().max(reporter.messages.len()) as u32;
+            std::mem::replace(&mut self.next, after)
+        })
+    }
+
+    fn owner(&self, number: u32) -> Option<&(u32, Arc<Reporter>)> {
+        self.ranges[..self.ranges.partition_point(|range| range.0 <= number)].last()
+    }
+}
+
+impl Report for Reporters {
+    fn fault(&self, record: &[u8; 64]) -> Error {
+        match Record::read(record).and_then(|it| self.owner(it.site.0)) {
+            Some((first, reporter)) => reporter.error(record, *first),
+            None => Error::new(ErrorKind::Fault, "a replay left a damaged fault record"),
         }
-        // A closed pipe is no reason to fail the kernel.
-        let _ = std::io::Write::write_all(&mut std::io::stdout(), text.as_bytes());
+    }
+
+    fn print(&self, bytes: &[u8], cut: bool) {
+        let message =
+            |number: u32| self.owner(number).and_then(|(first, it)| it.messages.get((number - first) as usize));
+        show(bytes, cut, format_args!("a replay"), message);
     }
 }

@@ -10,7 +10,8 @@ use super::choose::Choice;
 use super::range::Space;
 use super::variants::Family;
 use super::{Call, Launch, LaunchRange};
-use crate::executor::KernelCommand;
+use crate::executor::{KernelCommand, Report};
+use crate::graph::Action;
 use crate::requirement::Requirement;
 use crate::{CommandGroup, Device, ErrorKind, Event, Queue, Result};
 
@@ -78,9 +79,12 @@ impl Call<'_> {
     }
 
     fn submit(&self, group: CommandGroup<'_>, space: &Space) -> Result<Event> {
-        let Choice { variant, dispatches, scratch_bytes } = self.prepare(space, group.queue().device())?;
         let operands: SmallVec<[Requirement<'_>; 8]> = self.operands().copied().collect();
-        let (name, report) = (self.definition.name, Some(Arc::clone(&variant.report)));
+        if let Some(recorder) = group.queue().recorder() {
+            return recorder.add(Action::Kernel(self.recorded(space, group.queue().device())?), &operands, &group);
+        }
+        let Choice { variant, dispatches, scratch_bytes } = self.prepare(space, group.queue().device())?;
+        let (name, report) = (self.name(), Some(Arc::clone(&variant.reporter) as Arc<dyn Report>));
         // SAFETY: the programs were built for this device, and the pieces keep to its limits and theirs. Each
         // argument is what its parameter was declared for, and the kernel checks each access against them.
         unsafe {
@@ -96,7 +100,7 @@ impl Call<'_> {
 
     fn check_arguments(&self, space: &Space, info: &DeviceInfo) -> Result<()> {
         let mut bytes = 0;
-        for (argument, name) in self.arguments.iter().zip(self.definition.parameters) {
+        for (argument, name) in self.arguments.iter().zip(self.callee.definition().parameters) {
             let why = match &argument.0 {
                 Kind::Value { packed, .. } => {
                     bytes += packed.bytes().len();

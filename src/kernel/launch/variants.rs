@@ -1,6 +1,7 @@
 //! The kernels that have been studied and built for one device.
 
 use std::any::TypeId;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use falx_spirv_codegen::{Proved, Workspace};
@@ -10,6 +11,7 @@ use smallvec::SmallVec;
 use super::Call;
 use super::argument::Kind;
 use super::build::Variant;
+use super::callee::{Callee, Routine};
 use super::entry::Entry;
 use super::geometry::Layout;
 use super::range::Space;
@@ -19,6 +21,8 @@ use crate::{Device, Result};
 
 /// How many families of one kernel `specialize` may make on one device.
 const SPECIALIZED_FAMILIES: usize = 64;
+/// How many fused kernels a device keeps for later recordings. Past that it starts afresh.
+const FUSED_FAMILIES: usize = 1024;
 /// How many variants a family may have before new ones keep to the general layout, and before they keep their checks.
 const FITTED_VARIANTS: usize = 16;
 const PROVED_VARIANTS: usize = 24;
@@ -31,7 +35,11 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 #[derive(Default)]
-pub(crate) struct Variants(Mutex<FxHashMap<TypeId, OfKernel>>);
+pub(crate) struct Variants {
+    kernels: Mutex<FxHashMap<TypeId, OfKernel>>,
+    /// By their structure.
+    fused: Mutex<FxHashMap<Vec<u64>, Shared<Family>>>,
+}
 
 /// By what differs between them: which arguments are local memory, and the values that are compiled in.
 #[derive(Default)]
@@ -42,6 +50,8 @@ struct OfKernel {
 
 /// The variants that share a study.
 pub(super) struct Family {
+    /// A number that no other family has.
+    pub serial: u64,
     pub survey: Survey,
     pub specialize: bool,
     work: Mutex<Workspace>,
@@ -68,7 +78,7 @@ impl Form {
 
 fn key(call: &Call<'_>, specialize: bool) -> Packed {
     let mut key = Packed::default();
-    for argument in &call.arguments {
+    for argument in call.arguments.iter() {
         match &argument.0 {
             Kind::Value { packed, specialized: true } if specialize => {
                 [&[2], packed.bytes()].iter().for_each(|it| key.push(it))
@@ -82,7 +92,10 @@ fn key(call: &Call<'_>, specialize: bool) -> Packed {
 
 impl Variants {
     fn with<T>(&self, call: &Call<'_>, change: impl FnOnce(&mut OfKernel) -> T) -> T {
-        change(lock(&self.0).entry((call.function.id)()).or_default())
+        let Callee::One(Routine::Twin(_, function)) = &call.callee else {
+            unreachable!("a fused call has its own key")
+        };
+        change(lock(&self.kernels).entry((function.id)()).or_default())
     }
 
     /// The family of a call, which is studied if need be. A failure is not kept, since it may pass.
@@ -93,13 +106,31 @@ impl Variants {
             let specialize = asks && (has_room || kernel.specialized.contains_key(&key(call, true)));
             (Arc::clone(kernel.of(specialize).entry(key(call, specialize)).or_default()), specialize)
         });
-        let study = || {
-            let survey = Entry { call, space, specialize, info: device.info() }.survey()?;
-            Ok(Arc::new(Family { survey, specialize, work: Mutex::default(), variants: Mutex::default() }))
-        };
-        let family = shared.get_or_init(study).clone();
+        let family =
+            shared.get_or_init(|| Family::study(Entry { call, space, specialize, info: device.info() })).clone();
         if family.is_err() {
             self.with(call, |kernel| kernel.of(specialize).retain(|_, other| !Arc::ptr_eq(other, &shared)));
+        }
+        family
+    }
+
+    /// The family of a fused call, whose structure is `key`.
+    pub(super) fn fused_family(
+        &self,
+        key: Vec<u64>,
+        call: &Call<'_>,
+        space: &Space,
+        device: &Device,
+    ) -> Result<Arc<Family>> {
+        let mut fused = lock(&self.fused);
+        // Graphs hold their own programs, and freeing one calls the driver.
+        let evicted = (fused.len() >= FUSED_FAMILIES && !fused.contains_key(&key)).then(|| std::mem::take(&mut *fused));
+        let shared = Arc::clone(fused.entry(key).or_default());
+        drop((fused, evicted));
+        let entry = Entry { call, space, specialize: true, info: device.info() };
+        let family = shared.get_or_init(|| Family::study(entry)).clone();
+        if family.is_err() {
+            lock(&self.fused).retain(|_, other| !Arc::ptr_eq(other, &shared));
         }
         family
     }
@@ -112,6 +143,13 @@ impl OfKernel {
 }
 
 impl Family {
+    fn study(entry: Entry<'_, '_>) -> Result<Arc<Self>> {
+        static NEXT_SERIAL: AtomicU64 = AtomicU64::new(0);
+        let (serial, survey) = (NEXT_SERIAL.fetch_add(1, Ordering::Relaxed), entry.survey()?);
+        let (work, variants) = Default::default();
+        Ok(Arc::new(Self { serial, survey, specialize: entry.specialize, work, variants }))
+    }
+
     /// The checks that cannot fail in a launch over a range that is not empty, and whether those are all.
     pub fn verdict(&self, call: &Call<'_>, space: &Space) -> (Proved, bool) {
         match self.survey.verdict(&mut lock(&self.work), call, space) {

@@ -5,6 +5,7 @@ use falx_spirv_codegen::ir::{AtomicOp, Line, Op, Order, Site, Type, Value};
 
 use super::{Id, Operand, Traced, Tracer};
 use crate::executor::Slot;
+use crate::kernel::launch::Input;
 
 /// The room for the records of one launch's `println!`s. Each is a word that holds its message's number plus one and
 /// its count of words, then its [`Packed`](super::Packed) arguments. A word of zero ends them early.
@@ -89,19 +90,22 @@ impl Tracer {
                 None => return t.refuse("a value that holds a reference is printed; print what it points to"),
             };
             t.messages.push(message);
-            words.insert(0, t.b.size(t.messages.len() as u64 | (words.len() as u64) << 32));
-            t.append(&words)
+            let (root, header, first) = t.print_area();
+            let first = t.b.resize(first, false, Type::I64);
+            words.insert(0, t.b.op_with(Op::Add, first, t.messages.len() as u64 | (words.len() as u64) << 32));
+            t.append(root, header, &words)
         });
     }
 
-    fn append(&mut self, record: &[Value]) -> Traced<()> {
-        let (root, header) = match self.print {
-            Some(area) => area,
-            None => {
-                let area = self.global_memory("print", Slot::Print, false);
-                *self.print.insert(area)
-            }
-        };
+    fn print_area(&mut self) -> (Value, Value, Value) {
+        self.print.unwrap_or_else(|| {
+            let (root, header) = self.global_memory("print", Slot::Print, false);
+            let first = self.scalar_input("first_message", Type::I32, Input::FirstNumber);
+            *self.print.insert((root, header, first))
+        })
+    }
+
+    fn append(&mut self, root: Value, header: Value, record: &[Value]) -> Traced<()> {
         let bytes = 8 * record.len() as u64;
         let atomic = |t: &mut Self, op: AtomicOp, args: &[Value]| {
             let old = t.b.atomic(op, Order::Relaxed, Type::I32, args).expect("both give a value");

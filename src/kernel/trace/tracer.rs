@@ -88,8 +88,8 @@ pub struct Tracer {
     pub(crate) item: Leaves,
     pub(crate) sites: Vec<FaultSite>,
     pub(crate) messages: Vec<Message>,
-    /// The root and offset of the area that `println!` writes to.
-    pub(crate) print: Option<(Value, Value)>,
+    /// The root and offset of the area that `println!` writes to, and what it adds to the number of each message.
+    pub(crate) print: Option<(Value, Value, Value)>,
     /// The calls under way.
     pub(super) frames: Vec<&'static Function>,
     pub(super) closures: Vec<Option<ClosureBody>>,

@@ -79,6 +79,9 @@ fn arguments(arguments: &Arguments<'_>) -> impl Display {
             let more = if more.is_empty() { "" } else { "..." };
             write!(f, "{}, {place}, {}, pattern {shown:02x?}{more}", submission(to), extent(fill.extent))
         }
+        Record(request) => write!(f, "stream {:#x}, {} launches", request.stream.raw(), request.launches.len()),
+        Replay(to, sequence) => write!(f, "{}, sequence {:#x}", submission(to), sequence.raw()),
+        ReleaseSequence(sequence) => write!(f, "sequence {:#x}", sequence.raw()),
         Discard(stream, discard) => {
             let place = side(Side::new(Location::Device(discard.memory), discard.offset, discard.pitch));
             write!(f, "stream {:#x}, {place}, {}", stream.raw(), extent(discard.extent))
@@ -128,6 +131,7 @@ fn value(value: &Value) -> impl Display {
         Value::Binary(binary) => write!(f, "{} bytes", binary.as_ref().map_or(0, Vec::len)),
         Value::Stream(stream) => write!(f, "stream {:#x}", stream.raw()),
         Value::Added(Some(event)) | Value::Event(event) => write!(f, "event {:#x}", event.raw()),
+        Value::Sequence(sequence) => write!(f, "sequence {:#x}", sequence.raw()),
         Value::HasEnded(ended) => write!(f, "{ended}"),
         Value::Failures(failures) => write!(f, "{failures:?}"),
         Value::Timestamps(times) => write!(f, "{times:?}"),

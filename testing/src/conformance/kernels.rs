@@ -1,6 +1,6 @@
 //! Checks of programs and of the kernel ABI.
 
-use falx_hal::{Argument, Build, Built, Code, Error, Launch};
+use falx_hal::{Argument, Build, Built, Capabilities, Code, Error, Launch, Record};
 use falx_spirv_codegen::ir::{AtomicOp, Builtin, Kernel, Line, Memory, Op, Order, Purpose, Type, Value};
 use falx_spirv_codegen::{Builder, Compiled, Verified, compile};
 
@@ -111,6 +111,35 @@ pub(super) fn binary(rig: &Rig) -> Checked {
     // SAFETY: the program is this device's.
     let Some(binary) = unsafe { rig.device.program_binary(build(rig, &module)?.program) }? else { return Ok(()) };
     check_ids(rig, rig.build(&Build::new(Code::Binary(&binary), &module.entry_point))?)
+}
+
+pub(super) fn sequence(rig: &Rig) -> Checked {
+    if !rig.has(Capabilities::SEQUENCES) {
+        return Ok(());
+    }
+    // Each launch appends its argument to a word, as a hexadecimal digit.
+    let module = module(rig, |b, out| {
+        let (digit, start) = (b.scalar_parameter("digit", Type::I64, PURPOSE), b.size(0));
+        let old = b.load(Type::I64, out, start);
+        let shifted = b.op_with(Op::Shl, old, 4);
+        let new = b.op(Op::Or, &[shifted, digit]);
+        b.store(out, start, new);
+    })?;
+    let (program, memory) = (build(rig, &module)?.program, rig.upload(&[0; 8])?);
+    let launches = [1, 2, 3, 4].map(|bits| {
+        let mut launch = Launch::new(program, [1; 3], [1; 3]);
+        launch.arguments.extend([Argument::Memory(memory), Argument::Scalar { bits, bytes: 8 }]);
+        launch
+    });
+    // SAFETY: the device has sequences, and the kernel keeps to its word.
+    unsafe {
+        let sequence = rig.device.record(&Record::new(rig.stream, &launches[..3]))?;
+        rig.own(Owned::Sequence(sequence));
+        rig.submit((rig.stream, false), |to| rig.device.replay(to, sequence))?;
+        rig.submit((rig.stream, false), |to| rig.device.launch(to, &launches[3]))?;
+        rig.submit((rig.stream, true), |to| rig.device.replay(to, sequence))?;
+    }
+    ensure_equal(&0x0123_4123_u64.to_le_bytes(), &rig.download(memory, 8)?, "two replays with a launch between")
 }
 
 pub(super) fn missing_entry_point(rig: &Rig) -> Checked {

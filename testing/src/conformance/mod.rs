@@ -37,9 +37,11 @@ const CHECKS: &[(&str, Check)] = &[
     ("each work-item of three dimensions runs once, with its ids", kernels::ids),
     ("scalars of each size and local memory reach a kernel", kernels::arguments),
     ("a program's binary builds again", kernels::binary),
+    ("a sequence runs its launches in order, at each replay", kernels::sequence),
     ("a missing entry point is an error", kernels::missing_entry_point),
     ("random kernels agree with the reference device", |rig| random(rig, Case::kernels)),
     ("random programs agree with the reference device", |rig| random(rig, Case::program)),
+    ("random graphs agree with the reference device", |rig| random(rig, Case::graph)),
 ];
 
 /// The checks that a device failed. Its text lists each with the reason.

@@ -59,6 +59,7 @@ pub(super) enum Owned {
     Memory(Memory),
     Program(Program),
     Event(Event),
+    Sequence(falx_hal::Sequence),
     Pin(falx_hal::HostRange),
     Host(Host),
 }
@@ -188,6 +189,7 @@ impl Drop for Rig {
                     Owned::Memory(memory) => self.device.release_memory(memory),
                     Owned::Program(program) => self.device.release_program(program),
                     Owned::Event(event) => self.device.release_event(event),
+                    Owned::Sequence(sequence) => self.device.release_sequence(sequence),
                     Owned::Pin(range) => self.device.unpin(&range),
                     Owned::Host(host) => drop(Box::from_raw(host.0.as_ptr())),
                 }

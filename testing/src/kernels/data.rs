@@ -41,6 +41,8 @@ pub(super) enum Parameter {
     Local(u64),
     Memory(Array),
     Offset(Array),
+    /// Zero.
+    FirstSite,
 }
 
 impl Parameter {
@@ -58,6 +60,7 @@ impl Parameter {
             Purpose::Declared(index) => Self::declared().nth(index as usize).expect("the generator declared it"),
             Purpose::FaultMemory => Self::Memory(Array::FaultRecord),
             Purpose::FaultOffset => Self::Offset(Array::FaultRecord),
+            Purpose::FirstSite => Self::FirstSite,
             Purpose::Exchange(bytes) => Self::Local(bytes),
         }
     }

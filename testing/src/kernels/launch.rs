@@ -19,6 +19,7 @@ pub(super) fn arguments(compiled: &Compiled, selector: usize, kernel: &Kernel, d
     let argument = |&purpose| match Parameter::of(purpose) {
         Parameter::Selector => RawArgument::Plain(Argument::Scalar { bits: selector as u64, bytes: 4 }),
         Parameter::Argument => RawArgument::Plain(Argument::Scalar { bits: data.argument, bytes: 8 }),
+        Parameter::FirstSite => RawArgument::Plain(Argument::Scalar { bits: 0, bytes: 4 }),
         Parameter::Local(each) => {
             RawArgument::Plain(Argument::Local((each as usize * kernel.group_items()).max(1).next_multiple_of(16)))
         }

@@ -1,6 +1,7 @@
 //! Random programs: commands on overlapping windows of a few buffers, checked against running them one at a time.
 
 mod model;
+mod recorded;
 mod submit;
 
 use std::fmt;
@@ -25,6 +26,8 @@ pub(crate) struct Program {
     /// That of every buffer.
     shape: [usize; 2],
     commands: Vec<Command>,
+    /// Whether they are recorded, and replayed.
+    is_recorded: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -57,6 +60,10 @@ enum Action {
     Map {
         no_init: bool,
     },
+    /// `to += from`.
+    Add,
+    /// Where `from` is odd, `to = from / 2`. Elsewhere the kernel returns early.
+    Choose,
     /// Combines `to` with `from` turned half round.
     Mix,
     /// Work-groups reverse each row through local memory, and scan it.
@@ -96,11 +103,16 @@ impl Command {
             origin: [0, 1].map(|axis| choices.below(shape[axis] - extent[axis] + 1)),
         });
         let queue = choices.pick(&[Lane::OutOfOrder, Lane::OutOfOrder, Lane::InOrder, Lane::OtherDevice]);
-        let mut command = Self { action: choices.pick(actions), queue, extent, from, to, value: choices.bits() as u32 };
+        Self { action: choices.pick(actions), queue, extent, from, to, value: choices.bits() as u32 }
+            .without_overlap(BUFFERS)
+    }
+
+    fn without_overlap(mut self, buffers: usize) -> Self {
+        let Self { from, to, extent, .. } = self;
         if from.buffer == to.buffer && [0, 1].iter().all(|&k| from.origin[k].abs_diff(to.origin[k]) < extent[k]) {
-            command.to.buffer = (to.buffer + 1) % BUFFERS;
+            self.to.buffer = (to.buffer + 1) % buffers;
         }
-        command
+        self
     }
 
     fn simplify(&mut self, nth: &mut Nth) -> bool {
@@ -113,7 +125,20 @@ impl Command {
 impl Program {
     pub fn generate(choices: &mut Choices<'_>) -> Self {
         let shape = [choices.pick(&[1, 2, 5, 8, 13]), choices.pick(&[1, 3, 8, 17, 32, 33])];
-        Self { shape, commands: (0..2 + choices.below(40)).map(|_| Command::generate(choices, shape)).collect() }
+        let commands = (0..2 + choices.below(40)).map(|_| Command::generate(choices, shape)).collect();
+        Self { shape, commands, is_recorded: false }
+    }
+
+    pub fn generate_recorded(choices: &mut Choices<'_>) -> Self {
+        recorded::generate(choices)
+    }
+
+    pub fn is_recorded(&self) -> bool {
+        self.is_recorded
+    }
+
+    fn buffers(&self) -> usize {
+        BUFFERS + if self.is_recorded { recorded::TEMPORARIES } else { 0 }
     }
 
     pub fn simplified(&self, n: usize) -> Option<Self> {
@@ -133,7 +158,9 @@ impl Program {
 
         let (expected, [reference, other]) = (model::run(&program), &*REFERENCES);
         for (authority, device) in [(MODEL.to_owned(), reference), (reference.to_string(), device)] {
-            let found = submit::run(&program, device, other).map_err(|error| Mismatch::failed(device, error))?;
+            let found =
+                if self.is_recorded { recorded::run(&program, device) } else { submit::run(&program, device, other) };
+            let found = found.map_err(|error| Mismatch::failed(device, error))?;
             let pairs = [("host read", &expected.reads, &found.reads), ("buffer", &expected.buffers, &found.buffers)];
             for (what, expected, found) in pairs {
                 for (index, (expected, found)) in expected.iter().zip(found).enumerate() {
@@ -149,7 +176,19 @@ impl Program {
 
 impl fmt::Display for Program {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "{BUFFERS} buffers of {:?} u32; element i of buffer b starts as 1000 * b + i", self.shape)?;
+        writeln!(
+            f,
+            "{} buffers of {:?} u32; element i of buffer b starts as 1000 * b + i",
+            self.buffers(),
+            self.shape
+        )?;
+        if self.is_recorded {
+            writeln!(
+                f,
+                "recorded, and replayed {} times; only the first {BUFFERS} keep their handles",
+                recorded::REPLAYS
+            )?;
+        }
         self.commands.iter().try_for_each(|Command { action, queue, extent, from, to, value }| {
             let [from, to] = [from, to].map(|window| format!("buffer {} at {:?}", window.buffer, window.origin));
             writeln!(f, "{queue:?}: {action:?} of {extent:?} from {from} to {to}, with {value}")

@@ -1,11 +1,12 @@
 //! What a program means: its commands one at a time, on vectors.
 
-use super::{Action, BUFFERS, Command, Outcome, Program, Window};
+use super::{Action, Command, Outcome, Program, Window, recorded};
 
 pub(super) fn run(program: &Program) -> Outcome {
-    let mut buffers: Vec<Vec<u32>> = (0..BUFFERS).map(|buffer| program.first_values(buffer)).collect();
+    let mut buffers: Vec<Vec<u32>> = (0..program.buffers()).map(|buffer| program.first_values(buffer)).collect();
     let mut reads = Vec::new();
-    for &Command { action, extent: [height, width], from, to, value, .. } in &program.commands {
+    let rounds = if program.is_recorded { recorded::REPLAYS } else { 1 };
+    for Command { action, extent: [height, width], from, to, value, .. } in program.commands.repeat(rounds) {
         let indices = |Window { origin: [top, left], .. }| {
             (0..height * width).map(move |k| (top + k / width) * program.shape[1] + left + k % width)
         };
@@ -14,6 +15,8 @@ pub(super) fn run(program: &Program) -> Outcome {
         let pairs = target.iter_mut().zip(&source);
         match action {
             Action::Map { .. } => pairs.for_each(|(to, from)| *to = from.wrapping_mul(value).wrapping_add(1)),
+            Action::Add => pairs.for_each(|(to, from)| *to = to.wrapping_add(*from)),
+            Action::Choose => pairs.filter(|pair| pair.1 % 2 == 1).for_each(|(to, from)| *to = from / 2),
             Action::Task => pairs.for_each(|(to, from)| *to = to.wrapping_sub(*from)),
             Action::Copy => target = source,
             Action::Mix => target.iter_mut().zip(source.iter().rev()).for_each(|(to, it)| *to = to.rotate_left(5) ^ it),

@@ -3,11 +3,24 @@
 use falx::prelude::*;
 use falx::{Accessor, View, WriteOnly};
 
-use super::{Action, BUFFERS, Command, Outcome, Program, Window};
+use super::{Action, Command, Outcome, Program, Window};
 
 #[kernel]
 fn map(it: Item<2>, factor: u32, from: &Grid<u32, 2>, to: &mut Grid<u32, 2>) {
     to[it.id()] = from[it.id()].wrapping_mul(factor).wrapping_add(1);
+}
+
+#[kernel]
+fn add(it: Item<2>, from: &Grid<u32, 2>, to: &mut Grid<u32, 2>) {
+    to[it.id()] = to[it.id()].wrapping_add(from[it.id()]);
+}
+
+#[kernel]
+fn choose(it: Item<2>, from: &Grid<u32, 2>, to: &mut Grid<u32, 2>) {
+    if from[it.id()] & 1 == 0 {
+        return;
+    }
+    to[it.id()] = from[it.id()] / 2;
 }
 
 #[kernel]
@@ -34,10 +47,13 @@ fn histogram(it: Item<2>, weight: u32, from: &Grid<u32, 2>, bins: &[Atomic<u32>]
     bins[from[it.id()] as usize % bins.len()].fetch_add(weight);
 }
 
+pub(super) fn buffers(program: &Program) -> falx::Result<Vec<Buffer<u32, 2>>> {
+    (0..program.buffers()).map(|buffer| Buffer::from_vec(program.shape, program.first_values(buffer))).collect()
+}
+
 pub(super) fn run(program: &Program, device: &Device, other: &Device) -> falx::Result<Outcome> {
     let queues = [Queue::on(device)?, Queue::builder().device(device).in_order(true).build()?, Queue::on(other)?];
-    let buffers = (0..BUFFERS).map(|buffer| Buffer::from_vec(program.shape, program.first_values(buffer)));
-    let (buffers, mut reads) = (buffers.collect::<falx::Result<Vec<_>>>()?, Vec::new());
+    let (buffers, mut reads) = (buffers(program)?, Vec::new());
     for command in &program.commands {
         reads.extend(submit(command, &queues[command.queue as usize], &buffers)?);
     }
@@ -51,7 +67,7 @@ fn output<const D: usize>(view: View<'_, u32, D>, no_init: bool) -> Accessor<'_,
 }
 
 /// Gives what the host read, if it did.
-fn submit(command: &Command, queue: &Queue, buffers: &[Buffer<u32, 2>]) -> falx::Result<Option<Vec<u32>>> {
+pub(super) fn submit(command: &Command, queue: &Queue, buffers: &[Buffer<u32, 2>]) -> falx::Result<Option<Vec<u32>>> {
     let Command { extent: extent @ [height, width], value, .. } = *command;
     let view = |Window { buffer, origin: [top, left] }| buffers[buffer].slice([top..top + height, left..left + width]);
     let (from, to) = (view(command.from)?, view(command.to)?);
@@ -60,6 +76,8 @@ fn submit(command: &Command, queue: &Queue, buffers: &[Buffer<u32, 2>]) -> falx:
     let first_row = whole.reshape(whole.len())?.slice(first..first + width)?;
     match command.action {
         Action::Map { no_init } => queue.parallel_for(extent, map(value, from, output(to, no_init))),
+        Action::Add => queue.parallel_for(extent, add(from, to)),
+        Action::Choose => queue.parallel_for(extent, choose(from, to)),
         Action::Mix => queue.parallel_for(extent, mix(from, to)),
         Action::Scan => queue.parallel_for(NdRange::new(extent, [1, width]), scan(from, Local::new(width), to)),
         Action::Sum { no_init } => queue.parallel_for(extent, sum(from, output(first_row.slice(..1)?, no_init))),

@@ -31,6 +31,9 @@ struct Options {
     /// Use `fast_math` kernels, and DPC++ with its default floating-point model.
     #[arg(long)]
     fast_math: bool,
+    /// Have Falx replay a graph. The peers still launch kernel by kernel.
+    #[arg(long)]
+    graph: bool,
 }
 
 fn measure(command: &mut Command) -> Result<Run> {
@@ -48,6 +51,7 @@ fn compare(options: &Options, workshop: &Workshop, peer: Peer, workloads: &[&str
             let mut falx = workshop.sibling("yardstick");
             falx.env("FALX_DEVICE", options.device.as_deref().unwrap_or(peer.device()));
             falx.args([&options.size, *name]).args(options.fast_math.then_some("--fast-math"));
+            falx.args(options.graph.then_some("--graph"));
             row.add(measure(&mut falx)?, measure(workshop.command(peer, name)?.args([&options.size, *name]))?);
         }
     }

@@ -26,6 +26,8 @@ impl Outcome {
 pub struct Harness {
     pub queue: Queue,
     pub fast_math: bool,
+    /// Whether each timed region is recorded once, and replayed.
+    pub graph: bool,
 }
 
 impl Harness {
@@ -35,7 +37,11 @@ impl Harness {
         reset: impl Fn(&Queue) -> Result<A>,
         run: impl Fn(&Queue) -> Result<B>,
     ) -> Result<f64> {
-        self.time_directly(reset, run)
+        if !self.graph {
+            return self.time_directly(reset, run);
+        }
+        let graph = self.queue.record(|q| run(q).map(drop))?;
+        self.time_directly(reset, |q| q.replay(&graph))
     }
 
     pub fn time<B>(&self, run: impl Fn(&Queue) -> Result<B>) -> Result<f64> {

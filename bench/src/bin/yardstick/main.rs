@@ -28,6 +28,9 @@ struct Options {
     /// Use `fast_math` kernels.
     #[arg(long)]
     fast_math: bool,
+    /// Record each timed region once, and time its replay.
+    #[arg(long)]
+    graph: bool,
 }
 
 fn main() -> Result<()> {
@@ -43,7 +46,7 @@ fn main() -> Result<()> {
         [] => workloads::ALL.iter().collect(),
         names => all().filter(|it| names.iter().any(|name| name == it.name)).collect(),
     };
-    let harness = Harness { queue: Queue::new()?, fast_math: options.fast_math };
+    let harness = Harness { queue: Queue::new()?, fast_math: options.fast_math, graph: options.graph };
     for &Workload { name, run, sizes } in chosen {
         let n = sizes[options.size as usize];
         let Outcome { ms, checksum } = run(&harness, n)?;

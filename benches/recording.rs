@@ -1,0 +1,39 @@
+//! What it costs to record and plan a graph: `cargo bench --bench recording`.
+//!
+//! The device does nothing, so the time is Falx's own, its compiler included.
+
+mod idle;
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use falx::prelude::*;
+
+#[kernel]
+fn saxpy(it: Item, a: f32, x: &[f32], y: &mut [f32]) {
+    y[it.index()] += a * x[it.index()];
+}
+
+/// Submits the `k`th command.
+type Command<'a> = dyn Fn(&Queue, usize) -> falx::Result<falx::Event> + 'a;
+
+fn report(name: &str, command: &Command<'_>) -> falx::Result<()> {
+    print!("{name}:");
+    for commands in [1000, 10_000, 60_000] {
+        let queue = Queue::on(&falx::__private::device_from_hal(Arc::new(idle::Idle::default())))?;
+        let start = Instant::now();
+        let graph = queue.record(|q| (0..commands).try_for_each(|k| command(q, k).map(drop)))?;
+        print!("  {commands} commands into {} launches in {:.1?};", graph.launches(), start.elapsed());
+    }
+    println!();
+    Ok(())
+}
+
+fn main() -> falx::Result<()> {
+    let buffers = Vec::from_iter((0..60_001).map(|_| Buffer::<f32>::new(1024)));
+    let (x, large) = (&buffers[0], Buffer::<f32>::new(60_000 * 16));
+    report("one buffer", &|q, k| q.parallel_for(1024, saxpy(k as f32, x, &buffers[1])))?;
+    report("a buffer each", &|q, k| q.parallel_for(1024, saxpy(2.0, &buffers[k], &buffers[k + 1])))?;
+    report("a slice each", &|q, k| q.parallel_for(8, saxpy(2.0, x, large.slice(16 * k..16 * k + 8)?)))?;
+    report("none fuses", &|q, k| q.parallel_for(1000, saxpy(2.0, buffers[k % 2].slice(1..)?, &buffers[1 - k % 2])))
+}

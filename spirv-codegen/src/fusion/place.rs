@@ -1,0 +1,59 @@
+//! The places in global memory that loads and stores name.
+
+use crate::ir::{Inst, Kernel, Kind, Op, Space, Type, Value};
+
+/// `ty`, at `shift` bytes past the offset `base`. Different roots do not overlap.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Place {
+    pub root: Value,
+    base: Value,
+    shift: u64,
+    ty: Type,
+}
+
+impl Place {
+    pub fn may_overlap(&self, other: &Self) -> bool {
+        let starts_within = |a: &Self, b: &Self| a.shift.wrapping_sub(b.shift) < b.ty.bytes();
+        self.root == other.root && (self.base != other.base || starts_within(self, other) || starts_within(other, self))
+    }
+}
+
+/// For the kernel that it was made of.
+pub(super) struct Places {
+    /// The values that are another plus a constant.
+    sums: Vec<Option<(Value, u64)>>,
+}
+
+impl Places {
+    pub fn of(kernel: &Kernel) -> Self {
+        let mut sums = vec![None; kernel.values.len()];
+        kernel.body.walk(&mut |inst| {
+            if inst.kind == Kind::Op(Op::Add) {
+                sums[inst.results[0].index()] = kernel.values.bits(inst.args[1]).map(|shift| (inst.args[0], shift));
+            }
+        });
+        Self { sums }
+    }
+
+    /// Where the instruction goes, if it is a load or a store of global memory.
+    pub fn get(&self, inst: &Inst, kernel: &Kernel) -> Option<Place> {
+        let value = match inst.kind {
+            Kind::Load => inst.results[0],
+            Kind::Store => inst.args[2],
+            _ => return None,
+        };
+        kernel.memory(inst.args[0]).filter(|memory| memory.space() == Space::Global)?;
+        let (base, shift) = self.sums.get(inst.args[1].index()).copied().flatten().unwrap_or((inst.args[1], 0));
+        Some(Place { root: inst.args[0], base, shift, ty: kernel.values.ty(value) })
+    }
+}
+
+/// Whether other work-items may see this one's stores here, or it theirs.
+pub(super) fn synchronises(inst: &Inst) -> bool {
+    inst.kind.is_collective() || matches!(inst.kind, Kind::Atomic(..))
+}
+
+/// Whether anything inside a construct passes the test.
+pub(super) fn has(construct: &Inst, test: impl Fn(&Inst) -> bool) -> bool {
+    construct.regions.iter().any(|region| region.contains(&test))
+}

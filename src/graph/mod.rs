@@ -1,0 +1,120 @@
+//! Commands that are recorded once, fused, and replayed as one.
+
+mod explanation;
+mod plan;
+mod recorder;
+mod write;
+
+use std::fmt;
+use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::sync::Arc;
+
+use self::recorder::Recording;
+pub(crate) use self::recorder::{Action, Recorder};
+use crate::executor::{Script, Storage};
+use crate::{CommandGroup, Device, Error, Event, Queue, Result};
+
+/// Commands that [`Queue::record`] has planned, for [`Queue::replay`]. Clones are the same graph.
+///
+/// It keeps the buffers that it names alive, and has the values that its kernels were given.
+#[derive(Clone)]
+pub struct Graph(Arc<Planned>);
+
+struct Planned {
+    device: Device,
+    script: Arc<Script>,
+    /// For another recording that takes this one in.
+    recording: Recording,
+}
+
+impl Graph {
+    /// The device that it was recorded for.
+    pub fn device(&self) -> &Device {
+        &self.0.device
+    }
+
+    /// How many launches, copies and fills a replay makes. This is a diagnostic: it differs between devices and releases.
+    pub fn launches(&self) -> usize {
+        self.0.script.launches()
+    }
+
+    /// Which kernels were fused, and why each of the others was not. The text is for people, and may change.
+    pub fn explain(&self) -> &str {
+        &self.0.script.explanation
+    }
+}
+
+impl fmt::Debug for Graph {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Graph").field("device", self.device()).field("launches", &self.launches()).finish()
+    }
+}
+
+impl UnwindSafe for Graph {}
+impl RefUnwindSafe for Graph {}
+
+impl Queue {
+    /// Gives `body` a queue that runs nothing, and makes a graph of the commands that it gets. Neighbouring kernels are
+    /// fused where that is proved to change no result, and all are compiled before this returns.
+    ///
+    /// ```
+    /// # use falx::prelude::*;
+    /// #[kernel]
+    /// fn double(it: Item, data: &mut [u32]) {
+    ///     data[it.index()] *= 2;
+    /// }
+    ///
+    /// let (queue, data) = (Queue::new()?, Buffer::from(vec![1, 2]));
+    /// let graph = queue.record(|q| (0..3).try_for_each(|_| q.parallel_for(2, double(&data)).map(drop)))?;
+    /// queue.replay(&graph)?;
+    /// queue.replay(&graph)?;
+    /// assert_eq!(data.to_vec()?, [64, 128]);
+    /// # Ok::<(), falx::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// That of `body`, or of a kernel that cannot be compiled. Inside `body` it is
+    /// [`Invalid`](crate::ErrorKind::Invalid) to wait for the queue or for one of its events, to submit a host task, and
+    /// for the host to read what the recording writes or to write what it uses.
+    pub fn record(&self, body: impl FnOnce(&Queue) -> Result<()>) -> Result<Graph> {
+        let (recorder, open) = Recorder::open();
+        body(&self.recording_into(recorder))?;
+        self.plan(open.close())
+    }
+
+    fn plan(&self, recording: Recording) -> Result<Graph> {
+        recording.storages().try_for_each(|storage| storage.hold_open().map(drop))?;
+        let script = write::write(&recording, &plan::plan(&recording, self.device())?);
+        Ok(Graph(Arc::new(Planned { device: self.device().clone(), script: Arc::new(script), recording })))
+    }
+
+    /// A shortcut for [`CommandGroup::replay`].
+    pub fn replay(&self, graph: &Graph) -> Result<Event> {
+        self.command_group().replay(graph)
+    }
+}
+
+impl CommandGroup<'_> {
+    /// Runs a graph's commands on the current data of their buffers, as one command: it is ordered, fails and poisons
+    /// as a whole. Inside a recording, the graph's commands become part of that.
+    ///
+    /// # Errors
+    ///
+    /// [`Invalid`](crate::ErrorKind::Invalid) if the graph is for another device, or names a buffer whose
+    /// [`scope`](crate::scope) has ended.
+    pub fn replay(self, graph: &Graph) -> Result<Event> {
+        let (Planned { device, script, recording }, own) = (&*graph.0, self.queue().device());
+        if device != own {
+            return Err(Error::invalid(format!("a graph for {device} cannot run on {own}; record it on that device")));
+        }
+        let group = recording.depends_on.iter().fold(self, CommandGroup::depends_on);
+        if let Some(recorder) = group.queue().recorder() {
+            return recorder.add_all(recording, &group);
+        }
+        let scoped = script.storages().iter().filter(|storage| storage.is_scoped());
+        let _open = scoped.map(|it| Storage::hold_open(it)).collect::<Result<Vec<_>>>()?;
+        // SAFETY: the script was written for this device, and the scopes of its buffers stay open meanwhile.
+        unsafe { group.submit_script(script) }
+    }
+}

@@ -1,0 +1,120 @@
+//! Groups a recording's commands into launches, and finds the buffers that need no memory.
+
+use std::borrow::Cow;
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use falx_scheduler::BufferId;
+
+use super::recorder::{Action, Command, Recording};
+use crate::kernel::launch::{Band, Candidate, Launches, Merged, RecordedKernel};
+use crate::{Device, Error, Result};
+
+/// One command, or several kernels that are fused.
+pub(super) struct Step<'a> {
+    /// Each with its number in the recording.
+    pub commands: Vec<(usize, &'a Command<'a>)>,
+    /// Why its first kernel is not fused with the one before, if both could be with others.
+    pub apart: Option<String>,
+    /// For kernels, once they are compiled.
+    pub launches: Option<Cow<'a, Launches<'a>>>,
+}
+
+pub(super) struct Plan<'a> {
+    pub steps: Vec<Step<'a>>,
+    /// The buffers that no step needs in memory.
+    pub temporaries: BTreeSet<BufferId>,
+}
+
+fn candidate<'a>(command: &'a Command<'a>) -> Option<&'a Candidate<'a>> {
+    if let Action::Kernel(RecordedKernel::Fusible(candidate)) = &command.action { Some(candidate) } else { None }
+}
+
+/// Each kernel joins those just before it if it can.
+fn group<'a>(recording: &'a Recording, device: &Device) -> Vec<Step<'a>> {
+    let (mut steps, mut band) = (Vec::<Step<'a>>::new(), None::<Band<'a>>);
+    for (number, command) in recording.commands().iter().enumerate() {
+        if let Action::Nothing = command.action {
+            continue;
+        }
+        let joined = band.as_mut().zip(candidate(command)).map(|(band, next)| band.admit(next, device.info()));
+        if let (Some(Ok(())), Some(step)) = (&joined, steps.last_mut()) {
+            step.commands.push((number, command));
+            continue;
+        }
+        band = candidate(command).map(|first| Band::of(first, device.info()));
+        steps.push(Step { commands: vec![(number, command)], apart: joined.and_then(Result::err), launches: None });
+    }
+    steps
+}
+
+impl<'a> Step<'a> {
+    /// Nothing, for a single command.
+    fn merged(&self, temporaries: &BTreeSet<BufferId>, device: &Device) -> Option<Result<Merged<'a>>> {
+        let candidates = || self.commands.iter().filter_map(|it| candidate(it.1)).collect::<Vec<_>>();
+        (self.commands.len() > 1).then(|| Merged::new(&candidates(), |it| temporaries.contains(&it.id), device))
+    }
+
+    fn compile(&mut self, temporaries: &BTreeSet<BufferId>, device: &Device) -> Result<()> {
+        self.launches = match (self.merged(temporaries, device), &self.commands[0].1.action) {
+            (Some(merged), _) => Some(Cow::Owned(merged?.build(device)?)),
+            (None, Action::Kernel(RecordedKernel::Fusible(candidate))) => Some(Cow::Owned(candidate.build(device)?)),
+            (None, Action::Kernel(RecordedKernel::Alone(launches, _))) => Some(Cow::Borrowed(launches)),
+            (None, _) => None,
+        };
+        Ok(())
+    }
+
+    /// Takes the second half off a step that could not be compiled. For a single kernel the error stands.
+    fn halve(&mut self, error: Error) -> Result<Self> {
+        if self.commands.len() == 1 {
+            return Err(error);
+        }
+        let commands = self.commands.split_off(self.commands.len() / 2);
+        Ok(Self { commands, apart: Some(format!("would make a kernel that is refused: {error}")), launches: None })
+    }
+}
+
+/// Of the buffers that only the recording holds, those that each step writes before it reads, in registers.
+fn temporaries(recording: &Recording, steps: &[Step<'_>], device: &Device) -> BTreeSet<BufferId> {
+    let mut spare: BTreeSet<BufferId> =
+        recording.storages().filter(|storage| Arc::strong_count(storage) == 1).map(|storage| storage.id).collect();
+    let named = |step: &Step<'_>| -> Vec<BufferId> {
+        step.commands.iter().flat_map(|it| &it.1.requirements).map(|requirement| requirement.storage.id).collect()
+    };
+    for id in steps.iter().filter(|step| step.commands.len() == 1).flat_map(named) {
+        spare.remove(&id);
+    }
+    // A buffer that keeps its stores may keep the loads of another.
+    loop {
+        let before = spare.len();
+        for step in steps.iter().filter(|step| step.commands.len() > 1) {
+            if named(step).iter().any(|id| spare.contains(id)) {
+                let needed = match step.merged(&spare, device) {
+                    Some(Ok(merged)) => merged.needed().map(|storage| storage.id).collect(),
+                    _ => named(step),
+                };
+                for id in needed {
+                    spare.remove(&id);
+                }
+            }
+        }
+        if spare.len() == before {
+            return spare;
+        }
+    }
+}
+
+pub(super) fn plan<'a>(recording: &'a Recording, device: &Device) -> Result<Plan<'a>> {
+    let mut steps = group(recording, device);
+    loop {
+        let (temporaries, count) = (temporaries(recording, &steps, device), steps.len());
+        for mut step in std::mem::take(&mut steps) {
+            let rest = step.compile(&temporaries, device).err().map(|error| step.halve(error)).transpose()?;
+            steps.extend([step].into_iter().chain(rest));
+        }
+        if steps.len() == count {
+            return Ok(Plan { steps, temporaries });
+        }
+    }
+}

@@ -1,0 +1,157 @@
+//! Makes one call of several that a [`Band`](super::Band) has admitted.
+
+use std::sync::Arc;
+
+use super::{Candidate, Launches};
+use crate::executor::{Slot, Storage};
+use crate::kernel::launch::argument::{Argument, Kind};
+use crate::kernel::launch::callee::{Callee, Part};
+use crate::kernel::launch::range::Space;
+use crate::kernel::launch::variants::Family;
+use crate::kernel::launch::{Call, Definition, Input, geometry, names};
+use crate::kernel::trace::Packed;
+use crate::{Device, ErrorKind, Result};
+
+/// How many of its kernels the name of a fused one lists.
+const NAMED_KERNELS: usize = 4;
+
+/// The structure of a fused kernel. Launches with the same structure share its variants.
+pub(in crate::kernel::launch) struct Fusion {
+    pub definition: Definition,
+    pub parts: Vec<Part>,
+    /// For each argument, the position of the first that is a view of the same buffer. Any other has its own.
+    pub roots: Vec<usize>,
+    /// Those roots whose buffers nothing reads after the launch.
+    pub temporaries: Vec<usize>,
+}
+
+/// A fused call, which has been studied.
+pub(crate) struct Merged<'a> {
+    call: Call<'a>,
+    space: Space,
+    count: usize,
+    family: Arc<Family>,
+    temporaries: Vec<usize>,
+}
+
+fn name(candidates: &[&Candidate<'_>]) -> &'static str {
+    let listed: Vec<&str> = candidates.iter().take(NAMED_KERNELS).map(|it| it.name()).collect();
+    names::keep(&match candidates.len() - listed.len() {
+        0 => listed.join("+"),
+        more => format!("{}+{more} more", listed.join("+")),
+    })
+}
+
+/// The arguments of a fused call. Its kernels share the views that are the same, and their ranges.
+#[derive(Default)]
+struct Pool<'a> {
+    arguments: Vec<Argument<'a>>,
+    ranges: Vec<usize>,
+}
+
+impl<'a> Pool<'a> {
+    fn push(&mut self, argument: Kind<'a>) -> usize {
+        self.arguments.push(Argument(argument));
+        self.arguments.len() - 1
+    }
+
+    fn add(&mut self, argument: &Kind<'a>, specialize: bool) -> usize {
+        for (position, known) in self.arguments.iter_mut().enumerate() {
+            if let (Kind::View(known), Kind::View(view)) = (&mut known.0, argument)
+                && known.is_same_view(view)
+            {
+                known.writable |= view.writable;
+                return position;
+            }
+        }
+        self.push(match argument.clone() {
+            Kind::Value { packed, specialized } => Kind::Value { packed, specialized: specialized && specialize },
+            other => other,
+        })
+    }
+
+    fn add_range(&mut self, range: &[usize]) -> usize {
+        let mut packed = Packed::default();
+        range.iter().for_each(|&extent| packed.push(&(extent as u64).to_le_bytes()));
+        let is_same =
+            |it: &usize| matches!(&self.arguments[*it].0, Kind::Value { packed: known, .. } if *known == packed);
+        self.ranges.iter().copied().find(is_same).unwrap_or_else(|| {
+            let position = self.push(Kind::Value { packed, specialized: false });
+            *self.ranges.push_mut(position)
+        })
+    }
+
+    /// The buffer of the argument at a position, if it is a view.
+    fn viewed(&self, position: usize) -> Option<&'a Storage> {
+        if let Kind::View(view) = &self.arguments[position].0 { Some(view.storage) } else { None }
+    }
+
+    fn roots(&self) -> Vec<usize> {
+        let share = |a: usize, b: usize| self.viewed(a).zip(self.viewed(b)).is_some_and(|(a, b)| std::ptr::eq(a, b));
+        (0..self.arguments.len()).map(|own| (0..own).find(|&first| share(first, own)).unwrap_or(own)).collect()
+    }
+}
+
+impl<'a> Merged<'a> {
+    /// There are several candidates. Nothing outside them reads a buffer that `is_temporary`.
+    pub fn new(
+        candidates: &[&Candidate<'a>],
+        is_temporary: impl Fn(&Storage) -> bool,
+        device: &Device,
+    ) -> Result<Self> {
+        let largest = candidates.iter().max_by_key(|it| it.count).expect("there are several");
+        let (mut pool, mut parts, mut key) = (Pool::default(), Vec::new(), Vec::<u64>::new());
+        for Candidate { call, space, family, .. } in candidates {
+            let Callee::One(routine) = &call.callee else { unreachable!("only a graph's plan has fused calls") };
+            let arguments: Vec<usize> = call.arguments.iter().map(|it| pool.add(&it.0, family.specialize)).collect();
+            let range = (space.global != largest.space.global).then(|| pool.add_range(&space.global));
+            key.extend([family.serial, range.map_or(u64::MAX, |position| position as u64)]);
+            key.extend(arguments.iter().map(|&position| position as u64));
+            parts.push(Part { routine: routine.clone(), arguments, range });
+        }
+        let roots = pool.roots();
+        let is_spare =
+            |&position: &usize| roots[position] == position && pool.viewed(position).is_some_and(&is_temporary);
+        let temporaries: Vec<usize> = (0..roots.len()).filter(is_spare).collect();
+        key.push(u64::MAX);
+        key.extend(roots.iter().chain(&temporaries).map(|&position| position as u64));
+
+        let definition = Definition { name: name(candidates), parameters: &[], ..*parts[0].routine.definition() };
+        let fusion = Fusion { definition, parts, roots, temporaries: temporaries.clone() };
+        let call = Call { callee: Callee::Fused(Arc::new(fusion)), arguments: pool.arguments.into_iter().collect() };
+        let family = device.variants().fused_family(key, &call, &largest.space, device)?;
+        Ok(Self { call, space: largest.space.clone(), count: largest.count, family, temporaries })
+    }
+
+    /// The buffers that it needs in memory: all but the temporaries whose values it passes in registers.
+    pub fn needed(&self) -> impl Iterator<Item = &'a Storage> {
+        let survey = &self.family.survey;
+        let is_touched = move |slot: Slot| {
+            let brings = |number: u32| matches!(survey.inputs[number as usize], Input::Memory(it) if it == slot);
+            survey.study.touches.iter().any(|touch| brings(touch.memory))
+        };
+        let is_needed = move |position: usize| {
+            let root = self.call.callee.root_of(position);
+            !self.temporaries.contains(&root) || is_touched(self.call.slot(root))
+        };
+        let arguments = self.call.arguments.iter().enumerate().filter(move |it| is_needed(it.0));
+        arguments.filter_map(|(_, argument)| Some(argument.requirement()?.storage))
+    }
+
+    /// Compiles it, unless that would change a result. None of its temporaries is [`needed`](Self::needed).
+    pub fn build(&self, device: &Device) -> Result<Launches<'a>> {
+        let info = device.info();
+        let launches = self.call.launches(self.call.choose(&self.family, &self.space, self.count, device)?);
+        let names = |slot: Slot| launches.dispatches.iter().any(|dispatch| dispatch.names(slot));
+        let why = if names(Slot::Fault) {
+            "combining its partial results may fault"
+        } else if self.temporaries.iter().any(|&root| names(self.call.slot(root))) {
+            "it still uses a temporary"
+        } else if self.call.reduces() && !geometry::reduces_as_usual(&self.space, &launches.dispatches, info) {
+            "it needs smaller work-groups, which would change the order of a reduction"
+        } else {
+            return Ok(launches);
+        };
+        Err(self.call.refusal(ErrorKind::Limit, info, why))
+    }
+}

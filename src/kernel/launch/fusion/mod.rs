@@ -1,0 +1,95 @@
+//! Recorded kernels, and the launches that several of them share.
+
+mod band;
+mod merge;
+
+use std::sync::Arc;
+
+pub(crate) use self::band::Band;
+pub(super) use self::merge::Fusion;
+pub(crate) use self::merge::Merged;
+use super::choose::Choice;
+use super::range::Space;
+use super::report::Reporter;
+use super::variants::Family;
+use super::{Call, Input};
+use crate::executor::{Dispatch, Slot};
+use crate::requirement::Requirement;
+use crate::{Device, Result};
+
+/// A call that has been compiled and sized.
+#[derive(Clone)]
+pub(crate) struct Launches<'a> {
+    pub name: &'static str,
+    pub operands: Vec<Requirement<'a>>,
+    pub dispatches: Vec<Dispatch>,
+    pub scratch_bytes: usize,
+    pub reporter: Option<Arc<Reporter>>,
+}
+
+/// A call that may be fused, and so is not compiled yet. It has a plain range that is not empty, and cannot fault.
+#[derive(Clone)]
+pub(crate) struct Candidate<'a> {
+    call: Call<'a>,
+    space: Space,
+    count: usize,
+    family: Arc<Family>,
+}
+
+/// What a recording makes of a call.
+#[derive(Clone)]
+pub(crate) enum RecordedKernel<'a> {
+    Fusible(Box<Candidate<'a>>),
+    /// With the reason, which follows its name in a sentence.
+    Alone(Launches<'a>, String),
+}
+
+impl<'a> Call<'a> {
+    fn launches(&self, Choice { variant, dispatches, scratch_bytes }: Choice) -> Launches<'a> {
+        Launches {
+            name: self.name(),
+            operands: self.operands().copied().collect(),
+            dispatches: dispatches.into_vec(),
+            scratch_bytes,
+            reporter: Some(Arc::clone(&variant.reporter)),
+        }
+    }
+
+    pub(super) fn recorded(&self, space: &Space, device: &Device) -> Result<RecordedKernel<'a>> {
+        let (family, count) = self.admit(space, device)?;
+        let why = if count == 0 {
+            Some("has an empty range")
+        } else if space.local.is_some() {
+            Some("runs in work-groups of its own choosing")
+        } else if self.callee.definition().fast_math {
+            Some("is `fast_math`, so that fusing could change its results")
+        } else if family.survey.study.is_fragile {
+            Some("has a float function that this driver would then round differently")
+        } else if family.survey.inputs.iter().any(|input| matches!(input, Input::Memory(Slot::Print))) {
+            Some("prints")
+        } else if family.verdict(self, space).1 {
+            let candidate = Candidate { call: self.clone(), space: space.clone(), count, family };
+            return Ok(RecordedKernel::Fusible(Box::new(candidate)));
+        } else {
+            None
+        };
+        let choice = self.choose(&family, space, count, device)?;
+        let why = match (why, choice.variant.first_check) {
+            (Some(why), _) => why.into(),
+            (None, Some(line)) => format!("may fault, at {line}"),
+            (None, None) => "may fault".into(),
+        };
+        Ok(RecordedKernel::Alone(self.launches(choice), why))
+    }
+}
+
+impl<'a> Candidate<'a> {
+    pub fn name(&self) -> &'static str {
+        self.call.name()
+    }
+
+    /// Compiles it by itself.
+    pub fn build(&self, device: &Device) -> Result<Launches<'a>> {
+        Ok(self.call.launches(self.call.choose(&self.family, &self.space, self.count, device)?))
+    }
+}

@@ -1,0 +1,85 @@
+//! Makes a kernel's arguments from the parameters of its module.
+
+use falx_spirv_codegen::ir::Value;
+
+use super::argument::Kind;
+use super::{Call, Input};
+use crate::kernel::trace::{Address, Operand, Traced, Tracer, Ty};
+
+/// Declares the parameters for each argument of a launch once, however many of its kernels take it.
+pub(super) struct Parameters<'a, 'b> {
+    call: &'a Call<'b>,
+    /// Whether the values that ask to be are compiled in.
+    specialize: bool,
+    roots: Vec<Option<Value>>,
+    addresses: Vec<Option<Address>>,
+}
+
+impl<'a, 'b> Parameters<'a, 'b> {
+    pub fn new(call: &'a Call<'b>, specialize: bool) -> Self {
+        let count = call.arguments.len();
+        Self { call, specialize, roots: vec![None; count], addresses: vec![None; count] }
+    }
+
+    /// The argument at a position, as a `ty`.
+    pub fn argument(&mut self, t: &mut Tracer, position: usize, ty: Ty) -> Traced {
+        let name = self.call.callee.parameter_name(position);
+        match &self.call.arguments[position].0 {
+            Kind::Value { .. } if t.types.layout(ty).has_references => t.refuse(format_args!(
+                "`{name}` holds a reference into the host's memory; pass a buffer, or the value itself"
+            )),
+            Kind::Value { packed, specialized: true } if self.specialize => {
+                let constant = t.known(ty, packed.clone())?;
+                t.variable(constant)
+            }
+            Kind::Value { .. } => value(t, &name, position, ty),
+            Kind::Reducer(_, combiner) => {
+                let (reducer, identity) = (t.types.target(ty).unwrap_or(ty), combiner.identity(t)?);
+                let reducer = t.assemble(reducer, [identity])?;
+                t.reference(reducer, true)
+            }
+            Kind::View(_) | Kind::Local(..) => {
+                let address = self.addresses[position].clone().unwrap_or_else(|| self.declare(t, &name, position));
+                t.reference(Operand::place(t.types.target(ty).unwrap_or(ty), address), true)
+            }
+        }
+    }
+
+    fn declare(&mut self, t: &mut Tracer, name: &str, argument: usize) -> Address {
+        let (call, given) = (self.call, &self.call.arguments[argument]);
+        let (root, offset) = if let Kind::Local(..) = given.0 {
+            (t.local_input(name, argument), t.b.size(0))
+        } else {
+            let first = call.callee.root_of(argument);
+            let mut sharers = call.arguments.iter().enumerate().filter(|it| call.callee.root_of(it.0) == first);
+            let read_only = sharers.all(|(_, it)| it.requirement().is_some_and(|view| !view.writable));
+            let root = *self.roots[first].get_or_insert_with(|| t.memory_input(name, call.slot(first), read_only));
+            (root, t.offset_input(name, call.slot(argument)))
+        };
+        let dimensions = given.shape().len();
+        let extents = (0..dimensions)
+            .map(|dimension| (format!("{name}_extent_{dimension}"), Input::Extent { argument, dimension }));
+        let strides = (0..dimensions - 1)
+            .map(|dimension| (format!("{name}_stride_{dimension}"), Input::Stride { argument, dimension }));
+        let extent = extents.chain(strides).map(|(name, input)| t.size_input(name, input)).collect();
+        self.addresses[argument].insert(Address { root, offset, extent }).clone()
+    }
+}
+
+/// The first `count` words of an argument that is a value.
+pub(super) fn words(t: &mut Tracer, name: &str, argument: usize, count: usize) -> Vec<Value> {
+    (0..count).map(|word| t.size_input(format!("{name}_{word}"), Input::Word { argument, word, bytes: 8 })).collect()
+}
+
+fn value(t: &mut Tracer, name: &str, argument: usize, ty: Ty) -> Traced {
+    if let Some((scalar, _)) = t.types.scalar(ty) {
+        // Drivers take no `bool` arguments.
+        let passed = if scalar.is_float() { scalar } else { scalar.as_int() };
+        let value = t.scalar_input(name, passed, Input::Word { argument, word: 0, bytes: passed.bytes() as u8 });
+        return Ok(Operand::value(ty, if passed == scalar { value } else { t.b.reinterpret(value, scalar) }));
+    }
+    // Intel's CPU compiler crashes on a struct passed by value, so it travels as words.
+    let words = words(t, name, argument, t.types.layout(ty).packed.div_ceil(8) as usize);
+    let value = t.unpack(ty, &words)?;
+    t.variable(value)
+}

@@ -1,0 +1,69 @@
+//! Programs to record. Most of their commands share a range, and many a window, so that there is much to fuse.
+
+use falx::{Buffer, Device, Queue};
+
+use super::{Action, BUFFERS, Command, Lane, Outcome, Program, Window, submit};
+use crate::choices::Choices;
+
+/// How many more buffers it has, whose handles go before the recording ends.
+pub(super) const TEMPORARIES: usize = 2;
+/// The second replay sees what the first one left, in temporaries too.
+pub(super) const REPLAYS: usize = 2;
+
+pub(super) fn generate(choices: &mut Choices<'_>) -> Program {
+    use Action::*;
+    let shape = [choices.pick(&[1, 2, 5, 8]), choices.pick(&[2, 3, 8, 17, 66])];
+    let usual =
+        shape.map(|size| if choices.one_in(3) { size } else { size.min(1 + choices.below(size)).max(size / 2) });
+    let (mut commands, mut last) = (Vec::new(), Window { buffer: 0, origin: [0, 0] });
+    for _ in 0..2 + choices.below(9) {
+        let no_init = choices.one_in(2);
+        let fusible = [Map { no_init }, Map { no_init }, Add, Add, Mix, Choose, Sum { no_init }];
+        let actions: &[Action] = if choices.one_in(10) { &[Scan, Histogram, Copy, Fill, UpdateHost] } else { &fusible };
+        let action = choices.pick(actions);
+        let extent = if choices.one_in(6) { shape.map(|size| 1 + choices.below(size)) } else { usual };
+        let mut window = || {
+            let is_shifted = choices.one_in(5);
+            let origin = [0, 1].map(|axis| if is_shifted { choices.below(shape[axis] - extent[axis] + 1) } else { 0 });
+            Window { buffer: choices.below(BUFFERS + TEMPORARIES), origin }
+        };
+        let (mut from, to) = (window(), window());
+        if choices.one_in(2) {
+            from.buffer = last.buffer;
+        }
+        let command = Command { action, queue: Lane::OutOfOrder, extent, from, to, value: choices.bits() as u32 };
+        last = commands.push_mut(command.without_overlap(BUFFERS + TEMPORARIES)).to;
+    }
+    Program { shape, commands, is_recorded: true }
+}
+
+pub(super) fn run(program: &Program, device: &Device) -> falx::Result<Outcome> {
+    let (queue, mut buffers) = (Queue::on(device)?, submit::buffers(program)?);
+    let graph = queue.record(|q| {
+        program.commands.iter().try_for_each(|command| submit::submit(command, q, &buffers).map(drop))?;
+        buffers.truncate(BUFFERS);
+        Ok(())
+    })?;
+    (0..REPLAYS).try_for_each(|_| queue.replay(&graph).map(drop))?;
+    let buffers = buffers.into_iter().map(Buffer::into_vec).collect::<falx::Result<_>>()?;
+    queue.wait().map(|()| Outcome { reads: Vec::new(), buffers })
+}
+
+#[test]
+fn the_programs_give_fusion_plenty_to_do_and_to_refuse() {
+    let queue = Queue::on(&Device::reference()).unwrap();
+    let explain = |seed: u64| {
+        let program = crate::case::generate(seed, generate);
+        let mut buffers = submit::buffers(&program).unwrap();
+        let graph = queue.record(|q| {
+            program.commands.iter().try_for_each(|command| submit::submit(command, q, &buffers).map(drop))?;
+            buffers.truncate(BUFFERS);
+            Ok(())
+        });
+        graph.unwrap().explain().to_owned()
+    };
+    let explanations = Vec::from_iter((0..100).map(explain));
+    let count = |text: &str| explanations.iter().filter(|it| it.contains(text)).count();
+    let counts = [": fused", "other work-items", "never allocated", "reduces into"].map(count);
+    assert!(counts[0] > 60 && counts[1] > 30 && counts[2] > 10 && counts[3] > 5, "{counts:?}");
+}
