@@ -65,6 +65,8 @@ pub use fault::Fault;
 pub use graph::Graph;
 pub use grid::{Grid, GridMut, GridRef};
 pub use guard::{AnyThread, ReadGuard, ThisThread, WriteGuard};
+#[doc(inline)]
+pub use kernel::launch::dynamic;
 pub use kernel::launch::{SpirvArgument, SpirvKernel};
 pub use kernel::{And, Combine, Max, Min, Or, Product, Reducer, Sum, Xor};
 pub use kernel::{Atomic, AtomicValue, Float, Group, Int, Item, LocalElement, NdItem, Scalar, SubGroup, math, order};

@@ -2,7 +2,7 @@
 
 use falx::prelude::*;
 
-use crate::devices::on_every_device;
+use crate::devices::{every_device, on_every_device};
 
 #[kernel]
 fn convert(it: Item, floats: &[f32], narrow: &mut [u32], wide: &mut [u64]) {
@@ -43,6 +43,12 @@ fn a_complement_survives_where_intels_cpu_compiler_would_move_it_to_a_vector_reg
         assert_eq!(out.to_vec()?, [3, 90, 1 << 40]);
         Ok(())
     });
+}
+
+#[test]
+fn barriers_in_branches_build_where_pocl_would_find_a_loop_with_two_ways_in() {
+    let case = falx_testing::Case::kernels(14652);
+    every_device().iter().for_each(|device| case.check(device).unwrap());
 }
 
 static WEIGHTS: [f32; 2] = [2.0, -1.0];

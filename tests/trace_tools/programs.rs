@@ -69,6 +69,10 @@ fn many_commands() -> falx::Result<()> {
     };
     // The graph remembers 4,096 commands, in lists that double.
     let rounds = std::env::var("FALX_TRACE_ROUNDS").map_or(16_000, |rounds| rounds.parse().unwrap());
+    // The runtime keeps spare records for the most commands that have been unfinished at once, up to a limit.
+    let guard = read_for_ever.host_write()?;
+    (0..3000).try_for_each(|_| queue.copy(&read_for_ever, &Buffer::<u8>::new(1)).map(drop))?;
+    drop(guard);
     let (early, late) = (run(9000)?, run(rounds)?);
     assert!(late < early + (160 << 10), "{early} bytes, then {late}");
     Ok(())

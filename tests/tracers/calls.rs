@@ -68,6 +68,9 @@ fn rule_27_every_function_of_the_hal_is_a_point_on_the_thread_that_calls_it() ->
         assert!(device.launch(&to, &hal::Launch::new(program, [1; 3], [1; 3])).is_err());
         assert_eq!(device.program_binary(program)?, None);
         device.release_program(program);
+        let sequence = hal::Sequence::from_raw(99);
+        assert!(device.record(&hal::Record::new(stream, &[])).is_err() && device.replay(&to, sequence).is_err());
+        device.release_sequence(sequence);
         device.pin(&range)?;
         device.discard(stream, &hal::Discard::new(memory, 0, [0, 0], [16, 1, 1]))?;
         device.fill(&to, &hal::Fill::new(memory, 0, [0, 0], [16, 1, 1], &[7]))?;

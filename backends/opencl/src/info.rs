@@ -55,6 +55,8 @@ fn query(
     if is_nvidia {
         // OpenCL has no query for this limit of the hardware.
         info.limits.max_group_count[1..].fill(u16::MAX.into());
+        // Its compiler keeps some of that memory for itself.
+        info.limits.constant_memory_bytes = info.limits.constant_memory_bytes.saturating_sub(1024);
     }
 
     let extensions = device.extensions()?;

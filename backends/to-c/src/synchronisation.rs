@@ -36,13 +36,15 @@ impl Printer<'_> {
             return self.region(body, &[]);
         }
         self.stops = Some(0);
-        self.line("u32 stop = 0; start: switch (stop) {");
+        // The barrier heads the loop, so that nothing enters it in the middle: PoCL crashes on that.
+        self.line(format_args!("u32 stop = ~0u; meet: {BARRIER} switch (stop) {{"));
+        self.line("case 0: return;");
         let cases_at = self.text.len();
         self.line("}");
         self.region(body, &[])?;
         let cases = (1..=self.stops.unwrap_or(0)).map(|stop| format!("    case {stop}: goto after_{stop};\n"));
         self.text.insert_str(cases_at, &cases.collect::<String>());
-        self.line(format_args!("stop = 0; meet: {BARRIER} if (stop != 0) goto start;"));
+        self.line("stop = 0; goto meet;");
         Ok(())
     }
 

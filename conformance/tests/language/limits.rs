@@ -62,7 +62,12 @@ fn local(it: NdItem, more: &mut [u8]) {
 fn constants_arguments_and_local_memory() {
     on_every_device(|queue| {
         let (out, room) = (Buffer::new(1), queue.device().info().limits.local_memory_bytes);
-        queue.single_task(table::<65536>(&out))?;
+        if queue.device().info().limits.constant_memory_bytes < 65536 {
+            refused(queue.single_task(table::<65536>(&out)), ErrorKind::Limit, &["65536 bytes of statics"]);
+            queue.single_task(table::<64512>(&out))?;
+        } else {
+            queue.single_task(table::<65536>(&out))?;
+        }
         assert_eq!(out.to_vec()?, [7]);
         refused(queue.single_task(table::<65544>(&out)), ErrorKind::Limit, &["65544 bytes of statics"]);
         queue.single_task(packed([9; 1024], &out))?;

@@ -57,6 +57,11 @@ fn choose(b: &mut Builder, access: Inst, roots: &[Root]) {
         }
         let mut one = access.clone();
         one.args[0] = root;
+        // NVIDIA's OpenCL compiler crashes on a constant offset past a private array, even in a branch never taken.
+        if let Some(&Memory::Private(bytes)) = b.kernel.memory(root).filter(|_| roots.len() > 1) {
+            let size = b.ty(*one.results.first().unwrap_or_else(|| &one.args[2])).bytes();
+            one.args[1] = b.op_with(Op::UMin, one.args[1], bytes.saturating_sub(size) / size * size);
+        }
         one.results.iter_mut().for_each(|result| *result = b.kernel.values.fresh(b.kernel.values.ty(*result)));
         let results = one.results.clone();
         b.push(one);

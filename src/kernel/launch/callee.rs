@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::Definition;
+use super::dynamic::Recipe;
 use super::fusion::Fusion;
 use crate::kernel::trace::{Function, Operand, Traced, Tracer, Ty};
 
@@ -11,12 +12,14 @@ use crate::kernel::trace::{Function, Operand, Traced, Tracer, Ty};
 #[derive(Clone)]
 pub(super) enum Routine {
     Twin(&'static Definition, &'static Function),
+    Built(Arc<Recipe>),
 }
 
 impl Routine {
     pub fn definition(&self) -> &Definition {
         match self {
             Self::Twin(definition, _) => definition,
+            Self::Built(recipe) => &recipe.definition,
         }
     }
 
@@ -24,12 +27,14 @@ impl Routine {
     pub fn parameter_types(&self, t: &mut Tracer) -> Vec<Ty> {
         match self {
             Self::Twin(_, function) => t.parameters_of(function).into_iter().flatten().collect(),
+            Self::Built(recipe) => recipe.parameter_types(t),
         }
     }
 
     pub fn invoke(&self, t: &mut Tracer, arguments: Vec<Operand>) -> Traced<()> {
         match self {
             Self::Twin(_, function) => t.invoke(function, arguments).map(drop),
+            Self::Built(recipe) => recipe.trace(t, arguments),
         }
     }
 }
@@ -59,11 +64,12 @@ impl Callee {
         }
     }
 
-    pub fn parameter_name(&self, position: usize) -> Cow<'static, str> {
-        self.definition()
-            .parameters
-            .get(position)
-            .map_or_else(|| format!("argument_{position}").into(), |&it| it.into())
+    pub fn parameter_name(&self, position: usize) -> Cow<'_, str> {
+        match self {
+            Self::One(Routine::Twin(definition, _)) => definition.parameters[position].into(),
+            Self::One(Routine::Built(recipe)) => recipe.parameter_name(position).into(),
+            Self::Fused(_) => format!("argument_{position}").into(),
+        }
     }
 
     /// In the order in which a work-item runs them, for a launch with this many arguments.

@@ -6,6 +6,7 @@ mod cache;
 mod callee;
 mod choose;
 mod dump;
+pub mod dynamic;
 mod entry;
 mod foreign;
 mod fusion;
@@ -62,7 +63,7 @@ impl Call<'_> {
 }
 
 /// What the macro knows of a kernel.
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Definition {
     /// Its name.
     pub name: &'static str,

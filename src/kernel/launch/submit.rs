@@ -1,5 +1,6 @@
 //! `parallel_for` and `single_task`.
 
+use std::fmt;
 use std::sync::Arc;
 
 use falx_hal::DeviceInfo;
@@ -100,7 +101,8 @@ impl Call<'_> {
 
     fn check_arguments(&self, space: &Space, info: &DeviceInfo) -> Result<()> {
         let mut bytes = 0;
-        for (argument, name) in self.arguments.iter().zip(self.callee.definition().parameters) {
+        for (position, argument) in self.arguments.iter().enumerate() {
+            let name = fmt::from_fn(|f| f.write_str(&self.callee.parameter_name(position)));
             let why = match &argument.0 {
                 Kind::Value { packed, .. } => {
                     bytes += packed.bytes().len();

@@ -12,6 +12,7 @@ use super::Call;
 use super::argument::Kind;
 use super::build::Variant;
 use super::callee::{Callee, Routine};
+use super::dynamic::Recipe;
 use super::entry::Entry;
 use super::geometry::Layout;
 use super::range::Space;
@@ -21,8 +22,8 @@ use crate::{Device, Result};
 
 /// How many families of one kernel `specialize` may make on one device.
 const SPECIALIZED_FAMILIES: usize = 64;
-/// How many fused kernels a device keeps for later recordings. Past that it starts afresh.
-const FUSED_FAMILIES: usize = 1024;
+/// How many fused and built kernels a device keeps for later use. Past that it starts afresh.
+const MADE_FAMILIES: usize = 1024;
 /// How many variants a family may have before new ones keep to the general layout, and before they keep their checks.
 const FITTED_VARIANTS: usize = 16;
 const PROVED_VARIANTS: usize = 24;
@@ -37,8 +38,14 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 #[derive(Default)]
 pub(crate) struct Variants {
     kernels: Mutex<FxHashMap<TypeId, OfKernel>>,
-    /// By their structure.
-    fused: Mutex<FxHashMap<Vec<u64>, Shared<Family>>>,
+    made: Mutex<FxHashMap<Making, Shared<Family>>>,
+}
+
+/// All that tells apart two kernels that were made at run time.
+#[derive(PartialEq, Eq, Hash)]
+enum Making {
+    Built(Arc<Recipe>),
+    Fused(Vec<u64>),
 }
 
 /// By what differs between them: which arguments are local memory, and the values that are compiled in.
@@ -91,48 +98,48 @@ fn key(call: &Call<'_>, specialize: bool) -> Packed {
 }
 
 impl Variants {
-    fn with<T>(&self, call: &Call<'_>, change: impl FnOnce(&mut OfKernel) -> T) -> T {
-        let Callee::One(Routine::Twin(_, function)) = &call.callee else {
-            unreachable!("a fused call has its own key")
-        };
-        change(lock(&self.kernels).entry((function.id)()).or_default())
-    }
-
     /// The family of a call, which is studied if need be. A failure is not kept, since it may pass.
     pub(super) fn family(&self, call: &Call<'_>, space: &Space, device: &Device) -> Result<Arc<Family>> {
+        let id = match &call.callee {
+            Callee::One(Routine::Twin(_, function)) => (function.id)(),
+            Callee::One(Routine::Built(recipe)) => {
+                return self.made(Making::Built(Arc::clone(recipe)), call, space, device);
+            }
+            Callee::Fused(fusion) => return self.made(Making::Fused(fusion.structure.clone()), call, space, device),
+        };
         let asks = call.arguments.iter().any(|it| matches!(it.0, Kind::Value { specialized: true, .. }));
-        let (shared, specialize) = self.with(call, |kernel| {
-            let has_room = kernel.specialized.len() < SPECIALIZED_FAMILIES;
-            let specialize = asks && (has_room || kernel.specialized.contains_key(&key(call, true)));
-            (Arc::clone(kernel.of(specialize).entry(key(call, specialize)).or_default()), specialize)
-        });
-        let family =
-            shared.get_or_init(|| Family::study(Entry { call, space, specialize, info: device.info() })).clone();
-        if family.is_err() {
-            self.with(call, |kernel| kernel.of(specialize).retain(|_, other| !Arc::ptr_eq(other, &shared)));
+        let mut kernels = lock(&self.kernels);
+        let kernel = kernels.entry(id).or_default();
+        let has_room = kernel.specialized.len() < SPECIALIZED_FAMILIES;
+        let specialize = asks && (has_room || kernel.specialized.contains_key(&key(call, true)));
+        let shared = kernel.of(specialize).entry(key(call, specialize)).or_default();
+        if let Some(Ok(family)) = shared.get() {
+            return Ok(Arc::clone(family));
         }
-        family
+        let shared = Arc::clone(shared);
+        drop(kernels);
+        shared
+            .get_or_init(|| Family::study(Entry { call, space, specialize, info: device.info() }))
+            .clone()
+            .inspect_err(|_| {
+                lock(&self.kernels)
+                    .entry(id)
+                    .or_default()
+                    .of(specialize)
+                    .retain(|_, other| !Arc::ptr_eq(other, &shared));
+            })
     }
 
-    /// The family of a fused call, whose structure is `key`.
-    pub(super) fn fused_family(
-        &self,
-        key: Vec<u64>,
-        call: &Call<'_>,
-        space: &Space,
-        device: &Device,
-    ) -> Result<Arc<Family>> {
-        let mut fused = lock(&self.fused);
-        // Graphs hold their own programs, and freeing one calls the driver.
-        let evicted = (fused.len() >= FUSED_FAMILIES && !fused.contains_key(&key)).then(|| std::mem::take(&mut *fused));
-        let shared = Arc::clone(fused.entry(key).or_default());
-        drop((fused, evicted));
+    /// The same, for a kernel that was made at run time.
+    fn made(&self, making: Making, call: &Call<'_>, space: &Space, device: &Device) -> Result<Arc<Family>> {
+        let mut made = lock(&self.made);
+        // Launches and graphs hold their own programs, and freeing one calls the driver.
+        let evicted = (made.len() >= MADE_FAMILIES && !made.contains_key(&making)).then(|| std::mem::take(&mut *made));
+        let shared = Arc::clone(made.entry(making).or_default());
+        drop((made, evicted));
         let entry = Entry { call, space, specialize: true, info: device.info() };
         let family = shared.get_or_init(|| Family::study(entry)).clone();
-        if family.is_err() {
-            lock(&self.fused).retain(|_, other| !Arc::ptr_eq(other, &shared));
-        }
-        family
+        family.inspect_err(|_| lock(&self.made).retain(|_, other| !Arc::ptr_eq(other, &shared)))
     }
 }
 

@@ -124,7 +124,7 @@ impl Tracer {
         Ok(Operand::value(ty, self.b.reinterpret(bits, to)))
     }
 
-    fn primitive(&mut self, op: Binary, a: Operand, b: &Operand) -> Traced {
+    pub(crate) fn primitive(&mut self, op: Binary, a: Operand, b: &Operand) -> Traced {
         let a = self.peeled(a)?;
         let ((left, ty, signed), mut right) = (self.number(&a)?, self.scalar(b)?);
         let pick = |float: Op, signed_int: Op, unsigned_int: Op| match (ty.is_float(), signed) {

@@ -23,6 +23,8 @@ pub(in crate::kernel::launch) struct Fusion {
     pub roots: Vec<usize>,
     /// Those roots whose buffers nothing reads after the launch.
     pub temporaries: Vec<usize>,
+    /// All of that as numbers.
+    pub structure: Vec<u64>,
 }
 
 /// A fused call, which has been studied.
@@ -117,9 +119,9 @@ impl<'a> Merged<'a> {
         key.extend(roots.iter().chain(&temporaries).map(|&position| position as u64));
 
         let definition = Definition { name: name(candidates), parameters: &[], ..*parts[0].routine.definition() };
-        let fusion = Fusion { definition, parts, roots, temporaries: temporaries.clone() };
+        let fusion = Fusion { definition, parts, roots, temporaries: temporaries.clone(), structure: key };
         let call = Call { callee: Callee::Fused(Arc::new(fusion)), arguments: pool.arguments.into_iter().collect() };
-        let family = device.variants().fused_family(key, &call, &largest.space, device)?;
+        let family = device.variants().family(&call, &largest.space, device)?;
         Ok(Self { call, space: largest.space.clone(), count: largest.count, family, temporaries })
     }
 

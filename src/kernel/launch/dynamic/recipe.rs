@@ -1,0 +1,93 @@
+//! What a builder has been told, once it has checked it.
+
+use falx_spirv_codegen::ir::Line;
+
+use super::{Binary, Reduction, Type, Unary};
+use crate::kernel::launch::Definition;
+
+/// The number of a value or a variable.
+pub(super) type Number = usize;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Role {
+    Scalar,
+    Input,
+    Output,
+    Total(Reduction),
+}
+
+impl Role {
+    /// What is passed for it.
+    pub fn describe(self, ty: Type) -> String {
+        match self {
+            Self::Scalar => format!("a value of `{ty}`"),
+            Self::Input => format!("elements of `{ty}` to read"),
+            Self::Output | Self::Total(_) => format!("elements of `{ty}` to write"),
+        }
+    }
+}
+
+#[derive(PartialEq, Eq, Hash)]
+pub(super) struct Parameter {
+    pub name: String,
+    pub ty: Type,
+    pub role: Role,
+    pub number: Number,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+pub(super) enum Step {
+    Constant(Type, u64),
+    Index,
+    Len(Number),
+    Load {
+        slice: Number,
+        index: Number,
+    },
+    Store {
+        slice: Number,
+        index: Number,
+        value: Number,
+    },
+    Unary(Unary, Number),
+    Binary(Binary, [Number; 2]),
+    MulAdd([Number; 3]),
+    Select([Number; 3]),
+    Cast(Number, Type),
+    Variable(Number),
+    Get(Number),
+    Set {
+        variable: Number,
+        value: Number,
+    },
+    Combine {
+        total: Number,
+        how: (Type, Reduction),
+        value: Number,
+    },
+    When(Number, Vec<Node>),
+    /// Its own number is that of the counter.
+    Repeat([Number; 2], Vec<Node>),
+}
+
+#[derive(PartialEq, Eq, Hash)]
+pub(super) struct Node {
+    pub step: Step,
+    pub number: Number,
+    pub line: Line,
+}
+
+/// Its types agree, and each number is used only where it is visible.
+#[derive(PartialEq, Eq, Hash)]
+pub(in crate::kernel::launch) struct Recipe {
+    pub definition: Definition,
+    pub(super) parameters: Vec<Parameter>,
+    pub(super) body: Vec<Node>,
+    pub(super) numbers: usize,
+}
+
+impl Recipe {
+    pub fn parameter_name(&self, position: usize) -> &str {
+        &self.parameters[position].name
+    }
+}

@@ -1,0 +1,84 @@
+//! The types of a run-time kernel's values.
+
+use std::any::TypeId;
+use std::fmt;
+
+use super::Reduction;
+use crate::kernel::trace::{Combiner, Describe, Types};
+use crate::{Combine, Max, Min, Product, Reducer, Scalar, Sum};
+
+fn reducer_of<T: Scalar>(reduction: Reduction) -> (Describe, Combiner) {
+    fn with<T: Scalar, Op: Combine<T> + crate::kernel::DeviceType>() -> (Describe, Combiner) {
+        (Types::of::<Reducer<T, Op>>, Combiner::of::<T, Op>())
+    }
+    match reduction {
+        Reduction::Sum => with::<T, Sum>(),
+        Reduction::Product => with::<T, Product>(),
+        Reduction::Min => with::<T, Min>(),
+        Reduction::Max => with::<T, Max>(),
+    }
+}
+
+macro_rules! types {
+    ($($variant:ident $ty:ident,)*) => {
+        /// The type of a [`Value`](super::Value).
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[non_exhaustive]
+        pub enum Type {
+            /// What a comparison gives. No parameter can have it.
+            Bool,
+            $(
+                #[doc = concat!("`", stringify!($ty), "`.")]
+                $variant,
+            )*
+        }
+
+        impl Type {
+            /// That of a primitive number.
+            pub fn of<T: Scalar>() -> Self {
+                let all = [$((TypeId::of::<$ty>(), Self::$variant)),*];
+                all.into_iter().find(|it| it.0 == TypeId::of::<T>()).expect("`Scalar` is sealed").1
+            }
+
+            pub(super) fn describe(self) -> Describe {
+                match self {
+                    Self::Bool => Types::of::<bool>,
+                    $(Self::$variant => Types::of::<$ty>,)*
+                }
+            }
+
+            /// The type of a reducer of this number, and how it combines.
+            pub(super) fn reducer(self, reduction: Reduction) -> (Describe, Combiner) {
+                match self {
+                    Self::Bool => unreachable!("a builder refuses such a parameter"),
+                    $(Self::$variant => reducer_of::<$ty>(reduction),)*
+                }
+            }
+        }
+
+        /// As Rust writes it.
+        impl fmt::Display for Type {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(match self {
+                    Self::Bool => "bool",
+                    $(Self::$variant => stringify!($ty),)*
+                })
+            }
+        }
+    };
+}
+types! { I8 i8, I16 i16, I32 i32, I64 i64, Isize isize, U8 u8, U16 u16, U32 u32, U64 u64, Usize usize, F32 f32, F64 f64, }
+
+impl Type {
+    pub(super) fn is_float(self) -> bool {
+        matches!(self, Self::F32 | Self::F64)
+    }
+
+    pub(super) fn is_int(self) -> bool {
+        !self.is_float() && self != Self::Bool
+    }
+
+    pub(super) fn has_sign(self) -> bool {
+        self.is_float() || matches!(self, Self::I8 | Self::I16 | Self::I32 | Self::I64 | Self::Isize)
+    }
+}
