@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::capture::Held;
-use crate::executor::{KernelCommand, Script, Work};
+use crate::executor::{LaunchList, Script, Work};
 use crate::graph::Action;
 use crate::requirement::Requirement;
 use crate::{AccessMode, Accessor, Capture, Element, Error, Event, Lent, Operand, Queue, ReadOnly, Result, WriteOnly};
@@ -52,7 +52,7 @@ impl<'a> CommandGroup<'a> {
 
     fn submit(self, work: Work<'_>, operands: &[Requirement<'_>]) -> Result<Event> {
         match self.queue.recorder() {
-            Some(recorder) => recorder.add(Action::of(work)?, operands, &self),
+            Some(recorder) => recorder.add(Action::of(work, operands)?, operands, &self),
             None => self.queue.state().submit(work, operands, &self.required, &self.depends_on).map(Event::new),
         }
     }
@@ -70,8 +70,13 @@ impl<'a> CommandGroup<'a> {
     ///
     /// Each dispatch is within the limits of its program, which was built for this queue's device, and has the
     /// arguments that the program takes. It writes only writable operands, and nothing outside its slots.
-    pub(crate) unsafe fn submit_kernel(self, kernel: &KernelCommand<'_>) -> Result<Event> {
-        self.submit(Work::Kernel(kernel), kernel.operands)
+    pub(crate) unsafe fn submit_kernel(
+        self,
+        list: Arc<LaunchList>,
+        operands: &[Requirement<'_>],
+        words: &[u64],
+    ) -> Result<Event> {
+        self.submit(Work::Kernel(list, words), operands)
     }
 
     /// Copies a buffer or a view to another of the same shape, on the queue's device. It gives up the old values of

@@ -94,6 +94,10 @@ impl<'a> Requirement<'a> {
         self.mode.writes()
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.extent().contains(&0)
+    }
+
     pub(crate) fn is_no_init(&self) -> bool {
         self.mode == Mode::Overwrite
     }

@@ -3,11 +3,9 @@
 use std::sync::Arc;
 
 use falx_hal::{self as hal, Device as _};
-use smallvec::SmallVec;
 
 use super::context::Context;
 use super::{HostAddress, Script};
-use crate::requirement::Requirement;
 use crate::{Device, Error, Result};
 
 /// A kernel built for one device.
@@ -56,9 +54,9 @@ impl Drop for Program {
 /// A memory that a kernel can be given. All but an operand start at a multiple of 16.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Slot {
-    /// The view at this index of [`KernelCommand::operands`].
+    /// The view at this index of the command's operands.
     Operand(usize),
-    /// [`KernelCommand::scratch_bytes`] bytes with unspecified contents.
+    /// [`LaunchList::scratch_bytes`] bytes with unspecified contents.
     Scratch,
     /// 64 bytes, zero at the start. A kernel that faults makes the first `u32` non-zero.
     Fault,
@@ -71,6 +69,8 @@ pub(crate) enum Slot {
 pub(crate) enum DispatchArgument {
     /// A scalar, or local memory.
     Plain(hal::Argument),
+    /// The low `bytes` of the command's word at `index`.
+    Word { index: usize, bytes: u8 },
     /// The memory that holds the slot.
     Memory(Slot),
     /// The bytes from the start of that memory to the slot, as a `u64`.
@@ -80,18 +80,11 @@ pub(crate) enum DispatchArgument {
 }
 
 /// One launch. The first dimension varies fastest, and no count or size is zero.
-#[derive(Clone)]
 pub(crate) struct Dispatch {
     pub program: Arc<Program>,
     pub group_count: [usize; 3],
     pub group_size: [usize; 3],
-    pub arguments: SmallVec<[DispatchArgument; 24]>,
-}
-
-impl Dispatch {
-    pub fn names(&self, slot: Slot) -> bool {
-        self.arguments.iter().any(|argument| matches!(argument, DispatchArgument::Memory(named) if *named == slot))
-    }
+    pub arguments: Vec<DispatchArgument>,
 }
 
 /// Reads what a kernel left for the host. No lock is held during a call.
@@ -103,14 +96,33 @@ pub(crate) trait Report: Send + Sync {
     fn print(&self, bytes: &[u8], cut: bool);
 }
 
-/// Launches that run in order, as one command. Their programs were built for the queue's device.
-pub(crate) struct KernelCommand<'a> {
+/// Launches that run in order, as one command. Commands that differ only in their buffers and values share one.
+pub(crate) struct LaunchList {
     pub name: &'static str,
-    pub operands: &'a [Requirement<'a>],
-    pub dispatches: &'a [Dispatch],
+    pub dispatches: Vec<Dispatch>,
     pub scratch_bytes: usize,
-    /// Needed if a dispatch names [`Slot::Fault`] or [`Slot::Print`].
-    pub report: Option<Arc<dyn Report>>,
+    /// Needed if it may fault or prints.
+    pub(super) report: Option<Arc<dyn Report>>,
+    pub may_fault: bool,
+    pub(super) prints: bool,
+}
+
+impl LaunchList {
+    pub fn new(
+        name: &'static str,
+        dispatches: Vec<Dispatch>,
+        scratch_bytes: usize,
+        report: Option<Arc<dyn Report>>,
+    ) -> Self {
+        let mut list = Self { name, dispatches, scratch_bytes, report, may_fault: false, prints: false };
+        (list.may_fault, list.prints) = (list.names(Slot::Fault), list.names(Slot::Print));
+        list
+    }
+
+    pub fn names(&self, slot: Slot) -> bool {
+        let mut arguments = self.dispatches.iter().flat_map(|dispatch| &dispatch.arguments);
+        arguments.any(|argument| matches!(argument, DispatchArgument::Memory(named) if *named == slot))
+    }
 }
 
 /// The body of a host task. It is given the first byte of each operand.
@@ -118,7 +130,8 @@ pub(crate) type TaskBody = Box<dyn FnOnce(&[HostAddress]) -> Result<()> + Send>;
 
 /// What a command does with its operands.
 pub(crate) enum Work<'a> {
-    Kernel(&'a KernelCommand<'a>),
+    /// With the words of its values. Its programs were built for the queue's device.
+    Kernel(Arc<LaunchList>, &'a [u64]),
     /// Copies the first operand to the second, which has the same shape.
     Copy,
     /// Repeats these bytes over the operand.
@@ -131,13 +144,13 @@ pub(crate) enum Work<'a> {
 
 impl Work<'_> {
     pub(super) fn is_on_device(&self) -> bool {
-        matches!(self, Self::Kernel(_) | Self::Copy | Self::Fill(_) | Self::Replay(_))
+        matches!(self, Self::Kernel(..) | Self::Copy | Self::Fill(_) | Self::Replay(_))
     }
 
     /// The bytes of scratch memory that it needs, and whether it prints.
     pub(super) fn needs(&self) -> (usize, bool) {
         match self {
-            Self::Kernel(kernel) => (kernel.scratch_bytes, kernel.dispatches.iter().any(|it| it.names(Slot::Print))),
+            Self::Kernel(list, _) => (list.scratch_bytes, list.prints),
             Self::Replay(script) => (script.scratch_bytes, script.prints),
             _ => (0, false),
         }
@@ -146,7 +159,7 @@ impl Work<'_> {
     /// What traces call it.
     pub(super) fn name(&self) -> &'static str {
         match self {
-            Self::Kernel(kernel) => kernel.name,
+            Self::Kernel(list, _) => list.name,
             Self::Copy => "copy",
             Self::Fill(_) => "fill",
             Self::UpdateHost => "update_host",
@@ -158,7 +171,7 @@ impl Work<'_> {
     /// What messages call it.
     pub fn describe(&self) -> String {
         match self {
-            Self::Kernel(kernel) => format!("kernel `{}`", kernel.name),
+            Self::Kernel(list, _) => format!("kernel `{}`", list.name),
             Self::Task(_) => "a host task".into(),
             other => format!("`{}`", other.name()),
         }

@@ -177,7 +177,8 @@ fn collect(stream: &Stream, mark: Option<Mark>, batch: &mut [Box<Job>], prefetch
         prefetch.result = prefetch.result.clone().and(waited.clone()).and(reported);
     }
     for job in batch {
-        if job.runs() {
+        let is_quiet = waited.is_ok() && failures.is_empty() && !job.may_fault && job.print.is_none();
+        if job.runs() && !is_quiet {
             let reported = take_failure(stream, &mut failures, job.number());
             let known = job.error.take().map_or(waited.clone(), Err);
             let result = known.and_then(|()| read_reports(stream, job, &fetched, reported.is_none()));
@@ -203,7 +204,7 @@ fn take_failure(stream: &Stream, failures: &mut Vec<hal::Failure>, number: u64) 
 
 /// Shows what an ended job printed, if it `ran_well`, and gives its fault.
 fn read_reports(stream: &Stream, job: &Job, fetched: &Result<()>, ran_well: bool) -> Result<()> {
-    let Some(report) = &job.report else { return Ok(()) };
+    let Some(report) = job.report() else { return Ok(()) };
     if let Some(print) = job.print.as_ref().filter(|_| ran_well) {
         // SAFETY: the job has ended, and the next that prints is not issued until this one is retired.
         let (header, room) =

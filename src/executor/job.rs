@@ -11,9 +11,9 @@ use smallvec::SmallVec;
 use super::activity::Timed;
 use super::context::DeviceMemory;
 use super::issuer::Issuer;
-use super::replay::Replay;
+use super::replay::{Base, Replay};
 use super::stream::{Mailbox, PRINT_HEADER_BYTES, PRINT_ROOM_BYTES, RECORD_BYTES, Stream, WINDOW};
-use super::{Program, Report};
+use super::{Dispatch, DispatchArgument, LaunchList, Report, Slot};
 use crate::{Error, Profile, Result};
 
 /// Set in the [`hal::Submission::command`] of a transfer, whose other bits are its position in its lane.
@@ -25,12 +25,8 @@ pub(super) enum Subject {
 }
 
 pub(super) enum Step {
-    Launch {
-        program: Arc<Program>,
-        group_count: [usize; 3],
-        group_size: [usize; 3],
-        arguments: Range<usize>,
-    },
+    /// Those of the job's list.
+    Launches,
     Copy(hal::Copy),
     /// A fill with the job's pattern.
     Fill(hal::Fill<'static>),
@@ -49,15 +45,14 @@ pub(super) struct Use {
 #[derive(Default)]
 pub(super) struct Job {
     pub subject: Option<Subject>,
-    /// The name of its kernel, if it has one.
-    pub kernel: &'static str,
+    pub launches: Option<Arc<LaunchList>>,
     /// It comes from inside a tracer's callback, whichever thread issues it.
     pub untraced: bool,
     pub steps: SmallVec<[Step; 1]>,
-    /// The arguments of its launches. `None` is the offset of its fault record, which depends on its position.
-    pub arguments: Vec<Option<hal::Argument>>,
+    /// Where the operands of its launches are, and the words of their values.
+    pub operands: Vec<Base>,
+    pub words: Vec<u64>,
     pub pattern: Vec<u8>,
-    pub report: Option<Arc<dyn Report>>,
     pub may_fault: bool,
     pub print: Option<Arc<Mailbox>>,
     pub scratch: Option<Arc<DeviceMemory>>,
@@ -104,6 +99,14 @@ impl Job {
         self.record_index() * RECORD_BYTES..(self.record_index() + 1) * RECORD_BYTES
     }
 
+    /// What reads the records of its kernels.
+    pub fn report(&self) -> Option<&dyn Report> {
+        match self.steps.last() {
+            Some(Step::Replay(replay)) => replay.script.report.as_deref(),
+            _ => self.launches.as_ref()?.report.as_deref(),
+        }
+    }
+
     /// Whether it makes any HAL call.
     pub fn runs(&self) -> bool {
         !self.skip && !self.steps.is_empty()
@@ -126,6 +129,19 @@ impl Job {
         let mut submission = hal::Submission::new(stream.handle, self.number());
         (submission.serves, submission.event) = (self.serves(), stream.is_timing());
         let record = self.record();
+        let locate = |slot: Slot| match slot {
+            Slot::Operand(index) => self.operands[index],
+            Slot::Scratch => (self.scratch.as_ref().map_or(stream.nowhere(), |scratch| scratch.handle), 0),
+            Slot::Print => (self.print.as_ref().map_or(stream.nowhere(), |print| print.device.handle), 0),
+            Slot::Fault => (stream.ring().device.handle, record.start),
+        };
+        let value = |argument: &DispatchArgument| match *argument {
+            DispatchArgument::Plain(plain) => plain,
+            DispatchArgument::Word { index, bytes } => hal::Argument::Scalar { bits: self.words[index], bytes },
+            DispatchArgument::Memory(slot) => hal::Argument::Memory(locate(slot).0),
+            DispatchArgument::Offset(slot) => hal::Argument::Scalar { bits: locate(slot).1 as u64, bytes: 8 },
+            DispatchArgument::FirstNumber => hal::Argument::Scalar { bits: 0, bytes: 4 },
+        };
         // SAFETY: the submit checked every size against the device, and made every handle for it. The scheduler
         // keeps other work off these bytes, and the memories and programs live until the job's fence.
         stream.context.call(|hal| unsafe {
@@ -138,14 +154,14 @@ impl Job {
             }
             for step in &mut self.steps {
                 match step {
-                    Step::Launch { program, group_count, group_size, arguments } => {
-                        let mut launch = hal::Launch::new(program.handle(), *group_count, *group_size);
-                        let record = hal::Argument::Scalar { bits: record.start as u64, bytes: 8 };
-                        launch
-                            .arguments
-                            .extend(self.arguments[arguments.clone()].iter().map(|it| it.unwrap_or(record)));
-                        issuer.launch(self.kernel, &launch)
-                    }
+                    Step::Launches => self.launches.iter().try_for_each(|list| {
+                        list.dispatches.iter().try_for_each(|dispatch| {
+                            let Dispatch { program, group_count, group_size, arguments } = dispatch;
+                            let mut launch = hal::Launch::new(program.handle(), *group_count, *group_size);
+                            arguments.iter().for_each(|argument| launch.arguments.push(value(argument)));
+                            issuer.launch(list.name, &launch)
+                        })
+                    }),
                     Step::Copy(copy) => issuer.copy(copy),
                     Step::Fill(fill) => {
                         issuer.fill(&hal::Fill::new(fill.memory, fill.offset, fill.pitch, fill.extent, &self.pattern))
@@ -162,10 +178,11 @@ impl Job {
     /// Lets go of all that it kept alive. The lock must not be held.
     pub fn release(&mut self) {
         self.steps.clear();
-        self.arguments.clear();
+        self.operands.clear();
+        self.words.clear();
         self.pattern.clear();
         self.uses.clear();
-        (self.report, self.print, self.scratch) = (None, None, None);
+        (self.launches, self.print, self.scratch) = (None, None, None);
         (self.skip, self.may_fault) = (false, false);
     }
 }

@@ -41,7 +41,7 @@ mod transfer;
 mod wait;
 
 pub(crate) use claim::Claim;
-pub(crate) use command::{Dispatch, DispatchArgument, KernelCommand, Program, Report, Slot, Work};
+pub(crate) use command::{Dispatch, DispatchArgument, LaunchList, Program, Report, Slot, Work};
 pub(crate) use context::DeviceState;
 pub(crate) use host_memory::{HostAddress, HostMemory};
 pub(crate) use outcome::Outcome;

@@ -1,8 +1,7 @@
 //! How a command ended, and who has heard of it.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc::Sender;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
@@ -60,12 +59,28 @@ impl Drop for Receipt {
 /// lock, so this sends it away to be dropped later.
 pub(super) struct Blame {
     pub failure: Failure,
-    pub spent: Sender<Failure>,
+    pub spent: Arc<Spent>,
+}
+
+/// The failures that the scheduler has let go of.
+#[derive(Default)]
+pub(super) struct Spent {
+    has_any: AtomicBool,
+    failures: Mutex<Vec<Failure>>,
+}
+
+impl Spent {
+    #[inline]
+    pub fn take(&self) -> Option<Vec<Failure>> {
+        let has_any = self.has_any.load(Ordering::Relaxed) && self.has_any.swap(false, Ordering::Acquire);
+        has_any.then(|| std::mem::take(&mut *self.failures.lock().unwrap_or_else(PoisonError::into_inner)))
+    }
 }
 
 impl Drop for Blame {
     fn drop(&mut self) {
-        let _ = self.spent.send(self.failure.clone());
+        self.spent.failures.lock().unwrap_or_else(PoisonError::into_inner).push(self.failure.clone());
+        self.spent.has_any.store(true, Ordering::Release);
     }
 }
 

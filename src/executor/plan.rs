@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use super::job::{Job, Step, Use};
 use super::lane::LaneState;
 use super::replay::{Replay, Stage};
-use super::{DispatchArgument, HostAddress, KernelCommand, Script, Slot, Work};
+use super::{HostAddress, LaunchList, Script, Work};
 use crate::requirement::Requirement;
 
 /// Where a command finds the first byte of a requirement.
@@ -33,7 +33,7 @@ pub(super) struct Plan {
 }
 
 impl Plan {
-    pub fn write_job(&self, job: &mut Job, work: &Work<'_>, operands: &[Requirement<'_>], lane: &LaneState) {
+    pub fn write_job(&self, job: &mut Job, work: Work<'_>, operands: &[Requirement<'_>], lane: &LaneState) {
         let shares_memory = lane.stream.context.info.capabilities.contains(Capabilities::CONCURRENT_MEMORY_ACCESS);
         for (access, place) in self.accesses.iter().zip(&self.places).filter(|_| !shares_memory) {
             if let Place::Device { replica, .. } = *place {
@@ -45,7 +45,13 @@ impl Plan {
             _ => None,
         };
         match work {
-            Work::Kernel(kernel) => self.write_launches(job, kernel, lane),
+            Work::Kernel(list, words) => {
+                if !list.dispatches.is_empty() {
+                    self.write_launches(job, &list, lane);
+                    job.words.extend_from_slice(words);
+                }
+                job.launches = Some(list);
+            }
             Work::Fill(pattern) => {
                 let region = self.accesses[0].region;
                 if let Some((handle, offset, pitch)) = side(0, region.pitch()) {
@@ -73,19 +79,13 @@ impl Plan {
             Place::Device { handle, offset, .. } => (handle, offset - self.accesses[anchor].region.offset()),
             _ => unreachable!("an anchor has bytes"),
         };
-        let scratch = lane.scratch.as_ref().filter(|_| script.scratch_bytes > 0).map(|it| Arc::clone(&it.1));
-        job.print = lane.print.clone().filter(|_| script.prints);
-        job.may_fault = script.may_fault;
-        job.report.clone_from(&script.report);
+        write_needs(job, (script.scratch_bytes, script.prints, script.may_fault), lane);
         let (stream, buffers) = (Arc::clone(&lane.stream), script.anchors.iter().map(base).collect());
-        let stage = Stage { stream, buffers, scratch, print: job.print.clone() };
+        let stage = Stage { stream, buffers, scratch: job.scratch.clone(), print: job.print.clone() };
         job.steps.push(Step::Replay(Box::new(Replay::new(script, stage))));
     }
 
-    fn write_launches(&self, job: &mut Job, kernel: &KernelCommand<'_>, lane: &LaneState) {
-        if kernel.dispatches.is_empty() {
-            return;
-        }
+    fn write_launches(&self, job: &mut Job, list: &LaunchList, lane: &LaneState) {
         for (access, place) in self.accesses.iter().zip(&self.places) {
             let keeps = |other: &Access| {
                 other.buffer == access.buffer && other.mode.needs_data() && other.region.overlaps(&access.region)
@@ -97,54 +97,21 @@ impl Plan {
                 job.steps.push(Step::Discard(discard));
             }
         }
-        // Anything without bytes is given the ring, as a memory that is valid and that it will not touch.
-        let ring = lane.stream.ring().device.handle;
-        for dispatch in kernel.dispatches {
-            let first = job.arguments.len();
-            for argument in &dispatch.arguments {
-                let slot = match *argument {
-                    DispatchArgument::Plain(argument) => {
-                        job.arguments.push(Some(argument));
-                        continue;
-                    }
-                    DispatchArgument::FirstNumber => {
-                        job.arguments.push(Some(hal::Argument::Scalar { bits: 0, bytes: 4 }));
-                        continue;
-                    }
-                    DispatchArgument::Memory(slot) | DispatchArgument::Offset(slot) => slot,
-                };
-                let (handle, offset) = match slot {
-                    Slot::Operand(index) => match self.places[index] {
-                        Place::Device { handle, offset, .. } => (handle, Some(offset)),
-                        _ => (ring, Some(0)),
-                    },
-                    Slot::Scratch => {
-                        job.scratch = lane.scratch.as_ref().map(|scratch| Arc::clone(&scratch.1));
-                        (job.scratch.as_ref().map_or(ring, |scratch| scratch.handle), Some(0))
-                    }
-                    Slot::Print => {
-                        job.print.clone_from(&lane.print);
-                        (job.print.as_ref().map_or(ring, |print| print.device.handle), Some(0))
-                    }
-                    Slot::Fault => {
-                        job.may_fault = true;
-                        (ring, None)
-                    }
-                };
-                job.arguments.push(match argument {
-                    DispatchArgument::Memory(_) => Some(hal::Argument::Memory(handle)),
-                    _ => offset.map(|offset| hal::Argument::Scalar { bits: offset as u64, bytes: 8 }),
-                });
-            }
-            let super::Dispatch { program, group_count, group_size, .. } = dispatch;
-            job.steps.push(Step::Launch {
-                program: Arc::clone(program),
-                group_count: *group_count,
-                group_size: *group_size,
-                arguments: first..job.arguments.len(),
-            });
-        }
-        job.kernel = kernel.name;
-        job.report.clone_from(&kernel.report);
+        job.operands.extend(self.places.iter().map(|place| match *place {
+            Place::Device { handle, offset, .. } => (handle, offset),
+            _ => (lane.stream.nowhere(), 0),
+        }));
+        write_needs(job, (list.scratch_bytes, list.prints, list.may_fault), lane);
+        job.steps.push(Step::Launches);
     }
+}
+
+fn write_needs(job: &mut Job, (scratch_bytes, prints, may_fault): (usize, bool, bool), lane: &LaneState) {
+    if scratch_bytes > 0 {
+        job.scratch = lane.scratch.as_ref().map(|scratch| Arc::clone(&scratch.1));
+    }
+    if prints {
+        job.print.clone_from(&lane.print);
+    }
+    job.may_fault = may_fault;
 }

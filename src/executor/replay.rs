@@ -34,14 +34,13 @@ impl Stage {
 
     /// `record` is the offset of the fault record.
     fn locate(&self, (home, offset): Spot, record: usize) -> Base {
-        // Anything without bytes is given the ring, as a memory that is valid and that it will not touch.
-        let ring = self.stream.ring().device.handle;
+        let nowhere = self.stream.nowhere();
         match home {
             Home::Buffer(number) => (self.buffers[number].0, self.buffers[number].1 + offset),
-            Home::Scratch => (self.scratch.as_ref().map_or(ring, |scratch| scratch.handle), 0),
-            Home::Print => (self.print.as_ref().map_or(ring, |print| print.device.handle), 0),
-            Home::Fault => (ring, record),
-            Home::Nowhere => (ring, 0),
+            Home::Scratch => (self.scratch.as_ref().map_or(nowhere, |scratch| scratch.handle), 0),
+            Home::Print => (self.print.as_ref().map_or(nowhere, |print| print.device.handle), 0),
+            Home::Fault => (self.stream.ring().device.handle, record),
+            Home::Nowhere => (nowhere, 0),
         }
     }
 
@@ -86,7 +85,7 @@ pub(super) struct Replay {
     /// The sequences that it runs. Declared first, since they must go before the script's programs.
     prepared: Option<Arc<Prepared>>,
     stage: Stage,
-    script: Arc<Script>,
+    pub script: Arc<Script>,
 }
 
 impl Replay {

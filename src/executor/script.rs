@@ -7,7 +7,7 @@ use falx_hal as hal;
 use falx_scheduler::BufferId;
 
 use super::sequence::Sequences;
-use super::{Dispatch, DispatchArgument, Program, Report, Slot, Storage};
+use super::{Dispatch, DispatchArgument, LaunchList, Program, Report, Slot, Storage};
 use crate::requirement::Requirement;
 
 /// A memory that is not known until a replay.
@@ -153,12 +153,12 @@ impl Script {
     ///
     /// As for [`submit_kernel`](crate::CommandGroup::submit_kernel), on the device of every replay. It touches no
     /// operand that lies outside the requirements.
-    pub unsafe fn add_launch(
+    pub unsafe fn add_launches(
         &mut self,
-        name: &'static str,
-        dispatch: &Dispatch,
+        list: &LaunchList,
         operands: &[Requirement<'_>],
-        (scratch_bytes, first_number): (usize, u32),
+        words: &[u64],
+        first_number: u32,
     ) {
         let spot = |slot: Slot| match slot {
             Slot::Operand(index) => self.spot(&operands[index]),
@@ -168,17 +168,22 @@ impl Script {
         };
         let argument = |argument: &DispatchArgument| match *argument {
             DispatchArgument::Plain(plain) => CueArgument::Plain(plain),
+            DispatchArgument::Word { index, bytes } => {
+                CueArgument::Plain(hal::Argument::Scalar { bits: words[index], bytes })
+            }
             DispatchArgument::Memory(slot) => CueArgument::Memory(spot(slot).0),
             DispatchArgument::Offset(slot) => CueArgument::Offset(spot(slot)),
             DispatchArgument::FirstNumber => {
                 CueArgument::Plain(hal::Argument::Scalar { bits: first_number.into(), bytes: 4 })
             }
         };
-        let (program, arguments) = (Arc::clone(&dispatch.program), dispatch.arguments.iter().map(argument).collect());
-        let Dispatch { group_count, group_size, .. } = *dispatch;
-        self.cues.push(Cue::Launch(LaunchCue { name, program, group_count, group_size, arguments }));
-        self.scratch_bytes = self.scratch_bytes.max(scratch_bytes);
-        self.may_fault |= dispatch.names(Slot::Fault);
-        self.prints |= dispatch.names(Slot::Print);
+        let cue = |&Dispatch { ref program, group_count, group_size, ref arguments }: &Dispatch| {
+            let (program, arguments) = (Arc::clone(program), arguments.iter().map(argument).collect());
+            Cue::Launch(LaunchCue { name: list.name, program, group_count, group_size, arguments })
+        };
+        let cues: Vec<Cue> = list.dispatches.iter().map(cue).collect();
+        self.cues.extend(cues);
+        self.scratch_bytes = self.scratch_bytes.max(list.scratch_bytes);
+        (self.may_fault, self.prints) = (self.may_fault || list.may_fault, self.prints || list.prints);
     }
 }

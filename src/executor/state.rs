@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
-use std::sync::mpsc::{self, Receiver, Sender};
 use std::task::Waker;
 use std::time::Duration;
 
@@ -17,7 +16,7 @@ use super::host_pool::{HostJob, HostPool, Task};
 use super::job::Job;
 use super::lane::LaneState;
 use super::observer::Observer;
-use super::outcome::{Blame, Failure, Outcome};
+use super::outcome::{Blame, Failure, Outcome, Spent};
 use super::placement::BufferState;
 use super::queue::Membership;
 use super::reentry::{ThreadMark, hidden_if};
@@ -112,7 +111,7 @@ pub(super) struct State {
     /// Things whose destructors call the HAL or the user's code, each with whether it is untraced.
     trash: Vec<(Box<dyn Send>, bool)>,
     wakers: Vec<Waker>,
-    spent: (Sender<Failure>, Receiver<Failure>),
+    spent: Arc<Spent>,
 }
 
 impl Default for State {
@@ -140,7 +139,7 @@ impl Default for State {
             freeing: 0,
             trash: Vec::new(),
             wakers: Vec::new(),
-            spent: mpsc::channel(),
+            spent: Arc::default(),
         }
     }
 }
@@ -180,7 +179,7 @@ impl State {
     }
 
     pub fn blame(&self, failure: Failure) -> Arc<Blame> {
-        Arc::new(Blame { failure, spent: self.spent.0.clone() })
+        Arc::new(Blame { failure, spent: Arc::clone(&self.spent) })
     }
 
     /// Takes the scheduler's actions.
@@ -326,8 +325,8 @@ impl Locked {
                 (self.freeing, self.progressed) = (self.freeing - 1, true);
                 continue;
             }
-            while let Ok(failure) = self.spent.1.try_recv() {
-                self.discard(failure);
+            if let Some(failures) = self.spent.take() {
+                self.discard(failures);
             }
             let is_own = |(_, untraced): &(_, bool)| *untraced || !is_in_callback();
             if !self.trash.iter().any(is_own) && self.wakers.is_empty() {

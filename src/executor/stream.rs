@@ -112,6 +112,11 @@ impl Stream {
         self.ring.as_ref().expect("only a stream for commands runs kernels")
     }
 
+    /// What a kernel is given for anything without bytes: a memory that is valid, and that it will not touch.
+    pub fn nowhere(&self) -> hal::Memory {
+        self.ring().device.handle
+    }
+
     /// Waits for the event, or else for the whole stream. Whatever the result, that work is over on return.
     pub fn wait(&self, event: Option<hal::Event>) -> Result<()> {
         // SAFETY: the stream is this device's.

@@ -46,7 +46,7 @@ impl QueueState {
         for cause in depends_on.iter().filter_map(|event| event.outcome().failure()) {
             Cause { origin: cause.origin, error: state.blame(cause.error.clone()) }.merge_into(&mut inherited);
         }
-        let depends_on: SmallVec<[CommandId; 4]> = depends_on.iter().map(|event| event.outcome().command).collect();
+        let depends_on: Vec<CommandId> = depends_on.iter().map(|event| event.outcome().command).collect();
         let after = state.lanes[lane.0].members.last.filter(|_| self.in_order);
         let request = Request::new(work.is_on_device().then_some(lane), &plan.accesses);
         let command = state.scheduler.submit(Request { after, depends_on: &depends_on, inherited, ..request });
@@ -71,7 +71,7 @@ impl QueueState {
             work => {
                 let mut job = state.new_job(is_in_callback());
                 job.subject = Some(Subject::Command(command));
-                plan.write_job(&mut job, &work, operands, &state.lanes[lane.0]);
+                plan.write_job(&mut job, work, operands, &state.lanes[lane.0]);
                 Pending::Job(lane, job)
             }
         };
@@ -115,8 +115,8 @@ impl QueueState {
         plan.accesses.clear();
         plan.places.clear();
         let all = || requirements.iter().copied().flatten();
-        let mut written: SmallVec<[BufferId; 8]> =
-            all().filter(|it| it.writes() && !it.region().is_empty()).map(|it| it.storage.id).collect();
+        let mut written = SmallVec::<[BufferId; 8]>::new();
+        all().filter(|it| it.writes() && !it.is_empty()).for_each(|it| written.push(it.storage.id));
         written.sort_unstable();
         for requirement in all() {
             let (id, region) = (requirement.storage.id, requirement.region());

@@ -27,12 +27,10 @@ pub(crate) enum Action<'a> {
 
 impl<'a> Action<'a> {
     /// For any work but the kernels that Falx compiles, which come as they are.
-    pub fn of(work: Work<'a>) -> Result<Self> {
+    pub fn of(work: Work<'_>, operands: &[Requirement<'a>]) -> Result<Self> {
         Ok(match work {
-            Work::Kernel(kernel) => {
-                let (name, scratch_bytes) = (kernel.name, kernel.scratch_bytes);
-                let (operands, dispatches) = (kernel.operands.into(), kernel.dispatches.into());
-                let launches = Launches { name, operands, dispatches, scratch_bytes, reporter: None };
+            Work::Kernel(list, words) => {
+                let launches = Launches { list, operands: operands.into(), words: words.into(), reporter: None };
                 Self::Kernel(RecordedKernel::Alone(launches, "is a module that Falx did not make".into()))
             }
             Work::Copy => Self::Copy,
@@ -50,7 +48,7 @@ impl<'a> Action<'a> {
     pub(super) fn name(&self) -> &'static str {
         match self {
             Self::Kernel(RecordedKernel::Fusible(candidate)) => candidate.name(),
-            Self::Kernel(RecordedKernel::Alone(launches, _)) => launches.name,
+            Self::Kernel(RecordedKernel::Alone(launches, _)) => launches.list.name,
             Self::Copy => "copy",
             Self::Fill(_) => "fill",
             Self::Nothing => "update_host",

@@ -54,16 +54,13 @@ pub(super) fn write(recording: &Recording, plan: &Plan<'_>) -> Script {
         let command = step.commands[0].1;
         match (&step.launches, &command.action) {
             (Some(launches), _) => {
-                if !launches.dispatches.is_empty() {
+                if !launches.list.dispatches.is_empty() {
                     discard(&mut script, step);
                 }
                 let first_number = launches.reporter.as_ref().map_or(0, |reporter| reporters.enrol(reporter));
-                for dispatch in &launches.dispatches {
-                    let own = (launches.scratch_bytes, first_number);
-                    // SAFETY: the launches were made for the graph's device. Their operands are those of the step's
-                    // commands, and they touch no temporary.
-                    unsafe { script.add_launch(launches.name, dispatch, &launches.operands, own) };
-                }
+                // SAFETY: the launches were made for the graph's device. Their operands are those of the step's
+                // commands, and they touch no temporary.
+                unsafe { script.add_launches(&launches.list, &launches.operands, &launches.words, first_number) };
             }
             (None, Action::Copy) => script.add_copy(&command.requirements[0], &command.requirements[1]),
             (None, Action::Fill(pattern)) => script.add_fill(&command.requirements[0], pattern),

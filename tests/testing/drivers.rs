@@ -51,6 +51,12 @@ fn barriers_in_branches_build_where_pocl_would_find_a_loop_with_two_ways_in() {
     every_device().iter().for_each(|device| case.check(device).unwrap());
 }
 
+#[test]
+fn a_negation_in_a_loop_with_barriers_does_not_crash_intels_cpu_compiler() {
+    let case = falx_testing::Case::kernels(2376);
+    every_device().iter().for_each(|device| case.check(device).unwrap());
+}
+
 static WEIGHTS: [f32; 2] = [2.0, -1.0];
 
 #[device]

@@ -31,6 +31,7 @@ pub(crate) fn emit(kernel: &Verified, target: &Target) -> Vec<Word> {
         merges: vec![control::Merge::default(); kernel.labels],
         blocks: Vec::new(),
         line: None,
+        is_relaxed: kernel.fast_math && target.is_intel_cpu && !kernel.has_collectives(),
     };
     let entry = emitter.module.id();
     emitter.start_block(entry);
@@ -54,6 +55,9 @@ struct Emitter<'k> {
     blocks: Vec<dr::Block>,
     /// The `OpLine` in force.
     line: Option<Line>,
+    /// Whether each instruction says what `fast_math` allows. Intel's compiler for CPUs takes little from the build's
+    /// options. Among barriers it must not regroup floats, which makes negations (see `disguise`).
+    is_relaxed: bool,
 }
 
 impl Emitter<'_> {

@@ -1,7 +1,7 @@
 //! The instructions that touch no memory.
 
 use rspirv::dr::Operand::{self, IdRef};
-use spirv::{BuiltIn, Capability, Decoration, MemorySemantics, Op as Code, Scope};
+use spirv::{BuiltIn, Capability, Decoration, FPFastMathMode, MemorySemantics, Op as Code, Scope, Word};
 
 use super::Emitter;
 use crate::SubGroups;
@@ -15,6 +15,7 @@ impl Emitter<'_> {
         }
         match inst.kind {
             Kind::Op(Op::Element) => drop(self.elements.insert(inst.results[0], [inst.args[0], inst.args[1]])),
+            Kind::Op(Op::Fma) if self.is_relaxed => self.multiply_and_add(&inst.args, inst.results[0]),
             Kind::Op(op) => self.operation(op, &inst.args, inst.results[0]),
             Kind::Builtin(builtin) => self.builtin(builtin, inst.results[0]),
             Kind::Load => self.load(inst),
@@ -67,6 +68,29 @@ impl Emitter<'_> {
         if saturates {
             self.module.decorate(id, Decoration::SaturatedConversion, None);
         }
+        if self.is_relaxed && matches!(op, Op::FAdd | Op::FSub | Op::FMul | Op::FDiv) {
+            self.relax(id);
+        }
+    }
+
+    /// Nothing is assumed to be finite, which would change what casts and comparisons mean.
+    fn relax(&mut self, id: Word) {
+        let mode = FPFastMathMode::NSZ
+            | FPFastMathMode::ALLOW_RECIP
+            | FPFastMathMode::ALLOW_CONTRACT
+            | FPFastMathMode::ALLOW_REASSOC;
+        self.module.require(Capability::FPFastMathModeINTEL);
+        self.module.require_extension("SPV_INTEL_fp_fast_math_mode");
+        self.module.decorate(id, Decoration::FPFastMathMode, Some(mode.into()));
+    }
+
+    /// Leaves the contraction to the compiler. Intel's masks the operands of a call, and a loop then waits for its mask.
+    fn multiply_and_add(&mut self, args: &[Value], result: Value) {
+        let (ty, factors) = (self.module.scalar(self.kernel.values.ty(result)), self.operands(&args[..2]));
+        let product = self.temporary(Code::FMul, ty, factors);
+        let terms = vec![IdRef(product), IdRef(self.id(args[2]))];
+        let sum = self.define(result, Code::FAdd, terms);
+        [product, sum].into_iter().for_each(|id| self.relax(id));
     }
 
     /// The float, with zero for NaN. Once Intel's CPU compiler has vectorised a saturated conversion, it may turn NaN

@@ -176,6 +176,11 @@ impl Proof {
         work.verdict.insert(verdict)
     }
 
+    /// All that a verdict depends on.
+    pub fn givens(&self) -> &[Given] {
+        &self.givens
+    }
+
     fn decide(&self, work: &mut Workspace) -> (Proved, bool) {
         work.guesses.clear();
         work.guesses.resize(self.variables.len(), Guess::Attempt(0));

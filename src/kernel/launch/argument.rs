@@ -36,7 +36,9 @@ impl<'a> FromIterator<Argument<'a>> for Arguments<'a> {
     fn from_iter<I: IntoIterator<Item = Argument<'a>>>(arguments: I) -> Self {
         // SAFETY: they come out again only through `deref`, with their own lifetime.
         let erase = |argument| unsafe { std::mem::transmute::<Argument<'a>, Argument<'static>>(argument) };
-        Self(arguments.into_iter().map(erase).collect(), PhantomData)
+        let mut all = SmallVec::new();
+        arguments.into_iter().for_each(|argument| all.push(erase(argument)));
+        Self(all, PhantomData)
     }
 }
 

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use falx_hal::DeviceInfo;
 use falx_spirv_codegen::Proved;
-use smallvec::SmallVec;
 
 use super::Call;
 use super::argument::Kind;
@@ -13,14 +12,13 @@ use super::entry::Entry;
 use super::geometry::{self, Piece, Pieces, Role, Share};
 use super::range::Space;
 use super::variants::{Family, Form};
-use crate::executor::Dispatch;
+use crate::executor::{Dispatch, LaunchList};
 use crate::{Device, ErrorKind, Result};
 
 /// The launches of one call, in order.
 pub(super) struct Choice {
     pub variant: Arc<Variant>,
-    pub dispatches: SmallVec<[Dispatch; 2]>,
-    pub scratch_bytes: usize,
+    pub list: LaunchList,
 }
 
 impl Call<'_> {
@@ -28,8 +26,7 @@ impl Call<'_> {
     pub(super) fn choose(&self, family: &Family, space: &Space, count: usize, device: &Device) -> Result<Choice> {
         let info = device.info();
         let (variant, pieces) = self.variant_and_pieces(family, space, count, device)?;
-        let mut dispatches: SmallVec<[Dispatch; 2]> =
-            pieces.iter().map(|it| self.dispatch(&variant.main, space, it)).collect();
+        let mut dispatches: Vec<Dispatch> = pieces.iter().map(|it| self.dispatch(&variant.main, space, it)).collect();
         let mut scratch_bytes = 0;
         if let Some((finish, record_bytes)) = &variant.finish {
             let partials = geometry::partials(&pieces, space, info);
@@ -37,7 +34,8 @@ impl Call<'_> {
             let piece = geometry::finish(partials, self.largest_group(finish, None, info)?, info);
             dispatches.push(self.dispatch(finish, space, &piece));
         }
-        Ok(Choice { variant, dispatches, scratch_bytes })
+        let list = LaunchList::new(self.name(), dispatches, scratch_bytes, Some(Arc::clone(&variant.reporter) as _));
+        Ok(Choice { variant, list })
     }
 
     fn variant_and_pieces(

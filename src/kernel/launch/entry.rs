@@ -130,6 +130,11 @@ impl<'a> Call<'a> {
         self.arguments.iter().filter_map(|it| it.requirement())
     }
 
+    /// The words of all its values.
+    pub(super) fn words(&self) -> impl Iterator<Item = u64> {
+        self.arguments.iter().filter_map(|it| it.packed()).flat_map(|packed| packed.words())
+    }
+
     /// The slot of an argument that names a buffer.
     pub(super) fn slot(&self, position: usize) -> Slot {
         Slot::Operand(self.arguments[..position].iter().filter(|it| it.requirement().is_some()).count())

@@ -8,7 +8,7 @@ use super::geometry::Piece;
 use super::range::Space;
 use super::variants::Form;
 use crate::executor::{DispatchArgument, Slot};
-use crate::kernel::trace::Tracer;
+use crate::kernel::trace::{Packed, Tracer};
 
 /// Where the value of a parameter comes from. An `argument` is an index into the launch's, and a dimension counts
 /// from the slowest.
@@ -116,13 +116,7 @@ impl Input {
     /// Its bits, if it is a scalar that does not depend on how the range is laid out or where the buffers are.
     pub(super) fn fixed(self, arguments: &[Argument<'_>], space: &Space) -> Option<u64> {
         let size = match self {
-            Self::Word { argument, word, .. } => {
-                return if let Kind::Value { packed, .. } = &arguments[argument].0 {
-                    Some(packed.word(word))
-                } else {
-                    None
-                };
-            }
+            Self::Word { argument, word, .. } => return Some(arguments[argument].packed()?.word(word)),
             Self::Extent { argument, dimension } => arguments[argument].shape()[dimension],
             Self::Stride { argument, dimension } => arguments[argument].stride_before(dimension + 1),
             Self::KeepsOld { argument } => arguments[argument].requirement().is_some_and(|it| !it.is_no_init()).into(),
@@ -152,6 +146,9 @@ impl Input {
         let bits = match self {
             Self::Memory(slot) => return DispatchArgument::Memory(slot),
             Self::Offset(slot) => return DispatchArgument::Offset(slot),
+            Self::Word { argument, word, bytes } => {
+                return DispatchArgument::Word { index: first_word(arguments, argument) + word, bytes };
+            }
             Self::FirstNumber => return DispatchArgument::FirstNumber,
             Self::Local { .. } | Self::Exchange(_) => {
                 let bytes = self.local_bytes(arguments, piece.size.iter().product()).unwrap_or_default();
@@ -166,7 +163,16 @@ impl Input {
     }
 }
 
+/// Where the argument at a position starts among the words of all the values.
+pub(super) fn first_word(arguments: &[Argument<'_>], position: usize) -> usize {
+    arguments[..position].iter().filter_map(Argument::packed).map(|packed| packed.words().len()).sum()
+}
+
 impl<'a> Argument<'a> {
+    pub(super) fn packed(&self) -> Option<&Packed> {
+        if let Kind::Value { packed, .. } = &self.0 { Some(packed) } else { None }
+    }
+
     pub(super) fn requirement(&self) -> Option<&crate::requirement::Requirement<'a>> {
         match &self.0 {
             Kind::View(requirement) | Kind::Reducer(requirement, _) => Some(requirement),

@@ -17,6 +17,7 @@ mod names;
 mod parameters;
 mod range;
 pub(crate) mod raw;
+mod recent;
 mod reduction;
 mod report;
 mod submit;

@@ -63,6 +63,10 @@ impl Space {
     }
 }
 
+fn listed<const D: usize>(extents: [usize; D]) -> SmallVec<[usize; 3]> {
+    SmallVec::from_slice(&extents)
+}
+
 mod sealed {
     pub trait LaunchRange<I> {
         fn space(self) -> super::Space;
@@ -83,7 +87,7 @@ impl<R: sealed::LaunchRange<I>, I> LaunchRange<I> for R {}
 
 impl<S: Shape<D>, const D: usize> sealed::LaunchRange<Item<D>> for S {
     fn space(self) -> Space {
-        Space { global: self.extents()[..].into(), local: None }
+        Space { global: listed(self.extents()), local: None }
     }
 }
 
@@ -95,6 +99,6 @@ impl sealed::LaunchRange<()> for () {
 
 impl<const D: usize> sealed::LaunchRange<NdItem<D>> for NdRange<D> {
     fn space(self) -> Space {
-        Space { global: self.global[..].into(), local: Some(self.local[..].into()) }
+        Space { global: listed(self.global), local: Some(listed(self.local)) }
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use falx_hal as hal;
 
-use crate::executor::{Dispatch, DispatchArgument, KernelCommand, Program, Slot};
+use crate::executor::{Dispatch, DispatchArgument, LaunchList, Program, Slot};
 use crate::requirement::Requirement;
 use crate::{CommandGroup, Device, Error, ErrorKind, Event, Result};
 
@@ -68,10 +68,9 @@ impl RawKernel {
             RawArgument::Plain(plain) => DispatchArgument::Plain(plain),
         });
         let program = Arc::clone(&self.program);
-        let dispatch = [Dispatch { program, group_count, group_size, arguments: arguments.collect() }];
-        let dispatches = if group_count.contains(&0) { &[][..] } else { &dispatch };
-        let command = KernelCommand { name: self.name, operands, dispatches, scratch_bytes: 0, report: None };
+        let dispatch = Dispatch { program, group_count, group_size, arguments: arguments.collect() };
+        let dispatches = if group_count.contains(&0) { Vec::new() } else { vec![dispatch] };
         // SAFETY: the caller's promise.
-        unsafe { group.submit_kernel(&command) }
+        unsafe { group.submit_kernel(Arc::new(LaunchList::new(self.name, dispatches, 0, None)), operands, &[]) }
     }
 }

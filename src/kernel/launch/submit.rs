@@ -7,11 +7,11 @@ use falx_hal::DeviceInfo;
 use smallvec::SmallVec;
 
 use super::argument::Kind;
-use super::choose::Choice;
 use super::range::Space;
+use super::recent::Signature;
 use super::variants::Family;
 use super::{Call, Launch, LaunchRange};
-use crate::executor::{KernelCommand, Report};
+use crate::executor::LaunchList;
 use crate::graph::Action;
 use crate::requirement::Requirement;
 use crate::{CommandGroup, Device, ErrorKind, Event, Queue, Result};
@@ -74,29 +74,33 @@ impl Call<'_> {
         Ok((device.variants().family(self, space, device)?, count))
     }
 
-    fn prepare(&self, space: &Space, device: &Device) -> Result<Choice> {
+    /// Works the launches out, and remembers them for calls like this one.
+    #[cold]
+    fn prepare(&self, space: &Space, device: &Device) -> Result<Arc<LaunchList>> {
         let (family, count) = self.admit(space, device)?;
-        self.choose(&family, space, count, device)
+        let list = Arc::new(self.choose(&family, space, count, device)?.list);
+        if let Some(signature) = Signature::of(self, space) {
+            let words: Vec<u64> = self.words().collect();
+            let decisive = family.survey.decisive_words(self).map(|index| (index, words[index])).collect();
+            device.variants().recent.remember(&signature, decisive, &list);
+        }
+        Ok(list)
     }
 
     fn submit(&self, group: CommandGroup<'_>, space: &Space) -> Result<Event> {
-        let operands: SmallVec<[Requirement<'_>; 8]> = self.operands().copied().collect();
+        let (mut operands, mut words) = (SmallVec::<[Requirement<'_>; 8]>::new(), SmallVec::<[u64; 16]>::new());
+        self.operands().for_each(|&operand| operands.push(operand));
+        self.words().for_each(|word| words.push(word));
+        let device = group.queue().device();
         if let Some(recorder) = group.queue().recorder() {
-            return recorder.add(Action::Kernel(self.recorded(space, group.queue().device())?), &operands, &group);
+            return recorder.add(Action::Kernel(self.recorded(space, device)?), &operands, &group);
         }
-        let Choice { variant, dispatches, scratch_bytes } = self.prepare(space, group.queue().device())?;
-        let (name, report) = (self.name(), Some(Arc::clone(&variant.reporter) as Arc<dyn Report>));
+        let known = Signature::of(self, space).as_ref().and_then(|it| device.variants().recent.find(it, &words));
+        let list = known.map_or_else(|| self.prepare(space, device), Ok)?;
         // SAFETY: the programs were built for this device, and the pieces keep to its limits and theirs. Each
-        // argument is what its parameter was declared for, and the kernel checks each access against them.
-        unsafe {
-            group.submit_kernel(&KernelCommand {
-                name,
-                operands: &operands,
-                dispatches: &dispatches,
-                scratch_bytes,
-                report,
-            })
-        }
+        // argument is what its parameter was declared for, and the kernel checks each access against them, but for
+        // those that were proved safe for this signature and these words.
+        unsafe { group.submit_kernel(list, &operands, &words) }
     }
 
     fn check_arguments(&self, space: &Space, info: &DeviceInfo) -> Result<()> {

@@ -7,6 +7,7 @@ use falx_spirv_codegen::ir::Builtin;
 use falx_spirv_codegen::{Given, Lattice, Proved, Study, Touch, Workspace};
 
 use super::geometry::{Share, fastest_first};
+use super::input::first_word;
 use super::range::Space;
 use super::{Call, Input};
 use crate::executor::Slot;
@@ -33,6 +34,16 @@ impl Survey {
                 self.inputs[number as usize].fixed(&call.arguments, space).map_or(0..=u64::MAX, |bits| bits..=bits)
             }
             Given::Builtin(builtin) => values_of(builtin, space),
+        })
+    }
+
+    /// Those of a call's words that its verdict depends on, by their indices.
+    pub fn decisive_words(&self, call: &Call<'_>) -> impl Iterator<Item = usize> {
+        self.study.proof.givens().iter().filter_map(|&given| match given {
+            Given::Parameter(number) if let Input::Word { argument, word, .. } = self.inputs[number as usize] => {
+                Some(first_word(&call.arguments, argument) + word)
+            }
+            _ => None,
         })
     }
 

@@ -16,6 +16,7 @@ use super::dynamic::Recipe;
 use super::entry::Entry;
 use super::geometry::Layout;
 use super::range::Space;
+use super::recent::Recent;
 use super::survey::Survey;
 use crate::kernel::trace::Packed;
 use crate::{Device, Result};
@@ -37,6 +38,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 #[derive(Default)]
 pub(crate) struct Variants {
+    pub(super) recent: Recent,
     kernels: Mutex<FxHashMap<TypeId, OfKernel>>,
     made: Mutex<FxHashMap<Making, Shared<Family>>>,
 }

@@ -14,8 +14,9 @@ pub struct Packed(SmallVec<[u8; 16]>);
 
 impl Packed {
     /// Appends one scalar.
+    #[inline]
     pub fn push(&mut self, bytes: &[u8]) {
-        self.0.extend_from_slice(bytes);
+        bytes.iter().for_each(|&byte| self.0.push(byte));
     }
 
     pub(crate) fn pad(&mut self, bytes: usize) {
@@ -26,12 +27,18 @@ impl Packed {
         &self.0
     }
 
+    #[inline]
+    pub(crate) fn words(&self) -> impl ExactSizeIterator<Item = u64> {
+        self.0.chunks(8).map(little_endian)
+    }
+
     /// Bytes `8 * index` and on, as a word.
     pub(crate) fn word(&self, index: usize) -> u64 {
         little_endian(&self.0[8 * index..self.0.len().min(8 * index + 8)])
     }
 }
 
+#[inline]
 pub(super) fn little_endian(bytes: &[u8]) -> u64 {
     bytes.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte))
 }

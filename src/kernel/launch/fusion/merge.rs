@@ -144,12 +144,11 @@ impl<'a> Merged<'a> {
     pub fn build(&self, device: &Device) -> Result<Launches<'a>> {
         let info = device.info();
         let launches = self.call.launches(self.call.choose(&self.family, &self.space, self.count, device)?);
-        let names = |slot: Slot| launches.dispatches.iter().any(|dispatch| dispatch.names(slot));
-        let why = if names(Slot::Fault) {
+        let why = if launches.list.may_fault {
             "combining its partial results may fault"
-        } else if self.temporaries.iter().any(|&root| names(self.call.slot(root))) {
+        } else if self.temporaries.iter().any(|&root| launches.list.names(self.call.slot(root))) {
             "it still uses a temporary"
-        } else if self.call.reduces() && !geometry::reduces_as_usual(&self.space, &launches.dispatches, info) {
+        } else if self.call.reduces() && !geometry::reduces_as_usual(&self.space, &launches.list.dispatches, info) {
             "it needs smaller work-groups, which would change the order of a reduction"
         } else {
             return Ok(launches);

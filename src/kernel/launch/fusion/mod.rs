@@ -13,17 +13,16 @@ use super::range::Space;
 use super::report::Reporter;
 use super::variants::Family;
 use super::{Call, Input};
-use crate::executor::{Dispatch, Slot};
+use crate::executor::{LaunchList, Slot};
 use crate::requirement::Requirement;
 use crate::{Device, Result};
 
 /// A call that has been compiled and sized.
 #[derive(Clone)]
 pub(crate) struct Launches<'a> {
-    pub name: &'static str,
+    pub list: Arc<LaunchList>,
     pub operands: Vec<Requirement<'a>>,
-    pub dispatches: Vec<Dispatch>,
-    pub scratch_bytes: usize,
+    pub words: Vec<u64>,
     pub reporter: Option<Arc<Reporter>>,
 }
 
@@ -45,14 +44,9 @@ pub(crate) enum RecordedKernel<'a> {
 }
 
 impl<'a> Call<'a> {
-    fn launches(&self, Choice { variant, dispatches, scratch_bytes }: Choice) -> Launches<'a> {
-        Launches {
-            name: self.name(),
-            operands: self.operands().copied().collect(),
-            dispatches: dispatches.into_vec(),
-            scratch_bytes,
-            reporter: Some(Arc::clone(&variant.reporter)),
-        }
+    fn launches(&self, Choice { variant, list }: Choice) -> Launches<'a> {
+        let (operands, reporter) = (self.operands().copied().collect(), Some(Arc::clone(&variant.reporter)));
+        Launches { list: Arc::new(list), operands, words: self.words().collect(), reporter }
     }
 
     pub(super) fn recorded(&self, space: &Space, device: &Device) -> Result<RecordedKernel<'a>> {

@@ -1,0 +1,99 @@
+//! The launches that were chosen for each kernel's last few calls. Most calls repeat one, and then nothing is worked out.
+
+use std::any::TypeId;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use rustc_hash::FxHashMap;
+
+use super::Call;
+use super::argument::Kind;
+use super::callee::{Callee, Routine};
+use super::range::Space;
+use crate::executor::LaunchList;
+
+const CALLS_PER_KERNEL: usize = 8;
+const MAX_NUMBERS: usize = 48;
+
+/// All of a call that any choice depends on, but for the values that its proofs ask for.
+pub(super) struct Signature {
+    kernel: TypeId,
+    numbers: [usize; MAX_NUMBERS],
+    len: usize,
+}
+
+impl Signature {
+    #[inline]
+    fn push(&mut self, number: usize) {
+        if let Some(place) = self.numbers.get_mut(self.len) {
+            *place = number;
+        }
+        self.len += 1;
+    }
+
+    #[inline]
+    fn extend(&mut self, numbers: &[usize]) {
+        numbers.iter().for_each(|&number| self.push(number));
+    }
+
+    /// The kernel's type fixes how many numbers follow each tag.
+    #[inline]
+    pub fn of(call: &Call<'_>, space: &Space) -> Option<Self> {
+        let Callee::One(Routine::Twin(_, function)) = call.callee else { return None };
+        let mut own = Self { kernel: (function.id)(), numbers: [0; MAX_NUMBERS], len: 0 };
+        own.extend(&space.global);
+        own.extend(space.local.as_deref().unwrap_or_default());
+        for argument in call.arguments.iter() {
+            match &argument.0 {
+                Kind::Value { specialized: false, .. } => own.push(0),
+                Kind::Value { packed, .. } => {
+                    own.push(1);
+                    packed.words().for_each(|word| own.push(word as usize));
+                }
+                Kind::Local(shape, _) => {
+                    own.push(2);
+                    own.extend(shape);
+                }
+                Kind::View(view) | Kind::Reducer(view, _) => {
+                    own.push(4 + usize::from(view.is_no_init()) + 2 * usize::from(view.offset() == 0));
+                    own.extend(view.shape());
+                    own.extend(view.strides());
+                }
+            }
+        }
+        Some(own)
+    }
+
+    /// Nothing, if they did not fit.
+    fn numbers(&self) -> Option<&[usize]> {
+        self.numbers.get(..self.len)
+    }
+}
+
+struct Remembered {
+    numbers: Box<[usize]>,
+    /// The words of its values that its proofs asked for, each with its index.
+    words: Vec<(usize, u64)>,
+    launches: Arc<LaunchList>,
+}
+
+/// The latest comes first. The kernel's family keeps the programs, so none is freed under the lock.
+#[derive(Default)]
+pub(super) struct Recent(Mutex<FxHashMap<TypeId, Vec<Remembered>>>);
+
+impl Recent {
+    #[inline]
+    pub fn find(&self, signature: &Signature, words: &[u64]) -> Option<Arc<LaunchList>> {
+        let (numbers, all) = (signature.numbers()?, self.0.lock().unwrap_or_else(PoisonError::into_inner));
+        let is_same =
+            |it: &&Remembered| *it.numbers == *numbers && it.words.iter().all(|&(at, word)| words[at] == word);
+        all.get(&signature.kernel)?.iter().find(is_same).map(|it| Arc::clone(&it.launches))
+    }
+
+    pub fn remember(&self, signature: &Signature, words: Vec<(usize, u64)>, launches: &Arc<LaunchList>) {
+        let Some(numbers) = signature.numbers() else { return };
+        let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let calls = all.entry(signature.kernel).or_default();
+        calls.truncate(CALLS_PER_KERNEL - 1);
+        calls.insert(0, Remembered { numbers: numbers.into(), words, launches: Arc::clone(launches) });
+    }
+}
