@@ -36,9 +36,10 @@ impl Printer<'_> {
             return self.region(body, &[]);
         }
         self.stops = Some(0);
-        // The barrier heads the loop, so that nothing enters it in the middle: PoCL crashes on that.
-        self.line(format_args!("u32 stop = ~0u; meet: {BARRIER} switch (stop) {{"));
-        self.line("case 0: return;");
+        // PoCL crashes on a loop that is entered in its middle, and on a branch just after a barrier whose arms meet
+        // again. So the barrier heads the loop, and `volatile` keeps the switch apart from the test before it.
+        self.line(format_args!("u32 stop = ~0u; meet: {BARRIER} if (stop == 0) return;"));
+        self.line("volatile u32 resume; resume = stop; switch (resume) {");
         let cases_at = self.text.len();
         self.line("}");
         self.region(body, &[])?;
