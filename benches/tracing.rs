@@ -10,7 +10,8 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use falx::prelude::*;
-use falx_hal::trace::{FunctionId, Traced, Tracer};
+use falx_hal::trace::__private::{Traced, Tracer};
+use falx_hal::trace::FunctionId;
 use falx_hal::{self as hal, Device as _};
 
 const ROUNDS: usize = 501;

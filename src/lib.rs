@@ -60,7 +60,7 @@ pub use device::Device;
 pub use element::Element;
 pub use error::{Error, ErrorKind, Result};
 pub use event::{Event, Profile, Status};
-pub use falx_hal::{Capabilities, DeviceInfo, DeviceKind, Limits};
+pub use falx_hal::{Capabilities, DeviceInfo, DeviceKind, Limits, SpirvVersion};
 pub use fault::Fault;
 pub use graph::Graph;
 pub use grid::{Grid, GridMut, GridRef};
@@ -83,6 +83,7 @@ pub use view::View;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/buffers.md")]
 #[doc = include_str!("../docs/from-sycl.md")]
+#[doc = include_str!("../docs/graphs.md")]
 struct BufferPages;
 
 #[cfg(doctest)]

@@ -41,7 +41,7 @@ impl Tracer {
     }
 
     pub(crate) fn on(
-        device: &falx_hal::trace::Traced,
+        device: &falx_hal::trace::__private::Traced,
         callback: Box<dyn Fn(&mut Call<'_>) + Send + Sync>,
     ) -> Result<Self> {
         let device_name = device.inner().info().name.clone();

@@ -1,5 +1,7 @@
 //! Descriptors of the work that goes into a stream.
 
+use std::ops::{Deref, DerefMut};
+
 use smallvec::SmallVec;
 
 use crate::{Error, Memory, Program, Stream};
@@ -41,6 +43,63 @@ pub enum Argument {
     },
 }
 
+/// The arguments of a launch, as a slice that can grow. A short one is not on the heap.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ArgumentList(SmallVec<[Argument; 24]>);
+
+impl ArgumentList {
+    /// Adds one at the end.
+    #[inline]
+    pub fn push(&mut self, argument: Argument) {
+        self.0.push(argument);
+    }
+}
+
+impl Deref for ArgumentList {
+    type Target = [Argument];
+
+    #[inline]
+    fn deref(&self) -> &[Argument] {
+        &self.0
+    }
+}
+
+impl DerefMut for ArgumentList {
+    fn deref_mut(&mut self) -> &mut [Argument] {
+        &mut self.0
+    }
+}
+
+impl<'a> IntoIterator for &'a ArgumentList {
+    type Item = &'a Argument;
+    type IntoIter = std::slice::Iter<'a, Argument>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.iter()
+    }
+}
+
+impl<'a> IntoIterator for &'a mut ArgumentList {
+    type Item = &'a mut Argument;
+    type IntoIter = std::slice::IterMut<'a, Argument>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.iter_mut()
+    }
+}
+
+impl Extend<Argument> for ArgumentList {
+    fn extend<I: IntoIterator<Item = Argument>>(&mut self, arguments: I) {
+        self.0.extend(arguments);
+    }
+}
+
+impl FromIterator<Argument> for ArgumentList {
+    fn from_iter<I: IntoIterator<Item = Argument>>(arguments: I) -> Self {
+        Self(arguments.into_iter().collect())
+    }
+}
+
 /// One run of a kernel. The first dimension varies fastest.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -52,13 +111,14 @@ pub struct Launch {
     /// Work-items along each dimension of a work-group.
     pub group_size: [usize; 3],
     /// One for each parameter, in order.
-    pub arguments: SmallVec<[Argument; 24]>,
+    pub arguments: ArgumentList,
 }
 
 impl Launch {
     /// A launch with no arguments yet.
+    #[inline]
     pub fn new(program: Program, group_count: [usize; 3], group_size: [usize; 3]) -> Self {
-        Self { program, group_count, group_size, arguments: SmallVec::new() }
+        Self { program, group_count, group_size, arguments: ArgumentList::default() }
     }
 }
 

@@ -63,7 +63,9 @@ mod info;
 mod resource;
 pub mod trace;
 
-pub use command::{Argument, Copy, Discard, Failure, Fill, Launch, Location, Side, Submission, Timestamps};
+pub use command::{
+    Argument, ArgumentList, Copy, Discard, Failure, Fill, Launch, Location, Side, Submission, Timestamps,
+};
 pub use device::{Backend, Device};
 pub use error::{Error, Result};
 pub use handle::{Event, Memory, Program, Sequence, Stream};

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use falx_hal::trace::{Traced, Tracer};
+use falx_hal::trace::__private::{Traced, Tracer};
 use falx_hal::{self as hal, Capabilities, Device};
 
 use super::HostAddress;

@@ -1,5 +1,7 @@
 //! The HAL's tracer, on Falx's devices and with Falx's errors.
 
+use falx_hal::trace::__private;
+
 use super::{Activity, Call, FunctionId, Misuse};
 use crate::{Device, Error, Result};
 
@@ -10,13 +12,13 @@ use crate::{Device, Error, Result};
 /// that is behind its own call, the wait fails with [`Deadlock`](crate::ErrorKind::Deadlock).
 #[derive(Debug)]
 #[must_use = "dropping a tracer disables it"]
-pub struct Tracer(falx_hal::trace::Tracer);
+pub struct Tracer(__private::Tracer);
 
 impl Tracer {
     /// A tracer whose callback runs at enter and at exit of each selected function, on the thread that calls it.
     /// That is the submitting thread, or one of Falx's own.
     pub fn new(device: &Device, callback: impl Fn(&mut Call<'_>) + Send + Sync + 'static) -> Self {
-        Self(falx_hal::trace::Tracer::new(device.state().traced(), callback))
+        Self(__private::Tracer::new(device.state().traced(), callback))
     }
 
     /// A tracer whose callback is given a record of each launch, copy and fill, after it has ended and before its
@@ -26,7 +28,7 @@ impl Tracer {
     /// [`profiling`](crate::QueueBuilder::profiling), or while such a tracer was on. The stream for a device's
     /// transfers is always timed. A device without [`TIMESTAMPS`](crate::Capabilities::TIMESTAMPS) gives none.
     pub fn for_activity(device: &Device, callback: impl Fn(&Activity<'_>) + Send + Sync + 'static) -> Self {
-        Self(falx_hal::trace::Tracer::for_activity(device.state().traced(), callback))
+        Self(__private::Tracer::for_activity(device.state().traced(), callback))
     }
 
     /// Selects a function, or stops selecting it, whether the tracer is on or off.

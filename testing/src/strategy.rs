@@ -64,6 +64,11 @@ pub fn programs() -> impl Strategy<Value = Case> + Clone {
     Cases(Case::program)
 }
 
+/// A random program that is recorded and replayed: see [`Case::graph`].
+pub fn graphs() -> impl Strategy<Value = Case> + Clone {
+    Cases(Case::graph)
+}
+
 #[derive(Clone, Debug)]
 struct Cases(fn(u64) -> Case);
 

@@ -17,6 +17,7 @@ mod order;
 mod process;
 mod queues;
 mod reductions;
+mod repeats;
 mod scopes;
 mod stress;
 mod views;

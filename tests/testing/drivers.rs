@@ -51,6 +51,23 @@ fn barriers_in_branches_build_where_pocl_would_find_a_loop_with_two_ways_in() {
     every_device().iter().for_each(|device| case.check(device).unwrap());
 }
 
+#[kernel]
+fn guarded_sum(it: NdItem, data: &[i32], sum: &mut Reducer<i32, Sum>) {
+    if it.index() < data.len() {
+        sum.combine(data[it.index()]);
+    }
+}
+
+#[test]
+fn one_work_item_stores_a_groups_sum_where_pocl_would_have_all_follow_the_first() {
+    on_every_device(|queue| {
+        let sum = Buffer::new(1);
+        queue.parallel_for(NdRange::new(10, 5), guarded_sum(&Buffer::from(vec![1; 10]), &sum))?;
+        assert_eq!(sum.to_vec()?, [10]);
+        Ok(())
+    });
+}
+
 #[test]
 fn a_negation_in_a_loop_with_barriers_does_not_crash_intels_cpu_compiler() {
     let case = falx_testing::Case::kernels(2376);

@@ -114,6 +114,16 @@ fn the_graph_has_each_hazard_and_transfer() {
 }
 
 #[test]
+fn the_graph_says_what_a_replay_fused_and_why_not_more() {
+    for (device, _) in every_selector() {
+        let graph = Run::successful("replay", &device, "graph=g.dot").read("g.dot");
+        let node = graph.lines().find(|line| line.contains("replay")).unwrap();
+        let parts = ["3 commands in 2 launches", "`scale`", "`größer`", "may read elements of buffer `b`"];
+        assert!(parts.iter().all(|part| node.contains(part)), "{graph}");
+    }
+}
+
+#[test]
 fn each_kernel_is_written_as_ir_and_spirv() {
     for (device, _) in every_selector() {
         let run = Run::successful("pipeline", &device, "kernels=deep/er");

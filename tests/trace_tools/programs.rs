@@ -37,6 +37,18 @@ fn pipeline() -> falx::Result<()> {
 
 #[test]
 #[ignore = "a program for other tests to trace"]
+fn replay() -> falx::Result<()> {
+    let (queue, a, b) = (Queue::new()?, Buffer::from(vec![1; 8]).with_label("a"), Buffer::new(8).with_label("b"));
+    let graph = queue.record(|q| {
+        q.parallel_for(8, scale(2, &a, &b))?;
+        q.parallel_for(8, größer(&b))?;
+        q.parallel_for(7, scale(1, b.slice(1..)?, a.slice(..7)?)).map(drop)
+    })?;
+    queue.replay(&graph)?.wait()
+}
+
+#[test]
+#[ignore = "a program for other tests to trace"]
 fn awkward_names() {
     let body = || {
         let (queue, data) = (Queue::builder().in_order(true).build()?, Buffer::new(4).with_label(AWKWARD));

@@ -47,9 +47,9 @@ fn rule_27_a_transfer_carries_the_command_that_needed_it() -> falx::Result<()> {
 
 #[test]
 fn rule_27_every_function_of_the_hal_is_a_point_on_the_thread_that_calls_it() -> hal::Result<()> {
-    let device = hal::trace::Traced::new(falx_reference::device(Default::default()));
+    let device = hal::trace::__private::Traced::new(falx_reference::device(Default::default()));
     let (seen, notes) = Notes::pair();
-    let tracer = hal::trace::Tracer::new(&device, move |call| {
+    let tracer = hal::trace::__private::Tracer::new(&device, move |call| {
         notes.push((call.function(), call.site(), call.correlation_id(), std::thread::current().id()));
     });
     FunctionId::ALL.iter().for_each(|&function| tracer.set_tracing_point(function, true));

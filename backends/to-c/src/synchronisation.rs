@@ -36,16 +36,15 @@ impl Printer<'_> {
             return self.region(body, &[]);
         }
         self.stops = Some(0);
-        // PoCL crashes on a loop that is entered in its middle, and on a branch just after a barrier whose arms meet
-        // again. So the barrier heads the loop, and `volatile` keeps the switch apart from the test before it.
-        self.line(format_args!("u32 stop = ~0u; meet: {BARRIER} if (stop == 0) return;"));
-        self.line("volatile u32 resume; resume = stop; switch (resume) {");
+        // PoCL puts a barrier on each way back to a loop's head, even one that only some work-items take. So there must
+        // be just one, and `volatile` keeps the compiler from going round the switch, which would make more.
+        self.line("volatile u32 resume; u32 stop = 0; start: resume = stop; switch (resume) {");
         let cases_at = self.text.len();
         self.line("}");
         self.region(body, &[])?;
         let cases = (1..=self.stops.unwrap_or(0)).map(|stop| format!("    case {stop}: goto after_{stop};\n"));
         self.text.insert_str(cases_at, &cases.collect::<String>());
-        self.line("stop = 0; goto meet;");
+        self.line(format_args!("stop = 0; meet: {BARRIER} if (stop != 0) goto start;"));
         Ok(())
     }
 

@@ -56,6 +56,24 @@ fn text_is_formatted_as_on_the_host_up_to_a_fault() {
 }
 
 #[kernel]
+fn announce(step: u32, count: &mut [u32]) {
+    count[0] += step;
+    println!("{step} {}", count[0]);
+}
+
+#[test]
+fn a_graph_prints_at_each_replay_in_the_order_of_its_commands() {
+    let body = |queue: &Queue| {
+        let count = Buffer::new(1);
+        let graph = queue.record(|q| (1..3).try_for_each(|step| q.single_task(announce(step, &count)).map(drop)))?;
+        (0..2).try_for_each(|_| queue.replay(&graph)?.wait())
+    };
+    for text in output("a_graph_prints_at_each_replay_in_the_order_of_its_commands", body) {
+        assert_eq!(text, "1 1\n2 3\n1 4\n2 6\n");
+    }
+}
+
+#[kernel]
 fn chatter(it: Item) {
     println!("{} {}", it.index(), it.index() * 2);
 }

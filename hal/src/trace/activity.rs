@@ -44,6 +44,7 @@ pub struct Activity<'a> {
 
 impl<'a> Activity<'a> {
     /// The record of a command's own work, which wrote no counted bytes.
+    #[doc(hidden)]
     pub fn new(
         command: u64,
         stream: Stream,

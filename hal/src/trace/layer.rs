@@ -14,7 +14,7 @@ use crate::{
     Launch, Memory, Program, Record, Result, Sequence, Stream, Submission, Timestamps,
 };
 
-/// A device that [`Tracer`](super::Tracer)s can watch. A call that none has selected costs one atomic load.
+/// A device that tracers can watch. A call that none has selected costs one atomic load.
 pub struct Traced {
     inner: Arc<dyn Device>,
     pub(super) registry: Arc<Registry>,

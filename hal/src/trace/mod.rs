@@ -1,7 +1,7 @@
 //! Tracing, as one layer round a [`Device`](crate::Device), so that every backend has it.
 //!
-//! [`Traced`] wraps a device, and a [`Tracer`] sees the calls that pass through it. The model is Intel's tracing
-//! extension for OpenCL. Users of `falx` meet all of this as `falx::trace`.
+//! Falx wraps each device, and a `falx::trace::Tracer` sees the calls that pass through, as these types. The model is
+//! Intel's tracing extension for OpenCL.
 
 mod activity;
 mod arguments;
@@ -15,12 +15,11 @@ pub use activity::{Activity, ActivityKind};
 pub use arguments::{Arguments, Value};
 pub use call::{Call, Misuse, Site};
 pub use function::FunctionId;
-pub use layer::Traced;
-pub use tracer::Tracer;
 
 /// What only Falx's own crates call. Any of it may change in any release.
 #[doc(hidden)]
 pub mod __private {
     pub use super::callback::{Untraced, is_in_callback, run_callback};
-    pub use super::layer::{report_activity, wants_activity};
+    pub use super::layer::{Traced, report_activity, wants_activity};
+    pub use super::tracer::Tracer;
 }

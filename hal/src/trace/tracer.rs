@@ -9,7 +9,8 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 
 use super::callback::{is_in_callback, run_callback};
-use super::{Activity, Call, FunctionId, Misuse, Traced};
+use super::layer::Traced;
+use super::{Activity, Call, FunctionId, Misuse};
 
 /// The point of activity records, beside those of the functions.
 pub(super) const ACTIVITY: u64 = 1 << 63;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use falx_hal::Device;
-use falx_hal::trace::{Traced, Tracer};
+use falx_hal::trace::__private::{Traced, Tracer};
 
 use super::Tools;
 use super::summary::Table;

@@ -106,7 +106,7 @@ impl Rig {
     /// Launches and waits.
     pub fn launch(&self, program: Program, shape: Shape, arguments: &[Argument]) -> Result<()> {
         let mut launch = Launch::new(program, shape.0, shape.1);
-        launch.arguments.extend_from_slice(arguments);
+        launch.arguments.extend(arguments.iter().copied());
         // SAFETY: only the reference device is given kernels that may be undefined, and it checks them.
         let failures = unsafe {
             self.device.launch(&self.submission(), &launch)?;
