@@ -3,8 +3,8 @@
 use std::sync::{Arc, OnceLock};
 
 use falx_hal::{
-    self as hal, Allocate, Build, Built, Code, Copy, CreateStream, Device, DeviceInfo, Error, Event, Fill, HostRange,
-    Launch, Memory, Program, Record, Result, Sequence, Submission, Timestamps,
+    self as hal, Allocate, Build, Built, Code, Copy, CreateStream, Device, DeviceInfo, Error, Event, Failure, Fill,
+    HostRange, Launch, Memory, Program, Record, Result, Sequence, Submission, Timestamps,
 };
 
 use crate::context::Context;
@@ -33,6 +33,7 @@ struct Mark {
 
 impl Mark {
     fn new(stream: &Arc<Stream>, stopwatch: Option<Stopwatch>) -> Result<Self> {
+        stream.feeder.drain();
         // Another thread may add to the stream during a `finish`, so the position is taken first.
         let position = stream.position();
         let event = RawEvent::record(stream.raw.raw(), stopwatch.is_some())?;
@@ -96,6 +97,7 @@ impl CudaDevice {
     unsafe fn add(&self, submission: &Submission, work: impl FnOnce(&Stream) -> Result<()>) -> Result<Option<Event>> {
         // SAFETY: the caller's promise.
         let stream: &Arc<Stream> = unsafe { behind(submission.stream.raw()) };
+        stream.feeder.drain();
         self.enter(|| {
             let stopwatch =
                 (submission.event && stream.is_timed).then(|| self.clock.start(stream.raw.raw())).transpose()?;
@@ -172,9 +174,17 @@ unsafe impl Device for CudaDevice {
     }
 
     unsafe fn launch(&self, submission: &Submission, launch: &Launch) -> Result<Option<Event>> {
-        // SAFETY: see above.
+        // SAFETY: see above. The work ends only after a drain.
         unsafe {
-            self.add(submission, |stream| behind::<Executable>(launch.program.raw()).launch(stream.raw.raw(), launch))
+            let stream: &Arc<Stream> = behind(submission.stream.raw());
+            let pack = || behind::<Executable>(launch.program.raw()).pack(launch);
+            if submission.event {
+                return self.add(submission, |stream| pack().launch(stream.raw.raw()));
+            }
+            if !stream.feeder.offer(submission.command, pack) {
+                self.enter(|| pack().launch(stream.raw.raw()))?;
+            }
+            Ok(None)
         }
     }
 
@@ -190,7 +200,7 @@ unsafe impl Device for CudaDevice {
 
     unsafe fn record(&self, request: &Record<'_>) -> Result<Sequence> {
         // SAFETY: see above.
-        let add = |stream, it: &Launch| unsafe { behind::<Executable>(it.program.raw()).launch(stream, it) };
+        let add = |stream, it: &Launch| unsafe { behind::<Executable>(it.program.raw()).pack(it).launch(stream) };
         let graph =
             self.enter(|| Graph::capture(|stream| request.launches.iter().try_for_each(|it| add(stream, it))))?;
         Ok(Sequence::from_raw(into_handle(graph)))
@@ -216,6 +226,7 @@ unsafe impl Device for CudaDevice {
     unsafe fn order_after(&self, stream: hal::Stream, event: Event) -> Result<()> {
         // SAFETY: see above.
         let (later, mark): (&Arc<Stream>, &Mark) = unsafe { (behind(stream.raw()), behind(event.raw())) };
+        later.feeder.drain();
         self.enter(|| {
             mark.event.precede(later.raw.raw())?;
             mark.stream.hand_over(mark.position, &(0..u64::MAX), later).map(drop)
@@ -246,6 +257,11 @@ unsafe impl Device for CudaDevice {
         let mark: &Mark = unsafe { behind(event.raw()) };
         // The caller may take its memory back on hearing yes, so the deliveries cannot be left for later.
         self.enter(|| if mark.event.has_ended()? { mark.wait().map(|()| true) } else { Ok(false) })
+    }
+
+    unsafe fn take_failures(&self, stream: hal::Stream) -> Vec<Failure> {
+        // SAFETY: see above.
+        unsafe { behind::<Arc<Stream>>(stream.raw()) }.feeder.take_failures()
     }
 
     unsafe fn timestamps(&self, event: Event) -> Result<Timestamps> {

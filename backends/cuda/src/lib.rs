@@ -5,6 +5,7 @@ mod context;
 mod device;
 mod error;
 mod event;
+mod feeder;
 mod fill;
 mod info;
 mod nvrtc;

@@ -8,6 +8,7 @@ use cudarc::driver::sys::{CUfunction, CUmodule, CUstream};
 use falx_hal::{Argument, Error, Launch, Result};
 use smallvec::SmallVec;
 
+use crate::context::Handle;
 use crate::error::{call, log_failure};
 
 pub(crate) struct Executable {
@@ -48,10 +49,7 @@ impl Executable {
         unsafe { call!(cuFuncGetAttribute(&mut value, attribute, self.function)) }.map(|()| value)
     }
 
-    /// # Safety
-    ///
-    /// As for [`falx_hal::Device::launch`].
-    pub unsafe fn launch(&self, stream: CUstream, launch: &Launch) -> Result<()> {
+    pub fn pack(&self, launch: &Launch) -> Packet {
         let mut shared_bytes = 0;
         // The driver reads as many bytes of each as its parameter has, and those are the low ones.
         let word = |argument: &Argument| match *argument {
@@ -63,25 +61,31 @@ impl Executable {
                 u64::from(start).to_le()
             }
         };
-        let mut words: SmallVec<[u64; 32]> = launch.arguments.iter().map(word).collect();
-        let mut pointers: SmallVec<[*mut c_void; 32]> = words.iter_mut().map(|word| (&raw mut *word).cast()).collect();
-        let ([gx, gy, gz], [x, y, z]) = (launch.group_count.map(|it| it as u32), launch.group_size.map(|it| it as u32));
+        let words = launch.arguments.iter().map(word).collect();
+        let (groups, group) = (launch.group_count.map(|it| it as u32), launch.group_size.map(|it| it as u32));
+        Packet { function: Handle(self.function), groups, group, shared_bytes, words }
+    }
+}
+
+/// A launch in the driver's terms.
+pub(crate) struct Packet {
+    function: Handle<CUfunction>,
+    groups: [u32; 3],
+    group: [u32; 3],
+    shared_bytes: u32,
+    words: SmallVec<[u64; 32]>,
+}
+
+impl Packet {
+    /// # Safety
+    ///
+    /// As for [`falx_hal::Device::launch`].
+    pub unsafe fn launch(&mut self, stream: CUstream) -> Result<()> {
+        let Self { function: Handle(function), groups: [gx, gy, gz], group: [x, y, z], shared_bytes, .. } = *self;
+        let mut words: SmallVec<[*mut c_void; 32]> = self.words.iter_mut().map(|it| (&raw mut *it).cast()).collect();
+        let arguments = words.as_mut_ptr();
         // SAFETY: the caller's promise. The driver copies the arguments during the call.
-        unsafe {
-            call!(cuLaunchKernel(
-                self.function,
-                gx,
-                gy,
-                gz,
-                x,
-                y,
-                z,
-                shared_bytes,
-                stream,
-                pointers.as_mut_ptr(),
-                null_mut()
-            ))
-        }
+        unsafe { call!(cuLaunchKernel(function, gx, gy, gz, x, y, z, shared_bytes, stream, arguments, null_mut())) }
     }
 }
 

@@ -12,6 +12,7 @@ use falx_hal::Result;
 use crate::boxes::{self, Extent, Place};
 use crate::context::{Context, Handle, lock};
 use crate::error::{call, log_failure};
+use crate::feeder::Feeder;
 use crate::pinned::Block;
 use crate::pipeline::Pipeline;
 
@@ -88,6 +89,7 @@ struct Ledger {
 pub(crate) struct Stream {
     pub context: Arc<Context>,
     pub raw: RawStream,
+    pub feeder: Arc<Feeder>,
     pub is_timed: bool,
     pub pipeline: Mutex<Option<Pipeline>>,
     ledger: Mutex<Ledger>,
@@ -95,7 +97,9 @@ pub(crate) struct Stream {
 
 impl Stream {
     pub fn new(context: Arc<Context>, is_timed: bool) -> Result<Self> {
-        Ok(Self { context, raw: RawStream::new()?, is_timed, pipeline: Mutex::default(), ledger: Mutex::default() })
+        let raw = RawStream::new()?;
+        let feeder = Feeder::new(Arc::clone(&context), raw.raw());
+        Ok(Self { context, raw, feeder, is_timed, pipeline: Mutex::default(), ledger: Mutex::default() })
     }
 
     pub fn hold(&self, staged: Staged) {
