@@ -11,15 +11,16 @@ pub struct Backend {
 }
 
 impl Backend {
-    pub(crate) fn new(name: &str, found: Result<&[Device], &Error>) -> Self {
+    pub(crate) fn new(name: &str, found: Result<Vec<Device>, Error>) -> Self {
         let text = |error: &Error| {
             let text = error.to_string();
             text.strip_prefix(&format!("{name}: ")).unwrap_or(&text).to_owned()
         };
-        Self { name: name.into(), devices: found.unwrap_or_default().to_vec(), failure: found.err().map(text) }
+        Self { name: name.into(), failure: found.as_ref().err().map(text), devices: found.unwrap_or_default() }
     }
 
-    /// Every backend that Falx was built with, the reference device's aside. The first call loads the drivers.
+    /// Every backend that Falx was built with, the reference device's aside, and then those that were
+    /// [registered](crate::register). The first call loads the drivers.
     pub fn all() -> Vec<Self> {
         discovery::backends()
     }

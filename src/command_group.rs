@@ -37,8 +37,12 @@ impl<'a> CommandGroup<'a> {
     }
 
     /// Orders the command, and moves data for it, as if it used this accessor too.
-    pub fn require<T: Element, const D: usize, M: AccessMode>(mut self, accessor: Accessor<'a, T, D, M>) -> Self {
-        self.required.push(accessor.requirement());
+    pub fn require<T: Element, const D: usize, M: AccessMode>(self, accessor: Accessor<'a, T, D, M>) -> Self {
+        self.require_erased(accessor.requirement())
+    }
+
+    pub(crate) fn require_erased(mut self, requirement: Requirement<'a>) -> Self {
+        self.required.push(requirement);
         self
     }
 
@@ -50,7 +54,7 @@ impl<'a> CommandGroup<'a> {
         &self.required
     }
 
-    fn submit(self, work: Work<'_>, operands: &[Requirement<'_>]) -> Result<Event> {
+    pub(crate) fn submit(self, work: Work<'_>, operands: &[Requirement<'_>]) -> Result<Event> {
         match self.queue.recorder() {
             Some(recorder) => recorder.add(Action::of(work, operands)?, operands, &self),
             None => self.queue.state().submit(work, operands, &self.required, &self.depends_on).map(Event::new),

@@ -16,11 +16,12 @@ pub struct Device(Arc<Shared>);
 struct Shared {
     variants: Variants,
     state: DeviceState,
+    hal: Arc<dyn falx_hal::Device>,
 }
 
 impl Device {
     pub(crate) fn from_hal(hal: Arc<dyn falx_hal::Device>) -> Self {
-        Self(Arc::new(Shared { variants: Variants::default(), state: DeviceState::new(hal) }))
+        Self(Arc::new(Shared { variants: Variants::default(), state: DeviceState::new(Arc::clone(&hal)), hal }))
     }
 
     /// Every device of every backend, best first: GPUs, other accelerators, then CPUs. The reference device is not
@@ -55,6 +56,12 @@ impl Device {
     /// Its name, capabilities and limits.
     pub fn info(&self) -> &DeviceInfo {
         self.state().info()
+    }
+
+    /// The backend's own device, beneath Falx's scheduling, tracing and memory limit. It is for a backend that builds
+    /// on another, and for `falx_testing::check_conformance`.
+    pub fn to_hal(&self) -> Arc<dyn falx_hal::Device> {
+        Arc::clone(&self.0.hal)
     }
 
     /// A number that no other device of this process has, or has had.

@@ -2,45 +2,15 @@
 
 use std::cmp::Reverse;
 use std::fmt::Write;
-use std::sync::{LazyLock, OnceLock};
+use std::sync::LazyLock;
 
-use falx_hal::Backend;
-
+use crate::config::config;
+use crate::registry::{BUILT_IN, sources};
 use crate::{Capabilities, Device, DeviceKind, Error, ErrorKind, Result};
 
-const REFERENCE: &str = "reference";
+pub(crate) const REFERENCE: &str = "reference";
 
-/// A backend, and its devices once they have been asked for.
-struct Source {
-    backend: Box<dyn Backend>,
-    devices: OnceLock<Result<Vec<Device>>>,
-}
-
-static SOURCES: LazyLock<Vec<Source>> = LazyLock::new(|| {
-    let backends: Vec<Box<dyn Backend>> = vec![
-        // Where two backends reach one GPU, the earlier is the default.
-        #[cfg(feature = "cuda")]
-        Box::new(falx_cuda::Cuda),
-        #[cfg(feature = "opencl")]
-        Box::new(falx_opencl::OpenCl),
-        #[cfg(feature = "cpu")]
-        Box::new(falx_cpu::Cpu),
-    ];
-    backends.into_iter().map(|backend| Source { backend, devices: OnceLock::new() }).collect()
-});
-
-impl Source {
-    /// Its devices, best first.
-    fn devices(&self) -> Result<&[Device], &Error> {
-        let load = || {
-            let found = self.backend.devices().map_err(|error| Error::from_hal(&error, self.backend.name()))?;
-            Ok(best_first(found.into_iter().map(Device::from_hal).collect()))
-        };
-        self.devices.get_or_init(load).as_deref()
-    }
-}
-
-fn best_first(mut devices: Vec<Device>) -> Vec<Device> {
+pub(crate) fn best_first(mut devices: Vec<Device>) -> Vec<Device> {
     devices.sort_by_key(|device| {
         let order = [DeviceKind::Gpu, DeviceKind::Accelerator, DeviceKind::Cpu];
         let rank = order.iter().position(|kind| *kind == device.info().kind).unwrap_or(order.len());
@@ -51,11 +21,11 @@ fn best_first(mut devices: Vec<Device>) -> Vec<Device> {
 }
 
 pub(crate) fn all() -> Vec<Device> {
-    best_first(SOURCES.iter().flat_map(|source| source.devices().unwrap_or_default()).cloned().collect())
+    best_first(sources().iter().flat_map(|source| source.devices().unwrap_or_default()).collect())
 }
 
 pub(crate) fn backends() -> Vec<crate::Backend> {
-    SOURCES.iter().map(|source| crate::Backend::new(source.backend.name(), source.devices())).collect()
+    sources().iter().map(|source| crate::Backend::new(&source.name, source.devices())).collect()
 }
 
 fn shared_reference() -> Option<Device> {
@@ -65,15 +35,15 @@ fn shared_reference() -> Option<Device> {
             _ => None,
         }
     });
-    DEVICE.clone()
+    config().allows(REFERENCE).then(|| DEVICE.clone()).flatten()
 }
 
 /// The best device that matches the selector, if any, and has the capabilities.
 pub(crate) fn select(selector: Option<&str>, capabilities: Capabilities) -> Result<Device> {
     // A mistyped setting would otherwise only hide the CPU device, and the work would go quietly to another.
     #[cfg(feature = "cpu")]
-    if selector.is_none() {
-        falx_cpu::Options::from_environment().map_err(|error| Error::from_hal(&error, falx_cpu::BACKEND))?;
+    if selector.is_none() && config().allows(falx_cpu::BACKEND) {
+        config().cpu_options().map_err(|error| Error::from_hal(&error, falx_cpu::BACKEND))?;
     }
     let candidates = match selector {
         Some(selector) => matching(&selector.trim().to_lowercase()),
@@ -98,8 +68,8 @@ fn matching(selector: &str) -> Vec<Device> {
     let mut devices: Vec<_> = if backend == REFERENCE {
         shared_reference().into_iter().collect()
     } else {
-        let named = SOURCES.iter().filter(|source| source.backend.name() == backend);
-        named.flat_map(|source| source.devices().unwrap_or_default()).cloned().collect()
+        let named = sources().into_iter().filter(|source| source.name == backend);
+        named.flat_map(|source| source.devices().unwrap_or_default()).collect()
     };
     if let Ok(index) = filter.parse::<usize>() {
         return devices.into_iter().nth(index).into_iter().collect();
@@ -112,8 +82,8 @@ fn matching(selector: &str) -> Vec<Device> {
 
 /// Every device with a selector for it, and every backend that has none with the reason.
 fn inventory() -> String {
-    let mut list = String::new();
-    for source in SOURCES.iter() {
+    let (mut list, sources) = (String::new(), sources());
+    for source in &sources {
         match source.devices() {
             Ok(devices) => devices.iter().enumerate().for_each(|(index, device)| {
                 let info = device.info();
@@ -124,6 +94,10 @@ fn inventory() -> String {
     }
     if let Some(device) = shared_reference() {
         let _ = write!(list, "\n  {REFERENCE}  {}", device.info().name);
+    }
+    let is_known = |name: &&String| BUILT_IN.contains(&name.as_str()) || sources.iter().any(|it| it.name == **name);
+    for name in config().backends.iter().flatten().filter(|name| !is_known(name)) {
+        let _ = write!(list, "\n  (none from {name}: `Config::backends` names it, but it has not been registered)");
     }
     if list.is_empty() {
         "Falx was built with no backend; turn one of its features on".into()

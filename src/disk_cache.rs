@@ -12,6 +12,8 @@ use std::time::SystemTime;
 
 use sha2::{Digest, Sha256};
 
+use crate::config::{Cache, config};
+
 const VARIABLE: &str = "FALX_CACHE";
 const MAX_BYTES: u64 = 256 << 20;
 const ENTRY: &str = "falx-kernel";
@@ -27,10 +29,12 @@ pub(crate) struct DiskCache {
 /// The cache of this process, unless it has been turned off.
 pub(crate) fn shared() -> Option<&'static DiskCache> {
     static CACHE: LazyLock<Option<DiskCache>> = LazyLock::new(|| {
-        let folder = match std::env::var_os(VARIABLE).filter(|it| !it.is_empty()) {
-            Some(setting) if setting == "off" => return None,
-            Some(folder) => std::path::absolute(folder).ok()?,
-            None => dirs::cache_dir()?.join("falx"),
+        let folder = match (&config().cache, config().variable(VARIABLE)) {
+            (Cache::Off, _) => return None,
+            (Cache::In(folder), _) => folder.clone(),
+            (Cache::Unset, Some(setting)) if setting == "off" => return None,
+            (Cache::Unset, Some(folder)) => std::path::absolute(folder).ok()?,
+            (Cache::Unset, None) => dirs::cache_dir()?.join("falx"),
         };
         Some(DiskCache { folder, max_bytes: MAX_BYTES })
     });

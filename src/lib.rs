@@ -23,6 +23,7 @@ mod backend;
 mod buffer;
 mod capture;
 mod command_group;
+mod config;
 mod device;
 mod discovery;
 mod disk_cache;
@@ -35,9 +36,12 @@ mod graph;
 mod grid;
 mod guard;
 mod kernel;
+#[cfg(any(feature = "cuda", feature = "opencl"))]
+mod native;
 mod queue;
 #[cfg(feature = "reference")]
 mod reference;
+mod registry;
 mod requirement;
 mod scope;
 mod shape;
@@ -46,6 +50,10 @@ mod view;
 #[doc(hidden)]
 #[path = "private.rs"]
 pub mod __private;
+#[cfg(feature = "cuda")]
+pub mod cuda;
+#[cfg(feature = "gl")]
+pub mod gl;
 #[cfg(feature = "opencl")]
 pub mod opencl;
 pub mod prelude;
@@ -56,6 +64,7 @@ pub use backend::Backend;
 pub use buffer::Buffer;
 pub use capture::{Capture, Lent};
 pub use command_group::CommandGroup;
+pub use config::{Config, configure};
 pub use device::Device;
 pub use element::Element;
 pub use error::{Error, ErrorKind, Result};
@@ -72,9 +81,12 @@ pub use kernel::{And, Combine, Max, Min, Or, Product, Reducer, Sum, Xor};
 pub use kernel::{Atomic, AtomicValue, Float, Group, Int, Item, LocalElement, NdItem, Scalar, SubGroup, math, order};
 pub use kernel::{AtomicAccessor, Launch, LaunchRange, Local, NdRange, ReducerAccessor, Specialized, specialize};
 pub use kernel::{Element, device, kernel, lambda};
+#[cfg(any(feature = "cuda", feature = "opencl"))]
+pub use native::Accessors;
 pub use queue::{Queue, QueueBuilder};
 #[cfg(feature = "reference")]
 pub use reference::ReferenceOptions;
+pub use registry::register;
 pub use requirement::Operand;
 pub use scope::{Scope, scope};
 pub use shape::{Bounds, Shape};
@@ -85,6 +97,10 @@ pub use view::View;
 #[doc = include_str!("../docs/from-sycl.md")]
 #[doc = include_str!("../docs/graphs.md")]
 struct BufferPages;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/embedding.md")]
+struct EmbeddingPage;
 
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]

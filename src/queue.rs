@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use crate::config::config;
 use crate::executor::QueueState;
 use crate::graph::Recorder;
 use crate::{
@@ -187,7 +188,7 @@ impl QueueBuilder {
         let device = match self.device {
             Some(device) if device.info().capabilities.contains(needed) => device,
             Some(device) => return Err(discovery::lacks(&device, needed)),
-            None => match std::env::var_os(DEVICE_VARIABLE).filter(|selector| !selector.is_empty()) {
+            None => match config().variable(DEVICE_VARIABLE) {
                 Some(selector) => discovery::select(Some(&selector.to_string_lossy()), needed)
                     .map_err(|error| Error::new(error.kind(), format!("{DEVICE_VARIABLE}: {error}")))?,
                 None => discovery::select(None, needed)?,

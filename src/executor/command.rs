@@ -5,7 +5,7 @@ use std::sync::Arc;
 use falx_hal::{self as hal, Device as _};
 
 use super::context::Context;
-use super::{HostAddress, Script};
+use super::{HostAddress, NativeBody, Script};
 use crate::{Device, Error, Result};
 
 /// A kernel built for one device.
@@ -138,12 +138,18 @@ pub(crate) enum Work<'a> {
     Fill(&'a [u8]),
     UpdateHost,
     Task(TaskBody),
+    #[cfg_attr(not(any(feature = "cuda", feature = "opencl")), expect(dead_code, reason = "only those have handles"))]
+    Native(NativeBody),
     /// Its operands are the script's requirements.
     Replay(&'a Arc<Script>),
 }
 
 impl Work<'_> {
     pub(super) fn is_on_device(&self) -> bool {
+        self.is_in_lane() || matches!(self, Self::Native(_))
+    }
+
+    pub(super) fn is_in_lane(&self) -> bool {
         matches!(self, Self::Kernel(..) | Self::Copy | Self::Fill(_) | Self::Replay(_))
     }
 
@@ -164,6 +170,7 @@ impl Work<'_> {
             Self::Fill(_) => "fill",
             Self::UpdateHost => "update_host",
             Self::Task(_) => "host task",
+            Self::Native(_) => "native task",
             Self::Replay(_) => "replay",
         }
     }
@@ -173,6 +180,7 @@ impl Work<'_> {
         match self {
             Self::Kernel(list, _) => format!("kernel `{}`", list.name),
             Self::Task(_) => "a host task".into(),
+            Self::Native(_) => "a native task".into(),
             other => format!("`{}`", other.name()),
         }
     }

@@ -8,9 +8,11 @@ use falx_hal::trace::__private::{Traced, Tracer};
 use falx_hal::{self as hal, Capabilities, Device};
 
 use super::HostAddress;
+use super::budget::Budget;
 use super::lane::LaneHandle;
 use super::outcome::Failure;
 use super::state::Locked;
+use super::stream::Stream;
 use super::sync::{self, Mutex};
 use crate::trace::tools::tools;
 use crate::{Error, ErrorKind, Result};
@@ -24,6 +26,8 @@ pub(crate) struct DeviceState {
     pub(super) context: Arc<Context>,
     /// Carries transfers, so that they can run beside kernels. A device that works in place has none.
     pub(super) transfers: OnceLock<LaneHandle>,
+    /// Those that no native task is using.
+    pub(super) native_streams: Mutex<Vec<Stream>>,
 }
 
 impl DeviceState {
@@ -32,8 +36,9 @@ impl DeviceState {
         let (id, info) = (NEXT_ID.fetch_add(1, Ordering::Relaxed), hal.info().clone());
         let hal = Traced::new(hal);
         let _tools = tools().watch(id, &hal);
-        let context = Context { id, info, hal, lost: OnceLock::new(), pool: Mutex::default(), _tools };
-        Self { context: Arc::new(context), transfers: OnceLock::new() }
+        let context =
+            Context { id, info, hal, lost: OnceLock::new(), pool: Mutex::default(), budget: Budget::new(), _tools };
+        Self { context: Arc::new(context), transfers: OnceLock::new(), native_streams: Mutex::default() }
     }
 
     pub fn id(&self) -> u64 {
@@ -64,6 +69,7 @@ pub(super) struct Context {
     /// Set, under the executor's lock, when the device is lost.
     pub lost: OnceLock<Failure>,
     pool: Mutex<Pool>,
+    budget: Budget,
     /// The tracers that `FALX_TRACE` has put on the device.
     _tools: Vec<Tracer>,
 }
@@ -104,7 +110,8 @@ impl Context {
     /// Memory of the device's own, from the pool if it has some of about the size.
     pub fn allocate(self: &Arc<Self>, bytes: usize) -> Result<DeviceMemory> {
         self.check_size(bytes)?;
-        let memory = |handle, size| DeviceMemory { context: Arc::clone(self), handle, offset: 0, pooled: Some(size) };
+        let memory =
+            |handle, size| DeviceMemory { context: Arc::clone(self), handle, offset: 0, size, is_import: false };
         let mut pool = sync::lock(&self.pool);
         let fit = pool.idle.iter().rposition(|&(size, _)| size >= bytes && size - bytes <= bytes / 16);
         if let Some((size, handle)) = fit.and_then(|index| pool.idle.remove(index)) {
@@ -112,18 +119,26 @@ impl Context {
             return Ok(memory(handle, size));
         }
         drop(pool);
-        // SAFETY: the size is within the device's limit, and nothing asks for no bytes.
-        let allocate = || self.call(|hal| unsafe { hal.allocate(&hal::Allocate::new(bytes)) });
-        let handle = match allocate() {
+        let handle = self.making_room(|| {
+            self.budget.take(bytes, &self.info.name)?;
+            // SAFETY: the size is within the device's limit, and nothing asks for no bytes.
+            let allocated = self.call(|hal| unsafe { hal.allocate(&hal::Allocate::new(bytes)) });
+            allocated.inspect_err(|_| self.budget.give_back(bytes))
+        })?;
+        Ok(memory(handle, bytes))
+    }
+
+    /// If the attempt finds no room, frees what can be freed and makes it again.
+    fn making_room<R>(&self, attempt: impl Fn() -> Result<R>) -> Result<R> {
+        match attempt() {
             Err(error) if error.kind() == ErrorKind::OutOfMemory => {
                 // Buffers that were dropped give their memory back as their last commands end.
                 Locked::new().drain_device(self.id);
                 self.trim(0);
-                allocate()
+                attempt()
             }
             result => result,
-        }?;
-        Ok(memory(handle, bytes))
+        }
     }
 
     /// Lets the device work on host memory in place.
@@ -134,10 +149,11 @@ impl Context {
     pub unsafe fn import(self: &Arc<Self>, start: HostAddress, bytes: usize) -> Result<DeviceMemory> {
         let offset = start.0.addr() % self.info.limits.import_alignment;
         self.check_size(bytes + offset)?;
+        self.making_room(|| self.budget.take(bytes, &self.info.name))?;
         let range = hal::HostRange::new(start.0.wrapping_sub(offset), bytes + offset);
         // SAFETY: the caller keeps the bytes valid, and no command names those before them.
-        let handle = self.call(|hal| unsafe { hal.import(&range) })?;
-        Ok(DeviceMemory { context: Arc::clone(self), handle, offset, pooled: None })
+        let handle = self.call(|hal| unsafe { hal.import(&range) }).inspect_err(|_| self.budget.give_back(bytes))?;
+        Ok(DeviceMemory { context: Arc::clone(self), handle, offset, size: bytes, is_import: true })
     }
 
     /// Frees the oldest idle allocations, until at most `bytes` are left.
@@ -149,8 +165,17 @@ impl Context {
             pool.bytes -= size;
             drop(pool);
             // SAFETY: memory enters the pool only after its last command has ended.
-            unsafe { self.hal.release_memory(handle) }
+            unsafe { self.release(handle, size) }
         }
+    }
+
+    /// # Safety
+    ///
+    /// No unfinished command names the memory, and nothing uses it again.
+    unsafe fn release(&self, handle: hal::Memory, size: usize) {
+        // SAFETY: the caller's promise.
+        unsafe { self.hal.release_memory(handle) };
+        self.budget.give_back(size);
     }
 }
 
@@ -166,24 +191,23 @@ pub(super) struct DeviceMemory {
     pub handle: hal::Memory,
     /// Bytes from the start of the handle's memory to those that were asked for.
     pub offset: usize,
-    /// The size of an allocation.
-    pooled: Option<usize>,
+    /// What it counts for in the pool and in the budget.
+    size: usize,
+    is_import: bool,
 }
 
 impl Drop for DeviceMemory {
     fn drop(&mut self) {
         let room = POOL_BYTES.min(self.context.info.limits.memory_bytes / 4);
-        match self.pooled {
-            Some(size) if size as u64 <= room && self.context.lost.get().is_none() => {
-                let mut pool = sync::lock(&self.context.pool);
-                pool.idle.push_back((size, self.handle));
-                pool.bytes += size;
-                drop(pool);
-                self.context.trim(room);
-            }
+        if self.is_import || self.size as u64 > room || self.context.lost.get().is_some() {
             // SAFETY: no unfinished command names the memory.
-            _ => unsafe { self.context.hal.release_memory(self.handle) },
+            return unsafe { self.context.release(self.handle, self.size) };
         }
+        let mut pool = sync::lock(&self.context.pool);
+        pool.idle.push_back((self.size, self.handle));
+        pool.bytes += self.size;
+        drop(pool);
+        self.context.trim(room);
     }
 }
 

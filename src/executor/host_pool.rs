@@ -1,12 +1,14 @@
 //! The threads that run host tasks. The pool grows while every thread is busy, and shrinks when they idle.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 use std::time::Instant;
 
 use falx_scheduler::CommandId;
 
 use super::HostAddress;
 use super::command::TaskBody;
+use super::context::Context;
 use super::deadlock::Owner;
 use super::outcome::Failure;
 use super::state::{Locked, State, runtime};
@@ -22,6 +24,8 @@ pub(super) struct Task {
     pub operands: Vec<HostAddress>,
     /// When it was submitted, by [`Profile::now`].
     pub submitted: u64,
+    /// The device that has its operands, if they are not on the host.
+    pub context: Option<Arc<Context>>,
 }
 
 pub(super) enum HostJob {
@@ -144,7 +148,7 @@ fn run(state: &mut Locked, job: HostJob) {
             state.unlocked(|| job.run());
             state.complete_transfer(job.transfer, Ok(()));
         }
-        HostJob::Task { command, task: Task { body, operands, submitted }, skip } => {
+        HostJob::Task { command, task: Task { body, operands, submitted, context }, skip } => {
             state.owners.insert(command, Owner::Thread(thread::current().id()));
             let timeline = state.timeline.filter(|_| !skip);
             let (result, profile) = state.unlocked(|| {
@@ -158,7 +162,13 @@ fn run(state: &mut Locked, job: HostJob) {
                 (result, profile)
             });
             let panicked = |message| Err(Error::new(ErrorKind::Panic, format!("a host task panicked: {message}")));
-            state.complete(command, result.unwrap_or_else(panicked).map_err(Failure::new), Some(profile));
+            let mut result = result.unwrap_or_else(panicked).map_err(Failure::new);
+            if let Some(context) = context {
+                // A loss may already have poisoned what the task wrote, so it cannot count as a success.
+                result = result.and(context.lost.get().cloned().map_or(Ok(()), Err));
+                state.discard(context);
+            }
+            state.complete(command, result, Some(profile));
         }
     }
 }

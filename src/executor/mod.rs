@@ -9,6 +9,7 @@
 //! Host tasks, and transfers between two host memories, run on a pool of their own.
 
 mod activity;
+mod budget;
 mod claim;
 mod command;
 mod context;
@@ -21,6 +22,7 @@ mod interleavings;
 mod issuer;
 mod job;
 mod lane;
+mod native;
 mod observer;
 mod outcome;
 mod placement;
@@ -44,9 +46,13 @@ pub(crate) use claim::Claim;
 pub(crate) use command::{Dispatch, DispatchArgument, LaunchList, Program, Report, Slot, Work};
 pub(crate) use context::DeviceState;
 pub(crate) use host_memory::{HostAddress, HostMemory};
+pub(crate) use native::NativeBody;
+#[cfg(any(feature = "cuda", feature = "opencl"))]
+pub(crate) use native::NativePlace;
 pub(crate) use outcome::Outcome;
 pub(crate) use queue::QueueState;
 pub(crate) use recorded::{forget_recorded, note_recorded};
 pub(crate) use script::Script;
 pub(crate) use storage::{Destination, Handle, Origin, Storage};
 pub(crate) use submit::check_operands;
+pub(crate) use sync::shielded;

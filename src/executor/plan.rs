@@ -67,7 +67,7 @@ impl Plan {
                 }
             }
             Work::Replay(script) => self.write_replay(job, script, lane),
-            Work::UpdateHost | Work::Task(_) => unreachable!("work for the host has no job"),
+            Work::UpdateHost | Work::Task(_) | Work::Native(_) => unreachable!("work for the host has no job"),
         }
     }
 

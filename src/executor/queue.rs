@@ -27,7 +27,7 @@ impl QueueState {
     pub fn new(device: &Device, in_order: bool, profiling: bool) -> Result<Self> {
         let state = device.state();
         if !state.context.works_in_place() && state.transfers.get().is_none() {
-            let _ = state.transfers.set(LaneHandle::new(Stream::for_transfers(&state.context)?));
+            let _ = state.transfers.set(LaneHandle::new(Stream::without_kernels(&state.context)?));
         }
         let lane = LaneHandle::new(Stream::for_commands(&state.context, profiling)?);
         Ok(Self { lane, device: device.clone(), in_order, profiling })

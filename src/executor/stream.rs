@@ -84,7 +84,8 @@ impl Stream {
         Ok(Self { context: Arc::clone(context), handle, profiling, timestamps, ring, early_failures: Mutex::default() })
     }
 
-    pub fn for_transfers(context: &Arc<Context>) -> Result<Self> {
+    /// A stream for transfers, or for native tasks.
+    pub fn without_kernels(context: &Arc<Context>) -> Result<Self> {
         Self::new(context, false, None)
     }
 

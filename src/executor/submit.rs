@@ -48,7 +48,7 @@ impl QueueState {
         }
         let depends_on: Vec<CommandId> = depends_on.iter().map(|event| event.outcome().command).collect();
         let after = state.lanes[lane.0].members.last.filter(|_| self.in_order);
-        let request = Request::new(work.is_on_device().then_some(lane), &plan.accesses);
+        let request = Request::new(work.is_in_lane().then_some(lane), &plan.accesses);
         let command = state.scheduler.submit(Request { after, depends_on: &depends_on, inherited, ..request });
         if state.observer.is_some() {
             let (device, in_order) =
@@ -66,8 +66,9 @@ impl QueueState {
                 let address =
                     |place: &Place| if let Place::Host(start) = *place { start } else { HostAddress::NOWHERE };
                 let operands = plan.places[..operands.len()].iter().map(address).collect();
-                Pending::Task(Task { body, operands, submitted: Profile::now() })
+                Pending::Task(Task { body, operands, submitted: Profile::now(), context: None })
             }
+            Work::Native(body) => Pending::Task(Task::native(body, &self.device, &plan.places[..operands.len()])),
             work => {
                 let mut job = state.new_job(is_in_callback());
                 job.subject = Some(Subject::Command(command));

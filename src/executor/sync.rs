@@ -50,7 +50,7 @@ pub(super) fn spawn(name: &str, body: impl FnOnce() + Send + 'static) -> io::Res
 }
 
 /// Runs code that may be the user's. If it panics, gives the panic's message.
-pub(super) fn shielded<R>(body: impl FnOnce() -> R) -> Result<R, String> {
+pub(crate) fn shielded<R>(body: impl FnOnce() -> R) -> Result<R, String> {
     catch_unwind(AssertUnwindSafe(body)).map_err(|payload| {
         let text = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
         let message = text.unwrap_or("its payload is not a string").to_owned();

@@ -16,7 +16,8 @@ static SHUFFLED: LazyLock<Device> =
 ///
 /// One of the others is a reference device that shuffles its work-items, so a result that depends on their order
 /// shows on a machine with no driver too. A device that lacks a capability that the closure needs, such as `f64`, is
-/// passed over with a note on standard error. Inside `proptest!`, `?` turns a mismatch into a failure that shrinks.
+/// passed over with a warning, which goes to standard error if no logger takes it. Inside `proptest!`, `?` turns a
+/// mismatch into a failure that shrinks.
 ///
 /// # Errors
 ///
@@ -31,7 +32,7 @@ pub fn compare<R: Compare>(
     check(&expected, result_on(&SHUFFLED, &mut run), &shuffled, tolerance)?;
     for device in Device::all() {
         match result_on(&device, &mut run) {
-            Err(error) if error.kind() == ErrorKind::Unsupported => eprintln!("falx-testing: passed over: {error}"),
+            Err(error) if error.kind() == ErrorKind::Unsupported => pass_over(&error),
             found => check(&expected, found, &device.to_string(), tolerance)?,
         }
     }
@@ -53,6 +54,15 @@ pub fn compare_on<R: Compare>(
         check(&expected, result_on(device, &mut run), &format!("{device}, which is `devices[{index}]`"), tolerance)?;
     }
     Ok(expected)
+}
+
+/// Few tests have a logger, and a device must not go unchecked in silence.
+fn pass_over(reason: &falx::Error) {
+    if log::log_enabled!(log::Level::Warn) {
+        log::warn!("passed over: {reason}");
+    } else {
+        eprintln!("falx-testing: passed over: {reason}");
+    }
 }
 
 fn reference_result<R>(run: &mut impl FnMut(&Queue) -> falx::Result<R>) -> Result<R, Mismatch> {

@@ -43,17 +43,31 @@ impl Options {
     ///
     /// [`Error::Unavailable`], which names the variable and what it may be.
     pub fn from_environment() -> Result<Self> {
-        let read = |name, is_valid: fn(&usize) -> bool| {
+        Self::default().or_environment()
+    }
+
+    /// These settings, with the environment's for those that are unset.
+    ///
+    /// # Errors
+    ///
+    /// As for [`from_environment`](Self::from_environment).
+    pub fn or_environment(self) -> Result<Self> {
+        let read = |given: Option<usize>, name, is_valid: fn(&usize) -> bool| {
             let text = std::env::var_os(name).unwrap_or_default().to_string_lossy().trim().to_owned();
-            if text.is_empty() { Ok(None) } else { text.parse().ok().filter(is_valid).map(Some).ok_or(text) }
+            if given.is_some() || text.is_empty() {
+                Ok(given)
+            } else {
+                text.parse().ok().filter(is_valid).map(Some).ok_or(text)
+            }
         };
         Ok(Self {
-            threads: read(THREADS, are_threads).map_err(|text| bad_threads(THREADS, text))?,
-            lanes: read(LANES, are_lanes).map_err(|text| bad_lanes(LANES, text))?,
+            threads: read(self.threads, THREADS, are_threads).map_err(|text| bad_threads(THREADS, text))?,
+            lanes: read(self.lanes, LANES, are_lanes).map_err(|text| bad_lanes(LANES, text))?,
         })
     }
 
-    pub(crate) fn check(&self) -> Result<()> {
+    /// Refuses a setting that is out of range.
+    pub fn check(&self) -> Result<()> {
         match (self.threads, self.lanes) {
             (Some(count), _) if !are_threads(&count) => Err(bad_threads("`threads`", count)),
             (_, Some(count)) if !are_lanes(&count) => Err(bad_lanes("`lanes`", count)),

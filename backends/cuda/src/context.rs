@@ -36,6 +36,10 @@ impl Context {
         Ok(Self { raw: Handle(raw), is_lost: RwLock::new(false) })
     }
 
+    pub fn raw(&self) -> CUcontext {
+        self.raw.0
+    }
+
     /// Makes it current for `work`. A thread that had another has that again afterwards.
     pub fn enter<R>(&self, work: impl FnOnce() -> Result<R>) -> Result<R> {
         let mut outer = null_mut();

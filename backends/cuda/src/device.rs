@@ -55,7 +55,7 @@ fn into_handle<T>(value: T) -> u64 {
 /// # Safety
 ///
 /// The handle came from [`into_handle`] for this type, and is not released during `'a`.
-unsafe fn behind<'a, T>(handle: u64) -> &'a T {
+pub(crate) unsafe fn behind<'a, T>(handle: u64) -> &'a T {
     // SAFETY: the caller's promise.
     unsafe { &*std::ptr::with_exposed_provenance(handle as usize) }
 }

@@ -8,6 +8,7 @@ mod event;
 mod feeder;
 mod fill;
 mod info;
+pub mod native;
 mod nvrtc;
 mod pinned;
 mod pipeline;

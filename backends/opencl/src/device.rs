@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use falx_hal::{
     Allocate, Build, Built, Capabilities, Copy, CreateStream, Device, DeviceInfo, Error, Event, Fill, HostRange,
-    Launch, Location, Memory, Program, Result, Stream, Submission, Timestamps,
+    Launch, Memory, Program, Result, Stream, Submission, Timestamps,
 };
 use opencl3::command_queue::CL_QUEUE_PROFILING_ENABLE;
 use opencl3::context::Context;
@@ -22,7 +22,7 @@ use crate::transfer::{self, Place, Region};
 
 pub(crate) struct OpenClDevice {
     native: opencl3::device::Device,
-    description: Description,
+    pub description: Description,
     context: OnceLock<Context>,
 }
 
@@ -31,12 +31,17 @@ impl OpenClDevice {
         Self { native: opencl3::device::Device::new(id), description, context: OnceLock::new() }
     }
 
+    /// A device in a context that has been made for it, and lists it alone.
+    pub fn in_context(context: Context, description: Description) -> Self {
+        Self { native: opencl3::device::Device::new(context.default_device()), description, context: context.into() }
+    }
+
     pub fn native(&self) -> opencl3::device::Device {
         self.native
     }
 
     /// Made at the first need, so that listing devices stays cheap.
-    fn context(&self) -> Result<&Context> {
+    pub fn context(&self) -> Result<&Context> {
         if let Some(context) = self.context.get() {
             return Ok(context);
         }
@@ -125,11 +130,8 @@ unsafe impl Device for OpenClDevice {
     unsafe fn copy(&self, submission: &Submission, copy: &Copy) -> Result<Option<Event>> {
         let _visit = Visit::begin();
         let sides = [copy.from, copy.to].map(|side| {
-            let place = match side.location {
-                Location::Host(start) => Place::Host(start),
-                // SAFETY: the handle is this device's, and alive.
-                Location::Device(memory) => Place::Device(unsafe { Buffer::of(memory) }.raw),
-            };
+            // SAFETY: a handle is this device's, and alive.
+            let place = unsafe { Place::of(side.location) };
             Region { place, offset: side.offset, pitch: side.pitch }
         });
         let mut steps = Steps::begin(submission)?;

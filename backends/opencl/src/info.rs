@@ -15,6 +15,7 @@ const SINGLE_FP_ATOMIC_CAPABILITIES: u32 = 0x4231;
 const DOUBLE_FP_ATOMIC_CAPABILITIES: u32 = 0x4232;
 const GLOBAL_AND_LOCAL_ADD: u64 = 1 << 1 | 1 << 17;
 
+#[derive(Clone)]
 pub(crate) struct Description {
     pub info: DeviceInfo,
     pub compiler: Compiler,

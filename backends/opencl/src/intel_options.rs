@@ -6,11 +6,15 @@
 //! once, as the process makes its first context.
 
 use std::ffi::OsString;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use falx_hal::{DeviceInfo, DeviceKind};
+use falx_hal::{DeviceInfo, DeviceKind, Error, Result};
 
 const VARIABLE: &str = "CL_CONFIG_LLVM_OPTIONS";
 const OPTION: &str = "-disable-x86-scalar-to-vector";
+
+/// Whether Falx has had to set the variable, which may then hold the option and yet have come too late.
+static WAS_MISSING: AtomicBool = AtomicBool::new(false);
 
 /// Earlier releases lack the pass, and an option that the runtime does not know ends the process.
 fn is_affected(info: &DeviceInfo) -> bool {
@@ -33,9 +37,25 @@ fn wanted(info: &DeviceInfo) -> Option<OsString> {
 /// Runs a call that makes a context on the device.
 pub(crate) fn making_a_context<R>(info: &DeviceInfo, call: impl FnOnce() -> R) -> R {
     match wanted(info) {
-        Some(value) => with_variable(value, call),
+        Some(value) => {
+            WAS_MISSING.store(true, Relaxed);
+            with_variable(value, call)
+        }
         None => call(),
     }
+}
+
+/// Refuses a context that someone else made, unless the pass is known to be off. That Falx has made a context too
+/// shows nothing, since it may not have been the first.
+pub(crate) fn check_foreign_context(info: &DeviceInfo) -> Result<()> {
+    if is_affected(info) && (wanted(info).is_some() || WAS_MISSING.load(Relaxed)) {
+        return Err(Error::Unsupported(format!(
+            "Intel's runtime {} computes wrong results in a context that was made without `{OPTION}`; start the \
+             program with {VARIABLE}={OPTION}",
+            info.driver_version
+        )));
+    }
+    Ok(())
 }
 
 /// `setenv` may free the list of variables under a thread that is reading it. So for the length of the call the process

@@ -17,14 +17,19 @@ pub(crate) struct Buffer {
 }
 
 impl Buffer {
+    /// Takes over one reference.
+    pub fn owning(raw: cl_mem) -> Self {
+        static SERIALS: AtomicU64 = AtomicU64::new(0);
+        Self { raw, serial: SERIALS.fetch_add(1, Ordering::Relaxed) }
+    }
+
     /// # Safety
     ///
     /// `host` is as `flags` require.
     unsafe fn create(context: &Context, flags: cl_mem_flags, bytes: usize, host: *mut u8) -> Result<Self> {
-        static SERIALS: AtomicU64 = AtomicU64::new(0);
         // SAFETY: the context is alive, and the caller vouches for `host`.
         let raw = unsafe { cl3::memory::create_buffer(context.get(), CL_MEM_READ_WRITE | flags, bytes, host.cast()) };
-        Ok(Self { raw: raw.map_err(failed("clCreateBuffer"))?, serial: SERIALS.fetch_add(1, Ordering::Relaxed) })
+        raw.map(Self::owning).map_err(failed("clCreateBuffer"))
     }
 
     pub fn allocate(context: &Context, bytes: usize) -> Result<Self> {

@@ -2,7 +2,7 @@
 
 use std::ptr::null;
 
-use falx_hal::{Error, Result};
+use falx_hal::{Error, Location, Result};
 use opencl3::context::Context;
 use opencl3::types::{CL_NON_BLOCKING, cl_mem};
 
@@ -13,6 +13,19 @@ use crate::stream::Steps;
 pub(crate) enum Place {
     Host(*mut u8),
     Device(cl_mem),
+}
+
+impl Place {
+    /// # Safety
+    ///
+    /// A memory is an OpenCL device's, and alive.
+    pub unsafe fn of(location: Location) -> Self {
+        match location {
+            Location::Host(start) => Self::Host(start),
+            // SAFETY: the caller's promise.
+            Location::Device(memory) => Self::Device(unsafe { Buffer::of(memory) }.raw),
+        }
+    }
 }
 
 /// One side of a copy.

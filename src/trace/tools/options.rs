@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 use super::output::warn;
+use crate::config::config;
 
 const VARIABLE: &str = "FALX_TRACE";
 const WORDS: &str = "summary, calls, native, timeline=FILE, graph=FILE and kernels=DIR";
@@ -27,7 +28,7 @@ pub(super) struct Options {
 
 impl Options {
     pub fn from_environment() -> Self {
-        match std::env::var_os(VARIABLE).unwrap_or_default().to_str() {
+        match config().variable(VARIABLE).unwrap_or_default().to_str() {
             Some(list) => Self::parse(list, |problem| warn(format_args!("{problem}"))),
             None => {
                 warn(format_args!("it is not valid Unicode, so nothing is traced"));

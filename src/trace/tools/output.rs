@@ -1,4 +1,4 @@
-//! Where a tool writes. A failure is one warning, and then the tool is silent.
+//! Where a tool writes. A failure silences the tool, and is one warning.
 
 use std::fmt;
 use std::fs::File;
@@ -6,10 +6,14 @@ use std::io::{self, BufWriter, Write};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::options::Destination;
+use crate::executor::shielded;
 
-/// Goes straight to standard error, since the program may have no logger.
+/// Whoever set `FALX_TRACE` must hear of a mistake, so a warning that no logger takes goes to standard error.
 pub(crate) fn warn(problem: fmt::Arguments<'_>) {
-    let _ = io::stderr().write_all(format!("falx: FALX_TRACE: {problem}\n").as_bytes());
+    let logged = shielded(|| log::log_enabled!(log::Level::Warn).then(|| log::warn!("FALX_TRACE: {problem}")));
+    if logged != Ok(Some(())) {
+        let _ = io::stderr().write_all(format!("falx: FALX_TRACE: {problem}\n").as_bytes());
+    }
 }
 
 pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -19,7 +23,7 @@ pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 pub(super) struct Output {
     /// What warnings call it.
     name: String,
-    writer: Mutex<Option<Box<dyn Write + Send>>>,
+    writer: Mutex<Option<io::Result<Box<dyn Write + Send>>>>,
 }
 
 impl Output {
@@ -34,23 +38,25 @@ impl Output {
                 }
             },
         };
-        Some(Self { name, writer: Mutex::new(Some(writer)) })
+        Some(Self { name, writer: Mutex::new(Some(Ok(writer))) })
     }
 
-    /// Writes the text in one piece.
+    /// Writes the text in one piece. The executor's lock may be held, so a failure is kept from the logger until the
+    /// close.
     pub fn write(&self, text: fmt::Arguments<'_>) {
         let (text, mut writer) = (text.to_string(), lock(&self.writer));
-        if let Some(Err(error)) = writer.as_mut().map(|writer| writer.write_all(text.as_bytes())) {
-            *writer = None;
-            warn(format_args!("cannot write {}: {error}", self.name));
+        if let Some(Ok(open)) = &mut *writer
+            && let Err(error) = open.write_all(text.as_bytes())
+        {
+            *writer = Some(Err(error));
         }
     }
 
     /// Writes the last text. What other threads write afterwards is dropped.
     pub fn close(&self, last: &str) {
-        if let Some(mut writer) = lock(&self.writer).take()
-            && let Err(error) = writer.write_all(last.as_bytes()).and_then(|()| writer.flush())
-        {
+        let writer = lock(&self.writer).take();
+        let end = |mut open: Box<dyn Write + Send>| open.write_all(last.as_bytes()).and_then(|()| open.flush());
+        if let Some(Err(error)) = writer.map(|writer| writer.and_then(end)) {
             warn(format_args!("cannot write {}: {error}", self.name));
         }
     }

@@ -1,21 +1,9 @@
-//! What only OpenCL devices have: Intel's own tracer, which shows the driver's calls beneath Falx's.
-//!
-//! ```no_run
-//! use falx::opencl::{FunctionId, Tracer};
-//!
-//! let device = falx::Device::find("opencl:intel")?;
-//! let tracer = Tracer::new(&device, |call| println!("{:?} {}", call.site(), call.name()))?;
-//! tracer.set_tracing_point(FunctionId::SET_KERNEL_ARG, true)?;
-//! tracer.enable()?;
-//! # Ok::<(), falx::Error>(())
-//! ```
+//! Intel's own tracer, with Falx's devices and errors.
 
 use std::fmt;
 
-use falx_opencl::tracing::{self, TracerError};
-pub use falx_opencl::tracing::{Argument, Call, FunctionId};
+use falx_opencl::tracing::{self, Call, FunctionId, TracerError};
 
-pub use crate::trace::Site;
 use crate::{Device, Error, ErrorKind, Result};
 
 /// A handle of Intel's tracing extension. It starts off, with no point set. Dropping it disables it.
@@ -24,6 +12,16 @@ use crate::{Device, Error, ErrorKind, Result};
 /// is not traced, and a panic there is caught and logged. Outside a callback, [`enable`](Self::enable),
 /// [`disable`](Self::disable), [`is_enabled`](Self::is_enabled) and the destructor wait until the driver has no traced
 /// call in flight.
+///
+/// ```no_run
+/// use falx::opencl::{FunctionId, Tracer};
+///
+/// let device = falx::Device::find("opencl:intel")?;
+/// let tracer = Tracer::new(&device, |call| println!("{:?} {}", call.site(), call.name()))?;
+/// tracer.set_tracing_point(FunctionId::SET_KERNEL_ARG, true)?;
+/// tracer.enable()?;
+/// # Ok::<(), falx::Error>(())
+/// ```
 #[must_use = "dropping a tracer disables it"]
 pub struct Tracer {
     native: tracing::Tracer,

@@ -1,0 +1,66 @@
+//! The driver's own handles, going out to other code and coming in from it.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use cl3::context::CL_CONTEXT_DEVICES;
+use falx_hal::{Device, Error, Memory, Result, Stream};
+use opencl3::context::Context;
+use opencl3::platform::Platform;
+use opencl3::types::{cl_command_queue, cl_context, cl_device_id, cl_mem};
+
+use crate::device::OpenClDevice;
+use crate::error::failed;
+use crate::exit::{self, Visit};
+use crate::memory::Buffer;
+use crate::{info, intel_options, stream};
+
+pub(crate) fn downcast(device: &dyn Device) -> Result<&OpenClDevice> {
+    (device as &dyn Any).downcast_ref().ok_or_else(|| Error::Unsupported("this is not an OpenCL device".into()))
+}
+
+/// Runs code that calls the driver itself, with the handles of a device and of one of its streams.
+pub fn enter<R>(
+    device: &dyn Device,
+    stream: Stream,
+    work: impl FnOnce(cl_context, cl_device_id, cl_command_queue) -> R,
+) -> Result<R> {
+    let (device, _visit) = (downcast(device)?, Visit::begin());
+    Ok(work(device.context()?.get(), device.native().id(), stream::queue(stream)))
+}
+
+/// The object behind a memory.
+///
+/// # Safety
+///
+/// The memory is an OpenCL device's, and alive.
+pub unsafe fn memory(memory: Memory) -> cl_mem {
+    // SAFETY: the caller's promise.
+    unsafe { Buffer::of(memory) }.raw
+}
+
+/// The devices of a context.
+///
+/// # Safety
+///
+/// The context is alive.
+pub unsafe fn devices_of(context: cl_context) -> Result<Vec<cl_device_id>> {
+    let ids = cl3::context::get_context_info(context, CL_CONTEXT_DEVICES).map_err(failed("clGetContextInfo"))?;
+    Ok(ids.to_vec_intptr().into_iter().map(|id| id as cl_device_id).collect())
+}
+
+/// A device that works in someone else's context, which it retains.
+///
+/// # Safety
+///
+/// The context is alive, and the device is one of its own.
+pub unsafe fn adopt(context: cl_context, id: cl_device_id) -> Result<Arc<dyn Device>> {
+    let _alone = crate::starting();
+    let platform = opencl3::device::Device::new(id).platform().map_err(failed("clGetDeviceInfo"))?;
+    let description = info::describe(Platform::new(platform), id).map_err(Error::Unsupported)?;
+    intel_options::check_foreign_context(&description.info)?;
+    // SAFETY: the caller's promise. The `Context` gives this reference back.
+    unsafe { cl3::context::retain_context(context) }.map_err(failed("clRetainContext"))?;
+    exit::get_ahead_of_the_driver();
+    Ok(Arc::new(OpenClDevice::in_context(Context::new(context, &[id]), description)))
+}

@@ -1,0 +1,175 @@
+//! Putting a buffer's contents into an OpenGL buffer. It needs the `gl` feature.
+//!
+//! Where an OpenCL driver has `cl_khr_gl_sharing` the data stays on the device. On every other device it is copied
+//! through the host. **The shared path has not been run**, since no driver at hand has the extension.
+
+mod functions;
+
+use std::ffi::{CStr, c_void};
+use std::fmt;
+use std::sync::Arc;
+
+use falx_hal::{Location, Side};
+use falx_opencl::gl::SharedBuffer;
+
+use self::functions::Functions;
+use crate::executor::Claim;
+use crate::requirement::Requirement;
+use crate::{Device, Element, Error, Operand, Queue, ReadOnly, Result, native};
+
+/// `CL_GL_CONTEXT_KHR`.
+const CONTEXT_PROPERTY: isize = 0x2008;
+
+/// The way from a device to one OpenGL context. It stays on the thread that made it.
+///
+/// ```no_run
+/// # use falx::prelude::*;
+/// # fn get_proc_address(_: &std::ffi::CStr) -> *const std::ffi::c_void { std::ptr::null() }
+/// # let vertex_buffer = 1;
+/// // SAFETY: the window's context is current, and this is its loader.
+/// let bridge = unsafe { falx::gl::Bridge::new(Queue::new()?.device(), get_proc_address) }?;
+/// let (queue, points) = (Queue::on(bridge.device())?, Buffer::<[f32; 4]>::new(1000));
+/// queue.fill(&points, [0.0, 0.0, 0.0, 1.0])?;
+/// // SAFETY: the context is still current, and no other uses the buffer.
+/// unsafe { bridge.write(&points, vertex_buffer, 0) }?;
+/// # Ok::<(), falx::Error>(())
+/// ```
+pub struct Bridge {
+    gl: Functions,
+    /// What names the context to OpenCL.
+    properties: Vec<isize>,
+    device: Device,
+    /// Carries the writes, if the device shares with the context.
+    shared: Option<Queue>,
+}
+
+/// OpenCL's properties for this thread's context. One that `ocl-interop` cannot see, such as EGL's, is null in them.
+fn current_context() -> Vec<isize> {
+    let raw: Vec<isize> = ocl_interop::get_properties_list().to_raw();
+    // They come in no fixed order.
+    let mut pairs: Vec<[isize; 2]> = raw.as_chunks().0.to_vec();
+    pairs.sort_unstable();
+    pairs.into_iter().flatten().chain([0]).collect()
+}
+
+impl Bridge {
+    /// Joins a device to the context that is current, which has OpenGL 3.2, OpenGL ES 3.0 or later. `load` gives the
+    /// address of a function of OpenGL's by name, as every windowing library can.
+    ///
+    /// If the two cannot share, the bridge copies, and logs the reason.
+    ///
+    /// # Errors
+    ///
+    /// [`Invalid`](crate::ErrorKind::Invalid) if no context is current, and
+    /// [`Unsupported`](crate::ErrorKind::Unsupported) if it is too old or `load` gives null.
+    ///
+    /// # Safety
+    ///
+    /// `load` gives null or the current context's function of that name. If the bridge is
+    /// [shared](Self::is_shared), the context outlives it and all use of its [`device`](Self::device).
+    pub unsafe fn new(device: &Device, mut load: impl FnMut(&CStr) -> *const c_void) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        let (gl, properties) = (unsafe { Functions::load(&mut load) }?, current_context());
+        let sharing = if properties.chunks(2).any(|pair| pair == [CONTEXT_PROPERTY, 0]) {
+            Err(falx_hal::Error::Unsupported("the context is not GLX's or WGL's".into()))
+        } else {
+            // SAFETY: the properties are those of the current context.
+            unsafe { falx_opencl::gl::share(device.state().traced().inner(), &properties) }
+        };
+        let sharing = sharing.inspect_err(|reason| log::info!("{device} copies to OpenGL through the host: {reason}"));
+        let shared = sharing.ok().map(|hal| Queue::on(&Device::from_hal(hal))).transpose()?;
+        Ok(Self { gl, properties, device: shared.as_ref().map_or(device, Queue::device).clone(), shared })
+    }
+
+    /// The device to compute on. If the bridge is shared, it is a new device on the same hardware, and data from any
+    /// other reaches it through the host. If not, it is the one that was given.
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
+    /// Whether data goes to OpenGL without leaving the device.
+    pub fn is_shared(&self) -> bool {
+        self.shared.is_some()
+    }
+
+    /// Writes the elements of a buffer or a view, in order and with no gaps, to the OpenGL buffer object `to`, from
+    /// `byte_offset`. It waits for the commands that write them, and OpenGL can use them on return.
+    ///
+    /// The context's bindings are left as they were. Errors that were pending in it are cleared and logged.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`host_read`](crate::View::host_read). [`Invalid`](crate::ErrorKind::Invalid) if another context is
+    /// seen to be current, or if `to` is no buffer object, is too small, is mapped, or is one that `glBufferSubData`
+    /// refuses.
+    ///
+    /// # Safety
+    ///
+    /// The bridge's context has not been destroyed, no context of another window system's interface is current, and no
+    /// other context uses `to` during the call.
+    pub unsafe fn write<'a, T: Element, const D: usize>(
+        &self,
+        from: impl Operand<'a, T, D, ReadOnly>,
+        to: u32,
+        byte_offset: usize,
+    ) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.write_erased(from.into_requirement(), to, byte_offset) }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`write`](Self::write).
+    unsafe fn write_erased(&self, from: Requirement<'_>, to: u32, offset: usize) -> Result<()> {
+        from.storage.check()?;
+        crate::executor::check_operands(|| "a write to OpenGL".into(), &[from])?;
+        if current_context() != self.properties {
+            return Err(Error::invalid("the OpenGL context that this bridge was made in is not current"));
+        }
+        let (region, bytes): (_, usize) = (from.region(), from.extent().iter().product());
+        // SAFETY: the context is current.
+        let target = unsafe { self.gl.bind(to, offset, bytes) }?;
+        if region.is_empty() {
+            return Ok(());
+        }
+        if let Some(queue) = &self.shared {
+            target.finish();
+            // SAFETY: the range was checked, and OpenGL has finished with the buffer.
+            return unsafe { write_shared(queue, from, to, offset) };
+        }
+        let (claim, mut offset) = (Claim::acquire(&from)?, offset);
+        for row in region.rows() {
+            // SAFETY: the claim keeps writers off the region, and an element has no padding.
+            let row =
+                unsafe { std::slice::from_raw_parts(claim.start().offset(row.start - region.offset()).0, row.len()) };
+            target.write(offset, row);
+            offset += row.len();
+        }
+        target.check()
+    }
+}
+
+/// # Safety
+///
+/// The queue's device shares with the current context, which has finished with `to`. That has room at `offset`.
+unsafe fn write_shared(queue: &Queue, from: Requirement<'_>, to: u32, offset: usize) -> Result<()> {
+    let failed = |error| Error::from_hal(&error, "OpenGL sharing");
+    // SAFETY: the caller's promise. It is made and dropped here, where the context is current.
+    let target = Arc::new(unsafe { SharedBuffer::new(queue.device().state().traced().inner(), to) }.map_err(failed)?);
+    // A task that a deadlock has left behind finds nothing, and so cannot write after this has returned.
+    let (weak, extent, pitch) = (Arc::downgrade(&target), from.extent(), from.pitch());
+    let copy = move |device: &Device, stream, [(place, _)]: [(crate::executor::NativePlace, _); 1]| {
+        let (Some(target), Some((memory, start))) = (weak.upgrade(), place) else { return Ok(()) };
+        let side = Side::new(Location::Device(memory), start, pitch);
+        // SAFETY: the stream and the memory are this device's, and the caller waits for the command.
+        unsafe { target.write(device.state().traced().inner(), stream, side, extent, offset) }.map_err(failed)
+    };
+    // SAFETY: the task only reads its operand.
+    unsafe { native::submit(queue.command_group(), "opencl", [from], copy) }?.wait()
+}
+
+impl fmt::Debug for Bridge {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Bridge").field("device", &self.device).field("is_shared", &self.is_shared()).finish()
+    }
+}

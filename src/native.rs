@@ -1,0 +1,119 @@
+//! What the native tasks of every backend share.
+
+use falx_hal as hal;
+use falx_scheduler::{Mode, Region};
+
+use crate::executor::{NativeBody, NativePlace, Work};
+use crate::requirement::Requirement;
+use crate::{AccessMode, Accessor, Capabilities, CommandGroup, Device, Element, Error, ErrorKind, Event, Result};
+
+/// A tuple of `N` accessors, from none to twelve: what a native task works on.
+///
+/// This trait is sealed.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a tuple of accessors",
+    note = "name each buffer by its mode, as in `(input.read_only(), output.read_write())` or `(data.read_write(),)`"
+)]
+pub trait Accessors<'a, const N: usize> {
+    /// Erases their types.
+    #[doc(hidden)]
+    fn into_requirements(self) -> [Requirement<'a>; N];
+}
+
+pub trait AnyAccessor<'a> {
+    fn erased(self) -> Requirement<'a>;
+}
+
+impl<'a, 'v: 'a, T: Element, const D: usize, M: AccessMode> AnyAccessor<'a> for Accessor<'v, T, D, M> {
+    fn erased(self) -> Requirement<'a> {
+        self.requirement()
+    }
+}
+
+macro_rules! tuples {
+    (@one $($name:ident)*) => {
+        #[allow(non_snake_case, reason = "the names of the types serve for the values")]
+        impl<'a, $($name: AnyAccessor<'a>),*> Accessors<'a, { <[&str]>::len(&[$(stringify!($name)),*]) }>
+            for ($($name,)*)
+        {
+            fn into_requirements(self) -> [Requirement<'a>; <[&str]>::len(&[$(stringify!($name)),*])] {
+                let ($($name,)*) = self;
+                [$($name.erased()),*]
+            }
+        }
+    };
+    () => { tuples!(@one); };
+    ($first:ident $($rest:ident)*) => {
+        tuples!(@one $first $($rest)*);
+        tuples!($($rest)*);
+    };
+}
+tuples!(A B C D E F G H I J K L);
+
+/// How an operand's elements lie, from its first.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Layout {
+    dimensions: usize,
+    shape: [usize; 3],
+    strides: [usize; 3],
+}
+
+impl Layout {
+    fn of(operand: &Requirement<'_>) -> Self {
+        let dimensions = operand.shape().len();
+        let mut layout = Self { dimensions, shape: [0; 3], strides: [0; 3] };
+        layout.shape[..dimensions].copy_from_slice(operand.shape());
+        layout.strides[..dimensions].copy_from_slice(operand.strides());
+        layout
+    }
+
+    pub fn shape(&self) -> &[usize] {
+        &self.shape[..self.dimensions]
+    }
+
+    pub fn strides(&self) -> &[usize] {
+        &self.strides[..self.dimensions]
+    }
+}
+
+/// Submits a native task, if the queue is on a device of `backend`.
+///
+/// # Safety
+///
+/// The task, and the work that it adds to the stream, touch only the elements of its operands, in their modes.
+pub(crate) unsafe fn submit<const N: usize>(
+    group: CommandGroup<'_>,
+    backend: &str,
+    operands: [Requirement<'_>; N],
+    task: impl FnOnce(&Device, hal::Stream, [(NativePlace, Layout); N]) -> Result<()> + Send + 'static,
+) -> Result<Event> {
+    let (device, layouts) = (group.queue().device().clone(), operands.each_ref().map(Layout::of));
+    let body = move |stream, places: &[NativePlace]| {
+        task(&device, stream, std::array::from_fn(|index| (places[index], layouts[index])))
+    };
+    submit_erased(group, backend, &operands, Box::new(body))
+}
+
+fn submit_erased<'a>(
+    mut group: CommandGroup<'a>,
+    backend: &str,
+    operands: &[Requirement<'a>],
+    body: NativeBody,
+) -> Result<Event> {
+    let device = group.queue().device();
+    if device.info().backend != backend {
+        let message = format!("a native task for `{backend}` cannot run on {device}; use a queue of that backend");
+        return Err(Error::new(ErrorKind::Unsupported, message));
+    }
+    // Lanes keep their streams off each other's memories, but this task is in none.
+    if !device.info().capabilities.contains(Capabilities::CONCURRENT_MEMORY_ACCESS) {
+        for operand in operands {
+            operand.storage.check()?;
+            let whole = Region::span(0..operand.storage.bytes());
+            if !operand.region().is_empty() && !operand.region().surely_contains(&whole) {
+                group = group.require_erased(Requirement::of_region(operand.storage, whole, Mode::Exclude));
+            }
+        }
+    }
+    group.submit(Work::Native(body), operands)
+}

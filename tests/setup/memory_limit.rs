@@ -1,0 +1,82 @@
+//! `Config::memory_limit`.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+
+use falx::ErrorKind::OutOfMemory;
+use falx::prelude::*;
+use falx::trace::{FunctionId, Site, Tracer, hal};
+use falx::{Config, configure};
+
+use crate::alone::alone;
+use crate::assert_refused;
+use crate::devices::on_every_device;
+
+const MIB: usize = 1 << 20;
+/// What the docs allow for a queue.
+const QUEUE: usize = 33 << 10;
+
+fn limited_to(bytes: usize, test: impl Fn(&Queue) -> falx::Result<()>) {
+    alone(&[], || configure(Config::new().memory_limit(bytes as u64)).map(|()| on_every_device(test)));
+}
+
+#[test]
+fn a_submit_past_the_limit_is_refused_and_loses_nothing() {
+    limited_to(2 * MIB + QUEUE, |queue| {
+        let (first, second) = (Buffer::<u8>::new(MIB), Buffer::<u8>::new(MIB));
+        let third = Buffer::from(vec![3u8; 1024]);
+        queue.fill(&first, 1)?;
+        queue.fill(&second, 2)?;
+        assert_refused(queue.copy(first.slice(..1024)?, &third), OutOfMemory, "`Config::memory_limit`");
+        queue.wait()?;
+        assert_eq!((first.to_vec()?, third.to_vec()?), (vec![1; MIB], vec![3; 1024]));
+        drop(first);
+        queue.copy(second.slice(..1024)?, &third)?;
+        assert_eq!(third.into_vec()?, [2; 1024]);
+        Ok(())
+    });
+}
+
+#[test]
+fn the_pool_and_dropped_buffers_make_room() {
+    limited_to(4 * MIB + QUEUE, |queue| {
+        for mebibytes in [1, 3, 2, 4, 1, 4, 3].repeat(3) {
+            queue.fill(&Buffer::<u8>::new(mebibytes * MIB), 7)?;
+        }
+        assert_refused(queue.fill(&Buffer::<u8>::new(5 * MIB), 7), OutOfMemory, "5242880 bytes were asked for");
+        queue.wait()
+    });
+}
+
+#[test]
+fn memory_that_the_driver_refuses_does_not_count() {
+    limited_to(MIB + QUEUE, |queue| {
+        let refusals = Arc::new(AtomicUsize::new(0));
+        let counter = Arc::clone(&refusals);
+        let tracer = Tracer::new(queue.device(), move |call| {
+            if call.site() == Site::Enter {
+                counter.fetch_add(1, SeqCst);
+                call.fail(hal::Error::OutOfMemory("planted".into())).unwrap();
+            }
+        });
+        [FunctionId::Allocate, FunctionId::Import].into_iter().for_each(|it| tracer.set_tracing_point(it, true));
+        tracer.enable()?;
+        let data = Buffer::<u8>::new(MIB);
+        assert_refused(queue.fill(&data, 1), OutOfMemory, "planted");
+        drop(tracer);
+        queue.fill(&data, 1)?;
+        assert!(data.into_vec()? == [1; MIB] && refusals.load(SeqCst) > 0);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_limit_with_no_room_for_a_queue_is_an_error() {
+    alone(&[], || {
+        configure(Config::new().memory_limit(0))?;
+        for device in crate::devices::every_device() {
+            assert_refused(Queue::on(&device), OutOfMemory, "raise the limit");
+        }
+        Ok(())
+    });
+}
