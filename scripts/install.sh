@@ -41,6 +41,18 @@ install_graphviz() {
     has dot || apt_install graphviz
 }
 
+# An X server with Mesa, and the libraries that the `gl` feature and its test link.
+install_opengl() {
+    local packages=(xvfb xauth libgl1-mesa-dri libglx-mesa0 libgl-dev libx11-dev ocl-icd-opencl-dev) library
+    if has dpkg; then
+        dpkg -s "${packages[@]}" >/dev/null 2>&1 || apt_install "${packages[@]}" || return 1
+    fi
+    for library in GL OpenCL X11; do
+        [[ -f $(cc -print-file-name="lib$library.so") ]] || return 1
+    done
+    has xvfb-run
+}
+
 # It follows Intel's runtime, whose folder of drivers it joins.
 install_pocl() {
     [[ -f /etc/OpenCL/vendors/pocl.icd ]] || apt_install pocl-opencl-icd || return 1
