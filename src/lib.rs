@@ -50,6 +50,7 @@ mod view;
 #[doc(hidden)]
 #[path = "private.rs"]
 pub mod __private;
+pub mod algorithms;
 #[cfg(feature = "cuda")]
 pub mod cuda;
 #[cfg(feature = "gl")]
@@ -91,6 +92,10 @@ pub use requirement::Operand;
 pub use scope::{Scope, scope};
 pub use shape::{Bounds, Shape};
 pub use view::View;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/algorithms.md")]
+struct AlgorithmsPage;
 
 #[cfg(doctest)]
 #[doc = include_str!("../docs/buffers.md")]

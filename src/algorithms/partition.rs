@@ -1,0 +1,70 @@
+//! How the elements are shared among work-groups.
+//!
+//! Each group takes one contiguous part. A first kernel sums up each part, and a second goes through the parts again,
+//! knowing what came before each. So no group waits for another.
+
+use falx::{Device, DeviceKind, NdItem, NdRange, device};
+
+use super::tile::DEPTH;
+
+/// A shorter run is not worth another thread.
+const SHORTEST_RUN: usize = 1 << 14;
+const WIDEST_GROUP: usize = 256;
+const NARROWEST_GROUP: usize = 8;
+/// Every part reads the summaries of those before it.
+const MOST_PARTS: usize = 2048;
+
+/// How a work-group goes through its part.
+#[derive(Clone, Copy)]
+pub(super) enum Walk {
+    /// One work-item takes it in order. This suits CPUs, where barriers are slow to run and to compile.
+    Run,
+    /// This many work-items take it a tile at a time, neighbours touching neighbouring elements.
+    Tiles { width: usize },
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Partition {
+    pub walk: Walk,
+    /// At least one, even with no elements.
+    pub parts: usize,
+    /// The length of each part but the last.
+    pub span: usize,
+}
+
+impl Partition {
+    /// `local_bytes` is the most local memory that the kernels for tiles need for each work-item.
+    pub fn new(device: &Device, length: usize, local_bytes: usize) -> Self {
+        let (info, limits) = (device.info(), &device.info().limits);
+        let widest = (limits.local_memory_bytes / local_bytes.max(1))
+            .min(limits.max_group_size)
+            .min(limits.max_group_extent[0])
+            .min(usize::try_from(limits.max_launch_size).unwrap_or(usize::MAX))
+            .min(WIDEST_GROUP);
+        let (walk, unit, parts_per_core) = if info.kind == DeviceKind::Cpu || widest < NARROWEST_GROUP {
+            (Walk::Run, SHORTEST_RUN, 4)
+        } else {
+            let width = 1 << widest.ilog2();
+            (Walk::Tiles { width }, width * DEPTH, 8)
+        };
+        let most = (parts_per_core * info.compute_units.max(1)).min(MOST_PARTS);
+        let span = length.div_ceil(most).max(1).next_multiple_of(unit);
+        Self { walk, parts: length.div_ceil(span).max(1), span }
+    }
+
+    /// A work-group for each of the first `parts` parts.
+    pub fn range(&self, parts: usize) -> NdRange<1> {
+        let width = match self.walk {
+            Walk::Run => 1,
+            Walk::Tiles { width } => width,
+        };
+        NdRange::new(parts * width, width)
+    }
+}
+
+/// The start and the end of this work-group's part.
+#[device]
+pub(super) fn part(it: &NdItem, span: usize, length: usize) -> (usize, usize) {
+    let start = it.group_index() * span;
+    (start, (start + span).min(length))
+}

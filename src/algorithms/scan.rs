@@ -1,0 +1,179 @@
+//! Running totals.
+
+use std::marker::PhantomData;
+
+use falx::{Buffer, Combine, Element, Event, Local, NdItem, Queue, Result, View, device, kernel};
+
+use super::lengths;
+use super::partition::{Partition, Walk, part};
+use super::tile::{DEPTH, EXCHANGED, reduce_together, scan_tile};
+
+/// Sets each `output[i]` to the combination of `input[..=i]`.
+///
+/// How floats are rounded depends on the device and the length alone, so every run gives the same bits.
+///
+/// ```
+/// # use falx::prelude::*;
+/// let record = Buffer::new(4);
+/// falx::algorithms::inclusive_scan(&Queue::new()?, &Buffer::from(vec![3, 1, 4, 1]), &record, Max)?;
+/// assert_eq!(record.into_vec()?, [3, 3, 4, 4]);
+/// # Ok::<(), falx::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// [`Invalid`](crate::ErrorKind::Invalid) if the two differ in length or overlap; and those of
+/// [`parallel_for`](crate::CommandGroup::parallel_for).
+pub fn inclusive_scan<'a, T: Element, Op: Combine<T>>(
+    queue: &Queue,
+    input: impl Into<View<'a, T>>,
+    output: impl Into<View<'a, T>>,
+    _operation: Op,
+) -> Result<Event> {
+    scan::<T, Op, true>(queue, input.into(), output.into())
+}
+
+/// Sets each `output[i]` to the combination of `input[..i]`, so the first to the identity. Otherwise it is like
+/// [`inclusive_scan`].
+///
+/// ```
+/// # use falx::prelude::*;
+/// let starts = Buffer::new(4);
+/// falx::algorithms::exclusive_scan(&Queue::new()?, &Buffer::from(vec![3, 1, 4, 1]), &starts, Sum)?;
+/// assert_eq!(starts.into_vec()?, [0, 3, 4, 8]);
+/// # Ok::<(), falx::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// As for [`inclusive_scan`].
+pub fn exclusive_scan<'a, T: Element, Op: Combine<T>>(
+    queue: &Queue,
+    input: impl Into<View<'a, T>>,
+    output: impl Into<View<'a, T>>,
+    _operation: Op,
+) -> Result<Event> {
+    scan::<T, Op, false>(queue, input.into(), output.into())
+}
+
+fn scan<T: Element, Op: Combine<T>, const INCLUSIVE: bool>(
+    queue: &Queue,
+    input: View<'_, T>,
+    output: View<'_, T>,
+) -> Result<Event> {
+    let name = if INCLUSIVE { "inclusive_scan" } else { "exclusive_scan" };
+    lengths::same(name, ("input", input.len()), ("output", output.len()))?;
+    let partition = Partition::new(queue.device(), input.len(), (DEPTH + EXCHANGED) * size_of::<T>());
+    let (Partition { walk, parts, span }, operation) = (partition, Copyable::<Op>(PhantomData));
+
+    // Nothing needs the total of the last part.
+    let totals = Buffer::<T>::new(parts - 1);
+    if !totals.is_empty() {
+        let totals = totals.write_only().no_init();
+        let launch = match walk {
+            Walk::Run => total_run::<T, Op>(span, input, totals),
+            Walk::Tiles { .. } => total_tiles::<T, Copyable<Op>>(span, operation, input, totals),
+        };
+        queue.parallel_for(partition.range(parts - 1), launch)?;
+    }
+    let output = output.write_only().no_init();
+    let launch = match walk {
+        Walk::Run => scan_run::<T, Op, INCLUSIVE>(span, &totals, input, output),
+        Walk::Tiles { width } => {
+            scan_tiles::<T, Copyable<Op>, INCLUSIVE>(span, operation, &totals, input, output, Local::new(width * DEPTH))
+        }
+    };
+    queue.parallel_for(partition.range(parts), launch)
+}
+
+/// `Op` as a value that each group operation can take, even if `Op` is not `Copy`.
+#[device]
+struct Copyable<Op>(PhantomData<Op>);
+
+impl<Op> Clone for Copyable<Op> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<Op> Copy for Copyable<Op> {}
+
+#[device]
+impl<T, Op: Combine<T>> Combine<T> for Copyable<Op> {
+    const IDENTITY: T = Op::IDENTITY;
+
+    fn combine(a: T, b: T) -> T {
+        Op::combine(a, b)
+    }
+}
+
+#[kernel]
+fn total_run<T: Element, Op: Combine<T>>(it: NdItem, span: usize, input: &[T], totals: &mut [T]) {
+    let (start, end) = part(&it, span, input.len());
+    let mut total = Op::IDENTITY;
+    for i in start..end {
+        total = Op::combine(total, input[i]);
+    }
+    totals[it.group_index()] = total;
+}
+
+#[kernel]
+fn scan_run<T: Element, Op: Combine<T>, const INCLUSIVE: bool>(
+    it: NdItem,
+    span: usize,
+    totals: &[T],
+    input: &[T],
+    output: &mut [T],
+) {
+    let (start, end) = part(&it, span, input.len());
+    let mut running = Op::IDENTITY;
+    for earlier in 0..it.group_index() {
+        running = Op::combine(running, totals[earlier]);
+    }
+    for i in start..end {
+        let next = Op::combine(running, input[i]);
+        output[i] = if INCLUSIVE { next } else { running };
+        running = next;
+    }
+}
+
+#[kernel]
+fn total_tiles<T: Element, Op: Combine<T>>(it: NdItem, span: usize, operation: Op, input: &[T], totals: &mut [T]) {
+    let total = reduce_together(&it, input, part(&it, span, input.len()), operation);
+    if it.local_index() == 0 {
+        totals[it.group_index()] = total;
+    }
+}
+
+#[kernel]
+fn scan_tiles<T: Element, Op: Combine<T> + Copy, const INCLUSIVE: bool>(
+    it: NdItem,
+    span: usize,
+    operation: Op,
+    totals: &[T],
+    input: &[T],
+    output: &mut [T],
+    tile: &mut [T],
+) {
+    let (start, end) = part(&it, span, input.len());
+    let mut carry = reduce_together(&it, totals, (0, it.group_index()), operation);
+    for first in (start..end).step_by(tile.len()) {
+        for row in 0..DEPTH {
+            let k = row * it.group().size() + it.local_index();
+            tile[k] = if first + k < end { input[first + k] } else { Op::IDENTITY };
+        }
+        let before = carry;
+        carry = scan_tile(&it, tile, before, operation);
+        for row in 0..DEPTH {
+            let k = row * it.group().size() + it.local_index();
+            if first + k < end {
+                output[first + k] = match k {
+                    _ if INCLUSIVE => tile[k],
+                    0 => before,
+                    _ => tile[k - 1],
+                };
+            }
+        }
+        it.barrier();
+    }
+}

@@ -1,0 +1,67 @@
+//! A stable radix sort, from the lowest digit up.
+
+use falx::{Buffer, Element, Event, Int, Queue, Result, View};
+
+use super::radix::{Pairs, Passes};
+use super::{SortKey, lengths};
+
+/// Sorts `keys` in place, in ascending order. It takes temporary memory of their size.
+///
+/// ```
+/// # use falx::prelude::*;
+/// let keys = Buffer::from(vec![2.5, -1.0, f32::INFINITY, 0.0]);
+/// falx::algorithms::sort(&Queue::new()?, &keys)?;
+/// assert_eq!(keys.into_vec()?, [-1.0, 0.0, 2.5, f32::INFINITY]);
+/// # Ok::<(), falx::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// Those of [`parallel_for`](crate::CommandGroup::parallel_for).
+pub fn sort<'a, K: SortKey>(queue: &Queue, keys: impl Into<View<'a, K>>) -> Result<Event> {
+    let no_values = Buffer::<u8>::new(0);
+    sort_bits(queue, Pairs { keys: keys.into().reinterpret::<K::Unsigned>()?, values: no_values.view() }, K::FLIPS)
+}
+
+/// Sorts `keys` in place, in ascending order, and moves each of `values` with its key. Equal keys keep their order.
+/// It takes temporary memory of the size of both.
+///
+/// ```
+/// # use falx::prelude::*;
+/// let (keys, values) = (Buffer::from(vec![7, -2, 7, 0]), Buffer::from(b"abcd".to_vec()));
+/// falx::algorithms::sort_by_key(&Queue::new()?, &keys, &values)?;
+/// assert_eq!(keys.into_vec()?, [-2, 0, 7, 7]);
+/// assert_eq!(values.into_vec()?, b"bdac");
+/// # Ok::<(), falx::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// [`Invalid`](crate::ErrorKind::Invalid) if the two differ in length or overlap; and those of
+/// [`parallel_for`](crate::CommandGroup::parallel_for).
+pub fn sort_by_key<'a, K: SortKey, V: Element>(
+    queue: &Queue,
+    keys: impl Into<View<'a, K>>,
+    values: impl Into<View<'a, V>>,
+) -> Result<Event> {
+    let (keys, values) = (keys.into(), values.into());
+    lengths::same("sort_by_key", ("keys", keys.len()), ("values", values.len()))?;
+    sort_bits(queue, Pairs { keys: keys.reinterpret::<K::Unsigned>()?, values }, K::FLIPS)
+}
+
+/// The first command to write the caller's data names both keys and values, so an overlap is refused before any change.
+fn sort_bits<U: Int, V: Element>(queue: &Queue, data: Pairs<'_, U, V>, flips: [u64; 2]) -> Result<Event> {
+    let passes = Passes::new(queue, data.keys.len(), flips);
+    let (keys, values) = (Buffer::new(data.keys.len()), Buffer::new(data.values.len()));
+    let spare = Pairs { keys: keys.view(), values: values.view() };
+    let count = U::BITS / passes.digit_bits();
+    if count % 2 == 1 {
+        queue.copy(data.keys, spare.keys)?;
+        queue.copy(data.values, spare.values)?;
+    }
+    let pass = |digit: u32| match (count - digit) % 2 {
+        0 => passes.submit(digit, data, spare),
+        _ => passes.submit(digit, spare, data),
+    };
+    (1..count).try_fold(pass(0)?, |_, digit| pass(digit))
+}

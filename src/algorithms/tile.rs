@@ -1,0 +1,43 @@
+//! What a work-group does together with a tile in local memory.
+
+use falx::{Combine, Element, NdItem, device};
+
+/// A tile's elements for each work-item. It is odd, so that work-items which each walk that many use different banks.
+pub(super) const DEPTH: usize = 7;
+
+/// Room for this many values for each work-item is left to the group operations of a kernel.
+pub(super) const EXCHANGED: usize = 5;
+
+/// Replaces the tile by its inclusive scan from `carry`, and gives the last value. It begins and ends with a barrier.
+#[device]
+pub(super) fn scan_tile<T: Element, Op: Combine<T>>(it: &NdItem, tile: &mut [T], carry: T, operation: Op) -> T {
+    let depth = tile.len() / it.group().size();
+    let first = it.local_index() * depth;
+    it.barrier();
+    let mut total = Op::IDENTITY;
+    for k in 0..depth {
+        total = Op::combine(total, tile[first + k]);
+    }
+    let mut running = Op::combine(carry, it.group().exclusive_scan(total, operation));
+    for k in 0..depth {
+        running = Op::combine(running, tile[first + k]);
+        tile[first + k] = running;
+    }
+    it.barrier();
+    tile[tile.len() - 1]
+}
+
+/// Combines `values[start..end]`, and gives every work-item the result.
+#[device]
+pub(super) fn reduce_together<T: Element, Op: Combine<T>>(
+    it: &NdItem,
+    values: &[T],
+    (start, end): (usize, usize),
+    operation: Op,
+) -> T {
+    let mut total = Op::IDENTITY;
+    for i in (start + it.local_index()..end).step_by(it.group().size()) {
+        total = Op::combine(total, values[i]);
+    }
+    it.group().reduce(total, operation)
+}
