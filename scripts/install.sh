@@ -91,6 +91,17 @@ install_llvm_spirv() {
     [[ -n $version ]] && apt_install "clang-$version" "llvm-spirv-$version"
 }
 
+has_libclang() {
+    compgen -G '/usr/lib/llvm-*/lib/libclang.so*' >/dev/null && compgen -G '/usr/lib/llvm-*/lib/clang/*/include' >/dev/null
+}
+
+# The `mpi` crate makes its bindings with libclang.
+install_open_mpi() {
+    { has mpicc && [[ $(mpirun --version 2>/dev/null) == *"Open MPI"* ]]; } ||
+        apt_install libopenmpi-dev openmpi-bin || return 1
+    has_libclang || apt_install libclang-dev
+}
+
 has_opencl_loader() {
     [[ $(PATH=$PATH:/sbin:/usr/sbin ldconfig -p 2>/dev/null) == *libOpenCL.so.1* ]]
 }

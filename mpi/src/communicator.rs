@@ -1,0 +1,179 @@
+//! The commands.
+
+use std::fmt;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use falx::{Combine, Element, Error, ErrorKind, Event, Queue, Result, Status, View};
+
+use crate::all_reduce::{AllReduce, combine_bytes};
+use crate::letter::{Channel, Size};
+use crate::packing::Bytes;
+use crate::post::Post;
+
+/// The ranks of a job, as [`run`](crate::run) lends them. Any thread may use it, with any queue.
+///
+/// Each command takes `&buffer` or a view, of one to three dimensions and strided or not. It is a host task on the
+/// given queue, ordered by those elements like any other command, and its submit does not wait.
+pub struct Communicator {
+    post: Arc<Post>,
+    /// Its commands that may not have ended, and the first that has failed, in the order of submission.
+    events: Mutex<Vec<Event>>,
+}
+
+impl Communicator {
+    pub(crate) fn new(post: Arc<Post>) -> Self {
+        Self { post, events: Mutex::default() }
+    }
+
+    /// This process's number, from 0.
+    pub fn rank(&self) -> usize {
+        self.post.rank
+    }
+
+    /// How many ranks there are.
+    pub fn size(&self) -> usize {
+        self.post.size
+    }
+
+    /// Sends the elements of `data` to the rank `to`, which may be this one. The command ends once it has copied them,
+    /// without waiting for the receiver. If it fails, as it does for poisoned data, so does the receive.
+    ///
+    /// # Errors
+    ///
+    /// [`Invalid`](ErrorKind::Invalid) if there is no such rank or the queue is recording. That changes nothing. If
+    /// the queue refuses the command for lack of room, it counts as a send that failed.
+    pub fn send<'a, T: Element, const D: usize>(
+        &self,
+        queue: &Queue,
+        data: impl Into<View<'a, T, D>>,
+        to: usize,
+        tag: u32,
+    ) -> Result<Event> {
+        let (bytes, size) = self.admit(queue, data.into(), to)?;
+        let message = self.post.outgoing(to, Channel::Tag(tag));
+        bytes.read(queue, move |bytes| message.send(size, bytes)).map(|event| self.keep(event))
+    }
+
+    /// Replaces the elements of `data` with a message from the rank `from`, and clears their poison.
+    ///
+    /// The `n`th receive from a rank with a tag gets the `n`th send that it submitted to this rank with that tag,
+    /// in whatever order the commands run. The shapes may differ; the number and size of the elements may not.
+    ///
+    /// The command fails, and poisons `data`, if the sizes differ, if the send fails, or if that rank ends without
+    /// submitting one.
+    ///
+    /// ```
+    /// # use falx::prelude::*;
+    /// falx_mpi::run(|world| {
+    ///     let (queue, me) = (Queue::new()?, world.rank());
+    ///     let grid = Buffer::from_vec([2, 2], vec![1, 2, 3, 4])?;
+    ///     world.send(&queue, grid.slice((.., 1..))?, me, 7)?;
+    ///     world.receive(&queue, grid.slice((..1, ..))?, me, 7)?;
+    ///     assert_eq!(grid.to_vec()?, [2, 4, 3, 4]);
+    ///     Ok(())
+    /// })?;
+    /// # Ok::<(), falx::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// As for [`send`](Self::send).
+    pub fn receive<'a, T: Element, const D: usize>(
+        &self,
+        queue: &Queue,
+        data: impl Into<View<'a, T, D>>,
+        from: usize,
+        tag: u32,
+    ) -> Result<Event> {
+        let (bytes, size) = self.admit(queue, data.into(), from)?;
+        let message = self.post.incoming(from, Channel::Tag(tag));
+        bytes.write(queue, move || message.wait(size)).map(|event| self.keep(event))
+    }
+
+    /// Replaces each element of `data` with its combination over all the ranks. Every rank must submit its all-reduces
+    /// in the same order, with the same operation.
+    ///
+    /// The host combines them, in an order that depends on the number of ranks alone, and all get the same bits. If
+    /// one rank's data is poisoned, has another size or is never submitted, the command fails on every rank.
+    ///
+    /// ```
+    /// # use falx::prelude::*;
+    /// falx_mpi::run(|world| {
+    ///     let counts = Buffer::from(vec![1, 10]);
+    ///     world.all_reduce(&Queue::new()?, &counts, Sum)?;
+    ///     assert_eq!(counts.into_vec()?, [world.size(), 10 * world.size()]);
+    ///     Ok(())
+    /// })?;
+    /// # Ok::<(), falx::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// As for [`send`](Self::send).
+    pub fn all_reduce<'a, T: Element, const D: usize, Op: Combine<T>>(
+        &self,
+        queue: &Queue,
+        data: impl Into<View<'a, T, D>>,
+        _operation: Op,
+    ) -> Result<Event> {
+        let (bytes, size) = self.admit(queue, data.into(), self.rank())?;
+        // As a pointer it outlives `Op`, which need not be `'static`.
+        let combine: fn(&mut [u8], &[u8]) = combine_bytes::<T, Op>;
+        let share = AllReduce::new(&self.post);
+        bytes.update(queue, move |mine| share.run(size, mine, combine)).map(|event| self.keep(event))
+    }
+
+    /// Refuses what it can before the command's messages are numbered.
+    fn admit<'a, T: Element, const D: usize>(
+        &self,
+        queue: &Queue,
+        data: View<'a, T, D>,
+        rank: usize,
+    ) -> Result<(Bytes<'a>, Size)> {
+        if rank >= self.size() {
+            let message = format!("there is no rank {rank}: the last is {}", self.size() - 1);
+            return Err(Error::new(ErrorKind::Invalid, message));
+        }
+        if queue.is_recording() {
+            return Err(Error::new(ErrorKind::Invalid, "a message cannot be recorded; submit it between replays"));
+        }
+        Ok((Bytes::of(data)?, Size::of::<T>(data.len())))
+    }
+
+    fn keep(&self, event: Event) -> Event {
+        let mut events = self.events.lock().unwrap_or_else(PoisonError::into_inner);
+        if events.len() == events.capacity() {
+            let mut has_failed = false;
+            events.retain(|event| match event.status() {
+                Status::Complete => false,
+                Status::Failed => !std::mem::replace(&mut has_failed, true),
+                _ => true,
+            });
+            // The next sweep is then paid for by as many new commands as it looks at old ones.
+            let kept = events.len();
+            events.reserve(kept);
+        }
+        events.push(event.clone());
+        event
+    }
+
+    /// Gives the first failure.
+    pub(crate) fn wait_for_commands(self) -> Result<()> {
+        let mut first = Ok(());
+        for event in self.events.into_inner().unwrap_or_else(PoisonError::into_inner) {
+            let result = event.wait();
+            if result.is_err() && event.status() != Status::Failed {
+                // A guard holds it back, and other ranks may be waiting for it.
+                self.post.give_up_all();
+            }
+            first = first.and(result);
+        }
+        first
+    }
+}
+
+impl fmt::Debug for Communicator {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Communicator").field("rank", &self.rank()).field("size", &self.size()).finish()
+    }
+}
