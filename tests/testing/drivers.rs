@@ -77,6 +77,7 @@ fn a_negation_in_a_loop_with_barriers_does_not_crash_intels_cpu_compiler() {
 static WEIGHTS: [f32; 2] = [2.0, -1.0];
 
 #[device]
+#[allow(clippy::needless_range_loop)]
 fn negations(x: f32, y: f32) -> [f32; 11] {
     let (mut from_table, mut from_counter, mut factor) = (0.0, 0.0, 4.0);
     for k in 0..2 {

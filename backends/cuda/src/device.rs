@@ -7,7 +7,7 @@ use falx_hal::{
     HostRange, Launch, Memory, Program, Record, Result, Sequence, Submission, Timestamps,
 };
 
-use crate::context::Context;
+use crate::context::{Context, lock};
 use crate::error::{call, log_failure};
 use crate::event::{Clock, RawEvent, Stopwatch};
 use crate::info::Description;
@@ -36,7 +36,11 @@ impl Mark {
         stream.feeder.drain();
         // Another thread may add to the stream during a `finish`, so the position is taken first.
         let position = stream.position();
-        let event = RawEvent::record(stream.raw.raw(), stopwatch.is_some())?;
+        let spare = lock(&stream.spare_event).take_if(|_| stopwatch.is_none());
+        let event = match spare {
+            Some(spare) => spare.record_again(stream.raw.raw()),
+            None => RawEvent::record(stream.raw.raw(), stopwatch.is_some()),
+        }?;
         Ok(Self { stream: Arc::clone(stream), position, event, stopwatch })
     }
 
@@ -45,6 +49,12 @@ impl Mark {
         // SAFETY: the event follows those copies.
         unsafe { self.stream.settle(self.position) };
         Ok(())
+    }
+
+    fn recycle(self) {
+        if self.stopwatch.is_none() {
+            *lock(&self.stream.spare_event) = Some(self.event);
+        }
     }
 }
 
@@ -82,11 +92,11 @@ impl CudaDevice {
     /// # Safety
     ///
     /// The handle came from [`into_handle`] for this type, and is not used again.
-    unsafe fn release<T>(&self, handle: u64) {
+    unsafe fn release<T>(&self, handle: u64, end: fn(T)) {
         // SAFETY: the caller's promise.
         let owned = unsafe { Box::<T>::from_raw(std::ptr::with_exposed_provenance_mut(handle as usize)) };
         log_failure(self.enter(|| {
-            drop(owned);
+            end(*owned);
             Ok(())
         }));
     }
@@ -160,7 +170,7 @@ unsafe impl Device for CudaDevice {
 
     unsafe fn release_program(&self, program: Program) {
         // SAFETY: see above.
-        unsafe { self.release::<Executable>(program.raw()) }
+        unsafe { self.release::<Executable>(program.raw(), drop) }
     }
 
     unsafe fn create_stream(&self, request: &CreateStream) -> Result<hal::Stream> {
@@ -170,7 +180,7 @@ unsafe impl Device for CudaDevice {
 
     unsafe fn release_stream(&self, stream: hal::Stream) {
         // SAFETY: see above.
-        unsafe { self.release::<Arc<Stream>>(stream.raw()) }
+        unsafe { self.release::<Arc<Stream>>(stream.raw(), drop) }
     }
 
     unsafe fn launch(&self, submission: &Submission, launch: &Launch) -> Result<Option<Event>> {
@@ -213,7 +223,7 @@ unsafe impl Device for CudaDevice {
 
     unsafe fn release_sequence(&self, sequence: Sequence) {
         // SAFETY: see above.
-        unsafe { self.release::<Graph>(sequence.raw()) }
+        unsafe { self.release::<Graph>(sequence.raw(), drop) }
     }
 
     unsafe fn marker(&self, stream: hal::Stream) -> Result<Event> {
@@ -274,6 +284,6 @@ unsafe impl Device for CudaDevice {
 
     unsafe fn release_event(&self, event: Event) {
         // SAFETY: see above.
-        unsafe { self.release::<Mark>(event.raw()) }
+        unsafe { self.release(event.raw(), Mark::recycle) }
     }
 }

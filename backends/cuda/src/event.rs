@@ -24,12 +24,15 @@ impl RawEvent {
     /// An event for the end of all that is now in the stream.
     pub fn record(stream: CUstream, is_timed: bool) -> Result<Self> {
         let (mut raw, flags) = (null_mut(), if is_timed { CU_EVENT_DEFAULT } else { CU_EVENT_DISABLE_TIMING });
-        // SAFETY: the stream is alive, and so is the event once it has been made.
-        unsafe {
-            call!(cuEventCreate(&mut raw, flags as u32))?;
-            let event = Self(Handle(raw));
-            call!(cuEventRecord(raw, stream)).map(|()| event)
-        }
+        // SAFETY: the pointer is to a handle.
+        unsafe { call!(cuEventCreate(&mut raw, flags as u32)) }?;
+        Self(Handle(raw)).record_again(stream)
+    }
+
+    /// Makes it stand for the end of all that is now in the stream. What was held back for it before is not affected.
+    pub fn record_again(self, stream: CUstream) -> Result<Self> {
+        // SAFETY: both are alive.
+        unsafe { call!(cuEventRecord(self.0.0, stream)) }.map(|()| self)
     }
 
     /// Holds back what is added to the stream from now on.

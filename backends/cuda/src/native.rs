@@ -25,6 +25,7 @@ pub unsafe fn enter<R>(
     }
     // SAFETY: the caller's promise.
     let stream: &Arc<Stream> = unsafe { behind(stream.raw()) };
+    stream.feeder.drain();
     stream.context.enter(|| Ok(work(stream.context.raw().cast(), stream.raw.raw().cast())))
 }
 

@@ -12,6 +12,7 @@ use falx_hal::Result;
 use crate::boxes::{self, Extent, Place};
 use crate::context::{Context, Handle, lock};
 use crate::error::{call, log_failure};
+use crate::event::RawEvent;
 use crate::feeder::Feeder;
 use crate::pinned::Block;
 use crate::pipeline::Pipeline;
@@ -92,6 +93,8 @@ pub(crate) struct Stream {
     pub feeder: Arc<Feeder>,
     pub is_timed: bool,
     pub pipeline: Mutex<Option<Pipeline>>,
+    /// An event without timing, kept for the next mark.
+    pub spare_event: Mutex<Option<RawEvent>>,
     ledger: Mutex<Ledger>,
 }
 
@@ -99,7 +102,8 @@ impl Stream {
     pub fn new(context: Arc<Context>, is_timed: bool) -> Result<Self> {
         let raw = RawStream::new()?;
         let feeder = Feeder::new(Arc::clone(&context), raw.raw());
-        Ok(Self { context, raw, feeder, is_timed, pipeline: Mutex::default(), ledger: Mutex::default() })
+        let (pipeline, spare_event, ledger) = Default::default();
+        Ok(Self { context, raw, feeder, is_timed, pipeline, spare_event, ledger })
     }
 
     pub fn hold(&self, staged: Staged) {
