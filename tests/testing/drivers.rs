@@ -114,3 +114,15 @@ fn each_work_item_keeps_its_own_negated_float_across_a_barrier_on_intels_cpu_run
         Ok(())
     });
 }
+
+#[test]
+fn gaps_at_both_ends_of_a_buffer_are_copied_where_nvidias_opencl_would_count_one_too_many() {
+    on_every_device(|queue| {
+        let data = Buffer::from(vec![9u32; 13]);
+        (0..3).try_for_each(|k| queue.fill(data.slice(4 * k + 1..4 * k + 4)?, k as u32).map(drop))?;
+        let copy = Buffer::new(13);
+        queue.copy(&data, &copy)?;
+        assert_eq!(copy.into_vec()?, [9, 0, 0, 0, 9, 1, 1, 1, 9, 2, 2, 2, 9]);
+        Ok(())
+    });
+}

@@ -4,8 +4,10 @@ use std::ptr::null;
 
 use falx_hal::{Error, Location, Result};
 use opencl3::context::Context;
+use opencl3::memory::CL_MEM_SIZE;
 use opencl3::types::{CL_NON_BLOCKING, cl_mem};
 
+use crate::error::failed;
 use crate::memory::Buffer;
 use crate::stream::Steps;
 
@@ -25,6 +27,12 @@ impl Place {
             // SAFETY: the caller's promise.
             Location::Device(memory) => Self::Device(unsafe { Buffer::of(memory) }.raw),
         }
+    }
+
+    /// The size of the buffer. The host's memory has no end that OpenCL knows.
+    fn bytes(self) -> Result<usize> {
+        let Self::Device(raw) = self else { return Ok(usize::MAX) };
+        cl3::memory::get_mem_object_info(raw, CL_MEM_SIZE).map(usize::from).map_err(failed("clGetMemObjectInfo"))
     }
 }
 
@@ -124,8 +132,24 @@ fn run(steps: &mut Steps, from: Region, to: Region, bytes: usize) -> Result<()> 
 }
 
 /// Copies a box whose pitches OpenCL accepts. A plane's pitch is zero where there is one plane.
-#[rustfmt::skip]
+///
+/// NVIDIA's driver counts the gap after the last layer, and refuses a box that is then larger than its buffer. There
+/// that layer goes by itself.
 fn rectangle(steps: &mut Steps, from: Region, to: Region, extent: [usize; 3]) -> Result<()> {
+    let axis = if extent[2] > 1 { 2 } else { 1 };
+    let room = |side: &Region| side.place.bytes().map(|bytes| bytes / side.pitch[axis - 1]);
+    if extent[axis] <= room(&from)?.min(room(&to)?) {
+        return enqueue_rectangle(steps, from, to, extent);
+    }
+    let (mut most, mut corner) = (extent, [0; 3]);
+    (most[axis], corner[axis]) = (extent[axis] - 1, extent[axis] - 1);
+    enqueue_rectangle(steps, from, to, most)?;
+    let [from, to] = [from, to].map(|side| Region { pitch: [side.pitch[0], 0], ..side.at(corner) });
+    if axis == 2 { rectangle(steps, from, to, [extent[0], extent[1], 1]) } else { run(steps, from, to, extent[0]) }
+}
+
+#[rustfmt::skip]
+fn enqueue_rectangle(steps: &mut Steps, from: Region, to: Region, extent: [usize; 3]) -> Result<()> {
     let origins = [[from.offset, 0, 0], [to.offset, 0, 0], [0; 3]];
     let [from_origin, to_origin, zero] = origins.each_ref().map(|origin| origin.as_ptr());
     let ([from_row, from_plane], [to_row, to_plane], region) = (from.pitch, to.pitch, extent.as_ptr());

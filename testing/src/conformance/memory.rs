@@ -6,7 +6,7 @@ use super::rig::{Checked, Owned, Rig, ensure_equal, noise, plain};
 
 const BYTES: usize = 8192;
 
-/// A box of bytes within a memory of [`BYTES`].
+/// A box of bytes within a memory of at most [`BYTES`].
 #[derive(Clone, Copy, Debug)]
 struct Place {
     offset: usize,
@@ -38,10 +38,13 @@ pub(super) fn round_trip(rig: &Rig) -> Checked {
 
 pub(super) fn strided_copies(rig: &Rig) -> Checked {
     let mut rng = fastrand::Rng::with_seed(1);
-    for direction in ["host to device", "device to host", "device to device", "within one memory"].repeat(24) {
+    for direction in ["host to device", "device to host", "device to device", "within one memory"].repeat(48) {
         let extent = [rng.usize(1..40), rng.usize(1..5), rng.usize(1..4)];
         let (from, mut to) = (Place::random(&mut rng, extent), Place::random(&mut rng, extent));
-        let (source, mut expected) = (noise(BYTES, 1), noise(BYTES, 2));
+        // Half of the memories end where their box does.
+        let is_tight = rng.bool() && direction != "within one memory";
+        let bytes = |it: Place| it.indices(extent).last().filter(|_| is_tight).map_or(BYTES, |last| last + 1);
+        let (source, mut expected) = (noise(bytes(from), 1), noise(bytes(to), 2));
         let (host_source, host_target) = (rig.host(&source), rig.host(&expected));
         let (device_source, mut device_target) = (rig.upload(&source)?, rig.upload(&expected)?);
         if direction == "within one memory" {
@@ -54,7 +57,7 @@ pub(super) fn strided_copies(rig: &Rig) -> Checked {
         };
         let sides = [(from_location, from), (to_location, to)].map(|(at, it)| Side::new(at, it.offset, it.pitch));
         rig.copy(rig.stream, &Copy::new(sides[0], sides[1], extent))?;
-        let on_device = rig.download(device_target, BYTES)?;
+        let on_device = rig.download(device_target, expected.len())?;
         let found = if direction == "device to host" { rig.read(host_target) } else { on_device };
         from.indices(extent).zip(to.indices(extent)).for_each(|(from, to)| expected[to] = source[from]);
         ensure_equal(&expected, &found, format_args!("{direction}, {extent:?} from {from:?} to {to:?}"))?;
