@@ -14,6 +14,11 @@ fn saxpy(it: Item, a: f32, x: &[f32], y: &mut [f32]) {
     y[it.index()] += a * x[it.index()];
 }
 
+#[kernel]
+fn double(it: Item, from: &[f32], to: &mut [f32]) {
+    to[it.index()] = 2.0 * from[it.index()];
+}
+
 /// Submits the `k`th command.
 type Command<'a> = dyn Fn(&Queue, usize) -> falx::Result<falx::Event> + 'a;
 
@@ -35,5 +40,12 @@ fn main() -> falx::Result<()> {
     report("one buffer", &|q, k| q.parallel_for(1024, saxpy(k as f32, x, &buffers[1])))?;
     report("a buffer each", &|q, k| q.parallel_for(1024, saxpy(2.0, &buffers[k], &buffers[k + 1])))?;
     report("a slice each", &|q, k| q.parallel_for(8, saxpy(2.0, x, large.slice(16 * k..16 * k + 8)?)))?;
+    let last = std::cell::RefCell::new(Buffer::<f32>::new(1024));
+    report("a temporary each", &|q, _| {
+        let next = Buffer::new(1024);
+        let event = q.parallel_for(1024, double(&*last.borrow(), &next))?;
+        last.replace(next);
+        Ok(event)
+    })?;
     report("none fuses", &|q, k| q.parallel_for(1000, saxpy(2.0, buffers[k % 2].slice(1..)?, &buffers[1 - k % 2])))
 }

@@ -15,6 +15,15 @@ use crate::{
 ///
 /// Making a buffer allocates nothing on a device and copies nothing. Dropping one neither waits for its commands nor
 /// cancels them. Share it with `&` or `Arc`. For a buffer over a borrowed slice, see [`scope`](crate::scope).
+///
+/// ```
+/// # use falx::prelude::*;
+/// let (queue, from, to) = (Queue::new()?, Buffer::from(vec![1, 2, 3]), Buffer::new(3));
+/// queue.copy(&from, &to)?;
+/// to.host_write()?[0] = 7;
+/// assert_eq!(to.into_vec()?, [7, 2, 3]);
+/// # Ok::<(), falx::Error>(())
+/// ```
 pub struct Buffer<T, const D: usize = 1> {
     storage: Handle,
     shape: [usize; D],
@@ -189,12 +198,6 @@ impl<T: Element> From<Vec<T>> for Buffer<T> {
 impl<T: Element> FromIterator<T> for Buffer<T> {
     fn from_iter<I: IntoIterator<Item = T>>(elements: I) -> Self {
         Self::from(Vec::from_iter(elements))
-    }
-}
-
-impl<'a, T: Element, const D: usize> From<&'a Buffer<T, D>> for View<'a, T, D> {
-    fn from(buffer: &'a Buffer<T, D>) -> Self {
-        buffer.view()
     }
 }
 

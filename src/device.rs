@@ -10,6 +10,15 @@ use crate::kernel::launch::Variants;
 use crate::{DeviceInfo, Result, discovery};
 
 /// A GPU, the host's processors, or an interpreter. Clones are the same device, and compare equal.
+///
+/// ```
+/// # use falx::prelude::*;
+/// for device in Device::all() {
+///     println!("{device} has {} bytes", device.info().limits.memory_bytes);
+///     assert_eq!(Queue::on(&device)?.device(), &device);
+/// }
+/// # Ok::<(), falx::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Device(Arc<Shared>);
 

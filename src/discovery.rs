@@ -9,6 +9,7 @@ use crate::registry::{BUILT_IN, sources};
 use crate::{Capabilities, Device, DeviceKind, Error, ErrorKind, Result};
 
 pub(crate) const REFERENCE: &str = "reference";
+const MISSING: &str = "is named in `Config::backends`, but has not been registered";
 
 pub(crate) fn best_first(mut devices: Vec<Device>) -> Vec<Device> {
     devices.sort_by_key(|device| {
@@ -47,7 +48,10 @@ pub(crate) fn select(selector: Option<&str>, capabilities: Capabilities) -> Resu
     }
     let candidates = match selector {
         Some(selector) => matching(&selector.trim().to_lowercase()),
-        None => all().into_iter().chain(shared_reference()).collect(),
+        None => {
+            missing_backends().iter().for_each(|name| log::warn!("the backend `{name}` {MISSING}"));
+            all().into_iter().chain(shared_reference()).collect()
+        }
     };
     let Some(best) = candidates.first() else {
         let wanted = selector.map_or("there is no device".into(), |selector| format!("no device matches `{selector}`"));
@@ -80,10 +84,16 @@ fn matching(selector: &str) -> Vec<Device> {
     devices
 }
 
+/// Those that the program asks for, and that do not exist.
+fn missing_backends() -> Vec<String> {
+    let is_known = |name: &String| BUILT_IN.contains(&name.as_str()) || sources().iter().any(|it| it.name == *name);
+    config().backends.iter().flatten().filter(|name| !is_known(name)).cloned().collect()
+}
+
 /// Every device with a selector for it, and every backend that has none with the reason.
 fn inventory() -> String {
-    let (mut list, sources) = (String::new(), sources());
-    for source in &sources {
+    let mut list = String::new();
+    for source in sources() {
         match source.devices() {
             Ok(devices) => devices.iter().enumerate().for_each(|(index, device)| {
                 let info = device.info();
@@ -95,9 +105,8 @@ fn inventory() -> String {
     if let Some(device) = shared_reference() {
         let _ = write!(list, "\n  {REFERENCE}  {}", device.info().name);
     }
-    let is_known = |name: &&String| BUILT_IN.contains(&name.as_str()) || sources.iter().any(|it| it.name == **name);
-    for name in config().backends.iter().flatten().filter(|name| !is_known(name)) {
-        let _ = write!(list, "\n  (none from {name}: `Config::backends` names it, but it has not been registered)");
+    for name in missing_backends() {
+        let _ = write!(list, "\n  (none from {name}: it {MISSING})");
     }
     if list.is_empty() {
         "Falx was built with no backend; turn one of its features on".into()

@@ -2,6 +2,19 @@
 
 /// A value that a buffer may hold: a number, an array of elements, or a struct with `#[derive(Element)]`.
 ///
+/// ```
+/// # use falx::prelude::*;
+/// #[derive(Clone, Copy, Element)]
+/// #[repr(C)]
+/// struct Particle {
+///     position: [f32; 3],
+///     mass: f32,
+/// }
+///
+/// assert_eq!(Buffer::<Particle>::new(8).to_vec()?[7].mass, 0.0);
+/// # Ok::<(), falx::Error>(())
+/// ```
+///
 /// # Safety
 ///
 /// The type has no padding, and every bit pattern is a valid value of it.

@@ -10,6 +10,15 @@ use crate::executor::Outcome;
 use crate::{Error, ErrorKind, Result};
 
 /// A submitted command. Wait for it, `.await` it on any executor, or just drop it: the command runs regardless.
+///
+/// ```
+/// # use falx::prelude::*;
+/// let (queue, a, b) = (Queue::new()?, Buffer::new(4), Buffer::new(4));
+/// let first = queue.fill(&a, 1)?;
+/// queue.command_group().depends_on(&first).fill(&b, 2)?.wait()?;
+/// assert_eq!(first.status(), falx::Status::Complete);
+/// # Ok::<(), falx::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Event(Arc<Outcome>);
 

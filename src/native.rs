@@ -31,24 +31,20 @@ impl<'a, 'v: 'a, T: Element, const D: usize, M: AccessMode> AnyAccessor<'a> for 
 }
 
 macro_rules! tuples {
-    (@one $($name:ident)*) => {
+    ($($count:literal: $($name:ident)*;)*) => {$(
         #[allow(non_snake_case, reason = "the names of the types serve for the values")]
-        impl<'a, $($name: AnyAccessor<'a>),*> Accessors<'a, { <[&str]>::len(&[$(stringify!($name)),*]) }>
-            for ($($name,)*)
-        {
-            fn into_requirements(self) -> [Requirement<'a>; <[&str]>::len(&[$(stringify!($name)),*])] {
+        impl<'a, $($name: AnyAccessor<'a>),*> Accessors<'a, $count> for ($($name,)*) {
+            fn into_requirements(self) -> [Requirement<'a>; $count] {
                 let ($($name,)*) = self;
                 [$($name.erased()),*]
             }
         }
-    };
-    () => { tuples!(@one); };
-    ($first:ident $($rest:ident)*) => {
-        tuples!(@one $first $($rest)*);
-        tuples!($($rest)*);
-    };
+    )*};
 }
-tuples!(A B C D E F G H I J K L);
+tuples! {
+    0: ; 1: A; 2: A B; 3: A B C; 4: A B C D; 5: A B C D E; 6: A B C D E F; 7: A B C D E F G; 8: A B C D E F G H;
+    9: A B C D E F G H I; 10: A B C D E F G H I J; 11: A B C D E F G H I J K; 12: A B C D E F G H I J K L;
+}
 
 /// How an operand's elements lie, from its first.
 #[derive(Clone, Copy, Debug)]

@@ -78,6 +78,9 @@ impl Source {
             return Err(self.failure(ErrorKind::NoDevice, "the program has left it out; name it in `Config::backends`"));
         }
         let found = self.backend.devices().map_err(|error| Error::from_hal(&error, &self.name))?;
+        if found.is_empty() {
+            return Err(self.failure(ErrorKind::NoDevice, "it lists no device"));
+        }
         if let Some(info) = found.iter().map(|device| device.info()).find(|info| info.backend != self.name) {
             let problem = format!("{} says that its backend is `{}`; give it this name", info.name, info.backend);
             return Err(self.failure(ErrorKind::Invalid, &problem));
@@ -139,7 +142,8 @@ pub(crate) fn check_name(name: &str) -> Result<()> {
 /// # Errors
 ///
 /// [`Invalid`](ErrorKind::Invalid) if the name is taken, or is not a word of lower-case ASCII letters, digits, `-` and
-/// `_` that starts with a letter. `cpu`, `cuda`, `opencl` and `reference` are always taken.
+/// `_` that starts with a letter. `cpu`, `cuda`, `opencl` and `reference` are always taken. No other name
+/// ever will be: a backend that a later release adds gives way to a registered one.
 pub fn register(backend: impl Backend) -> Result<()> {
     add(&Source::new(backend))
 }

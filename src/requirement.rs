@@ -144,8 +144,14 @@ macro_rules! bare_operands {
     ($($operand:ty),*) => {$(
         impl<'a, T: Element, const D: usize, M: AccessMode> Operand<'a, T, D, M> for $operand {
             fn into_requirement(self) -> Requirement<'a> {
-                let buffer: &'a Buffer<T, D> = self;
-                buffer.view().requirement(M::MODE)
+                View::from(self).requirement(M::MODE)
+            }
+        }
+
+        impl<'a, T: Element, const D: usize> From<$operand> for View<'a, T, D> {
+            fn from(operand: $operand) -> Self {
+                let buffer: &'a Buffer<T, D> = operand;
+                buffer.view()
             }
         }
     )*};
@@ -163,6 +169,12 @@ macro_rules! view_operands {
     )*};
 }
 view_operands!(View<'v, T, D>, &'_ View<'v, T, D>, &'_ mut View<'v, T, D>);
+
+impl<'a, T: Element, const D: usize> From<&View<'a, T, D>> for View<'a, T, D> {
+    fn from(view: &Self) -> Self {
+        *view
+    }
+}
 
 macro_rules! accessor_operands {
     ($($own:ty => $used:ty),*) => {$(

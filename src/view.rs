@@ -16,6 +16,14 @@ use crate::{
 /// A box of a buffer's elements. It is used like the buffer, and is indexed from its own first element.
 ///
 /// Commands on views that share no element are independent, and only a view's own elements move for it.
+///
+/// ```
+/// # use falx::prelude::*;
+/// let grid = Buffer::<u8, 2>::new([2, 3]);
+/// Queue::new()?.fill(grid.slice([0..2, 1..2])?, 1)?;
+/// assert_eq!(grid.to_vec()?, [0, 1, 0, 0, 1, 0]);
+/// # Ok::<(), falx::Error>(())
+/// ```
 #[derive(Clone, Copy)]
 pub struct View<'a, T, const D: usize = 1> {
     storage: &'a Storage,

@@ -94,7 +94,7 @@ fn float_operations_mean_what_they_do_in_rust() {
 fn running_sums() -> Result<Kernel> {
     let mut b = Builder::new("running sums");
     let (floor, from, to) = (b.scalar("floor", Type::I32), b.input("from", Type::I32), b.output("to", Type::I32));
-    let (greatest, i) = (b.total("greatest", Type::I32, Reduction::Max), b.index());
+    let (greatest, i) = (b.reducer("greatest", Type::I32, Reduction::Max), b.index());
     let (zero, none, start, len) = (b.constant(0), b.constant(-1), b.constant(0usize), b.len(from));
     let sum = b.variable(zero);
     b.repeat(start..len, |b, k| {
@@ -121,7 +121,7 @@ fn loops_branches_and_totals_run_and_fuse_and_a_bad_index_is_a_fault() {
         let (from, to, greatest) = (Buffer::from(vec![1, 5, 2, 7]), Buffer::<i32>::new(4), Buffer::<i32>::new(2));
         let launch = |floor: i32, total: usize| {
             let total = Argument::write(greatest.slice(total..=total)?);
-            running_sums()?.launch([Argument::value(floor), Argument::read(&from), Argument::write(&to), total])
+            running_sums()?.launch([Argument::scalar(floor), Argument::read(&from), Argument::write(&to), total])
         };
         let graph =
             queue.record(|q| q.parallel_for(4, launch(0, 0)?).and(q.parallel_for(4, launch(2, 1)?)).map(drop))?;
@@ -180,13 +180,15 @@ fn the_first_mistake_comes_back_with_its_line() {
 #[test]
 fn arguments_must_suit_their_parameters() -> Result<()> {
     let (kernel, ints, others) = (running_sums()?, Buffer::<i32>::new(2), Buffer::<i32>::new(2));
-    let good = [Argument::value(1), Argument::read(&ints), Argument::write(&others), Argument::write(&ints)];
+    let good = [Argument::scalar(1), Argument::read(&ints), Argument::write(&others), Argument::write(&ints)];
     let with = |at: usize, argument| {
         let mut arguments = good.clone();
         arguments[at] = argument;
         kernel.launch(arguments).unwrap_err().to_string()
     };
-    assert!(with(0, Argument::value(1u32)).ends_with("`floor` takes a value of `i32`, and was given a value of `u32`"));
+    assert!(
+        with(0, Argument::scalar(1u32)).ends_with("`floor` takes a value of `i32`, and was given a value of `u32`")
+    );
     assert!(with(2, Argument::read(&others)).contains("`to` takes elements of `i32` to write"));
     assert!(with(1, Argument::read(ints.reinterpret::<u8>()?)).contains("`from` takes elements of `i32` to read"));
     assert!(kernel.launch([]).unwrap_err().to_string().contains("takes 4 arguments, and was given 0"));
@@ -196,4 +198,18 @@ fn arguments_must_suit_their_parameters() -> Result<()> {
         "{error}"
     );
     Ok(())
+}
+
+#[test]
+fn any_text_can_be_a_name() {
+    on_every_device(|queue| {
+        for name in ["a\0b", "", &"é".repeat(300_000)] {
+            let (mut b, data) = (Builder::new(name), Buffer::<usize>::new(2));
+            let (out, i) = (b.output(name, Type::Usize), b.index());
+            b.store(out, i, i);
+            queue.parallel_for(2, b.finish()?.launch([Argument::write(&data)])?)?;
+            assert_eq!(data.to_vec()?, [0, 1]);
+        }
+        Ok(())
+    });
 }

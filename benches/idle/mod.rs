@@ -38,7 +38,7 @@ unsafe impl hal::Device for Idle {
         Ok(None)
     }
 
-    unsafe fn copy(&self, _: &hal::Submission, _: &hal::Copy) -> hal::Result<Option<hal::Event>> {
+    unsafe fn copy(&self, _: &hal::Submission, _: &hal::BoxCopy) -> hal::Result<Option<hal::Event>> {
         Ok(None)
     }
 

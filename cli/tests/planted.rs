@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use clap::Parser;
 use falx_hal::{
-    Allocate, Build, Built, Code, Copy, CreateStream, Device, DeviceInfo, DeviceKind, Event, Fill, Launch, Memory,
+    Allocate, BoxCopy, Build, Built, Code, CreateStream, Device, DeviceInfo, DeviceKind, Event, Fill, Launch, Memory,
     Program, Result, Stream, Submission,
 };
 use libtest_mimic::{Arguments, Trial};
@@ -86,7 +86,7 @@ unsafe impl Device for Planted {
         create_stream(request: &CreateStream) -> Result<Stream>;
         release_stream(stream: Stream) -> ();
         launch(submission: &Submission, launch: &Launch) -> Result<Option<Event>>;
-        copy(submission: &Submission, copy: &Copy) -> Result<Option<Event>>;
+        copy(submission: &Submission, copy: &BoxCopy) -> Result<Option<Event>>;
         marker(stream: Stream) -> Result<Event>;
         order_after(stream: Stream, event: Event) -> Result<()>;
         flush(stream: Stream) -> Result<()>;

@@ -46,7 +46,7 @@ impl<'a> Compilation<'a> {
                 self.b.load(data, self.index)
             }
             Array::Number(number) => {
-                self.arguments.push(Argument::value(*number));
+                self.arguments.push(Argument::scalar(*number));
                 self.b.scalar("number", Type::F32)
             }
             Array::Unary(op, operand) => {

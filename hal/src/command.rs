@@ -154,7 +154,7 @@ impl Side {
 /// A copy of a box of bytes. At least one side is on the device.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
-pub struct Copy {
+pub struct BoxCopy {
     /// The source.
     pub from: Side,
     /// The destination.
@@ -163,7 +163,7 @@ pub struct Copy {
     pub extent: [usize; 3],
 }
 
-impl Copy {
+impl BoxCopy {
     /// A copy of `extent` bytes, rows and planes.
     pub fn new(from: Side, to: Side, extent: [usize; 3]) -> Self {
         Self { from, to, extent }
@@ -180,7 +180,7 @@ pub struct Fill<'a> {
     pub offset: usize,
     /// As in [`Side::pitch`].
     pub pitch: [usize; 2],
-    /// As in [`Copy::extent`]. A row holds a whole number of patterns.
+    /// As in [`BoxCopy::extent`]. A row holds a whole number of patterns.
     pub extent: [usize; 3],
     /// The pattern, of any size. Each row starts with its first byte.
     pub pattern: &'a [u8],
@@ -203,7 +203,7 @@ pub struct Discard {
     pub offset: usize,
     /// As in [`Side::pitch`].
     pub pitch: [usize; 2],
-    /// As in [`Copy::extent`].
+    /// As in [`BoxCopy::extent`].
     pub extent: [usize; 3],
 }
 

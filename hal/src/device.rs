@@ -4,7 +4,7 @@ use std::any::Any;
 use std::sync::Arc;
 
 use crate::{
-    Allocate, Build, Built, Copy, CreateStream, DeviceInfo, Discard, Error, Event, Failure, Fill, HostRange, Launch,
+    Allocate, BoxCopy, Build, Built, CreateStream, DeviceInfo, Discard, Error, Event, Failure, Fill, HostRange, Launch,
     Memory, Program, Record, Result, Sequence, Stream, Submission, Timestamps,
 };
 
@@ -78,7 +78,7 @@ pub unsafe trait Device: Any + Send + Sync {
     unsafe fn launch(&self, submission: &Submission, launch: &Launch) -> Result<Option<Event>>;
 
     /// Adds a copy to a stream.
-    unsafe fn copy(&self, submission: &Submission, copy: &Copy) -> Result<Option<Event>>;
+    unsafe fn copy(&self, submission: &Submission, copy: &BoxCopy) -> Result<Option<Event>>;
 
     /// Adds a fill to a stream.
     unsafe fn fill(&self, submission: &Submission, fill: &Fill<'_>) -> Result<Option<Event>>;

@@ -64,7 +64,7 @@ mod resource;
 pub mod trace;
 
 pub use command::{
-    Argument, ArgumentList, Copy, Discard, Failure, Fill, Launch, Location, Side, Submission, Timestamps,
+    Argument, ArgumentList, BoxCopy, Discard, Failure, Fill, Launch, Location, Side, Submission, Timestamps,
 };
 pub use device::{Backend, Device};
 pub use error::{Error, Result};

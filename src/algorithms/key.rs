@@ -14,9 +14,9 @@ pub trait SortKey: Element + Sealed {}
 
 pub trait Sealed {
     /// The unsigned integer of its width.
-    type Unsigned: Int;
+    type __Unsigned: Int;
     /// The bits to flip so that keys compare as unsigned integers: where the top bit is clear, and where it is set.
-    const FLIPS: [u64; 2];
+    const __FLIPS: [u64; 2];
 }
 
 macro_rules! keys {
@@ -24,8 +24,8 @@ macro_rules! keys {
         impl SortKey for $key {}
 
         impl Sealed for $key {
-            type Unsigned = $unsigned;
-            const FLIPS: [u64; 2] = {
+            type __Unsigned = $unsigned;
+            const __FLIPS: [u64; 2] = {
                 let $top: u64 = 1 << ($unsigned::BITS - 1);
                 $flips
             };

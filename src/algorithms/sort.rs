@@ -20,7 +20,7 @@ use super::{SortKey, lengths};
 /// Those of [`parallel_for`](crate::CommandGroup::parallel_for).
 pub fn sort<'a, K: SortKey>(queue: &Queue, keys: impl Into<View<'a, K>>) -> Result<Event> {
     let no_values = Buffer::<u8>::new(0);
-    sort_bits(queue, Pairs { keys: keys.into().reinterpret::<K::Unsigned>()?, values: no_values.view() }, K::FLIPS)
+    sort_bits(queue, Pairs { keys: keys.into().reinterpret::<K::__Unsigned>()?, values: no_values.view() }, K::__FLIPS)
 }
 
 /// Sorts `keys` in place, in ascending order, and moves each of `values` with its key. Equal keys keep their order.
@@ -46,7 +46,7 @@ pub fn sort_by_key<'a, K: SortKey, V: Element>(
 ) -> Result<Event> {
     let (keys, values) = (keys.into(), values.into());
     lengths::same("sort_by_key", ("keys", keys.len()), ("values", values.len()))?;
-    sort_bits(queue, Pairs { keys: keys.reinterpret::<K::Unsigned>()?, values }, K::FLIPS)
+    sort_bits(queue, Pairs { keys: keys.reinterpret::<K::__Unsigned>()?, values }, K::__FLIPS)
 }
 
 /// The first command to write the caller's data names both keys and values, so an overlap is refused before any change.

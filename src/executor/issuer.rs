@@ -52,7 +52,7 @@ impl Issuer<'_> {
         self.step((ActivityKind::Kernel, name, 0), |hal, to| unsafe { hal.launch(to, launch) })
     }
 
-    pub unsafe fn copy(&mut self, copy: &hal::Copy) -> hal::Result<()> {
+    pub unsafe fn copy(&mut self, copy: &hal::BoxCopy) -> hal::Result<()> {
         let (kind, name) = match (copy.from.location, copy.to.location) {
             (hal::Location::Host(_), _) => (ActivityKind::Upload, "upload"),
             (_, hal::Location::Host(_)) => (ActivityKind::Download, "download"),

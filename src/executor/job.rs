@@ -27,7 +27,7 @@ pub(super) enum Subject {
 pub(super) enum Step {
     /// Those of the job's list.
     Launches,
-    Copy(hal::Copy),
+    Copy(hal::BoxCopy),
     /// A fill with the job's pattern.
     Fill(hal::Fill<'static>),
     Discard(hal::Discard),

@@ -63,7 +63,7 @@ impl Plan {
                 let (extent, pitches) = operands[0].copy_shape(&operands[1]);
                 if let (Some(from), Some(to)) = (side(0, pitches[0]), side(1, pitches[1])) {
                     let side = |(handle, offset, pitch)| hal::Side::new(hal::Location::Device(handle), offset, pitch);
-                    job.steps.push(Step::Copy(hal::Copy::new(side(from), side(to), extent)));
+                    job.steps.push(Step::Copy(hal::BoxCopy::new(side(from), side(to), extent)));
                 }
             }
             Work::Replay(script) => self.write_replay(job, script, lane),

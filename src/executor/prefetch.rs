@@ -16,7 +16,7 @@ const MAX_BYTES: usize = 256 << 10;
 pub(super) struct Prefetch {
     claim: CommandId,
     from: Memory,
-    copy: hal::Copy,
+    copy: hal::BoxCopy,
     pub result: Result<()>,
 }
 
@@ -68,7 +68,7 @@ impl State {
         let handle = buffer.memories.replicas.iter().find(|replica| replica.memory == from)?.allocation.handle;
         let side = |location| hal::Side::new(location, region.offset(), region.pitch());
         let to = hal::Location::Host(buffer.host_address(memory).ok()?.0);
-        let copy = hal::Copy::new(side(hal::Location::Device(handle)), side(to), region.extent());
+        let copy = hal::BoxCopy::new(side(hal::Location::Device(handle)), side(to), region.extent());
         Some(Prefetch { claim, from, copy, result: Ok(()) })
     }
 

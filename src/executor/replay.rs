@@ -66,7 +66,7 @@ impl Stage {
         unsafe {
             match *cue {
                 Cue::Launch(ref cue) => issuer.launch(cue.name, &self.launch(cue, record)),
-                Cue::Copy([from, to]) => issuer.copy(&hal::Copy::new(side(from), side(to), from.extent)),
+                Cue::Copy([from, to]) => issuer.copy(&hal::BoxCopy::new(side(from), side(to), from.extent)),
                 Cue::Fill(Patch { start, pitch, extent }, ref pattern) => {
                     let (memory, offset) = self.locate(start, record);
                     issuer.fill(&hal::Fill::new(memory, offset, pitch, extent, pattern))
@@ -121,7 +121,7 @@ impl Replay {
             script.cues[next..].iter().try_for_each(|cue| stage.issue(cue, REPLAY_RECORD.start, issuer))?;
             if script.may_fault {
                 let side = |offset| hal::Side::new(hal::Location::Device(ring.device.handle), offset, [0, 0]);
-                let copy = hal::Copy::new(side(REPLAY_RECORD.start), side(record), [REPLAY_RECORD.len(), 1, 1]);
+                let copy = hal::BoxCopy::new(side(REPLAY_RECORD.start), side(record), [REPLAY_RECORD.len(), 1, 1]);
                 issuer.aside(|hal, to| hal.copy(to, &copy))?;
             }
         }

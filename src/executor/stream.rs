@@ -44,10 +44,10 @@ impl Mailbox {
     }
 
     /// The work, if any, that brings some bytes to the host.
-    pub fn fetch(&self, bytes: Range<usize>) -> Option<hal::Copy> {
+    pub fn fetch(&self, bytes: Range<usize>) -> Option<hal::BoxCopy> {
         let side = |location| hal::Side::new(location, bytes.start, [0, 0]);
         let (from, to) = (hal::Location::Device(self.device.handle), hal::Location::Host(self.host.start().0));
-        (!self.in_place).then(|| hal::Copy::new(side(from), side(to), [bytes.len(), 1, 1]))
+        (!self.in_place).then(|| hal::BoxCopy::new(side(from), side(to), [bytes.len(), 1, 1]))
     }
 
     /// # Safety

@@ -73,8 +73,8 @@ impl State {
             let (offset, pitch, extent) = (region.offset(), region.pitch(), region.extent());
             let on_device = hal::Side::new(hal::Location::Device(handle), offset, pitch);
             job.steps.push(match host.map(|host| hal::Side::new(hal::Location::Host(host.0), offset, pitch)) {
-                Some(on_host) if upload => Step::Copy(hal::Copy::new(on_host, on_device, extent)),
-                Some(on_host) => Step::Copy(hal::Copy::new(on_device, on_host, extent)),
+                Some(on_host) if upload => Step::Copy(hal::BoxCopy::new(on_host, on_device, extent)),
+                Some(on_host) => Step::Copy(hal::BoxCopy::new(on_device, on_host, extent)),
                 None => Step::Fill(hal::Fill::new(handle, offset, pitch, extent, &[])),
             });
         }

@@ -17,6 +17,21 @@ use crate::{CommandGroup, Device, Error, Event, Queue, Result};
 /// Commands that [`Queue::record`] has planned, for [`Queue::replay`]. Clones are the same graph.
 ///
 /// It keeps the buffers that it names alive, and has the values that its kernels were given.
+///
+/// ```
+/// # use falx::prelude::*;
+/// #[kernel]
+/// fn add(it: Item, k: u32, data: &mut [u32]) {
+///     data[it.index()] += k;
+/// }
+///
+/// let (queue, data) = (Queue::new()?, Buffer::new(2));
+/// let graph = queue.record(|q| (1..=4).try_for_each(|k| q.parallel_for(2, add(k, &data)).map(drop)))?;
+/// queue.replay(&graph)?;
+/// queue.replay(&graph)?;
+/// assert_eq!(data.to_vec()?, [20, 20]);
+/// # Ok::<(), falx::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Graph(Arc<Planned>);
 

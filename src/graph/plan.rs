@@ -1,7 +1,7 @@
 //! Groups a recording's commands into launches, and finds the buffers that need no memory.
 
 use std::borrow::Cow;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use falx_scheduler::BufferId;
@@ -85,24 +85,24 @@ fn temporaries(recording: &Recording, steps: &[Step<'_>], device: &Device) -> BT
     for id in steps.iter().filter(|step| step.commands.len() == 1).flat_map(named) {
         spare.remove(&id);
     }
-    // A buffer that keeps its stores may keep the loads of another.
-    loop {
-        let before = spare.len();
-        for step in steps.iter().filter(|step| step.commands.len() > 1) {
-            if named(step).iter().any(|id| spare.contains(id)) {
-                let needed = match step.merged(&spare, device) {
-                    Some(Ok(merged)) => merged.needed().map(|storage| storage.id).collect(),
-                    _ => named(step),
-                };
-                for id in needed {
-                    spare.remove(&id);
-                }
-            }
-        }
-        if spare.len() == before {
-            return spare;
+    let mut users = BTreeMap::<BufferId, BTreeSet<usize>>::new();
+    for (position, step) in steps.iter().enumerate() {
+        for id in named(step).into_iter().filter(|id| spare.contains(id)) {
+            users.entry(id).or_default().insert(position);
         }
     }
+    // A buffer that keeps its stores may keep the loads of another, so need spreads from later steps to earlier ones.
+    let mut unsettled: BTreeSet<usize> = users.values().flatten().copied().collect();
+    while let Some(position) = unsettled.pop_last() {
+        let needed = match steps[position].merged(&spare, device) {
+            Some(Ok(merged)) => merged.needed().map(|storage| storage.id).collect(),
+            _ => named(&steps[position]),
+        };
+        for id in needed.into_iter().filter(|id| spare.remove(id)) {
+            unsettled.extend(&users[&id]);
+        }
+    }
+    spare
 }
 
 pub(super) fn plan<'a>(recording: &'a Recording, device: &Device) -> Result<Plan<'a>> {

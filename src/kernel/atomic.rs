@@ -72,6 +72,19 @@ values! {
 ///
 /// Operations are relaxed unless [`ordered`](Self::ordered) says otherwise. Each `fetch_` gives the old value, and
 /// integers wrap.
+///
+/// ```
+/// # use falx::prelude::*;
+/// #[kernel]
+/// fn count(it: Item, values: &[usize], bins: &[Atomic<u32>]) {
+///     bins[values[it.index()]].fetch_add(1);
+/// }
+///
+/// let bins = Buffer::new(2);
+/// Queue::new()?.parallel_for(3, count(&Buffer::from(vec![1, 0, 1]), &bins))?;
+/// assert_eq!(bins.into_vec()?, [1, 2]);
+/// # Ok::<(), falx::Error>(())
+/// ```
 #[repr(transparent)]
 pub struct Atomic<T: AtomicValue, O: Order = Relaxed> {
     value: T::Cell,
@@ -157,15 +170,15 @@ impl<T: AtomicValue, O: Order> fmt::Debug for Atomic<T, O> {
 }
 
 impl<T: AtomicValue, O: Order> DeviceType for Atomic<T, O> {
-    const PACKED: usize = T::PACKED;
+    const __PACKED: usize = T::__PACKED;
 
     // The ordering is no part of the description, so `ordered` has nothing to do.
-    fn describe(types: &mut Types) -> Ty {
+    fn __describe(types: &mut Types) -> Ty {
         types.structure("Atomic", &[("value", Types::of::<T>)])
     }
 
-    fn pack(&self, out: &mut Packed) {
-        self.load().pack(out);
+    fn __pack(&self, out: &mut Packed) {
+        self.load().__pack(out);
     }
 }
 

@@ -14,21 +14,21 @@ use crate::Element;
 unsafe impl<T: Element> Element for Complex<T> {}
 
 impl<T: Element> DeviceType for Complex<T> {
-    const PACKED: usize = 2 * T::PACKED;
+    const __PACKED: usize = 2 * T::__PACKED;
 
-    fn describe(types: &mut Types) -> Ty {
+    fn __describe(types: &mut Types) -> Ty {
         types.element(
             "Complex",
             &[("re", offset_of!(Self, re), Types::of::<T>), ("im", offset_of!(Self, im), Types::of::<T>)],
         )
     }
 
-    fn pack(&self, out: &mut Packed) {
-        [self.re, self.im].pack(out);
+    fn __pack(&self, out: &mut Packed) {
+        [self.re, self.im].__pack(out);
     }
 
-    fn unpack(bytes: &mut &[u8]) -> Option<Self> {
-        Some(Self { re: T::unpack(bytes)?, im: T::unpack(bytes)? })
+    fn __unpack(bytes: &mut &[u8]) -> Option<Self> {
+        Some(Self { re: T::__unpack(bytes)?, im: T::__unpack(bytes)? })
     }
 }
 

@@ -17,16 +17,16 @@ use crate::Grid;
 )]
 pub trait DeviceType {
     /// Its size in a [`Packed`], where a reference counts for nothing.
-    const PACKED: usize;
+    const __PACKED: usize;
 
     /// Its layout.
-    fn describe(types: &mut Types) -> Ty;
+    fn __describe(types: &mut Types) -> Ty;
 
     /// Appends it.
-    fn pack(&self, out: &mut Packed);
+    fn __pack(&self, out: &mut Packed);
 
     /// Reads one from the front of `bytes`. A type that holds a reference cannot be read.
-    fn unpack(bytes: &mut &[u8]) -> Option<Self>
+    fn __unpack(bytes: &mut &[u8]) -> Option<Self>
     where
         Self: Sized,
     {
@@ -38,18 +38,18 @@ pub trait DeviceType {
 macro_rules! numbers {
     ($($ty:ident: $ir:ident $signed:literal),*) => {$(
         impl DeviceType for $ty {
-            const PACKED: usize = size_of::<Self>();
+            const __PACKED: usize = size_of::<Self>();
 
-            fn describe(types: &mut Types) -> Ty {
+            fn __describe(types: &mut Types) -> Ty {
                 types.intern(Shape::Scalar { ty: Type::$ir, signed: $signed, name: stringify!($ty) })
             }
 
-            fn pack(&self, out: &mut Packed) {
+            fn __pack(&self, out: &mut Packed) {
                 out.push(&self.to_le_bytes());
             }
 
-            fn unpack(bytes: &mut &[u8]) -> Option<Self> {
-                bytes.split_off(..Self::PACKED)?.try_into().ok().map(Self::from_le_bytes)
+            fn __unpack(bytes: &mut &[u8]) -> Option<Self> {
+                bytes.split_off(..Self::__PACKED)?.try_into().ok().map(Self::from_le_bytes)
             }
         }
     )*};
@@ -58,127 +58,127 @@ numbers!(i8: I8 true, i16: I16 true, i32: I32 true, i64: I64 true, isize: I64 tr
 numbers!(u8: I8 false, u16: I16 false, u32: I32 false, u64: I64 false, usize: I64 false);
 
 impl DeviceType for bool {
-    const PACKED: usize = 1;
+    const __PACKED: usize = 1;
 
-    fn describe(types: &mut Types) -> Ty {
+    fn __describe(types: &mut Types) -> Ty {
         types.intern(Shape::Scalar { ty: Type::Bool, signed: false, name: "bool" })
     }
 
-    fn pack(&self, out: &mut Packed) {
-        u8::from(*self).pack(out);
+    fn __pack(&self, out: &mut Packed) {
+        u8::from(*self).__pack(out);
     }
 
-    fn unpack(bytes: &mut &[u8]) -> Option<Self> {
-        u8::unpack(bytes).map(|byte| byte != 0)
+    fn __unpack(bytes: &mut &[u8]) -> Option<Self> {
+        u8::__unpack(bytes).map(|byte| byte != 0)
     }
 }
 
 impl DeviceType for Ordering {
-    const PACKED: usize = 8;
+    const __PACKED: usize = 8;
 
-    fn describe(types: &mut Types) -> Ty {
+    fn __describe(types: &mut Types) -> Ty {
         types.enumeration("Ordering", true)
     }
 
-    fn pack(&self, out: &mut Packed) {
-        (*self as i64).pack(out);
+    fn __pack(&self, out: &mut Packed) {
+        (*self as i64).__pack(out);
     }
 
-    fn unpack(bytes: &mut &[u8]) -> Option<Self> {
-        i64::unpack(bytes).map(|tag| tag.cmp(&0))
+    fn __unpack(bytes: &mut &[u8]) -> Option<Self> {
+        i64::__unpack(bytes).map(|tag| tag.cmp(&0))
     }
 }
 
 impl<T: ?Sized> DeviceType for PhantomData<T> {
-    const PACKED: usize = 0;
+    const __PACKED: usize = 0;
 
-    fn describe(types: &mut Types) -> Ty {
+    fn __describe(types: &mut Types) -> Ty {
         types.structure("PhantomData", &[])
     }
 
-    fn pack(&self, _: &mut Packed) {}
+    fn __pack(&self, _: &mut Packed) {}
 
-    fn unpack(_: &mut &[u8]) -> Option<Self> {
+    fn __unpack(_: &mut &[u8]) -> Option<Self> {
         Some(Self)
     }
 }
 
 impl<T: DeviceType> DeviceType for Option<T> {
-    const PACKED: usize = 1 + T::PACKED;
+    const __PACKED: usize = 1 + T::__PACKED;
 
-    fn describe(types: &mut Types) -> Ty {
+    fn __describe(types: &mut Types) -> Ty {
         let payload = types.of::<T>();
         types.option(payload)
     }
 
-    fn pack(&self, out: &mut Packed) {
-        self.is_some().pack(out);
+    fn __pack(&self, out: &mut Packed) {
+        self.is_some().__pack(out);
         match self {
-            Some(payload) => payload.pack(out),
-            None => out.pad(T::PACKED),
+            Some(payload) => payload.__pack(out),
+            None => out.pad(T::__PACKED),
         }
     }
 
-    fn unpack(bytes: &mut &[u8]) -> Option<Self> {
-        if bool::unpack(bytes)? { T::unpack(bytes).map(Some) } else { bytes.split_off(..T::PACKED).map(|_| None) }
+    fn __unpack(bytes: &mut &[u8]) -> Option<Self> {
+        if bool::__unpack(bytes)? { T::__unpack(bytes).map(Some) } else { bytes.split_off(..T::__PACKED).map(|_| None) }
     }
 }
 
 impl<T: DeviceType, const N: usize> DeviceType for [T; N] {
-    const PACKED: usize = N.saturating_mul(T::PACKED);
+    const __PACKED: usize = N.saturating_mul(T::__PACKED);
 
-    fn describe(types: &mut Types) -> Ty {
+    fn __describe(types: &mut Types) -> Ty {
         let element = types.of::<T>();
         types.intern(Shape::Array(element, N as u64))
     }
 
-    fn pack(&self, out: &mut Packed) {
-        self.iter().for_each(|element| element.pack(out));
+    fn __pack(&self, out: &mut Packed) {
+        self.iter().for_each(|element| element.__pack(out));
     }
 
-    fn unpack(bytes: &mut &[u8]) -> Option<Self> {
-        (0..N).map(|_| T::unpack(bytes)).collect::<Option<Vec<T>>>()?.try_into().ok()
+    fn __unpack(bytes: &mut &[u8]) -> Option<Self> {
+        (0..N).map(|_| T::__unpack(bytes)).collect::<Option<Vec<T>>>()?.try_into().ok()
     }
 }
 
 impl<T: DeviceType> DeviceType for [T] {
-    const PACKED: usize = 0;
+    const __PACKED: usize = 0;
 
-    fn describe(types: &mut Types) -> Ty {
+    fn __describe(types: &mut Types) -> Ty {
         let element = types.of::<T>();
         types.intern(Shape::Slice(element))
     }
 
-    fn pack(&self, out: &mut Packed) {
-        self.len().pack(out);
-        self.iter().for_each(|element| element.pack(out));
+    fn __pack(&self, out: &mut Packed) {
+        self.len().__pack(out);
+        self.iter().for_each(|element| element.__pack(out));
     }
 }
 
 impl<T: DeviceType, const D: usize> DeviceType for Grid<T, D> {
-    const PACKED: usize = 0;
+    const __PACKED: usize = 0;
 
-    fn describe(types: &mut Types) -> Ty {
+    fn __describe(types: &mut Types) -> Ty {
         let element = types.of::<T>();
         types.intern(Shape::Grid(element, D))
     }
 
     // No constant can be a grid.
-    fn pack(&self, _: &mut Packed) {}
+    fn __pack(&self, _: &mut Packed) {}
 }
 
 macro_rules! references {
     ($($reference:ty: $mutable:literal),*) => {$(
         impl<T: DeviceType + ?Sized> DeviceType for $reference {
-            const PACKED: usize = 0;
+            const __PACKED: usize = 0;
 
-            fn describe(types: &mut Types) -> Ty {
+            fn __describe(types: &mut Types) -> Ty {
                 let to = types.of::<T>();
                 types.intern(Shape::Reference { to, mutable: $mutable })
             }
 
-            fn pack(&self, out: &mut Packed) {
-                T::pack(self, out);
+            fn __pack(&self, out: &mut Packed) {
+                T::__pack(self, out);
             }
         }
     )*};
@@ -204,19 +204,19 @@ macro_rules! tuple {
     ($($ty:ident $index:tt)*) => {
         #[allow(unused_variables, reason = "`()` has no fields")]
         impl<$($ty: DeviceType),*> DeviceType for ($($ty,)*) {
-            const PACKED: usize = 0 $(+ $ty::PACKED)*;
+            const __PACKED: usize = 0 $(+ $ty::__PACKED)*;
 
-            fn describe(types: &mut Types) -> Ty {
+            fn __describe(types: &mut Types) -> Ty {
                 let fields = [$(types.of::<$ty>()),*];
                 types.tuple(&fields)
             }
 
-            fn pack(&self, out: &mut Packed) {
-                $(self.$index.pack(out);)*
+            fn __pack(&self, out: &mut Packed) {
+                $(self.$index.__pack(out);)*
             }
 
-            fn unpack(bytes: &mut &[u8]) -> Option<Self> {
-                Some(($($ty::unpack(bytes)?,)*))
+            fn __unpack(bytes: &mut &[u8]) -> Option<Self> {
+                Some(($($ty::__unpack(bytes)?,)*))
             }
         }
     };

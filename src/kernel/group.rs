@@ -25,13 +25,13 @@ macro_rules! members {
         }
 
         impl DeviceType for $name {
-            const PACKED: usize = 0;
+            const __PACKED: usize = 0;
 
-            fn describe(types: &mut Types) -> Ty {
+            fn __describe(types: &mut Types) -> Ty {
                 types.structure(stringify!($name), &[])
             }
 
-            fn pack(&self, _: &mut Packed) {}
+            fn __pack(&self, _: &mut Packed) {}
         }
 
         #[expect(unused_variables, reason = "there is no such value on the host")]

@@ -14,18 +14,18 @@ use crate::Element;
 unsafe impl Element for f16 {}
 
 impl DeviceType for f16 {
-    const PACKED: usize = 2;
+    const __PACKED: usize = 2;
 
-    fn describe(types: &mut Types) -> Ty {
+    fn __describe(types: &mut Types) -> Ty {
         types.structure("f16", &[("bits", Types::of::<u16>)])
     }
 
-    fn pack(&self, out: &mut Packed) {
-        self.to_bits().pack(out);
+    fn __pack(&self, out: &mut Packed) {
+        self.to_bits().__pack(out);
     }
 
-    fn unpack(bytes: &mut &[u8]) -> Option<Self> {
-        u16::unpack(bytes).map(Self::from_bits)
+    fn __unpack(bytes: &mut &[u8]) -> Option<Self> {
+        u16::__unpack(bytes).map(Self::from_bits)
     }
 }
 

@@ -54,13 +54,13 @@ pub struct NdItem<const D: usize = 1> {
 }
 
 impl<const D: usize> DeviceType for NdItem<D> {
-    const PACKED: usize = 3 * Item::<D>::PACKED;
+    const __PACKED: usize = 3 * Item::<D>::__PACKED;
 
-    fn describe(types: &mut Types) -> Ty {
+    fn __describe(types: &mut Types) -> Ty {
         types.structure("NdItem", &["global", "local", "group"].map(|name| (name, Types::of::<Item<D>> as _)))
     }
 
-    fn pack(&self, _: &mut Packed) {
+    fn __pack(&self, _: &mut Packed) {
         match self.absent {}
     }
 }

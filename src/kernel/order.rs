@@ -29,13 +29,13 @@ macro_rules! orders {
         impl Order for $name {}
 
         impl DeviceType for $name {
-            const PACKED: usize = 0;
+            const __PACKED: usize = 0;
 
-            fn describe(types: &mut Types) -> Ty {
+            fn __describe(types: &mut Types) -> Ty {
                 types.structure(stringify!($name), &[])
             }
 
-            fn pack(&self, _: &mut Packed) {}
+            fn __pack(&self, _: &mut Packed) {}
         }
     )*};
 }

@@ -82,6 +82,19 @@ operations! {
 ///
 /// The result includes that element's old value, unless the accessor is `no_init`. It depends on the device, the
 /// range and the data alone, so every run gives the same bits.
+///
+/// ```
+/// # use falx::prelude::*;
+/// #[kernel]
+/// fn least(it: Item, values: &[i32], result: &mut Reducer<i32, Min>) {
+///     result.combine(values[it.index()]);
+/// }
+///
+/// let result = Buffer::new(1);
+/// Queue::new()?.parallel_for(3, least(&Buffer::from(vec![5, 3, 4]), result.write_only().no_init()))?;
+/// assert_eq!(result.into_vec()?, [3]);
+/// # Ok::<(), falx::Error>(())
+/// ```
 #[device]
 #[derive(Debug)]
 pub struct Reducer<T, Op> {

@@ -19,6 +19,24 @@ static SHUFFLED: LazyLock<Device> =
 /// passed over with a warning, which goes to standard error if no logger takes it. Inside `proptest!`, `?` turns a
 /// mismatch into a failure that shrinks.
 ///
+/// ```
+/// # use falx::prelude::*;
+/// use falx_testing::{Tolerance, compare};
+///
+/// #[kernel]
+/// fn grow(it: Item, data: &mut [f32]) {
+///     data[it.index()] = data[it.index()].exp();
+/// }
+///
+/// let grown = compare(Tolerance::ulps(4), |queue| {
+///     let data = Buffer::from(vec![0.0, 1.0]);
+///     queue.parallel_for(2, grow(&data))?;
+///     data.into_vec()
+/// })?;
+/// assert_eq!(grown[0], 1.0);
+/// # Ok::<(), falx_testing::Mismatch>(())
+/// ```
+///
 /// # Errors
 ///
 /// The closure or one of its commands fails on some device, as when the reference device finds a data race; or a

@@ -2,9 +2,10 @@
 
 use std::sync::{Arc, Mutex};
 
+use falx::opencl::trace as intel;
 use falx::prelude::*;
 use falx::trace::Site::{self, Enter, Exit};
-use falx::{ErrorKind, Result, opencl, trace};
+use falx::{ErrorKind, Result, trace};
 
 use crate::{add, devices, intel_queues, take_turn};
 
@@ -60,8 +61,8 @@ macro_rules! subject {
 
 subject!(trace, [trace::FunctionId::Launch, trace::FunctionId::Fill], |call| call.result().map(Result::is_ok),);
 subject!(
-    opencl,
-    [opencl::FunctionId::ENQUEUE_ND_RANGE_KERNEL, opencl::FunctionId::ENQUEUE_FILL_BUFFER],
+    intel,
+    [intel::FunctionId::ENQUEUE_ND_RANGE_KERNEL, intel::FunctionId::ENQUEUE_FILL_BUFFER],
     |call| call.status().map(|status| status == 0),
     .unwrap()
 );
@@ -178,5 +179,5 @@ fn the_script_passes_on_our_tracer() {
 #[test]
 fn the_script_passes_on_intels_tracer() {
     let _turn = take_turn();
-    intel_queues().for_each(|queue| script::<opencl::Tracer>(&queue).unwrap());
+    intel_queues().for_each(|queue| script::<intel::Tracer>(&queue).unwrap());
 }

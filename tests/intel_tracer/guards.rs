@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 
-use falx::opencl::{Argument, Call, FunctionId, Site, Tracer};
+use falx::opencl::trace::{Argument, Call, FunctionId, Site, Tracer};
 use falx::prelude::*;
 use falx::{ErrorKind, Result, trace};
 

@@ -241,3 +241,52 @@ fn kernels_that_are_too_large_together_go_apart() {
         Ok(())
     });
 }
+
+#[test]
+#[cfg(feature = "full-feature-set")]
+fn part_of_a_refused_kernel_keeps_every_work_item() {
+    #[device]
+    static ONES: [f32; 10_000] = [1.0; 10_000];
+    #[device]
+    static TWOS: [f32; 10_000] = [2.0; 10_000];
+    #[kernel]
+    fn ones(it: Item<2>, data: &mut [f32]) {
+        data[it.index()] += ONES[it.index() % 10_000];
+    }
+    #[kernel]
+    fn twos(it: Item<2>, data: &mut [f32]) {
+        data[it.index()] += TWOS[it.index() % 10_000];
+    }
+    #[kernel]
+    fn threes(it: Item<2>, data: &mut [f32]) {
+        data[it.index()] += 3.0;
+    }
+    on_every_device(|queue| {
+        let graph = checked(queue, 16, |q, [a, b, c, _]| {
+            q.parallel_for([4, 4], ones(a))?;
+            q.parallel_for([4, 2], twos(b))?;
+            q.parallel_for([2, 4], threes(c)).map(drop)
+        });
+        assert!(graph.explain().contains("none of its kernels has a range that holds"), "{}", graph.explain());
+        Ok(())
+    });
+}
+
+#[test]
+fn a_chain_of_temporaries_needs_memory_only_between_its_launches() {
+    on_every_device(|queue| {
+        let graph = checked(queue, 8, |q, [a, b, ..]| {
+            let mut last = Buffer::new(8).with_label("0");
+            q.parallel_for(8, scale(2.0, a, &last))?;
+            for k in 1..200 {
+                let next = Buffer::new(8).with_label(k.to_string());
+                q.parallel_for(8, scale(-1.0, &last, &next))?;
+                last = next;
+            }
+            q.parallel_for(8, scale(0.5, &last, b)).map(drop)
+        });
+        let spared = graph.explain().lines().filter(|line| line.starts_with("never allocated"));
+        assert_eq!(spared.flat_map(|line| line.matches("buffer `")).count(), 200 - (graph.launches() - 1));
+        Ok(())
+    });
+}

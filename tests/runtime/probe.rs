@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use falx_hal::{
-    Allocate, Build, Built, Copy, CreateStream, Device, DeviceInfo, Discard, Error, Event, Failure, Fill, HostRange,
+    Allocate, BoxCopy, Build, Built, CreateStream, Device, DeviceInfo, Discard, Error, Event, Failure, Fill, HostRange,
     Launch, Location, Memory, Program, Record, Result, Sequence, Stream, Submission, Timestamps,
 };
 
@@ -172,7 +172,7 @@ unsafe impl Device for Probe {
         self.command(Call::Launch, submission, launch.group_count, || self.inner.launch(submission, launch))
     }
 
-    unsafe fn copy(&self, submission: &Submission, copy: &Copy) -> Result<Option<Event>> {
+    unsafe fn copy(&self, submission: &Submission, copy: &BoxCopy) -> Result<Option<Event>> {
         let call = match (copy.from.location, copy.to.location) {
             (Location::Host(_), _) => Call::Upload,
             (_, Location::Host(_)) => Call::Download,

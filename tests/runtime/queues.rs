@@ -14,6 +14,7 @@ fn a_profiling_queue_times_each_command() {
     on_every_device(|plain| {
         let (queue, data) =
             (Queue::builder().device(plain.device()).profiling(true).build()?, Buffer::<i32>::new(5000));
+        assert!(queue.is_profiling() && !queue.is_in_order() && !plain.is_profiling());
         let events = [queue.fill(&data, 1)?, queue.parallel_for(5000, add(1, &data))?];
         let [fill, kernel] = [events[0].profile()?, events[1].profile()?];
         assert!(fill.ended() <= kernel.started() && kernel.queued() <= kernel.started());

@@ -137,7 +137,7 @@ fn only_the_chosen_backends_are_loaded() {
 fn a_mistyped_backend_is_named_and_the_reference_device_does_not_stand_in() {
     alone(&[("FALX_CPU_THREADS", "0")], || {
         configure(Config::new().backends(["opnecl"]))?;
-        assert_refused(Queue::new(), NoDevice, "none from opnecl: `Config::backends` names it");
+        assert_refused(Queue::new(), NoDevice, "none from opnecl: it is named in `Config::backends`");
         Ok(())
     });
 }

@@ -75,8 +75,10 @@ fn rule_27_every_function_of_the_hal_is_a_point_on_the_thread_that_calls_it() ->
         device.discard(stream, &hal::Discard::new(memory, 0, [0, 0], [16, 1, 1]))?;
         device.fill(&to, &hal::Fill::new(memory, 0, [0, 0], [16, 1, 1], &[7]))?;
         let [from, into] = [hal::Location::Device(memory), hal::Location::Host(range.start)];
-        device
-            .copy(&to, &hal::Copy::new(hal::Side::new(from, 0, [0, 0]), hal::Side::new(into, 0, [0, 0]), [16, 1, 1]))?;
+        device.copy(
+            &to,
+            &hal::BoxCopy::new(hal::Side::new(from, 0, [0, 0]), hal::Side::new(into, 0, [0, 0]), [16, 1, 1]),
+        )?;
         let (event, other) = (device.marker(stream)?, device.create_stream(&timed)?);
         device.flush(stream)?;
         device.order_after(other, event)?;

@@ -4,7 +4,7 @@ use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
 use falx_hal::{
-    Allocate, Build, Built, Capabilities, Code, Copy, CreateStream, Device, DeviceInfo, DeviceKind, Error, Event,
+    Allocate, BoxCopy, Build, Built, Capabilities, Code, CreateStream, Device, DeviceInfo, DeviceKind, Error, Event,
     Failure, Fill, HostRange, Launch, Memory, Program, Result, Stream, Submission, Timestamps,
 };
 
@@ -123,7 +123,7 @@ unsafe impl Device for Host {
         }
     }
 
-    unsafe fn copy(&self, submission: &Submission, copy: &Copy) -> Result<Option<Event>> {
+    unsafe fn copy(&self, submission: &Submission, copy: &BoxCopy) -> Result<Option<Event>> {
         // SAFETY: the handles are live, and all that the command names stays valid until it has ended.
         unsafe { add(submission, Step::Work(Work::Transfer(Transfer::copy(copy)))) }
     }

@@ -3,7 +3,7 @@
 use std::alloc::{self, Layout};
 use std::ops::Range;
 
-use falx_hal::{Copy, Error, Fill, Location, Memory, Result, Side};
+use falx_hal::{BoxCopy, Error, Fill, Location, Memory, Result, Side};
 use smallvec::SmallVec;
 
 /// The most that the system's allocator aligns to while it still gets zeros page by page, as they are touched.
@@ -83,7 +83,7 @@ impl Transfer {
     /// # Safety
     ///
     /// The request keeps the caller's half of the HAL's contract, for as long as the result is run.
-    pub unsafe fn copy(copy: &Copy) -> Self {
+    pub unsafe fn copy(copy: &BoxCopy) -> Self {
         let rows = |side: &Side| match side.location {
             Location::Host(start) => Rows(start.wrapping_add(side.offset), side.pitch),
             // SAFETY: the caller's promise.

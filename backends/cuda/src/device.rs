@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use falx_hal::{
-    self as hal, Allocate, Build, Built, Code, Copy, CreateStream, Device, DeviceInfo, Error, Event, Failure, Fill,
+    self as hal, Allocate, BoxCopy, Build, Built, Code, CreateStream, Device, DeviceInfo, Error, Event, Failure, Fill,
     HostRange, Launch, Memory, Program, Record, Result, Sequence, Submission, Timestamps,
 };
 
@@ -198,7 +198,7 @@ unsafe impl Device for CudaDevice {
         }
     }
 
-    unsafe fn copy(&self, submission: &Submission, copy: &Copy) -> Result<Option<Event>> {
+    unsafe fn copy(&self, submission: &Submission, copy: &BoxCopy) -> Result<Option<Event>> {
         // SAFETY: see above.
         unsafe { self.add(submission, |stream| crate::transfer::copy(stream, copy)) }
     }

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Once};
 
-use falx_hal::{Copy, Location, Result};
+use falx_hal::{BoxCopy, Location, Result};
 
 use crate::boxes::{self, Extent, Place};
 use crate::context::lock;
@@ -22,7 +22,7 @@ pub(crate) enum Direction {
 /// # Safety
 ///
 /// As for [`falx_hal::Device::copy`]. The context is current.
-pub(crate) unsafe fn copy(stream: &Stream, copy: &Copy) -> Result<()> {
+pub(crate) unsafe fn copy(stream: &Stream, copy: &BoxCopy) -> Result<()> {
     let (from, to, extent) = (Place::of(&copy.from), Place::of(&copy.to), copy.extent);
     let (direction, host, device) = match (copy.from.location, copy.to.location) {
         (Location::Host(_), _) => (Direction::Upload, from, to),

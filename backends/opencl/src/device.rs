@@ -4,13 +4,14 @@ use std::ptr::{null, null_mut};
 use std::sync::OnceLock;
 
 use falx_hal::{
-    Allocate, Build, Built, Capabilities, Copy, CreateStream, Device, DeviceInfo, Error, Event, Fill, HostRange,
+    Allocate, BoxCopy, Build, Built, Capabilities, CreateStream, Device, DeviceInfo, Error, Event, Fill, HostRange,
     Launch, Memory, Program, Result, Stream, Submission, Timestamps,
 };
 use opencl3::command_queue::CL_QUEUE_PROFILING_ENABLE;
 use opencl3::context::Context;
 use opencl3::types::cl_device_id;
 
+use crate::downloads::Downloads;
 use crate::error::{describe, failed, lost};
 use crate::exit::{self, Visit};
 use crate::info::Description;
@@ -24,16 +25,20 @@ pub(crate) struct OpenClDevice {
     native: opencl3::device::Device,
     pub description: Description,
     context: OnceLock<Context>,
+    /// Only for a driver that needs them watched.
+    downloads: Option<Downloads>,
 }
 
 impl OpenClDevice {
     pub fn new(id: cl_device_id, description: Description) -> Self {
-        Self { native: opencl3::device::Device::new(id), description, context: OnceLock::new() }
+        let downloads = description.info.platform.contains("NVIDIA").then(Downloads::default);
+        Self { native: opencl3::device::Device::new(id), description, context: OnceLock::new(), downloads }
     }
 
     /// A device in a context that has been made for it, and lists it alone.
     pub fn in_context(context: Context, description: Description) -> Self {
-        Self { native: opencl3::device::Device::new(context.default_device()), description, context: context.into() }
+        let device = Self::new(context.default_device(), description);
+        Self { context: context.into(), ..device }
     }
 
     pub fn native(&self) -> opencl3::device::Device {
@@ -127,7 +132,7 @@ unsafe impl Device for OpenClDevice {
         Ok(steps.end())
     }
 
-    unsafe fn copy(&self, submission: &Submission, copy: &Copy) -> Result<Option<Event>> {
+    unsafe fn copy(&self, submission: &Submission, copy: &BoxCopy) -> Result<Option<Event>> {
         let _visit = Visit::begin();
         let sides = [copy.from, copy.to].map(|side| {
             // SAFETY: a handle is this device's, and alive.
@@ -135,8 +140,13 @@ unsafe impl Device for OpenClDevice {
             Region { place, offset: side.offset, pitch: side.pitch }
         });
         let mut steps = Steps::begin(submission)?;
-        // SAFETY: the sides are in bounds, disjoint and lent.
-        if let Err(error) = unsafe { transfer::copy(self.context()?, &mut steps, sides, copy.extent) } {
+        self.downloads.iter().try_for_each(|downloads| downloads.wait_for_source(copy))?;
+        // SAFETY: the sides are in bounds, disjoint and lent, and the stream is alive.
+        let added = unsafe {
+            transfer::copy(self.context()?, &mut steps, sides, copy.extent)
+                .and_then(|()| self.downloads.iter().try_for_each(|downloads| downloads.note(submission.stream, copy)))
+        };
+        if let Err(error) = added {
             // The caller takes its host memory back now, and some steps may be in the queue.
             cl3::command_queue::finish(queue(submission.stream)).map_err(lost("clFinish"))?;
             return Err(error);

@@ -3,6 +3,7 @@
 
 mod compiler;
 mod device;
+mod downloads;
 mod error;
 mod exit;
 mod fill;

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use falx_hal::{
-    Allocate, Build, Built, Code, Copy, CreateStream, Device, DeviceInfo, Discard, Error, Event, Failure, Fill, Launch,
-    Location, Memory, Program, Result, Side, Stream, Submission, Timestamps,
+    Allocate, BoxCopy, Build, Built, Code, CreateStream, Device, DeviceInfo, Discard, Error, Event, Failure, Fill,
+    Launch, Location, Memory, Program, Result, Side, Stream, Submission, Timestamps,
 };
 
 use crate::Options;
@@ -118,7 +118,7 @@ unsafe impl Device for Reference {
         self.streams.add(submission, None, move || bound.run())
     }
 
-    unsafe fn copy(&self, submission: &Submission, copy: &Copy) -> Result<Option<Event>> {
+    unsafe fn copy(&self, submission: &Submission, copy: &BoxCopy) -> Result<Option<Event>> {
         // SAFETY: the contract keeps host memory valid and untouched until the command has ended.
         let (from, to) = unsafe { (self.end(&copy.from, copy.extent)?, self.end(&copy.to, copy.extent)?) };
         self.streams.add(submission, None, move || {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use falx_hal::{
-    Allocate, Build, Built, Capabilities, Copy, CreateStream, Device, DeviceInfo, DeviceKind, Event, Failure, Fill,
+    Allocate, BoxCopy, Build, Built, Capabilities, CreateStream, Device, DeviceInfo, DeviceKind, Event, Failure, Fill,
     Launch, Memory, Program, Result, Stream, Submission,
 };
 
@@ -69,7 +69,7 @@ unsafe impl Device for Card {
         unsafe { self.processor.add(submission, move || interpreter::run(&*device, launch)) }
     }
 
-    unsafe fn copy(&self, submission: &Submission, &copy: &Copy) -> Result<Option<Event>> {
+    unsafe fn copy(&self, submission: &Submission, &copy: &BoxCopy) -> Result<Option<Event>> {
         let work = move || {
             // SAFETY: see above.
             unsafe { memory::copy(&copy) };

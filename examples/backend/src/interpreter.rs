@@ -1,7 +1,7 @@
 //! Runs a launch on Falx's reference device, with copies of the card's memories.
 
 use falx_hal::{
-    Allocate, Argument, Copy, CreateStream, Device, Launch, Location, Memory, Result, Side, Stream, Submission,
+    Allocate, Argument, BoxCopy, CreateStream, Device, Launch, Location, Memory, Result, Side, Stream, Submission,
 };
 
 use crate::memory;
@@ -58,7 +58,7 @@ impl Visit<'_> {
     ///
     /// Both sides have that many bytes, until the visit ends.
     unsafe fn transfer(&self, from: Location, to: Location, bytes: usize) -> Result<()> {
-        let copy = Copy::new(Side::new(from, 0, [0, 0]), Side::new(to, 0, [0, 0]), [bytes, 1, 1]);
+        let copy = BoxCopy::new(Side::new(from, 0, [0, 0]), Side::new(to, 0, [0, 0]), [bytes, 1, 1]);
         // SAFETY: the caller's promise.
         unsafe { self.interpreter.copy(&Submission::new(self.stream, 0), &copy) }.map(drop)
     }

@@ -2,7 +2,7 @@
 
 use std::ptr::with_exposed_provenance_mut;
 
-use falx_hal::{Copy, Error, Fill, Location, Memory, Result, Side};
+use falx_hal::{BoxCopy, Error, Fill, Location, Memory, Result, Side};
 
 pub(crate) fn allocate(bytes: usize) -> Result<Memory> {
     let mut block: Vec<u8> = Vec::new();
@@ -52,7 +52,7 @@ unsafe fn rows(side: Side, [_, rows, planes]: [usize; 3]) -> impl Iterator<Item 
 /// # Safety
 ///
 /// As for [`bytes`]. The sides are in bounds and disjoint.
-pub(crate) unsafe fn copy(copy: &Copy) {
+pub(crate) unsafe fn copy(copy: &BoxCopy) {
     // SAFETY: the caller's promise.
     unsafe {
         for (from, to) in rows(copy.from, copy.extent).zip(rows(copy.to, copy.extent)) {

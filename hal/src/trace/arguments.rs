@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use crate::{
-    Allocate, Build, Built, Copy, CreateStream, Device, Discard, Event, Failure, Fill, HostRange, Launch, Memory,
+    Allocate, BoxCopy, Build, Built, CreateStream, Device, Discard, Event, Failure, Fill, HostRange, Launch, Memory,
     Program, Record, Result, Sequence, Stream, Submission, Timestamps,
 };
 
@@ -35,7 +35,7 @@ pub enum Arguments<'a> {
     /// Where the launch goes, and the launch. [`Cow::to_mut`] makes a copy to change.
     Launch(Submission, Cow<'a, Launch>),
     /// Where the copy goes, and the copy.
-    Copy(Submission, Copy),
+    Copy(Submission, BoxCopy),
     /// Where the fill goes, and the fill.
     Fill(Submission, Fill<'a>),
     /// The launches to prepare.

@@ -10,7 +10,7 @@ use super::callback::run_callback;
 use super::tracer::{ACTIVITY, Audience, Callback, Member, Registry};
 use super::{Activity, Arguments, Call, FunctionId, Site, Value};
 use crate::{
-    Allocate, Build, Built, Copy, CreateStream, Device, DeviceInfo, Discard, Error, Event, Failure, Fill, HostRange,
+    Allocate, BoxCopy, Build, Built, CreateStream, Device, DeviceInfo, Discard, Error, Event, Failure, Fill, HostRange,
     Launch, Memory, Program, Record, Result, Sequence, Stream, Submission, Timestamps,
 };
 
@@ -171,7 +171,7 @@ unsafe impl Device for Traced {
         create_stream(request: &CreateStream) -> Result<Stream> = CreateStream(*request);
         release_stream(stream: Stream) -> () = ReleaseStream(stream);
         launch(to: &Submission, launch: &Launch) -> Result<Option<Event>> = Launch(*to, Cow::Borrowed(launch));
-        copy(to: &Submission, copy: &Copy) -> Result<Option<Event>> = Copy(*to, *copy);
+        copy(to: &Submission, copy: &BoxCopy) -> Result<Option<Event>> = Copy(*to, *copy);
         fill(to: &Submission, fill: &Fill<'_>) -> Result<Option<Event>> = Fill(*to, *fill);
         record(request: &Record<'_>) -> Result<Sequence> = Record(*request);
         replay(to: &Submission, sequence: Sequence) -> Result<Option<Event>> = Replay(*to, sequence);

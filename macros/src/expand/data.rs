@@ -35,19 +35,19 @@ fn device_type(name: &Ident, generics: &Generics, fields: &Fields, description: 
     quote! {
         #silence
         impl #parameters #p::DeviceType for #name #arguments #clause {
-            const PACKED: usize = 0 #(+ <#types as #p::DeviceType>::PACKED)*;
+            const __PACKED: usize = 0 #(+ <#types as #p::DeviceType>::__PACKED)*;
 
-            fn describe(__falx_types: &mut #p::Types) -> #p::Ty {
+            fn __describe(__falx_types: &mut #p::Types) -> #p::Ty {
                 const { assert!(!::core::mem::needs_drop::<Self>(), "kernels never run `Drop`, so their types cannot have it") };
                 #description
             }
 
-            fn pack(&self, __falx_out: &mut #p::Packed) {
-                #(#p::DeviceType::pack(&self.#members, __falx_out);)*
+            fn __pack(&self, __falx_out: &mut #p::Packed) {
+                #(#p::DeviceType::__pack(&self.#members, __falx_out);)*
             }
 
-            fn unpack(__falx_bytes: &mut &[u8]) -> ::core::option::Option<Self> {
-                ::core::option::Option::Some(Self { #(#members: #p::DeviceType::unpack(__falx_bytes)?),* })
+            fn __unpack(__falx_bytes: &mut &[u8]) -> ::core::option::Option<Self> {
+                ::core::option::Option::Some(Self { #(#members: #p::DeviceType::__unpack(__falx_bytes)?),* })
             }
         }
     }
@@ -125,18 +125,18 @@ pub(super) fn enumeration(item: &ItemEnum) -> Result<TokenStream> {
 
         #silence
         impl #p::DeviceType for #name {
-            const PACKED: usize = 8;
+            const __PACKED: usize = 8;
 
-            fn describe(__falx_types: &mut #p::Types) -> #p::Ty {
+            fn __describe(__falx_types: &mut #p::Types) -> #p::Ty {
                 __falx_types.enumeration(::core::any::type_name::<Self>(), #signed)
             }
 
-            fn pack(&self, __falx_out: &mut #p::Packed) {
-                #p::DeviceType::pack(&match self { #(#conditions Self::#variants => Self::#variants as i64,)* }, __falx_out);
+            fn __pack(&self, __falx_out: &mut #p::Packed) {
+                #p::DeviceType::__pack(&match self { #(#conditions Self::#variants => Self::#variants as i64,)* }, __falx_out);
             }
 
-            fn unpack(__falx_bytes: &mut &[u8]) -> ::core::option::Option<Self> {
-                match <i64 as #p::DeviceType>::unpack(__falx_bytes)? {
+            fn __unpack(__falx_bytes: &mut &[u8]) -> ::core::option::Option<Self> {
+                match <i64 as #p::DeviceType>::__unpack(__falx_bytes)? {
                     #(#conditions __falx_tag if __falx_tag == Self::#variants as i64 => ::core::option::Option::Some(Self::#variants),)*
                     _ => ::core::option::Option::None,
                 }

@@ -53,7 +53,7 @@ impl Emitter<'_> {
                 }
                 None => (self.module.scalar(kernel.values.ty(parameter.value)), self.id(parameter.value)),
             };
-            self.module.name(id, &parameter.name);
+            self.module.name(id, &super::label(&parameter.name));
             (ty, dr::Instruction::new(Code::FunctionParameter, Some(ty), Some(id), Vec::new()))
         };
         kernel.parameters.iter().map(declare).unzip()

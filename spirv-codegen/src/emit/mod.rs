@@ -15,7 +15,12 @@ use crate::{Target, Verified};
 
 /// The name of a kernel's entry point: an identifier in C, and never that of one of OpenCL's functions.
 pub(crate) fn entry_point(name: &str) -> String {
-    format!("falx_{}", name.replace(|c: char| !c.is_ascii_alphanumeric(), "_"))
+    format!("falx_{}", label(name).replace(|c: char| !c.is_ascii_alphanumeric(), "_"))
+}
+
+/// What a module can hold of a name. A NUL would end its string, and an instruction's length is limited.
+fn label(name: &str) -> String {
+    name.chars().take(200).map(|c| if c.is_control() { '_' } else { c }).collect()
 }
 
 /// The kernel has been through every pass: it has no checks, and each access has a constant root.

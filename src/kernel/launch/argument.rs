@@ -52,7 +52,7 @@ impl<'a> Deref for Arguments<'a> {
 
 fn value<'a>(value: &impl DeviceType, specialized: bool) -> Argument<'a> {
     let mut packed = Packed::default();
-    value.pack(&mut packed);
+    value.__pack(&mut packed);
     Argument(Kind::Value { packed, specialized })
 }
 
@@ -67,6 +67,19 @@ pub struct Specialized<T>(T);
 /// Compiles a value into the kernel, as a constant, where it would be passed as an argument.
 ///
 /// Each value costs a build. After 64 of them for one kernel and device, the rest are passed as arguments again.
+///
+/// ```
+/// # use falx::prelude::*;
+/// #[kernel]
+/// fn wrap(it: Item, period: usize, out: &mut [usize]) {
+///     out[it.index()] = it.index() % period;
+/// }
+///
+/// let out = Buffer::new(4);
+/// Queue::new()?.parallel_for(4, wrap(specialize(3), &out))?;
+/// assert_eq!(out.into_vec()?, [0, 1, 2, 0]);
+/// # Ok::<(), falx::Error>(())
+/// ```
 pub fn specialize<T>(value: T) -> Specialized<T> {
     Specialized(value)
 }
@@ -74,6 +87,21 @@ pub fn specialize<T>(value: T) -> Specialized<T> {
 /// Local memory, as the argument for a slice or a grid: each work-group gets its own, with unspecified values.
 ///
 /// It needs an [`NdRange`](crate::NdRange). For a size that never changes see [`NdItem::local`](crate::NdItem::local).
+///
+/// ```
+/// # use falx::prelude::*;
+/// #[kernel]
+/// fn reverse(it: NdItem, tile: &mut [u32], data: &mut [u32]) {
+///     tile[it.local_index()] = data[it.index()];
+///     it.barrier();
+///     data[it.index()] = tile[tile.len() - 1 - it.local_index()];
+/// }
+///
+/// let data = Buffer::from(vec![1, 2, 3, 4]);
+/// Queue::new()?.parallel_for(NdRange::new(4, 2), reverse(Local::new(2), &data))?;
+/// assert_eq!(data.into_vec()?, [2, 1, 4, 3]);
+/// # Ok::<(), falx::Error>(())
+/// ```
 #[derive(Debug)]
 pub struct Local<T, const D: usize = 1> {
     shape: [usize; D],
@@ -105,6 +133,14 @@ pub struct AtomicAccessor<'a, T>(Requirement<'a>, PhantomData<T>);
 
 /// An accessor that a `lambda!` sees as `&mut Reducer<T, Op>`.
 pub struct ReducerAccessor<'a, T, Op>(Requirement<'a>, PhantomData<(T, Op)>);
+
+impl<T, Op> Clone for ReducerAccessor<'_, T, Op> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T, Op> Copy for ReducerAccessor<'_, T, Op> {}
 
 impl<'a, T: Element, M: Writable> Accessor<'a, T, 1, M> {
     /// These elements as atomics, for a `lambda!` to capture.

@@ -5,7 +5,8 @@ use smallvec::SmallVec;
 use crate::shape::element_count;
 use crate::{Item, NdItem, Shape};
 
-/// A range that is divided into work-groups, for a kernel that takes an [`NdItem`].
+/// A range that is divided into work-groups, for a kernel that takes an [`NdItem`]. [`Local`](crate::Local) has an
+/// example.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct NdRange<const D: usize = 1> {
     global: [usize; D],

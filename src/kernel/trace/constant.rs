@@ -16,7 +16,7 @@ impl Tracer {
     #[track_caller]
     pub fn constant<T: DeviceType>(&mut self, value: &T) -> Val<T> {
         let mut packed = Packed::default();
-        value.pack(&mut packed);
+        value.__pack(&mut packed);
         Val::new(self.packed_constant(Types::of::<T>, packed))
     }
 

@@ -19,7 +19,7 @@ impl Combiner {
     pub fn of<T: DeviceType, O: Combine<T>>() -> Self {
         #[expect(unreachable_code, reason = "the call is there for its type alone")]
         let twin = if false { like(&O::device_version_of_combine(never(), never())) } else { Val::NONE };
-        Self { ty: Types::of::<T>, identity: |out| O::IDENTITY.pack(out), function: twin.function() }
+        Self { ty: Types::of::<T>, identity: |out| O::IDENTITY.__pack(out), function: twin.function() }
     }
 
     pub fn identity(self, t: &mut Tracer) -> Traced {

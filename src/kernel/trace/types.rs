@@ -82,7 +82,7 @@ pub struct Types {
 impl Types {
     /// The description of `T`.
     pub fn of<T: DeviceType + ?Sized>(&mut self) -> Ty {
-        self.once(typeid::of::<T>(), std::any::type_name::<T>(), T::describe)
+        self.once(typeid::of::<T>(), std::any::type_name::<T>(), T::__describe)
     }
 
     fn once(&mut self, id: TypeId, name: &'static str, describe: Describe) -> Ty {

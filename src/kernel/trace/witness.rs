@@ -162,7 +162,7 @@ fn conjure<F: Copy>() -> F {
 
 /// A message whose arguments are the nested pairs `T`.
 pub fn message<T: DeviceType, F: Fn(T) -> String + Copy>(template: &'static str, _ty: Val<T>, _format: F) -> Message {
-    Message { template, format: |bytes| T::unpack(bytes).map(conjure::<F>()) }
+    Message { template, format: |bytes| T::__unpack(bytes).map(conjure::<F>()) }
 }
 
 /// A parameter whose type is a closure, or a reference to one.

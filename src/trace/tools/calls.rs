@@ -32,7 +32,7 @@ impl CallLog {
     }
 
     #[cfg(feature = "opencl")]
-    pub fn native_call(&self, at: Duration, call: &crate::opencl::Call<'_>, took: Duration) {
+    pub fn native_call(&self, at: Duration, call: &crate::opencl::trace::Call<'_>, took: Duration) {
         let name = call.name();
         if call.site() == crate::trace::Site::Enter {
             let arguments: Vec<_> = call.arguments().map(|(name, value)| format!("{name}: {value}")).collect();

@@ -82,14 +82,16 @@ impl Tools {
     /// OpenCL may not be called at exit.
     #[cfg(feature = "opencl")]
     fn watch_driver(&'static self, device: &Traced, name: &str) {
-        static DRIVERS: std::sync::Mutex<Vec<(String, Option<crate::opencl::Tracer>)>> = std::sync::Mutex::new(vec![]);
+        static DRIVERS: std::sync::Mutex<Vec<(String, Option<crate::opencl::trace::Tracer>)>> =
+            std::sync::Mutex::new(vec![]);
         let (platform, mut drivers) = (&device.info().platform, super::output::lock(&DRIVERS));
         if drivers.iter().any(|(known, _)| known == platform) {
             return;
         }
         let name = name.to_owned();
         let start = || {
-            let tracer = crate::opencl::Tracer::on(device, Box::new(move |call| self.on_native_call(&name, call)))?;
+            let tracer =
+                crate::opencl::trace::Tracer::on(device, Box::new(move |call| self.on_native_call(&name, call)))?;
             tracer.set_all_tracing_points(true)?;
             tracer.enable().map(|()| tracer)
         };
@@ -98,7 +100,7 @@ impl Tools {
     }
 
     #[cfg(feature = "opencl")]
-    fn on_native_call(&self, device_name: &str, call: &mut crate::opencl::Call<'_>) {
+    fn on_native_call(&self, device_name: &str, call: &mut crate::opencl::trace::Call<'_>) {
         let (now, began) = (self.epoch.elapsed(), Duration::from_nanos(*call.cell()));
         let took = now.saturating_sub(began);
         if let Some(log) = &self.calls {

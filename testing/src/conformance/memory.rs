@@ -1,6 +1,6 @@
 //! Checks of allocations, copies, fills and host memory.
 
-use falx_hal::{Capabilities, Copy, Discard, Fill, HostRange, Location, Side};
+use falx_hal::{BoxCopy, Capabilities, Discard, Fill, HostRange, Location, Side};
 
 use super::rig::{Checked, Owned, Rig, ensure_equal, noise, plain};
 
@@ -56,7 +56,7 @@ pub(super) fn strided_copies(rig: &Rig) -> Checked {
             _ => (Location::Device(device_source), Location::Device(device_target)),
         };
         let sides = [(from_location, from), (to_location, to)].map(|(at, it)| Side::new(at, it.offset, it.pitch));
-        rig.copy(rig.stream, &Copy::new(sides[0], sides[1], extent))?;
+        rig.copy(rig.stream, &BoxCopy::new(sides[0], sides[1], extent))?;
         let on_device = rig.download(device_target, expected.len())?;
         let found = if direction == "device to host" { rig.read(host_target) } else { on_device };
         from.indices(extent).zip(to.indices(extent)).for_each(|(from, to)| expected[to] = source[from]);

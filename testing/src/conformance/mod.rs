@@ -78,6 +78,11 @@ impl std::error::Error for Nonconformance {}
 /// optional call that it offers, and some random kernels and programs. It takes a few seconds, and later releases may
 /// add checks.
 ///
+/// ```
+/// falx_testing::check_conformance(falx::Device::reference().to_hal())?;
+/// # Ok::<(), falx_testing::Nonconformance>(())
+/// ```
+///
 /// # Errors
 ///
 /// Every check that fails, with the reason. A panic in the backend counts as one.

@@ -8,7 +8,7 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 
 use falx_hal::{
-    Allocate, Build, Capabilities, Copy, CreateStream, Device, Event, Fill, Location, Memory, Program, Side, Stream,
+    Allocate, BoxCopy, Build, Capabilities, CreateStream, Device, Event, Fill, Location, Memory, Program, Side, Stream,
     Submission,
 };
 
@@ -35,8 +35,8 @@ pub(super) fn noise(bytes: usize, salt: u64) -> Vec<u8> {
 }
 
 /// A copy of one row.
-pub(super) fn plain(from: Location, to: Location, bytes: usize) -> Copy {
-    Copy::new(Side::new(from, 0, [0; 2]), Side::new(to, 0, [0; 2]), [bytes, 1, 1])
+pub(super) fn plain(from: Location, to: Location, bytes: usize) -> BoxCopy {
+    BoxCopy::new(Side::new(from, 0, [0; 2]), Side::new(to, 0, [0; 2]), [bytes, 1, 1])
 }
 
 /// Host memory that lasts as long as its rig.
@@ -135,7 +135,7 @@ impl Rig {
         Ok(event)
     }
 
-    pub fn copy(&self, stream: Stream, copy: &Copy) -> Checked {
+    pub fn copy(&self, stream: Stream, copy: &BoxCopy) -> Checked {
         // SAFETY: see the top of this file.
         self.submit((stream, false), |it| unsafe { self.device.copy(it, copy) }).map(drop)
     }

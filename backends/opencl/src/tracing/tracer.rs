@@ -131,7 +131,7 @@ impl Drop for Native {
     }
 }
 
-/// One of Intel's tracing handles. `falx::opencl::Tracer` documents it.
+/// One of Intel's tracing handles. `falx::opencl::trace::Tracer` documents it.
 pub struct Tracer(Option<Native>);
 
 impl Tracer {

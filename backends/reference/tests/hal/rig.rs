@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::sync::{Arc, OnceLock};
 
 use falx_hal::{
-    Allocate, Argument, Backend, Build, Code, Copy, CreateStream, Device, Error, Launch, Location, Memory, Program,
+    Allocate, Argument, Backend, BoxCopy, Build, Code, CreateStream, Device, Error, Launch, Location, Memory, Program,
     Result, Side, Stream, Submission,
 };
 use falx_reference::Options;
@@ -90,7 +90,7 @@ impl Rig {
     pub unsafe fn copy(&self, from: Side, to: Side, extent: [usize; 3]) {
         // SAFETY: the caller's promise, and the copy ends before this returns.
         unsafe {
-            self.device.copy(&self.submission(), &Copy::new(from, to, extent)).unwrap();
+            self.device.copy(&self.submission(), &BoxCopy::new(from, to, extent)).unwrap();
             self.device.finish(self.stream).unwrap();
         }
     }

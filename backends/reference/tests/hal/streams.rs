@@ -1,6 +1,6 @@
 //! Streams, events and timestamps.
 
-use falx_hal::{Copy, Fill, Location};
+use falx_hal::{BoxCopy, Fill, Location};
 
 use crate::rig::{Rig, whole};
 
@@ -19,7 +19,7 @@ fn an_event_orders_one_stream_after_another() {
             device.flush(first.stream).unwrap();
             device.order_after(second.stream, filled).unwrap();
             device.release_event(filled);
-            let copy = Copy::new(whole(Location::Device(from)), whole(Location::Device(to)), [BYTES, 1, 1]);
+            let copy = BoxCopy::new(whole(Location::Device(from)), whole(Location::Device(to)), [BYTES, 1, 1]);
             assert_eq!(device.copy(&second.submission(), &copy), Ok(None));
         }
         assert!(second.download::<u8>(to, BYTES) == [20; BYTES], "{}", first.name());

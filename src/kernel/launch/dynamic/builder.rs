@@ -45,7 +45,7 @@ pub struct Variable(Handle);
 
 /// A parameter that gathers one value from all the work-items, as a [`Reducer`](crate::Reducer) does.
 #[derive(Clone, Copy, Debug)]
-pub struct Total(Handle, Reduction);
+pub struct Reducer(Handle, Reduction);
 
 /// Writes a [`Kernel`], from its first step to its last.
 ///
@@ -113,7 +113,8 @@ impl Builder {
 
     #[track_caller]
     fn expect(&mut self, value: Value, ty: Type, what: &str) -> Number {
-        let why = format_args!("{what} must be `{ty}`, and is `{}`; cast it", value.ty());
+        let remedy = if ty == Type::Bool { "compare" } else { "cast" };
+        let why = format_args!("{what} must be `{ty}`, and is `{}`; {remedy} it", value.ty());
         self.require(value.ty() == ty, ErrorKind::Invalid, why);
         self.number(value.0)
     }
@@ -168,17 +169,18 @@ impl Builder {
         Slice(self.parameter(name, element, Role::Output), true)
     }
 
-    /// Declares a parameter like `&mut Reducer<T, Op>`.
+    /// Declares a parameter like `&mut Reducer<T, Op>`. The result includes the old value of its element, unless that
+    /// is passed with [`no_init`](crate::Accessor::no_init).
     #[track_caller]
-    pub fn total(&mut self, name: &str, ty: Type, reduction: Reduction) -> Total {
-        Total(self.parameter(name, ty, Role::Total(reduction)), reduction)
+    pub fn reducer(&mut self, name: &str, ty: Type, reduction: Reduction) -> Reducer {
+        Reducer(self.parameter(name, ty, Role::Reducer(reduction)), reduction)
     }
 
     /// A constant.
     #[track_caller]
     pub fn constant<T: Scalar>(&mut self, value: T) -> Value {
         let mut packed = Packed::default();
-        value.pack(&mut packed);
+        value.__pack(&mut packed);
         self.add(Step::Constant(Type::of::<T>(), packed.word(0)), Type::of::<T>())
     }
 
@@ -278,7 +280,7 @@ impl Builder {
 
     /// `total.combine(value)`.
     #[track_caller]
-    pub fn combine(&mut self, total: Total, value: Value) {
+    pub fn combine(&mut self, total: Reducer, value: Value) {
         let (how, value) = ((total.0.ty, total.1), self.expect(value, total.0.ty, "the value"));
         let step = Step::Combine { total: self.number(total.0), how, value };
         self.add(step, Type::Bool);

@@ -16,7 +16,7 @@ impl Recipe {
             let to = match role {
                 Role::Scalar => return element,
                 Role::Input | Role::Output => t.types.intern(Shape::Slice(element)),
-                Role::Total(reduction) => ty.reducer(reduction).0(&mut t.types),
+                Role::Reducer(reduction) => ty.reducer(reduction).0(&mut t.types),
             };
             t.types.intern(Shape::Reference { to, mutable: role != Role::Input })
         };

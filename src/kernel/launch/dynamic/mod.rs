@@ -15,7 +15,7 @@
 //! let scale = b.finish()?;
 //!
 //! let data = Buffer::from(vec![1.0f32, 2.0]);
-//! Queue::new()?.parallel_for(2, scale.launch([Argument::value(3.0f32), Argument::write(&data)])?)?;
+//! Queue::new()?.parallel_for(2, scale.launch([Argument::scalar(3.0f32), Argument::write(&data)])?)?;
 //! assert_eq!(data.to_vec()?, [3.0, 6.0]);
 //! # Ok::<(), falx::Error>(())
 //! ```
@@ -30,7 +30,7 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-pub use self::builder::{Builder, Slice, Total, Value, Variable};
+pub use self::builder::{Builder, Reducer, Slice, Value, Variable};
 pub use self::operations::{Binary, Reduction, Unary};
 pub(super) use self::recipe::Recipe;
 use self::recipe::Role;
@@ -64,7 +64,7 @@ impl Kernel {
         }
         let bind = |(Argument { ty, role, kind }, parameter): (Argument<'a>, &recipe::Parameter)| {
             let kind = match (parameter.role, role, kind) {
-                (Role::Total(reduction), Role::Output, Kind::View(view)) if ty == parameter.ty => {
+                (Role::Reducer(reduction), Role::Output, Kind::View(view)) if ty == parameter.ty => {
                     Kind::Reducer(view, ty.reducer(reduction).1)
                 }
                 (wanted, _, kind) if (wanted, parameter.ty) == (role, ty) => kind,
@@ -97,9 +97,9 @@ pub struct Argument<'a> {
 
 impl<'a> Argument<'a> {
     /// For a [`scalar`](Builder::scalar).
-    pub fn value<T: Scalar>(value: T) -> Self {
+    pub fn scalar<T: Scalar>(value: T) -> Self {
         let mut packed = Packed::default();
-        value.pack(&mut packed);
+        value.__pack(&mut packed);
         Self { ty: Type::of::<T>(), role: Role::Scalar, kind: Kind::Value { packed, specialized: false } }
     }
 
@@ -108,7 +108,7 @@ impl<'a> Argument<'a> {
         Self { ty: Type::of::<T>(), role: Role::Input, kind: Kind::View(data.into_requirement()) }
     }
 
-    /// The same, for an [`output`](Builder::output), or of one element for a [`total`](Builder::total).
+    /// The same, for an [`output`](Builder::output), or of one element for a [`reducer`](Builder::reducer).
     pub fn write<T: Scalar>(data: impl Operand<'a, T, 1, ReadWrite>) -> Self {
         Self { ty: Type::of::<T>(), role: Role::Output, kind: Kind::View(data.into_requirement()) }
     }

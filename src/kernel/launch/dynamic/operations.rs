@@ -112,7 +112,7 @@ impl Binary {
     }
 }
 
-/// How a [`Total`](super::Total) combines its values.
+/// How a [`Reducer`](super::Reducer) combines its values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Reduction {

@@ -13,7 +13,7 @@ pub(super) enum Role {
     Scalar,
     Input,
     Output,
-    Total(Reduction),
+    Reducer(Reduction),
 }
 
 impl Role {
@@ -22,7 +22,7 @@ impl Role {
         match self {
             Self::Scalar => format!("a value of `{ty}`"),
             Self::Input => format!("elements of `{ty}` to read"),
-            Self::Output | Self::Total(_) => format!("elements of `{ty}` to write"),
+            Self::Output | Self::Reducer(_) => format!("elements of `{ty}` to write"),
         }
     }
 }

@@ -162,7 +162,7 @@ impl<'a> SpirvArgument<'a> {
     /// For an integer or a float of this size: its bits.
     pub fn scalar<T: Scalar>(value: T) -> Self {
         let mut packed = crate::kernel::trace::Packed::default();
-        crate::kernel::DeviceType::pack(&value, &mut packed);
+        crate::kernel::DeviceType::__pack(&value, &mut packed);
         Self(Given::Scalar { bits: packed.word(0), bytes: size_of::<T>() as u8 })
     }
 

@@ -78,6 +78,11 @@ impl<'a> Candidate<'a> {
     }
 }
 
+/// Whether one range has every work-item of another.
+pub(super) fn holds(outer: &[usize], inner: &[usize]) -> bool {
+    outer.len() == inner.len() && outer.iter().zip(inner).all(|(outer, inner)| outer >= inner)
+}
+
 /// Neighbouring kernels that can share a launch.
 #[derive(Default)]
 pub(crate) struct Band<'a> {
@@ -117,9 +122,6 @@ impl<'a> Band<'a> {
         let instructions = self.instructions + candidate.family.survey.study.size;
         let reduces = self.reduces || candidate.call.reduces();
 
-        let holds = |outer: &[usize], inner: &[usize]| {
-            outer.len() == inner.len() && outer.iter().zip(inner).all(|(outer, inner)| outer >= inner)
-        };
         if self.kernels > 0 {
             if !holds(&self.range, range) && !holds(range, &self.range) {
                 return Err(format!("runs over {range:?}, which neither holds nor lies within {:?}", self.range));

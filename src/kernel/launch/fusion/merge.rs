@@ -95,13 +95,17 @@ impl<'a> Pool<'a> {
 }
 
 impl<'a> Merged<'a> {
-    /// There are several candidates. Nothing outside them reads a buffer that `is_temporary`.
+    /// There are several candidates, from one band. Nothing outside them reads a buffer that `is_temporary`.
     pub fn new(
         candidates: &[&Candidate<'a>],
         is_temporary: impl Fn(&Storage) -> bool,
         device: &Device,
     ) -> Result<Self> {
         let largest = candidates.iter().max_by_key(|it| it.count).expect("there are several");
+        // Part of a band keeps to every other rule of the whole.
+        if !candidates.iter().all(|it| super::band::holds(&largest.space.global, &it.space.global)) {
+            return Err(crate::Error::invalid("none of its kernels has a range that holds all of the others"));
+        }
         let (mut pool, mut parts, mut key) = (Pool::default(), Vec::new(), Vec::<u64>::new());
         for Candidate { call, space, family, .. } in candidates {
             let Callee::One(routine) = &call.callee else { unreachable!("only a graph's plan has fused calls") };

@@ -1,9 +1,11 @@
-//! Intel's own tracer, with Falx's devices and errors.
+//! Intel's own tracer, which shows the driver's calls beneath Falx's.
 
 use std::fmt;
 
-use falx_opencl::tracing::{self, Call, FunctionId, TracerError};
+use falx_opencl::tracing::{self, TracerError};
+pub use falx_opencl::tracing::{Argument, Call, FunctionId};
 
+pub use crate::trace::Site;
 use crate::{Device, Error, ErrorKind, Result};
 
 /// A handle of Intel's tracing extension. It starts off, with no point set. Dropping it disables it.
@@ -14,7 +16,7 @@ use crate::{Device, Error, ErrorKind, Result};
 /// call in flight.
 ///
 /// ```no_run
-/// use falx::opencl::{FunctionId, Tracer};
+/// use falx::opencl::trace::{FunctionId, Tracer};
 ///
 /// let device = falx::Device::find("opencl:intel")?;
 /// let tracer = Tracer::new(&device, |call| println!("{:?} {}", call.site(), call.name()))?;
