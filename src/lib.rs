@@ -76,11 +76,9 @@ pub use graph::Graph;
 pub use grid::{Grid, GridMut, GridRef};
 pub use guard::{AnyThread, ReadGuard, ThisThread, WriteGuard};
 #[doc(inline)]
-pub use kernel::Combine;
-#[doc(inline)]
 pub use kernel::launch::dynamic;
 pub use kernel::launch::{SpirvArgument, SpirvKernel};
-pub use kernel::{And, Max, Min, Or, Product, Reducer, Sum, Xor};
+pub use kernel::{And, Combine, Max, Min, Or, Product, Reducer, Sum, Xor};
 pub use kernel::{Atomic, AtomicValue, Float, Group, Int, Item, LocalElement, NdItem, Scalar, SubGroup, math, order};
 pub use kernel::{AtomicAccessor, Launch, LaunchRange, Local, NdRange, ReducerAccessor, Specialized, specialize};
 pub use kernel::{Element, device, kernel, lambda};
