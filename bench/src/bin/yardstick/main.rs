@@ -7,6 +7,8 @@ mod others;
 mod transfers;
 mod workloads;
 
+use std::num::NonZeroUsize;
+
 use anyhow::{Result, bail};
 use clap::{Parser, ValueEnum};
 use falx::Queue;
@@ -31,6 +33,9 @@ struct Options {
     /// Record each timed region once, and time its replay.
     #[arg(long)]
     graph: bool,
+    /// The `n` of each workload, in place of the one that the size gives.
+    #[arg(short)]
+    n: Option<NonZeroUsize>,
 }
 
 fn main() -> Result<()> {
@@ -48,7 +53,7 @@ fn main() -> Result<()> {
     };
     let harness = Harness { queue: Queue::new()?, fast_math: options.fast_math, graph: options.graph };
     for &Workload { name, run, sizes } in chosen {
-        let n = sizes[options.size as usize];
+        let n = options.n.map_or(sizes[options.size as usize], NonZeroUsize::get);
         let Outcome { ms, checksum } = run(&harness, n)?;
         println!(r#"{{"workload":"{name}","n":{n},"ms":{ms:.4},"checksum":{checksum:.10e}}}"#);
     }
