@@ -117,7 +117,8 @@ pub unsafe fn native_task<'a, const N: usize>(
             });
             task(&Native { context, device, queue }, memories)
         };
-        let entered = falx_opencl::native::enter(device.state().traced().inner(), stream, run);
+        // SAFETY: the executor made the stream on this device, and keeps it until the task has ended.
+        let entered = unsafe { falx_opencl::native::enter(device.state().traced().inner(), stream, run) };
         entered.map_err(|error| Error::from_hal(&error, &device.info().name))?
     };
     // SAFETY: the caller's promise.

@@ -57,6 +57,29 @@ fn the_drivers_calls_lie_beneath_ours_and_can_be_changed() {
 }
 
 #[test]
+fn a_brief_launch_takes_the_short_cut_only_while_nothing_is_ahead() {
+    on_intel(|queue| {
+        let (data, queues) = (Buffer::from(vec![0; 1 << 20]), Arc::new(Mutex::new(Vec::new())));
+        queue.parallel_for(8, add(1, data.slice(..8)?))?;
+        queue.parallel_for(1 << 20, add(1, &data))?.wait()?;
+        let seen = Arc::clone(&queues);
+        let _tracer = tracer_on(queue, FunctionId::ENQUEUE_ND_RANGE_KERNEL, move |call| {
+            if call.site() == Site::Enter {
+                // SAFETY: the first parameter is the command queue.
+                seen.lock().unwrap().push(unsafe { call.argument_ptr(0).cast::<usize>().read() });
+            }
+        })?;
+        queue.parallel_for(8, add(1, data.slice(..8)?))?;
+        queue.parallel_for(1 << 20, add(1, &data))?.wait()?;
+        queue.parallel_for(8, add(1, data.slice(..8)?))?.wait()?;
+        let [brief, long, again] = queues.lock().unwrap()[..] else { panic!("not three launches") };
+        assert!(brief != long && brief == again);
+        assert_eq!(data.host_read()?[7..9], [5, 2]);
+        Ok(())
+    });
+}
+
+#[test]
 fn a_callback_may_call_the_driver_and_panic_but_not_enable() {
     on_intel(|queue| {
         let (seen, other) = (Arc::new(Mutex::new(Vec::new())), Queue::on(queue.device())?);

@@ -11,6 +11,39 @@ use crate::fixtures::{Gate, assert_error, elsewhere, eventually, every_probed, i
 use crate::kernels::*;
 use crate::probe::Call;
 
+#[kernel]
+fn churn(it: Item, rounds: u32, data: &mut [u32]) {
+    let mut value = data[it.index()];
+    for round in 0..rounds {
+        value = value.rotate_left(7).wrapping_mul(3) ^ round;
+    }
+    data[it.index()] = value;
+}
+
+#[kernel]
+fn nudge(it: Item, data: &mut [u32]) {
+    data[it.index()] = data[it.index()].rotate_left(5) ^ 77;
+}
+
+#[test]
+fn a_brief_kernel_does_not_overtake_a_slow_one() {
+    on_every_device(|queue| {
+        let (data, mut expected) = (Buffer::from(vec![3]), 3u32);
+        for step in 0..60 {
+            if step % 3 == 1 {
+                queue.parallel_for(1, churn(5000, &data))?;
+                expected = (0..5000).fold(expected, |value, round| value.rotate_left(7).wrapping_mul(3) ^ round);
+            }
+            queue.parallel_for(1, nudge(&data))?;
+            expected = expected.rotate_left(5) ^ 77;
+            if step % 2 == 1 {
+                assert_eq!(data.to_vec()?, [expected]);
+            }
+        }
+        Ok(())
+    });
+}
+
 #[test]
 fn rule_01_commands_are_ordered_when_they_overlap_and_one_writes() {
     on_every_device(|queue| {

@@ -7,18 +7,18 @@ use falx_hal::{
     Allocate, BoxCopy, Build, Built, Capabilities, CreateStream, Device, DeviceInfo, Error, Event, Fill, HostRange,
     Launch, Memory, Program, Result, Stream, Submission, Timestamps,
 };
-use opencl3::command_queue::CL_QUEUE_PROFILING_ENABLE;
 use opencl3::context::Context;
 use opencl3::types::cl_device_id;
 
 use crate::downloads::Downloads;
-use crate::error::{describe, failed, lost};
+use crate::error::failed;
 use crate::exit::{self, Visit};
 use crate::info::Description;
 use crate::intel_options::making_a_context;
 use crate::memory::Buffer;
 use crate::program::Executable;
-use crate::stream::{Span, Steps, queue};
+use crate::queue::Queue;
+use crate::steps::{Span, Steps};
 use crate::transfer::{self, Place, Region};
 
 pub(crate) struct OpenClDevice {
@@ -61,9 +61,9 @@ impl OpenClDevice {
     }
 }
 
-// SAFETY: a stream is an in-order queue, every enqueue is non-blocking and copies its arguments, and only the kernel
-// object, which a lock guards, is not thread-safe in OpenCL. Each unsafe block below rests on the caller's half of
-// the contract.
+// SAFETY: a stream is in order, every enqueue copies its arguments and waits for no more than a brief kernel, and only
+// the kernel object, which a lock guards, is not thread-safe in OpenCL. Each unsafe block below rests on the caller's
+// half of the contract.
 unsafe impl Device for OpenClDevice {
     fn info(&self) -> &DeviceInfo {
         &self.description.info
@@ -109,24 +109,19 @@ unsafe impl Device for OpenClDevice {
 
     unsafe fn create_stream(&self, request: &CreateStream) -> Result<Stream> {
         let _visit = Visit::begin();
-        let properties = if request.timestamps { CL_QUEUE_PROFILING_ENABLE } else { 0 };
-        // SAFETY: the device belongs to the context.
-        let queue =
-            unsafe { cl3::command_queue::create_command_queue(self.context()?.get(), self.native.id(), properties) };
-        Ok(Stream::from_raw(queue.map_err(failed("clCreateCommandQueue"))? as u64))
+        Queue::create(self.context()?, request, self.description.runs_in_caller)
     }
 
     unsafe fn release_stream(&self, stream: Stream) {
         let _visit = Visit::begin();
         // SAFETY: the handle is this device's, and is released once.
-        if let Err(code) = unsafe { cl3::command_queue::release_command_queue(queue(stream)) } {
-            log::warn!("{}", describe("clReleaseCommandQueue", code));
-        }
+        unsafe { Queue::release(stream) }
     }
 
     unsafe fn launch(&self, submission: &Submission, launch: &Launch) -> Result<Option<Event>> {
         let _visit = Visit::begin();
-        let mut steps = Steps::begin(submission)?;
+        // SAFETY: the stream is this device's, and alive.
+        let mut steps = unsafe { Steps::begin(submission) }?;
         // SAFETY: the program and the memories are this device's, and alive.
         unsafe { Executable::of(launch.program).launch(&mut steps, launch)? };
         Ok(steps.end())
@@ -139,38 +134,33 @@ unsafe impl Device for OpenClDevice {
             let place = unsafe { Place::of(side.location) };
             Region { place, offset: side.offset, pitch: side.pitch }
         });
-        let mut steps = Steps::begin(submission)?;
+        // SAFETY: the stream is this device's, and alive.
+        let mut steps = unsafe { Steps::begin(submission) }?;
         self.downloads.iter().try_for_each(|downloads| downloads.wait_for_source(copy))?;
         // SAFETY: the sides are in bounds, disjoint and lent, and the stream is alive.
         let added = unsafe {
             transfer::copy(self.context()?, &mut steps, sides, copy.extent)
                 .and_then(|()| self.downloads.iter().try_for_each(|downloads| downloads.note(submission.stream, copy)))
         };
-        if let Err(error) = added {
-            // The caller takes its host memory back now, and some steps may be in the queue.
-            cl3::command_queue::finish(queue(submission.stream)).map_err(lost("clFinish"))?;
-            return Err(error);
-        }
-        Ok(steps.end())
+        steps.end_after(added)
     }
 
     unsafe fn fill(&self, submission: &Submission, fill: &Fill<'_>) -> Result<Option<Event>> {
         let _visit = Visit::begin();
-        let mut steps = Steps::begin(submission)?;
+        // SAFETY: the stream is this device's, and alive.
+        let mut steps = unsafe { Steps::begin(submission) }?;
         // SAFETY: the memory is this device's and alive, and the box lies within it.
-        if let Err(error) = unsafe { crate::fill::fill(self.context()?, &mut steps, Buffer::of(fill.memory), fill) } {
-            // The memory may be the host's, which the caller takes back now.
-            cl3::command_queue::finish(queue(submission.stream)).map_err(lost("clFinish"))?;
-            return Err(error);
-        }
-        Ok(steps.end())
+        let added = unsafe { crate::fill::fill(self.context()?, &mut steps, Buffer::of(fill.memory), fill) };
+        steps.end_after(added)
     }
 
     unsafe fn marker(&self, stream: Stream) -> Result<Event> {
         let _visit = Visit::begin();
         let mut submission = Submission::new(stream, 0);
         submission.event = true;
-        let mut steps = Steps::begin(&submission)?;
+        // SAFETY: the stream is this device's, and alive.
+        let mut steps = unsafe { Steps::begin(&submission) }?;
+        steps.is_brief = true;
         steps.add("clEnqueueMarkerWithWaitList", |api, queue, event| {
             api.clEnqueueMarkerWithWaitList(queue, 0, null(), event)
         })?;
@@ -179,21 +169,24 @@ unsafe impl Device for OpenClDevice {
 
     unsafe fn order_after(&self, stream: Stream, event: Event) -> Result<()> {
         let _visit = Visit::begin();
-        // SAFETY: the handle is this device's, and alive.
-        let earlier = unsafe { Span::of(event) }.last().get();
-        Steps::begin(&Submission::new(stream, 0))?.add("clEnqueueBarrierWithWaitList", |api, queue, event| {
+        // SAFETY: the handles are this device's, and alive.
+        let (earlier, mut steps) =
+            unsafe { (Span::of(event).last().get(), Steps::begin(&Submission::new(stream, 0))?) };
+        steps.add("clEnqueueBarrierWithWaitList", |api, queue, event| {
             api.clEnqueueBarrierWithWaitList(queue, 1, &raw const earlier, event)
         })
     }
 
     unsafe fn flush(&self, stream: Stream) -> Result<()> {
         let _visit = Visit::begin();
-        cl3::command_queue::flush(queue(stream)).map_err(failed("clFlush"))
+        // SAFETY: the stream is this device's, and alive.
+        unsafe { Queue::of(stream) }.flush()
     }
 
     unsafe fn finish(&self, stream: Stream) -> Result<()> {
         let _visit = Visit::begin();
-        cl3::command_queue::finish(queue(stream)).map_err(lost("clFinish"))
+        // SAFETY: the stream is this device's, and alive.
+        unsafe { Queue::of(stream) }.finish()
     }
 
     unsafe fn wait(&self, event: Event) -> Result<()> {

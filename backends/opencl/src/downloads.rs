@@ -9,7 +9,7 @@ use falx_hal::{BoxCopy, Location, Result, Side, Stream};
 use opencl3::event::{CL_COMPLETE, Event};
 
 use crate::error::{failed, lost};
-use crate::stream::queue;
+use crate::queue::Queue;
 
 #[derive(Default)]
 pub(crate) struct Downloads(Mutex<Vec<(Range<usize>, Event)>>);
@@ -38,7 +38,9 @@ impl Downloads {
     pub unsafe fn note(&self, stream: Stream, copy: &BoxCopy) -> Result<()> {
         let Some(written) = span(&copy.to, copy.extent) else { return Ok(()) };
         // SAFETY: the caller's promise.
-        let end = unsafe { cl3::command_queue::enqueue_marker_with_wait_list(queue(stream), 0, null()) };
+        let end = unsafe {
+            Queue::of(stream).add(false, |queue| cl3::command_queue::enqueue_marker_with_wait_list(queue, 0, null()))
+        };
         let end = Event::new(end.map_err(failed("clEnqueueMarkerWithWaitList"))?);
         let mut pending = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         pending.retain(|(_, end)| end.command_execution_status().is_ok_and(|status| status.0 > CL_COMPLETE));

@@ -9,7 +9,7 @@ use falx_hal::Result;
 use opencl3::context::Context;
 
 use crate::memory::Buffer;
-use crate::stream::Steps;
+use crate::steps::Steps;
 use crate::transfer::{self, Place, Region};
 
 const LARGEST_NATIVE_PATTERN: usize = 128;

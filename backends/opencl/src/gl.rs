@@ -14,7 +14,7 @@ use crate::exit::Visit;
 use crate::intel_options::making_a_context;
 use crate::memory::Buffer;
 use crate::native::downcast;
-use crate::stream::Steps;
+use crate::steps::Steps;
 use crate::transfer::{self, Place, Region};
 
 /// The same hardware as `device`, in a new context that shares with an OpenGL context.
@@ -73,7 +73,8 @@ impl SharedBuffer {
         // SAFETY: the caller's promise.
         let from = Region { place: unsafe { Place::of(from.location) }, offset: from.offset, pitch: from.pitch };
         let to = Region { offset, ..Region::dense(&self.0, extent) };
-        let (mut steps, object) = (Steps::begin(&Submission::new(stream, 0))?, &raw const self.0.raw);
+        // SAFETY: the caller's promise.
+        let (mut steps, object) = (unsafe { Steps::begin(&Submission::new(stream, 0)) }?, &raw const self.0.raw);
         steps.add("clEnqueueAcquireGLObjects", |api, queue, event| {
             api.clEnqueueAcquireGLObjects(queue, 1, object, 0, null(), event)
         })?;

@@ -19,6 +19,8 @@ const GLOBAL_AND_LOCAL_ADD: u64 = 1 << 1 | 1 << 17;
 pub(crate) struct Description {
     pub info: DeviceInfo,
     pub compiler: Compiler,
+    /// Whether it has queues whose commands run on the thread that adds them.
+    pub runs_in_caller: bool,
 }
 
 /// Describes a device, or says why Falx cannot use it.
@@ -101,7 +103,7 @@ fn query(
         rounds_on_request,
         version: major.unwrap_or(1),
     };
-    Ok(Description { info, compiler })
+    Ok(Description { info, compiler, runs_in_caller: is_intel_cpu && has("cl_intel_exec_by_local_thread") })
 }
 
 fn limits(device: Device) -> Result<Limits, ClError> {

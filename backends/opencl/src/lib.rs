@@ -2,6 +2,7 @@
 //! OpenCL C if it takes none.
 
 mod compiler;
+mod cost;
 mod device;
 mod downloads;
 mod error;
@@ -13,7 +14,8 @@ mod intel_options;
 mod memory;
 pub mod native;
 mod program;
-mod stream;
+mod queue;
+mod steps;
 pub mod tracing;
 mod transfer;
 

@@ -13,20 +13,27 @@ use crate::device::OpenClDevice;
 use crate::error::failed;
 use crate::exit::{self, Visit};
 use crate::memory::Buffer;
-use crate::{info, intel_options, stream};
+use crate::queue::Queue;
+use crate::{info, intel_options};
 
 pub(crate) fn downcast(device: &dyn Device) -> Result<&OpenClDevice> {
     (device as &dyn Any).downcast_ref().ok_or_else(|| Error::Unsupported("this is not an OpenCL device".into()))
 }
 
 /// Runs code that calls the driver itself, with the handles of a device and of one of its streams.
-pub fn enter<R>(
+///
+/// # Safety
+///
+/// The stream is that device's, and alive.
+pub unsafe fn enter<R>(
     device: &dyn Device,
     stream: Stream,
     work: impl FnOnce(cl_context, cl_device_id, cl_command_queue) -> R,
 ) -> Result<R> {
     let (device, _visit) = (downcast(device)?, Visit::begin());
-    Ok(work(device.context()?.get(), device.native().id(), stream::queue(stream)))
+    // SAFETY: the caller's promise.
+    let queue = unsafe { Queue::of(stream) }.lend();
+    Ok(work(device.context()?.get(), device.native().id(), queue))
 }
 
 /// The object behind a memory.

@@ -15,9 +15,10 @@ use opencl3::program::Program as NativeProgram;
 use opencl3::types::{cl_command_queue, cl_event};
 
 use crate::compiler::Compiler;
+use crate::cost::Cost;
 use crate::error::{describe, failed};
 use crate::memory::Buffer;
-use crate::stream::Steps;
+use crate::steps::Steps;
 
 /// What a parameter was last set to.
 #[derive(Clone, Copy, PartialEq)]
@@ -37,6 +38,7 @@ struct Entry {
 pub(crate) struct Executable {
     entry: Mutex<Entry>,
     program: NativeProgram,
+    cost: Cost,
 }
 
 /// Waits while PoCL compiles for a launch, since a process that exits meanwhile crashes. The wait is bounded, as the
@@ -61,20 +63,23 @@ impl Executable {
             return Err(Error::Build(format!("{:?} cannot name an entry point", request.entry_point)));
         }
         let device = context.default_device();
-        let mut program = match request.code {
+        let (cost, mut program) = match request.code {
             Code::Spirv(words) if !compiler.takes_spirv => {
                 let source = translate(words, request.entry_point, Dialect::OpenCl { one_barrier: compiler.is_pocl })?;
-                NativeProgram::create_from_source(context, &source)
-                    .map_err(|status| rejected("clCreateProgramWithSource", status.0, ""))?
+                let program = NativeProgram::create_from_source(context, &source);
+                (Cost::of(words), program.map_err(|status| rejected("clCreateProgramWithSource", status.0, ""))?)
             }
             Code::Spirv(words) => {
                 let bytes: Vec<u8> = words.iter().flat_map(|word| word.to_ne_bytes()).collect();
-                NativeProgram::create_from_il(context, &bytes)
-                    .map_err(|status| rejected("clCreateProgramWithIL", status.0, ""))?
+                let program = NativeProgram::create_from_il(context, &bytes);
+                (Cost::of(words), program.map_err(|status| rejected("clCreateProgramWithIL", status.0, ""))?)
             }
-            // SAFETY: the device belongs to the context.
-            Code::Binary(bytes) => unsafe { NativeProgram::create_from_binary(context, &[device], &[unstamp(bytes)?]) }
-                .map_err(|status| rejected("clCreateProgramWithBinary", status.0, ""))?,
+            Code::Binary(bytes) => {
+                let (cost, binary) = Cost::detach(bytes);
+                // SAFETY: the device belongs to the context.
+                let program = unsafe { NativeProgram::create_from_binary(context, &[device], &[unstamp(binary)?]) };
+                (cost, program.map_err(|status| rejected("clCreateProgramWithBinary", status.0, ""))?)
+            }
             _ => return Err(Error::Unsupported("OpenCL takes SPIR-V and its own binaries".into())),
         };
         if let Err(status) = program.build(&[device], &compiler.options(request.fast_math)) {
@@ -91,6 +96,7 @@ impl Executable {
         let executable = Box::new(Self {
             entry: Mutex::new(Entry { kernel, settings, shapes: compiler.is_pocl.then(HashSet::new) }),
             program,
+            cost,
         });
         Ok(Built::new(Program::from_raw(Box::into_raw(executable) as u64), max_group_size))
     }
@@ -113,7 +119,7 @@ impl Executable {
 
     pub fn binary(&self) -> Result<Option<Vec<u8>>> {
         let binaries = self.program.get_binaries().map_err(failed("clGetProgramInfo"))?;
-        Ok(binaries.into_iter().find(|binary| !binary.is_empty()).map(|binary| stamp(&binary)))
+        Ok(binaries.into_iter().find(|binary| !binary.is_empty()).map(|binary| self.cost.attach(&stamp(&binary))))
     }
 
     /// # Safety
@@ -169,6 +175,7 @@ impl Executable {
         let global: [usize; 3] = std::array::from_fn(|axis| launch.group_count[axis] * launch.group_size[axis]);
         let shape = (launch.group_size, global.iter().any(|&extent| extent >= u16::MAX.into()));
         let compiles = entry.shapes.as_mut().is_some_and(|shapes| shapes.insert(shape));
+        steps.is_brief = self.cost.is_brief(launch);
         steps.add("clEnqueueNDRangeKernel", |api, queue, wanted| {
             let (global, local, mut own) = (global.as_ptr(), launch.group_size.as_ptr(), null_mut());
             let event = if compiles && wanted.is_null() { &raw mut own } else { wanted };

@@ -9,7 +9,7 @@ use opencl3::types::{CL_NON_BLOCKING, cl_mem};
 
 use crate::error::failed;
 use crate::memory::Buffer;
-use crate::stream::Steps;
+use crate::steps::Steps;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Place {

@@ -1,23 +1,21 @@
-//! Command queues, and the events of what goes into them.
+//! The OpenCL commands that one HAL command takes, and their events.
 
 use std::ptr::null_mut;
 
 use cl3::OpenClRuntime;
-use falx_hal::{Error, Event, Result, Stream, Submission, Timestamps};
+use falx_hal::{Error, Event, Result, Submission, Timestamps};
 use opencl3::error_codes::{CL_SUCCESS, DLOPEN_FUNCTION_NOT_AVAILABLE};
 use opencl3::event::{CL_COMPLETE, Event as NativeEvent};
 use opencl3::types::{cl_command_queue, cl_event};
 
 use crate::error::{describe, failed, lost};
-
-pub(crate) fn queue(stream: Stream) -> cl_command_queue {
-    stream.raw() as cl_command_queue
-}
+use crate::queue::{Position, Queue};
 
 /// The events of the first and the last OpenCL command that one HAL command took.
 pub(crate) struct Span {
     first: NativeEvent,
     later: Option<NativeEvent>,
+    end: Position,
 }
 
 impl Span {
@@ -42,13 +40,19 @@ impl Span {
     }
 
     pub fn wait(&self) -> Result<()> {
-        cl3::event::wait_for_events(&[self.last().get()]).map_err(lost("clWaitForEvents"))
+        cl3::event::wait_for_events(&[self.last().get()]).map_err(lost("clWaitForEvents"))?;
+        self.end.reach();
+        Ok(())
     }
 
     pub fn has_ended(&self) -> Result<bool> {
         match self.last().command_execution_status().map_err(failed("clGetEventInfo"))?.0 {
             code if code < 0 => Err(Error::Lost(describe("a command", code))),
-            status => Ok(status == CL_COMPLETE),
+            CL_COMPLETE => {
+                self.end.reach();
+                Ok(true)
+            }
+            _ => Ok(false),
         }
     }
 
@@ -66,17 +70,24 @@ impl Span {
 /// One HAL command on its way into a queue, as one or more OpenCL commands.
 ///
 /// The enqueue functions of `opencl3` always make an event, so these go through its table of entry points.
-pub(crate) struct Steps {
+pub(crate) struct Steps<'a> {
     api: &'static OpenClRuntime,
-    queue: cl_command_queue,
+    queue: &'a Queue,
+    /// Whether the command takes so little time that the caller may as well run it.
+    pub is_brief: bool,
     wants_event: bool,
     span: Option<Span>,
 }
 
-impl Steps {
-    pub fn begin(submission: &Submission) -> Result<Self> {
+impl Steps<'_> {
+    /// # Safety
+    ///
+    /// The stream is an OpenCL device's, and outlives the result.
+    pub unsafe fn begin(submission: &Submission) -> Result<Self> {
         let api = cl3::load_library().as_ref().map_err(|cause| Error::Unavailable(cause.to_string()))?;
-        Ok(Self { api, queue: queue(submission.stream), wants_event: submission.event, span: None })
+        // SAFETY: the caller's promise.
+        let queue = unsafe { Queue::of(submission.stream) };
+        Ok(Self { api, queue, is_brief: false, wants_event: submission.event, span: None })
     }
 
     /// Makes one `clEnqueue` call, which gets the queue and the place for its event.
@@ -87,17 +98,28 @@ impl Steps {
     ) -> Result<()> {
         let mut event: cl_event = null_mut();
         let place = if self.wants_event { &raw mut event } else { null_mut() };
-        let status = call(self.api, self.queue, place).unwrap_or(DLOPEN_FUNCTION_NOT_AVAILABLE);
+        let status = self
+            .queue
+            .add(self.is_brief, |queue| call(self.api, queue, place))
+            .unwrap_or(DLOPEN_FUNCTION_NOT_AVAILABLE);
         if status != CL_SUCCESS {
             return Err(failed(name)(status));
         }
         if self.wants_event {
+            let (event, end) = (NativeEvent::new(event), self.queue.position());
             match &mut self.span {
-                Some(span) => span.later = Some(NativeEvent::new(event)),
-                None => self.span = Some(Span { first: NativeEvent::new(event), later: None }),
+                Some(span) => (span.later, span.end) = (Some(event), end),
+                None => self.span = Some(Span { first: event, later: None, end }),
             }
         }
         Ok(())
+    }
+
+    /// Ends a command of several steps. If they were not all `added`, waits for those that were, since the caller
+    /// takes its host memory back now.
+    pub fn end_after(self, added: Result<()>) -> Result<Option<Event>> {
+        added.or_else(|error| self.queue.finish().and(Err(error)))?;
+        Ok(self.end())
     }
 
     pub fn end(self) -> Option<Event> {
