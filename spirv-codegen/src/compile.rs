@@ -115,6 +115,7 @@ pub fn compile(kernel: Verified, target: &Target, assumptions: &Assumptions) -> 
         kernel = passes::steer_vectorizer(kernel);
     }
     if target.is_intel_cpu {
+        passes::speculate(&mut kernel);
         kernel = passes::disguise(kernel);
     }
 

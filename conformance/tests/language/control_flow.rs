@@ -105,3 +105,10 @@ cases!(order_of_evaluation: i32, small(), |a, b| {
     { let (mut cells, mut k) = ([a, b, 0], 0); (k, cells[k]) = (2, 9); [cells[0], _, cells[1]] = cells; cells };
     { let mut k = 0; let hit = count(&mut k) > a && count(&mut k) > b || count(&mut k) > 2; (hit, k) };
 });
+
+// Some devices work out a loop's next floats ahead of its test. The last ones must still go unused.
+cases!(loops_that_test_floats: f32, pairs(&[-2.0, -0.7, 0.0, 0.3, 0.9, 1e30]), |a, b| {
+    { let (mut x, mut y, mut k) = (0.0f32, 0.0f32, 0); while k < 30 && x * x + y * y <= 4.0 { (x, y) = (x * x - y * y + a, (2.0 * x).mul_add(y, b)); k += 1; } x + y + k as f32 };
+    { let (mut x, mut y) = (a, 1.0f32); for _ in 0..20 { if x.abs() > 9.0 { break; } y = (y / 3.0).mul_add(x, 1.0); x = x.mul_add(1.5, b) + y; } x - y };
+    { let (mut x, mut seen) = (a, [0.0f32; 4]); for k in 0..9 { if x > 5.0 { break; } seen[k % 4] = x; x = x.mul_add(1.25, 0.5); if x < b { break; } x = x.mul_add(0.5, seen[0]); } x + seen[1] };
+});

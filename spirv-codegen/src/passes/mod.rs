@@ -13,6 +13,7 @@ mod resolve;
 mod share;
 mod simplify;
 mod specialize;
+mod speculate;
 mod steer;
 mod uniformity;
 mod vote;
@@ -25,6 +26,7 @@ pub(crate) use fold::evaluate;
 pub(crate) use share::share_private_memory;
 pub(crate) use simplify::Facts;
 pub(crate) use specialize::{bind_constants, drop_checks};
+pub(crate) use speculate::speculate;
 pub(crate) use steer::steer_vectorizer;
 
 use crate::ir::Kernel;
