@@ -126,3 +126,39 @@ fn gaps_at_both_ends_of_a_buffer_are_copied_where_nvidias_opencl_would_count_one
         Ok(())
     });
 }
+
+#[test]
+fn a_small_stack_survives_where_intels_cpu_runtime_would_spill_to_it() {
+    use falx::dynamic::{Argument, Binary, Builder, Type};
+    // Each of these values stays alive until the last has been made.
+    const VALUES: usize = 1200;
+    let mut b = Builder::new("spill");
+    let (input, output, i) = (b.input("x", Type::of::<u64>()), b.output("y", Type::of::<u64>()), b.index());
+    let mut values = vec![b.load(input, i)];
+    for k in 0..VALUES {
+        let square = b.binary(Binary::Mul, values[k], values[k]);
+        values.push(b.binary(Binary::Xor, square, values[k / 2]));
+    }
+    let total = values.iter().rev().copied().reduce(|total, value| {
+        let square = b.binary(Binary::Mul, total, total);
+        b.binary(Binary::Add, square, value)
+    });
+    b.store(output, i, total.unwrap());
+    let kernel = b.finish().unwrap();
+
+    let mut values = vec![12345u64];
+    (0..VALUES).for_each(|k| values.push(values[k].wrapping_mul(values[k]) ^ values[k / 2]));
+    let expected = values.into_iter().rev().reduce(|total, value| total.wrapping_mul(total).wrapping_add(value));
+    on_every_device(|queue| {
+        for items in [16, 256] {
+            let (x, y) = (Buffer::from(vec![12345u64; items]), Buffer::<u64>::new(items));
+            let run = || queue.parallel_for(items, kernel.launch([Argument::read(&x), Argument::write(&y)])?)?.wait();
+            run()?;
+            let small = std::thread::Builder::new().stack_size(128 << 10);
+            let often = || (0..20).try_for_each(|_| run());
+            std::thread::scope(|scope| small.spawn_scoped(scope, often).unwrap().join().unwrap())?;
+            assert_eq!(y.to_vec()?, vec![expected.unwrap(); items]);
+        }
+        Ok(())
+    });
+}

@@ -1,4 +1,4 @@
-//! Whether a launch is sure to be brief.
+//! What a kernel can cost in time and in stack, as far as its SPIR-V shows.
 
 use std::collections::HashSet;
 
@@ -9,56 +9,68 @@ use spirv::{Op, StorageClass};
 /// to wake a thread and hear back from it.
 const BRIEF: u64 = 1 << 16;
 
+/// The most that a brief launch may spill to its caller's stack.
+const SHALLOW_BYTES: usize = 32 << 10;
+
+/// One `f64` for each of 16 work-items.
+const VALUE_BYTES: usize = 128;
+
 const HEADER_WORDS: usize = 5;
 
-/// The most instructions that one work-item of a kernel can run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Cost(u32);
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Cost {
+    instructions: u32,
+    /// Whether each runs at most once, with no barrier and no private or local memory, which take stack.
+    is_plain: bool,
+}
 
 impl Cost {
-    const UNBOUNDED: Self = Self(u32::MAX);
-
-    /// A kernel with private or local memory or a barrier counts as unbounded: drivers keep those on a thread's stack.
     pub fn of(module: &[u32]) -> Self {
-        Self::count(module).map_or(Self::UNBOUNDED, Self)
-    }
-
-    fn count(module: &[u32]) -> Option<u32> {
         const ON_THE_STACK: [u32; 2] = [StorageClass::Function as u32, StorageClass::Workgroup as u32];
-        let (mut rest, mut labels, mut count) = (module.get(HEADER_WORDS..)?, HashSet::<u32>::new(), 0u32);
-        while let Some(&first) = rest.first() {
-            let (instruction, after) = rest.split_at_checked((first >> 16) as usize)?;
-            let operands = instruction.get(1..)?;
+        let (mut rest, mut labels) = (module.get(HEADER_WORDS..).unwrap_or_default(), HashSet::<u32>::new());
+        let (mut instructions, mut is_plain) = (0u32, true);
+        while let Some(&first) = rest.first()
+            && let Some(([_, operands @ ..], after)) = rest.split_at_checked((first >> 16) as usize)
+        {
             rest = after;
-            match Op::from_u32(first & 0xFFFF)? {
-                Op::FunctionCall | Op::ControlBarrier | Op::CopyMemorySized => return None,
-                Op::TypePointer if ON_THE_STACK.contains(operands.get(1)?) => return None,
+            match Op::from_u32(first & 0xFFFF) {
+                Some(Op::Line | Op::NoLine) => continue,
+                Some(Op::Label) => labels.extend(operands),
+                None | Some(Op::FunctionCall | Op::ControlBarrier | Op::CopyMemorySized) => is_plain = false,
+                Some(Op::TypePointer) => is_plain &= operands.get(1).is_some_and(|it| !ON_THE_STACK.contains(it)),
                 // Every loop has a branch to a block that stands earlier.
-                Op::Branch | Op::BranchConditional | Op::Switch if operands.iter().any(|id| labels.contains(id)) => {
-                    return None;
+                Some(Op::Branch | Op::BranchConditional | Op::Switch) => {
+                    is_plain &= !operands.iter().any(|id| labels.contains(id));
                 }
-                Op::Label => drop(labels.insert(*operands.first()?)),
-                Op::Line | Op::NoLine => {}
-                _ => count = count.checked_add((!labels.is_empty()).into())?,
+                Some(_) => {}
             }
+            instructions = instructions.saturating_add((!labels.is_empty()).into());
         }
-        Some(count)
+        Self { instructions, is_plain: is_plain && rest.is_empty() && instructions > 0 }
     }
 
+    /// The stack that a vectorising compiler would take if every value were spilt.
+    pub fn spill_bytes(self) -> usize {
+        self.instructions as usize * VALUE_BYTES
+    }
+
+    /// It has one work-group, or its thread might wait for others, and be given their work.
     pub fn is_brief(self, launch: &Launch) -> bool {
-        let extents = launch.group_count.iter().chain(&launch.group_size);
-        extents.fold(u64::from(self.0.max(1)), |total, &extent| total.saturating_mul(extent as u64)) <= BRIEF
+        let items: usize = launch.group_size.iter().product();
+        let is_small = launch.group_count == [1; 3] && u64::from(self.instructions) * items as u64 <= BRIEF;
+        self.is_plain && is_small && self.spill_bytes() <= SHALLOW_BYTES
     }
 
     /// A driver's binary with the cost, which cannot be told from it, in front.
     pub fn attach(self, binary: &[u8]) -> Vec<u8> {
-        [&self.0.to_le_bytes(), binary].concat()
+        [&[self.is_plain.into()], &self.instructions.to_le_bytes()[..], binary].concat()
     }
 
     pub fn detach(bytes: &[u8]) -> (Self, &[u8]) {
-        bytes
-            .split_first_chunk()
-            .map_or((Self::UNBOUNDED, bytes), |(cost, rest)| (Self(u32::from_le_bytes(*cost)), rest))
+        let Some((&[is_plain, count @ ..], binary)) = bytes.split_first_chunk::<5>() else {
+            return (Self::default(), bytes);
+        };
+        (Self { instructions: u32::from_le_bytes(count), is_plain: is_plain == 1 }, binary)
     }
 }
 
@@ -77,14 +89,18 @@ mod tests {
         Cost::of(&words)
     }
 
+    fn plain(instructions: u32) -> Cost {
+        Cost { instructions, is_plain: true }
+    }
+
     fn with(op: Op, operands: &[u32]) -> Cost {
         cost(&[(Op::TypeVoid, &[1]), (Op::Label, &[10]), (Op::Line, &[2, 3, 4]), (op, operands), (Op::Label, &[11])])
     }
 
     #[test]
-    fn only_what_runs_once_and_off_the_stack_is_bounded() {
-        assert_eq!(with(Op::Branch, &[11]), Cost(1));
-        assert_eq!(with(Op::TypePointer, &[5, StorageClass::CrossWorkgroup as u32, 1]), Cost(1));
+    fn only_what_runs_once_and_off_the_stack_is_plain() {
+        assert_eq!(with(Op::Branch, &[11]), plain(3));
+        assert_eq!(with(Op::TypePointer, &[5, StorageClass::CrossWorkgroup as u32, 1]), plain(3));
         for (op, operands) in [
             (Op::Branch, &[10][..]),
             (Op::BranchConditional, &[5, 11, 10]),
@@ -95,27 +111,27 @@ mod tests {
             (Op::TypePointer, &[5, StorageClass::Function as u32, 1]),
             (Op::TypePointer, &[5, StorageClass::Workgroup as u32, 1]),
         ] {
-            assert_eq!(with(op, operands), Cost::UNBOUNDED, "{op:?}");
+            assert_eq!(with(op, operands), Cost { instructions: 3, is_plain: false }, "{op:?}");
         }
     }
 
     #[test]
-    fn a_malformed_module_is_unbounded() {
+    fn a_malformed_module_is_not_plain() {
         for words in [&[][..], &[0; 6], &[0, 0, 0, 0, 0, 9 << 16], &[0, 0, 0, 0, 0, 1 << 16 | Op::Label as u32]] {
-            assert_eq!(Cost::of(words), Cost::UNBOUNDED);
+            assert!(!Cost::of(words).is_plain);
         }
     }
 
     #[test]
-    fn a_launch_is_brief_by_all_of_its_work_items() {
-        let is_brief = |cost: Cost, groups| cost.is_brief(&Launch::new(Program::from_raw(1), groups, [8, 4, 2]));
-        assert!(is_brief(Cost(16), [4, 4, 4]));
-        assert!(!is_brief(Cost(17), [4, 4, 4]) && !is_brief(Cost(0), [usize::MAX; 3]));
-        assert!(!is_brief(Cost::UNBOUNDED, [1; 3]));
+    fn a_brief_launch_is_one_small_group_of_a_short_kernel() {
+        let is_brief = |cost: Cost, count, size| cost.is_brief(&Launch::new(Program::from_raw(1), count, size));
+        assert!(is_brief(plain(16), [1; 3], [16; 3]) && !is_brief(plain(17), [1; 3], [16; 3]));
+        assert!(is_brief(plain(256), [1; 3], [1; 3]) && !is_brief(plain(257), [1; 3], [1; 3]));
+        assert!(!is_brief(plain(1), [1, 2, 1], [1; 3]) && !is_brief(Cost::default(), [1; 3], [1; 3]));
     }
 
     #[test]
     fn the_cost_travels_with_a_binary() {
-        assert_eq!(Cost::detach(&Cost(300).attach(b"code")), (Cost(300), &b"code"[..]));
+        assert_eq!(Cost::detach(&plain(300).attach(b"code")), (plain(300), &b"code"[..]));
     }
 }

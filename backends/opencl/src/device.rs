@@ -109,7 +109,7 @@ unsafe impl Device for OpenClDevice {
 
     unsafe fn create_stream(&self, request: &CreateStream) -> Result<Stream> {
         let _visit = Visit::begin();
-        Queue::create(self.context()?, request, self.description.runs_in_caller)
+        Queue::create(self.context()?, request, self.description.callers)
     }
 
     unsafe fn release_stream(&self, stream: Stream) {

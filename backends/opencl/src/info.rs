@@ -15,12 +15,20 @@ const SINGLE_FP_ATOMIC_CAPABILITIES: u32 = 0x4231;
 const DOUBLE_FP_ATOMIC_CAPABILITIES: u32 = 0x4232;
 const GLOBAL_AND_LOCAL_ADD: u64 = 1 << 1 | 1 << 17;
 
+/// When a driver runs kernels on the thread that calls it.
+#[derive(Clone, Copy)]
+pub(crate) struct Callers {
+    /// It can make queues whose commands run as they are added.
+    pub may_run_at_once: bool,
+    /// A thread that waits is put to work.
+    pub work_while_waiting: bool,
+}
+
 #[derive(Clone)]
 pub(crate) struct Description {
     pub info: DeviceInfo,
     pub compiler: Compiler,
-    /// Whether it has queues whose commands run on the thread that adds them.
-    pub runs_in_caller: bool,
+    pub callers: Callers,
 }
 
 /// Describes a device, or says why Falx cannot use it.
@@ -103,7 +111,11 @@ fn query(
         rounds_on_request,
         version: major.unwrap_or(1),
     };
-    Ok(Description { info, compiler, runs_in_caller: is_intel_cpu && has("cl_intel_exec_by_local_thread") })
+    let callers = Callers {
+        may_run_at_once: is_intel_cpu && has("cl_intel_exec_by_local_thread"),
+        work_while_waiting: is_intel_cpu,
+    };
+    Ok(Description { info, compiler, callers })
 }
 
 fn limits(device: Device) -> Result<Limits, ClError> {

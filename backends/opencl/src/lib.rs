@@ -3,6 +3,7 @@
 
 mod compiler;
 mod cost;
+mod deputy;
 mod device;
 mod downloads;
 mod error;

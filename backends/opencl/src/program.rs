@@ -85,6 +85,7 @@ impl Executable {
         if let Err(status) = program.build(&[device], &compiler.options(request.fast_math)) {
             return Err(rejected("clBuildProgram", status.0, &program.get_build_log(device).unwrap_or_default()));
         }
+        crate::deputy::expect_spills(cost.spill_bytes());
         let name = if compiler.takes_spirv { request.entry_point.into() } else { function_name(request.entry_point) };
         let kernel = Kernel::create(&program, &name).map_err(|status| rejected("clCreateKernel", status.0, ""))?;
         let mut max_group_size = kernel.get_work_group_size(device).map_err(failed("clGetKernelWorkGroupInfo"))?;

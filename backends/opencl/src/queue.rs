@@ -4,6 +4,7 @@
 //! `cl_intel_exec_by_local_thread`, a stream has a second queue, whose commands run within the call that adds them.
 //! The order holds, because that queue is used only when all that went into the first is known to have ended.
 
+use std::ptr::null;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
@@ -11,9 +12,12 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use falx_hal::{CreateStream, Result, Stream};
 use opencl3::command_queue::CL_QUEUE_PROFILING_ENABLE;
 use opencl3::context::Context;
+use opencl3::event::Event;
 use opencl3::types::{cl_command_queue, cl_command_queue_properties};
 
+use crate::deputy;
 use crate::error::{describe, failed, lost};
+use crate::info::Callers;
 
 const CL_QUEUE_THREAD_LOCAL_EXEC_ENABLE_INTEL: cl_command_queue_properties = 1 << 31;
 
@@ -40,6 +44,7 @@ impl Drop for Native {
 pub(crate) struct Queue {
     ordinary: Native,
     immediate: Option<Native>,
+    needs_deputy: bool,
     /// How many commands have gone into the ordinary queue, and how many of them are known to have ended.
     added: AtomicU64,
     ended: Arc<AtomicU64>,
@@ -51,6 +56,7 @@ pub(crate) struct Queue {
 pub(crate) struct Position {
     ended: Arc<AtomicU64>,
     added: u64,
+    needs_deputy: bool,
 }
 
 impl Position {
@@ -58,15 +64,32 @@ impl Position {
     pub fn reach(&self) {
         self.ended.fetch_max(self.added, Release);
     }
+
+    /// Waits for the event of the command that stands before it.
+    pub fn wait(&self, event: &Event) -> Result<()> {
+        if self.needs_deputy {
+            deputy::sit_out(event.get());
+        }
+        cl3::event::wait_for_events(&[event.get()]).map_err(lost("clWaitForEvents"))?;
+        self.reach();
+        Ok(())
+    }
 }
 
 impl Queue {
-    pub fn create(context: &Context, request: &CreateStream, runs_in_caller: bool) -> Result<Stream> {
+    pub fn create(context: &Context, request: &CreateStream, callers: Callers) -> Result<Stream> {
         let ordinary = Native::create(context, if request.timestamps { CL_QUEUE_PROFILING_ENABLE } else { 0 })?;
-        let immediate = (runs_in_caller && !request.timestamps)
+        let immediate = (callers.may_run_at_once && !request.timestamps)
             .then(|| Native::create(context, CL_QUEUE_THREAD_LOCAL_EXEC_ENABLE_INTEL).ok())
             .flatten();
-        let queue = Self { ordinary, immediate, added: 0.into(), ended: Arc::default(), is_lent: false.into() };
+        let queue = Self {
+            ordinary,
+            immediate,
+            needs_deputy: callers.work_while_waiting,
+            added: 0.into(),
+            ended: Arc::default(),
+            is_lent: false.into(),
+        };
         Ok(Stream::from_raw(Box::into_raw(Box::new(queue)) as u64))
     }
 
@@ -112,7 +135,7 @@ impl Queue {
 
     /// The place after all that has been added.
     pub fn position(&self) -> Position {
-        Position { ended: Arc::clone(&self.ended), added: self.added.load(Acquire) }
+        Position { ended: Arc::clone(&self.ended), added: self.added.load(Acquire), needs_deputy: self.needs_deputy }
     }
 
     pub fn flush(&self) -> Result<()> {
@@ -124,6 +147,11 @@ impl Queue {
 
     pub fn finish(&self) -> Result<()> {
         let end = self.position();
+        if self.needs_deputy {
+            // SAFETY: the queue is alive.
+            let marker = unsafe { cl3::command_queue::enqueue_marker_with_wait_list(self.ordinary.0, 0, null()) };
+            return end.wait(&Event::new(marker.map_err(lost("clEnqueueMarkerWithWaitList"))?));
+        }
         cl3::command_queue::finish(self.ordinary.0).map_err(lost("clFinish"))?;
         end.reach();
         Ok(())

@@ -8,7 +8,7 @@ use opencl3::error_codes::{CL_SUCCESS, DLOPEN_FUNCTION_NOT_AVAILABLE};
 use opencl3::event::{CL_COMPLETE, Event as NativeEvent};
 use opencl3::types::{cl_command_queue, cl_event};
 
-use crate::error::{describe, failed, lost};
+use crate::error::{describe, failed};
 use crate::queue::{Position, Queue};
 
 /// The events of the first and the last OpenCL command that one HAL command took.
@@ -40,9 +40,7 @@ impl Span {
     }
 
     pub fn wait(&self) -> Result<()> {
-        cl3::event::wait_for_events(&[self.last().get()]).map_err(lost("clWaitForEvents"))?;
-        self.end.reach();
-        Ok(())
+        self.end.wait(self.last())
     }
 
     pub fn has_ended(&self) -> Result<bool> {

@@ -7,5 +7,5 @@ mod tracer;
 
 pub use call::{Argument, Call};
 pub use function::FunctionId;
-pub(crate) use tracer::is_in_driver;
 pub use tracer::{Tracer, TracerError};
+pub(crate) use tracer::{is_in_driver, unseen};

@@ -31,6 +31,14 @@ pub(crate) fn is_in_driver() -> bool {
     IN_DRIVER.get()
 }
 
+/// Makes calls that no tracer is to see. They must not panic.
+pub(crate) fn unseen<R>(calls: impl FnOnce() -> R) -> R {
+    let before = IN_DRIVER.replace(true);
+    let result = calls();
+    IN_DRIVER.set(before);
+    result
+}
+
 /// Why an operation on a [`Tracer`] failed.
 #[derive(Debug, thiserror::Error)]
 pub enum TracerError {
