@@ -85,7 +85,9 @@ fn many_commands() -> falx::Result<()> {
     let guard = read_for_ever.host_write()?;
     (0..3000).try_for_each(|_| queue.copy(&read_for_ever, &Buffer::<u8>::new(1)).map(drop))?;
     drop(guard);
-    let (early, late) = (run(9000)?, run(rounds)?);
-    assert!(late < early + (160 << 10), "{early} bytes, then {late}");
+    // A table may double once, when the threads' timing first fills it. A leak grows in both stretches, even into a
+    // list that doubles, since each at least doubles the number of commands.
+    let held = [run(9000)?, run(rounds)?, run(2 * rounds)?];
+    assert!(held.windows(2).any(|pair| pair[1] < pair[0] + (160 << 10)), "{held:?} bytes");
     Ok(())
 }
