@@ -1,4 +1,5 @@
-// The yardstick in hand-written CUDA on one stream. Build: nvcc -O3 -arch=native --extended-lambda cuda.cu
+// The yardstick in plain CUDA C++, on one stream and not tuned.
+// Build: nvcc -O3 -arch=native --extended-lambda cuda.cu
 #include <cstdlib>
 #include <cub/block/block_reduce.cuh>
 #include "harness.hpp"

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 use clap::Parser;
 use serde_json::Value;
 
-use crate::peers::{Peer, Workshop, YARDSTICK};
+use crate::peers::{Peer, Workshop};
 use crate::table::{Row, Run};
 
 /// Compares Falx with its peers. Each ratio is the peer's time over Falx's, as the median of the rounds.
@@ -18,7 +18,7 @@ use crate::table::{Row, Run};
 struct Options {
     #[arg(value_parser = ["small", "large"])]
     size: String,
-    /// By default, the twelve of the yardstick.
+    /// Workloads, or the groups `yardstick`, `field`, `others` and `transfers`. By default, `yardstick`.
     workloads: Vec<String>,
     /// A peer to run. By default, every one that can be built.
     #[arg(long = "peer", value_delimiter = ',')]
@@ -28,7 +28,8 @@ struct Options {
     device: Option<String>,
     #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..))]
     rounds: u32,
-    /// Use `fast_math` kernels, and DPC++ with its default floating-point model.
+    /// Use `fast_math` kernels, DPC++ with its default floating-point model, and `nvcc --use_fast_math`. Checksums of
+    /// floats may then differ by a relative 1e-4, in place of 1e-5.
     #[arg(long)]
     fast_math: bool,
     /// Have Falx replay a graph. The peers still launch kernel by kernel.
@@ -45,7 +46,7 @@ fn measure(command: &mut Command) -> Result<Run> {
 }
 
 fn compare(options: &Options, workshop: &Workshop, peer: Peer, workloads: &[&str]) -> Result<Vec<Row>> {
-    let mut rows: Vec<Row> = workloads.iter().map(|name| Row::new(name)).collect();
+    let mut rows: Vec<Row> = workloads.iter().map(|name| Row::new(name, options.fast_math)).collect();
     for _ in 0..options.rounds {
         for (row, name) in rows.iter_mut().zip(workloads) {
             let mut falx = workshop.sibling("yardstick");
@@ -60,13 +61,7 @@ fn compare(options: &Options, workshop: &Workshop, peer: Peer, workloads: &[&str
 
 fn main() -> Result<()> {
     let options = Options::parse();
-    let wanted: Vec<&str> = match &options.workloads[..] {
-        [] => YARDSTICK.to_vec(),
-        names => names.iter().map(String::as_str).collect(),
-    };
-    if let Some(unknown) = wanted.iter().find(|name| Peer::ALL.iter().all(|peer| !peer.has(name))) {
-        anyhow::bail!("no peer has a workload `{unknown}`");
-    }
+    let wanted: Vec<&str> = falx_bench::select(&options.workloads, options.fast_math)?;
     let (workshop, mut agree) = (Workshop::open(options.fast_math)?, true);
     for &peer in if options.peers.is_empty() { &Peer::ALL[..] } else { &options.peers } {
         let workloads: Vec<&str> = wanted.iter().copied().filter(|name| peer.has(name)).collect();

@@ -6,20 +6,12 @@ use std::{env, fmt, fs};
 
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
+use falx_bench::{FIELD, OTHERS, TRANSFERS, YARDSTICK};
 
-pub const YARDSTICK: [&str; 12] = [
-    "chain",
-    "roundtrip",
-    "triad",
-    "dot",
-    "matmul",
-    "nbody",
-    "jacobi",
-    "histogram",
-    "transcend",
-    "mandelbrot",
-    "pipeline",
-    "cg",
+/// The headers that the peers' sources include, by name.
+const HEADERS: [(&str, &str); 2] = [
+    ("harness.hpp", include_str!("../../../peers/harness.hpp")),
+    ("portable.hpp", include_str!("../../../peers/portable.hpp")),
 ];
 
 /// One program of a peer.
@@ -63,14 +55,17 @@ impl Peer {
 
     fn programs(self) -> &'static [Program] {
         match self {
-            Self::Rayon => &[Program { name: "peer-rayon", source: None, workloads: &YARDSTICK }],
+            Self::Rayon => &[Program { name: "peer-rayon", source: None, workloads: YARDSTICK.workloads }],
             Self::Opencl => &[Program { name: "peer-opencl", source: None, workloads: &["chain"] }],
-            Self::Dpcpp => {
-                &[source!("sycl.cpp", &YARDSTICK), source!("sycl_others.cpp", &["transpose", "stencil3d", "kmeans"])]
-            }
+            Self::Dpcpp => &[
+                source!("sycl.cpp", YARDSTICK.workloads),
+                source!("field.cpp", FIELD.workloads),
+                source!("sycl_others.cpp", OTHERS.workloads),
+            ],
             Self::Cuda => &[
-                source!("cuda.cu", &YARDSTICK),
-                source!("cuda_transfers.cu", &["upload_pageable", "upload_pinned", "device_copy"]),
+                source!("cuda.cu", YARDSTICK.workloads),
+                source!("field.cpp", FIELD.workloads),
+                source!("cuda_transfers.cu", TRANSFERS.workloads),
             ],
         }
     }
@@ -120,23 +115,34 @@ impl Workshop {
         let program = peer.program(workload).with_context(|| format!("{peer} has no `{workload}`"))?;
         let Some(source) = program.source else { return Ok(self.sibling(program.name)) };
         let (compiler, flavour, flags): (&str, &str, &[&str]) = match peer {
-            Peer::Cuda => ("nvcc", "cuda", &["-arch=native", "--extended-lambda"]),
-            _ if self.fast_math => ("icpx", "fast", &["-fsycl"]),
-            _ => ("icpx", "precise", &["-fsycl", "-fp-model=precise"]),
+            Peer::Cuda if self.fast_math => ("nvcc", "cuda-fast", &["--use_fast_math"]),
+            Peer::Cuda => ("nvcc", "cuda", &[]),
+            _ if self.fast_math => ("icpx", "fast", &[]),
+            _ => ("icpx", "precise", &["-fp-model=precise"]),
+        };
+        let language: &[&str] = match peer {
+            Peer::Cuda => &["-x", "cu", "-std=c++17", "-arch=native", "--extended-lambda"],
+            _ => &["-fsycl"],
         };
         let folder = self.folder.join("peers").join(format!("{}-{flavour}", program.name));
         let binary = folder.join("peer");
         fs::create_dir_all(&folder)?;
-        for (name, text) in [(program.name, source), ("harness.hpp", include_str!("../../../peers/harness.hpp"))] {
+        for (name, text) in [(program.name, source)].into_iter().chain(HEADERS) {
             if !fs::read_to_string(folder.join(name)).is_ok_and(|old| old == text) {
                 let _ = fs::remove_file(&binary);
                 fs::write(folder.join(name), text)?;
             }
         }
         if !binary.exists() {
-            run(Command::new(compiler).arg("-O3").args(flags).arg(folder.join(program.name)).arg("-o").arg(&binary))?;
+            let mut build = Command::new(compiler);
+            run(build.arg("-O3").args(language).args(flags).arg(folder.join(program.name)).arg("-o").arg(&binary))?;
         }
-        Ok(Command::new(binary))
+        let mut command = Command::new(binary);
+        if peer == Peer::Dpcpp {
+            // By default DPC++ rounds a range up and wraps the kernel in a loop, which makes a stencil several times slower.
+            command.env("SYCL_DISABLE_PARALLEL_FOR_RANGE_ROUNDING", "1");
+        }
+        Ok(command)
     }
 }
 

@@ -2,9 +2,16 @@
 
 use std::fmt::Write;
 
-/// The workloads whose results are integers, and so must be equal.
-const EXACT: [&str; 6] = ["chain", "roundtrip", "histogram", "upload_pageable", "upload_pinned", "device_copy"];
+use falx_bench::{GROUPS, LATENCY};
+
+/// The workloads that use only integers, so that their checksums must be equal.
+const EXACT: [&str; 7] =
+    ["chain", "roundtrip", "histogram", "needle", "upload_pageable", "upload_pinned", "device_copy"];
+/// The relative difference that other checksums may have.
 const TOLERANCE: f64 = 1e-5;
+/// The same under fast maths, where each compiler contracts and reorders in its own way. A point of `mandelbrot` near
+/// the edge of the set then escapes at another step.
+const FAST_MATH_TOLERANCE: f64 = 1e-4;
 
 #[derive(Clone, Copy)]
 pub struct Run {
@@ -15,12 +22,18 @@ pub struct Run {
 /// One workload: for each round, Falx's run and the peer's.
 pub struct Row {
     name: String,
+    tolerance: f64,
     rounds: Vec<(Run, Run)>,
 }
 
 impl Row {
-    pub fn new(name: &str) -> Self {
-        Self { name: name.into(), rounds: Vec::new() }
+    pub fn new(name: &str, fast_math: bool) -> Self {
+        let tolerance = match fast_math {
+            _ if EXACT.contains(&name) => 0.0,
+            true => FAST_MATH_TOLERANCE,
+            false => TOLERANCE,
+        };
+        Self { name: name.into(), tolerance, rounds: Vec::new() }
     }
 
     pub fn add(&mut self, falx: Run, peer: Run) {
@@ -39,8 +52,7 @@ impl Row {
 
     /// A round in which the checksums differ.
     fn disagreement(&self) -> Option<&(Run, Run)> {
-        let tolerance = if EXACT.contains(&&*self.name) { 0.0 } else { TOLERANCE };
-        let is_close = |falx: f64, peer: f64| (falx - peer).abs() <= tolerance * peer.abs();
+        let is_close = |falx: f64, peer: f64| (falx - peer).abs() <= self.tolerance * peer.abs();
         self.rounds.iter().find(|(falx, peer)| !is_close(falx.checksum, peer.checksum))
     }
 
@@ -54,12 +66,28 @@ pub fn show(falx: &str, peer: &str, rows: &[Row]) -> String {
     for row in rows {
         let verdict = row
             .disagreement()
-            .map_or("same".into(), |(falx, peer)| format!("DIFFERS: {:e} and {:e}", falx.checksum, peer.checksum));
+            .map_or("agrees".into(), |(falx, peer)| format!("DIFFERS: {:e} and {:e}", falx.checksum, peer.checksum));
         let (ours, theirs) = (row.median(|round| round.0.ms), row.median(|round| round.1.ms));
         let _ = writeln!(table, "| {} | {ours:.3} | {theirs:.3} | {:.2} | {verdict} |", row.name, row.ratio());
     }
+    for group in GROUPS {
+        let all: Vec<&Row> = rows.iter().filter(|row| group.workloads.contains(&&*row.name)).collect();
+        let (latency, throughput): (Vec<&Row>, Vec<&Row>) = all.iter().partition(|row| LATENCY.contains(&&*row.name));
+        if !latency.is_empty() && !throughput.is_empty() {
+            table += &mean(&format!("{}, latency", group.name), &latency);
+            table += &mean(&format!("{}, throughput", group.name), &throughput);
+        }
+        if !all.is_empty() {
+            table += &mean(group.name, &all);
+        }
+    }
+    table
+}
+
+/// The line of the table with the geometric mean of some rows' ratios, and the number of those rows.
+fn mean(label: &str, rows: &[&Row]) -> String {
     let mean = (rows.iter().map(|row| row.ratio().ln()).sum::<f64>() / rows.len() as f64).exp();
-    table + &format!("| geometric mean | | | {mean:.2} | |\n")
+    format!("| geometric mean of {label} ({}) | | | {mean:.2} | |\n", rows.len())
 }
 
 #[cfg(test)]
@@ -68,13 +96,37 @@ mod tests {
 
     fn row(name: &str, rounds: &[[f64; 4]]) -> Row {
         let run = |ms, checksum| Run { ms, checksum };
-        Row { name: name.into(), rounds: rounds.iter().map(|&[a, b, x, y]| (run(a, x), run(b, y))).collect() }
+        Row { rounds: rounds.iter().map(|&[a, b, x, y]| (run(a, x), run(b, y))).collect(), ..Row::new(name, false) }
     }
 
     #[test]
     fn a_ratio_is_the_median_of_the_rounds_own_ratios() {
         let rows = [row("dot", &[[1.0, 8.0, 1.0, 1.0], [10.0, 20.0, 1.0, 1.0], [2.0, 30.0, 1.0, 1.0]])];
-        assert!(show("a", "b", &rows).contains("| dot | 2.000 | 20.000 | 8.00 | same |"));
+        assert!(show("a", "b", &rows).contains("| dot | 2.000 | 20.000 | 8.00 | agrees |"));
+    }
+
+    #[test]
+    fn each_group_has_its_own_mean_and_latency_is_kept_apart_from_throughput() {
+        let ratios = [("chain", 2.0), ("roundtrip", 8.0), ("dot", 0.25), ("cg", 4.0), ("fft", 1.0), ("lbm", 0.25)];
+        let table = show("a", "b", &ratios.map(|(name, ratio)| row(name, &[[1.0, ratio, 1.0, 1.0]])));
+        let means: Vec<&str> = table.lines().filter(|line| line.contains("mean")).collect();
+        assert_eq!(
+            means,
+            [
+                "| geometric mean of yardstick, latency (2) | | | 4.00 | |",
+                "| geometric mean of yardstick, throughput (2) | | | 1.00 | |",
+                "| geometric mean of yardstick (4) | | | 2.00 | |",
+                "| geometric mean of field (2) | | | 0.50 | |",
+            ]
+        );
+    }
+
+    #[test]
+    fn fast_maths_widens_the_tolerance_for_floats_and_can_still_fail() {
+        let agrees =
+            |name, ours| Row { rounds: row(name, &[[1.0, 1.0, ours, 1e6]]).rounds, ..Row::new(name, true) }.agrees();
+        assert!(agrees("mandelbrot", 1e6 + 99.0));
+        assert!(!agrees("mandelbrot", 1e6 + 101.0) && !agrees("histogram", 1e6 + 1.0));
     }
 
     #[test]

@@ -76,10 +76,20 @@ fn mix(i: usize, salt: u32) -> u32 {
     h ^ (h >> 16)
 }
 
+/// Pseudo-random words. The same salt gives the same words here and in the peers.
+pub fn word_values(n: usize, salt: u32) -> impl Iterator<Item = u32> {
+    (0..n).map(move |i| mix(i, salt))
+}
+
+/// Pseudo-random numbers from 0 up to 1.
+pub fn uniform_values(n: usize, salt: u32) -> impl Iterator<Item = f32> {
+    word_values(n, salt).map(|word| (word >> 8) as f32 / (1 << 24) as f32)
+}
+
 pub fn uniform<T: Element + From<f32>>(n: usize, salt: u32) -> Buffer<T> {
-    (0..n).map(|i| T::from((mix(i, salt) >> 8) as f32 / (1 << 24) as f32)).collect::<Vec<T>>().into()
+    uniform_values(n, salt).map(T::from).collect::<Vec<T>>().into()
 }
 
 pub fn words(n: usize, salt: u32) -> Buffer<u32> {
-    (0..n).map(|i| mix(i, salt)).collect::<Vec<u32>>().into()
+    word_values(n, salt).collect::<Vec<u32>>().into()
 }

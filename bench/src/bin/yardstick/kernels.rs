@@ -1,4 +1,4 @@
-//! The kernels of every workload, once exact and once with `fast_math`.
+//! The kernels of every group but `field`, once exact and once with `fast_math`.
 
 /// The launch of a kernel, in the form that the harness asks for.
 macro_rules! launch {

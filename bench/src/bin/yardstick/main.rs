@@ -1,6 +1,7 @@
 //! The yardstick in Falx, on the device that `FALX_DEVICE` names. It prints what its peers in `peers/` print.
 #![forbid(unsafe_code)]
 
+mod field;
 mod harness;
 mod kernels;
 mod others;
@@ -9,7 +10,7 @@ mod workloads;
 
 use std::num::NonZeroUsize;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result};
 use clap::{Parser, ValueEnum};
 use falx::Queue;
 
@@ -25,7 +26,7 @@ enum Size {
 #[derive(Parser)]
 struct Options {
     size: Size,
-    /// By default, the twelve of the yardstick.
+    /// Workloads, or the groups `yardstick`, `field`, `others` and `transfers`. By default, `yardstick`.
     workloads: Vec<String>,
     /// Use `fast_math` kernels.
     #[arg(long)]
@@ -40,19 +41,12 @@ struct Options {
 
 fn main() -> Result<()> {
     let options = Options::parse();
-    let all = || workloads::ALL.iter().chain(&others::ALL).chain(&transfers::ALL);
-    if let Some(unknown) = options.workloads.iter().find(|name| all().all(|it| it.name != *name)) {
-        bail!(
-            "there is no workload `{unknown}`; they are {}",
-            all().map(|it| it.name).collect::<Vec<&str>>().join(", ")
-        );
-    }
-    let chosen: Vec<&Workload> = match &options.workloads[..] {
-        [] => workloads::ALL.iter().collect(),
-        names => all().filter(|it| names.iter().any(|name| name == it.name)).collect(),
-    };
+    let chosen: Vec<&str> = falx_bench::select(&options.workloads, options.fast_math)?;
     let harness = Harness { queue: Queue::new()?, fast_math: options.fast_math, graph: options.graph };
-    for &Workload { name, run, sizes } in chosen {
+    for name in chosen {
+        let mut all = workloads::ALL.iter().chain(&field::ALL).chain(&others::ALL).chain(&transfers::ALL);
+        let Workload { run, sizes, .. } =
+            all.find(|it| it.name == name).with_context(|| format!("Falx has no `{name}`"))?;
         let n = options.n.map_or(sizes[options.size as usize], NonZeroUsize::get);
         let Outcome { ms, checksum } = run(&harness, n)?;
         println!(r#"{{"workload":"{name}","n":{n},"ms":{ms:.4},"checksum":{checksum:.10e}}}"#);
