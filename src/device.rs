@@ -23,6 +23,8 @@ use crate::{DeviceInfo, Result, discovery};
 pub struct Device(Arc<Shared>);
 
 struct Shared {
+    /// The backend's description, with the capabilities that it implies.
+    info: DeviceInfo,
     variants: Variants,
     state: DeviceState,
     hal: Arc<dyn falx_hal::Device>,
@@ -30,11 +32,13 @@ struct Shared {
 
 impl Device {
     pub(crate) fn from_hal(hal: Arc<dyn falx_hal::Device>) -> Self {
-        Self(Arc::new(Shared { variants: Variants::default(), state: DeviceState::new(Arc::clone(&hal)), hal }))
+        let mut info: DeviceInfo = hal.info().clone();
+        info.capabilities = info.capabilities.with_implied();
+        Self(Arc::new(Shared { info, variants: Variants::default(), state: DeviceState::new(Arc::clone(&hal)), hal }))
     }
 
-    /// Every device of every backend, best first: GPUs, other accelerators, then CPUs. The reference device is not
-    /// among them. The first call loads the drivers.
+    /// Every device of every backend, best first: discrete GPUs, integrated GPUs, other accelerators, CPUs, and then
+    /// emulators. The reference device is not among them. The first call loads the drivers.
     pub fn all() -> Vec<Self> {
         discovery::all()
     }
@@ -64,7 +68,7 @@ impl Device {
 
     /// Its name, capabilities and limits.
     pub fn info(&self) -> &DeviceInfo {
-        self.state().info()
+        &self.0.info
     }
 
     /// The backend's own device, beneath Falx's scheduling, tracing and memory limit. It is for a backend that builds

@@ -6,17 +6,48 @@ use std::sync::LazyLock;
 
 use crate::config::config;
 use crate::registry::{BUILT_IN, sources};
-use crate::{Capabilities, Device, DeviceKind, Error, ErrorKind, Result};
+use crate::{Capabilities, Device, DeviceInfo, DeviceKind, Error, ErrorKind, Result};
 
 pub(crate) const REFERENCE: &str = "reference";
 const MISSING: &str = "is named in `Config::backends`, but has not been registered";
 
+/// The classes of device, best first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Class {
+    DiscreteGpu,
+    IntegratedGpu,
+    Accelerator,
+    /// A driver for the processor is there because someone installed it, so it goes before the built-in device.
+    CpuDriver,
+    BuiltInCpu,
+    Emulator,
+}
+
+impl Class {
+    fn of(info: &DeviceInfo) -> Self {
+        match info.kind {
+            _ if info.is_emulated => Self::Emulator,
+            DeviceKind::Gpu if info.is_integrated => Self::IntegratedGpu,
+            DeviceKind::Gpu => Self::DiscreteGpu,
+            DeviceKind::Accelerator => Self::Accelerator,
+            DeviceKind::Cpu if info.backend == "cpu" => Self::BuiltInCpu,
+            DeviceKind::Cpu => Self::CpuDriver,
+            _ => Self::Emulator,
+        }
+    }
+}
+
+/// Sorts devices by class. Each vendor and driver counts compute units in its own way, so these decide only among the
+/// devices of one family. The families of a class stay in the order in which they were found.
 pub(crate) fn best_first(mut devices: Vec<Device>) -> Vec<Device> {
-    devices.sort_by_key(|device| {
-        let order = [DeviceKind::Gpu, DeviceKind::Accelerator, DeviceKind::Cpu];
-        let rank = order.iter().position(|kind| *kind == device.info().kind).unwrap_or(order.len());
-        // A driver for the processor is there because someone installed it, so it goes before the built-in device.
-        (rank, device.info().backend == "cpu", Reverse(device.info().compute_units))
+    fn family(info: &DeviceInfo) -> (Class, &str, &str, &str) {
+        (Class::of(info), &info.backend, &info.platform, &info.vendor)
+    }
+    let found: Vec<Device> = devices.clone();
+    devices.sort_by_cached_key(|device| {
+        let info = device.info();
+        let first_of_family = found.iter().position(|other| family(other.info()) == family(info));
+        (Class::of(info), first_of_family, Reverse(info.compute_units))
     });
     devices
 }

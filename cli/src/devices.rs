@@ -67,8 +67,13 @@ fn rows(info: &DeviceInfo) -> Vec<(&'static str, String)> {
     let (limits, bytes) = (&info.limits, |bytes: usize| HumanBytes(bytes as u64).to_string());
     let (memory, buffer) = (HumanBytes(limits.memory_bytes), HumanBytes(limits.max_allocation_bytes));
     let (extent, count) = (slowest_first(limits.max_group_extent), slowest_first(limits.max_group_count));
+    let remark = match info {
+        DeviceInfo { is_emulated: true, .. } => ", emulated",
+        DeviceInfo { is_integrated: true, .. } => ", integrated",
+        _ => "",
+    };
     vec![
-        ("kind", kind(info)),
+        ("kind", format!("{}{remark}", kind(info))),
         ("driver", format!("{}, {}", info.platform, info.driver_version)),
         ("compute units", info.compute_units.to_string()),
         ("SPIR-V", spirv_version(info)),
@@ -90,7 +95,10 @@ fn as_json(selector: &str, info: &DeviceInfo) -> Value {
         "name": info.name,
         "platform": info.platform,
         "driver_version": info.driver_version,
+        "vendor": info.vendor,
         "kind": kind(info),
+        "is_integrated": info.is_integrated,
+        "is_emulated": info.is_emulated,
         "compute_units": info.compute_units,
         "spirv_version": spirv_version(info),
         "capabilities": capabilities(info),

@@ -43,6 +43,34 @@ bitflags::bitflags! {
         const CONCURRENT_MEMORY_ACCESS = 1 << 10;
         /// Launches run faster as a sequence, through [`Device::record`](crate::Device::record).
         const SEQUENCES = 1 << 11;
+        /// Atomic instructions with relaxed ordering and work-group scope. Every device has them. A backend sets this
+        /// flag to say that it also lists the other orderings and scopes: see [`with_implied`](Self::with_implied).
+        const ATOMIC_RELAXED = 1 << 12;
+        /// Atomic instructions with acquire, release and acquire-release ordering.
+        const ATOMIC_ACQ_REL = 1 << 13;
+        /// Atomic instructions with sequentially consistent ordering.
+        const ATOMIC_SEQ_CST = 1 << 14;
+        /// Atomic instructions with device scope.
+        const ATOMIC_DEVICE_SCOPE = 1 << 15;
+        /// `OpMemoryBarrier` with acquire, release and acquire-release ordering, and work-group scope.
+        const FENCE_ACQ_REL = 1 << 16;
+        /// `OpMemoryBarrier` with sequentially consistent ordering, and work-group scope.
+        const FENCE_SEQ_CST = 1 << 17;
+        /// `OpMemoryBarrier` with device scope, in the orderings that the device has.
+        const FENCE_DEVICE_SCOPE = 1 << 18;
+    }
+}
+
+impl Capabilities {
+    /// Atomic instructions with every ordering and scope.
+    pub const ATOMIC_ORDERS_AND_SCOPES: Self =
+        Self::ATOMIC_RELAXED.union(Self::ATOMIC_ACQ_REL).union(Self::ATOMIC_SEQ_CST).union(Self::ATOMIC_DEVICE_SCOPE);
+
+    /// What a device that lists these can do. A device that does not list [`ATOMIC_RELAXED`](Self::ATOMIC_RELAXED)
+    /// says nothing about orderings and scopes, and its atomic instructions must take all of them.
+    #[must_use]
+    pub const fn with_implied(self) -> Self {
+        if self.contains(Self::ATOMIC_RELAXED) { self } else { self.union(Self::ATOMIC_ORDERS_AND_SCOPES) }
     }
 }
 
@@ -55,7 +83,7 @@ pub struct SpirvVersion {
     pub minor: u8,
 }
 
-/// The sizes that a device can handle. Start from [`Limits::default`], which gives those of the built-in devices.
+/// The sizes that a device can handle. Start from [`Limits::default`], which sets no limit on memory.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Limits {
@@ -108,11 +136,18 @@ pub struct DeviceInfo {
     pub name: String,
     /// Who made the driver, and the driver's name: what `opencl:intel` is matched against, along with the name.
     pub platform: String,
+    /// Who made the hardware, if the backend knows. One driver may serve several vendors.
+    pub vendor: String,
     /// The driver's version.
     pub driver_version: String,
     /// The sort of hardware.
     pub kind: DeviceKind,
-    /// How many work-groups make progress at once, roughly: cores or multiprocessors.
+    /// Whether it is a GPU that uses the host's memory, and has none of its own.
+    pub is_integrated: bool,
+    /// Whether it is software that imitates other hardware, such as an FPGA emulator or a software rasteriser.
+    pub is_emulated: bool,
+    /// How many work-groups make progress at once, roughly: cores or multiprocessors. Each vendor counts a different
+    /// unit, so the numbers of two vendors cannot be compared.
     pub compute_units: usize,
     /// The newest SPIR-V that it takes.
     pub spirv_version: SpirvVersion,
@@ -129,8 +164,11 @@ impl DeviceInfo {
             backend: backend.into(),
             name: name.into(),
             platform: String::new(),
+            vendor: String::new(),
             driver_version: String::new(),
             kind,
+            is_integrated: false,
+            is_emulated: false,
             compute_units: 1,
             spirv_version: SpirvVersion { major: 1, minor: 0 },
             capabilities: Capabilities::empty(),

@@ -1,5 +1,7 @@
 //! Registering backends, good and bad. `examples/backend` has one with devices.
 
+mod descriptions;
+
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Barrier};
 

@@ -7,6 +7,7 @@ use falx_hal::{
     Allocate, BoxCopy, Build, Built, Capabilities, Code, CreateStream, Device, DeviceInfo, DeviceKind, Error, Event,
     Failure, Fill, HostRange, Launch, Memory, Program, Result, Stream, Submission, Timestamps,
 };
+use sysinfo::{CGroupLimits, MemoryRefreshKind, ProcessRefreshKind, ProcessesToUpdate, RefreshKind, System};
 
 use crate::emit::Machine;
 use crate::memory::{Block, Transfer};
@@ -30,16 +31,35 @@ impl Host {
         info.platform = "Falx".into();
         info.driver_version = env!("CARGO_PKG_VERSION").into();
         info.compute_units = options.thread_count();
+        if let Some(bytes) = host_memory_bytes() {
+            info.limits.memory_bytes = bytes;
+            info.limits.max_allocation_bytes = info.limits.max_allocation_bytes.min(bytes);
+        }
         info.capabilities = Capabilities::F64
             | Capabilities::ATOMIC_64
             | Capabilities::ATOMIC_F32_ADD
             | Capabilities::ATOMIC_F64_ADD
+            | Capabilities::ATOMIC_ORDERS_AND_SCOPES
             | Capabilities::EXACT_F32
             | Capabilities::SHARED_HOST_MEMORY
             | Capabilities::TIMESTAMPS
             | Capabilities::CONCURRENT_MEMORY_ACCESS;
         Ok(Self { pool: Arc::new(Pool::new(info.compute_units)), info, machine, lanes: options.lanes })
     }
+}
+
+/// The machine's memory, or the limit of this process's control group (its container's, say) if that is lower. Returns
+/// `None` if the system does not tell.
+fn host_memory_bytes() -> Option<u64> {
+    let memory = RefreshKind::nothing().with_memory(MemoryRefreshKind::nothing().with_ram());
+    let mut system = System::new_with_specifics(memory).ok()?;
+    let machine = Some(system.total_memory()).filter(|&bytes| bytes > 0)?;
+    let limits: Option<CGroupLimits> = sysinfo::get_current_pid().ok().and_then(|pid| {
+        let least = ProcessRefreshKind::nothing().without_tasks();
+        system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, least);
+        system.process(pid)?.cgroup_limits()
+    });
+    Some(limits.map_or(machine, |limits| limits.total_memory.min(machine)))
 }
 
 fn handle<T>(value: T) -> u64 {

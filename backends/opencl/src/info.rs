@@ -1,5 +1,7 @@
 //! What a driver says of a device, as the HAL's capabilities and limits.
 
+mod atomics;
+
 use falx_hal::{Capabilities, DeviceInfo, DeviceKind, Limits, SpirvVersion};
 use opencl3::device::{
     CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU, CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT, CL_FP_DENORM, Device,
@@ -8,6 +10,7 @@ use opencl3::error_codes::ClError;
 use opencl3::platform::Platform;
 use opencl3::types::cl_device_id;
 
+use self::atomics::Atomics;
 use crate::compiler::Compiler;
 
 // From `cl_ext_float_atomics`.
@@ -15,13 +18,15 @@ const SINGLE_FP_ATOMIC_CAPABILITIES: u32 = 0x4231;
 const DOUBLE_FP_ATOMIC_CAPABILITIES: u32 = 0x4232;
 const GLOBAL_AND_LOCAL_ADD: u64 = 1 << 1 | 1 << 17;
 
-/// When a driver runs kernels on the thread that calls it.
+/// When a driver does work on the thread that calls it.
 #[derive(Clone, Copy)]
 pub(crate) struct Callers {
     /// It can make queues whose commands run as they are added.
     pub may_run_at_once: bool,
     /// A thread that waits is put to work.
     pub work_while_waiting: bool,
+    /// It may carry out a non-blocking copy to or from the host within the call, unless the copy has a wait list.
+    pub stage_transfers: bool,
 }
 
 #[derive(Clone)]
@@ -58,6 +63,10 @@ fn query(
     };
     let mut info = DeviceInfo::new(crate::NAME, name, kind);
     info.platform = format!("{} {}", platform.vendor()?.trim(), platform.name()?.trim());
+    info.vendor = device.vendor()?.trim().to_owned();
+    // OpenCL 2.0 deprecated this query and has no other, but drivers still answer it.
+    info.is_integrated = kind == DeviceKind::Gpu && device.host_unified_memory().unwrap_or(false);
+    info.is_emulated = is_emulator(name);
     info.driver_version = device.driver_version()?.trim().to_owned();
     info.compute_units = device.max_compute_units()?.max(1) as usize;
     info.spirv_version = version.unwrap_or(info.spirv_version);
@@ -100,6 +109,12 @@ fn query(
     info.capabilities = offered.into_iter().filter(|&(_, holds)| holds).map(|(capability, _)| capability).collect();
     let major = device.version()?.strip_prefix("OpenCL ").and_then(|rest| rest.split('.').next()?.parse().ok());
     let is_pocl = info.platform.contains("Portable Computing Language");
+    let atomics = match major {
+        Some(3..) => Atomics::listed(device.atomic_memory_capabilities()?, device.atomic_fence_capabilities()?),
+        Some(2) => Atomics::OPENCL_2,
+        _ => Atomics::OPENCL_1,
+    };
+    info.capabilities |= if takes_spirv { atomics.in_spirv() } else { atomics.in_opencl_c(is_nvidia || is_pocl) };
     if is_pocl && kind == DeviceKind::Cpu {
         // PoCL gives the least that OpenCL allows. On a CPU it passes arguments in an array of any length.
         info.limits.max_argument_bytes = info.limits.max_argument_bytes.max(Limits::default().max_argument_bytes);
@@ -114,8 +129,17 @@ fn query(
     let callers = Callers {
         may_run_at_once: is_intel_cpu && has("cl_intel_exec_by_local_thread"),
         work_while_waiting: is_intel_cpu,
+        stage_transfers: kind == DeviceKind::Gpu && info.platform.contains("Intel"),
     };
     Ok(Description { info, compiler, callers })
+}
+
+/// Whether a device's name is that of software which imitates a GPU or an FPGA. OpenCL has no query for this, and such
+/// a device may give any type.
+fn is_emulator(name: &str) -> bool {
+    const MARKS: [&str; 6] = ["emulation", "llvmpipe", "softpipe", "swiftshader", "basic render driver", "oclgrind"];
+    let name = name.to_lowercase();
+    MARKS.iter().any(|mark| name.contains(mark))
 }
 
 fn limits(device: Device) -> Result<Limits, ClError> {
@@ -145,6 +169,15 @@ fn newest_spirv(list: &str) -> Option<SpirvVersion> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn emulators_are_told_from_hardware_by_name() {
+        let emulators =
+            ["Intel(R) FPGA Emulation Device", "llvmpipe (LLVM 15.0.6, 256 bits)", "Microsoft Basic Render Driver"];
+        assert_eq!(emulators.map(is_emulator), [true; 3]);
+        let hardware = ["Intel(R) Arc(TM) A770 Graphics", "AMD Radeon RX 6600 (radeonsi, navi23, LLVM 15.0.6)"];
+        assert_eq!(hardware.map(is_emulator), [false; 2]);
+    }
 
     #[test]
     fn the_newest_spirv_is_found_among_other_languages() {

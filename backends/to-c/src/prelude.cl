@@ -28,11 +28,12 @@ u32 in_32_bits(u32 value) {
     return value;
 }
 
-// OpenCL C 1.2 has no fence that reaches beyond a work-group.
+// OpenCL C 1.2 has no fence that reaches beyond a work-group. With any other compiler, a kernel that needs such a fence
+// fails to build, and the log shows this name.
 #ifdef NVIDIA
 #define FENCE() asm volatile("membar.gl;" ::: "memory")
 #elif defined(__clang__)
 #define FENCE() __atomic_thread_fence(__ATOMIC_SEQ_CST)
 #else
-#define FENCE() mem_fence(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
+#define FENCE() (void)this_driver_has_no_fence_for_ordered_atomics
 #endif
