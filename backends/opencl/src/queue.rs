@@ -45,6 +45,7 @@ pub(crate) struct Queue {
     ordinary: Native,
     immediate: Option<Native>,
     needs_deputy: bool,
+    pub stages_transfers: bool,
     /// How many commands have gone into the ordinary queue, and how many of them are known to have ended.
     added: AtomicU64,
     ended: Arc<AtomicU64>,
@@ -86,6 +87,7 @@ impl Queue {
             ordinary,
             immediate,
             needs_deputy: callers.work_while_waiting,
+            stages_transfers: callers.stage_transfers,
             added: 0.into(),
             ended: Arc::default(),
             is_lent: false.into(),

@@ -1,6 +1,6 @@
 //! The OpenCL commands that one HAL command takes, and their events.
 
-use std::ptr::null_mut;
+use std::ptr::{null, null_mut};
 
 use cl3::OpenClRuntime;
 use falx_hal::{Error, Event, Result, Submission, Timestamps};
@@ -111,6 +111,27 @@ impl Steps<'_> {
             }
         }
         Ok(())
+    }
+
+    /// As [`add`](Self::add), for a copy between the host and the device. The call also gets a wait list, as its length
+    /// and its address.
+    ///
+    /// Intel's driver for Xe2 and later GPUs stages such a copy on the calling thread: a download waits there for the
+    /// kernels ahead of it, and an upload reads its source at once. It never stages a copy that has a wait list, so
+    /// there the copy waits for a marker.
+    pub fn add_transfer(
+        &mut self,
+        name: &'static str,
+        call: impl FnOnce(&OpenClRuntime, cl_command_queue, (u32, *const cl_event), *mut cl_event) -> Option<i32>,
+    ) -> Result<()> {
+        if !self.queue.stages_transfers {
+            return self.add(name, |api, queue, event| call(api, queue, (0, null()), event));
+        }
+        // SAFETY: the queue is alive.
+        let mark = |queue| unsafe { cl3::command_queue::enqueue_marker_with_wait_list(queue, 0, null()) };
+        let marker = NativeEvent::new(self.queue.add(false, mark).map_err(failed("clEnqueueMarkerWithWaitList"))?);
+        let list: [cl_event; 1] = [marker.get()];
+        self.add(name, |api, queue, event| call(api, queue, (1, list.as_ptr()), event))
     }
 
     /// Ends a command of several steps. If they were not all `added`, waits for those that were, since the caller

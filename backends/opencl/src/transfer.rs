@@ -119,14 +119,18 @@ fn run(steps: &mut Steps, from: Region, to: Region, bytes: usize) -> Result<()> 
         (Place::Device(source), Place::Device(target)) => steps.add("clEnqueueCopyBuffer", |api, queue, event| {
             api.clEnqueueCopyBuffer(queue, source, target, from.offset, to.offset, bytes, 0, null(), event)
         }),
-        (Place::Host(source), Place::Device(target)) => steps.add("clEnqueueWriteBuffer", |api, queue, event| {
-            let source = source.wrapping_add(from.offset).cast();
-            api.clEnqueueWriteBuffer(queue, target, CL_NON_BLOCKING, to.offset, bytes, source, 0, null(), event)
-        }),
-        (Place::Device(source), Place::Host(target)) => steps.add("clEnqueueReadBuffer", |api, queue, event| {
-            let target = target.wrapping_add(to.offset).cast();
-            api.clEnqueueReadBuffer(queue, source, CL_NON_BLOCKING, from.offset, bytes, target, 0, null(), event)
-        }),
+        (Place::Host(source), Place::Device(target)) => {
+            steps.add_transfer("clEnqueueWriteBuffer", |api, queue, (count, list), event| {
+                let source = source.wrapping_add(from.offset).cast();
+                api.clEnqueueWriteBuffer(queue, target, CL_NON_BLOCKING, to.offset, bytes, source, count, list, event)
+            })
+        }
+        (Place::Device(source), Place::Host(target)) => {
+            steps.add_transfer("clEnqueueReadBuffer", |api, queue, (count, list), event| {
+                let target = target.wrapping_add(to.offset).cast();
+                api.clEnqueueReadBuffer(queue, source, CL_NON_BLOCKING, from.offset, bytes, target, count, list, event)
+            })
+        }
         (Place::Host(_), Place::Host(_)) => Err(no_device_side()),
     }
 }
@@ -173,5 +177,58 @@ fn enqueue_rectangle(steps: &mut Steps, from: Region, to: Region, extent: [usize
             )
         }),
         (Place::Host(_), Place::Host(_)) => Err(no_device_side()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use falx_hal::{CreateStream, Submission};
+    use opencl3::device::CL_DEVICE_TYPE_ALL;
+
+    use super::*;
+    use crate::info::{Callers, describe};
+    use crate::queue::Queue;
+
+    /// Any driver can stand in for one that stages, since a wait list does not change what a copy does.
+    #[test]
+    fn a_driver_that_stages_copies_gets_a_wait_list_and_they_stay_in_order() -> Result<()> {
+        let _alone = crate::starting();
+        for platform in opencl3::platform::get_platforms().unwrap_or_default() {
+            for id in platform.get_devices(CL_DEVICE_TYPE_ALL).unwrap_or_default() {
+                let Ok(description) = describe(platform, id) else { continue };
+                let context = Context::from_device(&id.into()).unwrap();
+                for stage_transfers in [false, true] {
+                    let callers = Callers { stage_transfers, ..description.callers };
+                    let stream = Queue::create(&context, &CreateStream::default(), callers)?;
+                    // SAFETY: the stream is released after the last step.
+                    let mut steps = unsafe { Steps::begin(&Submission::new(stream, 0)) }?;
+                    steps.add_transfer("a mock", |_, _, (count, list), _| {
+                        assert_eq!((count, list.is_null()), (u32::from(stage_transfers), !stage_transfers));
+                        Some(0)
+                    })?;
+
+                    let (mut first, mut between, mut last) = ([7u8; 64], [0u8; 64], [0u8; 64]);
+                    let buffers = [Buffer::allocate(&context, 64)?, Buffer::allocate(&context, 64)?];
+                    let [a, b] = buffers.each_ref().map(|buffer| Place::Device(buffer.raw));
+                    let [x, y, z] = [&mut first, &mut between, &mut last].map(|bytes| Place::Host(bytes.as_mut_ptr()));
+                    let relay = [x, a, y, b, z].map(|place| Region { place, offset: 0, pitch: [0; 2] });
+                    for pair in relay.windows(2) {
+                        run(&mut steps, pair[0], pair[1], 64)?;
+                        // NVIDIA's driver needs this wait, which `Downloads` makes in the product.
+                        if description.info.platform.contains("NVIDIA") {
+                            // SAFETY: the stream is alive.
+                            unsafe { Queue::of(stream) }.finish()?;
+                        }
+                    }
+                    // SAFETY: the stream is alive, and is not used again.
+                    unsafe {
+                        Queue::of(stream).finish()?;
+                        Queue::release(stream);
+                    }
+                    assert_eq!(last, [7; 64]);
+                }
+            }
+        }
+        Ok(())
     }
 }
