@@ -1,4 +1,5 @@
-//! cuBLAS on Falx's buffers. Without a CUDA device little runs; with one, cuBLAS must be where libraries are found.
+//! Falx beside other CUDA code, such as cuBLAS on its buffers. Without a CUDA device little runs; with one, cuBLAS must
+//! be where libraries are found.
 
 mod devices;
 mod native_tasks;
@@ -89,5 +90,55 @@ fn an_accessor_with_no_elements_has_no_address() {
         let accessors = (empty.read_write(), data.read_only(), data.slice(3..)?.read_only());
         // SAFETY: it calls no driver.
         unsafe { native_task(queue.command_group(), accessors, check) }?.wait()
+    });
+}
+
+/// # Safety
+///
+/// `F` is the function's prototype.
+unsafe fn driver<F>(name: &str) -> Symbol<'static, F> {
+    static LIBRARY: LazyLock<Library> = LazyLock::new(|| {
+        // SAFETY: this loads NVIDIA's library.
+        unsafe { Library::new(if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" }) }.unwrap()
+    });
+    // SAFETY: the caller's promise.
+    unsafe { LIBRARY.get(name) }.unwrap()
+}
+
+fn current_context() -> Handle {
+    let mut context: Handle = std::ptr::null_mut();
+    // SAFETY: this is the driver's prototype.
+    assert_eq!(unsafe { driver::<unsafe extern "C" fn(*mut Handle) -> i32>("cuCtxGetCurrent")(&raw mut context) }, 0);
+    context
+}
+
+#[test]
+fn a_thread_keeps_the_context_that_it_had_even_if_that_is_none() {
+    fn work_and_check(device: &Device, before: Handle) -> falx::Result<()> {
+        let (queue, data) = (Queue::on(device)?, Buffer::from(vec![1.0f32; 64]));
+        assert_eq!(current_context(), before);
+        for _ in 0..3 {
+            queue.parallel_for(64, triple(&data))?;
+            assert_eq!(current_context(), before);
+        }
+        assert_eq!(data.into_vec()?, [27.0; 64]);
+        drop(queue);
+        assert_eq!(current_context(), before);
+        Ok(())
+    }
+    on_each(|queue| {
+        let on_a_new_thread = || {
+            let mut own: Handle = std::ptr::null_mut();
+            work_and_check(queue.device(), own)?;
+            // SAFETY: these are the driver's prototypes, and GPU 0 exists. A new context becomes current.
+            unsafe {
+                let create = driver::<unsafe extern "C" fn(*mut Handle, u32, i32) -> i32>("cuCtxCreate_v2");
+                assert_eq!(create(&raw mut own, 0, 0), 0);
+                work_and_check(queue.device(), own)?;
+                assert_eq!(driver::<unsafe extern "C" fn(Handle) -> i32>("cuCtxDestroy_v2")(own), 0);
+            }
+            Ok(())
+        };
+        std::thread::scope(|scope| scope.spawn(on_a_new_thread).join().unwrap())
     });
 }

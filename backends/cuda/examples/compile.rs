@@ -23,7 +23,7 @@ fn compile(path: &str, nvrtc: Option<&Nvrtc>) -> Result<(), Box<dyn Error>> {
 
 fn main() -> Result<ExitCode, Box<dyn Error>> {
     let (flags, paths): (Vec<String>, Vec<String>) = std::env::args().skip(1).partition(|it| it == "--print");
-    let nvrtc = flags.is_empty().then(|| Nvrtc::load(None)).transpose()?;
+    let nvrtc = flags.is_empty().then(|| Nvrtc::load(None, ARCHITECTURE)).transpose()?;
     let fails =
         |path: &&String| compile(path, nvrtc.as_ref()).inspect_err(|error| eprintln!("{path}: {error}")).is_err();
     Ok(if paths.iter().filter(fails).count() == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })

@@ -40,7 +40,8 @@ impl Context {
         self.raw.0
     }
 
-    /// Makes it current for `work`. A thread that had another has that again afterwards.
+    /// Makes it current for `work`, and then leaves the thread as it was. That includes a thread with no context, since
+    /// CUDA's runtime would take a context that was left there as the thread's choice of GPU.
     pub fn enter<R>(&self, work: impl FnOnce() -> Result<R>) -> Result<R> {
         let mut outer = null_mut();
         // SAFETY: both contexts are alive.
@@ -49,8 +50,8 @@ impl Context {
                 .and_then(|()| if outer == self.raw.0 { Ok(()) } else { call!(cuCtxSetCurrent(self.raw.0)) })
         };
         let result = result.and_then(|()| work());
-        if !outer.is_null() && outer != self.raw.0 {
-            // SAFETY: as above.
+        if outer != self.raw.0 {
+            // SAFETY: as above. Null leaves the thread with no context.
             log_failure(unsafe { call!(cuCtxSetCurrent(outer)) });
         }
         if let Err(Error::Lost(_)) = result {

@@ -116,6 +116,18 @@ impl Feeder {
     }
 
     fn work(&self) {
+        // With the context current throughout, no launch has to switch to it and back.
+        let entered = self.context.enter(|| {
+            self.feed_until_idle();
+            Ok(())
+        });
+        if entered.is_err() {
+            // Each launch then reports the failure.
+            self.feed_until_idle();
+        }
+    }
+
+    fn feed_until_idle(&self) {
         loop {
             self.feed(|_| {});
             let idle_since = Instant::now();

@@ -21,8 +21,8 @@ pub(crate) struct Description {
     pub max_shared_bytes: i32,
 }
 
-/// Describes a GPU, or says why Falx cannot use it.
-pub(crate) fn describe(ordinal: i32, driver: (i32, i32), nvrtc: &Nvrtc) -> Result<Description> {
+/// Describes a GPU and loads a compiler for it, or says why Falx cannot use it.
+pub(crate) fn describe(ordinal: i32, driver: (i32, i32)) -> Result<(Description, Nvrtc)> {
     let (mut device, mut name, mut memory) = (0, [0u8; 256], 0);
     // SAFETY: the ordinal is below the count, and the name has room for what is asked and a zero.
     unsafe {
@@ -40,14 +40,15 @@ pub(crate) fn describe(ordinal: i32, driver: (i32, i32), nvrtc: &Nvrtc) -> Resul
     let (major, minor) =
         (get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?, get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?);
     let architecture = 10 * major + minor;
-    if architecture < OLDEST || nvrtc.nearest(architecture).is_none() {
-        return Err(Error::Unsupported(format!(
-            "{name} has compute capability {major}.{minor}, too old for {nvrtc} or for Falx"
-        )));
+    if architecture < OLDEST {
+        return Err(Error::Unsupported(format!("{name} has compute capability {major}.{minor}, and Falx needs 6.0")));
     }
+    let nvrtc = Nvrtc::load(Some(driver.0), architecture)?;
 
     let mut info = DeviceInfo::new(crate::NAME, name, DeviceKind::Gpu);
     info.platform = "NVIDIA CUDA".into();
+    info.vendor = "NVIDIA".into();
+    info.is_integrated = get(CU_DEVICE_ATTRIBUTE_INTEGRATED)? != 0;
     info.driver_version = format!("CUDA {}.{}, {nvrtc}, sm_{architecture}", driver.0, driver.1);
     info.compute_units = size(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
     info.spirv_version = SpirvVersion { major: 1, minor: 3 };
@@ -55,6 +56,7 @@ pub(crate) fn describe(ordinal: i32, driver: (i32, i32), nvrtc: &Nvrtc) -> Resul
         | Capabilities::ATOMIC_64
         | Capabilities::ATOMIC_F32_ADD
         | Capabilities::ATOMIC_F64_ADD
+        | Capabilities::ATOMIC_ORDERS_AND_SCOPES
         | Capabilities::EXACT_F32
         | Capabilities::SUB_GROUPS
         | Capabilities::TIMESTAMPS
@@ -76,5 +78,5 @@ pub(crate) fn describe(ordinal: i32, driver: (i32, i32), nvrtc: &Nvrtc) -> Resul
         size(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z)?,
     ];
     let max_shared_bytes = get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?.max(shared_bytes);
-    Ok(Description { device, info, architecture, max_shared_bytes })
+    Ok((Description { device, info, architecture, max_shared_bytes }, nvrtc))
 }

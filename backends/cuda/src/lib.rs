@@ -55,20 +55,23 @@ impl Backend for Cuda {
         if driver.0 < 12 {
             return Err(unavailable(format!("the driver has CUDA {}.{}, and Falx needs 12", driver.0, driver.1)));
         }
-        let nvrtc = Nvrtc::load(Some(driver.0))?;
 
         let (mut devices, mut left_out) = (Vec::<Arc<dyn Device>>::new(), String::new());
+        let mut missing_compiler: Option<Error> = None;
         for ordinal in 0..count {
-            match info::describe(ordinal, driver, &nvrtc) {
-                Ok(description) => devices.push(Arc::new(device::CudaDevice::new(description, nvrtc.clone()))),
+            match info::describe(ordinal, driver) {
+                Ok((description, nvrtc)) => devices.push(Arc::new(device::CudaDevice::new(description, nvrtc))),
                 Err(reason) => {
                     log::info!("CUDA device {ordinal} is left out: {reason}");
-                    left_out += &format!(" ({reason})");
+                    match reason {
+                        Error::Unavailable(_) => missing_compiler = Some(reason),
+                        _ => left_out += &format!(" ({reason})"),
+                    }
                 }
             }
         }
         if devices.is_empty() {
-            return Err(unavailable(format!("CUDA has no usable device{left_out}")));
+            return Err(missing_compiler.unwrap_or_else(|| unavailable(format!("CUDA has no usable device{left_out}"))));
         }
         Ok(devices)
     }

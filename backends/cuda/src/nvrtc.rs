@@ -1,43 +1,107 @@
 //! NVIDIA's compiler as a library. It needs no GPU.
 
+mod api;
+
 use std::ffi::{CStr, CString, c_char};
 use std::fmt;
 use std::ptr::{null, null_mut};
 
-use cudarc::nvrtc::sys::{self, nvrtcProgram, nvrtcResult};
 use falx_hal::{Error, Result};
 use falx_spirv_to_c::{Dialect, translate};
 
+use self::api::{Api, Program, Status};
+
+/// The major versions that Falx has been written for.
+const OLDEST: i32 = 12;
+const NEWEST: i32 = 13;
+/// NVRTC 13 dropped the architectures before this one.
+const FIRST_ARCHITECTURE_OF_13: i32 = 75;
+
 /// NVRTC, loaded.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Nvrtc {
+    api: &'static Api,
+    release: Release,
+}
+
+/// What one library of NVRTC says about itself.
+#[derive(Clone, Debug)]
+struct Release {
     version: (i32, i32),
     architectures: Vec<i32>,
 }
 
-fn check(status: nvrtcResult) -> Result<()> {
-    match status {
-        nvrtcResult::NVRTC_SUCCESS => Ok(()),
-        nvrtcResult::NVRTC_ERROR_OUT_OF_MEMORY => Err(Error::OutOfMemory(format!("NVRTC gave {status:?}"))),
-        _ => Err(Error::Build(format!("NVRTC gave {status:?}"))),
+impl Release {
+    fn of(api: &Api) -> Result<Self> {
+        let (mut major, mut minor, mut count) = (0, 0, 0);
+        // SAFETY: the pointers are to integers, and the vector has the length that was asked for.
+        unsafe {
+            api.check((api.version)(&mut major, &mut minor))?;
+            api.check((api.architecture_count)(&mut count))?;
+            let mut architectures: Vec<i32> = vec![0; count.max(0) as usize];
+            api.check((api.architectures)(architectures.as_mut_ptr()))?;
+            Ok(Self { version: (major, minor), architectures })
+        }
+    }
+
+    /// The newest architecture that it knows and that a GPU can run.
+    fn nearest(&self, architecture: i32) -> Option<i32> {
+        self.architectures.iter().copied().filter(|&known| known <= architecture).max()
     }
 }
 
-struct Compilation(nvrtcProgram);
+/// The file of one major version of NVRTC.
+fn file_name(major: i32, is_windows: bool) -> String {
+    if is_windows { format!("nvrtc64_{major}0_0.dll") } else { format!("libnvrtc.so.{major}") }
+}
+
+/// Finds the newest NVRTC that is no newer than the driver and that can compile for the architecture. `open` loads a
+/// library by the name of its file.
+fn choose<T>(driver: i32, architecture: i32, open: impl Fn(&str) -> Option<(T, Release)>) -> Result<(T, Release)> {
+    let versioned = (OLDEST..=driver).rev().map(|major| file_name(major, cfg!(windows)));
+    let mut problem = String::from("NVRTC, the compiler for CUDA kernels, was not found");
+    for (library, release) in versioned.chain(["libnvrtc.so".into()]).filter_map(|name| open(&name)) {
+        let (major, minor) = release.version;
+        problem = if !(OLDEST..=driver).contains(&major) {
+            format!("NVRTC {major}.{minor} is older than {OLDEST}, or newer than the driver")
+        } else if release.nearest(architecture).is_none() {
+            format!(
+                "NVRTC {major}.{minor} cannot compile for compute capability {}.{}",
+                architecture / 10,
+                architecture % 10
+            )
+        } else {
+            return Ok((library, release));
+        };
+    }
+    let (toolkit, package) = match driver == 12 || architecture < FIRST_ARCHITECTURE_OF_13 {
+        true => ("CUDA 12's", "nvidia-cuda-nvrtc-cu12"),
+        false => ("the CUDA", "nvidia-cuda-nvrtc"),
+    };
+    Err(Error::Unavailable(format!(
+        "{problem}; install {toolkit} toolkit, or run `pip install {package}` and add the folder that holds its \
+         library to LD_LIBRARY_PATH (on Windows, PATH). Until then NVIDIA's OpenCL driver runs the GPU"
+    )))
+}
+
+struct Compilation {
+    api: &'static Api,
+    program: Program,
+}
 
 impl Compilation {
     /// One of its outputs, through the functions that give its size and its bytes.
     fn output(
         &self,
-        size: unsafe fn(nvrtcProgram, *mut usize) -> nvrtcResult,
-        bytes: unsafe fn(nvrtcProgram, *mut c_char) -> nvrtcResult,
+        size: unsafe extern "C" fn(Program, *mut usize) -> Status,
+        bytes: unsafe extern "C" fn(Program, *mut c_char) -> Status,
     ) -> Result<Vec<u8>> {
         let mut length = 0;
         // SAFETY: the program is alive, and the vector has the size that was asked for.
         unsafe {
-            check(size(self.0, &mut length))?;
+            self.api.check(size(self.program, &mut length))?;
             let mut output = vec![0u8; length];
-            check(bytes(self.0, output.as_mut_ptr().cast())).map(|()| output)
+            self.api.check(bytes(self.program, output.as_mut_ptr().cast())).map(|()| output)
         }
     }
 }
@@ -45,42 +109,16 @@ impl Compilation {
 impl Drop for Compilation {
     fn drop(&mut self) {
         // SAFETY: the program is alive, and is not used again.
-        unsafe { sys::nvrtcDestroyProgram(&mut self.0) };
+        unsafe { (self.api.destroy_program)(&mut self.program) };
     }
 }
 
 impl Nvrtc {
-    /// Loads it, for a driver with this major version of CUDA if there is one.
-    pub fn load(driver: Option<i32>) -> Result<Self> {
-        let package = if driver == Some(12) { "nvidia-cuda-nvrtc-cu12" } else { "nvidia-cuda-nvrtc" };
-        let unavailable = |why: String| {
-            Error::Unavailable(format!(
-                "{why}; install the CUDA toolkit, or run `pip install {package}` and add the folder that holds its \
-                 library to LD_LIBRARY_PATH (on Windows, PATH). Until then NVIDIA's OpenCL driver runs the GPU"
-            ))
-        };
-        // SAFETY: this loads NVIDIA's library, if there is one.
-        if !unsafe { sys::is_culib_present() } {
-            return Err(unavailable("NVRTC, the compiler for CUDA kernels, was not found".into()));
-        }
-        let (mut major, mut minor, mut count) = (0, 0, 0);
-        // SAFETY: the library is there, and every version has this function.
-        check(unsafe { sys::nvrtcVersion(&mut major, &mut minor) })?;
-        if major < 12 || driver.is_some_and(|driver| major > driver) {
-            return Err(unavailable(format!("NVRTC {major}.{minor} is older than 12, or newer than the driver")));
-        }
-        // SAFETY: version 12 has these, and the vector has the length that was asked for.
-        let architectures = unsafe {
-            check(sys::nvrtcGetNumSupportedArchs(&mut count))?;
-            let mut all = vec![0; count.max(0) as usize];
-            check(sys::nvrtcGetSupportedArchs(all.as_mut_ptr())).map(|()| all)
-        }?;
-        Ok(Self { version: (major, minor), architectures })
-    }
-
-    /// The newest architecture that it knows and that a GPU can run.
-    pub(crate) fn nearest(&self, architecture: i32) -> Option<i32> {
-        self.architectures.iter().copied().filter(|&known| known <= architecture).max()
+    /// Loads a version that suits a GPU whose compute capability is `architecture`, such as 90, and a driver with this
+    /// major version of CUDA if there is one.
+    pub fn load(driver: Option<i32>, architecture: i32) -> Result<Self> {
+        let open = |name: &str| Api::load(name).and_then(|api| Some((api, Release::of(api).ok()?)));
+        choose(driver.unwrap_or(NEWEST), architecture, open).map(|(api, release)| Self { api, release })
     }
 
     /// What the driver loads on a GPU whose compute capability is `architecture`, such as 90: machine code, or PTX if
@@ -88,20 +126,22 @@ impl Nvrtc {
     pub fn compile(&self, words: &[u32], entry_point: &str, fast_math: bool, architecture: i32) -> Result<Vec<u8>> {
         let text = |text: String| CString::new(text).map_err(|cause| Error::Build(cause.to_string()));
         let source = text(translate(words, entry_point, Dialect::Cuda)?)?;
-        let known = self.nearest(architecture).unwrap_or(architecture);
+        let known = self.release.nearest(architecture).unwrap_or(architecture);
         let target =
             text(format!("--gpu-architecture={}_{known}", if known == architecture { "sm" } else { "compute" }))?;
         let options = [&*target, arithmetic(fast_math), c"--disable-warnings"].map(CStr::as_ptr);
-        let mut raw = null_mut();
+        let (api, mut program) = (self.api, null_mut());
         // SAFETY: the strings end in zeros, and there are no headers.
-        check(unsafe { sys::nvrtcCreateProgram(&mut raw, source.as_ptr(), c"kernel.cu".as_ptr(), 0, null(), null()) })?;
-        let compilation = Compilation(raw);
+        api.check(unsafe {
+            (api.create_program)(&mut program, source.as_ptr(), c"kernel.cu".as_ptr(), 0, null(), null())
+        })?;
+        let compilation = Compilation { api, program };
         // SAFETY: the program is alive, and there are that many options.
-        match check(unsafe { sys::nvrtcCompileProgram(raw, options.len() as i32, options.as_ptr()) }) {
-            Ok(()) if known == architecture => compilation.output(sys::nvrtcGetCUBINSize, sys::nvrtcGetCUBIN),
-            Ok(()) => compilation.output(sys::nvrtcGetPTXSize, sys::nvrtcGetPTX),
+        match api.check(unsafe { (api.compile_program)(program, options.len() as i32, options.as_ptr()) }) {
+            Ok(()) if known == architecture => compilation.output(api.cubin_size, api.cubin),
+            Ok(()) => compilation.output(api.ptx_size, api.ptx),
             Err(Error::Build(status)) => {
-                let log = compilation.output(sys::nvrtcGetProgramLogSize, sys::nvrtcGetProgramLog).unwrap_or_default();
+                let log = compilation.output(api.log_size, api.log).unwrap_or_default();
                 let log = String::from_utf8_lossy(&log);
                 Err(Error::Build(format!("`{entry_point}`: {status}\n{}", log.trim_end_matches(['\0', '\n']))))
             }
@@ -117,6 +157,42 @@ fn arithmetic(fast_math: bool) -> &'static CStr {
 
 impl fmt::Display for Nvrtc {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "NVRTC {}.{}", self.version.0, self.version.1)
+        write!(f, "NVRTC {}.{}", self.release.version.0, self.release.version.1)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The major version that is chosen on a machine that has these, or the error.
+    fn chosen(installed: &[i32], driver: i32, architecture: i32) -> std::result::Result<i32, String> {
+        let open = |name: &str| {
+            let major = installed.iter().copied().find(|&major| name == file_name(major, cfg!(windows)))?;
+            let architectures = if major == 12 { vec![50, 60, 61, 70, 75, 90] } else { vec![75, 90, 120] };
+            Some((major, Release { version: (major, 0), architectures }))
+        };
+        choose(driver, architecture, open).map(|(major, _)| major).map_err(|error| error.to_string())
+    }
+
+    #[test]
+    fn the_newest_version_that_suits_both_the_gpu_and_the_driver_is_chosen() {
+        assert_eq!([61, 70, 75, 90].map(|gpu| chosen(&[12, 13], 13, gpu).unwrap()), [12, 12, 13, 13]);
+        assert_eq!([chosen(&[12, 13], 12, 90), chosen(&[12], 13, 120)], [Ok(12), Ok(12)]);
+    }
+
+    #[test]
+    fn the_advice_names_a_package_that_suits_the_gpu_and_the_driver() {
+        let advice = |installed: &[i32], driver, gpu| chosen(installed, driver, gpu).unwrap_err();
+        assert!(advice(&[13], 13, 61).contains("NVRTC 13.0 cannot compile for compute capability 6.1"));
+        for text in [advice(&[13], 13, 61), advice(&[], 13, 70), advice(&[13], 12, 90)] {
+            assert!(text.contains("`pip install nvidia-cuda-nvrtc-cu12`"), "{text}");
+        }
+        assert!(advice(&[], 13, 75).contains("`pip install nvidia-cuda-nvrtc`"));
+    }
+
+    #[test]
+    fn windows_has_its_own_names_for_the_libraries() {
+        assert_eq!([12, 13].map(|major| file_name(major, true)), ["nvrtc64_120_0.dll", "nvrtc64_130_0.dll"]);
     }
 }
