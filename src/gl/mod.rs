@@ -4,7 +4,10 @@
 //! through the host. **The shared path has not been run**, since no driver at hand has the extension.
 
 mod functions;
+#[cfg(all(test, feature = "reference"))]
+mod tests;
 
+use std::cell::Cell;
 use std::ffi::{CStr, c_void};
 use std::fmt;
 use std::sync::Arc;
@@ -12,7 +15,7 @@ use std::sync::Arc;
 use falx_hal::{Location, Side};
 use falx_opencl::gl::SharedBuffer;
 
-use self::functions::Functions;
+use self::functions::{Functions, Target};
 use crate::executor::Claim;
 use crate::requirement::Requirement;
 use crate::{Device, Element, Error, Operand, Queue, ReadOnly, Result, native};
@@ -39,8 +42,10 @@ pub struct Bridge {
     /// What names the context to OpenCL.
     properties: Vec<isize>,
     device: Device,
-    /// Carries the writes, if the device shares with the context.
-    shared: Option<Queue>,
+    /// Carries the writes, if the device was made to share with the context.
+    queue: Option<Queue>,
+    /// Set once a write that the driver could not share has been copied. Later writes are copied at once.
+    sharing_has_failed: Cell<bool>,
 }
 
 /// OpenCL's properties for this thread's context. One that `ocl-interop` cannot see, such as EGL's, is null in them.
@@ -56,7 +61,7 @@ impl Bridge {
     /// Joins a device to the context that is current, which has OpenGL 3.2, OpenGL ES 3.0 or later. `load` gives the
     /// address of a function of OpenGL's by name, as every windowing library can.
     ///
-    /// If the two cannot share, the bridge copies, and logs the reason.
+    /// If the two cannot share, or sharing fails at a later write, the bridge copies, and logs the reason.
     ///
     /// # Errors
     ///
@@ -65,7 +70,7 @@ impl Bridge {
     ///
     /// # Safety
     ///
-    /// `load` gives null or the current context's function of that name. If the bridge is
+    /// `load` gives null or the current context's function of that name. If the bridge starts out
     /// [shared](Self::is_shared), the context outlives it and all use of its [`device`](Self::device).
     pub unsafe fn new(device: &Device, mut load: impl FnMut(&CStr) -> *const c_void) -> Result<Self> {
         // SAFETY: the caller's promise.
@@ -76,20 +81,24 @@ impl Bridge {
             // SAFETY: the properties are those of the current context.
             unsafe { falx_opencl::gl::share(device.state().traced().inner(), &properties) }
         };
-        let sharing = sharing.inspect_err(|reason| log::info!("{device} copies to OpenGL through the host: {reason}"));
-        let shared = sharing.ok().map(|hal| Queue::on(&Device::from_hal(hal))).transpose()?;
-        Ok(Self { gl, properties, device: shared.as_ref().map_or(device, Queue::device).clone(), shared })
+        let queue: Option<Queue> = sharing
+            .map_err(|error| Error::from_hal(&error, "OpenGL sharing"))
+            .and_then(|hal| Queue::on(&Device::from_hal(hal)))
+            .inspect_err(|reason| log::info!("{device} copies to OpenGL through the host: {reason}"))
+            .ok();
+        let device = queue.as_ref().map_or(device, Queue::device).clone();
+        Ok(Self { gl, properties, device, queue, sharing_has_failed: Cell::new(false) })
     }
 
-    /// The device to compute on. If the bridge is shared, it is a new device on the same hardware, and data from any
-    /// other reaches it through the host. If not, it is the one that was given.
+    /// The device to compute on. If the bridge started out shared, it is a new device on the same hardware, and data
+    /// from any other reaches it through the host. If not, it is the one that was given.
     pub fn device(&self) -> &Device {
         &self.device
     }
 
-    /// Whether data goes to OpenGL without leaving the device.
+    /// Whether data goes to OpenGL without leaving the device. It turns false if the driver fails to share a write.
     pub fn is_shared(&self) -> bool {
-        self.shared.is_some()
+        self.queue.is_some() && !self.sharing_has_failed.get()
     }
 
     /// Writes the elements of a buffer or a view, in order and with no gaps, to the OpenGL buffer object `to`, from
@@ -132,21 +141,30 @@ impl Bridge {
         if region.is_empty() {
             return Ok(());
         }
-        if let Some(queue) = &self.shared {
-            target.finish();
-            // SAFETY: the range was checked, and OpenGL has finished with the buffer.
-            return unsafe { write_shared(queue, from, to, offset) };
-        }
-        let (claim, mut offset) = (Claim::acquire(&from)?, offset);
-        for row in region.rows() {
-            // SAFETY: the claim keeps writers off the region, and an element has no padding.
-            let row =
-                unsafe { std::slice::from_raw_parts(claim.start().offset(row.start - region.offset()).0, row.len()) };
-            target.write(offset, row);
-            offset += row.len();
-        }
-        target.check()
+        let Some(queue) = self.queue.as_ref().filter(|_| self.is_shared()) else {
+            return write_through_host(&from, &target, offset);
+        };
+        target.finish();
+        // SAFETY: the range was checked, and OpenGL has finished with the buffer.
+        let Err(reason) = (unsafe { write_shared(queue, from, to, offset) }) else { return Ok(()) };
+        // A driver can list the extension, make the context, and still fail here. If the fault lay with the data, such
+        // as poison, the copy fails too, and the next write is shared again.
+        write_through_host(&from, &target, offset)?;
+        log::info!("{} copies to OpenGL through the host from now on: {reason}", self.device);
+        self.sharing_has_failed.set(true);
+        Ok(())
     }
+}
+
+fn write_through_host(from: &Requirement<'_>, target: &Target<'_>, mut offset: usize) -> Result<()> {
+    let (claim, region) = (Claim::acquire(from)?, from.region());
+    for row in region.rows() {
+        // SAFETY: the claim keeps writers off the region, and an element has no padding.
+        let row = unsafe { std::slice::from_raw_parts(claim.start().offset(row.start - region.offset()).0, row.len()) };
+        target.write(offset, row);
+        offset += row.len();
+    }
+    target.check()
 }
 
 /// # Safety
