@@ -67,7 +67,9 @@ unsafe impl Device for Planted {
             }
         }
         // SAFETY: the module is still valid.
-        unsafe { self.inner.build(&Build::new(Code::Spirv(&words), request.entry_point)) }
+        let built = unsafe { self.inner.build(&Build::new(Code::Spirv(&words), request.entry_point)) }?;
+        // This is no bug: a driver may allow a kernel smaller work-groups than its device has.
+        Ok(if self.info.name == "cramped" { Built::new(built.program, 1) } else { built })
     }
 
     unsafe fn fill(&self, submission: &Submission, fill: &Fill<'_>) -> Result<Option<Event>> {
@@ -154,6 +156,16 @@ fn a_hang_is_a_finding() {
     assert!(report.contains("the process hung") && report.contains("shrinking was cut short"), "{report}");
 }
 
+fn a_case_whose_groups_are_too_large_for_its_module_is_skipped() {
+    let out = Path::new(env!("CARGO_TARGET_TMPDIR")).join("findings-cramped");
+    for (device, summary) in [("cramped", "and 2 were skipped (0 kernels"), ("sound", "and 0 were skipped")] {
+        let (code, text) = run(&format!("falx fuzz --device {device} --seed 0 --cases 2 --only kernels"), &out);
+        assert!(code == 0 && text.contains(&format!("0 of 2 cases failed, {summary}")), "{text}");
+    }
+    let (code, text) = run("falx fuzz --device cramped --replay k0", &out);
+    assert!(code == 0 && text.contains("it is skipped: the driver runs the module in groups of up to 1,"), "{text}");
+}
+
 fn the_conformance_suite_names_the_broken_call() {
     let failures = falx_testing::check_conformance(planted("underfills")).unwrap_err();
     let has_failed = |word| failures.failures().any(|(check, _)| check.contains(word));
@@ -173,6 +185,7 @@ fn main() -> ExitCode {
         a_wrong_transfer_is_shrunk_to_one_command
         a_crash_is_a_finding_with_its_last_words
         a_hang_is_a_finding
+        a_case_whose_groups_are_too_large_for_its_module_is_skipped
         the_conformance_suite_names_the_broken_call
     };
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()

@@ -1,5 +1,6 @@
 //! One random test, named by a seed and by the steps that shrank it.
 
+use std::error::Error as _;
 use std::path::Path;
 use std::str::FromStr;
 use std::{fmt, fs, io};
@@ -31,6 +32,21 @@ enum Content {
     Kernels(Kernels),
     Program(Program),
 }
+
+/// A kernel's work-groups fit the device, but the driver allows only smaller ones for the module that it has built.
+#[derive(Debug)]
+pub(crate) struct GroupTooLarge {
+    pub size: usize,
+    pub limit: usize,
+}
+
+impl fmt::Display for GroupTooLarge {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the driver runs the module in groups of up to {}, and a kernel needs {}", self.limit, self.size)
+    }
+}
+
+impl std::error::Error for GroupTooLarge {}
 
 pub(crate) fn generate<T>(seed: u64, generator: fn(&mut Choices<'_>) -> T) -> T {
     let mut bytes = vec![0; BYTES_OF_A_SEED];
@@ -68,14 +84,31 @@ impl Case {
     /// Runs it on a device, and on a reference device with the same capabilities. The reference device's results are
     /// checked in turn, against a model that uses neither Falx's passes nor its scheduler.
     ///
+    /// A case that the device has no room for passes. [`check_or_skip`](Self::check_or_skip) tells it from one that ran.
+    ///
     /// # Errors
     ///
     /// Either device fails or gives a wrong result.
     pub fn check(&self, device: &Device) -> Result<(), Mismatch> {
-        match &self.content {
+        self.check_or_skip(device).map(drop)
+    }
+
+    /// As [`check`](Self::check), but returns the reason if the device could not run all of the case.
+    ///
+    /// # Errors
+    ///
+    /// Either device fails or gives a wrong result.
+    pub fn check_or_skip(&self, device: &Device) -> Result<Option<String>, Mismatch> {
+        let checked = match &self.content {
             Content::Kernels(kernels) => kernels.check(device),
             Content::Program(program) => program.check(device),
-        }
+        };
+        checked.map(|()| None).or_else(|mismatch| {
+            match mismatch.error().and_then(|error| error.source()?.downcast_ref::<GroupTooLarge>()) {
+                Some(reason) => Ok(Some(reason.to_string())),
+                None => Err(mismatch),
+            }
+        })
     }
 
     /// Checks Falx's passes on the kernels that a fuzzer's bytes stand for.

@@ -19,6 +19,23 @@ const LAST_LINES: usize = 12;
 /// The least time that a child gets to load its drivers.
 const START_TIME: Duration = Duration::from_secs(60);
 
+/// How a case ended.
+pub enum Outcome {
+    Passed,
+    /// The device could not run all of it, for this reason.
+    Skipped(String),
+    Failed(Failure),
+}
+
+impl Outcome {
+    pub fn failure(self) -> Option<Failure> {
+        match self {
+            Self::Failed(failure) => Some(failure),
+            Self::Passed | Self::Skipped(_) => None,
+        }
+    }
+}
+
 /// How a case went wrong.
 pub enum Failure {
     Mismatch(String),
@@ -67,13 +84,13 @@ impl<'a> Runner<'a> {
         Self { trace: Some(trace), child: None, ..*self }
     }
 
-    pub fn run(&mut self, case: &Case) -> anyhow::Result<Option<Failure>> {
+    pub fn run(&mut self, case: &Case) -> anyhow::Result<Outcome> {
         let mut child = self.child.take().map_or_else(|| self.start(), Ok)?;
         // A child that has died shows as the end of its output.
         let _ = child.process.stdin.as_mut().map(|input| writeln!(input, "{case}"));
-        let failure = child.answer(self.timeout)?;
-        self.child = failure.is_none().then_some(child);
-        Ok(failure)
+        let outcome = child.answer(self.timeout)?;
+        self.child = (!matches!(outcome, Outcome::Failed(_))).then_some(child);
+        Ok(outcome)
     }
 
     fn start(&self) -> anyhow::Result<Child> {
@@ -91,7 +108,7 @@ impl<'a> Runner<'a> {
             lines.try_for_each(|line| sender.send(String::from_utf8_lossy(&line).into_owned()))
         });
         let mut child = Child { process, lines };
-        if let Some(failure) = child.answer(self.timeout.max(START_TIME))? {
+        if let Outcome::Failed(failure) = child.answer(self.timeout.max(START_TIME))? {
             bail!("a child process cannot open `{}`: {failure}", self.selector);
         }
         Ok(child)
@@ -105,13 +122,18 @@ struct Child {
 }
 
 impl Child {
-    fn answer(&mut self, timeout: Duration) -> anyhow::Result<Option<Failure>> {
+    fn answer(&mut self, timeout: Duration) -> anyhow::Result<Outcome> {
         let (deadline, mut last) = (Instant::now() + timeout, VecDeque::new());
         while let Some(left) = deadline.checked_duration_since(Instant::now()) {
             match self.lines.recv_timeout(left) {
                 Ok(ref line) if let Some(json) = line.strip_prefix(ANSWER) => {
-                    let answer: Option<String> = serde_json::from_str(json).context("a child's answer is damaged")?;
-                    return Ok(answer.map(Failure::Mismatch));
+                    let answer: serde_json::Value =
+                        serde_json::from_str(json).context("a child's answer is damaged")?;
+                    return Ok(match (answer["mismatch"].as_str(), answer["skipped"].as_str()) {
+                        (Some(text), _) => Outcome::Failed(Failure::Mismatch(text.into())),
+                        (None, Some(reason)) => Outcome::Skipped(reason.into()),
+                        (None, None) => Outcome::Passed,
+                    });
                 }
                 Ok(line) if line.is_empty() => {}
                 Ok(line) => {
@@ -120,12 +142,14 @@ impl Child {
                 }
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => match self.process.try_wait()? {
-                    Some(status) => return Ok(Some(Failure::Crash(format!("{status}{}", String::from_iter(last))))),
+                    Some(status) => {
+                        return Ok(Outcome::Failed(Failure::Crash(format!("{status}{}", String::from_iter(last)))));
+                    }
                     None => thread::sleep(Duration::from_millis(5)),
                 },
             }
         }
-        Ok(Some(Failure::Hang(timeout)))
+        Ok(Outcome::Failed(Failure::Hang(timeout)))
     }
 }
 

@@ -25,7 +25,7 @@ pub(super) fn investigate(
         tries += 1;
         bar.set_message(format!("shrinking {original}: try {tries}"));
         let outcome = (!is_cut_short).then(|| runner.run(case))?.map_err(|it| error = Some(it)).ok()?;
-        Some(outcome.filter(|it| it.verb() == failure.verb()).map(|it| failure = it).is_some())
+        Some(outcome.failure().filter(|it| it.verb() == failure.verb()).map(|it| failure = it).is_some())
     });
     error.map_or(Ok(()), Err)?;
 

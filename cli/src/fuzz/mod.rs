@@ -13,7 +13,7 @@ use falx::{Backend, Device};
 use falx_testing::Case;
 use indicatif::{ProgressBar, ProgressStyle};
 
-use self::child::Runner;
+use self::child::{Outcome, Runner};
 
 /// How often progress is printed where there is no terminal for a bar.
 const REPORT_EVERY: Duration = Duration::from_secs(30);
@@ -108,10 +108,13 @@ fn every_selector() -> Vec<String> {
 
 /// Gives the number of findings.
 fn replay(options: &Options, subject: &Subject, case: &Case) -> anyhow::Result<u64> {
-    let failure = Runner::new(&subject.selector, options.timeout).run(case)?;
-    let verdict = failure.as_ref().map_or("it passes".into(), ToString::to_string);
+    let (verdict, findings): (String, u64) = match Runner::new(&subject.selector, options.timeout).run(case)? {
+        Outcome::Passed => ("it passes".into(), 0),
+        Outcome::Skipped(reason) => (format!("it is skipped: {reason}"), 0),
+        Outcome::Failed(failure) => (failure.to_string(), 1),
+    };
     writeln!(io::stdout(), "{case:?}on {}: {verdict}", subject.device)?;
-    Ok(failure.is_some().into())
+    Ok(findings)
 }
 
 /// Gives the number of findings.
@@ -120,13 +123,17 @@ fn search(options: &Options, subject: &Subject, first: u64) -> anyhow::Result<u6
     writeln!(out, "{selector}: {} cases from seed {first}, on {}", options.cases, subject.device)?;
     let style = ProgressStyle::with_template("{bar:30} {pos}/{len} cases, {eta} left  {msg}")?;
     let (bar, mut runner) = (ProgressBar::new(options.cases).with_style(style), Runner::new(selector, options.timeout));
-    let (mut kernels, mut programs, mut findings, mut reported) = (0, 0, 0, Instant::now());
+    let (mut kernels, mut programs, mut findings, mut skipped, mut reported) = (0, 0, 0, 0, Instant::now());
     for seed in (0..options.cases).map(|k| first.wrapping_add(k)) {
         let case = options.only.unwrap_or(Sort::of(seed)).case(seed);
-        (kernels, programs) = (kernels + case.kernel_count(), programs + u64::from(case.kernel_count() == 0));
-        let failure = runner.run(&case)?;
+        let outcome = runner.run(&case)?;
+        match (&outcome, case.kernel_count()) {
+            (Outcome::Skipped(_), _) => skipped += 1,
+            (_, 0) => programs += 1,
+            (_, count) => kernels += count,
+        }
         bar.inc(1);
-        if let Some(failure) = failure {
+        if let Outcome::Failed(failure) = outcome {
             findings += 1;
             bar.suspend(|| writeln!(out, "{selector}: case {case} {}; shrinking it", failure.verb()))?;
             let report = finding::investigate(options, subject, &mut runner, (case, failure), &bar)?;
@@ -145,7 +152,7 @@ fn search(options: &Options, subject: &Subject, first: u64) -> anyhow::Result<u6
     let (cases, seconds) = (bar.position(), bar.elapsed().as_secs());
     writeln!(
         out,
-        "{selector}: {findings} of {cases} cases failed ({kernels} kernels, {programs} programs, {seconds} s)"
+        "{selector}: {findings} of {cases} cases failed, and {skipped} were skipped ({kernels} kernels, {programs} programs, {seconds} s)"
     )?;
     Ok(findings)
 }

@@ -5,8 +5,10 @@ use std::sync::mpsc;
 
 use falx::Device;
 use falx_testing::Case;
+use serde_json::{Value, json};
 
-/// Comes before each answer, since drivers print too. JSON follows: null, or what went wrong.
+/// Comes before each answer, since drivers print too. JSON follows: null if the case passed, and else an object
+/// whose `skipped` or `mismatch` says why it did not.
 pub const ANSWER: &str = "falx-fuzz-answer ";
 
 pub fn serve(device: &Device) -> anyhow::Result<()> {
@@ -16,13 +18,17 @@ pub fn serve(device: &Device) -> anyhow::Result<()> {
         io::stdin().lines().map_while(Result::ok).for_each(|name| drop(sender.send(name)));
         std::process::exit(0)
     });
-    answer(None)?;
+    answer(&Value::Null)?;
     for name in names {
-        answer(name.parse::<Case>()?.check(device).err().map(|mismatch| mismatch.to_string()))?;
+        answer(&match name.parse::<Case>()?.check_or_skip(device) {
+            Ok(None) => Value::Null,
+            Ok(Some(reason)) => json!({ "skipped": reason }),
+            Err(mismatch) => json!({ "mismatch": mismatch.to_string() }),
+        })?;
     }
     Ok(())
 }
 
-fn answer(mismatch: Option<String>) -> io::Result<()> {
-    writeln!(io::stdout(), "\n{ANSWER}{}", serde_json::Value::from(mismatch))
+fn answer(value: &Value) -> io::Result<()> {
+    writeln!(io::stdout(), "\n{ANSWER}{value}")
 }

@@ -13,6 +13,7 @@ use falx_spirv_codegen::{Compiled, Given};
 
 use super::data::{Data, Parameter};
 use super::syntax::Kernel;
+use crate::case::GroupTooLarge;
 
 /// The value of each parameter, for the kernel numbered `selector`. The operands are the arrays, in order.
 pub(super) fn arguments(compiled: &Compiled, selector: usize, kernel: &Kernel, data: &Data) -> Vec<RawArgument> {
@@ -66,7 +67,7 @@ impl<'a> Module<'a> {
     pub fn launch(&self, selector: usize, kernel: &Kernel) -> falx::Result<Data> {
         let (size, limit) = (kernel.group_items(), self.raw.max_group_size());
         if size > limit {
-            return Err(falx::Error::other(format!("the module runs in groups of up to {limit}, and needs {size}")));
+            return Err(falx::Error::other(GroupTooLarge { size, limit }));
         }
         let mut data = Data::before(kernel);
         let arguments = arguments(self.compiled, selector, kernel, &data);
