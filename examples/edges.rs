@@ -9,9 +9,11 @@ use std::process::ExitCode;
 use std::time::Instant;
 
 use falx::prelude::*;
-use image::{GrayImage, ImageFormat, ImageReader};
+use image::{DynamicImage, GrayImage, ImageDecoder, ImageFormat, ImageReader, Limits};
 
-type Pixel = [u8; 3];
+/// Red, green, blue and alpha.
+type Pixel = [u16; 4];
+const FULL: u16 = u16::MAX;
 
 /// A binomial filter, which is close to a Gaussian.
 const WEIGHTS: [f32; 5] = [0.0625, 0.25, 0.375, 0.25, 0.0625];
@@ -22,18 +24,22 @@ fn draw(it: Item<2>, picture: &mut Grid<Pixel, 2>) {
     let ([row, column], [height, width]) = (it.id(), it.range());
     let scale = 2.5 / height as f32;
     let (re, im) = ((column as f32 - 0.7 * width as f32) * scale, (row as f32 - 0.5 * height as f32) * scale);
-    let (mut x, mut y, mut steps) = (0.0, 0.0, 0u8);
+    let (mut x, mut y, mut steps) = (0.0, 0.0, 0u16);
     while steps < 32 && x * x + y * y <= 4.0 {
         (x, y) = (x * x - y * y + re, 2.0 * x * y + im);
         steps += 1;
     }
-    picture[it.id()] = if steps == 32 { [0; 3] } else { [steps * 8, 128 + steps % 2 * 64, 255 - steps * 4] };
+    let [red, green, blue] = if steps == 32 { [0; 3] } else { [steps * 8, 128 + steps % 2 * 64, 255 - steps * 4] };
+    picture[it.id()] = [red * 257, green * 257, blue * 257, FULL];
 }
 
+/// The brightness of the picture as it looks on a plain background.
 #[kernel]
-fn grey(it: Item<2>, picture: &Grid<Pixel, 2>, out: &mut Grid<f32, 2>) {
-    let [red, green, blue] = picture[it.id()];
-    out[it.id()] = 0.299 * f32::from(red) + 0.587 * f32::from(green) + 0.114 * f32::from(blue);
+fn grey(it: Item<2>, background: f32, picture: &Grid<Pixel, 2>, out: &mut Grid<f32, 2>) {
+    let [red, green, blue, alpha] = picture[it.id()];
+    let brightness = 0.299 * f32::from(red) + 0.587 * f32::from(green) + 0.114 * f32::from(blue);
+    let opacity = f32::from(alpha) / f32::from(FULL);
+    out[it.id()] = opacity * brightness + (1.0 - opacity) * background;
 }
 
 /// The pixel `down` and `right` of a work-item's, or the nearest one on the border.
@@ -53,13 +59,14 @@ fn blur(it: Item<2>, down: isize, right: isize, image: &Grid<f32, 2>, out: &mut 
     out[it.id()] = sum;
 }
 
+/// Keeps the stronger of the edge that it finds and the one that `out` holds.
 #[kernel]
 fn sobel(it: Item<2>, image: &Grid<f32, 2>, out: &mut Grid<f32, 2>, strongest: &mut Reducer<f32, Max>) {
     let at = |down, right| near(image, it, down, right);
     let across = (at(-1, 1) + 2.0 * at(0, 1) + at(1, 1)) - (at(-1, -1) + 2.0 * at(0, -1) + at(1, -1));
     let along = (at(1, -1) + 2.0 * at(1, 0) + at(1, 1)) - (at(-1, -1) + 2.0 * at(-1, 0) + at(-1, 1));
     let strength = (across * across + along * along).sqrt();
-    out[it.id()] = strength;
+    out[it.id()] = strength.max(out[it.id()]);
     strongest.combine(strength);
 }
 
@@ -71,19 +78,28 @@ fn scale(it: Item<2>, image: &Grid<f32, 2>, strongest: &[f32], out: &mut Grid<u8
 
 fn edges(queue: &Queue, picture: &Buffer<Pixel, 2>) -> falx::Result<Vec<u8>> {
     let shape = picture.shape();
-    let (a, b, strongest, out) = (Buffer::new(shape), Buffer::new(shape), Buffer::new(1), Buffer::new(shape));
-    queue.parallel_for(shape, grey(picture, &a))?;
-    queue.parallel_for(shape, blur(0, 1, &a, &b))?;
-    queue.parallel_for(shape, blur(1, 0, &b, &a))?;
-    queue.parallel_for(shape, sobel(&a, &b, &strongest))?;
-    queue.parallel_for(shape, scale(&b, &strongest, &out))?;
+    let [a, b, strength] = [(); 3].map(|()| Buffer::<f32, 2>::new(shape));
+    let (strongest, out) = (Buffer::<f32>::new(1), Buffer::<u8, 2>::new(shape));
+    // Any one background would hide the shapes of its own colour in a transparent picture.
+    for background in [0.0, f32::from(FULL)] {
+        queue.parallel_for(shape, grey(background, picture, &a))?;
+        queue.parallel_for(shape, blur(0, 1, &a, &b))?;
+        queue.parallel_for(shape, blur(1, 0, &b, &a))?;
+        queue.parallel_for(shape, sobel(&a, &strength, &strongest))?;
+    }
+    queue.parallel_for(shape, scale(&strength, &strongest, &out))?;
     out.into_vec()
 }
 
+/// Reads a PNG or a JPEG, whatever its extension, and turns it as its EXIF orientation says.
 fn read(path: &Path) -> Result<Buffer<Pixel, 2>, Box<dyn Error>> {
-    let image = ImageReader::open(path)?.with_guessed_format()?.decode()?.into_rgb8();
+    let mut decoder = ImageReader::open(path)?.with_guessed_format()?.into_decoder()?;
+    Limits::default().reserve(decoder.total_bytes())?;
+    let orientation = decoder.orientation()?;
+    let mut image = DynamicImage::from_decoder(decoder)?;
+    image.apply_orientation(orientation);
     let shape = [image.height() as usize, image.width() as usize];
-    Ok(Buffer::from_vec(shape, image.pixels().map(|pixel| pixel.0).collect())?)
+    Ok(Buffer::from_vec(shape, image.into_rgba16().pixels().map(|pixel| pixel.0).collect())?)
 }
 
 fn run(arguments: &[PathBuf]) -> Result<(), Box<dyn Error>> {
@@ -122,27 +138,6 @@ fn main() -> ExitCode {
 #[path = "../tests/devices/mod.rs"]
 mod devices;
 
-#[test]
-fn a_step_gives_one_line_and_a_flat_picture_none() {
-    devices::on_every_device(|queue| {
-        let step = (0..36).map(|k| [if k % 12 < 6 { 0 } else { 200 }; 3]).collect();
-        // The blurred step is 0, 1, 5, 11, 15, 16 sixteenths, so its central differences are 1, 5, 10, 10, 5, 1.
-        let row = [0, 0, 0, 26, 128, 255, 255, 128, 26, 0, 0, 0];
-        let found = edges(queue, &Buffer::from_vec([3, 12], step)?)?;
-        assert!(found.iter().zip(row.repeat(3)).all(|(&found, row)| found.abs_diff(row) <= 1), "{found:?}");
-        assert_eq!(edges(queue, &Buffer::from_vec([1, 1], vec![[9; 3]])?)?, [0]);
-        Ok(())
-    });
-}
-
-#[test]
-fn every_device_gives_the_same_bytes() {
-    let first = std::sync::OnceLock::new();
-    devices::on_every_device(|queue| {
-        let picture = Buffer::new([61, 83]);
-        queue.parallel_for(picture.shape(), draw(&picture))?;
-        let found = edges(queue, &picture)?;
-        assert!(found.contains(&255) && found == *first.get_or_init(|| found.clone()));
-        Ok(())
-    });
-}
+#[cfg(test)]
+#[path = "edges/tests.rs"]
+mod tests;
