@@ -1,6 +1,7 @@
 //! Writes to OpenGL's buffers from every device, in a GLX context. It needs an X server: `xvfb-run cargo test ...`.
 #![cfg(target_os = "linux")]
 
+mod alone;
 mod devices;
 
 use std::cell::Cell;
@@ -168,6 +169,34 @@ fn poisoned_data_is_an_error_and_is_not_written() {
         let (data, to) = (Buffer::new(2), gl_buffer(&[7; 2]));
         queue.parallel_for(3, squares(&data))?;
         assert_eq!((write(bridge, data.view(), to, 0).unwrap_err().kind(), contents(to)), (ErrorKind::Fault, [7; 2]));
+        Ok(())
+    });
+}
+
+#[test]
+fn a_write_that_the_driver_fails_to_share_is_copied_and_so_are_later_ones() {
+    let folder = tempfile::tempdir().unwrap();
+    let mock = folder.path().join("libmock.so");
+    let mut compile = std::process::Command::new("cc");
+    compile.args(["-shared", "-fPIC", concat!(env!("CARGO_MANIFEST_DIR"), "/tests/gl/broken_sharing.c")]);
+    assert!(compile.args(["-Wl,--no-as-needed", "-lOpenCL", "-ldl", "-o"]).arg(&mock).status().unwrap().success());
+    alone::alone(&[("OPENCL_DYLIB_PATH", mock.to_str().unwrap())], || {
+        on_every_bridge(|queue, bridge| {
+            let (data, to, is_opencl) = (Buffer::new(3), gl_buffer(&[7; 7]), queue.device().info().backend == "opencl");
+            // Poisoned data is no reason to stop sharing.
+            queue.parallel_for(4, squares(&data))?;
+            assert_eq!(write(bridge, data.view(), to, 0).unwrap_err().kind(), ErrorKind::Fault);
+            assert_eq!(bridge.is_shared(), is_opencl);
+
+            let data = Buffer::new(3);
+            queue.parallel_for(3, squares(&data))?;
+            for offset in [0, 16] {
+                write(bridge, data.view(), to, offset)?;
+                assert!(!bridge.is_shared());
+            }
+            assert_eq!(contents(to), [0, 1, 4, 7, 0, 1, 4]);
+            Ok(())
+        });
         Ok(())
     });
 }

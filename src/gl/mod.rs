@@ -4,8 +4,6 @@
 //! through the host. **The shared path has not been run**, since no driver at hand has the extension.
 
 mod functions;
-#[cfg(all(test, feature = "reference"))]
-mod tests;
 
 use std::cell::Cell;
 use std::ffi::{CStr, c_void};
