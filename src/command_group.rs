@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::capture::Held;
-use crate::executor::{LaunchList, Script, Work};
+use crate::executor::{LaunchList, Script, ScriptOperands, Work};
 use crate::graph::Action;
 use crate::requirement::Requirement;
 use crate::{AccessMode, Accessor, Capture, Element, Error, Event, Lent, Operand, Queue, ReadOnly, Result, WriteOnly};
@@ -63,9 +63,9 @@ impl<'a> CommandGroup<'a> {
 
     /// # Safety
     ///
-    /// The script was written for this queue's device, and none of its buffers has been closed.
-    pub(crate) unsafe fn submit_script(self, script: &Arc<Script>) -> Result<Event> {
-        self.submit(Work::Replay(script), script.requirements())
+    /// The script was written for this queue's device and these operands, and none of its buffers has been closed.
+    pub(crate) unsafe fn submit_script(self, script: &Arc<Script>, operands: &ScriptOperands) -> Result<Event> {
+        self.submit(Work::Replay(script), operands.requirements())
     }
 
     /// Submits launches as one command.

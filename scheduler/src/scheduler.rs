@@ -218,6 +218,11 @@ impl<E: Clone> Scheduler<E> {
         users
     }
 
+    /// The unfinished commands, in no order.
+    pub fn commands(&self) -> impl Iterator<Item = CommandId> {
+        self.graph.commands()
+    }
+
     /// How many commands are unfinished.
     pub fn unfinished(&self) -> usize {
         self.graph.len()

@@ -111,6 +111,7 @@ impl Locked {
         lane.adding = lane.fencing;
         let untraced = lane.is_untraced();
         let mut batch = std::mem::replace(&mut lane.in_flight, std::mem::take(&mut lane.spare_batch));
+        lane.dropped_in_flight = 0;
         let stream = Arc::clone(&lane.stream);
         let mark = self.unlocked(|| {
             prefetch.iter_mut().for_each(|prefetch| prefetch.issue(&stream));

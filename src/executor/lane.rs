@@ -6,6 +6,7 @@ use std::sync::Arc;
 use falx_hal::trace::__private::is_in_callback;
 use falx_scheduler::{CommandId, Lane};
 
+use super::backpressure::LOW_WATER;
 use super::context::DeviceMemory;
 use super::fence::Worker;
 use super::job::Job;
@@ -29,6 +30,7 @@ impl LaneHandle {
             stream: Arc::new(stream),
             outbox: VecDeque::new(),
             in_flight: Vec::new(),
+            dropped_in_flight: 0,
             spare_batch: Vec::new(),
             pushed: position,
             retired: position,
@@ -65,6 +67,8 @@ pub(super) struct LaneState {
     outbox: VecDeque<Box<Job>>,
     /// Jobs in the stream that no fence covers yet.
     pub in_flight: Vec<Box<Job>>,
+    /// The sum of [`State::stream_charge`] over `in_flight`.
+    pub dropped_in_flight: u64,
     pub spare_batch: Vec<Box<Job>>,
     /// The positions of the last job to start, of the last to end, and of the last that something waits for.
     pub pushed: u64,
@@ -177,7 +181,7 @@ impl State {
     fn take_issuable(&mut self, id: Lane) -> Option<Box<Job>> {
         let lane = self.lanes.get(id.0).filter(|lane| lane.adding.is_none())?;
         let job = lane.outbox.front()?;
-        let obstacle = if job.position - lane.retired > WINDOW as u64 {
+        let obstacle = if job.position - lane.retired > WINDOW as u64 || lane.dropped_in_flight > LOW_WATER {
             Some(id)
         } else {
             job.after.iter().find(|&&(other, position)| !self.is_retired(other, position)).map(|&(other, _)| other)
@@ -189,8 +193,10 @@ impl State {
             self.want(obstacle);
             return None;
         }
+        let mut job = self.lanes[id.0].outbox.pop_front()?;
+        let charge: u64 = self.stream_charge(&job);
         let lane = &mut self.lanes[id.0];
-        let mut job = lane.outbox.pop_front()?;
+        lane.dropped_in_flight += charge;
         job.after.clear();
         job.dirty = lane.dirty_records.remove(&job.record_index());
         Some(job)

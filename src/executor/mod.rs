@@ -9,6 +9,7 @@
 //! Host tasks, and transfers between two host memories, run on a pool of their own.
 
 mod activity;
+mod backpressure;
 mod budget;
 mod claim;
 mod command;
@@ -52,7 +53,7 @@ pub(crate) use native::NativePlace;
 pub(crate) use outcome::Outcome;
 pub(crate) use queue::QueueState;
 pub(crate) use recorded::{forget_recorded, note_recorded};
-pub(crate) use script::Script;
+pub(crate) use script::{Script, ScriptOperands};
 pub(crate) use storage::{Destination, Handle, Origin, Storage};
 pub(crate) use submit::check_operands;
 pub(crate) use sync::shielded;

@@ -52,6 +52,10 @@ pub(super) struct BufferState {
     /// The host memory that everything uses from then on. It does not change afterwards.
     pub home: Memory,
     pub written: bool,
+    /// What it counts for among the dropped buffers. It is zero until the buffer is dropped.
+    pub dropped_bytes: u64,
+    /// Whether a stream has counted `dropped_bytes`.
+    pub is_charged: bool,
     /// It was made inside a tracer's callback.
     pub untraced: bool,
     /// The guards that are held or asked for.

@@ -56,12 +56,41 @@ pub(super) enum Cue {
     Discard(Patch),
 }
 
+/// What a replay does to its buffers as a whole.
+///
+/// The graph holds this, and a running replay holds only the [`Script`]. So the buffers of a dropped graph count as
+/// dropped while its replays finish.
+pub(crate) struct ScriptOperands {
+    /// They borrow from `storages`.
+    requirements: Vec<Requirement<'static>>,
+    /// In the order of their ids.
+    storages: Vec<Arc<Storage>>,
+}
+
+impl ScriptOperands {
+    pub fn new(requirements: &[Requirement<'_>]) -> Self {
+        let storages: BTreeMap<BufferId, &Storage> =
+            requirements.iter().map(|it| (it.storage.id, it.storage)).collect();
+        Self {
+            // SAFETY: this keeps each storage, and lends the requirements for no longer than it lives.
+            requirements: requirements.iter().map(|requirement| unsafe { requirement.unbounded() }).collect(),
+            storages: storages.into_values().map(Storage::retain).collect(),
+        }
+    }
+
+    pub fn requirements(&self) -> &[Requirement<'_>] {
+        &self.requirements
+    }
+
+    pub fn storages(&self) -> &[Arc<Storage>] {
+        &self.storages
+    }
+}
+
 pub(crate) struct Script {
     /// Declared first, since they must go before the programs that they run.
     pub(super) sequences: Sequences,
     pub(super) cues: Vec<Cue>,
-    /// What a replay does to its buffers as a whole. They borrow from `storages`.
-    requirements: Vec<Requirement<'static>>,
     /// For each buffer that has bytes in use, the index of one of its requirements that has some.
     pub(super) anchors: Vec<usize>,
     numbers: BTreeMap<BufferId, usize>,
@@ -72,16 +101,13 @@ pub(crate) struct Script {
     pub report: Option<Arc<dyn Report>>,
     /// Which kernels were fused, and why the others were not.
     pub explanation: String,
-    /// In the order of their ids.
-    storages: Vec<Arc<Storage>>,
 }
 
 impl Script {
     /// One with no steps yet.
-    pub fn new(requirements: &[Requirement<'_>]) -> Self {
-        let (mut storages, mut anchors, mut numbers) = (BTreeMap::new(), Vec::new(), BTreeMap::new());
-        for (index, requirement) in requirements.iter().enumerate() {
-            storages.entry(requirement.storage.id).or_insert_with(|| requirement.storage.retain());
+    pub fn new(operands: &ScriptOperands) -> Self {
+        let (mut anchors, mut numbers) = (Vec::new(), BTreeMap::new());
+        for (index, requirement) in operands.requirements().iter().enumerate() {
             if !requirement.region().is_empty() {
                 numbers.entry(requirement.storage.id).or_insert_with(|| {
                     anchors.push(index);
@@ -92,8 +118,6 @@ impl Script {
         Self {
             sequences: Sequences::default(),
             cues: Vec::new(),
-            // SAFETY: the script keeps each storage, and lends the requirements for no longer than it lives.
-            requirements: requirements.iter().map(|requirement| unsafe { requirement.unbounded() }).collect(),
             anchors,
             numbers,
             scratch_bytes: 0,
@@ -101,16 +125,7 @@ impl Script {
             prints: false,
             report: None,
             explanation: String::new(),
-            storages: storages.into_values().collect(),
         }
-    }
-
-    pub fn requirements(&self) -> &[Requirement<'_>] {
-        &self.requirements
-    }
-
-    pub fn storages(&self) -> &[Arc<Storage>] {
-        &self.storages
     }
 
     /// How many launches, copies and fills it has.

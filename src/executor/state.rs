@@ -10,6 +10,7 @@ use falx_hal::trace::__private::is_in_callback;
 use falx_scheduler::{Action, BufferId, Cause, CommandId, Lane, Memory, Scheduler};
 use slab::Slab;
 
+use super::backpressure::DroppedBytes;
 use super::context::Context;
 use super::deadlock::{Blocked, Owner};
 use super::host_pool::{HostJob, HostPool, Task};
@@ -80,6 +81,7 @@ pub(super) struct Command {
 pub(super) struct State {
     pub scheduler: Scheduler<Arc<Blame>>,
     pub buffers: Vec<Option<BufferState>>,
+    pub dropped: DroppedBytes,
     commands: Vec<Command>,
     pub lanes: Slab<LaneState>,
     /// No lane that is gone had a later position, so a stale position in a reused slot reads as retired.
@@ -119,6 +121,7 @@ impl Default for State {
         Self {
             scheduler: Scheduler::default(),
             buffers: Vec::new(),
+            dropped: DroppedBytes::default(),
             commands: Vec::new(),
             lanes: Slab::new(),
             last_position: 0,
@@ -206,9 +209,12 @@ impl State {
 
     fn free(&mut self, id: BufferId) {
         self.observer.iter_mut().for_each(|observer| observer.forget(id));
-        match self.buffers[id.index()].take() {
-            Some(buffer) if buffer.untraced || is_in_callback() => self.trash.push((Box::new(buffer), true)),
-            buffer => self.freed.extend(buffer),
+        let Some(buffer) = self.buffers[id.index()].take() else { return };
+        self.dropped.subtract(buffer.dropped_bytes);
+        if buffer.untraced || is_in_callback() {
+            self.trash.push((Box::new(buffer), true));
+        } else {
+            self.freed.push(buffer);
         }
     }
 

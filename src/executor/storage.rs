@@ -118,6 +118,8 @@ impl Storage {
             source,
             home,
             written: false,
+            dropped_bytes: 0,
+            is_charged: false,
             untraced: is_in_callback(),
             claims: BTreeSet::new(),
             recorded: Vec::new(),
@@ -302,7 +304,7 @@ impl Storage {
 
 impl Drop for Storage {
     fn drop(&mut self) {
-        Locked::new().scheduler.release_buffer(self.id);
+        Locked::new().release_buffer(self.id);
     }
 }
 

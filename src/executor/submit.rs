@@ -7,6 +7,7 @@ use falx_hal::trace::__private::is_in_callback;
 use falx_scheduler::{Access, BufferId, Cause, CommandId, Request};
 use smallvec::SmallVec;
 
+use super::backpressure::LOW_WATER;
 use super::host_pool::Task;
 use super::job::Subject;
 use super::observer::Submitted;
@@ -38,6 +39,9 @@ impl QueueState {
         let mut state = Locked::new();
         let traced =
             state.timeline.map(|timeline| (timeline, Instant::now(), work.name(), !matches!(work, Work::UpdateHost)));
+        if state.dropped.is_over_limit() {
+            state.reclaim_dropped(LOW_WATER);
+        }
         let mut plan = Plan::default();
         while !self.prepare(&mut state, &work, [operands, required], &mut plan)? {}
 

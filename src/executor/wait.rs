@@ -130,8 +130,9 @@ impl Locked {
         self.wait(&Target::Retired(lane, position), Patience::Endless)
     }
 
-    /// Waits for all that has started on a device, and for the memory that this frees.
+    /// Waits for the work on dropped buffers, for all that has started on a device, and for the memory that this frees.
     pub fn drain_device(&mut self, device: u64) {
+        self.reclaim_dropped(0);
         let lanes = self.lanes.iter().filter(|(_, lane)| lane.stream.context.id == device);
         for (lane, position) in lanes.map(|(index, lane)| (Lane(index), lane.pushed)).collect::<Vec<_>>() {
             let _ = self.wait_for_device(lane, position);

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use self::recorder::Recording;
 pub(crate) use self::recorder::{Action, Recorder};
-use crate::executor::{Script, Storage};
+use crate::executor::{Script, ScriptOperands, Storage};
 use crate::{CommandGroup, Device, Error, Event, Queue, Result};
 
 /// Commands that [`Queue::record`] has planned, for [`Queue::replay`]. Clones are the same graph.
@@ -37,7 +37,9 @@ pub struct Graph(Arc<Planned>);
 
 struct Planned {
     device: Device,
+    /// Declared before the buffers, since its sequences name their memory.
     script: Arc<Script>,
+    operands: ScriptOperands,
     /// For another recording that takes this one in.
     recording: Recording,
 }
@@ -100,8 +102,8 @@ impl Queue {
 
     fn plan(&self, recording: Recording) -> Result<Graph> {
         recording.storages().try_for_each(|storage| storage.hold_open().map(drop))?;
-        let script = write::write(&recording, &plan::plan(&recording, self.device())?);
-        Ok(Graph(Arc::new(Planned { device: self.device().clone(), script: Arc::new(script), recording })))
+        let (script, operands) = write::write(&recording, &plan::plan(&recording, self.device())?);
+        Ok(Graph(Arc::new(Planned { device: self.device().clone(), script: Arc::new(script), operands, recording })))
     }
 
     /// A shortcut for [`CommandGroup::replay`].
@@ -119,7 +121,7 @@ impl CommandGroup<'_> {
     /// [`Invalid`](crate::ErrorKind::Invalid) if the graph is for another device, or names a buffer whose
     /// [`scope`](crate::scope) has ended.
     pub fn replay(self, graph: &Graph) -> Result<Event> {
-        let (Planned { device, script, recording }, own) = (&*graph.0, self.queue().device());
+        let (Planned { device, script, operands, recording }, own) = (&*graph.0, self.queue().device());
         if device != own {
             return Err(Error::invalid(format!("a graph for {device} cannot run on {own}; record it on that device")));
         }
@@ -127,9 +129,9 @@ impl CommandGroup<'_> {
         if let Some(recorder) = group.queue().recorder() {
             return recorder.add_all(recording, &group);
         }
-        let scoped = script.storages().iter().filter(|storage| storage.is_scoped());
+        let scoped = operands.storages().iter().filter(|storage| storage.is_scoped());
         let _open = scoped.map(|it| Storage::hold_open(it)).collect::<Result<Vec<_>>>()?;
         // SAFETY: the script was written for this device, and the scopes of its buffers stay open meanwhile.
-        unsafe { group.submit_script(script) }
+        unsafe { group.submit_script(script, operands) }
     }
 }

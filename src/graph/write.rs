@@ -8,7 +8,7 @@ use falx_scheduler::{BufferId, Footprint, Mode, Region};
 use super::explanation::explain;
 use super::plan::{Plan, Step};
 use super::recorder::{Action, Recording};
-use crate::executor::Script;
+use crate::executor::{Script, ScriptOperands};
 use crate::kernel::launch::Reporters;
 use crate::requirement::Requirement;
 
@@ -48,8 +48,9 @@ fn discard(script: &mut Script, step: &Step<'_>) {
     }
 }
 
-pub(super) fn write(recording: &Recording, plan: &Plan<'_>) -> Script {
-    let (mut script, mut reporters) = (Script::new(&requirements(recording, plan)), Reporters::default());
+pub(super) fn write(recording: &Recording, plan: &Plan<'_>) -> (Script, ScriptOperands) {
+    let operands = ScriptOperands::new(&requirements(recording, plan));
+    let (mut script, mut reporters) = (Script::new(&operands), Reporters::default());
     for step in &plan.steps {
         let command = step.commands[0].1;
         match (&step.launches, &command.action) {
@@ -69,5 +70,5 @@ pub(super) fn write(recording: &Recording, plan: &Plan<'_>) -> Script {
     }
     script.report = Some(Arc::new(reporters));
     script.explanation = explain(recording, plan, script.launches());
-    script
+    (script, operands)
 }

@@ -10,12 +10,12 @@ use crate::kernels::*;
 
 const CHILD: &str = "FALX_TEST_CHILD";
 
-fn is_child() -> bool {
+pub fn is_child() -> bool {
     std::env::var_os(CHILD).is_some()
 }
 
 /// Runs the calling test again in a child process, which must succeed, and gives what it printed.
-fn run_child(environment: &[(&str, &str)]) -> String {
+pub fn run_child(environment: &[(&str, &str)]) -> String {
     let test = std::thread::current().name().unwrap().to_owned();
     let mut command = Command::new(std::env::current_exe().unwrap());
     command.args([&test, "--exact", "--nocapture"]).env(CHILD, "1").env_remove("FALX_DEVICE");
