@@ -19,8 +19,9 @@ use crate::{Element, Grid, Result, View};
 #[derive(Debug)]
 pub struct ThisThread(PhantomData<std::sync::MutexGuard<'static, ()>>);
 
-/// Marks a guard that may move between threads. Falx assumes that it will be dropped in the end, so a blocking wait
-/// for work behind it is not an error, and must not be made by the task that holds it.
+/// Marks a guard that may move between threads. Falx takes the thread that last used it, or polled its future, to be
+/// its holder. If that thread blocks on work behind the guard, and no other thread uses or drops the guard within five
+/// seconds, the wait fails with [`Deadlock`](crate::ErrorKind::Deadlock).
 #[derive(Debug)]
 pub struct AnyThread(());
 
@@ -33,14 +34,14 @@ macro_rules! guards {
         #[must_use = "the elements are the host's only while the guard lives"]
         pub struct $name<'a, T, const D: usize = 1, Thread = ThisThread> {
             header: Header<T, D>,
-            _claim: Claim,
+            claim: Claim,
             marker: PhantomData<(&'a (), Thread)>,
         }
 
         impl<'a, T: Element, const D: usize> $name<'a, T, D> {
             pub(crate) fn acquire(view: View<'a, T, D>, mode: Mode) -> Result<Self> {
                 let claim = Claim::acquire(&view.requirement(mode))?;
-                Ok(Self { header: view.header(claim.start()), _claim: claim, marker: PhantomData })
+                Ok(Self { header: view.header(claim.start()), claim, marker: PhantomData })
             }
         }
 
@@ -49,14 +50,23 @@ macro_rules! guards {
                 let claim = Claim::acquire_async(&view.requirement(mode));
                 async move {
                     let claim = claim.await?;
-                    Ok(Self { header: view.header(claim.start()), _claim: claim, marker: PhantomData })
+                    Ok(Self { header: view.header(claim.start()), claim, marker: PhantomData })
                 }
             }
         }
 
         impl<T, const D: usize, Thread> $name<'_, T, D, Thread> {
+            /// Notes that this thread has the guard. For a guard that stays on its thread it compiles to nothing.
+            #[inline]
+            fn note_use(&self) {
+                if typeid::of::<Thread>() == typeid::of::<AnyThread>() {
+                    self.claim.note_use();
+                }
+            }
+
             /// The elements as a grid, in any number of dimensions.
             pub fn as_grid(&self) -> &Grid<T, D> {
+                self.note_use();
                 // SAFETY: the claim keeps writers off the elements, and the borrow of the buffer keeps them alive.
                 unsafe { self.header.grid() }
             }
@@ -66,6 +76,7 @@ macro_rules! guards {
             type Target = [T];
 
             fn deref(&self) -> &[T] {
+                self.note_use();
                 // SAFETY: as in `as_grid`.
                 unsafe { self.header.slice() }
             }
@@ -105,6 +116,7 @@ guards! {
 impl<T, const D: usize, Thread> WriteGuard<'_, T, D, Thread> {
     /// Like [`as_grid`](Self::as_grid), for writing.
     pub fn as_grid_mut(&mut self) -> &mut Grid<T, D> {
+        self.note_use();
         // SAFETY: the claim keeps everyone else off the elements, and the borrow of the buffer keeps them alive.
         unsafe { self.header.grid_mut() }
     }
@@ -112,6 +124,7 @@ impl<T, const D: usize, Thread> WriteGuard<'_, T, D, Thread> {
 
 impl<T, Thread> DerefMut for WriteGuard<'_, T, 1, Thread> {
     fn deref_mut(&mut self) -> &mut [T] {
+        self.note_use();
         // SAFETY: as in `as_grid_mut`.
         unsafe { self.header.slice_mut() }
     }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use falx_scheduler::{Access, BufferId, CommandId, Memory, Mode, Region, Request};
 use smallvec::SmallVec;
 
+use super::holder::Holder;
 use super::state::{Locked, Pending, State};
 use super::wait::{Patience, Target};
 use super::{HostAddress, Outcome};
@@ -15,6 +16,8 @@ use crate::requirement::Requirement;
 pub(crate) struct Claim {
     outcome: Arc<Outcome>,
     start: HostAddress,
+    /// Only the claim of an async guard has one.
+    holder: Option<Arc<Holder>>,
 }
 
 impl Claim {
@@ -36,13 +39,27 @@ impl Claim {
         Ok(claim)
     }
 
-    /// Takes its place in the order at once, and resolves when the region is the host's. The claim belongs to no
-    /// thread.
+    /// Takes its place in the order at once, and resolves when the region is the host's. The claim belongs to the
+    /// thread that used it last.
     pub fn acquire_async(requirement: &Requirement<'_>) -> impl Future<Output = Result<Self>> + Send + use<> {
-        let claim = requirement.storage.check().and_then(|()| Self::request(&mut Locked::new(), requirement, true));
+        let claim = requirement.storage.check().and_then(|()| {
+            let holder: Arc<Holder> = Arc::default();
+            holder.note_use();
+            let mut state = Locked::new();
+            let mut claim = Self::request(&mut state, requirement, true)?;
+            if state.scheduler.is_unfinished(claim.outcome.command) {
+                state.async_guards.insert(claim.outcome.command, Arc::clone(&holder));
+            }
+            claim.holder = Some(holder);
+            Ok(claim)
+        });
         async move {
             let claim = claim?;
-            std::future::poll_fn(|context| claim.outcome.poll(context)).await?;
+            let granted = std::future::poll_fn(|context| {
+                claim.note_use();
+                claim.outcome.poll(context)
+            });
+            granted.await?;
             Ok(claim)
         }
     }
@@ -55,7 +72,15 @@ impl Claim {
         let start =
             if region.is_empty() { HostAddress::NOWHERE } else { buffer.host_address(memory)?.offset(region.offset()) };
         buffer.written |= mode.writes() && !region.is_empty();
-        Ok(Self { outcome: state.claim(id, region, &[mode], memory, hasten), start })
+        Ok(Self { outcome: state.claim(id, region, &[mode], memory, hasten), start, holder: None })
+    }
+
+    /// Notes that this thread has the claim, if it is an async guard's.
+    #[inline]
+    pub fn note_use(&self) {
+        if let Some(holder) = &self.holder {
+            holder.note_use();
+        }
     }
 
     /// The first byte of the region.

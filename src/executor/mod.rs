@@ -16,6 +16,7 @@ mod command;
 mod context;
 mod deadlock;
 mod fence;
+mod holder;
 mod host_memory;
 mod host_pool;
 #[cfg(all(test, feature = "reference"))]

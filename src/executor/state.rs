@@ -13,6 +13,7 @@ use slab::Slab;
 use super::backpressure::DroppedBytes;
 use super::context::Context;
 use super::deadlock::{Blocked, Owner};
+use super::holder::Holder;
 use super::host_pool::{HostJob, HostPool, Task};
 use super::job::Job;
 use super::lane::LaneState;
@@ -21,6 +22,7 @@ use super::outcome::{Blame, Failure, Outcome, Spent};
 use super::placement::BufferState;
 use super::queue::Membership;
 use super::reentry::{ThreadMark, hidden_if};
+use super::sync::thread::ThreadId;
 use super::sync::{self, Condvar, Mutex, MutexGuard};
 use crate::trace::tools::{Timeline, tools};
 use crate::{Error, Profile};
@@ -98,6 +100,10 @@ pub(super) struct State {
     pub timeline: Option<&'static Timeline>,
     /// The threads that hold guards and run host tasks.
     pub owners: BTreeMap<CommandId, Owner>,
+    /// The async guards that are held or asked for.
+    pub async_guards: BTreeMap<CommandId, Arc<Holder>>,
+    /// The living threads that have used an async guard, by their numbers.
+    pub guard_users: BTreeMap<u64, ThreadId>,
     pub blocked: Vec<Blocked>,
     /// The threads that are blocked inside a tracer's callback.
     pub reentered: Vec<(ThreadMark, Blocked)>,
@@ -132,6 +138,8 @@ impl Default for State {
             observer: Observer::new(),
             timeline: tools().timeline.as_ref(),
             owners: BTreeMap::new(),
+            async_guards: BTreeMap::new(),
+            guard_users: BTreeMap::new(),
             blocked: Vec::new(),
             reentered: Vec::new(),
             recheck: 0,
@@ -263,6 +271,7 @@ impl State {
         self.owners.remove(&id);
         if let Some(buffer) = self.command(id).claimed.take() {
             self.buffer(buffer).claims.remove(&id);
+            self.async_guards.remove(&id);
         }
         self.leave_queue(id, cause.as_ref());
         if let Some(failed) = self.command(id).outcome.take_if(|outcome| outcome.failure().is_some()) {

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use falx_hal::trace::__private::is_in_callback;
 use falx_scheduler::{CommandId, Lane};
 
-use super::deadlock::Blocked;
+use super::deadlock::{Blocked, Cycle, GRACE};
 use super::fence::TICK;
 use super::state::{Locked, State, runtime};
 use super::sync::thread;
@@ -88,10 +88,21 @@ impl Locked {
 
     fn block(&mut self, target: &Target, patience: Patience) -> Result<()> {
         let mut checked = None;
+        // A cycle through an async guard, and the time at which it counts as a deadlock.
+        let mut suspected: Option<(Cycle, Instant)> = None;
         loop {
+            let is_due: bool = suspected.is_some_and(|(_, deadline)| Instant::now() >= deadline);
             // A cycle can close only when a thread blocks, so one look is enough.
-            if patience == Patience::UnlessDeadlocked && checked.replace(self.recheck) != Some(self.recheck) {
-                self.check_for_deadlock(target)?;
+            if patience == Patience::UnlessDeadlocked && (checked.replace(self.recheck) != Some(self.recheck) || is_due)
+            {
+                match self.check_for_deadlock(target)? {
+                    Some(cycle) if suspected.is_some_and(|(known, _)| known == cycle) => {
+                        if is_due {
+                            return Err(self.deadlock(&cycle));
+                        }
+                    }
+                    cycle => suspected = cycle.map(|cycle| (cycle, Instant::now() + GRACE)),
+                }
             }
             self.settle();
             if self.is_reached(target) {
@@ -121,7 +132,8 @@ impl Locked {
             if timeout.is_some_and(|timeout| timeout.is_zero()) {
                 return Ok(());
             }
-            self.sleep_until_progress(timeout);
+            let grace_left = suspected.map(|(_, deadline)| deadline.saturating_duration_since(Instant::now()));
+            self.sleep_until_progress(timeout.or(grace_left));
         }
     }
 

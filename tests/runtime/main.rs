@@ -7,6 +7,7 @@ mod fixtures;
 mod kernels;
 mod probe;
 
+mod async_guards;
 mod backpressure;
 mod data;
 mod failures;
