@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use falx_scheduler::{Cause, CommandId};
 
+use super::logging;
 use super::state::Locked;
 use super::wait::{Patience, Target};
 use crate::{Error, Profile, Result, Status};
@@ -48,9 +49,8 @@ impl Failure {
 impl Drop for Receipt {
     fn drop(&mut self) {
         if !*self.received.get_mut() {
-            let _ = super::sync::shielded(|| {
-                log::error!("a command failed, and nothing asked for its result: {}", self.error)
-            });
+            let message = || format!("a command failed, and nothing asked for its result: {}", self.error);
+            logging::log(log::Level::Error, module_path!(), message);
         }
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use falx_hal::{self as hal, Device as _};
 
+use super::logging;
 use super::replay::Stage;
 use super::script::Cue;
 use super::stream::REPLAY_RECORD;
@@ -54,7 +55,10 @@ impl Sequences {
                 match unsafe { stage.stream.context.hal.record(&hal::Record::new(stage.stream.handle, &launches)) } {
                     Ok(sequence) => prepared.runs.push((start..start + run.len(), sequence)),
                     Err(lost @ hal::Error::Lost(_)) => return Err(lost),
-                    Err(error) => log::debug!("a graph's launches go one by one: {error}"),
+                    Err(error) => {
+                        let message = || format!("a graph's launches go one by one: {error}");
+                        logging::log(log::Level::Debug, module_path!(), message);
+                    }
                 }
             }
             start += run.len() + 1;

@@ -21,5 +21,6 @@ mod queues;
 mod reductions;
 mod repeats;
 mod scopes;
+mod standard_streams;
 mod stress;
 mod views;

@@ -7,7 +7,7 @@ use falx_spirv_codegen::fault::Record;
 use falx_spirv_codegen::ir::Site;
 use rustc_hash::FxHashMap;
 
-use crate::executor::Report;
+use crate::executor::{Report, console};
 use crate::kernel::trace::{Cause, FaultSite, Message};
 use crate::{Error, ErrorKind, Fault};
 
@@ -80,8 +80,7 @@ fn show<'a>(mut records: &[u8], cut: bool, subject: fmt::Arguments<'_>, message:
     if cut {
         text.push_str(&format!("[the output of {subject} was cut at 1 MiB]\n"));
     }
-    // A closed pipe is no reason to fail the kernel.
-    let _ = std::io::Write::write_all(&mut std::io::stdout(), text.as_bytes());
+    console::print(text);
 }
 
 impl Report for Reporter {

@@ -6,13 +6,14 @@ use std::io::{self, BufWriter, Write};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::options::Destination;
+use crate::executor::console::unlocked_stderr;
 use crate::executor::shielded;
 
 /// Whoever set `FALX_TRACE` must hear of a mistake, so a warning that no logger takes goes to standard error.
 pub(crate) fn warn(problem: fmt::Arguments<'_>) {
     let logged = shielded(|| log::log_enabled!(log::Level::Warn).then(|| log::warn!("FALX_TRACE: {problem}")));
     if logged != Ok(Some(())) {
-        let _ = io::stderr().write_all(format!("falx: FALX_TRACE: {problem}\n").as_bytes());
+        let _ = unlocked_stderr().write_all(format!("falx: FALX_TRACE: {problem}\n").as_bytes());
     }
 }
 
@@ -29,7 +30,7 @@ pub(super) struct Output {
 impl Output {
     pub fn open(destination: Destination) -> Option<Self> {
         let (name, writer): (_, Box<dyn Write + Send>) = match destination {
-            Destination::StandardError => ("standard error".into(), Box::new(io::stderr())),
+            Destination::StandardError => ("standard error".into(), unlocked_stderr()),
             Destination::File(path) => match File::create(&path) {
                 Ok(file) => (format!("{path:?}"), Box::new(BufWriter::with_capacity(1 << 16, file))),
                 Err(error) => {
