@@ -47,10 +47,31 @@ fn report(name: &str, submit: &dyn Fn() -> falx::Result<falx::Event>) -> falx::R
     Ok(())
 }
 
+/// Times scattered writes into a buffer, in no order of address, and then the launches that read all of it.
+fn report_scattered(name: &str, queue: &Queue, make: fn(usize) -> Buffer<f32>) -> falx::Result<()> {
+    print!("scattered writes into {name}:");
+    for writes in [16_000, 160_000] {
+        let (x, y): (Buffer<f32>, Buffer<f32>) = (make(2 * writes), Buffer::new(1024));
+        let mut places: Vec<usize> = (0..2 * writes).step_by(2).collect();
+        fastrand::Rng::with_seed(1).shuffle(&mut places);
+        let start = Instant::now();
+        places.into_iter().try_for_each(|place| queue.fill(x.slice(place..=place)?, 1.0).map(drop))?;
+        queue.wait()?;
+        let write: u128 = start.elapsed().as_nanos() / writes as u128;
+        let launch = || queue.parallel_for(1024, saxpy(2.0, &x, &y));
+        launch()?.wait()?;
+        print!("  {writes} at {write} ns each, and then a read takes {} ns;", run(10_000, &launch)?);
+    }
+    println!();
+    Ok(())
+}
+
 fn main() -> falx::Result<()> {
     let queue = Queue::on(&falx::__private::device_from_hal(Arc::new(idle::Idle::default())))?;
     let (x, y) = (Buffer::<f32>::new(1024), Buffer::<f32>::new(1024));
     queue.copy(&x, &y)?.wait()?;
     report("fill", &|| queue.fill(&y, 1.0))?;
-    report("saxpy", &|| queue.parallel_for(1024, saxpy(2.0, &x, &y)))
+    report("saxpy", &|| queue.parallel_for(1024, saxpy(2.0, &x, &y)))?;
+    report_scattered("`Buffer::new`", &queue, Buffer::new)?;
+    report_scattered("`Buffer::from`", &queue, |length| Buffer::from(vec![0.0; length]))
 }

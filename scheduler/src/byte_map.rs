@@ -1,51 +1,56 @@
 //! An exact map from each byte of a buffer to a value.
 
+use std::collections::BTreeMap;
 use std::ops::{ControlFlow, Range};
+
+use smallvec::SmallVec;
 
 use crate::Region;
 use crate::frame::{Cell, Frame};
 
-/// A value for every number from zero up, as the starts of runs. Neighbouring runs differ.
+/// A value for every number from zero up, by the starts of runs. Neighbouring runs differ.
 #[derive(Clone, Debug, PartialEq)]
-struct Runs<V>(Vec<(usize, V)>);
+struct Runs<V>(BTreeMap<usize, V>);
 
 impl<V: Clone + PartialEq> Runs<V> {
     fn new(value: V) -> Self {
-        Self(vec![(0, value)])
+        Self(BTreeMap::from([(0, value)]))
     }
 
-    fn run_of(&self, at: usize) -> usize {
-        self.0.partition_point(|run| run.0 <= at) - 1
+    /// The start and the value of the run that has `at`.
+    fn run_of(&self, at: usize) -> (usize, &V) {
+        let (&start, value) = self.0.range(..=at).next_back().expect("a run starts at zero");
+        (start, value)
     }
 
-    /// Makes a run start at `at`, and gives its index.
-    fn split(&mut self, at: usize) -> usize {
-        let index = self.run_of(at);
-        if self.0[index].0 == at {
-            return index;
+    /// Makes a run start at `at`.
+    fn split(&mut self, at: usize) {
+        let (start, value) = self.run_of(at);
+        if start != at {
+            self.0.insert(at, value.clone());
         }
-        self.0.insert(index + 1, (at, self.0[index].1.clone()));
-        index + 1
     }
 
-    fn update(&mut self, range: &Range<usize>, mut change: impl FnMut(&mut V)) {
-        let (first, last) = (self.split(range.start), self.split(range.end));
-        self.0[first..last].iter_mut().for_each(|run| change(&mut run.1));
-        let mut kept = first.saturating_sub(1);
-        for index in kept + 1..=last {
-            if self.0[index].1 != self.0[kept].1 {
-                kept += 1;
-                self.0.swap(kept, index);
-            }
+    fn update(&mut self, range: &Range<usize>, change: impl FnMut(&mut V)) {
+        self.split(range.start);
+        self.split(range.end);
+        self.0.range_mut(range.clone()).map(|(_, value)| value).for_each(change);
+        let mut previous: Option<&V> = range.start.checked_sub(1).map(|before| self.run_of(before).1);
+        let repeats =
+            self.0.range(range.start..=range.end).filter(|&(_, value)| previous.replace(value) == Some(value));
+        for start in repeats.map(|(&start, _)| start).collect::<SmallVec<[usize; 4]>>() {
+            self.0.remove(&start);
         }
-        self.0.drain(kept + 1..=last);
     }
 
     fn within(&self, range: &Range<usize>) -> impl Iterator<Item = (Range<usize>, &V)> {
         let Range { start, end } = *range;
-        (self.run_of(start)..self.0.len()).take_while(move |&index| self.0[index].0 < end).map(move |index| {
-            let next = self.0.get(index + 1).map_or(end, |run| run.0);
-            (self.0[index].0.max(start)..next.min(end), &self.0[index].1)
+        let mut current: Option<(usize, &V)> = Some((start, self.run_of(start).1));
+        let mut later = self.0.range(start + 1..end);
+        std::iter::from_fn(move || {
+            let (from, value) = current?;
+            current = later.next().map(|(&next, value)| (next, value));
+            Some((from..current.map_or(end, |(next, _)| next), value))
         })
     }
 }
@@ -63,7 +68,7 @@ impl<V: Clone + PartialEq> Patchwork<V> {
     }
 
     fn first(&self) -> &V {
-        &self.planes.0[0].1.0[0].1.0[0].1
+        &self.planes.0[&0].0[&0].0[&0]
     }
 
     #[inline(never)]
@@ -114,6 +119,11 @@ impl<V: Clone + PartialEq> ByteMap<V> {
         self.whole
     }
 
+    /// Whether all bytes have one value.
+    pub fn is_uniform(&self) -> bool {
+        matches!(self.values, Values::Uniform(_))
+    }
+
     /// Whether every byte of `region` passes the test.
     #[inline]
     pub fn all(&self, region: &Region, test: impl Fn(&V) -> bool) -> bool {
@@ -151,9 +161,10 @@ impl<V: Clone + PartialEq> ByteMap<V> {
             _ if region.is_empty() => return,
             Values::Uniform(value) if *region == self.whole => return change(value),
             Values::Uniform(value) => Patchwork::new(Frame::LINEAR, value.clone()),
-            Values::Mixed(patchwork) => {
-                Patchwork { frame: patchwork.frame, planes: std::mem::replace(&mut patchwork.planes, Runs(Vec::new())) }
-            }
+            Values::Mixed(patchwork) => Patchwork {
+                frame: patchwork.frame,
+                planes: std::mem::replace(&mut patchwork.planes, Runs(BTreeMap::new())),
+            },
         };
         let frame = patchwork.frame.refined_for(region);
         if frame != patchwork.frame {

@@ -1,5 +1,7 @@
 //! Where each byte of a buffer is valid, and which bytes are poisoned.
 
+use std::cell::Cell;
+
 use crate::byte_map::ByteMap;
 use crate::{Access, Cause, CommandId, Initial, Memory, Region, Transfer};
 
@@ -21,9 +23,29 @@ impl Copies {
     }
 }
 
+/// Which bytes need no transfer to one memory.
+///
+/// Scattered writes cut the map of copies into many pieces, which differ in where else they are valid. Here all pieces
+/// that are in place in this memory are one run, so a command that names them does not look at each.
+#[derive(Debug)]
+struct Residency {
+    memory: Memory,
+    in_place: ByteMap<bool>,
+}
+
+impl Residency {
+    /// Brings a region up to date with the map of copies.
+    fn refresh(&mut self, region: &Region, copies: &ByteMap<Copies>) {
+        copies.visit(region, |piece, copies| self.in_place.set(&piece, &copies.need_no_transfer_to(self.memory)));
+    }
+}
+
 #[derive(Debug)]
 pub(crate) struct Contents<E> {
     copies: ByteMap<Copies>,
+    /// One for each memory in which an access has met more than `piece_limit` pieces, until `copies` is uniform again.
+    residencies: Vec<Residency>,
+    piece_limit: usize,
     poison: ByteMap<Option<Cause<E>>>,
     lost: u64,
     /// The host memory through which data goes from one device to another.
@@ -31,13 +53,13 @@ pub(crate) struct Contents<E> {
 }
 
 impl<E: Clone> Contents<E> {
-    pub fn new(bytes: usize, initial: Initial, relay: Memory) -> Self {
+    pub fn new(bytes: usize, initial: Initial, relay: Memory, piece_limit: usize) -> Self {
         let valid = match initial {
             Initial::Data(memory) => memory.bit(),
             Initial::Zeros(memory) => ZEROS | memory.map_or(0, Memory::bit),
         };
         let copies = ByteMap::new(bytes, Copies { valid, arriving: 0 });
-        Self { copies, poison: ByteMap::new(bytes, None), lost: 0, relay }
+        Self { copies, residencies: Vec::new(), piece_limit, poison: ByteMap::new(bytes, None), lost: 0, relay }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -46,14 +68,49 @@ impl<E: Clone> Contents<E> {
 
     /// Whether the access would find its data in place.
     #[inline]
-    pub fn is_in_place(&self, access: &Access) -> bool {
-        self.copies.all(&access.region, |copies| copies.need_no_transfer_to(access.memory))
+    pub fn is_in_place(&mut self, access: &Access) -> bool {
+        if self.copies.is_uniform() {
+            return self.copies.all(&access.region, |copies| copies.need_no_transfer_to(access.memory));
+        }
+        self.is_in_place_in_pieces(access)
+    }
+
+    #[inline(never)]
+    fn is_in_place_in_pieces(&mut self, access: &Access) -> bool {
+        if let Some(residency) = self.residency(access.memory) {
+            return residency.in_place.all(&access.region, |&in_place| in_place);
+        }
+        let pieces: Cell<usize> = Cell::new(0);
+        let is_in_place: bool = self.copies.all(&access.region, |copies| {
+            pieces.set(pieces.get() + 1);
+            copies.need_no_transfer_to(access.memory)
+        });
+        if pieces.get() > self.piece_limit {
+            let whole: Region = self.copies.whole();
+            let mut residency = Residency { memory: access.memory, in_place: ByteMap::new(whole.end(), true) };
+            residency.refresh(&whole, &self.copies);
+            self.residencies.push(residency);
+        }
+        is_in_place
+    }
+
+    fn residency(&self, memory: Memory) -> Option<&Residency> {
+        self.residencies.iter().find(|residency| residency.memory == memory)
+    }
+
+    /// Follows every change to where a region is valid.
+    #[inline]
+    fn refresh_residencies(&mut self, region: &Region) {
+        if self.copies.is_uniform() {
+            self.residencies.clear();
+        }
+        self.residencies.iter_mut().for_each(|residency| residency.refresh(region, &self.copies));
     }
 
     /// Adds to `transfers` the next step for the stale bytes of the access that are not already on their way.
     pub fn fetch(&mut self, command: CommandId, access: &Access, transfers: &mut Vec<Transfer>) {
         let first = transfers.len();
-        self.copies.visit(&access.region, |piece, copies| {
+        let mut plan = |piece: Region, copies: &Copies| {
             if copies.need_no_transfer_to(access.memory) {
                 return;
             }
@@ -67,7 +124,15 @@ impl<E: Clone> Contents<E> {
                 Some(transfer) => transfer.pieces.push(piece),
                 None => transfers.push(Transfer { command, buffer: access.buffer, from, to, pieces: vec![piece] }),
             }
-        });
+        };
+        match self.residency(access.memory) {
+            Some(residency) => residency.in_place.visit(&access.region, |run, &in_place| {
+                if !in_place {
+                    self.copies.visit(&run, &mut plan);
+                }
+            }),
+            None => self.copies.visit(&access.region, plan),
+        }
         for transfer in &transfers[first..] {
             for piece in &transfer.pieces {
                 self.copies.update(piece, |copies| copies.arriving |= transfer.to.bit());
@@ -83,6 +148,7 @@ impl<E: Clone> Contents<E> {
                 copies.arriving &= !transfer.to.bit();
                 copies.valid |= gained;
             });
+            self.refresh_residencies(piece);
         }
     }
 
@@ -90,6 +156,7 @@ impl<E: Clone> Contents<E> {
     #[inline]
     pub fn write(&mut self, region: &Region, memory: Memory) {
         self.copies.set(region, &Copies { valid: memory.bit() & !self.lost, arriving: 0 });
+        self.refresh_residencies(region);
     }
 
     /// Merges into `cause` whatever poisons the region.
@@ -121,5 +188,31 @@ impl<E: Clone> Contents<E> {
             }
         });
         self.copies.update(&whole, |copies| copies.valid &= !memory.bit());
+        self.residencies.clear();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Mode;
+
+    /// How many pieces a read of the whole buffer looks at, after this many scattered writes in the same memory.
+    fn pieces_of_a_read_after(writes: usize) -> usize {
+        let (memory, whole) = (Memory::host(0), Region::span(0..2 * writes));
+        let mut contents: Contents<()> = Contents::new(2 * writes, Initial::Zeros(Some(memory)), memory, 16);
+        let read = Access { buffer: crate::BufferId(0), region: whole, mode: Mode::Read, memory };
+        for write in 0..writes {
+            contents.write(&Region::span(2 * write..2 * write + 1), memory);
+            assert!(contents.is_in_place(&read));
+        }
+        let mut pieces: usize = 0;
+        contents.residency(memory).expect("the reads met many pieces").in_place.visit(&whole, |_, _| pieces += 1);
+        pieces
+    }
+
+    #[test]
+    fn a_read_after_scattered_writes_looks_at_one_piece() {
+        assert_eq!([1600, 16_000].map(pieces_of_a_read_after), [1, 1]);
     }
 }

@@ -52,7 +52,7 @@ impl<E: Clone> Scheduler<E> {
     pub fn create_buffer(&mut self, bytes: usize, initial: Initial, relay: Memory) -> BufferId {
         BufferId(self.buffers.insert(Buffer {
             hazards: Hazards::new(self.fragment_limit),
-            contents: Contents::new(bytes, initial, relay),
+            contents: Contents::new(bytes, initial, relay, self.fragment_limit.isqrt()),
             users: 0,
             started_writers: 0,
             bystanders: Vec::new(),
@@ -241,7 +241,7 @@ impl<E: Clone> Scheduler<E> {
         }
         let mut missing = None;
         for access in node.accesses.iter().filter(|access| access.mode.needs_data() && !node.withdrawn) {
-            let buffer = &self.buffers[access.buffer.0];
+            let buffer = &mut self.buffers[access.buffer.0];
             if node.lane.is_none() || buffer.started_writers == 0 {
                 buffer.contents.find_poison(&access.region, &mut node.cause);
             }

@@ -123,6 +123,8 @@ impl QueueState {
         let mut written = SmallVec::<[BufferId; 8]>::new();
         all().filter(|it| it.writes() && !it.is_empty()).for_each(|it| written.push(it.storage.id));
         written.sort_unstable();
+        // One pass adds every missing replica, and the next makes the plan, however many buffers there are.
+        let mut is_complete = true;
         for requirement in all() {
             let (id, region) = (requirement.storage.id, requirement.region());
             let writes = written.binary_search(&id).is_ok();
@@ -142,12 +144,14 @@ impl QueueState {
                 let (handle, offset) = (replica.allocation.handle, replica.allocation.offset + region.offset());
                 (replica.memory, Place::Device { handle, offset, replica: index })
             } else {
-                return self.add_replica(state, requirement, writes).map(|()| false);
+                self.add_replica(state, requirement, writes)?;
+                is_complete = false;
+                continue;
             };
             plan.accesses.push(Access { buffer: id, region, mode: requirement.mode, memory });
             plan.places.push(place);
         }
-        Ok(true)
+        Ok(is_complete)
     }
 
     fn add_replica(&self, state: &mut Locked, requirement: &Requirement<'_>, writes: bool) -> Result<()> {
