@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::config::config;
-use crate::executor::QueueState;
+use crate::executor::{self, QueueState, ThreadId};
 use crate::graph::Recorder;
 use crate::{
     Capabilities, Capture, CommandGroup, Device, Element, Error, Event, Lent, Operand, ReadOnly, Result, WriteOnly,
@@ -91,6 +91,21 @@ impl Queue {
             ));
         }
         self.state.wait()
+    }
+
+    /// Whether no queue of this process can make progress until one of the `parked` threads goes on. It is for a library
+    /// whose host tasks wait for something outside Falx, and which looks for deadlocks, as `falx-mpi` does.
+    ///
+    /// The caller knows that the `parked` threads are waiting, and that only the `submitters` may submit more work. The
+    /// answer is true if no device has work, and if each submitter, each running host task and each holder of a guard
+    /// is parked or is blocked in a wait of Falx's that has no timeout. It runs none of the caller's code.
+    ///
+    /// ```
+    /// // This thread may still submit, and is not waiting.
+    /// assert!(!falx::Queue::is_stalled(&[std::thread::current().id()], &[]));
+    /// ```
+    pub fn is_stalled(submitters: &[ThreadId], parked: &[ThreadId]) -> bool {
+        executor::is_stalled(submitters, parked)
     }
 
     /// A shortcut for [`CommandGroup::copy`].

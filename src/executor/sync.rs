@@ -16,6 +16,8 @@ pub(super) use std::{
     thread, thread_local,
 };
 
+pub(crate) use self::thread::ThreadId;
+
 /// How long a thread of the runtime stays after its last work.
 pub(super) const LINGER: Duration = Duration::from_secs(1);
 
