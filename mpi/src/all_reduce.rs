@@ -36,11 +36,11 @@ impl AllReduce {
                 combine(&mut bytes, &child.wait(size)?);
             }
             if let (Some(up), Some(parent)) = (up.first(), incoming.next()) {
-                up.send(size, bytes);
+                up.send(size, || Ok(bytes))?;
                 bytes = parent.wait(size)?;
             }
             for child in down.iter().rev() {
-                child.send(size, pack(bytes.len(), [&bytes[..]])?);
+                child.send(size, || pack(bytes.len(), [&bytes[..]]))?;
             }
             Ok(bytes)
         };

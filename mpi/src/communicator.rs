@@ -22,6 +22,7 @@ pub struct Communicator {
 
 impl Communicator {
     pub(crate) fn new(post: Arc<Post>) -> Self {
+        post.add_submitter();
         Self { post, events: Mutex::default() }
     }
 
@@ -35,8 +36,9 @@ impl Communicator {
         self.post.size
     }
 
-    /// Sends the elements of `data` to the rank `to`, which may be this one. The command ends once it has copied them,
-    /// without waiting for the receiver. If it fails, as it does for poisoned data, so does the receive.
+    /// Sends the elements of `data` to the rank `to`, which may be this one. The command ends once it has copied them.
+    /// It waits for the receiver only while a window of earlier messages, at most 64 MiB, has not been received. If it
+    /// fails, as it does for poisoned data, so does the receive.
     ///
     /// # Errors
     ///
@@ -51,7 +53,7 @@ impl Communicator {
     ) -> Result<Event> {
         let (bytes, size) = self.admit(queue, data.into(), to)?;
         let message = self.post.outgoing(to, Channel::Tag(tag));
-        bytes.read(queue, move |bytes| message.send(size, bytes)).map(|event| self.keep(event))
+        bytes.read(queue, move |copy| message.send(size, copy)).map(|event| self.keep(event))
     }
 
     /// Replaces the elements of `data` with a message from the rank `from`, and clears their poison.
@@ -59,8 +61,8 @@ impl Communicator {
     /// The `n`th receive from a rank with a tag gets the `n`th send that it submitted to this rank with that tag,
     /// in whatever order the commands run. The shapes may differ; the number and size of the elements may not.
     ///
-    /// The command fails, and poisons `data`, if the sizes differ, if the send fails, or if that rank ends without
-    /// submitting one.
+    /// The command fails, and poisons `data`, if the sizes differ, if the send fails, if that rank ends without
+    /// submitting one, or if ranks wait for each other in a cycle ([`Deadlock`](ErrorKind::Deadlock)).
     ///
     /// ```
     /// # use falx::prelude::*;
@@ -137,6 +139,7 @@ impl Communicator {
         if queue.is_recording() {
             return Err(Error::new(ErrorKind::Invalid, "a message cannot be recorded; submit it between replays"));
         }
+        self.post.add_submitter();
         Ok((Bytes::of(data)?, Size::of::<T>(data.len())))
     }
 

@@ -66,14 +66,58 @@ pub(crate) struct Farewell {
     pub failure: String,
 }
 
+/// A rank can do nothing until a letter comes from one of the ranks that it waits for.
+#[derive(Clone, PartialEq)]
+pub(crate) struct Stall {
+    pub waits: Vec<Wait>,
+    /// How many [counted](Letter::is_counted) letters it has sent to each rank.
+    pub sent: Vec<u64>,
+}
+
+/// A receive that waits for its message, or a send that waits for credit.
+#[derive(Clone, PartialEq)]
+pub(crate) struct Wait {
+    pub rank: usize,
+    pub channel: Channel,
+    pub is_send: bool,
+    /// How many counted letters have come from that rank.
+    pub received: u64,
+}
+
+/// What ranks that wait for each other are to do.
+#[derive(Clone)]
+pub(crate) enum Verdict {
+    /// Let sends go that wait for credit.
+    Overdraw,
+    /// Fail the receives that wait, with this message.
+    Deadlock(String),
+}
+
 pub(crate) enum Letter {
-    Message { channel: Channel, number: u64, content: Content },
+    Message {
+        channel: Channel,
+        number: u64,
+        content: Content,
+    },
     Farewell(Farewell),
+    /// The total cost of the messages that have left the inbox of the rank that sends this.
+    Credit(u64),
+    /// `None` takes the rank's last stall back.
+    Stall(Option<Stall>),
+    Verdict(Verdict),
+    /// The rank's commands have ended, and this is its last letter.
+    Closed,
 }
 
 const DATA: u64 = 0;
 const FAILURE: u64 = 1;
 const FAREWELL: u64 = 2;
+const CREDIT: u64 = 3;
+const STALLED: u64 = 4;
+const MOVING: u64 = 5;
+const OVERDRAW: u64 = 6;
+const DEADLOCK: u64 = 7;
+const CLOSED: u64 = 8;
 
 /// The most that [`Letter::into_bytes`] adds to data.
 pub(crate) const TRAILER_BYTES: usize = 5 * size_of::<u64>();
@@ -91,7 +135,20 @@ fn pop_words<const N: usize>(bytes: &mut Vec<u8>) -> Option<[u64; N]> {
     Some(words)
 }
 
+/// Pops a count, and then as many items of `N` words. Gives them in the order in which they were added.
+fn pop_list<const N: usize, T>(bytes: &mut Vec<u8>, item: impl Fn([u64; N]) -> T) -> Option<Vec<T>> {
+    let [count] = pop_words(bytes)?;
+    let mut items: Vec<T> = (0..count).map(|_| pop_words(bytes).map(&item)).collect::<Option<_>>()?;
+    items.reverse();
+    Some(items)
+}
+
 impl Letter {
+    /// Whether it could end a wait. Ranks count such letters, to know when none is on its way.
+    pub fn is_counted(&self) -> bool {
+        !matches!(self, Self::Stall(_) | Self::Verdict(_))
+    }
+
     pub fn into_bytes(self) -> Vec<u8> {
         match self {
             Self::Message { channel, number, content: Content::Data(size, bytes) } => {
@@ -104,26 +161,53 @@ impl Letter {
                 let words = counts.iter().flat_map(|&(channel, count)| [channel.to_word(), count]);
                 with_words(failure.into(), words.chain([counts.len() as u64, FAREWELL]))
             }
+            Self::Credit(consumed) => with_words(Vec::new(), [consumed, CREDIT]),
+            Self::Stall(Some(Stall { waits, sent })) => {
+                let words =
+                    waits.iter().flat_map(|it| [it.rank as u64, it.channel.to_word(), it.is_send.into(), it.received]);
+                let bytes: Vec<u8> = with_words(Vec::new(), words.chain([waits.len() as u64]));
+                with_words(bytes, sent.iter().copied().chain([sent.len() as u64, STALLED]))
+            }
+            Self::Stall(None) => with_words(Vec::new(), [MOVING]),
+            Self::Verdict(Verdict::Overdraw) => with_words(Vec::new(), [OVERDRAW]),
+            Self::Verdict(Verdict::Deadlock(message)) => with_words(message.into(), [DEADLOCK]),
+            Self::Closed => with_words(Vec::new(), [CLOSED]),
         }
     }
 
     pub fn from_bytes(mut bytes: Vec<u8>) -> Option<Self> {
         let [kind] = pop_words(&mut bytes)?;
-        if kind == FAREWELL {
-            let [channels] = pop_words(&mut bytes)?;
-            let mut pop_count = || pop_words(&mut bytes).map(|[channel, count]| (Channel::from_word(channel), count));
-            let counts = (0..channels).map(|_| pop_count()).collect::<Option<_>>()?;
-            return Some(Self::Farewell(Farewell { counts, failure: String::from_utf8(bytes).ok()? }));
-        }
-        let [channel, number] = pop_words(&mut bytes)?;
-        let content = match kind {
+        Some(match kind {
             DATA => {
-                let [elements, element_bytes] = pop_words(&mut bytes)?;
-                Content::Data(Size { elements, element_bytes }, bytes)
+                let [elements, element_bytes, channel, number] = pop_words(&mut bytes)?;
+                let content = Content::Data(Size { elements, element_bytes }, bytes);
+                Self::Message { channel: Channel::from_word(channel), number, content }
             }
-            FAILURE => Content::Failure(String::from_utf8(bytes).ok()?),
+            FAILURE => {
+                let [channel, number] = pop_words(&mut bytes)?;
+                let content = Content::Failure(String::from_utf8(bytes).ok()?);
+                Self::Message { channel: Channel::from_word(channel), number, content }
+            }
+            FAREWELL => {
+                let counts = pop_list(&mut bytes, |[channel, count]| (Channel::from_word(channel), count))?;
+                Self::Farewell(Farewell { counts, failure: String::from_utf8(bytes).ok()? })
+            }
+            CREDIT => pop_words(&mut bytes).map(|[consumed]| Self::Credit(consumed))?,
+            STALLED => {
+                let sent: Vec<u64> = pop_list(&mut bytes, |[count]| count)?;
+                let waits: Vec<Wait> = pop_list(&mut bytes, |[rank, channel, is_send, received]| Wait {
+                    rank: rank as usize,
+                    channel: Channel::from_word(channel),
+                    is_send: is_send != 0,
+                    received,
+                })?;
+                Self::Stall(Some(Stall { waits, sent }))
+            }
+            MOVING => Self::Stall(None),
+            OVERDRAW => Self::Verdict(Verdict::Overdraw),
+            DEADLOCK => Self::Verdict(Verdict::Deadlock(String::from_utf8(bytes).ok()?)),
+            CLOSED => Self::Closed,
             _ => return None,
-        };
-        Some(Self::Message { channel: Channel::from_word(channel), number, content })
+        })
     }
 }

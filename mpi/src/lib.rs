@@ -21,6 +21,8 @@
 
 mod all_reduce;
 mod communicator;
+mod deadlock;
+mod flow;
 mod letter;
 mod packing;
 mod post;

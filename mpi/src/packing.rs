@@ -74,9 +74,13 @@ impl<'a> Bytes<'a> {
             .ok_or_else(|| Error::new(ErrorKind::Invalid, "a message has one to three dimensions"))
     }
 
-    /// Submits a task that gets a copy of the bytes.
-    pub fn read(self, queue: &Queue, task: impl FnOnce(Vec<u8>) + Send + 'static) -> Result<Event> {
-        with_view!(self, |view| queue.try_host_task(view.read_only(), |rows| rows.packed().map(task)))
+    /// Submits a task that gets a function which copies the bytes.
+    pub fn read(
+        self,
+        queue: &Queue,
+        task: impl FnOnce(&dyn Fn() -> Result<Vec<u8>>) -> Result<()> + Send + 'static,
+    ) -> Result<Event> {
+        with_view!(self, |view| queue.try_host_task(view.read_only(), |rows| task(&|| rows.packed())))
     }
 
     /// Submits a task that gives new bytes, as many as there are. The old ones are given up.

@@ -5,3 +5,4 @@ mod failures;
 mod launcher;
 mod messages;
 mod stencil;
+mod waiting;
