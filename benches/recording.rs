@@ -7,6 +7,7 @@ mod idle;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use falx::View;
 use falx::prelude::*;
 
 #[kernel]
@@ -44,7 +45,8 @@ fn report_replays(name: &str, buffers: fn(usize) -> Vec<Buffer<f32>>, view: Pick
         let queue = Queue::on(&falx::__private::device_from_hal(Arc::new(idle::Idle::default())))?;
         let buffers: Vec<Buffer<f32>> = buffers(count);
         let double_each = |q: &Queue| -> falx::Result<()> {
-            (0..count).try_for_each(|k| q.parallel_for(8, double(view(&buffers, k)?, view(&buffers, count + k)?)).map(drop))
+            (0..count)
+                .try_for_each(|k| q.parallel_for(8, double(view(&buffers, k)?, view(&buffers, count + k)?)).map(drop))
         };
         let graph = queue.record(double_each)?;
         let replay = || -> falx::Result<Duration> {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use falx::prelude::*;
 use falx::trace::{FunctionId, Site, Tracer};
-use falx::{Event, Status};
+use falx::{Event, Status, View};
 
 use crate::devices::on_every_device;
 use crate::fixtures::Gate;

@@ -117,6 +117,20 @@ fn all_reduces_match_in_the_order_of_submission_and_give_every_rank_the_same_bit
 }
 
 #[test]
+fn an_all_reduce_of_integers_wraps_as_a_device_does() {
+    on_ranks(&[2], || {
+        run(|world, queue| {
+            let (sums, products) = (Buffer::from(vec![i32::MAX, i32::MIN]), Buffer::from(vec![200u8, 16]));
+            world.all_reduce(queue, &sums, Sum)?;
+            world.all_reduce(queue, &products, Product)?;
+            assert_eq!((sums.into_vec()?, products.into_vec()?), (vec![-2, 0], vec![64, 0]));
+            Ok(())
+        })
+        .unwrap();
+    });
+}
+
+#[test]
 fn a_refused_command_takes_no_place_in_the_order() {
     on_ranks(&[1], || {
         run(|world, queue| {
