@@ -93,8 +93,8 @@ impl Queue {
         self.state.wait()
     }
 
-    /// Whether no queue of this process can make progress until one of the `parked` threads goes on. It is for a library
-    /// whose host tasks wait for something outside Falx, and which looks for deadlocks, as `falx-mpi` does.
+    /// Whether no queue of this process can make progress until one of the `parked` threads goes on. It is for a
+    /// library whose host tasks wait for something outside Falx, and which looks for deadlocks, as `falx-mpi` does.
     ///
     /// The caller knows that the `parked` threads are waiting, and that only the `submitters` may submit more work. The
     /// answer is true if no device has work, and if each submitter, each running host task and each holder of a guard

@@ -72,8 +72,8 @@ impl State {
         self.owners.insert(guard, Owner::Thread(thread));
     }
 
-    /// Fails if the target cannot be reached while this thread waits for it. Gives the cycle, if there is one that rests
-    /// on a guess at who holds an async guard.
+    /// Fails if the target cannot be reached while this thread waits for it. Gives the cycle, if there is one that
+    /// rests on a guess at who holds an async guard.
     pub(super) fn check_for_deadlock(&self, target: &Target) -> Result<Option<Cycle>> {
         if let Some(cycle) = self.find_cycle(target, false) {
             return Err(self.deadlock(&cycle));
