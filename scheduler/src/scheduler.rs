@@ -52,7 +52,7 @@ impl<E: Clone> Scheduler<E> {
     pub fn create_buffer(&mut self, bytes: usize, initial: Initial, relay: Memory) -> BufferId {
         BufferId(self.buffers.insert(Buffer {
             hazards: Hazards::new(self.fragment_limit),
-            contents: Contents::new(bytes, initial, relay),
+            contents: Contents::new(bytes, initial, relay, self.fragment_limit.isqrt()),
             users: 0,
             started_writers: 0,
             bystanders: Vec::new(),
@@ -218,6 +218,11 @@ impl<E: Clone> Scheduler<E> {
         users
     }
 
+    /// The unfinished commands, in no order.
+    pub fn commands(&self) -> impl Iterator<Item = CommandId> {
+        self.graph.commands()
+    }
+
     /// How many commands are unfinished.
     pub fn unfinished(&self) -> usize {
         self.graph.len()
@@ -236,7 +241,7 @@ impl<E: Clone> Scheduler<E> {
         }
         let mut missing = None;
         for access in node.accesses.iter().filter(|access| access.mode.needs_data() && !node.withdrawn) {
-            let buffer = &self.buffers[access.buffer.0];
+            let buffer = &mut self.buffers[access.buffer.0];
             if node.lane.is_none() || buffer.started_writers == 0 {
                 buffer.contents.find_poison(&access.region, &mut node.cause);
             }

@@ -9,12 +9,15 @@
 //! Host tasks, and transfers between two host memories, run on a pool of their own.
 
 mod activity;
+mod backpressure;
 mod budget;
 mod claim;
 mod command;
+pub(crate) mod console;
 mod context;
 mod deadlock;
 mod fence;
+mod holder;
 mod host_memory;
 mod host_pool;
 #[cfg(all(test, feature = "reference"))]
@@ -22,6 +25,7 @@ mod interleavings;
 mod issuer;
 mod job;
 mod lane;
+mod logging;
 mod native;
 mod observer;
 mod outcome;
@@ -34,6 +38,7 @@ mod reentry;
 mod replay;
 mod script;
 mod sequence;
+mod stall;
 mod state;
 mod storage;
 mod stream;
@@ -52,7 +57,8 @@ pub(crate) use native::NativePlace;
 pub(crate) use outcome::Outcome;
 pub(crate) use queue::QueueState;
 pub(crate) use recorded::{forget_recorded, note_recorded};
-pub(crate) use script::Script;
+pub(crate) use script::{Script, ScriptOperands};
+pub(crate) use stall::is_stalled;
 pub(crate) use storage::{Destination, Handle, Origin, Storage};
 pub(crate) use submit::check_operands;
-pub(crate) use sync::shielded;
+pub(crate) use sync::{ThreadId, shielded};

@@ -10,8 +10,10 @@ use falx_hal::trace::__private::is_in_callback;
 use falx_scheduler::{Action, BufferId, Cause, CommandId, Lane, Memory, Scheduler};
 use slab::Slab;
 
+use super::backpressure::DroppedBytes;
 use super::context::Context;
 use super::deadlock::{Blocked, Owner};
+use super::holder::Holder;
 use super::host_pool::{HostJob, HostPool, Task};
 use super::job::Job;
 use super::lane::LaneState;
@@ -20,6 +22,7 @@ use super::outcome::{Blame, Failure, Outcome, Spent};
 use super::placement::BufferState;
 use super::queue::Membership;
 use super::reentry::{ThreadMark, hidden_if};
+use super::sync::thread::ThreadId;
 use super::sync::{self, Condvar, Mutex, MutexGuard};
 use crate::trace::tools::{Timeline, tools};
 use crate::{Error, Profile};
@@ -80,6 +83,7 @@ pub(super) struct Command {
 pub(super) struct State {
     pub scheduler: Scheduler<Arc<Blame>>,
     pub buffers: Vec<Option<BufferState>>,
+    pub dropped: DroppedBytes,
     commands: Vec<Command>,
     pub lanes: Slab<LaneState>,
     /// No lane that is gone had a later position, so a stale position in a reused slot reads as retired.
@@ -96,6 +100,10 @@ pub(super) struct State {
     pub timeline: Option<&'static Timeline>,
     /// The threads that hold guards and run host tasks.
     pub owners: BTreeMap<CommandId, Owner>,
+    /// The async guards that are held or asked for.
+    pub async_guards: BTreeMap<CommandId, Arc<Holder>>,
+    /// The living threads that have used an async guard, by their numbers.
+    pub guard_users: BTreeMap<u64, ThreadId>,
     pub blocked: Vec<Blocked>,
     /// The threads that are blocked inside a tracer's callback.
     pub reentered: Vec<(ThreadMark, Blocked)>,
@@ -119,6 +127,7 @@ impl Default for State {
         Self {
             scheduler: Scheduler::default(),
             buffers: Vec::new(),
+            dropped: DroppedBytes::default(),
             commands: Vec::new(),
             lanes: Slab::new(),
             last_position: 0,
@@ -129,6 +138,8 @@ impl Default for State {
             observer: Observer::new(),
             timeline: tools().timeline.as_ref(),
             owners: BTreeMap::new(),
+            async_guards: BTreeMap::new(),
+            guard_users: BTreeMap::new(),
             blocked: Vec::new(),
             reentered: Vec::new(),
             recheck: 0,
@@ -206,9 +217,12 @@ impl State {
 
     fn free(&mut self, id: BufferId) {
         self.observer.iter_mut().for_each(|observer| observer.forget(id));
-        match self.buffers[id.index()].take() {
-            Some(buffer) if buffer.untraced || is_in_callback() => self.trash.push((Box::new(buffer), true)),
-            buffer => self.freed.extend(buffer),
+        let Some(buffer) = self.buffers[id.index()].take() else { return };
+        self.dropped.subtract(buffer.dropped_bytes);
+        if buffer.untraced || is_in_callback() {
+            self.trash.push((Box::new(buffer), true));
+        } else {
+            self.freed.push(buffer);
         }
     }
 
@@ -257,6 +271,7 @@ impl State {
         self.owners.remove(&id);
         if let Some(buffer) = self.command(id).claimed.take() {
             self.buffer(buffer).claims.remove(&id);
+            self.async_guards.remove(&id);
         }
         self.leave_queue(id, cause.as_ref());
         if let Some(failed) = self.command(id).outcome.take_if(|outcome| outcome.failure().is_some()) {

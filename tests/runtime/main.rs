@@ -7,6 +7,8 @@ mod fixtures;
 mod kernels;
 mod probe;
 
+mod async_guards;
+mod backpressure;
 mod data;
 mod failures;
 mod fusion;
@@ -19,5 +21,6 @@ mod queues;
 mod reductions;
 mod repeats;
 mod scopes;
+mod standard_streams;
 mod stress;
 mod views;
