@@ -84,7 +84,8 @@ impl Case {
     /// Runs it on a device, and on a reference device with the same capabilities. The reference device's results are
     /// checked in turn, against a model that uses neither Falx's passes nor its scheduler.
     ///
-    /// A case that the device has no room for passes. [`check_or_skip`](Self::check_or_skip) tells it from one that ran.
+    /// A case that the device has no room for passes. [`check_or_skip`](Self::check_or_skip) tells it from one that
+    /// ran.
     ///
     /// # Errors
     ///

@@ -152,7 +152,8 @@ fn search(options: &Options, subject: &Subject, first: u64) -> anyhow::Result<u6
     let (cases, seconds) = (bar.position(), bar.elapsed().as_secs());
     writeln!(
         out,
-        "{selector}: {findings} of {cases} cases failed, and {skipped} were skipped ({kernels} kernels, {programs} programs, {seconds} s)"
+        "{selector}: {findings} of {cases} cases failed, and {skipped} were skipped \
+         ({kernels} kernels, {programs} programs, {seconds} s)"
     )?;
     Ok(findings)
 }

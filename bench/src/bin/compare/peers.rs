@@ -139,7 +139,7 @@ impl Workshop {
         }
         let mut command = Command::new(binary);
         if peer == Peer::Dpcpp {
-            // By default DPC++ rounds a range up and wraps the kernel in a loop, which makes a stencil several times slower.
+            // By default DPC++ rounds a range up and wraps the kernel in a loop, which slows a stencil badly.
             command.env("SYCL_DISABLE_PARALLEL_FOR_RANGE_ROUNDING", "1");
         }
         Ok(command)
