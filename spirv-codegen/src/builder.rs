@@ -58,6 +58,11 @@ impl Builder {
         self.open.len()
     }
 
+    /// The number of open loops.
+    pub fn loop_depth(&self) -> usize {
+        self.open.iter().filter(|open| matches!(open.inst.kind, Kind::Loop { .. })).count()
+    }
+
     /// The number of instructions added.
     pub fn count(&self) -> usize {
         self.count
@@ -198,6 +203,12 @@ impl Builder {
         self.op_with(Op::UShr, groups, 63)
     }
 
+    /// The same, which a driver takes to differ between neighbouring work-items.
+    pub(crate) fn divergent_zero(&mut self) -> Value {
+        let (zero, id) = (self.hidden_zero(), self.builtin(Builtin::GlobalId(0)));
+        self.op(Op::And, &[zero, id])
+    }
+
     /// The work-item's linear index in its group, and the group's size.
     pub fn local_index_and_size(&mut self) -> (Value, Value) {
         let (mut index, mut size) = (self.size(0), self.size(1));
@@ -207,6 +218,23 @@ impl Builder {
             (index, size) = (self.op(Op::Add, &[index, step]), self.op(Op::Mul, &[size, extent]));
         }
         (index, size)
+    }
+
+    /// The number of work-items in this one's sub-group, as an `I64`.
+    ///
+    /// Mesa's rusticl reports the full width for a last sub-group that is not full. So the last one's size is cut to
+    /// the work-items that are left if each earlier one has that size. A right answer stays as it is, since no earlier
+    /// sub-group is smaller than the last.
+    pub fn sub_group_size(&mut self) -> Value {
+        let [reported, id, count] = [Builtin::SubGroupSize, Builtin::SubGroupId, Builtin::SubGroupCount].map(|it| {
+            let value = self.builtin(it);
+            self.resize(value, false, Type::I64)
+        });
+        let (next, before) = (self.op_with(Op::Add, id, 1), self.op(Op::Mul, &[id, reported]));
+        let (is_last, (_, group_size)) = (self.op(Op::Eq, &[next, count]), self.local_index_and_size());
+        let left = self.op(Op::Sub, &[group_size, before]);
+        let cut = self.op(Op::UMin, &[reported, left]);
+        self.op(Op::Select, &[is_last, cut, reported])
     }
 
     /// The root of new private memory, whose life starts here.

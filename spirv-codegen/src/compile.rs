@@ -1,8 +1,8 @@
 //! From a front end's IR to SPIR-V: the passes in their order, and the refusals between them.
 
-use crate::ir::{AtomicOp, Kernel, Kind, Line, Purpose, Site, Space, Type};
+use crate::ir::{AtomicOp, Kernel, Kind, Line, Order, Purpose, Site, Space, Type};
 use crate::passes::{self, Facts};
-use crate::{Invalid, Proved, Target, Verified, emit, limits};
+use crate::{Invalid, Proved, Target, Verified, emit, limits, races};
 
 /// What holds in every launch of a module.
 #[derive(Clone, Debug, Default)]
@@ -42,6 +42,12 @@ pub enum Refusal {
     /// The target lacks 64-bit atomics.
     #[error("it uses a 64-bit atomic at {0}, which this device lacks; use a 32-bit one or another device")]
     LacksAtomic64(Line),
+    /// The target's atomics lack an ordering.
+    #[error(
+        "it uses an atomic with {0:?} ordering at {1}, which this device lacks for that memory; use a relaxed one or \
+         another device"
+    )]
+    LacksOrder(Order, Line),
     /// Some work-items might skip a barrier or a group operation.
     #[error(
         "some work-items of a group might skip the {what} at {at}, because of the branch at {cause}; move it out of \
@@ -102,6 +108,7 @@ pub fn compile(kernel: Verified, target: &Target, assumptions: &Assumptions) -> 
             checks.push(site);
         }
     });
+    races::make_index_loads_volatile(&mut kernel);
     kernel = passes::contain_faults(kernel, target)?;
     passes::optimize(&mut kernel, Facts::Use);
     require_capabilities(&kernel, target)?;
@@ -116,6 +123,8 @@ pub fn compile(kernel: Verified, target: &Target, assumptions: &Assumptions) -> 
     }
     if target.is_intel_cpu {
         passes::speculate(&mut kernel);
+        kernel = passes::fence_recurrences(kernel);
+        kernel = passes::make_joins_divergent(kernel);
         kernel = passes::disguise(kernel);
     }
 
@@ -134,7 +143,12 @@ fn require_capabilities(kernel: &Kernel, target: &Target) -> Result<(), Refusal>
         if !target.f64 && values.any(|&value| kernel.values.ty(value) == Type::F64) {
             refusal.get_or_insert(Refusal::LacksF64);
         }
-        if let Kind::Atomic(op, _) = inst.kind {
+        if let Kind::Atomic(op, order) = inst.kind {
+            let is_local = kernel.memory(inst.args[0]).is_some_and(|memory| memory.space() == Space::Local);
+            let orders = if is_local { target.local_orders } else { target.global_orders };
+            if !orders.allows(order) {
+                refusal.get_or_insert(Refusal::LacksOrder(order, kernel.line(inst.location)));
+            }
             let operand = if op == AtomicOp::Load { inst.results[0] } else { inst.args[2] };
             if !target.atomic_64 && kernel.values.ty(operand).bytes() == 8 {
                 refusal.get_or_insert(Refusal::LacksAtomic64(kernel.line(inst.location)));

@@ -1,5 +1,7 @@
 //! What a module may use.
 
+use crate::ir::Order;
+
 /// How a target exchanges values within a sub-group.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SubGroups {
@@ -11,6 +13,28 @@ pub enum SubGroups {
     Intel,
 }
 
+/// The strongest ordering that a target's atomic instructions may have in some memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Orders {
+    /// Every target has this.
+    Relaxed,
+    /// Acquire, release, and both together.
+    AcquireRelease,
+    /// Sequential consistency.
+    All,
+}
+
+impl Orders {
+    /// Whether an atomic instruction may have `order`.
+    pub fn allows(self, order: Order) -> bool {
+        self >= match order {
+            Order::Relaxed => Self::Relaxed,
+            Order::SeqCst => Self::All,
+            _ => Self::AcquireRelease,
+        }
+    }
+}
+
 /// What the consumer of a module can take.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Target {
@@ -18,6 +42,10 @@ pub struct Target {
     pub f64: bool,
     /// Whether it has 64-bit atomics.
     pub atomic_64: bool,
+    /// The orderings of its atomics in local memory.
+    pub local_orders: Orders,
+    /// The orderings of its atomics in global memory.
+    pub global_orders: Orders,
     /// Whether it runs work-items in the lanes of a CPU's vectors.
     pub is_cpu: bool,
     /// Whether it is Intel's OpenCL compiler for CPUs, whose faults need working round.

@@ -129,7 +129,7 @@ impl<'k> Verifier<'k> {
             (Kind::Op(op), args, &[result], []) => fits(op.signature(), args, result),
             (Kind::Builtin(builtin), [], &[result], []) => result == builtin.ty() && builtin.dimension() < Some(3),
             (Kind::Declare, [Root], [], []) => matches!(self.kernel.memory(inst.args[0]), Some(Memory::Private(_))),
-            (Kind::Load, [Root, I64], [_], []) | (Kind::Store, [Root, I64, _], [], []) => true,
+            (Kind::Load | Kind::VolatileLoad, [Root, I64], [_], []) | (Kind::Store, [Root, I64, _], [], []) => true,
             (Kind::Atomic(op, _), [Root, I64, operands @ ..], results, []) => {
                 let shape = match op {
                     AtomicOp::Load => (0, 1),

@@ -45,6 +45,74 @@ fn a_complement_survives_where_intels_cpu_compiler_would_move_it_to_a_vector_reg
     });
 }
 
+#[device]
+fn recurrences(row: &[f32], in_memory: &mut f32) -> [f32; 9] {
+    let (mut sum, mut difference, mut product, mut quotient, mut positive, mut ramp) = (0.0, 0.0, 1.0, 1.0, 0.0, 0.1);
+    let (mut pair, mut punned, n) = ([0.0; 2], 0f64.to_bits(), row.len());
+    for &x in row {
+        sum += x;
+    }
+    for &x in row {
+        difference -= x;
+    }
+    for &x in row {
+        (product, quotient) = (product * (1.0 + x * 1e-9), quotient / (1.0 + x * 1e-9));
+    }
+    for &x in row {
+        if x > 0.0 {
+            positive += x;
+        }
+    }
+    for _ in 0..n {
+        ramp += 0.3;
+    }
+    for &x in row {
+        pair[n % 2] += x;
+    }
+    for &x in row {
+        punned = (f64::from_bits(punned) + x as f64 * 1.1).to_bits();
+    }
+    for &x in row {
+        *in_memory += x;
+    }
+    [sum, difference, product, quotient, positive, ramp, pair[0] + pair[1], punned as u16 as f32, *in_memory]
+}
+
+#[kernel]
+fn fold_rows(it: Item, width: usize, rows: &[f32], in_memory: &mut [f32], out: &mut [[f32; 9]]) {
+    let i = it.index();
+    out[i] = recurrences(&rows[i * width..(i + 1) * width], &mut in_memory[i]);
+}
+
+#[kernel(fast_math)]
+fn subtract_all(values: &[f32], out: &mut [f32]) {
+    let mut rest = 0.0;
+    for &x in values {
+        rest -= x;
+    }
+    out[0] = rest;
+}
+
+#[test]
+fn floats_are_folded_in_the_order_written_where_intels_cpu_compiler_would_vectorise_the_loop() {
+    const WIDTH: usize = 1024;
+    let mut random = fastrand::Rng::with_seed(1);
+    let rows = Vec::from_iter((0..17 * WIDTH).map(|_| (random.f32() - 0.5) * [1e8, 1.0, 3e4][random.usize(..3)]));
+    let expected = Vec::from_iter(rows.chunks(WIDTH).map(|row| recurrences(row, &mut 0.0)));
+    on_every_device(|queue| {
+        for height in [1, 17] {
+            let (rows, in_memory, out) = (Buffer::from(rows.clone()), Buffer::new(height), Buffer::new(height));
+            queue.parallel_for(height, fold_rows(WIDTH, &rows, &in_memory, &out))?;
+            assert_eq!(out.into_vec()?, expected[..height]);
+        }
+        // Small whole numbers have one sum in any order.
+        let rest = Buffer::new(1);
+        queue.single_task(subtract_all(&Buffer::from_iter((0..1000).map(|k| k as f32)), &rest))?;
+        assert_eq!(rest.into_vec()?, [-499_500.0]);
+        Ok(())
+    });
+}
+
 #[test]
 fn barriers_in_branches_build_where_pocl_would_find_a_loop_with_two_ways_in() {
     let case = falx_testing::Case::kernels(14652);
@@ -72,6 +140,48 @@ fn one_work_item_stores_a_groups_sum_where_pocl_would_have_all_follow_the_first(
 fn a_negation_in_a_loop_with_barriers_does_not_crash_intels_cpu_compiler() {
     let case = falx_testing::Case::kernels(2376);
     every_device().iter().for_each(|device| case.check(device).unwrap());
+}
+
+#[kernel]
+fn choose_a_count(it: Item, mode: u32, n: usize, indices: &[usize], table: &[usize], out: &[Atomic<u32>]) {
+    let (i, mut count) = (it.index(), n);
+    if mode == 0 {
+        for _ in 0..n {
+            out[0].fetch_add(1);
+        }
+        count = table[1];
+    }
+    if mode == 1 {
+        if indices[i] == 9 {
+            return;
+        }
+        for k in 0..n {
+            if table[indices[(i + k) % indices.len()]] == 7 {
+                return;
+            }
+        }
+        count = table[2];
+    }
+    for _ in 0..n {
+        for _ in 0..count {
+            out[1].fetch_add(1);
+        }
+    }
+}
+
+#[test]
+fn uniform_branches_round_a_divergent_exit_do_not_crash_intels_cpu_compiler() {
+    let case = falx_testing::Case::kernels(6689);
+    on_every_device(|queue| {
+        case.check(queue.device()).unwrap();
+        let (indices, table) = (Buffer::from_iter((0..64).map(|i| i % 2)), Buffer::from(vec![0, 3, 5]));
+        for (mode, expected) in [[128, 384], [0, 640], [0, 256]].into_iter().enumerate() {
+            let out = Buffer::new(2);
+            queue.parallel_for(64, choose_a_count(mode as u32, 2, &indices, &table, &out))?;
+            assert_eq!(out.into_vec()?, expected);
+        }
+        Ok(())
+    });
 }
 
 static WEIGHTS: [f32; 2] = [2.0, -1.0];

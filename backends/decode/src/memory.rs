@@ -53,7 +53,8 @@ impl Body<'_> {
                 }
                 let (pointer, _, pointee) = self.pointer(raw)?;
                 require(pointee == outcome.ty, WRONG_RESULT)?;
-                Operation::Load { pointer, align: self.alignment(pointee, raw)? }
+                let is_volatile = raw.rest.first().is_some_and(|access| access & MemoryAccess::VOLATILE.bits() != 0);
+                Operation::Load { pointer, align: self.alignment(pointee, raw)?, is_volatile }
             }
             Op::AccessChain | Op::InBoundsAccessChain => self.chain(outcome.ty, false, raw)?,
             Op::PtrAccessChain | Op::InBoundsPtrAccessChain => self.chain(outcome.ty, true, raw)?,

@@ -74,6 +74,8 @@ pub enum Operation {
     Load {
         pointer: ValueId,
         align: u32,
+        /// Whether it must be performed exactly once.
+        is_volatile: bool,
     },
     Store {
         pointer: ValueId,

@@ -43,6 +43,7 @@ const OFFERED: Capabilities = Capabilities::F64
     .union(Capabilities::ATOMIC_64)
     .union(Capabilities::ATOMIC_F32_ADD)
     .union(Capabilities::ATOMIC_F64_ADD)
+    .union(Capabilities::ATOMIC_ORDERS_AND_SCOPES)
     .union(Capabilities::EXACT_F32)
     .union(Capabilities::SUB_GROUPS)
     .union(Capabilities::INTEL_SUB_GROUPS)
@@ -53,7 +54,7 @@ const OFFERED: Capabilities = Capabilities::F64
 impl Options {
     /// These settings, brought within what the interpreter can do.
     pub(crate) fn feasible(mut self) -> Self {
-        self.capabilities &= OFFERED;
+        self.capabilities = self.capabilities & OFFERED | Capabilities::ATOMIC_RELAXED;
         self.limits.max_launch_size = self.limits.max_launch_size.min(1 << 32);
         self.sub_group_size = self.sub_group_size.clamp(1, u32::MAX as usize);
         self

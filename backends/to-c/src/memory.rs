@@ -157,8 +157,12 @@ impl<'m> Printer<'m> {
         self.dialect == Dialect::Cuda && self.mixed.contains(&address.root)
     }
 
-    pub fn load(&self, pointer: ValueId) -> Result<String> {
-        let address = self.address(pointer)?.0;
+    pub fn load(&self, pointer: ValueId, is_volatile: bool) -> Result<String> {
+        let (address, space, pointee) = self.address(pointer)?;
+        if is_volatile {
+            let (qualifier, ty) = (self.dialect.qualifier(space)?, self.type_name(pointee)?);
+            return Ok(format!("*(volatile {qualifier}{ty}*){}", address.text));
+        }
         Ok(if self.copies(address) { format!("load_any({})", address.text) } else { format!("*{}", address.text) })
     }
 

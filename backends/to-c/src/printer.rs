@@ -160,7 +160,9 @@ impl Printer<'_> {
             (Operation::Extract { composite, first_scalar }, _) if let Some(&name) = self.vectors.get(composite) => {
                 self.define(result, &self.dialect.along(name, *first_scalar, self.entry)?)
             }
-            (&Operation::Load { pointer, .. }, _) => self.define(result, &self.load(pointer)?),
+            (&Operation::Load { pointer, is_volatile, .. }, _) => {
+                self.define(result, &self.load(pointer, is_volatile)?)
+            }
             (&Operation::Store { pointer, value, .. }, _) => self.store(pointer, value),
             (Operation::Atomic(atomic), _) => self.atomic(atomic, result),
             (&Operation::Barrier(scope, _), _) => self.barrier(scope),

@@ -96,6 +96,18 @@ fn publish(it: Item, arrived: &[Atomic<u32>], data: &mut [u32]) {
 }
 
 #[test]
+fn an_ordering_that_the_device_lacks_is_refused_by_name() {
+    for lacks in [falx::Capabilities::ATOMIC_ACQ_REL, falx::Capabilities::ATOMIC_DEVICE_SCOPE] {
+        let queue = crate::oracle::reference(|options| options.capabilities -= lacks);
+        let submit = queue.parallel_for(3, publish(&Buffer::new(1), &Buffer::new(4)));
+        crate::oracle::refused(submit, falx::ErrorKind::Unsupported, &["Release ordering", "atomics.rs:"]);
+        let cells = Buffer::new(4);
+        queue.parallel_for(3, tickets(&cells, &Buffer::new(3))).unwrap();
+        assert_eq!(cells.to_vec().unwrap()[0], 3);
+    }
+}
+
+#[test]
 fn a_release_and_an_acquire_order_plain_accesses() {
     on_every_device_and_a_bare_one(|queue| {
         let data = Buffer::new(301);

@@ -144,3 +144,54 @@ fn a_reducer_is_not_taken_to_hold_its_identity() {
         Ok(())
     });
 }
+
+/// How many loads of a module the driver must perform exactly once.
+fn volatile_loads<I>(range: impl LaunchRange<I>, launch: &Launch<'_, I>) -> usize {
+    // The first word of an `OpLoad` with two memory operands, and `Volatile | Aligned`.
+    const LOAD: u32 = 6 << 16 | 61;
+    let words = falx::__private::spirv(launch, range, &Device::reference()).unwrap();
+    words.windows(5).filter(|it| it[0] == LOAD && it[4] == 3).count()
+}
+
+#[kernel]
+fn guarded_by_writable(it: Item, counts: &mut [usize], table: &[u32], out: &mut [u32]) {
+    let count = counts[0];
+    if count <= table.len() && it.index() < count {
+        out[it.index()] = table[it.index()];
+    }
+}
+
+#[kernel]
+fn guarded_by_read_only(it: Item, counts: &[usize], table: &[u32], out: &mut [u32]) {
+    let count = counts[0];
+    if count <= table.len() && it.index() < count {
+        out[it.index()] = table[it.index()];
+    }
+}
+
+#[kernel]
+fn chase(it: NdItem, links: &mut [usize], values: &mut [u32]) {
+    let local = it.local::<[usize; ITEMS]>();
+    local[it.local_index()] = it.index();
+    it.barrier();
+    let through_an_array = [links[it.index()], 0][it.index() % 2];
+    values[it.index()] += (links[through_an_array] + links[local[0] & 7]) as u32;
+}
+
+#[test]
+fn nothing_relies_on_loading_the_same_value_twice_from_memory_that_may_race() {
+    let (counts, table, out) = (Buffer::from(vec![4; ITEMS]), Buffer::new(4), Buffer::new(ITEMS));
+    assert!(!can_fault(ITEMS, &guarded_by_read_only(&counts, &table, &out)));
+    assert!(can_fault(ITEMS, &guarded_by_writable(&counts, &table, &out)));
+    assert_eq!(volatile_loads(ITEMS, &guarded_by_read_only(&counts, &table, &out)), 0);
+
+    // Only the two loads that give an index need to be volatile.
+    let range = NdRange::new(ITEMS, ITEMS);
+    assert_eq!(volatile_loads(range, &chase(&counts, &out)), 2);
+    on_every_device(|queue| {
+        let values = Buffer::new(ITEMS);
+        queue.parallel_for(range, chase(&counts, &values))?;
+        assert_eq!(values.into_vec()?, [8; ITEMS]);
+        Ok(())
+    });
+}

@@ -94,7 +94,9 @@ impl Emitter<'_> {
         header.arrivals = vec![(self.current_block(), inst.args.clone()), (latch.block, next.clone())];
         self.effect(Code::Branch, vec![IdRef(header.block)]);
         self.meet(&header, &body.params);
-        self.effect(Code::LoopMerge, vec![IdRef(exit), IdRef(latch.block), Operand::LoopControl(LoopControl::NONE)]);
+        let is_unrolled = inst.kind.label().is_some_and(|label| self.kernel.unrolled.contains(&label));
+        let control = if is_unrolled { LoopControl::UNROLL } else { LoopControl::NONE };
+        self.effect(Code::LoopMerge, vec![IdRef(exit), IdRef(latch.block), Operand::LoopControl(control)]);
         self.effect(Code::Branch, vec![IdRef(start)]);
         self.start_block(start);
         self.region(body, &mut latch);

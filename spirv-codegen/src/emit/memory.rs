@@ -19,8 +19,9 @@ fn class(memory: &Memory) -> StorageClass {
     }
 }
 
-fn aligned(ty: Type) -> [Operand; 2] {
-    [Operand::MemoryAccess(MemoryAccess::ALIGNED), Operand::LiteralBit32(ty.bytes() as u32)]
+fn memory_operands(access: &Inst, ty: Type) -> [Operand; 2] {
+    let volatile = if access.kind == Kind::VolatileLoad { MemoryAccess::VOLATILE } else { MemoryAccess::NONE };
+    [Operand::MemoryAccess(MemoryAccess::ALIGNED | volatile), Operand::LiteralBit32(ty.bytes() as u32)]
 }
 
 impl Emitter<'_> {
@@ -125,7 +126,7 @@ impl Emitter<'_> {
     pub(super) fn load(&mut self, inst: &Inst) {
         let result = inst.results[0];
         let ty = self.kernel.values.ty(result);
-        let operands = [self.address(inst, ty)].into_iter().chain(aligned(ty)).collect();
+        let operands = [self.address(inst, ty)].into_iter().chain(memory_operands(inst, ty)).collect();
         if ty == Type::Bool {
             let (byte, zero) = (self.module.scalar(Type::I8), self.module.constant(Type::I8, 0));
             let loaded = self.temporary(Code::Load, byte, operands);
@@ -142,7 +143,7 @@ impl Emitter<'_> {
             let byte = self.module.scalar(Type::I8);
             value = self.temporary(Code::Select, byte, choice.map(IdRef).into());
         }
-        let operands = [self.address(inst, ty), IdRef(value)].into_iter().chain(aligned(ty)).collect();
+        let operands = [self.address(inst, ty), IdRef(value)].into_iter().chain(memory_operands(inst, ty)).collect();
         self.effect(Code::Store, operands);
     }
 

@@ -18,7 +18,7 @@ impl Emitter<'_> {
             Kind::Op(Op::Fma) if self.is_relaxed => self.multiply_and_add(&inst.args, inst.results[0]),
             Kind::Op(op) => self.operation(op, &inst.args, inst.results[0]),
             Kind::Builtin(builtin) => self.builtin(builtin, inst.results[0]),
-            Kind::Load => self.load(inst),
+            Kind::Load | Kind::VolatileLoad => self.load(inst),
             Kind::Store => self.store(inst),
             Kind::Atomic(op, order) => self.atomic(op, order, inst),
             Kind::Exchange(_) => self.shuffle(inst),

@@ -2,7 +2,7 @@
 
 use super::place::{Place, Places, has, synchronises};
 use crate::Builder;
-use crate::ir::{Builtin, Kernel, Kind, Op, Region, Value};
+use crate::ir::{Kernel, Kind, Op, Region, Value};
 
 #[derive(Clone, Copy)]
 struct Known {
@@ -22,10 +22,7 @@ pub(super) fn forward_values(kernel: Kernel) -> Kernel {
     // A driver may round the sine of a constant, or of what a group shares, otherwise than that of a loaded value.
     let (is_inexact, places) = (kernel.is_inexact(), Places::of(&kernel));
     let (mut b, mut body) = Builder::rewrite(kernel);
-    let veil = is_inexact.then(|| {
-        let (zero, id) = (b.hidden_zero(), b.builtin(Builtin::GlobalId(0)));
-        b.op(Op::And, &[zero, id])
-    });
+    let veil = is_inexact.then(|| b.divergent_zero());
     let prologue = b.take_instructions();
     let mut pass = Forward { b, places, veil };
     pass.region(&mut body, Vec::new());

@@ -74,6 +74,8 @@ pub enum Kind {
     Declare,
     /// `root, offset -> value`.
     Load,
+    /// A `Load` that a driver must perform exactly once, since another work-item may change the value.
+    VolatileLoad,
     /// `root, offset, value`.
     Store,
     /// `root, offset, operands -> old value`.
@@ -103,7 +105,7 @@ pub enum Kind {
 impl Kind {
     /// Whether the first two operands are a root and an offset.
     pub(crate) fn is_access(self) -> bool {
-        matches!(self, Self::Load | Self::Store | Self::Atomic(..))
+        matches!(self, Self::Load | Self::VolatileLoad | Self::Store | Self::Atomic(..))
     }
 
     /// Whether the whole work-group must reach it together.

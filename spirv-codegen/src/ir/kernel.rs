@@ -134,6 +134,8 @@ pub struct Kernel {
     pub is_unaliased: bool,
     /// Whether it is likely to run faster one work-item at a time than in vectors.
     pub(crate) prefers_scalar: bool,
+    /// The loops that a driver is asked to unroll.
+    pub(crate) unrolled: Vec<Label>,
     /// Its values.
     pub values: Values,
     /// Its parameters, in order.
@@ -154,6 +156,7 @@ impl Kernel {
             group_size: None,
             is_unaliased: false,
             prefers_scalar: false,
+            unrolled: Vec::new(),
             values: Values::default(),
             parameters: Vec::new(),
             body: Region::default(),

@@ -42,13 +42,14 @@ impl Survey {
             let spread = match (inst.kind, self.widest(&inst.args)) {
                 (Kind::Builtin(builtin), _) if !builtin.is_uniform() => Spread::Regular,
                 (Kind::Op(_) | Kind::Builtin(_), spread) | (Kind::Load, spread @ Spread::None) => spread,
-                (Kind::Load | Kind::Atomic(..), _) => Spread::Scattered,
+                (Kind::Load | Kind::VolatileLoad | Kind::Atomic(..), _) => Spread::Scattered,
                 _ => Spread::Regular,
             };
             inst.results.iter().for_each(|result| self.spreads[result.index()] = spread);
             if is_in_loop {
                 self.in_loops += 1;
-                self.gathers += usize::from(inst.kind == Kind::Load && self.widest(&inst.args) == Spread::Scattered);
+                let is_load = matches!(inst.kind, Kind::Load | Kind::VolatileLoad);
+                self.gathers += usize::from(is_load && self.widest(&inst.args) == Spread::Scattered);
             }
         }
     }

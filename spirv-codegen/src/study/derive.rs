@@ -7,6 +7,7 @@ use super::formula::{Node, NodeId, Proof, Rule, Trend, Variable};
 use super::interval::{Interval, Relation, Sign};
 use super::polynomial::Polynomial;
 use crate::ir::{Inst, Jump, Kernel, Kind, Label, Op, Region, Site, Type, Value};
+use crate::races::racy_values;
 
 /// How many operations are looked into for one value. Beyond them anything is possible.
 const MAX_STEPS: u32 = 96;
@@ -16,6 +17,7 @@ pub(super) fn derive(kernel: &Kernel, definitions: &Definitions<'_>, has_collect
     let count = kernel.values.len();
     let mut walk = Walk {
         definitions,
+        is_racy: racy_values(kernel),
         faults_stop: !has_collectives,
         proof: Proof::default(),
         numbers: FxHashMap::default(),
@@ -50,6 +52,8 @@ struct Mark(usize, NodeId);
 
 struct Walk<'a> {
     definitions: &'a Definitions<'a>,
+    /// For each value, whether it depends on a load that may [race](crate::races).
+    is_racy: Vec<bool>,
     faults_stop: bool,
     proof: Proof,
     numbers: FxHashMap<Node, NodeId>,
@@ -129,6 +133,11 @@ impl Walk<'_> {
         matches!(self.definitions.get(value), Definition::Constant(_))
     }
 
+    /// Whether either value may differ from one use to the next, so that no relation between them can be trusted.
+    fn may_race(&self, a: Value, b: Value) -> bool {
+        self.is_racy[a.index()] || self.is_racy[b.index()]
+    }
+
     fn afresh(&mut self, value: Value) -> NodeId {
         self.steps = MAX_STEPS;
         self.value(value)
@@ -197,7 +206,7 @@ impl Walk<'_> {
 
     /// `a - b`, if that is simpler than its parts.
     fn cancelled(&mut self, a: Value, b: Value) -> Option<NodeId> {
-        if self.is_fixed(a) || self.is_fixed(b) {
+        if self.is_fixed(a) || self.is_fixed(b) || self.may_race(a, b) {
             return None;
         }
         let (ty, difference) = (self.ty(a), Polynomial::cancelled(a, b, self.definitions)?);
@@ -242,6 +251,9 @@ impl Walk<'_> {
     }
 
     fn relate(&mut self, a: Value, b: Value, relations: [Relation; 2]) {
+        if self.may_race(a, b) {
+            return;
+        }
         let nodes = [self.value(b), self.value(a)];
         for (value, relation, this, other) in
             [(a, relations[0], nodes[1], nodes[0]), (b, relations[1], nodes[0], nodes[1])]
@@ -268,6 +280,9 @@ impl Walk<'_> {
     }
 
     fn order(&mut self, a: Value, b: Value, sign: Sign, gap: u8) {
+        if self.may_race(a, b) {
+            return;
+        }
         self.relate(a, b, [Relation::Below(sign, gap), Relation::Above(sign, gap)]);
         self.note(Fact::Below(a, b, sign, gap), self.reached);
     }

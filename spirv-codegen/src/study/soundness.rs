@@ -9,6 +9,8 @@ use crate::{Builder, SubGroups, Target, Verified, passes};
 const TARGET: Target = Target {
     f64: true,
     atomic_64: true,
+    local_orders: crate::Orders::All,
+    global_orders: crate::Orders::All,
     is_cpu: false,
     is_intel_cpu: false,
     sub_groups: SubGroups::Intel,

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use falx_hal::{Capabilities, DeviceInfo, DeviceKind};
 use falx_spirv_codegen::ir::{Kernel, Line};
-use falx_spirv_codegen::{Assumptions, Compiled, Proved, Refusal, SubGroups, Target, Verified, compile, fuse, study};
+use falx_spirv_codegen::{
+    Assumptions, Compiled, Orders, Proved, Refusal, SubGroups, Target, Verified, compile, fuse, study,
+};
 
 use super::argument::Kind;
 use super::callee::Callee;
@@ -216,7 +218,15 @@ pub fn target(info: &DeviceInfo) -> Target {
         (true, false) => SubGroups::Khronos,
         (false, false) => SubGroups::Emulated,
     };
+    let orders = match (has(Capabilities::ATOMIC_ACQ_REL), has(Capabilities::ATOMIC_SEQ_CST)) {
+        (true, true) => Orders::All,
+        (true, false) => Orders::AcquireRelease,
+        (false, _) => Orders::Relaxed,
+    };
     Target {
+        local_orders: orders,
+        // Relaxed atomics reach across every device, as they must for OpenCL 1.2's, even if it lists no such scope.
+        global_orders: if has(Capabilities::ATOMIC_DEVICE_SCOPE) { orders } else { Orders::Relaxed },
         f64: has(Capabilities::F64),
         atomic_64: has(Capabilities::ATOMIC_64),
         is_cpu: info.kind == DeviceKind::Cpu,
@@ -229,7 +239,9 @@ pub fn target(info: &DeviceInfo) -> Target {
 
 fn kind_of(refusal: &Refusal) -> ErrorKind {
     match refusal {
-        Refusal::LacksF64 | Refusal::LacksAtomic64(_) | Refusal::GenericAddressSpace(_) => ErrorKind::Unsupported,
+        Refusal::LacksF64 | Refusal::LacksAtomic64(_) | Refusal::LacksOrder(..) | Refusal::GenericAddressSpace(_) => {
+            ErrorKind::Unsupported
+        }
         Refusal::PrivateMemory { .. } | Refusal::ConstantMemory { .. } => ErrorKind::Limit,
         Refusal::Divergent { .. } => ErrorKind::Invalid,
         Refusal::Invalid(_) => ErrorKind::Build,

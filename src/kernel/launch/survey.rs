@@ -103,8 +103,7 @@ fn values_of(builtin: Builtin, space: &Space) -> RangeInclusive<u64> {
         (Builtin::LocalId(axis), Some(local)) => 0..=local[usize::from(axis)] - 1,
         (Builtin::GroupSize(axis), Some(local)) => local[usize::from(axis)]..=local[usize::from(axis)],
         (Builtin::GroupId(axis), Some(local)) => 0..=global[usize::from(axis)] / local[usize::from(axis)] - 1,
-        (Builtin::Lane | Builtin::SubGroupId, Some(local)) => 0..=local.iter().product::<u64>() - 1,
-        (Builtin::SubGroupSize | Builtin::SubGroupCount, Some(local)) => 1..=local.iter().product(),
+        // Drivers disagree about sub-groups, so no proof rests on what they report of them.
         _ => 0..=u64::MAX,
     }
 }

@@ -165,7 +165,7 @@ impl Lowering<'_> {
                 }
                 self.homes[result.0] = Some(base);
             }
-            Operation::Load { pointer, align } => {
+            Operation::Load { pointer, align, .. } => {
                 let (to, pointer) = (self.home(result)?, self.home(pointer)?);
                 for (to, access) in (to..).zip(accesses(&module.types, module[result].ty, pointer, align)) {
                     self.emit(Step::Load { to, access });
