@@ -20,6 +20,7 @@ enum Class {
     /// A driver for the processor is there because someone installed it, so it goes before the built-in device.
     CpuDriver,
     BuiltInCpu,
+    Unoptimised,
     Emulator,
 }
 
@@ -27,6 +28,7 @@ impl Class {
     fn of(info: &DeviceInfo) -> Self {
         match info.kind {
             _ if info.is_emulated => Self::Emulator,
+            _ if info.is_unoptimised => Self::Unoptimised,
             DeviceKind::Gpu if info.is_integrated => Self::IntegratedGpu,
             DeviceKind::Gpu => Self::DiscreteGpu,
             DeviceKind::Accelerator => Self::Accelerator,

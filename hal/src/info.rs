@@ -146,6 +146,8 @@ pub struct DeviceInfo {
     pub is_integrated: bool,
     /// Whether it is software that imitates other hardware, such as an FPGA emulator or a software rasteriser.
     pub is_emulated: bool,
+    /// Whether its kernels are built with no optimisation, because its compiler is known to give wrong results otherwise.
+    pub is_unoptimised: bool,
     /// How many work-groups make progress at once, roughly: cores or multiprocessors. Each vendor counts a different
     /// unit, so the numbers of two vendors cannot be compared.
     pub compute_units: usize,
@@ -169,6 +171,7 @@ impl DeviceInfo {
             kind,
             is_integrated: false,
             is_emulated: false,
+            is_unoptimised: false,
             compute_units: 1,
             spirv_version: SpirvVersion { major: 1, minor: 0 },
             capabilities: Capabilities::empty(),

@@ -130,18 +130,17 @@ pub unsafe fn native_task<'a, const N: usize>(
 ///
 /// Falx retains the context for as long as it needs it. Each call gives a new device, which no selector finds.
 ///
-/// Intel's runtime 2026.2 for CPUs computes wrong results unless `CL_CONFIG_LLVM_OPTIONS` holds
-/// `-disable-x86-scalar-to-vector` when the process makes its first context. Falx cannot see to that for a context that
-/// it did not make, so there the variable must be set when the program starts.
+/// On Intel's runtime 2026.2 for CPUs, start the program with `CL_CONFIG_LLVM_OPTIONS=-disable-x86-scalar-to-vector`
+/// for full speed. Otherwise the runtime's optimiser may fail Falx's self-test, and kernels are then built without it.
 ///
 /// # Errors
 ///
 /// [`Invalid`](crate::ErrorKind::Invalid) if a handle is null, or the device is not the context's.
-/// [`Unsupported`](crate::ErrorKind::Unsupported) if Falx cannot use the device, or that variable is missing.
+/// [`Unsupported`](crate::ErrorKind::Unsupported) if Falx cannot use the device.
 ///
 /// # Safety
 ///
-/// Each handle is null or alive. If the program sets that variable itself, it did so before it made any context.
+/// Each handle is null or alive.
 pub unsafe fn adopt(context: *mut c_void, device: *mut c_void) -> Result<Device> {
     let failed = |error| Error::from_hal(&error, BACKEND);
     // SAFETY: a context that is not null is alive.

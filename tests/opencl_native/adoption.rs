@@ -23,12 +23,8 @@ fn contexts() -> Vec<Context> {
     devices.into_iter().map(|id| Context::from_device(&ClDevice::new(id)).unwrap()).collect()
 }
 
-fn is_affected(context: &Context) -> bool {
-    ClDevice::new(context.default_device()).driver_version().unwrap().starts_with("2026.22.")
-}
-
 fn adopted(context: &Context) -> falx::Result<Device> {
-    // SAFETY: both handles are alive, and the test sets no variable.
+    // SAFETY: both handles are alive.
     unsafe { adopt(context.get(), context.default_device()) }
 }
 
@@ -72,20 +68,32 @@ fn kernels_in_an_adopted_context_get_the_contexts_own_data_and_outlive_its_owner
     });
 }
 
+fn check_complement(device: &Device) -> falx::Result<()> {
+    let (a, b, out) = (Buffer::from(vec![5, 90, 1 << 40]), Buffer::from(vec![9, 77, 3 << 40]), Buffer::new(3));
+    Queue::on(device)?.parallel_for(3, complement_of_least(&a, &b, &out))?;
+    assert_eq!(out.into_vec()?, [!5, !77, !(1 << 40)], "on {device}");
+    Ok(())
+}
+
 #[test]
-fn intels_faulty_runtime_is_refused_with_the_remedy_even_once_falx_has_a_context_too() {
-    alone(&[(VARIABLE, "")], || {
-        let contexts = contexts();
-        crate::on_each(|queue| queue.wait());
-        for context in contexts {
-            let refusal = adopted(&context).err().map(|error| (error.kind(), error.to_string()));
-            let has_remedy = |(kind, text): (_, String)| {
-                kind == ErrorKind::Unsupported && text.ends_with(&format!("{VARIABLE}={OPTION}"))
-            };
-            assert_eq!(refusal.map(has_remedy), is_affected(&context).then_some(true));
+fn results_are_right_whoever_made_the_first_context_and_whoever_filled_the_cache() {
+    let cache = tempfile::tempdir().unwrap();
+    let folder = cache.path().join("kernels");
+    for first in ["other code", "Falx", "other code"] {
+        let variables = [(VARIABLE, ""), ("FALX_CACHE", folder.to_str().unwrap()), ("FIRST", first)];
+        let outside = alone(&variables, || {
+            if std::env::var("FIRST").unwrap() == "Falx" {
+                Device::all().iter().try_for_each(check_complement)?;
+            }
+            let contexts = contexts();
+            Device::all().iter().try_for_each(check_complement)?;
+            assert!(!Queue::new()?.device().info().is_unoptimised);
+            contexts.iter().try_for_each(|context| check_complement(&adopted(context)?))
+        });
+        if outside.is_none() {
+            return;
         }
-        Ok(())
-    });
+    }
 }
 
 #[test]

@@ -4,8 +4,8 @@ use std::ptr::{null, null_mut};
 use std::sync::OnceLock;
 
 use falx_hal::{
-    Allocate, BoxCopy, Build, Built, Capabilities, CreateStream, Device, DeviceInfo, Error, Event, Fill, HostRange,
-    Launch, Memory, Program, Result, Stream, Submission, Timestamps,
+    Allocate, BoxCopy, Build, Built, Capabilities, Code, CreateStream, Device, DeviceInfo, DeviceKind, Error, Event,
+    Fill, HostRange, Launch, Memory, Program, Result, Stream, Submission, Timestamps,
 };
 use opencl3::context::Context;
 use opencl3::types::cl_device_id;
@@ -14,10 +14,11 @@ use crate::downloads::Downloads;
 use crate::error::failed;
 use crate::exit::{self, Visit};
 use crate::info::Description;
-use crate::intel_options::making_a_context;
+use crate::intel_options::{OPTION, VARIABLE, making_a_context};
 use crate::memory::Buffer;
 use crate::program::Executable;
 use crate::queue::Queue;
+use crate::self_test;
 use crate::steps::{Span, Steps};
 use crate::transfer::{self, Place, Region};
 
@@ -25,6 +26,8 @@ pub(crate) struct OpenClDevice {
     native: opencl3::device::Device,
     pub description: Description,
     context: OnceLock<Context>,
+    /// The verdict of the self-test, once a build has needed it.
+    optimiser_is_sound: OnceLock<bool>,
     /// Only for a driver that needs them watched.
     downloads: Option<Downloads>,
 }
@@ -32,7 +35,8 @@ pub(crate) struct OpenClDevice {
 impl OpenClDevice {
     pub fn new(id: cl_device_id, description: Description) -> Self {
         let downloads = description.info.platform.contains("NVIDIA").then(Downloads::default);
-        Self { native: opencl3::device::Device::new(id), description, context: OnceLock::new(), downloads }
+        let (context, optimiser_is_sound) = Default::default();
+        Self { native: opencl3::device::Device::new(id), description, context, optimiser_is_sound, downloads }
     }
 
     /// A device in a context that has been made for it, and lists it alone.
@@ -58,6 +62,27 @@ impl OpenClDevice {
         let context = making_a_context(self.info(), create).map_err(failed("clCreateContext"))?;
         exit::get_ahead_of_the_driver();
         Ok(self.context.get_or_init(|| context))
+    }
+
+    /// Whether the driver's optimiser may be used. Only that of Intel's runtime for CPUs is in doubt.
+    pub fn optimiser_is_sound(&self) -> Result<bool> {
+        let info = self.info();
+        if info.kind != DeviceKind::Cpu || !info.platform.contains("Intel") {
+            return Ok(true);
+        }
+        let context = self.context()?;
+        Ok(*self.optimiser_is_sound.get_or_init(|| {
+            let passes = self_test::passes(context, &self.description.compiler.options(false));
+            exit::get_ahead_of_the_driver();
+            if !passes {
+                log::warn!(
+                    "the optimiser of Intel's OpenCL runtime gives wrong results in this process, so new kernels for \
+                     {} are built without it; for full speed, start the program with {VARIABLE}={OPTION}",
+                    info.name
+                );
+            }
+            passes
+        }))
     }
 }
 
@@ -91,7 +116,9 @@ unsafe impl Device for OpenClDevice {
 
     unsafe fn build(&self, request: &Build<'_>) -> Result<Built> {
         let _visit = Visit::begin();
-        Executable::build(self.context()?, request, self.description.compiler)
+        // A binary is machine code already, and only a sound optimiser's are handed out.
+        let optimises = matches!(request.code, Code::Binary(_)) || self.optimiser_is_sound()?;
+        Executable::build(self.context()?, request, self.description.compiler, optimises)
             .inspect(|_| exit::get_ahead_of_the_driver())
     }
 

@@ -3,18 +3,14 @@
 //! Release 2026.2 moves some scalar arithmetic to vector registers. Where that includes a complement, such as it makes
 //! of `n - 1 - i`, the complement is lost, or becomes an illegal instruction. The compiler makes complements out of too
 //! many things for a module to avoid them, and only an environment variable reaches the pass. The runtime reads that
-//! once, as the process makes its first context.
+//! once, as the process makes its first context. If other code made that one, the [self-test](crate::self_test) fails.
 
 use std::ffi::OsString;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use falx_hal::{DeviceInfo, DeviceKind, Error, Result};
+use falx_hal::{DeviceInfo, DeviceKind};
 
-const VARIABLE: &str = "CL_CONFIG_LLVM_OPTIONS";
-const OPTION: &str = "-disable-x86-scalar-to-vector";
-
-/// Whether Falx has had to set the variable, which may then hold the option and yet have come too late.
-static WAS_MISSING: AtomicBool = AtomicBool::new(false);
+pub(crate) const VARIABLE: &str = "CL_CONFIG_LLVM_OPTIONS";
+pub(crate) const OPTION: &str = "-disable-x86-scalar-to-vector";
 
 /// Earlier releases lack the pass, and an option that the runtime does not know ends the process.
 fn is_affected(info: &DeviceInfo) -> bool {
@@ -34,39 +30,30 @@ fn wanted(info: &DeviceInfo) -> Option<OsString> {
     Some(value)
 }
 
-/// Runs a call that makes a context on the device.
+/// Runs a call that makes a context on the device. The caller holds the lock of [`starting`](crate::starting).
 pub(crate) fn making_a_context<R>(info: &DeviceInfo, call: impl FnOnce() -> R) -> R {
     match wanted(info) {
-        Some(value) => {
-            WAS_MISSING.store(true, Relaxed);
-            with_variable(value, call)
-        }
+        Some(value) => with_variable(value, call),
         None => call(),
     }
 }
 
-/// Refuses a context that someone else made, unless the pass is known to be off. That Falx has made a context too
-/// shows nothing, since it may not have been the first.
-pub(crate) fn check_foreign_context(info: &DeviceInfo) -> Result<()> {
-    if is_affected(info) && (wanted(info).is_some() || WAS_MISSING.load(Relaxed)) {
-        return Err(Error::Unsupported(format!(
-            "Intel's runtime {} computes wrong results in a context that was made without `{OPTION}`; start the \
-             program with {VARIABLE}={OPTION}",
-            info.driver_version
-        )));
-    }
-    Ok(())
-}
-
 /// `setenv` may free the list of variables under a thread that is reading it. So for the length of the call the process
 /// is given a longer copy, which is never freed.
+///
+/// This is sound beside any thread that only reads the environment. Such a thread loads `environ`, an aligned word, and
+/// gets the old list or the copy. The copy is complete before it is published, neither list changes, and both stay
+/// allocated, as do their strings. A thread that writes the environment calls an `unsafe` function, whose contract
+/// forbids other threads to read it meanwhile, as this one does. Two calls of this function never overlap, since the
+/// caller holds the lock on start-up.
 #[cfg(target_os = "linux")]
 fn with_variable<R>(value: OsString, call: impl FnOnce() -> R) -> R {
     use std::ffi::c_char;
     use std::os::unix::ffi::OsStrExt;
     use std::sync::atomic::{AtomicPtr, Ordering::SeqCst};
 
-    // SAFETY: POSIX declares it so, and an `AtomicPtr` is laid out as a pointer.
+    // SAFETY: POSIX declares `environ` as a mutable pointer to a list of strings, and an `AtomicPtr` has the size and
+    // the alignment of a pointer. Loading and storing the pointer itself is all that `safe` allows.
     unsafe extern "C" {
         safe static environ: AtomicPtr<*const c_char>;
     }
@@ -74,7 +61,8 @@ fn with_variable<R>(value: OsString, call: impl FnOnce() -> R) -> R {
     // A search stops at the first match.
     let mut list: Vec<*const c_char> = vec![entry.leak().as_ptr().cast()];
     if !old.is_null() {
-        // SAFETY: a null ends the list, and safe code cannot change it.
+        // SAFETY: `old` points at a list that ends with a null, and the reading stops there. Only a write to the
+        // environment could free or change the list, and none may run now, as said above.
         list.extend((0..).map(|index| unsafe { *old.add(index) }).take_while(|entry| !entry.is_null()));
     }
     list.push(std::ptr::null());
@@ -88,7 +76,7 @@ fn with_variable<R>(value: OsString, call: impl FnOnce() -> R) -> R {
 
 #[cfg(windows)]
 fn with_variable<R>(value: OsString, call: impl FnOnce() -> R) -> R {
-    // SAFETY: on Windows any thread may set a variable.
+    // SAFETY: `set_var` documents that it is always safe on Windows, where the system locks the environment.
     unsafe { std::env::set_var(VARIABLE, value) };
     call()
 }

@@ -16,6 +16,7 @@ mod memory;
 pub mod native;
 mod program;
 mod queue;
+mod self_test;
 mod steps;
 pub mod tracing;
 mod transfer;
@@ -25,6 +26,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use falx_hal::{Backend, Device, Error, Result};
 use opencl3::device::CL_DEVICE_TYPE_ALL;
 use opencl3::error_codes::{CL_PLATFORM_NOT_FOUND_KHR, ClError};
+
+use crate::device::OpenClDevice;
 
 const NAME: &str = "opencl";
 const GET_A_LOADER: &str = "install an OpenCL loader (Debian's `ocl-icd-libopencl1`) and your device's driver";
@@ -47,7 +50,8 @@ impl Backend for OpenCl {
     }
 
     fn devices(&self) -> Result<Vec<Arc<dyn Device>>> {
-        let _alone = starting();
+        let alone = starting();
+        let others_came_first = self_test::loader_is_loaded();
         if let Err(cause) = cl3::load_library() {
             return Err(Error::Unavailable(format!("the OpenCL library did not load ({cause}); {GET_A_LOADER}")));
         }
@@ -57,12 +61,12 @@ impl Backend for OpenCl {
             Err(cause) => return Err(Error::Unavailable(format!("OpenCL did not start ({cause}); {GET_A_DRIVER}"))),
         };
 
-        let mut devices: Vec<Arc<dyn Device>> = Vec::new();
+        let mut devices: Vec<OpenClDevice> = Vec::new();
         let mut left_out = String::new();
         for platform in platforms {
             for id in platform.get_devices(CL_DEVICE_TYPE_ALL).unwrap_or_default() {
                 match info::describe(platform, id) {
-                    Ok(description) => devices.push(Arc::new(device::OpenClDevice::new(id, description))),
+                    Ok(description) => devices.push(OpenClDevice::new(id, description)),
                     Err(reason) => {
                         log::info!("an OpenCL device is left out: {reason}");
                         left_out += &format!(" ({reason})");
@@ -73,6 +77,14 @@ impl Backend for OpenCl {
         if devices.is_empty() {
             return Err(Error::Unavailable(format!("OpenCL has no usable device{left_out}; {GET_A_DRIVER}")));
         }
-        Ok(devices)
+        drop(alone);
+        // The self-test takes about 0.1 s, so it usually waits for the first build. Where it may well fail, its verdict is
+        // needed now, so that a faster device can be preferred.
+        if others_came_first {
+            for device in &mut devices {
+                device.description.info.is_unoptimised = device.optimiser_is_sound() == Ok(false);
+            }
+        }
+        Ok(devices.into_iter().map(|device| Arc::new(device) as Arc<dyn Device>).collect())
     }
 }

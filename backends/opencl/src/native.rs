@@ -12,9 +12,9 @@ use opencl3::types::{cl_command_queue, cl_context, cl_device_id, cl_mem};
 use crate::device::OpenClDevice;
 use crate::error::failed;
 use crate::exit::{self, Visit};
+use crate::info;
 use crate::memory::Buffer;
 use crate::queue::Queue;
-use crate::{info, intel_options};
 
 pub(crate) fn downcast(device: &dyn Device) -> Result<&OpenClDevice> {
     (device as &dyn Any).downcast_ref().ok_or_else(|| Error::Unsupported("this is not an OpenCL device".into()))
@@ -65,7 +65,6 @@ pub unsafe fn adopt(context: cl_context, id: cl_device_id) -> Result<Arc<dyn Dev
     let _alone = crate::starting();
     let platform = opencl3::device::Device::new(id).platform().map_err(failed("clGetDeviceInfo"))?;
     let description = info::describe(Platform::new(platform), id).map_err(Error::Unsupported)?;
-    intel_options::check_foreign_context(&description.info)?;
     // SAFETY: the caller's promise. The `Context` gives this reference back.
     unsafe { cl3::context::retain_context(context) }.map_err(failed("clRetainContext"))?;
     exit::get_ahead_of_the_driver();

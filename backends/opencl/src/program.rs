@@ -39,6 +39,7 @@ pub(crate) struct Executable {
     entry: Mutex<Entry>,
     program: NativeProgram,
     cost: Cost,
+    is_optimised: bool,
 }
 
 /// Waits while PoCL compiles for a launch, since a process that exits meanwhile crashes. The wait is bounded, as the
@@ -54,7 +55,7 @@ fn wait_for_start(queue: cl_command_queue, launch: cl_event) {
 }
 
 impl Executable {
-    pub fn build(context: &Context, request: &Build<'_>, compiler: Compiler) -> Result<Built> {
+    pub fn build(context: &Context, request: &Build<'_>, compiler: Compiler, optimises: bool) -> Result<Built> {
         let rejected = |call: &str, code: i32, log: &str| match failed("building a program")(code) {
             error @ Error::OutOfMemory(_) => error,
             _ => Error::Build(format!("`{}`: {}\n{log}", request.entry_point, describe(call, code)).trim().to_owned()),
@@ -82,7 +83,8 @@ impl Executable {
             }
             _ => return Err(Error::Unsupported("OpenCL takes SPIR-V and its own binaries".into())),
         };
-        if let Err(status) = program.build(&[device], &compiler.options(request.fast_math)) {
+        let options = compiler.options(request.fast_math) + if optimises { "" } else { " -cl-opt-disable" };
+        if let Err(status) = program.build(&[device], &options) {
             return Err(rejected("clBuildProgram", status.0, &program.get_build_log(device).unwrap_or_default()));
         }
         crate::deputy::expect_spills(cost.spill_bytes());
@@ -98,6 +100,7 @@ impl Executable {
             entry: Mutex::new(Entry { kernel, settings, shapes: compiler.is_pocl.then(HashSet::new) }),
             program,
             cost,
+            is_optimised: optimises,
         });
         Ok(Built::new(Program::from_raw(Box::into_raw(executable) as u64), max_group_size))
     }
@@ -118,7 +121,11 @@ impl Executable {
         drop(unsafe { Box::from_raw(program.raw() as *mut Self) });
     }
 
+    /// Returns `None` for a program that was not optimised, so that no cache passes it on to a process that can do better.
     pub fn binary(&self) -> Result<Option<Vec<u8>>> {
+        if !self.is_optimised {
+            return Ok(None);
+        }
         let binaries = self.program.get_binaries().map_err(failed("clGetProgramInfo"))?;
         Ok(binaries.into_iter().find(|binary| !binary.is_empty()).map(|binary| self.cost.attach(&stamp(&binary))))
     }

@@ -7,6 +7,9 @@ use crate::disk_cache::{self, Key};
 use crate::executor::Program;
 use crate::{Device, Result};
 
+/// Raising this makes every existing entry a miss. Generation 1 could hold a binary from a compiler that was not tested.
+const GENERATION: u32 = 2;
+
 /// # Safety
 ///
 /// As for [`Program::build`].
@@ -31,8 +34,15 @@ pub(super) unsafe fn build(device: &Device, words: &[u32], entry_point: &str, fa
 
 fn key(device: &Device, words: &[u32], fast_math: bool) -> Key {
     let (info, mut hash) = (device.info(), Sha256::new());
-    let source =
-        (env!("CARGO_PKG_VERSION"), &info.backend, &info.platform, &info.name, &info.driver_version, fast_math);
+    let source = (
+        env!("CARGO_PKG_VERSION"),
+        GENERATION,
+        &info.backend,
+        &info.platform,
+        &info.name,
+        &info.driver_version,
+        fast_math,
+    );
     hash.update(format!("{source:?}"));
     hash.update(words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<u8>>());
     hash.finalize().into()
