@@ -9,6 +9,7 @@ pub use crate::kernel::launch::raw::{RawArgument, RawKernel};
 pub use crate::kernel::launch::{Definition, launch, spirv, target};
 pub use crate::kernel::library::*;
 pub use crate::kernel::operators::{Operands, overloads};
+pub use crate::kernel::trace::hiding;
 pub use crate::kernel::trace::witness::*;
 pub use crate::kernel::trace::{Binary, Bound, Comparison, Describe, Id, Overload, Packed, Ty, Types, Unary};
 

@@ -116,13 +116,13 @@ fn compact_tiles<T: Element, F: Int>(
     ranks: &mut [u32],
 ) {
     let (start, end) = part(&it, span, input.len());
-    let mut to = reduce_together(&it, kept, (0, it.group_index()), Sum);
+    let mut to = reduce_together::<_, Sum>(&it, kept, (0, it.group_index()));
     for first in (start..end).step_by(ranks.len()) {
         for row in 0..DEPTH {
             let k = row * it.group().size() + it.local_index();
             ranks[k] = (first + k < end && flags[first + k] != F::ZERO) as u32;
         }
-        let total = scan_tile(&it, ranks, 0, Sum);
+        let total = scan_tile::<_, Sum>(&it, ranks);
         for row in 0..DEPTH {
             let k = row * it.group().size() + it.local_index();
             let before = if k == 0 { 0 } else { ranks[k - 1] };

@@ -172,7 +172,7 @@ fn order_tile(it: &NdItem, digits: &[u16], counters: &mut [u32], order: &mut [u1
     for k in 0..DEPTH {
         counters[digits[me * DEPTH + k] as usize * width + me] += 1;
     }
-    scan_tile(it, counters, 0, Sum);
+    scan_tile::<_, Sum>(it, counters);
     // The scan's last step reads a counter.
     it.barrier();
     for k in (0..DEPTH).rev() {

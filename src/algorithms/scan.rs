@@ -1,8 +1,6 @@
 //! Running totals.
 
-use std::marker::PhantomData;
-
-use falx::{Buffer, Combine, Element, Event, Local, NdItem, Queue, Result, View, device, kernel};
+use falx::{Buffer, Combine, Element, Event, Local, NdItem, Queue, Reducer, Result, View, kernel};
 
 use super::lengths;
 use super::partition::{Partition, Walk, part};
@@ -64,7 +62,7 @@ fn scan<T: Element, Op: Combine<T>, const INCLUSIVE: bool>(
     let name = if INCLUSIVE { "inclusive_scan" } else { "exclusive_scan" };
     lengths::same(name, ("input", input.len()), ("output", output.len()))?;
     let partition = Partition::new(queue.device(), input.len(), (DEPTH + EXCHANGED) * size_of::<T>());
-    let (Partition { walk, parts, span }, operation) = (partition, Copyable::<Op>(PhantomData));
+    let Partition { walk, parts, span } = partition;
 
     // Nothing needs the total of the last part.
     let totals = Buffer::<T>::new(parts - 1);
@@ -72,7 +70,7 @@ fn scan<T: Element, Op: Combine<T>, const INCLUSIVE: bool>(
         let totals = totals.write_only().no_init();
         let launch = match walk {
             Walk::Run => total_run::<T, Op>(span, input, totals),
-            Walk::Tiles { .. } => total_tiles::<T, Copyable<Op>>(span, operation, input, totals),
+            Walk::Tiles { .. } => total_tiles::<T, Op>(span, input, totals),
         };
         queue.parallel_for(partition.range(parts - 1), launch)?;
     }
@@ -80,41 +78,20 @@ fn scan<T: Element, Op: Combine<T>, const INCLUSIVE: bool>(
     let launch = match walk {
         Walk::Run => scan_run::<T, Op, INCLUSIVE>(span, &totals, input, output),
         Walk::Tiles { width } => {
-            scan_tiles::<T, Copyable<Op>, INCLUSIVE>(span, operation, &totals, input, output, Local::new(width * DEPTH))
+            scan_tiles::<T, Op, INCLUSIVE>(span, &totals, input, output, Local::new(width * DEPTH))
         }
     };
     queue.parallel_for(partition.range(parts), launch)
 }
 
-/// `Op` as a value that each group operation can take, even if `Op` is not `Copy`.
-#[device]
-struct Copyable<Op>(PhantomData<Op>);
-
-impl<Op> Clone for Copyable<Op> {
-    fn clone(&self) -> Self {
-        *self
-    }
-}
-
-impl<Op> Copy for Copyable<Op> {}
-
-#[device]
-impl<T, Op: Combine<T>> Combine<T> for Copyable<Op> {
-    const IDENTITY: T = Op::IDENTITY;
-
-    fn combine(a: T, b: T) -> T {
-        Op::combine(a, b)
-    }
-}
-
 #[kernel]
 fn total_run<T: Element, Op: Combine<T>>(it: NdItem, span: usize, input: &[T], totals: &mut [T]) {
     let (start, end) = part(&it, span, input.len());
-    let mut total = Op::IDENTITY;
+    let mut total = Reducer::<T, Op>::new(Op::IDENTITY);
     for i in start..end {
-        total = Op::combine(total, input[i]);
+        total.combine(input[i]);
     }
-    totals[it.group_index()] = total;
+    totals[it.group_index()] = total.total();
 }
 
 #[kernel]
@@ -126,51 +103,54 @@ fn scan_run<T: Element, Op: Combine<T>, const INCLUSIVE: bool>(
     output: &mut [T],
 ) {
     let (start, end) = part(&it, span, input.len());
-    let mut running = Op::IDENTITY;
+    let mut running = Reducer::<T, Op>::new(Op::IDENTITY);
     for earlier in 0..it.group_index() {
-        running = Op::combine(running, totals[earlier]);
+        running.combine(totals[earlier]);
     }
     for i in start..end {
-        let next = Op::combine(running, input[i]);
-        output[i] = if INCLUSIVE { next } else { running };
-        running = next;
+        if !INCLUSIVE {
+            output[i] = running.total();
+        }
+        running.combine(input[i]);
+        if INCLUSIVE {
+            output[i] = running.total();
+        }
     }
 }
 
 #[kernel]
-fn total_tiles<T: Element, Op: Combine<T>>(it: NdItem, span: usize, operation: Op, input: &[T], totals: &mut [T]) {
-    let total = reduce_together(&it, input, part(&it, span, input.len()), operation);
+fn total_tiles<T: Element, Op: Combine<T>>(it: NdItem, span: usize, input: &[T], totals: &mut [T]) {
+    let total = reduce_together::<T, Op>(&it, input, part(&it, span, input.len()));
     if it.local_index() == 0 {
         totals[it.group_index()] = total;
     }
 }
 
 #[kernel]
-fn scan_tiles<T: Element, Op: Combine<T> + Copy, const INCLUSIVE: bool>(
+fn scan_tiles<T: Element, Op: Combine<T>, const INCLUSIVE: bool>(
     it: NdItem,
     span: usize,
-    operation: Op,
     totals: &[T],
     input: &[T],
     output: &mut [T],
     tile: &mut [T],
 ) {
     let (start, end) = part(&it, span, input.len());
-    let mut carry = reduce_together(&it, totals, (0, it.group_index()), operation);
+    let mut carry = Reducer::<T, Op>::new(reduce_together::<T, Op>(&it, totals, (0, it.group_index())));
     for first in (start..end).step_by(tile.len()) {
         for row in 0..DEPTH {
             let k = row * it.group().size() + it.local_index();
             tile[k] = if first + k < end { input[first + k] } else { Op::IDENTITY };
         }
-        let before = carry;
-        carry = scan_tile(&it, tile, before, operation);
+        let before = carry.total();
+        carry.combine(scan_tile::<T, Op>(&it, tile));
         for row in 0..DEPTH {
             let k = row * it.group().size() + it.local_index();
             if first + k < end {
                 output[first + k] = match k {
-                    _ if INCLUSIVE => tile[k],
+                    _ if INCLUSIVE => Op::combine(before, tile[k]),
                     0 => before,
-                    _ => tile[k - 1],
+                    _ => Op::combine(before, tile[k - 1]),
                 };
             }
         }

@@ -1,6 +1,8 @@
 //! What a work-group does together with a tile in local memory.
 
-use falx::{Combine, Element, NdItem, device};
+use std::marker::PhantomData;
+
+use falx::{Combine, Element, NdItem, Reducer, device};
 
 /// A tile's elements for each work-item. It is odd, so that work-items which each walk that many use different banks.
 pub(super) const DEPTH: usize = 7;
@@ -8,9 +10,22 @@ pub(super) const DEPTH: usize = 7;
 /// Room for this many values for each work-item is left to the group operations of a kernel.
 pub(super) const EXCHANGED: usize = 5;
 
-/// Replaces the tile by its inclusive scan from `carry`, and gives the last value. It begins and ends with a barrier.
+/// `Op` as a value, which a group operation needs and which generic code cannot otherwise make.
 #[device]
-pub(super) fn scan_tile<T: Element, Op: Combine<T>>(it: &NdItem, tile: &mut [T], carry: T, operation: Op) -> T {
+struct Operation<Op>(PhantomData<Op>);
+
+#[device]
+impl<T, Op: Combine<T>> Combine<T> for Operation<Op> {
+    const IDENTITY: T = Op::IDENTITY;
+
+    fn combine(a: T, b: T) -> T {
+        Op::combine(a, b)
+    }
+}
+
+/// Replaces the tile by its inclusive scan, and gives the last value. It begins and ends with a barrier.
+#[device]
+pub(super) fn scan_tile<T: Element, Op: Combine<T>>(it: &NdItem, tile: &mut [T]) -> T {
     let depth = tile.len() / it.group().size();
     let first = it.local_index() * depth;
     it.barrier();
@@ -18,7 +33,7 @@ pub(super) fn scan_tile<T: Element, Op: Combine<T>>(it: &NdItem, tile: &mut [T],
     for k in 0..depth {
         total = Op::combine(total, tile[first + k]);
     }
-    let mut running = Op::combine(carry, it.group().exclusive_scan(total, operation));
+    let mut running = it.group().exclusive_scan(total, Operation::<Op>(PhantomData));
     for k in 0..depth {
         running = Op::combine(running, tile[first + k]);
         tile[first + k] = running;
@@ -33,11 +48,10 @@ pub(super) fn reduce_together<T: Element, Op: Combine<T>>(
     it: &NdItem,
     values: &[T],
     (start, end): (usize, usize),
-    operation: Op,
 ) -> T {
-    let mut total = Op::IDENTITY;
+    let mut total = Reducer::<T, Op>::new(Op::IDENTITY);
     for i in (start + it.local_index()..end).step_by(it.group().size()) {
-        total = Op::combine(total, values[i]);
+        total.combine(values[i]);
     }
-    it.group().reduce(total, operation)
+    it.group().reduce(total.total(), Operation::<Op>(PhantomData))
 }

@@ -183,10 +183,10 @@ impl<T: AtomicValue, O: Order> DeviceType for Atomic<T, O> {
 }
 
 macro_rules! twins {
-    ($($name:ident: $signed:ident $unsigned:ident,)*) => {
+    ($($(#[$on_host:meta])? $name:ident: $signed:ident $unsigned:ident,)*) => {
         #[falx_macros::library]
         impl<T: AtomicValue, O: Order> AtomicMethods<T, O> for Atomic<T, O> {
-            $(fn $name(&self, value: T) -> T {
+            $($(#[$on_host])? fn $name(&self, value: T) -> T {
                 native!(|t, args, ty| t.atomic([AtomicOp::$signed, AtomicOp::$unsigned], O::ORDER, args, ty), self, value)
             })*
 
@@ -222,11 +222,13 @@ macro_rules! twins {
                 if T::IS_FLOAT { self.retry(|old| if value > old || old != old { value } else { old }) } else { self.raise_int(value) }
             }
 
+            #[on_host(Internal<T>)]
             fn add_float(&self, value: T) -> T {
                 let is_native: bool = native!(|t, args, _| t.adds_atomically(&args[0]), value);
                 if is_native { self.add_float_natively(value) } else { self.retry(|old| old + value) }
             }
 
+            #[on_host(Internal<T>)]
             fn retry(&self, change: impl Fn(T) -> T) -> T {
                 let mut old = self.ordered::<Relaxed>().load();
                 loop {
@@ -243,12 +245,12 @@ macro_rules! twins {
 }
 twins! {
     swap: Swap Swap,
-    fetch_and: And And,
-    fetch_or: Or Or,
-    fetch_xor: Xor Xor,
-    add_int: Add Add,
-    subtract_int: Sub Sub,
-    lower_int: SMin UMin,
-    raise_int: SMax UMax,
-    add_float_natively: FAdd FAdd,
+    #[on_host(IfInt<T>)] fetch_and: And And,
+    #[on_host(IfInt<T>)] fetch_or: Or Or,
+    #[on_host(IfInt<T>)] fetch_xor: Xor Xor,
+    #[on_host(Internal<T>)] add_int: Add Add,
+    #[on_host(Internal<T>)] subtract_int: Sub Sub,
+    #[on_host(Internal<T>)] lower_int: SMin UMin,
+    #[on_host(Internal<T>)] raise_int: SMax UMax,
+    #[on_host(Internal<T>)] add_float_natively: FAdd FAdd,
 }

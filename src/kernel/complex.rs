@@ -44,42 +44,52 @@ impl<T: Float> ComplexMethods<T> for Complex<T> {
         Complex { re, im }
     }
 
+    #[on_host(IfArithmetic<Self>)]
     fn i() -> Complex<T> {
         Complex { re: T::ZERO, im: T::ONE }
     }
 
+    #[on_host(IfArithmetic<Self>)]
     fn from_polar(r: T, theta: T) -> Complex<T> {
         Complex { re: r * theta.cos(), im: r * theta.sin() }
     }
 
+    #[on_host(IfArithmetic<Self>)]
     fn cis(phase: T) -> Complex<T> {
         Complex { re: phase.cos(), im: phase.sin() }
     }
 
+    #[on_host(IfArithmetic<Self>)]
     fn conj(&self) -> Complex<T> {
         Complex { re: self.re, im: -self.im }
     }
 
+    #[on_host(IfArithmetic<Self>)]
     fn norm_sqr(&self) -> T {
         self.re * self.re + self.im * self.im
     }
 
+    #[on_host(IfArithmetic<Self>)]
     fn norm(self) -> T {
         self.re.hypot(self.im)
     }
 
+    #[on_host(IfArithmetic<Self>)]
     fn arg(self) -> T {
         self.im.atan2(self.re)
     }
 
+    #[on_host(IfArithmetic<Self>)]
     fn scale(&self, factor: T) -> Complex<T> {
         Complex { re: self.re * factor, im: self.im * factor }
     }
 
+    #[on_host(IfArithmetic<Self>)]
     fn unscale(&self, divisor: T) -> Complex<T> {
         Complex { re: self.re / divisor, im: self.im / divisor }
     }
 
+    #[on_host(IfArithmetic<Self>)]
     fn inv(&self) -> Complex<T> {
         self.conj().unscale(self.norm_sqr())
     }

@@ -163,31 +163,38 @@ impl<G: Members> GroupMethods<G> for G {
         self.reduce(vote as u32, And) != 0
     }
 
+    #[on_host(IfSubGroup<G>)]
     fn group_index(self) -> usize {
         native!(|t, _, _| Ok(t.builtin(Builtin::SubGroupId)).map(|index| t.usize(index)))
     }
 
+    #[on_host(IfSubGroup<G>)]
     fn group_count(self) -> usize {
         native!(|t, _, _| Ok(t.builtin(Builtin::SubGroupCount)).map(|count| t.usize(count)))
     }
 
+    #[on_host(IfSubGroup<G>)]
     fn shuffle<T>(self, value: T, from: usize) -> T {
         self.broadcast(value, from)
     }
 
+    #[on_host(IfSubGroup<G>)]
     fn shuffle_xor<T>(self, value: T, mask: usize) -> T {
         self.value_at(value, self.index() ^ mask)
     }
 
+    #[on_host(IfSubGroup<G>)]
     fn shuffle_up<T>(self, value: T, distance: usize) -> T {
         self.value_at(value, self.index().checked_sub(distance).unwrap_or(usize::MAX))
     }
 
+    #[on_host(IfSubGroup<G>)]
     fn shuffle_down<T>(self, value: T, distance: usize) -> T {
         self.value_at(value, self.index().saturating_add(distance))
     }
 
     /// The value of the member at `from`, or this one's own if there is none.
+    #[on_host(Internal<G>)]
     fn value_at<T>(self, value: T, from: usize) -> T {
         let from = if from < self.size() { from } else { self.index() };
         native!(

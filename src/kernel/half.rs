@@ -6,7 +6,9 @@ use std::ops::{Add, AddAssign, Div, DivAssign, Mul, MulAssign, Neg, Rem, RemAssi
 use falx_macros::library;
 use half::f16;
 
-use super::trace::{Packed, Ty, Types};
+use super::combine::Rounding;
+use super::trace::witness::{Val, like, never};
+use super::trace::{Function, Packed, Ty, Types};
 use super::{Combine, DeviceType, Max, Min, Sum, device};
 use crate::Element;
 
@@ -139,11 +141,20 @@ impl PartialOrd for f16 {
     }
 }
 
+/// The twins of `to_f32` and `from_f32`.
+#[expect(unreachable_code, reason = "the calls are there for their types alone")]
+fn conversions() -> [&'static Function; 2] {
+    let widen = if false { like(&f16::device_version_of_to_f32(never())) } else { Val::NONE };
+    let narrow = if false { like(&f16::device_version_of_from_f32(never())) } else { Val::NONE };
+    [widen.function(), narrow.function()]
+}
+
 macro_rules! reductions {
-    ($($name:ident: $identity:ident, $method:expr;)*) => {$(
+    ($($name:ident: $identity:ident, $rounding:expr, $method:expr;)*) => {$(
         #[device(library)]
         impl Combine<f16> for $name {
             const IDENTITY: f16 = f16::$identity;
+            const __ROUNDING: Rounding<f16> = $rounding;
 
             #[allow(clippy::redundant_closure_call, reason = "the macro takes the operation as a closure")]
             fn combine(a: f16, b: f16) -> f16 {
@@ -153,7 +164,7 @@ macro_rules! reductions {
     )*};
 }
 reductions! {
-    Sum: ZERO, |a: f16, b: f16| a + b;
-    Min: INFINITY, |a: f16, b: f16| a.min(b);
-    Max: NEG_INFINITY, |a: f16, b: f16| a.max(b);
+    Sum: ZERO, Rounding::SumInF32 { widen: f16::to_f32, narrow: f16::from_f32, twins: conversions }, |a: f16, b: f16| a + b;
+    Min: INFINITY, Rounding::Exact, |a: f16, b: f16| a.min(b);
+    Max: NEG_INFINITY, Rounding::Exact, |a: f16, b: f16| a.max(b);
 }

@@ -1,6 +1,7 @@
 //! Kernels: the types that they are written with, the tracer that makes IR of them, and their launches.
 
 mod atomic;
+mod combine;
 #[cfg(feature = "num-complex")]
 mod complex;
 mod device_type;
@@ -19,12 +20,13 @@ mod scalar;
 pub(crate) mod trace;
 
 pub use atomic::{Atomic, AtomicValue};
+pub use combine::{And, Combine, Max, Min, Or, Product, Sum, Xor};
 pub use device_type::DeviceType;
 pub use group::{Group, SubGroup};
 pub use item::{Item, LocalElement, NdItem};
 pub use launch::{AtomicAccessor, Launch, LaunchRange, Local, NdRange, ReducerAccessor, Specialized, specialize};
 pub use macros::{Element, device, kernel, lambda};
-pub use reducer::{And, Combine, Max, Min, Or, Product, Reducer, Sum, Xor};
+pub use reducer::Reducer;
 pub use scalar::{Float, Int, Scalar};
 
 #[cfg(not(all(target_pointer_width = "64", target_endian = "little")))]

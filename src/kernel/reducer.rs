@@ -1,87 +1,21 @@
-//! Reductions: one value from all the work-items.
+//! One value from many: from all the work-items of a launch, or within one.
 
 use std::marker::PhantomData;
 
-use super::{Int, Scalar, device};
+use super::combine::Rounding;
+use super::trace::{Accumulator, Packed, Ty, Types};
+use super::{Combine, DeviceType, Sum};
 
-/// A way to combine values that is associative and commutative, for a [`Reducer`] or a group operation.
-///
-/// ```
-/// use falx::prelude::*;
-///
-/// #[device]
-/// struct Gcd;
-///
-/// #[device]
-/// impl Combine<u32> for Gcd {
-///     const IDENTITY: u32 = 0;
-///
-///     fn combine(mut a: u32, mut b: u32) -> u32 {
-///         while b != 0 {
-///             (a, b) = (b, a % b);
-///         }
-///         a
-///     }
-/// }
-///
-/// #[kernel]
-/// fn gcd(it: Item, values: &[u32], result: &mut Reducer<u32, Gcd>) {
-///     result.combine(values[it.index()]);
-/// }
-///
-/// let result = Buffer::new(1);
-/// Queue::new()?.parallel_for(3, gcd(&Buffer::from(vec![12, 30, 42]), &result))?;
-/// assert_eq!(result.into_vec()?, [6]);
-/// # Ok::<(), falx::Error>(())
-/// ```
-#[device(library)]
-pub trait Combine<T> {
-    /// The value that changes nothing.
-    const IDENTITY: T;
-
-    /// Combines two values.
-    fn combine(a: T, b: T) -> T;
-}
-
-macro_rules! operations {
-    ($($(#[$doc:meta])* $name:ident for $bound:ident: $identity:expr, |$a:ident, $b:ident| $body:expr;)*) => {$(
-        $(#[$doc])*
-        #[device]
-        #[derive(Clone, Copy, Debug, Default)]
-        pub struct $name;
-
-        #[device(library)]
-        impl<T: $bound> Combine<T> for $name {
-            const IDENTITY: T = $identity;
-
-            #[allow(clippy::eq_op, reason = "only NaN differs from itself")]
-            fn combine($a: T, $b: T) -> T {
-                $body
-            }
-        }
-    )*};
-}
-operations! {
-    /// Addition.
-    Sum for Scalar: T::ZERO, |a, b| a + b;
-    /// Multiplication.
-    Product for Scalar: T::ONE, |a, b| a * b;
-    /// The least value, passing over NaN.
-    Min for Scalar: T::BOTTOM_AND_TOP[1], |a, b| if b < a || a != a { b } else { a };
-    /// The greatest value, passing over NaN.
-    Max for Scalar: T::BOTTOM_AND_TOP[0], |a, b| if b > a || a != a { b } else { a };
-    /// Bitwise and.
-    And for Int: T::ALL_BITS, |a, b| a & b;
-    /// Bitwise or.
-    Or for Int: T::ZERO, |a, b| a | b;
-    /// Bitwise exclusive or.
-    Xor for Int: T::ZERO, |a, b| a ^ b;
-}
+/// How many values or blocks are combined in a row, before they count as one block of the level above.
+pub(crate) const BLOCK: u64 = 32;
+/// With this many levels, the top one is full only after 2^35 values.
+pub(super) const LEVELS: usize = 7;
 
 /// A kernel's parameter that gathers one value from all its work-items. Its argument is one element.
 ///
 /// The result includes that element's old value, unless the accessor is `no_init`. It depends on the device, the
-/// range and the data alone, so every run gives the same bits.
+/// range and the data alone, so every run gives the same bits. Floats are combined in blocks, so the error of a sum
+/// grows only with the logarithm of its length.
 ///
 /// ```
 /// # use falx::prelude::*;
@@ -95,29 +29,100 @@ operations! {
 /// assert_eq!(result.into_vec()?, [3]);
 /// # Ok::<(), falx::Error>(())
 /// ```
-#[device]
 #[derive(Debug)]
 pub struct Reducer<T, Op> {
-    value: T,
+    start: T,
+    blocks: Blocks<T>,
+    /// Takes the values in place of `blocks` if they are summed in `f32`.
+    wide: Blocks<f32>,
     operation: PhantomData<Op>,
 }
 
-#[device(library)]
 impl<T: Copy, Op: Combine<T>> Reducer<T, Op> {
+    /// A reducer of one work-item's own, or one for running a kernel's `host` function.
+    pub fn new(start: T) -> Self {
+        Self { start, blocks: Blocks::after(start), wide: Blocks::after(0.0), operation: PhantomData }
+    }
+
     /// Adds a value to the result. A work-item may do so any number of times.
     pub fn combine(&mut self, value: T) {
-        self.value = Op::combine(self.value, value);
+        match Op::__ROUNDING {
+            Rounding::SumInF32 { widen, .. } => self.wide.add::<Sum>(widen(value)),
+            _ => self.blocks.add::<Op>(value),
+        }
+    }
+
+    /// What a reducer from [`new`](Self::new) has gathered so far. A kernel's parameter has only some of the values.
+    pub fn total(&self) -> T {
+        match Op::__ROUNDING {
+            Rounding::SumInF32 { widen, narrow, .. } => narrow(widen(self.start) + self.wide.total::<Sum>()),
+            _ => self.blocks.total::<Op>(),
+        }
+    }
+
+    /// The same as [`total`](Self::total).
+    pub fn into_inner(self) -> T {
+        self.total()
     }
 }
 
-impl<T, Op> Reducer<T, Op> {
-    /// A reducer on the host, for running a kernel's `host` function.
-    pub fn new(start: T) -> Self {
-        Self { value: start, operation: PhantomData }
+impl<T: DeviceType, Op: Combine<T>> DeviceType for Reducer<T, Op> {
+    const __PACKED: usize = 0;
+
+    fn __describe(types: &mut Types) -> Ty {
+        Accumulator::of::<T, Op>().ty(types)
     }
 
-    /// What it has gathered on the host.
-    pub fn into_inner(self) -> T {
-        self.value
+    fn __pack(&self, _: &mut Packed) {}
+}
+
+#[falx_macros::library]
+impl<T: Copy, Op: Combine<T>> ReducerMethods<T, Op> for Reducer<T, Op> {
+    fn new(start: T) -> Reducer<T, Op> {
+        native!(|t, args, _| Accumulator::of::<T, Op>().start_with(t, args[0].clone()), start)
+    }
+
+    fn combine(&mut self, value: T) {
+        native!(
+            |t, args, _| Accumulator::of::<T, Op>().add_value(t, &args[0], args[1].clone()).and_then(|()| t.nothing()),
+            self,
+            value
+        )
+    }
+
+    fn total(&self) -> T {
+        native!(|t, args, _| Accumulator::of::<T, Op>().value(t, &args[0]), self)
+    }
+
+    fn into_inner(self) -> T {
+        self.total()
+    }
+}
+
+/// The host's form of an [`Accumulator`], which groups values in the same way.
+#[derive(Debug)]
+struct Blocks<T> {
+    levels: [Option<T>; LEVELS],
+    count: u64,
+}
+
+impl<T: Copy> Blocks<T> {
+    fn after(start: T) -> Self {
+        Self { levels: std::array::from_fn(|level| (level == 0).then_some(start)), count: 0 }
+    }
+
+    fn add<Op: Combine<T>>(&mut self, mut value: T) {
+        self.count += 1;
+        for (level, held) in (1..).zip(&mut self.levels) {
+            value = held.take().map_or(value, |earlier| Op::combine(earlier, value));
+            if level == LEVELS as u32 || !self.count.is_multiple_of(BLOCK.pow(level)) {
+                *held = Some(value);
+                return;
+            }
+        }
+    }
+
+    fn total<Op: Combine<T>>(&self) -> T {
+        self.levels.into_iter().rev().flatten().reduce(Op::combine).unwrap_or(Op::IDENTITY)
     }
 }

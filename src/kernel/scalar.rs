@@ -19,6 +19,10 @@ pub(crate) mod sealed {
         const BOTTOM_AND_TOP: [Self; 2];
         fn widened(self) -> Wide;
         fn narrowed(wide: Wide) -> Self;
+        /// `self + other` as on a device, where integers wrap even in a debug build.
+        fn __sum(self, other: Self) -> Self;
+        /// The same for `self * other`.
+        fn __product(self, other: Self) -> Self;
     }
 
     pub trait Int {
@@ -171,7 +175,7 @@ pub trait Float: Scalar + sealed::Float + Neg<Output = Self> {
 }
 
 macro_rules! scalar {
-    ($ty:ident, $wide:ident, $bottom:ident, $top:ident) => {
+    ($ty:ident, $wide:ident, $bottom:ident, $top:ident, $add:ident, $mul:ident) => {
         impl sealed::Scalar for $ty {
             const BOTTOM_AND_TOP: [Self; 2] = [$ty::$bottom, $ty::$top];
 
@@ -184,6 +188,14 @@ macro_rules! scalar {
                     sealed::Wide::Int(value) => value as _,
                     sealed::Wide::Float(value) => value as _,
                 }
+            }
+
+            fn __sum(self, other: Self) -> Self {
+                self.$add(other)
+            }
+
+            fn __product(self, other: Self) -> Self {
+                self.$mul(other)
             }
         }
 
@@ -202,7 +214,7 @@ macro_rules! ints {
         ints!($unsigned: $signed $unsigned);
     )*};
     ($ty:ident: $signed:ident $unsigned:ident) => {
-        scalar!($ty, Int, MIN, MAX);
+        scalar!($ty, Int, MIN, MAX, wrapping_add, wrapping_mul);
 
         impl sealed::Int for $ty {
             const IS_SIGNED: bool = $ty::MIN != 0;
@@ -222,7 +234,7 @@ ints!(i8 u8, i16 u16, i32 u32, i64 u64, isize usize);
 
 macro_rules! floats {
     ($($ty:ident $bits:ident),*) => {$(
-        scalar!($ty, Float, NEG_INFINITY, INFINITY);
+        scalar!($ty, Float, NEG_INFINITY, INFINITY, add, mul);
 
         impl sealed::Float for $ty {
             const ANGLE_UNITS: [Self; 2] = [$ty::to_degrees(1.0), $ty::to_radians(1.0)];

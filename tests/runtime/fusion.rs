@@ -290,3 +290,28 @@ fn a_chain_of_temporaries_needs_memory_only_between_its_launches() {
         Ok(())
     });
 }
+
+#[kernel]
+fn float_total(it: Item, values: &[f32], sum: &mut Reducer<f32, Sum>) {
+    sum.combine(values[it.index()]);
+}
+
+#[test]
+fn fused_float_reductions_give_the_bits_that_they_give_one_by_one() {
+    on_every_device(|queue| {
+        for length in [7, 1500] {
+            let values = Buffer::from_iter([1e8, -1e8, 1.0, 1.0, 0.3, 0.0, 0.0].into_iter().cycle().take(length));
+            let sums = [(); 3].map(|()| Buffer::<f32>::new(1));
+            let total =
+                |q: &Queue, sum: &Buffer<f32>| q.parallel_for(length, float_total(&values, sum.write_only().no_init()));
+            let submit = |q: &Queue| sums.iter().try_for_each(|sum| total(q, sum).map(drop));
+            let read = || sums.iter().map(Buffer::to_vec).collect::<falx::Result<Vec<_>>>();
+            submit(queue)?;
+            let (one_by_one, graph) = (read()?, queue.record(submit)?);
+            assert!(graph.explain().contains("fused"), "{}", graph.explain());
+            queue.replay(&graph)?;
+            assert_eq!(read()?, one_by_one);
+        }
+        Ok(())
+    });
+}

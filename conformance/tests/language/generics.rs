@@ -173,3 +173,42 @@ fn a_plain_function_that_hides_a_device_function_is_refused() {
         Ok(())
     });
 }
+
+mod beside_plain_traits {
+    use falx::prelude::*;
+
+    #[device]
+    #[derive(Clone, Copy)]
+    struct Meters(i32);
+
+    #[device]
+    impl Meters {
+        fn twice(self) -> i32 {
+            2 * self.0
+        }
+
+        fn raw(&self) -> i32 {
+            self.0
+        }
+    }
+
+    /// rustc finds the device methods first, so these hide nothing.
+    #[allow(dead_code)]
+    trait Later {
+        fn twice(&self) -> i32 {
+            0
+        }
+
+        fn raw(&mut self) -> i32 {
+            0
+        }
+    }
+
+    impl<T> Later for T {}
+
+    cases! { a_plain_method_that_hides_nothing_is_no_error: i32, crate::oracle::small(), |a, b| {
+        Meters(a).twice() + Meters(b).raw();
+        { let (x, y) = (&&a, &&b); x.cmp(y) };
+        { let pair = &&[a, b]; pair.len() };
+    }}
+}

@@ -31,3 +31,4 @@ mod proofs;
 mod reductions;
 mod references;
 mod shipped_faults;
+mod sums;

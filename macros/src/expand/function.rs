@@ -33,6 +33,10 @@ pub(super) struct Twin {
     parameters: Vec<Parameter>,
     output: Type,
     pub generics: Generics,
+    /// How it takes `self`, as a type of `falx`'s `hiding` module, or `()`.
+    receiver: TokenStream,
+    /// When the host has the method, as another such type. `()` means always.
+    pub condition: TokenStream,
     origin: Origin,
 }
 
@@ -103,14 +107,21 @@ impl Twin {
             ReturnType::Default => parse_quote!(()),
             ReturnType::Type(_, ty) => (**ty).clone(),
         };
-        Ok(Self { inputs, parameters, output, generics, origin })
+        let p = private();
+        let receiver = match signature.receiver().map(|_| bare_type(&parameters[0].ty)) {
+            None => quote!(()),
+            Some(Type::Reference(to)) if to.mutability.is_some() => quote!(#p::hiding::ByMutableReference<Self>),
+            Some(Type::Reference(_)) => quote!(#p::hiding::ByReference<Self>),
+            Some(_) => quote!(#p::hiding::ByValue<Self>),
+        };
+        Ok(Self { inputs, parameters, output, generics, receiver, condition: quote!(()), origin })
     }
 
     /// `fn name(..) -> Twin<..>`, with the original's parameters.
     pub fn signature(&self, name: &Ident) -> TokenStream {
-        let (Self { inputs, output, generics, .. }, p) = (self, private());
+        let (Self { inputs, output, generics, receiver, condition, .. }, p) = (self, private());
         let clause = &generics.where_clause;
-        quote!(fn #name #generics(#(#inputs),*) -> #p::Twin<#output, impl #p::Body> #clause)
+        quote!(fn #name #generics(#(#inputs),*) -> #p::Twin<#output, impl #p::Body, #receiver, #condition> #clause)
     }
 
     /// Code in the twin that infers what is left open of the function item `host`.
@@ -121,10 +132,14 @@ impl Twin {
 
     /// The body for [`signature`](Self::signature). `host` is the type of the original function item.
     pub fn body(&self, block: &Block, host: &TokenStream) -> Result<TokenStream> {
-        self.value(block, host, |parameter, p| {
-            let name = &parameter.name;
-            quote_spanned!(p.0=> #p::like(&#name))
-        })
+        let (p, twin) = (
+            private(),
+            self.value(block, host, |parameter, p| {
+                let name = &parameter.name;
+                quote_spanned!(p.0=> #p::like(&#name))
+            })?,
+        );
+        Ok(quote!({ #p::Twin::declared(#twin) }))
     }
 
     /// The twin as an expression, where the parameters are not in scope.

@@ -210,7 +210,8 @@ pub(super) fn definition(mut item: ItemTrait, origin: Origin) -> Result<TokenStr
     })
 }
 
-/// `#[library] impl Name<..> for Type`.
+/// `#[library] impl Name<..> for Type`. A method that the host has only for some of those types, or for none, names
+/// the condition in `#[on_host(..)]`.
 pub(super) fn library(item: &ItemImpl) -> Result<TokenStream> {
     let Some((path, _)) = &item.trait_ else { return refuse(&item.self_ty, "name the trait that will hold the twins") };
     if let Some(mirror) = bounds::mirror(path) {
@@ -218,7 +219,11 @@ pub(super) fn library(item: &ItemImpl) -> Result<TokenStream> {
     }
     let (mut declarations, mut definitions) = (Vec::new(), Vec::new());
     for method in methods(item)? {
-        let twin = Twin::new(&method.sig, &[], Origin::Library)?;
+        let mut twin = Twin::new(&method.sig, &[], Origin::Library)?;
+        if let Some(attribute) = method.attrs.iter().find(|attribute| attribute.path().is_ident("on_host")) {
+            let (p, condition) = (private(), attribute.parse_args::<Path>()?);
+            twin.condition = quote!(#p::hiding::#condition);
+        }
         let (signature, body) = (twin.signature(&twin_of(&method.sig.ident)), twin.body(&method.block, &no_host())?);
         definitions.push(quote!(#signature { #body }));
         declarations.push(signature);

@@ -6,7 +6,7 @@ use std::ops::Deref;
 use smallvec::SmallVec;
 
 use crate::kernel::trace::witness::Val;
-use crate::kernel::trace::{Combiner, Packed};
+use crate::kernel::trace::{Accumulator, Packed};
 use crate::kernel::{Atomic, AtomicValue, Combine, DeviceType, LocalElement, Reducer};
 use crate::requirement::Requirement;
 use crate::{Accessor, Element, Grid, Operand, ReadOnly, ReadWrite, Shape, View, Writable, WriteOnly};
@@ -24,7 +24,7 @@ pub(super) enum Kind<'a> {
     View(Requirement<'a>),
     /// The extents, the slowest first, and the size of an element.
     Local(SmallVec<[usize; 3]>, usize),
-    Reducer(Requirement<'a>, Combiner),
+    Reducer(Requirement<'a>, Accumulator),
 }
 
 /// The arguments of a launch. A `SmallVec` of them would make `Launch` invariant in its lifetime.
@@ -57,7 +57,7 @@ fn value<'a>(value: &impl DeviceType, specialized: bool) -> Argument<'a> {
 }
 
 fn reducer<T: Element, Op: Combine<T>>(requirement: Requirement<'_>) -> Argument<'_> {
-    Argument(Kind::Reducer(requirement, Combiner::of::<T, Op>()))
+    Argument(Kind::Reducer(requirement, Accumulator::of::<T, Op>()))
 }
 
 /// A value that [`specialize`] has marked.

@@ -9,7 +9,7 @@ use super::geometry::{self, Layout};
 use super::mapping::{self, Place};
 use super::parameters::{self, Parameters};
 use super::range::Space;
-use super::reduction::{self, Partials};
+use super::reduction::{self, Gathered, Partials};
 use super::{Call, Input};
 use crate::executor::Slot;
 use crate::kernel::trace::{Operand, Traced, Tracer, Ty};
@@ -33,8 +33,8 @@ impl Entry<'_, '_> {
         let parts = call.callee.parts(call.arguments.len());
         let (parts, mut reducers) = (self.bind(t, &parts)?, Vec::new());
         for (&position, argument) in parts.iter().flat_map(|it| it.part.arguments.iter().zip(&it.arguments)) {
-            if let Kind::Reducer(_, combiner) = call.arguments[position].0 {
-                reducers.push((t.field_named(argument.clone(), "value")?, combiner));
+            if let Kind::Reducer(_, accumulator) = call.arguments[position].0 {
+                reducers.push(Gathered { state: t.follow(argument)?, accumulator });
             }
         }
 
@@ -44,7 +44,9 @@ impl Entry<'_, '_> {
         let locate = if layout.is_some() { Place::new } else { Place::spelled_out };
         let place = space.local.is_some().then(|| locate(t, dimensions));
         let (before, outside) = ((t.sites.len(), t.messages.len()), t.item.clone());
+        let mut sites = before.0;
         let body = &mut |t: &mut Tracer, id: &[Value]| {
+            t.entry_loops = t.b.loop_depth();
             t.sites.truncate(before.0);
             t.messages.truncate(before.1);
             if !id.is_empty() {
@@ -59,12 +61,14 @@ impl Entry<'_, '_> {
                 // A block, so that what follows is traced even if the function never returns.
                 t.block(|t, _| bound.part.routine.invoke(t, given))
             };
-            parts.chunk_by(|a, b| a.part.range == b.part.range).try_for_each(|alike| {
+            let outcome = parts.chunk_by(|a, b| a.part.range == b.part.range).try_for_each(|alike| {
                 let run_all = |t: &mut Tracer| alike.iter().try_for_each(|bound| run(t, bound));
                 let Some(range) = &alike[0].range else { return run_all(t) };
                 let is_inside = mapping::is_inside(t, id, range);
                 t.when(is_inside, run_all)
-            })
+            });
+            sites = t.sites.len();
+            outcome
         };
         let one_id = |t: &mut Tracer, body: &mut mapping::Body<'_>| {
             let id = mapping::builtins(t, Builtin::GlobalId, dimensions);
@@ -74,7 +78,7 @@ impl Entry<'_, '_> {
             (Some(place), _) => body(t, &place.global),
             _ if dimensions == 0 => body(t, &[]),
             (None, Some(layout)) if reducers.is_empty() => mapping::spread(t, layout, &range, body),
-            (None, Some(layout)) => mapping::gather(t, layout, &range, body),
+            (None, Some(layout)) => mapping::gather(t, layout, &range, &mut reducers, body),
             (None, None) if reducers.is_empty() => one_id(t, body),
             // A reducer has been given other values before, so a study must not take it for the identity.
             (None, None) => {
@@ -83,7 +87,6 @@ impl Entry<'_, '_> {
             }
         }?;
 
-        let sites = t.sites.len();
         let partials = match &place {
             _ if layout.is_none() || geometry::keeps_lanes(space, self.info) => Partials::OfEachWorkItem,
             Some(place) => Partials::OfGroup(place.group_index(t, &groups)),

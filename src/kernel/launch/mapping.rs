@@ -4,6 +4,7 @@ use falx_spirv_codegen::ir::{Builtin, Op, Value};
 
 use super::Input;
 use super::geometry::{Layout, Share};
+use super::reduction::{self, Gathered};
 use crate::kernel::trace::{Operand, Traced, Tracer, Ty};
 
 /// Traces the kernel for one id. The slowest dimension comes first, here and below.
@@ -133,7 +134,13 @@ pub(super) fn spread(t: &mut Tracer, layout: &Layout, range: &[Value], body: &mu
 }
 
 /// Runs `body` for this work-item's share of a reduction. A group takes a run of indices, a group's width at a time.
-pub(super) fn gather(t: &mut Tracer, layout: &Layout, range: &[Value], body: &mut Body<'_>) -> Traced<()> {
+pub(super) fn gather(
+    t: &mut Tracer,
+    layout: &Layout,
+    range: &[Value],
+    reducers: &mut [Gathered],
+    body: &mut Body<'_>,
+) -> Traced<()> {
     let total = range.iter().copied().reduce(|a, b| t.b.op(Op::Mul, &[a, b])).expect("a range has a dimension");
     let [lane, width, group] =
         [Builtin::LocalId(0), Builtin::GroupSize(0), Builtin::GroupId(0)].map(|it| t.b.builtin(it));
@@ -149,7 +156,7 @@ pub(super) fn gather(t: &mut Tracer, layout: &Layout, range: &[Value], body: &mu
         id[0] = rest;
         id
     };
-    t.count_to(turns, false, |t, turn| {
+    reduction::in_blocks(t, turns, reducers, |t, turn| {
         let row = t.b.op(Op::Add, &[first, turn]);
         let start = t.b.op(Op::Mul, &[row, width]);
         if !layout.is_padded {

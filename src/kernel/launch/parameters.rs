@@ -33,11 +33,7 @@ impl<'a, 'b> Parameters<'a, 'b> {
                 t.variable(constant)
             }
             Kind::Value { .. } => value(t, &name, position, ty),
-            Kind::Reducer(_, combiner) => {
-                let (reducer, identity) = (t.types.target(ty).unwrap_or(ty), combiner.identity(t)?);
-                let reducer = t.assemble(reducer, [identity])?;
-                t.reference(reducer, true)
-            }
+            Kind::Reducer(_, accumulator) => accumulator.start(t).and_then(|state| t.reference(state, true)),
             Kind::View(_) | Kind::Local(..) => {
                 let address = self.addresses[position].clone().unwrap_or_else(|| self.declare(t, &name, position));
                 t.reference(Operand::place(t.types.target(ty).unwrap_or(ty), address), true)

@@ -8,20 +8,62 @@ use falx_spirv_codegen::ir::{AtomicOp, Builtin, Op, Order, Scope, Type, Value};
 use super::argument::Kind;
 use super::{Call, Input};
 use crate::executor::Slot;
-use crate::kernel::trace::{Address, Combiner, Operand, Traced, Tracer, Ty};
+use crate::kernel::reducer::BLOCK;
+use crate::kernel::trace::{Accumulator, Address, Operand, Traced, Tracer, Ty};
 
-/// How many records a work-item combines before it adds them to its total. A float sum would drift in a longer run.
-const RUN: u64 = 256;
+/// The levels that take the blocks of one work-item's indices. A range would need 2^20 indices for each work-item of
+/// the device to fill them, and each level takes registers that a GPU could give to other work-items.
+const BLOCK_LEVELS: u64 = 3;
+
+/// What one work-item has gathered for one reducer.
+pub(super) struct Gathered {
+    pub state: Operand,
+    pub accumulator: Accumulator,
+}
+
+/// Runs `body` for each of `0..turns`. After each [`BLOCK`] of turns, every reducer that rounds is emptied into a second
+/// accumulator, which takes its place in `reducers` at the end.
+pub(super) fn in_blocks(
+    t: &mut Tracer,
+    turns: Value,
+    reducers: &mut [Gathered],
+    body: impl FnOnce(&mut Tracer, Value) -> Traced<()>,
+) -> Traced<()> {
+    let mut pairs = Vec::<(&mut Gathered, Gathered)>::new();
+    for reducer in reducers {
+        if reducer.accumulator.levels(&mut t.types) > 1 {
+            let accumulator = reducer.accumulator.shallow(BLOCK_LEVELS);
+            pairs.push((reducer, Gathered { state: accumulator.start(t)?, accumulator }));
+        }
+    }
+    if pairs.is_empty() {
+        return t.count_to(turns, false, body);
+    }
+    let zero = t.b.size(0);
+    t.advance((zero, turns), false, |t, first| {
+        let next = t.b.op_with(Op::Add, first, BLOCK);
+        let end = t.b.op(Op::UMin, &[next, turns]);
+        t.advance((first, end), false, |t, turn| body(t, turn).map(|()| t.b.op_with(Op::Add, turn, 1)))?;
+        for (block, all) in &pairs {
+            let partial = block.accumulator.total(t, &block.state)?;
+            all.accumulator.add(t, &all.state, partial)?;
+            block.accumulator.clear(t, &block.state)?;
+        }
+        Ok(next)
+    })?;
+    pairs.into_iter().for_each(|(reducer, all)| *reducer = all);
+    Ok(())
+}
 
 /// The type of each reducer with the offset of its partial result, and the size of a record.
-fn layout(t: &mut Tracer, combiners: impl Iterator<Item = Combiner>) -> (Vec<(Ty, u64)>, u64) {
+fn layout(t: &mut Tracer, accumulators: impl Iterator<Item = Accumulator>) -> (Vec<(Ty, u64)>, u64) {
     let mut size = 0;
-    let mut place = |combiner: Combiner| {
-        let (ty, offset) = ((combiner.ty)(&mut t.types), size);
+    let mut place = |accumulator: Accumulator| {
+        let (ty, offset) = ((accumulator.partials.ty)(&mut t.types), size);
         size += t.types.layout(ty).bytes.next_multiple_of(8);
         (ty, offset)
     };
-    (combiners.map(&mut place).collect(), size)
+    (accumulators.map(&mut place).collect(), size)
 }
 
 fn address((root, offset): (Value, Value)) -> Address {
@@ -48,14 +90,15 @@ pub(super) enum Partials {
     OfEachWorkItem,
 }
 
-/// The end of the first stage. `reducers` are the places in which this work-item has gathered its values.
-pub(super) fn store_partials(t: &mut Tracer, reducers: &[(Operand, Combiner)], partials: Partials) -> Traced<()> {
+/// The end of the first stage.
+pub(super) fn store_partials(t: &mut Tracer, reducers: &[Gathered], partials: Partials) -> Traced<()> {
     if reducers.is_empty() {
         return Ok(());
     }
-    let (fields, size) = layout(t, reducers.iter().map(|reducer| reducer.1));
+    let (fields, size) = layout(t, reducers.iter().map(|reducer| reducer.accumulator));
     let scratch = t.global_memory("partials", Slot::Scratch, false);
-    for ((mine, combiner), (ty, offset)) in reducers.iter().zip(fields) {
+    for (Gathered { state, accumulator }, (ty, offset)) in reducers.iter().zip(fields) {
+        let mine = accumulator.total(t, state)?;
         let leave = |t: &mut Tracer, index: Value, partial: Operand| {
             let record = record(t, scratch, index, size);
             let field = t.past(&record, offset);
@@ -63,12 +106,12 @@ pub(super) fn store_partials(t: &mut Tracer, reducers: &[(Operand, Combiner)], p
         };
         match partials {
             Partials::OfGroup(group) => {
-                let partial = t.reduce(Scope::Group, mine.clone(), *combiner)?;
+                let partial = t.reduce(Scope::Group, mine, accumulator.partials)?;
                 when_first(t, |t| leave(t, group, partial))
             }
             Partials::OfEachWorkItem => {
                 let index = t.b.builtin(Builtin::GlobalId(0));
-                leave(t, index, mine.clone())
+                leave(t, index, mine)
             }
         }?;
     }
@@ -78,9 +121,9 @@ pub(super) fn store_partials(t: &mut Tracer, reducers: &[(Operand, Combiner)], p
 /// Traces the second stage, and gives the size of a record. `may_fault` says whether the first stage can, and
 /// `is_alone` whether this one has a single work-item.
 pub(super) fn trace_finish(t: &mut Tracer, call: &Call<'_>, may_fault: bool, is_alone: bool) -> Traced<usize> {
-    let reducers: Vec<(usize, Combiner)> = (call.arguments.iter().enumerate())
+    let reducers: Vec<(usize, Accumulator)> = (call.arguments.iter().enumerate())
         .filter_map(
-            |(k, argument)| if let Kind::Reducer(_, combiner) = argument.0 { Some((k, combiner)) } else { None },
+            |(k, argument)| if let Kind::Reducer(_, it) = argument.0 { Some((k, it.always_in_blocks())) } else { None },
         )
         .collect();
     let (fields, size) = layout(t, reducers.iter().map(|reducer| reducer.1));
@@ -95,30 +138,29 @@ pub(super) fn trace_finish(t: &mut Tracer, call: &Call<'_>, may_fault: bool, is_
     }
 
     let (lane, width) = t.rank(Scope::Group);
-    for ((argument, combiner), (ty, offset)) in reducers.into_iter().zip(fields) {
-        let nothing = |t: &mut Tracer| combiner.identity(t).and_then(|identity| t.variable(identity));
-        let (mine, span) = (nothing(t)?, t.b.op_with(Op::Mul, width, RUN));
-        t.advance((lane, count), true, |t, first| {
-            let (run, next) = (nothing(t)?, t.b.op(Op::Add, &[first, span]));
-            let end = t.b.op(Op::UMin, &[next, count]);
-            t.advance((first, end), true, |t, index| {
-                let record = record(t, scratch, index, size);
-                let partial = Operand::place(ty, t.past(&record, offset));
-                combiner.combine_into(t, &run, run.clone(), partial)?;
-                Ok(t.b.op(Op::Add, &[index, width]))
-            })?;
-            combiner.combine_into(t, &mine, mine.clone(), run).map(|()| next)
+    for ((argument, accumulator), (ty, offset)) in reducers.into_iter().zip(fields) {
+        let (state, combiner) = (accumulator.start(t)?, accumulator.partials);
+        t.advance((lane, count), true, |t, index| {
+            let record = record(t, scratch, index, size);
+            let partial = Operand::place(ty, t.past(&record, offset));
+            accumulator.add(t, &state, partial).map(|()| t.b.op(Op::Add, &[index, width]))
         })?;
+        let mine = accumulator.total(t, &state)?;
         let total =
             if is_alone { mine } else { t.reduce(Scope::Group, mine, combiner).and_then(|it| t.variable(it))? };
 
         let name = &call.callee.parameter_name(argument);
-        let result = address(t.global_memory(name, call.slot(argument), false));
+        let element = (accumulator.element)(&mut t.types);
+        let result = Operand::place(element, address(t.global_memory(name, call.slot(argument), false)));
         let keeps_old = t.size_input(format!("{name}_keeps_old"), Input::KeepsOld { argument });
         when_first(t, |t| {
             let keeps_old = t.b.op_with(Op::Ne, keeps_old, 0);
-            t.when(keeps_old, |t| combiner.combine_into(t, &total, Operand::place(ty, result.clone()), total.clone()))?;
-            t.store(ty, &result, total)
+            t.when(keeps_old, |t| {
+                let old = accumulator.widen(t, result.clone())?;
+                combiner.combine_into(t, &total, old, total.clone())
+            })?;
+            let value = accumulator.narrow(t, total)?;
+            t.assign(&result, value)
         })?;
     }
     Ok(size as usize)

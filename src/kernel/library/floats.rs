@@ -86,6 +86,7 @@ macro_rules! float_methods {
                 self.is_finite() & (self.abs() >= T::MIN_POSITIVE)
             }
 
+            #[on_host(IfPrimitive<T>)]
             fn is_subnormal(self) -> bool {
                 (self != T::ZERO) & (self.abs() < T::MIN_POSITIVE)
             }
@@ -98,6 +99,7 @@ macro_rules! float_methods {
                 !self.is_sign_negative()
             }
 
+            #[on_host(IfPrimitive<T>)]
             fn total_cmp(&self, other: &T) -> Ordering {
                 let rank = |x: T| if x.is_sign_negative() { !x.to_bits() } else { x.to_bits() | !(T::Bits::MAX >> 1u32) };
                 rank(*self).cmp(&rank(*other))

@@ -33,6 +33,7 @@ impl<T: Int> IntMethods<T> for T {
         T::ZERO - self
     }
 
+    #[on_host(IfSigned<T>)]
     fn wrapping_abs(self) -> T {
         if self < T::ZERO { T::ZERO - self } else { self }
     }
@@ -49,6 +50,7 @@ impl<T: Int> IntMethods<T> for T {
         self.overflowing_pow(exponent).0
     }
 
+    #[on_host(IfUnsigned<T>)]
     fn wrapping_add_signed(self, other: T::Signed) -> T {
         self + other.cast::<T>()
     }
@@ -68,6 +70,7 @@ impl<T: Int> IntMethods<T> for T {
         (low, mul_hi(self, other) != if low < T::ZERO { T::ALL_BITS } else { T::ZERO })
     }
 
+    #[on_host(IfPrimitive<T>)]
     fn overflowing_pow(self, mut exponent: u32) -> (T, bool) {
         let (mut power, mut square) = ((T::ONE, false), (self, false));
         while exponent > 0 {
@@ -97,6 +100,7 @@ impl<T: Int> IntMethods<T> for T {
         (!overflows).then_some(value)
     }
 
+    #[on_host(IfPrimitive<T>)]
     fn checked_pow(self, exponent: u32) -> Option<T> {
         let (value, overflows) = self.overflowing_pow(exponent);
         (!overflows).then_some(value)
@@ -118,27 +122,33 @@ impl<T: Int> IntMethods<T> for T {
         T::ZERO.checked_sub(self)
     }
 
+    #[on_host(IfSigned<T>)]
     fn checked_abs(self) -> Option<T> {
         if self < T::ZERO { self.checked_neg() } else { Some(self) }
     }
 
+    #[on_host(IfPrimitive<T>)]
     fn checked_shl(self, count: u32) -> Option<T> {
         (count < T::BITS).then_some(self << count)
     }
 
+    #[on_host(IfPrimitive<T>)]
     fn checked_shr(self, count: u32) -> Option<T> {
         (count < T::BITS).then_some(self >> count)
     }
 
+    #[on_host(IfUnsigned<T>)]
     fn checked_add_signed(self, other: T::Signed) -> Option<T> {
         let sum = self.wrapping_add_signed(other);
         ((sum < self) == (other < T::Signed::ZERO)).then_some(sum)
     }
 
+    #[on_host(IfPrimitive<T>)]
     fn checked_ilog2(self) -> Option<u32> {
         (self > T::ZERO).then_some(T::BITS - 1 - self.leading_zeros())
     }
 
+    #[on_host(IfUnsigned<T>)]
     fn checked_next_power_of_two(self) -> Option<T> {
         if self <= T::ONE { Some(T::ONE) } else { T::ONE.checked_shl(T::BITS - (self - T::ONE).leading_zeros()) }
     }
@@ -155,22 +165,27 @@ impl<T: Int> IntMethods<T> for T {
         self.checked_mul(other).unwrap_or(if (self < T::ZERO) != (other < T::ZERO) { T::MIN } else { T::MAX })
     }
 
+    #[on_host(IfPrimitive<T>)]
     fn saturating_div(self, other: T) -> T {
         if T::IS_SIGNED && other == T::ALL_BITS { self.saturating_neg() } else { self / other }
     }
 
+    #[on_host(IfPrimitive<T>)]
     fn saturating_pow(self, exponent: u32) -> T {
         self.checked_pow(exponent).unwrap_or(if self < T::ZERO && exponent & 1 == 1 { T::MIN } else { T::MAX })
     }
 
+    #[on_host(IfSigned<T>)]
     fn saturating_neg(self) -> T {
         T::ZERO.saturating_sub(self)
     }
 
+    #[on_host(IfSigned<T>)]
     fn saturating_abs(self) -> T {
         self.checked_abs().unwrap_or(T::MAX)
     }
 
+    #[on_host(IfUnsigned<T>)]
     fn saturating_add_signed(self, other: T::Signed) -> T {
         self.checked_add_signed(other).unwrap_or(if other < T::Signed::ZERO { T::MIN } else { T::MAX })
     }
@@ -180,10 +195,12 @@ impl<T: Int> IntMethods<T> for T {
         if exponent == 2 { self * self } else { self.wrapping_pow(exponent) }
     }
 
+    #[on_host(IfSigned<T>)]
     fn abs(self) -> T {
         self.wrapping_abs()
     }
 
+    #[on_host(IfSigned<T>)]
     fn unsigned_abs(self) -> T::Unsigned {
         self.wrapping_abs().cast()
     }
@@ -192,22 +209,27 @@ impl<T: Int> IntMethods<T> for T {
         (self.max(other) - self.min(other)).cast()
     }
 
+    #[on_host(IfUnsigned<T>)]
     fn cast_signed(self) -> T::Signed {
         self.cast()
     }
 
+    #[on_host(IfSigned<T>)]
     fn cast_unsigned(self) -> T::Unsigned {
         self.cast()
     }
 
+    #[on_host(IfSigned<T>)]
     fn signum(self) -> T {
         self.min(T::ONE).max(T::ALL_BITS)
     }
 
+    #[on_host(IfSigned<T>)]
     fn is_positive(self) -> bool {
         self > T::ZERO
     }
 
+    #[on_host(IfSigned<T>)]
     fn is_negative(self) -> bool {
         self < T::ZERO
     }
@@ -235,6 +257,7 @@ impl<T: Int> IntMethods<T> for T {
         }
     }
 
+    #[on_host(IfPrimitive<T>)]
     fn midpoint(self, other: T) -> T {
         let floor = (self & other) + ((self ^ other) >> 1u32);
         if floor < T::ZERO { floor + ((self ^ other) & T::ONE) } else { floor }
@@ -250,22 +273,27 @@ impl<T: Int> IntMethods<T> for T {
         if remainder >= T::ZERO { remainder } else { remainder + other.wrapping_abs() }
     }
 
+    #[on_host(IfUnsigned<T>)]
     fn div_ceil(self, other: T) -> T {
         self / other + (self % other).min(T::ONE)
     }
 
+    #[on_host(IfUnsigned<T>)]
     fn next_multiple_of(self, other: T) -> T {
         self.div_ceil(other) * other
     }
 
+    #[on_host(IfUnsigned<T>)]
     fn is_multiple_of(self, other: T) -> bool {
         if other == T::ZERO { self == T::ZERO } else { self % other == T::ZERO }
     }
 
+    #[on_host(IfUnsigned<T>)]
     fn is_power_of_two(self) -> bool {
         self.count_ones() == 1
     }
 
+    #[on_host(IfUnsigned<T>)]
     fn next_power_of_two(self) -> T {
         self.checked_next_power_of_two().unwrap_or(T::ZERO)
     }
@@ -274,6 +302,7 @@ impl<T: Int> IntMethods<T> for T {
         self.checked_ilog2().expect("the logarithm of a number that is not positive")
     }
 
+    #[on_host(IfPrimitive<T>)]
     fn ilog10(mut self) -> u32 {
         assert!(self > T::ZERO, "the logarithm of a number that is not positive");
         let (ten, mut digits) = (10u8.cast::<T>(), 0);
@@ -308,6 +337,7 @@ impl<T: Int> IntMethods<T> for T {
         native!(|t, args, ty| t.apply([Op::LeadingZeros; 2], args, ty), self)
     }
 
+    #[on_host(IfPrimitive<T>)]
     fn leading_ones(self) -> u32 {
         (!self).leading_zeros()
     }
@@ -316,6 +346,7 @@ impl<T: Int> IntMethods<T> for T {
         (!self & (self - T::ONE)).count_ones()
     }
 
+    #[on_host(IfPrimitive<T>)]
     fn trailing_ones(self) -> u32 {
         (!self).trailing_zeros()
     }

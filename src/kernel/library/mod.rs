@@ -1,6 +1,7 @@
 //! Twins for the methods of `std` that kernels have, written in the kernel language itself.
 //!
-//! A twin may exist for a type that lacks the method, such as `abs` for `u32`. The host's copy of the call rules that out.
+//! A twin may exist for a type that lacks the method, such as `abs` for `u32`. Its `#[on_host]` attribute then keeps
+//! users from calling it there, where the host would call some plain trait's method.
 
 mod floats;
 mod integers;
@@ -27,5 +28,6 @@ pub mod methods {
     pub use crate::kernel::half::HalfMethods as _;
     pub use crate::kernel::item::NdItemMethods as _;
     pub use crate::kernel::operators::{KnownPrimitives as _, OtherOperands as _};
+    pub use crate::kernel::reducer::ReducerMethods as _;
     pub use crate::kernel::trace::witness::Unreferenced as _;
 }

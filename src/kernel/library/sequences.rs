@@ -66,6 +66,7 @@ impl<T> SliceMethods<T> for [T] {
         }
     }
 
+    #[on_host(IfCopy<T>)]
     fn copy_from_slice(&mut self, source: &[T]) {
         assert!(self.len() == source.len(), "copied {} elements into a slice of {}", source.len(), self.len());
         for (to, from) in self.iter_mut().zip(source) {
@@ -109,6 +110,7 @@ impl<T, const D: usize> GridMethods<T, D> for Grid<T, D> {
         if self.has(index) { Some(&mut self[index]) } else { None }
     }
 
+    #[on_host(Internal<T>)]
     fn has(&self, index: [usize; D]) -> bool {
         let shape = self.shape();
         index[0] < shape[0] && (D < 2 || index[1] < shape[1]) && (D < 3 || index[2] < shape[2])

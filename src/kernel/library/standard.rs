@@ -13,6 +13,14 @@ impl<T: Scalar> ScalarMethods<T> for T {
         native!(|t, args, ty| t.convert(args[0].clone(), ty), self)
     }
 
+    fn __sum(self, other: T) -> T {
+        self + other
+    }
+
+    fn __product(self, other: T) -> T {
+        self * other
+    }
+
     fn partial_cmp(&self, other: &T) -> Option<Ordering> {
         if *self < *other {
             Some(Ordering::Less)

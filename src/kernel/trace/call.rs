@@ -203,8 +203,11 @@ impl Tracer {
         F: Fn(&mut Tracer, &[Id]) -> Id + Copy,
     {
         let trace: Rc<TraceClosure<'_>> = Rc::new(trace);
-        // SAFETY: the macros pass a `move` closure over ids and labels alone. Its lifetimes are only those of the
-        // types that the ids stand for, and it borrows nothing.
+        // SAFETY: this erases lifetimes and nothing else, so it is sound if the closure holds no borrow. It is `Copy`,
+        // so dropping it runs no code. Only the macros call this, with a `move` closure inside a twin, which can
+        // therefore hold only copies of that twin's locals: a twin captures nothing itself (see `conjure`). The locals
+        // that it names are `Val`s, ids and labels, which are plain numbers, and its own parameters shadow the tracer
+        // and the slice of ids. Its lifetimes are only those in the `PhantomData` of each `Val`.
         let trace = unsafe { std::mem::transmute::<Rc<TraceClosure<'_>>, Rc<TraceClosure<'static>>>(trace) };
         self.keep_closure(closure, parameters, trace);
     }

@@ -31,8 +31,8 @@ impl Combiner {
     /// Puts the combination of `a` and `b` in `place`.
     pub fn combine_into(self, t: &mut Tracer, place: &Operand, a: Operand, b: Operand) -> Traced<()> {
         let args = [t.snapshot(a)?, t.snapshot(b)?];
-        let (both, address) = (t.invoke(self.function, args)?, t.address(place.clone(), true)?);
-        t.store(place.ty, &address, both)
+        let both = t.invoke(self.function, args)?;
+        t.assign(place, both)
     }
 }
 
@@ -47,7 +47,7 @@ impl Tracer {
     pub(crate) fn rank(&mut self, scope: Scope) -> (Value, Value) {
         match scope {
             Scope::Group => self.b.local_index_and_size(),
-            Scope::SubGroup => (self.builtin(Builtin::Lane), self.builtin(Builtin::SubGroupSize)),
+            Scope::SubGroup => (self.builtin(Builtin::Lane), self.b.sub_group_size()),
         }
     }
 

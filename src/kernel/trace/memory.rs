@@ -43,11 +43,12 @@ impl Tracer {
     /// `place = value`.
     #[track_caller]
     pub fn write(&mut self, place: Id, value: Id) {
-        self.attempt(|t| {
-            let place = t.get(place)?;
-            let address = t.address(place.clone(), true)?;
-            t.store(place.ty, &address, t.get(value)?)
-        });
+        self.attempt(|t| t.assign(&t.get(place)?, t.get(value)?));
+    }
+
+    pub(crate) fn assign(&mut self, place: &Operand, value: Operand) -> Traced<()> {
+        let address = self.address(place.clone(), true)?;
+        self.store(place.ty, &address, value)
     }
 
     /// `&place` or `&mut place`.

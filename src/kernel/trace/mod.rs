@@ -5,6 +5,7 @@
 //! expressions in code that never runs (see [`witness`]), so the tracer can be untyped: each [`Id`] carries a
 //! description of its type.
 
+mod accumulator;
 mod aggregate;
 mod arithmetic;
 mod atomic;
@@ -14,6 +15,7 @@ mod constant;
 mod control;
 mod diagnostic;
 mod group;
+pub mod hiding;
 mod index;
 mod iterate;
 mod memory;
@@ -23,6 +25,7 @@ mod tracer;
 mod types;
 pub mod witness;
 
+pub(crate) use accumulator::Accumulator;
 pub use arithmetic::{Binary, Unary};
 pub use call::{Function, Overload};
 pub use compare::Comparison;

@@ -86,6 +86,8 @@ pub struct Tracer {
     pub(crate) inputs: Vec<Input>,
     /// The id of the work-item, for fault records.
     pub(crate) item: Leaves,
+    /// How many of the open loops belong to the entry point, and not to the kernel's function.
+    pub(crate) entry_loops: usize,
     pub(crate) sites: Vec<FaultSite>,
     pub(crate) messages: Vec<Message>,
     /// The root and offset of the area that `println!` writes to, and what it adds to the number of each message.
@@ -108,6 +110,7 @@ impl Tracer {
             b,
             types: Types::default(),
             capabilities,
+            entry_loops: 0,
             sites: Vec::new(),
             messages: Vec::new(),
             print: None,

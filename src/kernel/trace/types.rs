@@ -213,6 +213,17 @@ impl Types {
         }
     }
 
+    /// Whether a value of the type holds a float. An `f16` is described as a struct round its bits.
+    pub(crate) fn has_floats(&self, ty: Ty) -> bool {
+        match *self.shape(ty) {
+            Shape::Scalar { ty, .. } => ty.is_float(),
+            Shape::Record(Record::Struct("f16"), _) => true,
+            Shape::Record(_, ref fields) => fields.iter().any(|field| self.has_floats(field.ty)),
+            Shape::Array(element, _) => self.has_floats(element),
+            _ => false,
+        }
+    }
+
     /// The type of a record's first field.
     pub(crate) fn first_field(&self, ty: Ty) -> Ty {
         if let Shape::Record(_, fields) = self.shape(ty) { fields.first().map_or(ty, |field| field.ty) } else { ty }

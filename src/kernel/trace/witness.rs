@@ -156,7 +156,10 @@ impl<T> Unreferenced for Val<T> {}
 /// A closure that captures nothing, from its type alone.
 fn conjure<F: Copy>() -> F {
     const { assert!(size_of::<F>() == 0, "a twin captures nothing") };
-    // SAFETY: the macros pass a closure with no captures, whose type has one value and no bytes.
+    // SAFETY: the type has no bytes, so zeroes are a valid value if it has any value at all, and as it is `Copy` a
+    // further one breaks no ownership. Only the macros reach this, with the type of a closure that they wrote. That
+    // closure stands where no local is in scope but the twin's own parameters, or those that `lambda!` has bound anew,
+    // and it shadows all of them. So it captures nothing, not even an empty or uninhabited value.
     unsafe { std::mem::zeroed() }
 }
 
@@ -211,18 +214,23 @@ pub trait Body {
     const FUNCTION: &'static Function;
 }
 
-/// The twin of a function that returns `R`.
+/// The twin of a function that returns `R`. The last two parameters are for the checks against [`hiding`](super::hiding).
 #[derive(Debug)]
-pub struct Twin<R: ?Sized, B>(PhantomData<(Val<R>, B)>);
+pub struct Twin<R: ?Sized, B, Receiver = (), Condition = ()>(PhantomData<(Val<R>, B, Receiver, Condition)>);
 
 impl<R, B: Body> Twin<R, B> {
     /// Its code.
     pub fn function(self) -> &'static Function {
         B::FUNCTION
     }
+
+    /// The same twin, with the receiver and the condition that its signature declares.
+    pub fn declared<Receiver, Condition>(self) -> Twin<R, B, Receiver, Condition> {
+        Twin(PhantomData)
+    }
 }
 
-impl<R, B: Body> Val<Twin<R, B>> {
+impl<R, B: Body, Receiver, Condition> Val<Twin<R, B, Receiver, Condition>> {
     /// The twin's code.
     pub fn function(self) -> &'static Function {
         B::FUNCTION

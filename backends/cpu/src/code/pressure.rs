@@ -2,11 +2,27 @@
 
 use super::{Code, Kind, Node};
 
+/// The loops over a work-group's rows and columns, which enclose all of a kernel's own.
+const WORK_ITEM_LOOPS: usize = 2;
+
+/// The bodies of the loops that lie within exactly `depth` others.
+fn loops_within(nodes: &[Node], depth: usize) -> Vec<&[Node]> {
+    let bodies = nodes.iter().flat_map(|node| match node {
+        Node::Loop(_, body) if depth == 0 => vec![&body[..]],
+        Node::Loop(_, body) => loops_within(body, depth - 1),
+        _ => node.regions().iter().flat_map(|inner| loops_within(inner, depth)).collect(),
+    });
+    bodies.collect()
+}
+
 impl Code {
     /// The most registers of so many bytes that the usual paths keep alive. What a loop only reads can come from the
-    /// stack at little cost, so it counts as far as its last use in the text and no further.
+    /// stack at little cost, so it counts as far as its last use in the text and no further. Where the kernel's loops
+    /// are nested only the inner ones count, since what merely outlives them is spilt once for many turns.
     pub fn pressure(&self, register_bytes: usize) -> usize {
-        self.pressure_in(&self.body, register_bytes, &mut vec![false; self.insts.len()], &mut 0)
+        let of = |nodes: &[Node]| self.pressure_in(nodes, register_bytes, &mut vec![false; self.insts.len()], &mut 0);
+        let nested = loops_within(&self.body, WORK_ITEM_LOOPS + 1);
+        nested.into_iter().map(of).max().unwrap_or_else(|| of(&self.body))
     }
 
     /// Goes backwards. `count` is the registers of the values that are alive.

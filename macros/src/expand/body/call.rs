@@ -92,6 +92,7 @@ impl Lower {
         if callee.qself.is_some() || owner.is_some_and(is_capitalised) || PRIMITIVES.contains(&owner_name.as_str()) {
             path.path.segments.iter_mut().rev().take(1).for_each(|last| last.ident = twin_of(name));
             let twin = self.type_of(at, quote_spanned!(at=> #path(#(#ghosts),*)));
+            self.check_host_has(&twin, name);
             return Ok(self.invoke(at, &twin, args));
         }
         let generics =
@@ -169,6 +170,12 @@ impl Lower {
         let (method, generics, ghosts) = (twin_of(&call.method), &call.turbofish, &args.ghosts);
         let found = self.type_of(at, quote_spanned!(at=> (*#place).#method #generics(#(#ghosts),*)));
         self.emit(quote!(#p::same(#twin, #found);));
+        self.check_not_hidden(&place, &call.method, &twin);
+        if call.method == "cast" && ghosts.is_empty() {
+            // The host finds `Scalar::cast` only where that trait is imported. This makes any other one ambiguous.
+            let method = &call.method;
+            self.witness(at, quote_spanned!(at=> use ::falx::Scalar as _; #p::fits(#p::Val::returns(#twin, #p::Id::NONE), (*#place).#method #generics())));
+        }
         Ok(Outcome::Value(self.invoke(at, &twin, args)))
     }
 

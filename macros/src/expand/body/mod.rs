@@ -9,6 +9,7 @@ mod call;
 mod closure;
 mod expression;
 mod format;
+mod hiding;
 mod looping;
 mod operator;
 mod pattern;

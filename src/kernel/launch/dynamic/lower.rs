@@ -89,10 +89,10 @@ impl Lowering {
             Step::Get(variable) => t.snapshot(self.get(variable)),
             Step::Set { variable, value } => self.assign(t, self.get(variable), value),
             Step::Combine { total, how: (ty, reduction), value } => {
-                let (place, line) = (t.field_named(self.get(total), "value")?, t.b.line());
-                ty.reducer(reduction).1.combine_into(t, &place, place.clone(), self.get(value))?;
+                let line = t.b.line();
+                ty.reducer(reduction).1.add_value(t, &self.get(total), self.get(value))?;
                 t.b.at(line);
-                Ok(place)
+                Ok(self.get(total))
             }
             Step::When(condition, ref body) => {
                 let holds = t.scalar(&self.get(condition))?;

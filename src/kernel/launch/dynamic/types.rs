@@ -4,12 +4,12 @@ use std::any::TypeId;
 use std::fmt;
 
 use super::Reduction;
-use crate::kernel::trace::{Combiner, Describe, Types};
+use crate::kernel::trace::{Accumulator, Describe, Types};
 use crate::{Combine, Max, Min, Product, Reducer, Scalar, Sum};
 
-fn reducer_of<T: Scalar>(reduction: Reduction) -> (Describe, Combiner) {
-    fn with<T: Scalar, Op: Combine<T> + crate::kernel::DeviceType>() -> (Describe, Combiner) {
-        (Types::of::<Reducer<T, Op>>, Combiner::of::<T, Op>())
+fn reducer_of<T: Scalar>(reduction: Reduction) -> (Describe, Accumulator) {
+    fn with<T: Scalar, Op: Combine<T> + crate::kernel::DeviceType>() -> (Describe, Accumulator) {
+        (Types::of::<Reducer<T, Op>>, Accumulator::of::<T, Op>())
     }
     match reduction {
         Reduction::Sum => with::<T, Sum>(),
@@ -48,7 +48,7 @@ macro_rules! types {
             }
 
             /// The type of a reducer of this number, and how it combines.
-            pub(super) fn reducer(self, reduction: Reduction) -> (Describe, Combiner) {
+            pub(super) fn reducer(self, reduction: Reduction) -> (Describe, Accumulator) {
                 match self {
                     Self::Bool => unreachable!("a builder refuses such a parameter"),
                     $(Self::$variant => reducer_of::<$ty>(reduction),)*

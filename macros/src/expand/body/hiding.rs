@@ -1,0 +1,56 @@
+//! Code that fails to compile if a plain trait hides a device method. `falx`'s module of this name explains it.
+
+use proc_macro2::Ident;
+use quote::{quote, quote_spanned};
+
+use super::Lower;
+use crate::expand::function::Origin;
+use crate::expand::names::{Private, hidden};
+
+/// How many types a search may go through: three references, or two and an array, and then the method's own type.
+const STEPS: usize = 4;
+
+impl Lower {
+    /// Checks that the host has the function that `twin` stands for.
+    pub(super) fn check_host_has(&mut self, twin: &Ident, method: &Ident) {
+        if self.origin == Origin::User {
+            let p = Private(method.span());
+            self.emit(quote_spanned!(method.span()=> #p::hiding::host_has(#twin);));
+        }
+    }
+
+    /// Checks that the host finds no other method for `place.method(..)` before the one that `twin` stands for.
+    pub(super) fn check_not_hidden(&mut self, place: &Ident, method: &Ident, twin: &Ident) {
+        if self.origin != Origin::User {
+            return;
+        }
+        let (at, p) = (method.span(), Private(method.span()));
+        let [a, b, c, rest] = ["a", "b", "c", "rest"].map(|name| hidden(name, at));
+        let step = quote_spanned! {at=>
+            let (#a, #b, #c, #rest) = #rest.next_step();
+            let _: [NoOtherMethodMayComeFirst; 3] = [(*#a).#method(), (*#b).#method(), (*#c).#method()];
+        };
+        // `std` passes these two on from a reference to its target, so there the host calls what the kernel does.
+        let is_forwarded = method == "cmp" || method == "partial_cmp";
+        let start = if is_forwarded { quote_spanned!(at=> #place.peeled().peeled().peeled()) } else { quote!(#place) };
+        let steps = std::iter::repeat_n(step, STEPS);
+        self.emit(quote_spanned! {at=>
+            if false {
+                use #p::hiding::{Onward as _, Unsized as _};
+                struct NoOtherMethodMayComeFirst;
+                impl NoOtherMethodMayComeFirst {
+                    fn #method(self) -> Self { self }
+                }
+                trait APlainTraitMustNotHideADeviceMethod: Sized {
+                    fn #method(self) -> NoOtherMethodMayComeFirst { NoOtherMethodMayComeFirst }
+                }
+                impl<T> APlainTraitMustNotHideADeviceMethod for T {}
+                #p::never();
+                let #rest = #p::hiding::search::<NoOtherMethodMayComeFirst, _, _, _, _, _>(#start, #twin);
+                #(#steps)*
+                #p::hiding::a_method_cannot_be_called_through_so_many_references(#rest);
+            }
+        });
+        self.check_host_has(twin, method);
+    }
+}

@@ -1,0 +1,164 @@
+//! Compile-time checks that a call means the same method in the kernel as on the host.
+//!
+//! rustc looks for a method by trying one receiver type after another: `T`, `&T` and `&mut T`, and then the same for
+//! what `T` refers to. Only device methods have twins, so the search for a twin passes over a plain trait's method at
+//! which the host's search stops. A [`Search`] lists the types that were tried before the twin was found. The macros
+//! call a method of the same name on each, with a catch-all trait in scope, so that any other method is ambiguous.
+//!
+//! A plain trait can also supply a method that the type itself lacks, such as `abs` for `u32`. So each twin of the
+//! library that serves more types than its method names a condition, which a user's call must meet.
+
+use std::marker::PhantomData;
+use std::ops::Add;
+
+use super::witness::{Twin, Val};
+use crate::kernel::{Int, SubGroup};
+
+/// The receiver `self`, of type `T`.
+#[derive(Debug)]
+pub struct ByValue<T: ?Sized>(PhantomData<T>);
+/// The receiver `&self`.
+#[derive(Debug)]
+pub struct ByReference<T: ?Sized>(PhantomData<T>);
+/// The receiver `&mut self`.
+#[derive(Debug)]
+pub struct ByMutableReference<T: ?Sized>(PhantomData<T>);
+
+/// A search that has come to the type `T`, for a twin whose receiver is `R`. `Skip` stands for a type not to be tried.
+#[derive(Debug)]
+pub struct Search<T: ?Sized, R, Skip>(PhantomData<(Val<T>, R, Skip)>);
+
+/// A search that has found the twin.
+pub type Found<Skip> = Search<(), ByValue<()>, Skip>;
+
+/// The three types to try for one `T`, and the rest of the search.
+pub type Step<A, B, C, Rest> = (Val<A>, Val<B>, Val<C>, Rest);
+
+fn step<A, B, C, T: ?Sized, R, Skip>() -> Step<A, B, C, Search<T, R, Skip>> {
+    (Val::NONE, Val::NONE, Val::NONE, Search(PhantomData))
+}
+
+/// Starts a search from the type of the expression before the dot.
+pub fn search<Skip, T: ?Sized, O, B, R, C>(_start: Val<T>, _twin: Val<Twin<O, B, R, C>>) -> Search<T, R, Skip> {
+    Search(PhantomData)
+}
+
+/// Compiles only for a search that has ended.
+pub fn a_method_cannot_be_called_through_so_many_references<Skip>(_search: Found<Skip>) {}
+
+/// Gives each kind of search that ends at its own type the types that it tries first.
+macro_rules! last_steps {
+    ($([$($bound:tt)*] $ty:ty, $receiver:ident => $first:ty, $second:ty;)*) => {$(
+        impl<'a, T: $($bound)*, Skip> Search<$ty, $receiver<T>, Skip> {
+            /// The last step.
+            pub fn next_step(self) -> Step<$first, $second, Skip, Found<Skip>> {
+                step()
+            }
+        }
+    )*};
+}
+last_steps! {
+    [Sized] T, ByValue => Skip, Skip;
+    [?Sized] &'a T, ByReference => Skip, Skip;
+    [?Sized] &'a mut T, ByMutableReference => Skip, Skip;
+    [Sized] T, ByReference => T, Skip;
+}
+
+impl<T, Skip> Search<T, ByMutableReference<T>, Skip> {
+    /// The last step.
+    pub fn next_step<'a>(self) -> Step<T, &'a T, Skip, Found<Skip>> {
+        step()
+    }
+}
+
+/// The step of a search that goes on, which rustc takes where none of those above fits.
+pub trait Onward<'a> {
+    /// A [`Step`].
+    type Step;
+
+    /// Tries all three types, and goes on to what the type refers to.
+    fn next_step(self) -> Self::Step;
+}
+
+macro_rules! onward_steps {
+    ($([$($generics:tt)*] $ty:ty => $target:ty;)*) => {$(
+        impl<'a, $($generics)*, R, Skip> Onward<'a> for Search<$ty, R, Skip> {
+            type Step = Step<$ty, &'a $ty, &'a mut $ty, Search<$target, R, Skip>>;
+
+            fn next_step(self) -> Self::Step {
+                step()
+            }
+        }
+    )*};
+}
+onward_steps! {
+    [T: ?Sized + 'a] &'a T => T;
+    [T: ?Sized + 'a] &'a mut T => T;
+    [T: 'a, const N: usize] [T; N] => [T];
+}
+
+/// The last step for a slice or a grid, which is never passed by value.
+pub trait Unsized<'a> {
+    /// A [`Step`].
+    type Step;
+
+    /// The last step.
+    fn next_step(&self) -> Self::Step;
+}
+
+impl<T: ?Sized, Skip> Unsized<'_> for Search<T, ByReference<T>, Skip> {
+    type Step = Step<Skip, Skip, Skip, Found<Skip>>;
+
+    fn next_step(&self) -> Self::Step {
+        step()
+    }
+}
+
+impl<'a, T: ?Sized + 'a, Skip> Unsized<'a> for Search<T, ByMutableReference<T>, Skip> {
+    type Step = Step<Skip, &'a T, Skip, Found<Skip>>;
+
+    fn next_step(&self) -> Self::Step {
+        step()
+    }
+}
+
+/// A condition under which the host has the method that a twin stands for.
+#[diagnostic::on_unimplemented(
+    message = "a plain trait's method hides a method that kernels have for other types",
+    note = "mark that trait and its `impl` with `#[device]` and give the method another name, or write a `#[device] fn`"
+)]
+pub trait Holds {}
+
+impl Holds for () {}
+
+/// Compiles only if the host has the twin's method.
+pub fn host_has<O, B, R, Condition: Holds>(_twin: Val<Twin<O, B, R, Condition>>) {}
+
+macro_rules! conditions {
+    ($($(#[$doc:meta])* $name:ident: $($bound:path)? $(| $ty:ty)*;)*) => {$(
+        $(#[$doc])*
+        #[derive(Debug)]
+        pub struct $name<T>(PhantomData<T>);
+
+        $(#[diagnostic::do_not_recommend] impl<T: $bound> Holds for $name<T> {})?
+        $(#[diagnostic::do_not_recommend] impl Holds for $name<$ty> {})*
+    )*};
+}
+conditions! {
+    /// For a method of the signed integers.
+    IfSigned: | i8 | i16 | i32 | i64 | isize;
+    /// For a method of the unsigned integers.
+    IfUnsigned: | u8 | u16 | u32 | u64 | usize;
+    /// For a method that the primitives have, and that `Int` and `Float` do not declare.
+    IfPrimitive: | i8 | i16 | i32 | i64 | isize | u8 | u16 | u32 | u64 | usize | f32 | f64;
+    /// For a method of integers and not of floats.
+    IfInt: Int;
+    /// For a method that needs `Copy`.
+    IfCopy: Copy;
+    /// For a method of complex numbers, which have it where they have arithmetic.
+    IfArithmetic: Add;
+    /// For a method that a work-group lacks.
+    IfSubGroup: | SubGroup;
+    /// For a helper of the library, which the host lacks.
+    Internal: ;
+}
