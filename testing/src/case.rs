@@ -55,7 +55,7 @@ pub(crate) fn generate<T>(seed: u64, generator: fn(&mut Choices<'_>) -> T) -> T 
 }
 
 impl Case {
-    /// Up to 16 independent kernels, with branches, loops, early exits, barriers, exchanges, local memory, atomics,
+    /// Up to 16 independent kernels, with branches, short and long loops, early exits, barriers, exchanges, local memory, atomics,
     /// references, faults, and every operation that has one exact result. They share a module, since a driver's
     /// build costs far more than a launch.
     pub fn kernels(seed: u64) -> Self {

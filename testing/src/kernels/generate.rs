@@ -1,6 +1,6 @@
 //! Random statements, kept valid by knowing where the whole work-group is together.
 
-use falx_spirv_codegen::ir::{AtomicOp, Order, Type};
+use falx_spirv_codegen::ir::{AtomicOp, Op, Order, Type};
 
 use super::syntax::{
     BODY, COUNTERS, Cell, Expression, Form, Guard, Kernel, Memory, Name, Statement, VARIABLES, VARYING,
@@ -60,6 +60,16 @@ pub(super) fn kernel(choices: &mut Choices<'_>, is_collective: bool, budget: usi
     let context = Context { is_together: is_collective, may_steer: is_collective, ..Context::default() };
     let body = generator.labelled(BODY, context, budget);
     Kernel { group_size, group_count, data_seed, is_collective, body }
+}
+
+/// A [`Statement::Accumulate`], which may stand at the start of any kernel.
+pub(super) fn accumulation(choices: &mut Choices<'_>) -> Statement {
+    let floats: Vec<usize> = (0..VARYING).filter(|&index| VARIABLES[index].is_float()).collect();
+    let (to, op) = (choices.pick(&floats), choices.pick(&[Op::FAdd, Op::FAdd, Op::FSub, Op::FMul, Op::FDiv]));
+    let (turns, is_in_memory) = (choices.pick(&[40, 70, 130, 300]), choices.one_in(4));
+    let mut generator = Generator { choices, may_fault: false, budget: 0, last_name: BODY };
+    let seed = generator.expression(&Context::default(), Type::I32, false, 1);
+    Statement::Accumulate { to, op, turns, is_in_memory, seed }
 }
 
 impl Generator<'_, '_> {

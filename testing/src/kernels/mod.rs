@@ -63,7 +63,12 @@ impl Kernels {
             let budget = if count == 1 { 8 + choices.below(24) } else { 2 + choices.below(6) };
             generate::kernel(choices, is_collective, budget)
         };
-        Self { kernels: (0..count).map(|_| kernel()).collect(), variation: choices.below(1 << 16) as u64 }
+        let mut kernels: Vec<Kernel> = (0..count).map(|_| kernel()).collect();
+        let variation = choices.below(1 << 16) as u64;
+        if choices.one_in(4) {
+            kernels.iter_mut().take(4).for_each(|kernel| kernel.body.insert(0, generate::accumulation(choices)));
+        }
+        Self { kernels, variation }
     }
 
     pub fn generate_one(choices: &mut Choices<'_>) -> Self {

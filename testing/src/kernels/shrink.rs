@@ -31,7 +31,9 @@ fn unwrap(list: &mut Vec<Statement>, index: usize, nth: &mut Nth) -> bool {
 
 fn statement(statement: &mut Statement, nth: &mut Nth) -> bool {
     match statement {
-        Statement::Assign(_, value) | Statement::Assert(value) => expression(value, nth),
+        Statement::Assign(_, value) | Statement::Assert(value) | Statement::Accumulate { seed: value, .. } => {
+            expression(value, nth)
+        }
         Statement::Store(cell, value) => {
             each([value, &mut cell.index], nth) || nth.replace(&mut cell.guard, Guard::Wrap)
         }

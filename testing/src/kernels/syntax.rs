@@ -77,6 +77,17 @@ pub(super) enum Statement {
         bounded: bool,
         body: Vec<Statement>,
     },
+    /// A loop that is long enough for a driver to vectorise, and that folds one term in each turn into a float variable.
+    Accumulate {
+        to: usize,
+        op: Op,
+        /// The kernel's argument adds up to seven more.
+        turns: u64,
+        /// Whether the running value is kept in a private array, and not in the variable itself.
+        is_in_memory: bool,
+        /// Chooses the terms.
+        seed: Expression,
+    },
     Exit(Name),
     /// Faults unless the condition holds.
     Assert(Expression),

@@ -14,6 +14,7 @@ use crate::choices::Choices;
 use crate::{Compare, Mismatch, Tolerance};
 
 const MODEL: &str = "the host, one command at a time";
+const UNRECORDED: &str = "the same device, one command at a time";
 const BUFFERS: usize = 3;
 
 /// Kept, so that the programs' kernels are compiled once.
@@ -72,6 +73,10 @@ enum Action {
     Sum {
         no_init: bool,
     },
+    /// The same with floats, from nothing. The order of the additions is the device's own.
+    FloatSum,
+    /// Each work-item of a plain range adds up floats from one row of `from`, many times over, into that row of `to`.
+    RowSums,
     /// Counts the values of `from` with atomics, in the first row of `to`.
     Histogram,
     Copy,
@@ -94,7 +99,8 @@ impl Command {
     fn generate(choices: &mut Choices<'_>, shape: [usize; 2]) -> Self {
         use Action::*;
         let no_init = choices.one_in(2);
-        let on_device = [Map { no_init }, Mix, Scan, Sum { no_init }, Histogram, Copy, Fill, Map { no_init }, Mix];
+        let on_device =
+            [Map { no_init }, Mix, Scan, Sum { no_init }, Histogram, Copy, Fill, Map { no_init }, Mix, RowSums];
         let on_host = [Task, HostWrite, HostRead, UpdateHost, Wait, Task];
         let actions: &[Action] = if choices.one_in(4) { &on_host } else { &on_device };
         let extent = shape.map(|size| if choices.one_in(2) { size } else { 1 + choices.below(size) });
@@ -124,7 +130,7 @@ impl Command {
 
 impl Program {
     pub fn generate(choices: &mut Choices<'_>) -> Self {
-        let shape = [choices.pick(&[1, 2, 5, 8, 13]), choices.pick(&[1, 3, 8, 17, 32, 33])];
+        let shape = [choices.pick(&[1, 2, 5, 8, 13, 19]), choices.pick(&[1, 3, 8, 17, 32, 33])];
         let commands = (0..2 + choices.below(40)).map(|_| Command::generate(choices, shape)).collect();
         Self { shape, commands, is_recorded: false }
     }
@@ -156,11 +162,22 @@ impl Program {
         let widest = limits.max_group_size.min(limits.max_group_extent[0]);
         program.commands.retain(|command| command.action != Action::Scan || command.extent[1] <= widest);
 
-        let (expected, [reference, other]) = (model::run(&program), &*REFERENCES);
-        for (authority, device) in [(MODEL.to_owned(), reference), (reference.to_string(), device)] {
+        let [reference, other] = &*REFERENCES;
+        let modelled = model::run(&program);
+        for (mut authority, device) in [(MODEL.to_owned(), reference), (reference.to_string(), device)] {
+            let failed = |error| Mismatch::failed(device, error);
+            let one_by_one: Outcome;
+            let expected = match &modelled {
+                Some(outcome) => outcome,
+                None => {
+                    (authority, one_by_one) =
+                        (UNRECORDED.into(), recorded::run_one_by_one(&program, device).map_err(failed)?);
+                    &one_by_one
+                }
+            };
             let found =
                 if self.is_recorded { recorded::run(&program, device) } else { submit::run(&program, device, other) };
-            let found = found.map_err(|error| Mismatch::failed(device, error))?;
+            let found = found.map_err(failed)?;
             let pairs = [("host read", &expected.reads, &found.reads), ("buffer", &expected.buffers, &found.buffers)];
             for (what, expected, found) in pairs {
                 for (index, (expected, found)) in expected.iter().zip(found).enumerate() {

@@ -1,8 +1,10 @@
 //! What a program means: its commands one at a time, on vectors.
 
+use super::submit::{ROW_TERMS, term};
 use super::{Action, Command, Outcome, Program, Window, recorded};
 
-pub(super) fn run(program: &Program) -> Outcome {
+/// Returns `None` for a program whose results depend on the device.
+pub(super) fn run(program: &Program) -> Option<Outcome> {
     let mut buffers: Vec<Vec<u32>> = (0..program.buffers()).map(|buffer| program.first_values(buffer)).collect();
     let mut reads = Vec::new();
     let rounds = if program.is_recorded { recorded::REPLAYS } else { 1 };
@@ -26,6 +28,12 @@ pub(super) fn run(program: &Program) -> Outcome {
                 }
             }
             Action::Sum { no_init } => target[0] = sum(if no_init { 0 } else { target[0] }, &source),
+            Action::FloatSum => return None,
+            Action::RowSums => {
+                for (to, from) in target.chunks_mut(width).zip(source.chunks(width)) {
+                    to[0] = (0..ROW_TERMS).fold(0.0f32, |sum, k| sum + term(from[width - 1], k)).to_bits();
+                }
+            }
             Action::Histogram => source
                 .iter()
                 .map(|&it| it as usize % width)
@@ -36,7 +44,7 @@ pub(super) fn run(program: &Program) -> Outcome {
         }
         indices(to).zip(target).for_each(|(index, value)| buffers[to.buffer][index] = value);
     }
-    Outcome { reads, buffers }
+    Some(Outcome { reads, buffers })
 }
 
 fn sum(start: u32, values: &[u32]) -> u32 {

@@ -34,7 +34,33 @@ pub(super) fn generate(choices: &mut Choices<'_>) -> Program {
         let command = Command { action, queue: Lane::OutOfOrder, extent, from, to, value: choices.bits() as u32 };
         last = commands.push_mut(command.without_overlap(BUFFERS + TEMPORARIES)).to;
     }
+    if choices.one_in(4) {
+        commands.extend(reductions(choices, shape));
+    }
     Program { shape, commands, is_recorded: true }
+}
+
+/// Several float sums of one buffer, into different elements of the others, which can all be fused.
+fn reductions(choices: &mut Choices<'_>, shape: [usize; 2]) -> Vec<Command> {
+    let (from, extent) = (Window { buffer: 0, origin: [0, 0] }, [shape[0], shape[1] - 1]);
+    let places = [(1, 0), (2, 0), (1, 1), (2, 1)].into_iter().take(2 + choices.below(3));
+    let sum = |(buffer, column): (usize, usize)| {
+        let to = Window { buffer, origin: [0, column] };
+        Command { action: Action::FloatSum, queue: Lane::OutOfOrder, extent, from, to, value: choices.bits() as u32 }
+    };
+    places.map(sum).collect()
+}
+
+/// What the replays of a program must give.
+pub(super) fn run_one_by_one(program: &Program, device: &Device) -> falx::Result<Outcome> {
+    let (queue, buffers) = (Queue::on(device)?, submit::buffers(program)?);
+    program
+        .commands
+        .repeat(REPLAYS)
+        .iter()
+        .try_for_each(|command| submit::submit(command, &queue, &buffers).map(drop))?;
+    let buffers = buffers.into_iter().map(Buffer::into_vec).collect::<falx::Result<_>>()?;
+    Ok(Outcome { reads: Vec::new(), buffers })
 }
 
 pub(super) fn run(program: &Program, device: &Device) -> falx::Result<Outcome> {

@@ -42,6 +42,29 @@ fn sum(it: Item<2>, from: &Grid<u32, 2>, total: &mut Reducer<u32, Sum>) {
     total.combine(from[it.id()]);
 }
 
+/// A float of either sign, whose bits all depend on both arguments.
+#[device]
+pub(super) fn term(word: u32, k: u32) -> f32 {
+    (word ^ k).wrapping_mul(0x9e37_79b9) as i32 as f32 * 1.1e-3
+}
+
+#[kernel]
+fn float_sum(it: Item<2>, salt: u32, from: &Grid<u32, 2>, total: &mut Reducer<f32, Sum>) {
+    total.combine(term(from[it.id()], salt));
+}
+
+/// Enough for a driver to vectorise the loop over them.
+pub(super) const ROW_TERMS: u32 = 203;
+
+#[kernel]
+fn row_sums(it: Item, terms: u32, from: &Grid<u32, 2>, to: &mut Grid<u32, 2>) {
+    let (last, mut sum) = (from[[it.index(), from.shape()[1] - 1]], 0.0);
+    for k in 0..terms {
+        sum += term(last, k);
+    }
+    to[[it.index(), 0]] = sum.to_bits();
+}
+
 #[kernel]
 fn histogram(it: Item<2>, weight: u32, from: &Grid<u32, 2>, bins: &[Atomic<u32>]) {
     bins[from[it.id()] as usize % bins.len()].fetch_add(weight);
@@ -81,6 +104,9 @@ pub(super) fn submit(command: &Command, queue: &Queue, buffers: &[Buffer<u32, 2>
         Action::Mix => queue.parallel_for(extent, mix(from, to)),
         Action::Scan => queue.parallel_for(NdRange::new(extent, [1, width]), scan(from, Local::new(width), to)),
         Action::Sum { no_init } => queue.parallel_for(extent, sum(from, output(first_row.slice(..1)?, no_init))),
+        Action::FloatSum => queue
+            .parallel_for(extent, float_sum(value, from, first_row.slice(..1)?.reinterpret()?.write_only().no_init())),
+        Action::RowSums => queue.parallel_for(height, row_sums(ROW_TERMS, from, to)),
         Action::Histogram => queue.parallel_for(extent, histogram(value, from, first_row)),
         Action::Copy => queue.copy(from, to),
         Action::Task => queue.host_task((from.read_only(), to.read_write()), |(from, to)| {

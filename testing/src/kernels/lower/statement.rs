@@ -30,7 +30,7 @@ impl Lowering<'_> {
                 let count = usize::from(*op != AtomicOp::Load) + usize::from(*op == AtomicOp::CompareSwap);
                 let mut args = <[Value; 2]>::from(self.cell(cell.memory, cell.guard, &cell.index)).to_vec();
                 args.extend(operands[..count].iter().map(|operand| self.typed(operand, Type::I32)));
-                if let Some(value) = self.b.atomic(*op, *order, Type::I32, &args) {
+                if let Some(value) = self.b.atomic(*op, self.available_order(*order), Type::I32, &args) {
                     self.assign(*old, value);
                 }
             }
@@ -53,6 +53,9 @@ impl Lowering<'_> {
                 self.b.close();
             }
             Statement::Loop { name, turns, bounded, body } => self.repeat(*name, turns, *bounded, body),
+            Statement::Accumulate { to, op, turns, is_in_memory, seed } => {
+                self.accumulate(*to, *op, *turns, *is_in_memory, seed);
+            }
             Statement::Exit(name) => {
                 if let Some(&(_, label)) = self.labels.iter().find(|label| label.0 == *name) {
                     self.b.exit(label);
@@ -88,6 +91,10 @@ impl Lowering<'_> {
         self.b.store(self.variables[to], start, value);
     }
 
+    fn available_order(&self, order: Order) -> Order {
+        if self.shared.capabilities.contains(Capabilities::ATOMIC_ORDERS_AND_SCOPES) { order } else { Order::Relaxed }
+    }
+
     fn count(&mut self, op: AtomicOp, order: Order, is_local: bool, is_wide: bool, operand: &Expression) {
         let (ty, needs) = match (op, is_wide) {
             (AtomicOp::FAdd, false) => (Type::F32, Capabilities::ATOMIC_F32_ADD),
@@ -107,7 +114,7 @@ impl Lowering<'_> {
         let word = 2 * counter as u64 + u64::from(is_wide);
         self.uses.local_counters.extend(is_local.then_some(word));
         let offset = self.b.offset(first, 8 * word);
-        self.b.atomic(op, order, ty, &[root, offset, operand]);
+        self.b.atomic(op, self.available_order(order), ty, &[root, offset, operand]);
     }
 
     fn array(&mut self, elements: &[Expression; 2], index: &Expression, to: usize) {
@@ -139,14 +146,51 @@ impl Lowering<'_> {
         self.b.close();
     }
 
+    /// The terms of a sum have mixed signs and sizes, and those of a product lie near 1, so another order gives other bits.
+    fn accumulate(&mut self, to: usize, op: Op, turns: u64, is_in_memory: bool, seed: &Expression) {
+        let ty = self.available(VARIABLES[to]);
+        if !ty.is_float() {
+            return;
+        }
+        let float = |this: &mut Self, value: f32| {
+            this.b.constant(ty, if ty == Type::F32 { value.to_bits().into() } else { f64::from(value).to_bits() })
+        };
+        let (seed, zero, one) = (self.typed(seed, Type::I32), self.b.size(0), float(self, 1.0));
+        let (total, counter) = (self.b.variable(16), self.b.variable(8));
+        let slot = self.b.op_with(Op::And, self.shared.argument, if is_in_memory { 8 } else { 0 });
+        let more = self.b.op_with(Op::And, self.shared.argument, 7);
+        let turns = self.b.op_with(Op::Add, more, turns);
+        self.b.store(total, slot, one);
+        self.b.store(counter, zero, zero);
+
+        let label = self.b.open_loop(false);
+        let turn = self.b.load(Type::I64, counter, zero);
+        let (goes_on, next) = (self.b.op(Op::ULt, &[turn, turns]), self.b.op_with(Op::Add, turn, 1));
+        self.b.exit_unless(goes_on, label);
+        self.b.store(counter, zero, next);
+        let bits = self.b.resize(turn, false, Type::I32);
+        let bits = self.b.op(Op::Xor, &[bits, seed]);
+        let bits = self.b.op_with(Op::Mul, bits, 0x9e37_79b9);
+        let factors = [self.b.convert(Op::SToF, bits, ty), float(self, 1.1e-11)];
+        let mut term = self.b.op(Op::FMul, &factors);
+        if matches!(op, Op::FMul | Op::FDiv) {
+            term = self.b.op(Op::FAdd, &[term, one]);
+        }
+        let so_far = self.b.load(ty, total, slot);
+        let so_far = self.b.op(op, &[so_far, term]);
+        self.b.store(total, slot, so_far);
+        self.b.close();
+
+        let value = self.b.load(ty, total, slot);
+        self.assign(to, value);
+    }
+
     /// Fetches the source's lane number, which must be the number asked for, and then the value of the work-item's
     /// own lane by way of that.
     fn shuffle(&mut self, to: usize, value: &Expression, source: &Expression) {
         let value = self.typed(value, VARIABLES[to]);
-        let [lane, size] = [Builtin::Lane, Builtin::SubGroupSize].map(|builtin| {
-            let value = self.b.builtin(builtin);
-            self.b.resize(value, false, Type::I64)
-        });
+        let (lane, size) = (self.b.builtin(Builtin::Lane), self.b.sub_group_size());
+        let lane = self.b.resize(lane, false, Type::I64);
         let source = self.member(source, size);
         let theirs = self.b.exchange(Scope::SubGroup, lane, source);
         let is_right = self.b.op(Op::Eq, &[theirs, source]);
