@@ -249,6 +249,11 @@ impl Builder {
         self.value(Kind::Load, &[root, offset], ty)
     }
 
+    /// See [`Kind::VolatileLoad`].
+    pub(crate) fn volatile_load(&mut self, ty: Type, root: Value, offset: Value) -> Value {
+        self.value(Kind::VolatileLoad, &[root, offset], ty)
+    }
+
     /// See [`Kind::Store`].
     pub fn store(&mut self, root: Value, offset: Value, value: Value) {
         self.effect(Kind::Store, &[root, offset, value]);

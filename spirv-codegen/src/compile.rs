@@ -123,9 +123,9 @@ pub fn compile(kernel: Verified, target: &Target, assumptions: &Assumptions) -> 
     }
     if target.is_intel_cpu {
         passes::speculate(&mut kernel);
-        kernel = passes::fence_recurrences(kernel);
         kernel = passes::make_joins_divergent(kernel);
         kernel = passes::disguise(kernel);
+        kernel = passes::keep_loops_scalar(kernel);
     }
 
     let local_bytes = bytes_in(&kernel, Space::Local);
@@ -166,7 +166,7 @@ fn require_room(kernel: &mut Kernel, target: &Target) -> Result<(), Refusal> {
     if bytes_in(kernel, Space::Private) > limits::PRIVATE_BYTES {
         passes::share_private_memory(kernel);
     }
-    let bytes = bytes_in(kernel, Space::Private);
+    let bytes = bytes_in(kernel, Space::Private).saturating_sub(kernel.uncounted_private_bytes);
     if bytes <= limits::PRIVATE_BYTES {
         return Ok(());
     }

@@ -116,7 +116,7 @@ fn compact_tiles<T: Element, F: Int>(
     ranks: &mut [u32],
 ) {
     let (start, end) = part(&it, span, input.len());
-    let mut to = reduce_together::<_, Sum>(&it, kept, (0, it.group_index()));
+    let mut to = reduce_together::<_, Sum>(&it, (0, it.group_index()), |earlier| kept[earlier]);
     for first in (start..end).step_by(ranks.len()) {
         for row in 0..DEPTH {
             let k = row * it.group().size() + it.local_index();

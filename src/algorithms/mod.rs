@@ -29,6 +29,7 @@ mod reduce;
 mod scan;
 mod sort;
 mod tile;
+mod widen;
 
 pub use compact::compact;
 pub use key::SortKey;

@@ -5,6 +5,7 @@ use falx::{Buffer, Combine, Element, Event, Local, NdItem, Queue, Reducer, Resul
 use super::lengths;
 use super::partition::{Partition, Walk, part};
 use super::tile::{DEPTH, EXCHANGED, reduce_together, scan_tile};
+use super::widen::{Unchanged, Widen};
 
 /// Sets each `output[i]` to the combination of `input[..=i]`.
 ///
@@ -61,97 +62,122 @@ fn scan<T: Element, Op: Combine<T>, const INCLUSIVE: bool>(
 ) -> Result<Event> {
     let name = if INCLUSIVE { "inclusive_scan" } else { "exclusive_scan" };
     lengths::same(name, ("input", input.len()), ("output", output.len()))?;
-    let partition = Partition::new(queue.device(), input.len(), (DEPTH + EXCHANGED) * size_of::<T>());
+    #[cfg(feature = "half")]
+    if typeid::of::<(T, Op)>() == typeid::of::<(half::f16, falx::Sum)>() {
+        let (input, output) = (input.reinterpret()?, output.reinterpret()?);
+        return scan_in::<half::f16, f32, falx::Sum, super::widen::HalfInSingle, INCLUSIVE>(queue, input, output);
+    }
+    scan_in::<T, T, Op, Unchanged, INCLUSIVE>(queue, input, output)
+}
+
+/// Scans elements of type `T`, with partial results of type `W`.
+fn scan_in<T: Element, W: Element, Op: Combine<W>, C: Widen<T, W>, const INCLUSIVE: bool>(
+    queue: &Queue,
+    input: View<'_, T>,
+    output: View<'_, T>,
+) -> Result<Event> {
+    let partition = Partition::new(queue.device(), input.len(), (DEPTH + EXCHANGED) * size_of::<W>());
     let Partition { walk, parts, span } = partition;
 
     // Nothing needs the total of the last part.
-    let totals = Buffer::<T>::new(parts - 1);
+    let totals = Buffer::<W>::new(parts - 1);
     if !totals.is_empty() {
         let totals = totals.write_only().no_init();
         let launch = match walk {
-            Walk::Run => total_run::<T, Op>(span, input, totals),
-            Walk::Tiles { .. } => total_tiles::<T, Op>(span, input, totals),
+            Walk::Run => total_run::<T, W, Op, C>(span, input, totals),
+            Walk::Tiles { .. } => total_tiles::<T, W, Op, C>(span, input, totals),
         };
         queue.parallel_for(partition.range(parts - 1), launch)?;
     }
     let output = output.write_only().no_init();
     let launch = match walk {
-        Walk::Run => scan_run::<T, Op, INCLUSIVE>(span, &totals, input, output),
+        Walk::Run => scan_run::<T, W, Op, C, INCLUSIVE>(span, &totals, input, output),
         Walk::Tiles { width } => {
-            scan_tiles::<T, Op, INCLUSIVE>(span, &totals, input, output, Local::new(width * DEPTH))
+            scan_tiles::<T, W, Op, C, INCLUSIVE>(span, &totals, input, output, Local::new(width * DEPTH))
         }
     };
     queue.parallel_for(partition.range(parts), launch)
 }
 
 #[kernel]
-fn total_run<T: Element, Op: Combine<T>>(it: NdItem, span: usize, input: &[T], totals: &mut [T]) {
+fn total_run<T: Element, W: Element, Op: Combine<W>, C: Widen<T, W>>(
+    it: NdItem,
+    span: usize,
+    input: &[T],
+    totals: &mut [W],
+) {
     let (start, end) = part(&it, span, input.len());
-    let mut total = Reducer::<T, Op>::new(Op::IDENTITY);
+    let mut total = Reducer::<W, Op>::new(Op::IDENTITY);
     for i in start..end {
-        total.combine(input[i]);
+        total.combine(C::widen(input[i]));
     }
     totals[it.group_index()] = total.total();
 }
 
 #[kernel]
-fn scan_run<T: Element, Op: Combine<T>, const INCLUSIVE: bool>(
+fn scan_run<T: Element, W: Element, Op: Combine<W>, C: Widen<T, W>, const INCLUSIVE: bool>(
     it: NdItem,
     span: usize,
-    totals: &[T],
+    totals: &[W],
     input: &[T],
     output: &mut [T],
 ) {
     let (start, end) = part(&it, span, input.len());
-    let mut running = Reducer::<T, Op>::new(Op::IDENTITY);
+    let mut running = Reducer::<W, Op>::new(Op::IDENTITY);
     for earlier in 0..it.group_index() {
         running.combine(totals[earlier]);
     }
     for i in start..end {
         if !INCLUSIVE {
-            output[i] = running.total();
+            output[i] = C::narrow(running.total());
         }
-        running.combine(input[i]);
+        running.combine(C::widen(input[i]));
         if INCLUSIVE {
-            output[i] = running.total();
+            output[i] = C::narrow(running.total());
         }
     }
 }
 
 #[kernel]
-fn total_tiles<T: Element, Op: Combine<T>>(it: NdItem, span: usize, input: &[T], totals: &mut [T]) {
-    let total = reduce_together::<T, Op>(&it, input, part(&it, span, input.len()));
+fn total_tiles<T: Element, W: Element, Op: Combine<W>, C: Widen<T, W>>(
+    it: NdItem,
+    span: usize,
+    input: &[T],
+    totals: &mut [W],
+) {
+    let total = reduce_together::<W, Op>(&it, part(&it, span, input.len()), |i| C::widen(input[i]));
     if it.local_index() == 0 {
         totals[it.group_index()] = total;
     }
 }
 
 #[kernel]
-fn scan_tiles<T: Element, Op: Combine<T>, const INCLUSIVE: bool>(
+fn scan_tiles<T: Element, W: Element, Op: Combine<W>, C: Widen<T, W>, const INCLUSIVE: bool>(
     it: NdItem,
     span: usize,
-    totals: &[T],
+    totals: &[W],
     input: &[T],
     output: &mut [T],
-    tile: &mut [T],
+    tile: &mut [W],
 ) {
     let (start, end) = part(&it, span, input.len());
-    let mut carry = Reducer::<T, Op>::new(reduce_together::<T, Op>(&it, totals, (0, it.group_index())));
+    let mut carry =
+        Reducer::<W, Op>::new(reduce_together::<W, Op>(&it, (0, it.group_index()), |earlier| totals[earlier]));
     for first in (start..end).step_by(tile.len()) {
         for row in 0..DEPTH {
             let k = row * it.group().size() + it.local_index();
-            tile[k] = if first + k < end { input[first + k] } else { Op::IDENTITY };
+            tile[k] = if first + k < end { C::widen(input[first + k]) } else { Op::IDENTITY };
         }
         let before = carry.total();
-        carry.combine(scan_tile::<T, Op>(&it, tile));
+        carry.combine(scan_tile::<W, Op>(&it, tile));
         for row in 0..DEPTH {
             let k = row * it.group().size() + it.local_index();
             if first + k < end {
-                output[first + k] = match k {
+                output[first + k] = C::narrow(match k {
                     _ if INCLUSIVE => Op::combine(before, tile[k]),
                     0 => before,
                     _ => Op::combine(before, tile[k - 1]),
-                };
+                });
             }
         }
         it.barrier();

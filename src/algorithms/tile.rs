@@ -42,16 +42,16 @@ pub(super) fn scan_tile<T: Element, Op: Combine<T>>(it: &NdItem, tile: &mut [T])
     tile[tile.len() - 1]
 }
 
-/// Combines `values[start..end]`, and gives every work-item the result.
+/// Combines `value(i)` for each `i` in `start..end`, and gives every work-item the result.
 #[device]
 pub(super) fn reduce_together<T: Element, Op: Combine<T>>(
     it: &NdItem,
-    values: &[T],
     (start, end): (usize, usize),
+    value: impl Fn(usize) -> T,
 ) -> T {
     let mut total = Reducer::<T, Op>::new(Op::IDENTITY);
     for i in (start + it.local_index()..end).step_by(it.group().size()) {
-        total.combine(values[i]);
+        total.combine(value(i));
     }
     it.group().reduce(total.total(), Operation::<Op>(PhantomData))
 }

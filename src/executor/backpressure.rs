@@ -2,7 +2,8 @@
 //!
 //! The program cannot free that memory, so it would grow for as long as the host runs ahead of the device.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
 
 use falx_hal::trace::__private::is_in_callback;
 use falx_scheduler::{BufferId, CommandId};
@@ -18,6 +19,16 @@ const HIGH_WATER: u64 = 256 << 20;
 pub(super) const LOW_WATER: u64 = HIGH_WATER / 2;
 /// A smaller buffer counts as this many bytes, for its records here and in the driver.
 const SMALLEST_CHARGE: u64 = 4096;
+/// How long a submit waits for one command that depends on a host task. The task may itself wait for the submitter.
+const TASK_PATIENCE: Duration = Duration::from_millis(500);
+
+/// What a command needs in order to end, from the most certain to come to the least.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Needs {
+    Device,
+    HostTask,
+    Guard,
+}
 
 /// The bytes of all buffers that have been dropped and are not yet freed.
 #[derive(Default)]
@@ -25,6 +36,8 @@ pub(super) struct DroppedBytes {
     total: u64,
     /// The part of `total` that the last wait could not free. It does not count towards the next wait.
     held_by_host: u64,
+    /// The last command that a submit gave up on. Until it ends, no submit waits for a host task.
+    overdue: Option<CommandId>,
 }
 
 impl DroppedBytes {
@@ -69,25 +82,25 @@ impl State {
         charge
     }
 
-    /// The unfinished commands that name a dropped buffer and do not depend on a guard or a host task, oldest first.
-    fn reclaimable_commands(&self) -> Vec<CommandId> {
+    /// The unfinished commands that name a dropped buffer, oldest first.
+    fn commands_on_dropped(&self) -> Vec<(CommandId, Needs)> {
         let mut commands: Vec<CommandId> = self.scheduler.commands().collect();
         commands.sort_unstable();
-        let mut needs_host: BTreeSet<CommandId> = BTreeSet::new();
-        commands.retain(|&command| {
+        let mut all: BTreeMap<CommandId, Needs> = BTreeMap::new();
+        for command in commands {
             let record = self.record(command);
-            let is_on_host: bool = match self.scheduler.has_started(command) {
-                true => record.lane.is_none(),
-                false => matches!(record.pending, Pending::Task(_) | Pending::Claim),
+            let own = match self.scheduler.has_started(command) {
+                _ if record.claimed.is_some() || matches!(record.pending, Pending::Claim) => Needs::Guard,
+                true if record.lane.is_none() => Needs::HostTask,
+                false if matches!(record.pending, Pending::Task(_)) => Needs::HostTask,
+                _ => Needs::Device,
             };
-            if is_on_host || self.scheduler.blockers(command).any(|blocker| needs_host.contains(&blocker)) {
-                needs_host.insert(command);
-                return false;
-            }
-            let is_dropped = |id: BufferId| self.buffers[id.index()].as_ref().is_some_and(|it| it.dropped_bytes > 0);
-            self.scheduler.accesses(command).iter().any(|access| is_dropped(access.buffer))
-        });
-        commands
+            let inherited = self.scheduler.blockers(command).filter_map(|blocker| all.get(&blocker).copied());
+            all.insert(command, inherited.fold(own, Needs::max));
+        }
+        let is_dropped = |id: BufferId| self.buffers[id.index()].as_ref().is_some_and(|it| it.dropped_bytes > 0);
+        let names_one = |command: CommandId| self.scheduler.accesses(command).iter().any(|it| is_dropped(it.buffer));
+        all.into_iter().filter(|&(command, _)| names_one(command)).collect()
     }
 }
 
@@ -99,11 +112,21 @@ impl Locked {
         if is_in_callback() {
             return;
         }
-        for command in self.reclaimable_commands() {
+        for (command, needs) in self.commands_on_dropped() {
             if self.dropped.total <= goal {
                 break;
             }
-            self.wait(&Target::Command(command), Patience::Endless).expect("an endless wait does not fail");
+            let tasks_are_stuck: bool = self.dropped.overdue.is_some_and(|it| self.scheduler.is_unfinished(it));
+            let patience = match needs {
+                Needs::Device => Patience::Endless,
+                Needs::HostTask if !tasks_are_stuck => Patience::Until(Instant::now() + TASK_PATIENCE),
+                _ => continue,
+            };
+            let target = Target::Command(command);
+            self.wait(&target, patience).expect("only a wait that looks for a deadlock fails");
+            if !self.is_reached(&target) {
+                self.dropped.overdue = Some(command);
+            }
         }
         self.dropped.held_by_host = self.dropped.total.saturating_sub(LOW_WATER);
     }

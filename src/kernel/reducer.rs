@@ -123,6 +123,7 @@ impl<T: Copy> Blocks<T> {
     }
 
     fn total<Op: Combine<T>>(&self) -> T {
-        self.levels.into_iter().rev().flatten().reduce(Op::combine).unwrap_or(Op::IDENTITY)
+        let levels = self.levels.into_iter().flatten();
+        levels.reduce(|later, earlier| Op::combine(earlier, later)).unwrap_or(Op::IDENTITY)
     }
 }

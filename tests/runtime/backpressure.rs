@@ -58,7 +58,11 @@ fn run_ahead(make: fn() -> Buffer<i32>, step: &Step<'_>) -> falx::Result<(Buffer
 fn rule_14_a_submit_waits_for_the_device_when_dropped_buffers_pile_up() {
     alone_on_every_device(|queue| {
         let (_tracer, second, turn) = (slow_down(queue, |_| {})?, Queue::on(queue.device())?, AtomicUsize::new(0));
-        let steps: [(&str, &Step<'_>); 4] = [
+        let steps: [(&str, &Step<'_>); 5] = [
+            ("host tasks", &|from, to| {
+                queue.copy(from, to)?;
+                queue.host_task(to.read_write(), |_| std::thread::sleep(Duration::from_millis(2)))
+            }),
             ("kernels", &|from, to| queue.parallel_for(1, scale(1, from, to.write_only().no_init()))),
             ("copies", &|from, to| queue.copy(from, to)),
             ("two queues", &|from, to| [queue, &second][turn.fetch_add(1, SeqCst) % 2].copy(from, to)),
@@ -75,7 +79,7 @@ fn rule_14_a_submit_waits_for_the_device_when_dropped_buffers_pile_up() {
 }
 
 #[test]
-fn rule_6_dropped_buffers_behind_a_guard_or_a_host_task_never_make_a_submit_wait() {
+fn rule_6_dropped_buffers_behind_a_guard_or_a_stuck_host_task_never_hold_a_submit_up_for_good() {
     alone_on_every_device(|queue| {
         let (guarded, busy, gate) = (Buffer::from(vec![1]), Buffer::from(vec![2]), Gate::default());
         let (guard, opened) = (guarded.host_write()?, gate.clone());

@@ -113,6 +113,25 @@ fn floats_are_folded_in_the_order_written_where_intels_cpu_compiler_would_vector
     });
 }
 
+#[kernel]
+fn four_sums(it: Item, values: &[u32], out: &mut [[u32; 4]]) {
+    let mut sums = [0; 4];
+    for (k, &value) in values.iter().enumerate() {
+        sums[k % 4] += value;
+    }
+    out[it.index()] = sums;
+}
+
+#[test]
+fn no_update_through_an_index_that_wraps_is_lost_where_intels_cpu_compiler_would_vectorise_the_loop() {
+    on_every_device(|queue| {
+        let out = Buffer::new(17);
+        queue.parallel_for(17, four_sums(&Buffer::from([1, 2, 3, 4].repeat(250)), &out))?;
+        assert_eq!(out.into_vec()?, [[250, 500, 750, 1000]; 17]);
+        Ok(())
+    });
+}
+
 #[test]
 fn barriers_in_branches_build_where_pocl_would_find_a_loop_with_two_ways_in() {
     let case = falx_testing::Case::kernels(14652);

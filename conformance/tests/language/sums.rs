@@ -121,7 +121,7 @@ fn half_precision_is_summed_in_single_precision() {
         assert_eq!(total.to_vec()?, [f16::from_f64(3e4 * tenth.to_f64())]);
         inclusive_scan(queue, &input, &ends, Sum)?;
         for (terms, end) in (1..).zip(ends.into_vec()?) {
-            assert!((end.to_f64() / (f64::from(terms) * tenth.to_f64()) - 1.0).abs() < 5e-3, "{terms} gave {end}");
+            assert!((end.to_f64() / (f64::from(terms) * tenth.to_f64()) - 1.0).abs() < 5e-4, "{terms} gave {end}");
         }
 
         // The first two overflow an `f16`.
@@ -157,4 +157,71 @@ fn integers_wrap_on_the_host_as_on_a_device() {
     let mut total = Reducer::<u64, Sum>::new(u64::MAX);
     total.combine(3);
     assert_eq!(total.into_inner(), 2);
+}
+
+/// Its loop has checks, and takes a large type through memory.
+#[device]
+struct ArraySum;
+
+#[device]
+impl<const N: usize> Combine<[f32; N]> for ArraySum {
+    const IDENTITY: [f32; N] = [0.0; N];
+
+    #[allow(clippy::needless_range_loop)]
+    fn combine(mut a: [f32; N], b: [f32; N]) -> [f32; N] {
+        for k in 0..N {
+            a[k] += b[k];
+        }
+        a
+    }
+}
+
+#[kernel]
+fn feed_arrays<const N: usize>(_it: Item, times: usize, x: f32, sum: &mut Reducer<[f32; N], ArraySum>) {
+    for _ in 0..times {
+        sum.combine([x; N]);
+    }
+}
+
+#[test]
+fn large_types_are_summed_in_blocks_too() {
+    fn check<const N: usize>(queue: &Queue, items: usize, times: usize) -> falx::Result<()> {
+        let sum = Buffer::<[f32; N]>::new(1);
+        queue.parallel_for(items, feed_arrays(times, 0.1, &sum))?;
+        sum.into_vec()?[0].into_iter().for_each(|found| assert_near(found, items * times, 0.1));
+        Ok(())
+    }
+    on_every_device(|queue| {
+        check::<3>(queue, 100, 70)?;
+        check::<100>(queue, 2, length(queue) / 100)?;
+        // Other devices have too little local memory for a group's partial results of the largest element.
+        if queue.device().info().kind == DeviceKind::Cpu { check::<1024>(queue, 20, 3) } else { Ok(()) }
+    });
+}
+
+#[test]
+fn a_half_precision_scan_overflows_only_where_its_result_does() {
+    on_every_device(|queue| {
+        let mut values = vec![f16::ZERO; 70_000];
+        let large = f16::from_f32(6e4);
+        (values[0], values[20_000], values[20_001]) = (-large, large, large);
+        let ends = Buffer::new(values.len());
+        inclusive_scan(queue, &Buffer::from(values), &ends, Sum)?;
+        assert_eq!(ends.into_vec()?[69_999], large);
+        Ok(())
+    });
+}
+
+#[kernel]
+fn start_again(sum: &mut Reducer<f32, Sum>) {
+    *sum = Reducer::new(1.0);
+}
+
+#[test]
+fn a_kernel_cannot_replace_its_reducer() {
+    on_every_device(|queue| {
+        let submit = queue.single_task(start_again(&Buffer::new(1)));
+        crate::oracle::refused(submit, falx::ErrorKind::Invalid, &["reducer is replaced", "sums.rs:"]);
+        Ok(())
+    });
 }

@@ -74,7 +74,7 @@ pub enum Kind {
     Declare,
     /// `root, offset -> value`.
     Load,
-    /// A `Load` that a driver must perform exactly once, since another work-item may change the value.
+    /// A `Load` that a driver may neither repeat nor remove.
     VolatileLoad,
     /// `root, offset, value`.
     Store,

@@ -132,6 +132,8 @@ pub struct Kernel {
     pub group_size: Option<[u32; 3]>,
     /// Whether no two parameters that bring global memory reach the same bytes, unless both only read.
     pub is_unaliased: bool,
+    /// The private memory that the front end uses for purposes of its own, which does not count towards the limit.
+    pub uncounted_private_bytes: u64,
     /// Whether it is likely to run faster one work-item at a time than in vectors.
     pub(crate) prefers_scalar: bool,
     /// The loops that a driver is asked to unroll.
@@ -155,6 +157,7 @@ impl Kernel {
             fast_math: false,
             group_size: None,
             is_unaliased: false,
+            uncounted_private_bytes: 0,
             prefers_scalar: false,
             unrolled: Vec::new(),
             values: Values::default(),

@@ -32,18 +32,20 @@ pub(super) fn in_blocks(
     let mut pairs = Vec::<(&mut Gathered, Gathered)>::new();
     for reducer in reducers {
         if reducer.accumulator.levels(&mut t.types) > 1 {
-            let accumulator = reducer.accumulator.shallow(BLOCK_LEVELS);
+            let accumulator = reducer.accumulator.above(&mut t.types, BLOCK_LEVELS);
             pairs.push((reducer, Gathered { state: accumulator.start(t)?, accumulator }));
         }
     }
     if pairs.is_empty() {
         return t.count_to(turns, false, body);
     }
-    let zero = t.b.size(0);
+    let (zero, outside) = (t.b.size(0), t.item.clone());
     t.advance((zero, turns), false, |t, first| {
         let next = t.b.op_with(Op::Add, first, BLOCK);
         let end = t.b.op(Op::UMin, &[next, turns]);
         t.advance((first, end), false, |t, turn| body(t, turn).map(|()| t.b.op_with(Op::Add, turn, 1)))?;
+        // A fault from here on belongs to no one index.
+        t.item = outside;
         for (block, all) in &pairs {
             let partial = block.accumulator.total(t, &block.state)?;
             all.accumulator.add(t, &all.state, partial)?;
@@ -122,9 +124,7 @@ pub(super) fn store_partials(t: &mut Tracer, reducers: &[Gathered], partials: Pa
 /// `is_alone` whether this one has a single work-item.
 pub(super) fn trace_finish(t: &mut Tracer, call: &Call<'_>, may_fault: bool, is_alone: bool) -> Traced<usize> {
     let reducers: Vec<(usize, Accumulator)> = (call.arguments.iter().enumerate())
-        .filter_map(
-            |(k, argument)| if let Kind::Reducer(_, it) = argument.0 { Some((k, it.always_in_blocks())) } else { None },
-        )
+        .filter_map(|(k, argument)| if let Kind::Reducer(_, it) = argument.0 { Some((k, it)) } else { None })
         .collect();
     let (fields, size) = layout(t, reducers.iter().map(|reducer| reducer.1));
     let (scratch, mut count) = (t.global_memory("partials", Slot::Scratch, true), t.size_input("count", Input::Count));

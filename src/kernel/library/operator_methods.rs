@@ -3,10 +3,11 @@
 //! Where `std::ops::Add` is imported, the host calls its `add` in place of a device method `add(&self)`. These twins
 //! stand where the methods of the operators' traits do, so that such a call is an error and not another function.
 
+use crate::kernel::trace::hiding::ByValue;
 use crate::kernel::trace::witness::{Traces, Twin, never};
 use crate::kernel::trace::{Id, Tracer};
 
-type NoTwin<R> = Twin<R, Traces<true, (), (), fn(&mut Tracer, ()) -> Id>>;
+type NoTwin<R> = Twin<R, Traces<true, (), (), fn(&mut Tracer, ()) -> Id>, ByValue<R>>;
 
 /// Has no implementation.
 #[diagnostic::on_unimplemented(

@@ -11,8 +11,13 @@ use crate::kernel::combine::Rounding;
 use crate::kernel::reducer::{BLOCK, LEVELS};
 use crate::kernel::{Combine, DeviceType, Sum};
 
-/// The levels of one accumulator take at most this much private memory, unless it has only one.
-const MOST_BYTES: u64 = 1024;
+/// The levels of one accumulator take at most this much private memory, unless it has only two.
+const MOST_BYTES: u64 = 4096;
+/// An accumulator with few levels has longer blocks, so that its top level is full after no fewer than 2^24 values.
+const CAPACITY_BITS: u64 = 24;
+/// The levels of a type with at most this many scalars are spelt out, so that they can be registers. Those of a larger
+/// type are taken in a loop, which keeps the code short.
+const UNROLLED_LEAVES: u64 = 4;
 
 /// How the values of a [`Reducer`](crate::Reducer) are gathered, with its types erased.
 #[derive(Clone, Copy, Debug)]
@@ -23,8 +28,8 @@ pub(crate) struct Accumulator {
     pub partials: Combiner,
     /// The functions that convert a value to a partial result, and back.
     conversions: Option<fn() -> [&'static Function; 2]>,
-    /// The fewest and the most levels that it has if its operation rounds.
-    levels: (u64, u64),
+    /// The most levels that it may have.
+    most_levels: u64,
 }
 
 impl Accumulator {
@@ -34,23 +39,40 @@ impl Accumulator {
             Rounding::IfFloat => (Combiner::of::<T, O>(), None, LEVELS),
             Rounding::SumInF32 { twins, .. } => (Combiner::of::<f32, Sum>(), Some(twins), LEVELS),
         };
-        Self { element: Types::of::<T>, partials, conversions, levels: (1, most as u64) }
+        Self { element: Types::of::<T>, partials, conversions, most_levels: most as u64 }
     }
 
-    /// The same with at most `most` levels, for a short run of partial results.
-    pub fn shallow(self, most: u64) -> Self {
-        Self { levels: (1, self.levels.1.min(most)), ..self }
-    }
-
-    /// The same, in blocks however large its type is.
-    pub fn always_in_blocks(self) -> Self {
-        Self { levels: (self.levels.1.min(2), self.levels.1), ..self }
+    /// An accumulator for the totals of this one's blocks, with at most `most` levels.
+    pub fn above(self, types: &mut Types, most: u64) -> Self {
+        Self { most_levels: most.min(self.levels(types) - 1), ..self }
     }
 
     pub fn levels(self, types: &mut Types) -> u64 {
+        self.levels_that_fit(types).min(self.most_levels)
+    }
+
+    fn levels_that_fit(self, types: &mut Types) -> u64 {
         let partial = (self.partials.ty)(types);
         let fit = MOST_BYTES / types.layout(partial).bytes.max(1);
-        if types.has_floats(partial) { fit.clamp(self.levels.0, self.levels.1) } else { 1 }
+        if types.has_floats(partial) { fit.clamp(2, LEVELS as u64) } else { 1 }
+    }
+
+    /// Runs `body` for each of `0..count`.
+    fn each_level(
+        self,
+        t: &mut Tracer,
+        count: u64,
+        mut body: impl FnMut(&mut Tracer, Value) -> Traced<()>,
+    ) -> Traced<()> {
+        let partial = (self.partials.ty)(&mut t.types);
+        if count > 1 && t.types.layout(partial).leaves > UNROLLED_LEAVES {
+            let count = t.b.size(count);
+            return t.count_to(count, true, body);
+        }
+        (0..count).try_for_each(|level| {
+            let level = t.b.size(level);
+            body(t, level)
+        })
     }
 
     /// The type of its state: a partial result for each level, and how many values have been counted.
@@ -64,26 +86,41 @@ impl Accumulator {
     pub fn start(self, t: &mut Tracer) -> Traced {
         let ty = self.ty(&mut t.types);
         let state = Operand::place(ty, t.allocate(ty));
+        if self.levels_that_fit(&mut t.types) > 1 {
+            // Its upper levels and the variable of `total` are together as large as this, and are not the user's doing.
+            t.b.kernel.uncounted_private_bytes += t.types.layout(ty).bytes.next_multiple_of(8);
+        }
         self.clear(t, &state).map(|()| state)
     }
 
     /// A new accumulator that holds `value`, as a temporary.
     pub fn start_with(self, t: &mut Tracer, value: Operand) -> Traced {
         let (state, partial) = (self.start(t)?, self.widen(t, value)?);
-        let first = level_of(t, &state, 0)?;
+        let first = self.bottom(t, &state)?;
         t.assign(&first, partial)?;
         t.consume(state)
     }
 
     pub fn clear(self, t: &mut Tracer, state: &Operand) -> Traced<()> {
-        (0..self.levels(&mut t.types)).try_for_each(|level| self.clear_level(t, state, level))?;
+        let levels = self.levels(&mut t.types);
+        self.each_level(t, levels, |t, level| self.level(t, state, level).and_then(|place| self.empty(t, &place)))?;
         let zero = t.b.constant(Type::I32, 0);
         set_count(t, state, zero)
     }
 
-    fn clear_level(self, t: &mut Tracer, state: &Operand, level: u64) -> Traced<()> {
-        let (place, identity) = (level_of(t, state, level)?, self.partials.identity(t)?);
-        t.assign(&place, identity)
+    fn empty(self, t: &mut Tracer, level: &Operand) -> Traced<()> {
+        self.partials.identity(t).and_then(|identity| t.assign(level, identity))
+    }
+
+    fn level(self, t: &mut Tracer, state: &Operand, index: Value) -> Traced {
+        let (partial, levels) = ((self.partials.ty)(&mut t.types), t.field_named(state.clone(), "levels")?);
+        let first = t.address(levels, true)?;
+        Ok(Operand::place(partial, t.nth(&first, partial, index)))
+    }
+
+    fn bottom(self, t: &mut Tracer, state: &Operand) -> Traced {
+        let zero = t.b.size(0);
+        self.level(t, state, zero)
     }
 
     /// A value as a partial result.
@@ -106,54 +143,65 @@ impl Accumulator {
     /// the entry point's own loop empties the accumulator after each block of indices.
     pub fn add_value(self, t: &mut Tracer, state: &Operand, value: Operand) -> Traced<()> {
         let partial = self.widen(t, value)?;
-        if t.b.loop_depth() > t.entry_loops { self.add(t, state, partial) } else { self.add_to(t, state, 0, partial) }
+        if t.b.loop_depth() > t.entry_loops {
+            self.add(t, state, partial)
+        } else {
+            self.add_uncounted(t, state, partial)
+        }
     }
 
     /// Adds a partial result, and passes each level that is then full up to the next.
     pub fn add(self, t: &mut Tracer, state: &Operand, partial: Operand) -> Traced<()> {
-        self.add_to(t, state, 0, partial)?;
-        if self.levels(&mut t.types) == 1 {
+        self.add_uncounted(t, state, partial)?;
+        let levels = self.levels(&mut t.types);
+        if levels == 1 {
             return Ok(());
         }
         let count = t.field_named(state.clone(), "count").and_then(|count| t.scalar(&count))?;
         let count = t.b.op_with(Op::Add, count, 1);
         set_count(t, state, count)?;
-        self.carry(t, state, 0, count)
-    }
 
-    fn add_to(self, t: &mut Tracer, state: &Operand, level: u64, partial: Operand) -> Traced<()> {
-        let place = level_of(t, state, level)?;
-        self.partials.combine_into(t, &place, place.clone(), partial)
-    }
-
-    fn carry(self, t: &mut Tracer, state: &Operand, level: u64, count: Value) -> Traced<()> {
-        let above = level + 1;
-        if above == self.levels(&mut t.types) {
-            return Ok(());
-        }
-        // The count may wrap, since each capacity divides 2^32.
-        let held = t.b.op_with(Op::And, count, BLOCK.pow(above as u32) - 1);
-        let is_full = t.b.op_with(Op::Eq, held, 0);
-        t.when(is_full, |t| {
-            let block = level_of(t, state, level)?;
-            self.add_to(t, state, above, block)?;
-            self.clear_level(t, state, level)?;
-            self.carry(t, state, above, count)
+        // The count may wrap, since the capacity of each level divides 2^32.
+        let bits = u64::from(BLOCK.ilog2()).max(CAPACITY_BITS / self.levels_that_fit(&mut t.types));
+        let is_full = |t: &mut Tracer, level: Value| {
+            let (level, block) = (t.b.resize(level, false, Type::I32), t.b.constant(Type::I32, 1 << bits));
+            let shift = t.b.op_with(Op::Mul, level, bits);
+            let capacity = t.b.op(Op::Shl, &[block, shift]);
+            let mask = t.b.op_with(Op::Sub, capacity, 1);
+            let held = t.b.op(Op::And, &[count, mask]);
+            t.b.op_with(Op::Eq, held, 0)
+        };
+        let zero = t.b.size(0);
+        let ends_a_block = is_full(t, zero);
+        t.when(ends_a_block, |t| {
+            self.each_level(t, levels - 1, |t, level| {
+                let (is_full, next) = (is_full(t, level), t.b.offset(level, 1));
+                t.when(is_full, |t| {
+                    let (block, above) = (self.level(t, state, level)?, self.level(t, state, next)?);
+                    self.partials.combine_into(t, &above, above.clone(), block.clone())?;
+                    self.empty(t, &block)
+                })
+            })
         })
     }
 
-    /// The partial result of all that it has gathered.
+    fn add_uncounted(self, t: &mut Tracer, state: &Operand, partial: Operand) -> Traced<()> {
+        let place = self.bottom(t, state)?;
+        self.partials.combine_into(t, &place, place.clone(), partial)
+    }
+
+    /// The partial result of all that it has gathered. The levels are combined from the bottom up.
     pub fn total(self, t: &mut Tracer, state: &Operand) -> Traced {
-        let top = self.levels(&mut t.types) - 1;
-        let total = level_of(t, state, top)?;
-        if top == 0 {
-            return Ok(total);
+        let (levels, bottom) = (self.levels(&mut t.types), self.bottom(t, state)?);
+        if levels == 1 {
+            return Ok(bottom);
         }
-        let total = t.variable(total)?;
-        for level in (0..top).rev() {
-            let block = level_of(t, state, level)?;
-            self.partials.combine_into(t, &total, total.clone(), block)?;
-        }
+        let total = t.variable(bottom)?;
+        self.each_level(t, levels - 1, |t, below| {
+            let level = t.b.offset(below, 1);
+            let earlier = self.level(t, state, level)?;
+            self.partials.combine_into(t, &total, earlier, total.clone())
+        })?;
         Ok(total)
     }
 
@@ -162,10 +210,6 @@ impl Accumulator {
         let total = self.total(t, state).and_then(|total| t.snapshot(total))?;
         self.narrow(t, total)
     }
-}
-
-fn level_of(t: &mut Tracer, state: &Operand, level: u64) -> Traced {
-    t.field_named(state.clone(), "levels").and_then(|levels| t.part(levels, level as usize))
 }
 
 fn set_count(t: &mut Tracer, state: &Operand, count: Value) -> Traced<()> {

@@ -39,8 +39,25 @@ fn step<A, B, C, T: ?Sized, R, Skip>() -> Step<A, B, C, Search<T, R, Skip>> {
 }
 
 /// Starts a search from the type of the expression before the dot.
-pub fn search<Skip, T: ?Sized, O, B, R, C>(_start: Val<T>, _twin: Val<Twin<O, B, R, C>>) -> Search<T, R, Skip> {
+pub fn search<Skip, T: ?Sized, R>(_start: Val<T>, _receiver: Val<R>) -> Search<T, R, Skip> {
     Search(PhantomData)
+}
+
+impl<O, B, R, C> Twin<O, B, R, C> {
+    /// As [`search`], for this twin. As a method, it adds no error to the one for a twin that does not exist.
+    pub fn search<Skip, T: ?Sized>(&self, _start: Val<T>) -> Search<T, R, Skip> {
+        Search(PhantomData)
+    }
+}
+
+/// The receiver of a method that takes a `T` by reference.
+pub fn by_reference<T>(_target: Val<T>) -> Val<ByReference<T>> {
+    Val::NONE
+}
+
+/// The receiver of a method that takes a `T` by value.
+pub fn by_value<T>(_target: Val<T>) -> Val<ByValue<T>> {
+    Val::NONE
 }
 
 /// Compiles only for a search that has ended.

@@ -43,7 +43,14 @@ impl Tracer {
     /// `place = value`.
     #[track_caller]
     pub fn write(&mut self, place: Id, value: Id) {
-        self.attempt(|t| t.assign(&t.get(place)?, t.get(value)?));
+        self.attempt(|t| {
+            let place = t.get(place)?;
+            let is_variable = matches!(&place.held, Held::Place(address) if t.b.kernel.memory(address.root).is_some());
+            if t.types.is_reducer(place.ty) && !is_variable {
+                return t.refuse("a reducer is replaced through a reference, which would lose other work-items' values; call `combine`");
+            }
+            t.assign(&place, t.get(value)?)
+        });
     }
 
     pub(crate) fn assign(&mut self, place: &Operand, value: Operand) -> Traced<()> {

@@ -224,6 +224,10 @@ impl Types {
         }
     }
 
+    pub(crate) fn is_reducer(&self, ty: Ty) -> bool {
+        matches!(self.shape(ty), Shape::Record(Record::Struct("Reducer"), _))
+    }
+
     /// The type of a record's first field.
     pub(crate) fn first_field(&self, ty: Ty) -> Ty {
         if let Shape::Record(_, fields) = self.shape(ty) { fields.first().map_or(ty, |field| field.ty) } else { ty }

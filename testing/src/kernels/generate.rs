@@ -66,10 +66,10 @@ pub(super) fn kernel(choices: &mut Choices<'_>, is_collective: bool, budget: usi
 pub(super) fn accumulation(choices: &mut Choices<'_>) -> Statement {
     let floats: Vec<usize> = (0..VARYING).filter(|&index| VARIABLES[index].is_float()).collect();
     let (to, op) = (choices.pick(&floats), choices.pick(&[Op::FAdd, Op::FAdd, Op::FSub, Op::FMul, Op::FDiv]));
-    let (turns, is_in_memory) = (choices.pick(&[40, 70, 130, 300]), choices.one_in(4));
+    let (turns, places) = (choices.pick(&[40, 70, 130, 300]), choices.pick(&[1, 1, 2, 4]));
     let mut generator = Generator { choices, may_fault: false, budget: 0, last_name: BODY };
     let seed = generator.expression(&Context::default(), Type::I32, false, 1);
-    Statement::Accumulate { to, op, turns, is_in_memory, seed }
+    Statement::Accumulate { to, op, turns, places, seed }
 }
 
 impl Generator<'_, '_> {

@@ -49,9 +49,8 @@ fn describe(statement: &Statement) -> (String, &[Statement]) {
             format!("atomic {op:?} {order:?} ({space} counter of {bits} bits, {operand})")
         }
         Statement::Array { elements: [a, b], index, to } => format!("{} = [{a}, {b}][{index}]", variable(*to)),
-        Statement::Accumulate { to, op, turns, is_in_memory, seed } => {
-            let place = if *is_in_memory { "a private array" } else { "place" };
-            format!("{} {op:?}= each of {turns} + Argument % 8 terms from {seed}, in {place}", variable(*to))
+        Statement::Accumulate { to, op, turns, places, seed } => {
+            format!("{} {op:?}= each of {turns} + Argument % 8 terms from {seed}, in {places} places", variable(*to))
         }
         Statement::Exit(name) => format!("exit {name}"),
         Statement::Assert(condition) => format!("assert {condition}"),

@@ -83,8 +83,8 @@ pub(super) enum Statement {
         op: Op,
         /// The kernel's argument adds up to seven more.
         turns: u64,
-        /// Whether the running value is kept in a private array, and not in the variable itself.
-        is_in_memory: bool,
+        /// The turns go round this many running values, a power of two, of which the argument chooses one.
+        places: u64,
         /// Chooses the terms.
         seed: Expression,
     },

@@ -34,6 +34,14 @@ impl Signs for i32 {}
 #[kernel] fn fills_a_gap_by_path(x: u32) { u32::signum(x); }
 #[device] fn fills_a_gap_in_a_bound<T: Int + Signs>(x: T) { x.div_ceil(x); }
 
+trait Walk { fn iter(&self) -> std::slice::Iter<'_, i32> { [].iter() } }
+impl Walk for [i32; 3] {}
+#[kernel] fn hides_iter(three: [i32; 3]) { for _ in three.iter() {} }
+
+trait Holds: Sized { fn contains(self, _: &i32) -> bool { false } }
+impl Holds for std::ops::Range<i32> {}
+#[kernel] fn hides_contains(x: i32) { (0..9).contains(&x); }
+
 mod without_the_prelude {
     trait Cast: Sized { fn cast<U: Default>(self) -> U { U::default() } }
     impl Cast for u8 {}

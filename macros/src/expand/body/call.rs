@@ -146,7 +146,7 @@ impl Lower {
     }
 
     pub(super) fn method_call(&mut self, call: &ExprMethodCall, want: &Want) -> Result<Outcome> {
-        if let Some(expansion) = self.shorthand(call) {
+        if let Some(expansion) = self.shorthand(call)? {
             return self.expression(&expansion, want);
         }
         let (at, p) = (call.method.span(), Private(call.method.span()));
@@ -170,7 +170,7 @@ impl Lower {
         let (method, generics, ghosts) = (twin_of(&call.method), &call.turbofish, &args.ghosts);
         let found = self.type_of(at, quote_spanned!(at=> (*#place).#method #generics(#(#ghosts),*)));
         self.emit(quote!(#p::same(#twin, #found);));
-        self.check_not_hidden(&place, &call.method, &twin);
+        self.check_twin_not_hidden(&place, &call.method, &found);
         if call.method == "cast" && ghosts.is_empty() {
             // The host finds `Scalar::cast` only where that trait is imported. This makes any other one ambiguous.
             let method = &call.method;
@@ -180,21 +180,35 @@ impl Lower {
     }
 
     /// What a method means whose receiver or argument is no value in a kernel: a range, or a string.
-    fn shorthand(&mut self, call: &ExprMethodCall) -> Option<Expr> {
-        let (at, receiver, argument) = (call.method.span(), &call.receiver, call.args.first()?);
-        let [a, b, x] = [(); 3].map(|()| self.temporary(at));
-        match (bare(receiver), bare(argument)) {
-            (Expr::Range(range), _) if call.method == "contains" => {
-                let (start, end) = (range.start.as_ref()?, range.end.as_ref()?);
-                let below = if matches!(range.limits, RangeLimits::Closed(_)) { quote!(<=) } else { quote!(<) };
-                Some(
-                    parse_quote_spanned!(at=> match (#start, #end, #argument) { (#a, #b, #x) => #a <= *#x && *#x #below #b }),
-                )
+    fn shorthand(&mut self, call: &ExprMethodCall) -> Result<Option<Expr>> {
+        let (at, p, method) = (call.method.span(), private(), &call.method);
+        let [b, x] = [(); 2].map(|()| self.temporary(at));
+        Ok(Some(match (bare(&call.receiver), call.args.first().map(bare)) {
+            (Expr::Range(syn::ExprRange { start: Some(start), limits, end: Some(end), .. }), Some(argument))
+                if method == "contains" =>
+            {
+                let a = self.evaluate_into_variable(start)?;
+                let range = self.type_of(at, quote_spanned!(at=> *#a #limits *#a));
+                self.check_not_hidden(&range, method, quote!(#p::hiding::by_reference(#range)));
+                let below = if matches!(limits, RangeLimits::Closed(_)) { quote!(<=) } else { quote!(<) };
+                parse_quote_spanned!(at=> match (#end, #argument) { (#b, #x) => #a <= *#x && *#x #below #b })
             }
-            (_, Expr::Lit(syn::ExprLit { lit: Lit::Str(message), .. })) if call.method == "expect" => Some(
-                parse_quote_spanned!(at=> match #receiver { ::core::option::Option::Some(#x) => #x, _ => panic!("{}", #message) }),
-            ),
-            _ => None,
-        }
+            (receiver, Some(Expr::Lit(syn::ExprLit { lit: Lit::Str(message), .. }))) if method == "expect" => {
+                let option = self.evaluate_into_variable(receiver)?;
+                self.check_not_hidden(
+                    &option,
+                    method,
+                    quote!(#p::hiding::by_value(#option.peeled().peeled().peeled())),
+                );
+                parse_quote_spanned!(at=> match #option { ::core::option::Option::Some(#x) => #x, _ => panic!("{}", #message) })
+            }
+            _ => return Ok(None),
+        }))
+    }
+
+    /// Evaluates `expr` now, and gives a name by which code that is lowered later can use the value.
+    fn evaluate_into_variable(&mut self, expr: &Expr) -> Result<Ident> {
+        let (value, name) = (self.value(expr)?, self.temporary(expr.span()));
+        self.bind_value(&parse_quote_spanned!(expr.span()=> #name), &value).map(|()| name)
     }
 }

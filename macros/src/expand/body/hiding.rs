@@ -1,6 +1,6 @@
 //! Code that fails to compile if a plain trait hides a device method. `falx`'s module of this name explains it.
 
-use proc_macro2::Ident;
+use proc_macro2::{Ident, TokenStream};
 use quote::{quote, quote_spanned};
 
 use super::Lower;
@@ -20,7 +20,25 @@ impl Lower {
     }
 
     /// Checks that the host finds no other method for `place.method(..)` before the one that `twin` stands for.
-    pub(super) fn check_not_hidden(&mut self, place: &Ident, method: &Ident, twin: &Ident) {
+    pub(super) fn check_twin_not_hidden(&mut self, place: &Ident, method: &Ident, twin: &Ident) {
+        let at = method.span();
+        // `std` passes these two on from a reference to its target, so there the host calls what the kernel does.
+        let is_forwarded = method == "cmp" || method == "partial_cmp";
+        let start = if is_forwarded { quote_spanned!(at=> #place.peeled().peeled().peeled()) } else { quote!(#place) };
+        self.check_search(method, quote_spanned!(at=> (*#twin).search::<NoOtherMethodMayComeFirst, _>(#start)));
+        self.check_host_has(twin, method);
+    }
+
+    /// The same for a method of `std` that has no twin. `receiver` is a `Val` that says how it takes `self`.
+    pub(super) fn check_not_hidden(&mut self, place: &Ident, method: &Ident, receiver: TokenStream) {
+        let (at, p) = (method.span(), Private(method.span()));
+        self.check_search(
+            method,
+            quote_spanned!(at=> #p::hiding::search::<NoOtherMethodMayComeFirst, _, _>(#place, #receiver)),
+        );
+    }
+
+    fn check_search(&mut self, method: &Ident, search: TokenStream) {
         if self.origin != Origin::User {
             return;
         }
@@ -30,9 +48,6 @@ impl Lower {
             let (#a, #b, #c, #rest) = #rest.next_step();
             let _: [NoOtherMethodMayComeFirst; 3] = [(*#a).#method(), (*#b).#method(), (*#c).#method()];
         };
-        // `std` passes these two on from a reference to its target, so there the host calls what the kernel does.
-        let is_forwarded = method == "cmp" || method == "partial_cmp";
-        let start = if is_forwarded { quote_spanned!(at=> #place.peeled().peeled().peeled()) } else { quote!(#place) };
         let steps = std::iter::repeat_n(step, STEPS);
         self.emit(quote_spanned! {at=>
             if false {
@@ -46,11 +61,10 @@ impl Lower {
                 }
                 impl<T> APlainTraitMustNotHideADeviceMethod for T {}
                 #p::never();
-                let #rest = #p::hiding::search::<NoOtherMethodMayComeFirst, _, _, _, _, _>(#start, #twin);
+                let #rest = #search;
                 #(#steps)*
                 #p::hiding::a_method_cannot_be_called_through_so_many_references(#rest);
             }
         });
-        self.check_host_has(twin, method);
     }
 }

@@ -145,6 +145,8 @@ impl Lower {
             Expr::MethodCall(call) if call.args.is_empty() && (call.method == "iter" || call.method == "iter_mut") => {
                 let (place, method, is_mutable) =
                     (self.place(&call.receiver)?, &call.method, call.method == "iter_mut");
+                let receiver = if is_mutable { quote!(ByMutableReference) } else { quote!(ByReference) };
+                self.check_not_hidden(&place, method, quote!(#p::Val::<#p::hiding::#receiver<[_]>>::NONE));
                 let ghost = quote_spanned!(at=> {
                     (*#place).only_slices_arrays_and_grids_can_be_indexed();
                     #p::slice_iterator((*#place).#method())

@@ -53,8 +53,8 @@ impl Lowering<'_> {
                 self.b.close();
             }
             Statement::Loop { name, turns, bounded, body } => self.repeat(*name, turns, *bounded, body),
-            Statement::Accumulate { to, op, turns, is_in_memory, seed } => {
-                self.accumulate(*to, *op, *turns, *is_in_memory, seed);
+            Statement::Accumulate { to, op, turns, places, seed } => {
+                self.accumulate(*to, *op, *turns, *places, seed);
             }
             Statement::Exit(name) => {
                 if let Some(&(_, label)) = self.labels.iter().find(|label| label.0 == *name) {
@@ -147,7 +147,7 @@ impl Lowering<'_> {
     }
 
     /// The terms of a sum have mixed signs and sizes, and those of a product lie near 1, so another order gives other bits.
-    fn accumulate(&mut self, to: usize, op: Op, turns: u64, is_in_memory: bool, seed: &Expression) {
+    fn accumulate(&mut self, to: usize, op: Op, turns: u64, places: u64, seed: &Expression) {
         let ty = self.available(VARIABLES[to]);
         if !ty.is_float() {
             return;
@@ -156,11 +156,17 @@ impl Lowering<'_> {
             this.b.constant(ty, if ty == Type::F32 { value.to_bits().into() } else { f64::from(value).to_bits() })
         };
         let (seed, zero, one) = (self.typed(seed, Type::I32), self.b.size(0), float(self, 1.0));
-        let (total, counter) = (self.b.variable(16), self.b.variable(8));
-        let slot = self.b.op_with(Op::And, self.shared.argument, if is_in_memory { 8 } else { 0 });
+        let (totals, counter) = (self.b.variable(places * ty.bytes()), self.b.variable(8));
         let more = self.b.op_with(Op::And, self.shared.argument, 7);
         let turns = self.b.op_with(Op::Add, more, turns);
-        self.b.store(total, slot, one);
+        let place = |this: &mut Self, number: Value| {
+            let index = this.b.op_with(Op::And, number, places - 1);
+            this.b.op_with(Op::Mul, index, ty.bytes())
+        };
+        for number in 0..places {
+            let at = self.b.size(number * ty.bytes());
+            self.b.store(totals, at, one);
+        }
         self.b.store(counter, zero, zero);
 
         let label = self.b.open_loop(false);
@@ -176,12 +182,14 @@ impl Lowering<'_> {
         if matches!(op, Op::FMul | Op::FDiv) {
             term = self.b.op(Op::FAdd, &[term, one]);
         }
-        let so_far = self.b.load(ty, total, slot);
+        let slot = place(self, turn);
+        let so_far = self.b.load(ty, totals, slot);
         let so_far = self.b.op(op, &[so_far, term]);
-        self.b.store(total, slot, so_far);
+        self.b.store(totals, slot, so_far);
         self.b.close();
 
-        let value = self.b.load(ty, total, slot);
+        let slot = place(self, more);
+        let value = self.b.load(ty, totals, slot);
         self.assign(to, value);
     }
 
