@@ -92,15 +92,14 @@ impl DataFlow<'_> {
     }
 
     fn inst(&mut self, inst: &Inst) {
-        let is_private = |root: Value| self.kernel.memory(root).is_some_and(|it| it.space() == Space::Private);
         if let Some(label) = inst.kind.label() {
             self.results[label.index()].clone_from(&inst.results);
         }
         match inst.kind {
             Kind::Op(_) => self.each_to_each(&inst.args, &inst.results),
             Kind::Check(_) => self.each_to_each(&inst.args[1..2], &inst.results),
-            Kind::Load if is_private(inst.args[0]) => self.each_to_each(&inst.args[..1], &inst.results),
-            Kind::Store if is_private(inst.args[0]) => self.each_to_each(&inst.args[2..], &inst.args[..1]),
+            Kind::Load if self.kernel.is_private(inst.args[0]) => self.each_to_each(&inst.args[..1], &inst.results),
+            Kind::Store if self.kernel.is_private(inst.args[0]) => self.each_to_each(&inst.args[2..], &inst.args[..1]),
             // A compiler may turn a branch into a selection, whose result follows from the condition.
             Kind::If => {
                 self.each_to_each(&inst.args, &inst.results);

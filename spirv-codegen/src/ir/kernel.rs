@@ -180,6 +180,11 @@ impl Kernel {
         self.values.as_root(root).map(|root| &self.memories[root.index()])
     }
 
+    /// Whether the value is the root of private memory.
+    pub(crate) fn is_private(&self, root: Value) -> bool {
+        self.memory(root).is_some_and(|memory| memory.space() == Space::Private)
+    }
+
     /// A label that nothing has yet.
     pub fn add_label(&mut self) -> Label {
         self.labels += 1;

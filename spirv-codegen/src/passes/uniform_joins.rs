@@ -11,7 +11,7 @@
 use rustc_hash::FxHashSet;
 
 use crate::Builder;
-use crate::ir::{Builtin, Inst, Instruction, Jump, Kernel, Kind, Label, Op, Region, Space, Value};
+use crate::ir::{Builtin, Inst, Instruction, Jump, Kernel, Kind, Label, Op, Region, Value};
 
 /// This comes after the last simplification.
 pub(crate) fn make_joins_divergent(kernel: Kernel) -> Kernel {
@@ -128,12 +128,11 @@ impl Search<'_> {
     }
 
     fn lanes_of(&self, inst: &Inst) -> Lanes {
-        let is_private = |root: Value| self.kernel.memory(root).is_some_and(|it| it.space() == Space::Private);
         match inst.kind {
             Kind::Builtin(Builtin::GlobalId(0) | Builtin::LocalId(0) | Builtin::Lane) => Lanes::Divergent,
             Kind::Builtin(builtin) if builtin.is_uniform() => Lanes::Uniform,
             Kind::Op(op) if matches!(op.instruction(), Instruction::Core(_)) => self.widest(&inst.args),
-            Kind::Load if !is_private(inst.args[0]) => self.widest(&inst.args),
+            Kind::Load if !self.kernel.is_private(inst.args[0]) => self.widest(&inst.args),
             Kind::Op(_) | Kind::VolatileLoad => self.widest(&inst.args).max(Lanes::Either),
             _ => Lanes::Either,
         }
