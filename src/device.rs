@@ -6,7 +6,7 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 
 use crate::executor::DeviceState;
-use crate::kernel::launch::Variants;
+use crate::launch::Variants;
 use crate::{DeviceInfo, Result, discovery};
 
 /// A GPU, the host's processors, or an interpreter. Clones are the same device, and compare equal.

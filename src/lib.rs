@@ -36,6 +36,7 @@ mod graph;
 mod grid;
 mod guard;
 mod kernel;
+mod launch;
 #[cfg(any(feature = "cuda", feature = "opencl"))]
 mod native;
 mod queue;
@@ -48,7 +49,6 @@ mod shape;
 mod view;
 
 #[doc(hidden)]
-#[path = "private.rs"]
 pub mod __private;
 pub mod algorithms;
 #[cfg(feature = "cuda")]
@@ -75,13 +75,13 @@ pub use fault::Fault;
 pub use graph::Graph;
 pub use grid::{Grid, GridMut, GridRef};
 pub use guard::{AnyThread, ReadGuard, ThisThread, WriteGuard};
-#[doc(inline)]
-pub use kernel::launch::dynamic;
-pub use kernel::launch::{SpirvArgument, SpirvKernel};
 pub use kernel::{And, Combine, Max, Min, Or, Product, Reducer, Sum, Xor};
 pub use kernel::{Atomic, AtomicValue, Float, Group, Int, Item, LocalElement, NdItem, Scalar, SubGroup, math, order};
-pub use kernel::{AtomicAccessor, Launch, LaunchRange, Local, NdRange, ReducerAccessor, Specialized, specialize};
 pub use kernel::{Element, device, kernel, lambda};
+#[doc(inline)]
+pub use launch::dynamic;
+pub use launch::{AtomicAccessor, Launch, LaunchRange, Local, NdRange, ReducerAccessor, Specialized, specialize};
+pub use launch::{SpirvArgument, SpirvKernel};
 #[cfg(any(feature = "cuda", feature = "opencl"))]
 pub use native::Accessors;
 pub use queue::{Queue, QueueBuilder};

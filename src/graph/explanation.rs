@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use super::plan::{Plan, Step};
 use super::recorder::{Action, Recording};
-use crate::kernel::launch::RecordedKernel;
+use crate::launch::RecordedKernel;
 
 fn counted(count: usize, one: &str, many: &str) -> String {
     format!("{count} {}", if count == 1 { one } else { many })

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use falx_scheduler::BufferId;
 
 use super::recorder::{Action, Command, Recording};
-use crate::kernel::launch::{Band, Candidate, Launches, Merged, RecordedKernel};
+use crate::launch::{Band, Candidate, Launches, Merged, RecordedKernel};
 use crate::{Device, Error, Result};
 
 /// One command, or several kernels that are fused.

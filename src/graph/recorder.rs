@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use falx_scheduler::BufferId;
 
 use crate::executor::{Storage, Work, check_operands, forget_recorded, note_recorded};
-use crate::kernel::launch::{Launches, RecordedKernel};
+use crate::launch::{Launches, RecordedKernel};
 use crate::requirement::Requirement;
 use crate::{CommandGroup, Error, ErrorKind, Event, Result};
 

@@ -9,7 +9,7 @@ use super::explanation::explain;
 use super::plan::{Plan, Step};
 use super::recorder::{Action, Recording};
 use crate::executor::{Script, ScriptOperands};
-use crate::kernel::launch::Reporters;
+use crate::launch::Reporters;
 use crate::requirement::Requirement;
 
 /// What the commands do to their buffers, seen as one command.

@@ -1,4 +1,4 @@
-//! Kernels: the types that they are written with, the tracer that makes IR of them, and their launches.
+//! Kernels: the types that they are written with, and the tracer that makes IR of them.
 
 mod atomic;
 mod combine;
@@ -9,13 +9,12 @@ mod group;
 #[cfg(feature = "half")]
 mod half;
 mod item;
-pub(crate) mod launch;
 pub(crate) mod library;
 mod macros;
 pub mod math;
 pub(crate) mod operators;
 pub mod order;
-mod reducer;
+pub(crate) mod reducer;
 mod scalar;
 pub(crate) mod trace;
 
@@ -24,7 +23,6 @@ pub use combine::{And, Combine, Max, Min, Or, Product, Sum, Xor};
 pub use device_type::DeviceType;
 pub use group::{Group, SubGroup};
 pub use item::{Item, LocalElement, NdItem};
-pub use launch::{AtomicAccessor, Launch, LaunchRange, Local, NdRange, ReducerAccessor, Specialized, specialize};
 pub use macros::{Element, device, kernel, lambda};
 pub use reducer::Reducer;
 pub use scalar::{Float, Int, Scalar};

@@ -5,7 +5,7 @@ use falx_spirv_codegen::ir::{AtomicOp, Line, Op, Order, Site, Type, Value};
 
 use super::{Id, Operand, Traced, Tracer};
 use crate::executor::Slot;
-use crate::kernel::launch::Input;
+use crate::launch::Input;
 
 /// The room for the records of one launch's `println!`s. Each is a word that holds its message's number plus one and
 /// its count of words, then its [`Packed`](super::Packed) arguments. A word of zero ends them early.

@@ -13,7 +13,7 @@ use super::call::ClosureBody;
 use super::iterate::Iter;
 use super::{FaultSite, Function, Message, Packed, Ty, Types};
 use crate::ErrorKind;
-use crate::kernel::launch::Input;
+use crate::launch::Input;
 
 /// A value or a place of the kernel being traced.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

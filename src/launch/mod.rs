@@ -22,6 +22,7 @@ mod reduction;
 mod report;
 mod submit;
 mod survey;
+mod target;
 mod variants;
 
 use std::fmt;
@@ -29,15 +30,15 @@ use std::marker::PhantomData;
 
 use self::argument::{Argument, Arguments};
 pub use self::argument::{AtomicAccessor, Local, ReducerAccessor, Specialized, specialize};
-pub use self::build::target;
 use self::callee::{Callee, Routine};
 pub use self::foreign::{SpirvArgument, SpirvKernel};
 pub(crate) use self::fusion::{Band, Candidate, Launches, Merged, RecordedKernel};
 pub(crate) use self::input::Input;
 pub use self::range::{LaunchRange, NdRange};
 pub(crate) use self::report::Reporters;
+pub use self::target::target;
 pub(crate) use self::variants::Variants;
-use super::trace::Function;
+use crate::kernel::trace::Function;
 
 /// A kernel with its arguments, ready for [`parallel_for`](crate::Queue::parallel_for) or
 /// [`single_task`](crate::Queue::single_task).

@@ -4,19 +4,19 @@ use std::sync::Arc;
 
 use super::{Candidate, Launches};
 use crate::executor::{Slot, Storage};
-use crate::kernel::launch::argument::{Argument, Kind};
-use crate::kernel::launch::callee::{Callee, Part};
-use crate::kernel::launch::range::Space;
-use crate::kernel::launch::variants::Family;
-use crate::kernel::launch::{Call, Definition, Input, geometry, names};
 use crate::kernel::trace::Packed;
+use crate::launch::argument::{Argument, Kind};
+use crate::launch::callee::{Callee, Part};
+use crate::launch::range::Space;
+use crate::launch::variants::Family;
+use crate::launch::{Call, Definition, Input, geometry, names};
 use crate::{Device, ErrorKind, Result};
 
 /// How many of its kernels the name of a fused one lists.
 const NAMED_KERNELS: usize = 4;
 
 /// The structure of a fused kernel. Launches with the same structure share its variants.
-pub(in crate::kernel::launch) struct Fusion {
+pub(in crate::launch) struct Fusion {
     pub definition: Definition,
     pub parts: Vec<Part>,
     /// For each argument, the position of the first that is a view of the same buffer. Any other has its own.

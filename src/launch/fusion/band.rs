@@ -6,8 +6,8 @@ use falx_spirv_codegen::{Sweep, keep_apart};
 
 use super::Candidate;
 use crate::executor::Storage;
-use crate::kernel::launch::argument::Kind;
-use crate::kernel::launch::geometry::fastest_first;
+use crate::launch::argument::Kind;
+use crate::launch::geometry::fastest_first;
 use crate::requirement::Requirement;
 
 /// The most kernels in one launch, and the most instructions. Drivers' builds grow faster than their modules.

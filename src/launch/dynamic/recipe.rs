@@ -3,7 +3,7 @@
 use falx_spirv_codegen::ir::Line;
 
 use super::{Binary, Reduction, Type, Unary};
-use crate::kernel::launch::Definition;
+use crate::launch::Definition;
 
 /// The number of a value or a variable.
 pub(super) type Number = usize;
@@ -79,7 +79,7 @@ pub(super) struct Node {
 
 /// Its types agree, and each number is used only where it is visible.
 #[derive(PartialEq, Eq, Hash)]
-pub(in crate::kernel::launch) struct Recipe {
+pub(in crate::launch) struct Recipe {
     pub definition: Definition,
     pub(super) parameters: Vec<Parameter>,
     pub(super) body: Vec<Node>,

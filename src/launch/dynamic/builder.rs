@@ -10,8 +10,8 @@ use falx_spirv_codegen::ir::Line;
 
 use super::recipe::{Node, Number, Parameter, Recipe, Role, Step};
 use super::{Binary, Kernel, Reduction, Type, Unary};
-use crate::kernel::launch::{Definition, names};
 use crate::kernel::trace::Packed;
+use crate::launch::{Definition, names};
 use crate::{Error, ErrorKind, Result, Scalar};
 
 const MAX_STEPS: usize = 1 << 16;

@@ -1,0 +1,31 @@
+//! Describes a device to the compiler.
+
+use falx_hal::{Capabilities, DeviceInfo, DeviceKind};
+use falx_spirv_codegen::{Orders, SubGroups, Target};
+
+/// What a module may use on a device.
+pub fn target(info: &DeviceInfo) -> Target {
+    let has = |capability: Capabilities| info.capabilities.contains(capability);
+    let sub_groups = match (has(Capabilities::SUB_GROUPS), has(Capabilities::INTEL_SUB_GROUPS)) {
+        (_, true) => SubGroups::Intel,
+        (true, false) => SubGroups::Khronos,
+        (false, false) => SubGroups::Emulated,
+    };
+    let orders = match (has(Capabilities::ATOMIC_ACQ_REL), has(Capabilities::ATOMIC_SEQ_CST)) {
+        (true, true) => Orders::All,
+        (true, false) => Orders::AcquireRelease,
+        (false, _) => Orders::Relaxed,
+    };
+    Target {
+        local_orders: orders,
+        // Relaxed atomics reach across every device, as they must for OpenCL 1.2's, even if it lists no such scope.
+        global_orders: if has(Capabilities::ATOMIC_DEVICE_SCOPE) { orders } else { Orders::Relaxed },
+        f64: has(Capabilities::F64),
+        atomic_64: has(Capabilities::ATOMIC_64),
+        is_cpu: info.kind == DeviceKind::Cpu,
+        is_intel_cpu: info.kind == DeviceKind::Cpu && info.backend == "opencl" && info.platform.contains("Intel"),
+        sub_groups,
+        constant_bytes: info.limits.constant_memory_bytes as u64,
+        generic_address_space: cfg!(feature = "full-feature-set"),
+    }
+}
