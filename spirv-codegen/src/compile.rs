@@ -1,8 +1,9 @@
 //! From a front end's IR to SPIR-V: the passes in their order, and the refusals between them.
 
-use crate::ir::{AtomicOp, Kernel, Kind, Line, Order, Purpose, Site, Space, Type};
-use crate::passes::{self, Facts};
-use crate::{Invalid, Proved, Target, Verified, emit, limits, races};
+use crate::lower;
+use crate::{Proved, Target, emit, limits, workarounds};
+use falx_ir::passes::Facts;
+use falx_ir::{AtomicOp, Invalid, Kernel, Kind, Line, Order, Purpose, Site, Space, Type, Verified};
 
 /// What holds in every launch of a module.
 #[derive(Clone, Debug, Default)]
@@ -97,10 +98,10 @@ pub enum Refusal {
 
 /// Optimises a kernel, makes its checks into fault handling, and emits it.
 pub fn compile(kernel: Verified, target: &Target, assumptions: &Assumptions) -> Result<Compiled, Refusal> {
-    let mut kernel = passes::normalize(passes::bind_constants(kernel.into_kernel(), &assumptions.constants), target)?;
+    let mut kernel = lower::normalize(lower::bind_constants(kernel.into_kernel(), &assumptions.constants), target)?;
     if assumptions.proved != Proved::default() {
         // Checks that are alike have been merged by now, as they were when they were proved.
-        passes::drop_checks(&mut kernel, &assumptions.proved);
+        lower::drop_checks(&mut kernel, &assumptions.proved);
     }
     let mut checks = Vec::new();
     kernel.body.walk(&mut |inst| {
@@ -108,24 +109,24 @@ pub fn compile(kernel: Verified, target: &Target, assumptions: &Assumptions) -> 
             checks.push(site);
         }
     });
-    races::make_index_loads_volatile(&mut kernel);
-    kernel = passes::contain_faults(kernel, target)?;
-    passes::optimize(&mut kernel, Facts::Use);
+    lower::make_index_loads_volatile(&mut kernel);
+    kernel = lower::lower_checks(kernel, target)?;
+    falx_ir::passes::optimize(&mut kernel, Facts::Use);
     require_capabilities(&kernel, target)?;
     require_room(&mut kernel, target)?;
-    kernel = passes::index_by_elements(kernel);
-    passes::tidy(&mut kernel, Facts::Use);
+    kernel = lower::index_by_elements(kernel);
+    falx_ir::passes::tidy(&mut kernel, Facts::Use);
     if assumptions.takes_several {
-        passes::batch_accesses(&mut kernel);
+        lower::batch_accesses(&mut kernel);
     }
     if target.is_cpu {
-        kernel = passes::steer_vectorizer(kernel);
+        kernel = workarounds::steer_vectorizer(kernel);
     }
     if target.is_intel_cpu {
-        passes::speculate(&mut kernel);
-        kernel = passes::make_joins_divergent(kernel);
-        kernel = passes::disguise(kernel);
-        kernel = passes::keep_loops_scalar(kernel);
+        workarounds::speculate(&mut kernel);
+        kernel = workarounds::make_joins_divergent(kernel);
+        kernel = workarounds::disguise(kernel);
+        kernel = workarounds::keep_loops_scalar(kernel);
     }
 
     let local_bytes = bytes_in(&kernel, Space::Local);
@@ -164,7 +165,7 @@ fn require_room(kernel: &mut Kernel, target: &Target) -> Result<(), Refusal> {
         return Err(Refusal::ConstantMemory { bytes, limit });
     }
     if bytes_in(kernel, Space::Private) > limits::PRIVATE_BYTES {
-        passes::share_private_memory(kernel);
+        falx_ir::passes::color_stack(kernel);
     }
     let bytes = bytes_in(kernel, Space::Private).saturating_sub(kernel.uncounted_private_bytes);
     if bytes <= limits::PRIVATE_BYTES {
@@ -183,7 +184,7 @@ fn require_room(kernel: &mut Kernel, target: &Target) -> Result<(), Refusal> {
 
 /// The bytes that the kernel declares and uses in one address space.
 fn bytes_in(kernel: &Kernel, space: Space) -> u64 {
-    let memories = kernel.accessed_roots().into_iter().map(|root| &kernel.memories[root.index()]);
+    let memories = kernel.accessed_bases().into_iter().map(|base| &kernel.memories[base.index()]);
     let sizes = memories.filter(|memory| memory.space() == space).filter_map(|memory| memory.bytes());
     sizes.fold(0, |total, bytes| total.saturating_add(bytes.next_multiple_of(8)))
 }

@@ -1,6 +1,6 @@
 //! The record that the first work-item to fault leaves for the host.
 
-use crate::ir::Site;
+use falx_ir::Site;
 
 /// The size of a record: eight words, all zero until a fault.
 pub const RECORD_BYTES: usize = 64;

@@ -5,22 +5,17 @@
 //! [`Target`]. Nothing here knows of devices or buffers.
 #![forbid(unsafe_code)]
 
-mod builder;
+mod analysis;
 mod compile;
 mod emit;
 pub mod fault;
 mod fusion;
-pub mod ir;
 pub mod limits;
-mod passes;
-mod races;
-mod study;
+mod lower;
 mod target;
-mod verify;
+mod workarounds;
 
-pub use builder::Builder;
+pub use analysis::{Affine, Analysis, GlobalAccess, LaunchValue, Proof, Proved, Workspace, analyze};
 pub use compile::{Assumptions, Compiled, Refusal, compile};
-pub use fusion::{Sweep, fuse, keep_apart};
-pub use study::{Given, Lattice, Proof, Proved, Study, Touch, Workspace, study};
+pub use fusion::{Footprint, are_independent, fuse};
 pub use target::{Orders, SubGroups, Target};
-pub use verify::{Invalid, Verified};

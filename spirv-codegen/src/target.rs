@@ -1,6 +1,6 @@
 //! What a module may use.
 
-use crate::ir::Order;
+use falx_ir::Order;
 
 /// How a target exchanges values within a sub-group.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

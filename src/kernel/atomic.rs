@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
-use falx_spirv_codegen::ir::AtomicOp;
+use falx_ir::AtomicOp;
 
 use super::order::{Order, Relaxed};
 use super::trace::{Packed, Ty, Types};

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::marker::PhantomData;
 
-use falx_spirv_codegen::ir::Type;
+use falx_ir::Type;
 
 use super::trace::{Packed, Shape, Ty, Types};
 use crate::Grid;

@@ -2,7 +2,7 @@
 
 use std::convert::Infallible;
 
-use falx_spirv_codegen::ir::{Builtin, Scope};
+use falx_ir::{Builtin, Scope};
 
 use super::trace::{Combiner, Packed, Ty, Types};
 use super::{And, Combine, DeviceType, Or};

@@ -1,6 +1,6 @@
 //! Functions that devices have and `std` lacks. Each works on the host too.
 
-use falx_spirv_codegen::ir::Op;
+use falx_ir::Op;
 
 use super::scalar::sealed::Wide;
 use super::{Float, Int, device};

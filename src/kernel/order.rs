@@ -2,7 +2,7 @@
 //!
 //! An ordering applies as far as it can: a load only acquires, and a store only releases.
 
-use falx_spirv_codegen::ir::Order as Ir;
+use falx_ir::Order as Ir;
 
 use super::DeviceType;
 use super::trace::{Packed, Ty, Types};

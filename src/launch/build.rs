@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use falx_hal::DeviceInfo;
-use falx_spirv_codegen::ir::{Kernel, Line};
-use falx_spirv_codegen::{Assumptions, Compiled, Proved, Refusal, Verified, compile, fuse, study};
+use falx_ir::{Kernel, Line, Verified};
+use falx_spirv_codegen::{Assumptions, Compiled, Proved, Refusal, analyze, compile, fuse};
 
 use super::argument::Kind;
 use super::callee::Callee;
@@ -111,8 +111,8 @@ impl Entry<'_, '_> {
     pub fn survey(&self) -> Result<Survey> {
         self.on_a_deep_stack(|| {
             let draft = self.draft_main(None, &mut self.reporter())?;
-            let study = study(draft.kernel, &target(self.info)).map_err(|refusal| self.refused(refusal))?;
-            Ok(Survey { study, inputs: draft.inputs, sites: draft.outcome.unwrap_or_default() })
+            let analysis = analyze(draft.kernel, &target(self.info)).map_err(|refusal| self.refused(refusal))?;
+            Ok(Survey { analysis, inputs: draft.inputs, sites: draft.outcome.unwrap_or_default() })
         })
     }
 

@@ -1,7 +1,7 @@
 //! The entry point round a kernel's function, or round several that are fused.
 
 use falx_hal::DeviceInfo;
-use falx_spirv_codegen::ir::{Builtin, Value};
+use falx_ir::{Builtin, Value};
 
 use super::argument::Kind;
 use super::callee::Part;

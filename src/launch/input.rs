@@ -1,7 +1,7 @@
 //! The parameters of a module: what each is for when it is declared, and its value at a launch.
 
 use falx_hal as hal;
-use falx_spirv_codegen::ir::{Memory, Purpose, Type, Value};
+use falx_ir::{Memory, Purpose, Type, Value};
 
 use super::argument::{Argument, Kind};
 use super::geometry::Piece;
@@ -94,7 +94,7 @@ impl Input {
             Purpose::FaultMemory => Self::Memory(Slot::Fault),
             Purpose::FaultOffset => Self::Offset(Slot::Fault),
             Purpose::FirstSite => Self::FirstNumber,
-            Purpose::Exchange(bytes) => Self::Exchange(bytes as usize),
+            Purpose::Shuffle(bytes) => Self::Exchange(bytes as usize),
         }
     }
 

@@ -1,6 +1,6 @@
 //! Which indices of a range a work-item of the device takes, and the `Item` that it makes of each.
 
-use falx_spirv_codegen::ir::{Builtin, Op, Value};
+use falx_ir::{Builtin, Op, Value};
 
 use super::Input;
 use super::geometry::{Layout, Share};

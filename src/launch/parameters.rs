@@ -1,6 +1,6 @@
 //! Makes a kernel's arguments from the parameters of its module.
 
-use falx_spirv_codegen::ir::Value;
+use falx_ir::Value;
 
 use super::argument::Kind;
 use super::{Call, Input};

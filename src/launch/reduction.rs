@@ -3,7 +3,7 @@
 //! Each work-item of the kernel gathers its own values, and each work-group, or on a CPU each work-item, leaves one
 //! record in scratch memory, with a partial result for each reducer. Then one work-group of a second kernel combines the records.
 
-use falx_spirv_codegen::ir::{AtomicOp, Builtin, Op, Order, Scope, Type, Value};
+use falx_ir::{AtomicOp, Builtin, Op, Order, Scope, Type, Value};
 
 use super::argument::Kind;
 use super::{Call, Input};

@@ -3,8 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
+use falx_ir::Site;
 use falx_spirv_codegen::fault::Record;
-use falx_spirv_codegen::ir::Site;
 use rustc_hash::FxHashMap;
 
 use crate::executor::{Report, console};

@@ -3,8 +3,8 @@
 use std::ops::RangeInclusive;
 
 use falx_hal::{Capabilities, DeviceInfo, DeviceKind};
-use falx_spirv_codegen::ir::Builtin;
-use falx_spirv_codegen::{Given, Lattice, Proved, Study, Touch, Workspace};
+use falx_ir::Builtin;
+use falx_spirv_codegen::{Affine, Analysis, GlobalAccess, LaunchValue, Proved, Workspace};
 
 use super::geometry::{Share, fastest_first};
 use super::input::first_word;
@@ -19,7 +19,7 @@ const RESIDENT_ITEMS: usize = 2048;
 const WIDE_BYTES: u64 = 16;
 
 pub(super) struct Survey {
-    pub study: Study,
+    pub analysis: Analysis,
     /// What each parameter that the study names is for.
     pub inputs: Vec<Input>,
     /// How many fault sites the kernel's function has.
@@ -29,18 +29,18 @@ pub(super) struct Survey {
 impl Survey {
     /// The checks that cannot fail in a launch over a range that is not empty, and whether those are all.
     pub fn verdict<'w>(&self, work: &'w mut Workspace, call: &Call<'_>, space: &Space) -> &'w (Proved, bool) {
-        self.study.proof.verdict(work, |given| match given {
-            Given::Parameter(number) => {
+        self.analysis.proof.verdict(work, |given| match given {
+            LaunchValue::Parameter(number) => {
                 self.inputs[number as usize].fixed(&call.arguments, space).map_or(0..=u64::MAX, |bits| bits..=bits)
             }
-            Given::Builtin(builtin) => values_of(builtin, space),
+            LaunchValue::Builtin(builtin) => values_of(builtin, space),
         })
     }
 
     /// Those of a call's words that its verdict depends on, by their indices.
     pub fn decisive_words(&self, call: &Call<'_>) -> impl Iterator<Item = usize> {
-        self.study.proof.givens().iter().filter_map(|&given| match given {
-            Given::Parameter(number) if let Input::Word { argument, word, .. } = self.inputs[number as usize] => {
+        self.analysis.proof.launch_values().iter().filter_map(|&given| match given {
+            LaunchValue::Parameter(number) if let Input::Word { argument, word, .. } = self.inputs[number as usize] => {
                 Some(first_word(&call.arguments, argument) + word)
             }
             _ => None,
@@ -48,14 +48,14 @@ impl Survey {
     }
 
     /// The argument that an access goes to, and where it falls from the start of that argument's buffer.
-    pub fn locate(&self, touch: &Touch, call: &Call<'_>, space: &Space) -> Option<(usize, Option<Lattice>)> {
+    pub fn locate(&self, touch: &GlobalAccess, call: &Call<'_>, space: &Space) -> Option<(usize, Option<Affine>)> {
         let Input::Memory(Slot::Operand(operand)) = self.inputs[touch.memory as usize] else { return None };
         let offset = |operand: usize| call.operands().nth(operand).map_or(0, |it| it.offset() as u64);
-        let lattice = touch.lattice(|number| match self.inputs[number as usize] {
+        let affine = touch.affine(|number| match self.inputs[number as usize] {
             Input::Offset(Slot::Operand(operand)) => offset(operand),
             input => input.fixed(&call.arguments, space).unwrap_or(0),
         });
-        Some((operand, lattice))
+        Some((operand, affine))
     }
 
     /// How a plain range with no faults to contain is best shared out. A GPU needs several loads under way for each
@@ -63,7 +63,10 @@ impl Survey {
     pub fn share(&self, call: &Call<'_>, space: &Space, info: &DeviceInfo) -> Share {
         let global = fastest_first(&space.global);
         let fills_device = global.iter().product::<usize>() / (4 * RESIDENT_ITEMS) >= info.compute_units;
-        if info.kind != DeviceKind::Gpu || !fills_device || !self.study.is_plain || self.study.size > LIGHT_INSTRUCTIONS
+        if info.kind != DeviceKind::Gpu
+            || !fills_device
+            || !self.analysis.is_plain
+            || self.analysis.size > LIGHT_INSTRUCTIONS
         {
             return Share::One;
         }
@@ -72,15 +75,15 @@ impl Survey {
             return Share::Adjacent { axis: 1, count: 4 };
         }
         let mut widest = 1;
-        let mut is_wide = |touch: &Touch| match self.locate(touch, call, space) {
-            Some((_, Some(Lattice { steps: [0, ..], .. }))) => true,
-            Some((_, Some(Lattice { start, steps: [step, rows, planes] }))) => {
+        let mut is_wide = |touch: &GlobalAccess| match self.locate(touch, call, space) {
+            Some((_, Some(Affine { steps: [0, ..], .. }))) => true,
+            Some((_, Some(Affine { start, steps: [step, rows, planes] }))) => {
                 widest = widest.max(step);
                 step == touch.bytes && (start | rows | planes) % WIDE_BYTES == 0
             }
             _ => false,
         };
-        if call.starts_buffers(info) && self.study.touches.iter().all(&mut is_wide) {
+        if call.starts_buffers(info) && self.analysis.accesses.iter().all(&mut is_wide) {
             return Share::Adjacent { axis: 0, count: (WIDE_BYTES / widest).min(8) as usize };
         }
         if global[0] >= 4096 { Share::Apart { count: 4 } } else { Share::One }

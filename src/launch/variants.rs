@@ -121,7 +121,7 @@ impl Variants {
         let shared = Arc::clone(shared);
         drop(kernels);
         shared
-            .get_or_init(|| Family::study(Entry { call, space, specialize, info: device.info() }))
+            .get_or_init(|| Family::analyze(Entry { call, space, specialize, info: device.info() }))
             .clone()
             .inspect_err(|_| {
                 lock(&self.kernels)
@@ -140,7 +140,7 @@ impl Variants {
         let shared = Arc::clone(made.entry(making).or_default());
         drop((made, evicted));
         let entry = Entry { call, space, specialize: true, info: device.info() };
-        let family = shared.get_or_init(|| Family::study(entry)).clone();
+        let family = shared.get_or_init(|| Family::analyze(entry)).clone();
         family.inspect_err(|_| lock(&self.made).retain(|_, other| !Arc::ptr_eq(other, &shared)))
     }
 }
@@ -152,7 +152,7 @@ impl OfKernel {
 }
 
 impl Family {
-    fn study(entry: Entry<'_, '_>) -> Result<Arc<Self>> {
+    fn analyze(entry: Entry<'_, '_>) -> Result<Arc<Self>> {
         static NEXT_SERIAL: AtomicU64 = AtomicU64::new(0);
         let (serial, survey) = (NEXT_SERIAL.fetch_add(1, Ordering::Relaxed), entry.survey()?);
         let (work, variants) = Default::default();

@@ -4,7 +4,7 @@ use rspirv::dr::Operand::{self, IdRef};
 use spirv::{LoopControl, Op as Code, SelectionControl, Word};
 
 use super::Emitter;
-use crate::ir::{Inst, Jump, Kind, Region, Type, Value, ValueList};
+use falx_ir::{Inst, Jump, Kind, Region, Type, Value, ValueList};
 
 /// A block where paths meet, and the paths so far: the block that each comes from, and the values that it brings.
 #[derive(Clone, Default)]

@@ -8,7 +8,7 @@ use spirv::{
 };
 
 use super::Emitter;
-use crate::ir::{AtomicOp, Inst, Kind, Memory, Order, Space, Type, Value};
+use falx_ir::{AtomicOp, Inst, Kind, Memory, Order, Space, Type, Value};
 
 fn class(memory: &Memory) -> StorageClass {
     match memory.space() {
@@ -37,12 +37,12 @@ impl Emitter<'_> {
         // among barriers Intel's CPU compiler moves a load through one ahead of the branch that guards it.
         let may_mark = kernel.is_unaliased && !kernel.has_collectives();
         let has_atomics = kernel.body.contains(&|inst| matches!(inst.kind, Kind::Atomic(..)));
-        let declare = |parameter: &crate::ir::Parameter| {
-            let (ty, id) = match kernel.values.as_root(parameter.value) {
-                Some(root) => {
+        let declare = |parameter: &falx_ir::Parameter| {
+            let (ty, id) = match kernel.values.as_base(parameter.value) {
+                Some(base) => {
                     let id = self.module.id();
-                    self.bases.insert(root, id);
-                    if let Memory::Global { read_only } = kernel.memories[root.index()] {
+                    self.bases.insert(base, id);
+                    if let Memory::Global { read_only } = kernel.memories[base.index()] {
                         let no_alias = may_mark && (read_only || !has_atomics);
                         let attributes =
                             [read_only.then_some(Attribute::NoWrite), no_alias.then_some(Attribute::NoAlias)];
@@ -50,7 +50,7 @@ impl Emitter<'_> {
                             self.module.decorate(id, Decoration::FuncParamAttr, Some(attribute.into()));
                         }
                     }
-                    (self.pointer_to(class(&kernel.memories[root.index()]), Type::I8), id)
+                    (self.pointer_to(class(&kernel.memories[base.index()]), Type::I8), id)
                 }
                 None => (self.module.scalar(kernel.values.ty(parameter.value)), self.id(parameter.value)),
             };
@@ -63,8 +63,8 @@ impl Emitter<'_> {
     /// Declares each memory that no parameter brings, as an array of 64-bit words.
     pub(super) fn variables(&mut self) {
         let mut variables = Vec::new();
-        for root in self.kernel.accessed_roots() {
-            let memory = &self.kernel.memories[root.index()];
+        for base in self.kernel.accessed_bases() {
+            let memory = &self.kernel.memories[base.index()];
             let Some(bytes) = memory.bytes() else { continue };
             let (class, words) = (class(memory), bytes.div_ceil(8).max(1));
             let array = self.module.array(words);
@@ -80,13 +80,13 @@ impl Emitter<'_> {
             if class == StorageClass::UniformConstant {
                 self.module.decorate(id, Decoration::Constant, None);
             }
-            variables.push((root, class, id));
+            variables.push((base, class, id));
         }
         // Variables come first in their block, so the casts wait for the last of them.
-        for (root, class, id) in variables {
+        for (base, class, id) in variables {
             let bytes = self.pointer_to(class, Type::I8);
-            let base = self.temporary(Code::Bitcast, bytes, vec![IdRef(id)]);
-            self.bases.insert(root, base);
+            let start = self.temporary(Code::Bitcast, bytes, vec![IdRef(id)]);
+            self.bases.insert(base, start);
         }
     }
 
@@ -101,11 +101,11 @@ impl Emitter<'_> {
 
     /// A pointer to the `ty` that an access names.
     fn address(&mut self, access: &Inst, ty: Type) -> Operand {
-        let root = self.kernel.values.as_root(access.args[0]).expect("every root has been resolved");
-        let class = class(&self.kernel.memories[root.index()]);
+        let base = self.kernel.values.as_base(access.args[0]).expect("every base has been resolved");
+        let class = class(&self.kernel.memories[base.index()]);
         let parts = self.elements.get(&access.args[1]).copied();
         let bytes = self.pointer_to(class, Type::I8);
-        let byte = self.step(bytes, self.bases[&root], parts.map_or(access.args[1], |parts| parts[0]));
+        let byte = self.step(bytes, self.bases[&base], parts.map_or(access.args[1], |parts| parts[0]));
         if ty.bytes() == 1 {
             return IdRef(byte);
         }

@@ -10,8 +10,8 @@ use rustc_hash::FxHashMap;
 use spirv::{Op as Code, Word};
 
 use self::module::Module;
-use crate::ir::{Kernel, Line, Root, Value};
-use crate::{Target, Verified};
+use crate::Target;
+use falx_ir::{Base, Kernel, Line, Value, Verified};
 
 /// The name of a kernel's entry point: an identifier in C, and never that of one of OpenCL's functions.
 pub(crate) fn entry_point(name: &str) -> String {
@@ -23,7 +23,7 @@ fn label(name: &str) -> String {
     name.chars().take(200).map(|c| if c.is_control() { '_' } else { c }).collect()
 }
 
-/// The kernel has been through every pass: it has no checks, and each access has a constant root.
+/// The kernel has been through every pass: it has no checks, and each access has a constant base.
 pub(crate) fn emit(kernel: &Verified, target: &Target) -> Vec<Word> {
     let kernel = kernel.kernel();
     let mut emitter = Emitter {
@@ -51,9 +51,9 @@ struct Emitter<'k> {
     target: &'k Target,
     module: Module,
     ids: Vec<Option<Word>>,
-    /// A byte pointer to the start of each root.
-    bases: FxHashMap<Root, Word>,
-    /// The operands of each [`Op::Element`](crate::ir::Op::Element).
+    /// A byte pointer to the start of each base.
+    bases: FxHashMap<Base, Word>,
+    /// The operands of each [`Op::Element`](falx_ir::Op::Element).
     elements: FxHashMap<Value, [Value; 2]>,
     merges: Vec<control::Merge>,
     /// The last is the one being written.

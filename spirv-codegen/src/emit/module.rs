@@ -5,7 +5,7 @@ use rspirv::dr::{self, Instruction, Operand};
 use rustc_hash::FxHashMap;
 use spirv::{BuiltIn, Capability, Decoration, Op as Code, StorageClass, Word};
 
-use crate::ir::{Kernel, Type};
+use falx_ir::{Kernel, Type};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Key {

@@ -5,7 +5,7 @@ use spirv::{BuiltIn, Capability, Decoration, FPFastMathMode, MemorySemantics, Op
 
 use super::Emitter;
 use crate::SubGroups;
-use crate::ir::{Builtin, Inst, Instruction, Kind, Op, Type, Value};
+use falx_ir::{Builtin, Inst, Instruction, Kind, Op, Type, Value};
 
 impl Emitter<'_> {
     /// Emits any instruction but a construct.
@@ -21,7 +21,7 @@ impl Emitter<'_> {
             Kind::Load | Kind::VolatileLoad => self.load(inst),
             Kind::Store => self.store(inst),
             Kind::Atomic(op, order) => self.atomic(op, order, inst),
-            Kind::Exchange(_) => self.shuffle(inst),
+            Kind::Shuffle(_) => self.shuffle(inst),
             Kind::Barrier => {
                 let memories = MemorySemantics::WORKGROUP_MEMORY | MemorySemantics::CROSS_WORKGROUP_MEMORY;
                 let semantics = self.semantics(MemorySemantics::SEQUENTIALLY_CONSISTENT | memories);

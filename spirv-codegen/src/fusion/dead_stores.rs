@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use super::place::{Place, Places, has, synchronises};
-use crate::ir::{Inst, Jump, Kernel, Kind, Label, Region, Value};
+use falx_ir::{Inst, Jump, Kernel, Kind, Label, Region, Value};
 
 /// Those are the ones that are overwritten first, and all to a temporary that is never read. Says whether there were any.
 pub(super) fn remove_dead_stores(kernel: &mut Kernel, temporaries: &[Value]) -> bool {
@@ -14,12 +14,12 @@ pub(super) fn remove_dead_stores(kernel: &mut Kernel, temporaries: &[Value]) -> 
         }
     });
     let (places, mut body) = (Places::of(kernel), std::mem::take(&mut kernel.body));
-    let changed = Sweep { kernel, places, unread }.region(&mut body);
+    let changed = DeadStores { kernel, places, unread }.region(&mut body);
     kernel.body = body;
     changed
 }
 
-struct Sweep<'k> {
+struct DeadStores<'k> {
     kernel: &'k Kernel,
     places: Places,
     unread: FxHashSet<Value>,
@@ -37,7 +37,7 @@ fn escapes(construct: &Inst, inside: &mut Vec<Label>) -> bool {
     escapes
 }
 
-impl Sweep<'_> {
+impl DeadStores<'_> {
     fn region(&self, region: &mut Region) -> bool {
         let shows_all = |inst: &Inst| synchronises(inst) || matches!(inst.kind, Kind::Check(_));
         let (mut overwritten, mut changed) = (Vec::<Place>::new(), false);
@@ -45,7 +45,7 @@ impl Sweep<'_> {
         region.insts.retain_mut(|inst| {
             match self.places.get(inst, self.kernel) {
                 Some(place) if inst.kind == Kind::Load => overwritten.retain(|it| !it.may_overlap(&place)),
-                Some(place) if overwritten.contains(&place) || self.unread.contains(&place.root) => {
+                Some(place) if overwritten.contains(&place) || self.unread.contains(&place.base) => {
                     changed = true;
                     return false;
                 }
@@ -54,7 +54,7 @@ impl Sweep<'_> {
                     overwritten.clear()
                 }
                 None => {
-                    overwritten.retain(|it| !has(inst, |inner| inner.kind == Kind::Load && inner.args[0] == it.root))
+                    overwritten.retain(|it| !has(inst, |inner| inner.kind == Kind::Load && inner.args[0] == it.base))
                 }
             }
             inst.regions.iter_mut().for_each(|inner| changed |= self.region(inner));

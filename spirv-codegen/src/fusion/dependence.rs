@@ -2,16 +2,16 @@
 
 use std::ops::Range;
 
-use crate::Lattice;
+use crate::Affine;
 
 /// Offsets wrap, and the reasoning below does not. It holds while they stay this small.
 const REACH: i128 = 1 << 62;
 
 /// The bytes that one access reaches over a whole launch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Sweep {
+pub struct Footprint {
     /// Where each work-item's access starts, if that is known.
-    pub lattice: Option<Lattice>,
+    pub affine: Option<Affine>,
     /// How many bytes it takes.
     pub bytes: u64,
     /// The extents of the launch, the fastest first. None is zero.
@@ -22,10 +22,10 @@ fn signed(offset: u64) -> i128 {
     offset.cast_signed().into()
 }
 
-impl Sweep {
+impl Footprint {
     /// From its lowest byte to its highest.
     fn hull(&self) -> Option<Range<i128>> {
-        let Lattice { start, steps } = self.lattice?;
+        let Affine { start, steps } = self.affine?;
         let mut hull = signed(start)..signed(start) + i128::from(self.bytes);
         for (step, extent) in steps.into_iter().zip(self.range) {
             let travel = Some(signed(step) * i128::from(extent - 1)).filter(|travel| travel.abs() < REACH)?;
@@ -36,12 +36,12 @@ impl Sweep {
 }
 
 /// Whether it is sure that no byte is reached through `a` by one work-item and through `b` by another.
-pub fn keep_apart(a: &Sweep, b: &Sweep) -> bool {
+pub fn are_independent(a: &Footprint, b: &Footprint) -> bool {
     let range: [u64; 3] = std::array::from_fn(|axis| a.range[axis].max(b.range[axis]));
     if range == [1; 3] {
         return true;
     }
-    let (Some(first), Some(second), Some(mine), Some(theirs)) = (a.hull(), b.hull(), a.lattice, b.lattice) else {
+    let (Some(first), Some(second), Some(mine), Some(theirs)) = (a.hull(), b.hull(), a.affine, b.affine) else {
         return false;
     };
     if first.end <= second.start || second.end <= first.start {
@@ -64,8 +64,8 @@ pub fn keep_apart(a: &Sweep, b: &Sweep) -> bool {
 mod tests {
     use super::*;
 
-    fn reached(sweep: &Sweep) -> Vec<([u64; 3], u64)> {
-        let (Lattice { start, steps }, [x, y, z]) = (sweep.lattice.unwrap(), sweep.range);
+    fn reached(sweep: &Footprint) -> Vec<([u64; 3], u64)> {
+        let (Affine { start, steps }, [x, y, z]) = (sweep.affine.unwrap(), sweep.range);
         let ids = (0..x * y * z).map(|k| [k % x, k / x % y, k / x / y]);
         let first = |id: [u64; 3]| (0..3).fold(start, |at, axis| at.wrapping_add(steps[axis].wrapping_mul(id[axis])));
         ids.flat_map(|id| (0..sweep.bytes).map(move |byte| (id, first(id).wrapping_add(byte)))).collect()
@@ -83,15 +83,15 @@ mod tests {
             let shared = [(); 3].map(|()| step(&mut rng));
             let [a, b] = [(); 2].map(|()| {
                 let steps = shared.map(|it| if rng.u8(..8) == 0 { step(&mut rng) } else { it });
-                let lattice = Some(Lattice { start: (2 * rng.i64(-2..4)) as u64, steps });
-                Sweep { lattice, bytes: 1 << rng.u8(..3), range: [rng.u64(1..4), rng.u64(1..3), rng.u64(1..3)] }
+                let affine = Some(Affine { start: (2 * rng.i64(-2..4)) as u64, steps });
+                Footprint { affine, bytes: 1 << rng.u8(..3), range: [rng.u64(1..4), rng.u64(1..3), rng.u64(1..3)] }
             });
             let theirs = reached(&b);
             let meetings = reached(&a).into_iter().flat_map(|(id, byte)| {
                 theirs.iter().filter(move |other| other.1 == byte).map(move |other| other.0 == id)
             });
             let meetings: Vec<bool> = meetings.collect();
-            if keep_apart(&a, &b) {
+            if are_independent(&a, &b) {
                 assert!(!meetings.contains(&false), "{a:?} {b:?}");
                 apart_though_near += usize::from(meetings.len() > 4);
             }

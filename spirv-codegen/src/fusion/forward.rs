@@ -1,8 +1,7 @@
 //! Replaces a load by the value that its work-item has stored there, or has loaded before.
 
 use super::place::{Place, Places, has, synchronises};
-use crate::Builder;
-use crate::ir::{Kernel, Kind, Op, Region, Value};
+use falx_ir::{Builder, Kernel, Kind, Op, Region, Value};
 
 #[derive(Clone, Copy)]
 struct Known {
@@ -56,7 +55,7 @@ impl Forward {
                         continue;
                     }
                     // The simplifier merges the loads of memory that never changes.
-                    if self.b.kernel.memory(place.root).is_some_and(|memory| !memory.is_immutable()) {
+                    if self.b.kernel.memory(place.base).is_some_and(|memory| !memory.is_immutable()) {
                         known.push(Known { place, value: inst.results[0], was_stored: false });
                     }
                 }
@@ -66,7 +65,7 @@ impl Forward {
                     let before = known.clone();
                     known.retain(|it| {
                         !has(&inst, |inner| {
-                            synchronises(inner) || inner.kind == Kind::Store && inner.args[0] == it.place.root
+                            synchronises(inner) || inner.kind == Kind::Store && inner.args[0] == it.place.base
                         })
                     });
                     let inside = if matches!(inst.kind, Kind::Loop { .. }) { &known } else { &before };

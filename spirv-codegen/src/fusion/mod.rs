@@ -1,32 +1,33 @@
 //! Fusion: when kernels may share a launch, and what that saves.
 //!
-//! A front end asks [`keep_apart`] of each pair of accesses that could conflict. It then writes the kernels' bodies one
-//! after another, with one root for each buffer, and [`fuse`] makes one body of them.
+//! A front end asks [`are_independent`] of each pair of accesses that could conflict. It then writes the kernels' bodies one
+//! after another, with one base for each buffer, and [`fuse`] makes one body of them.
 
 mod dead_stores;
 mod dependence;
 mod forward;
 mod place;
 
-pub use self::dependence::{Sweep, keep_apart};
-use crate::ir::{Purpose, Value};
-use crate::passes::{self, Facts};
-use crate::{Proved, Refusal, Target, Verified};
+pub use self::dependence::{Footprint, are_independent};
+use crate::lower;
+use crate::{Proved, Refusal, Target};
+use falx_ir::passes::Facts;
+use falx_ir::{Purpose, Value, Verified};
 
 /// Passes values from body to body in registers, and removes the stores that nothing will see.
 ///
 /// `proved` are the checks of the bodies, none of which can fail. `temporaries` are the declared numbers of the memories
 /// whose contents matter to nothing after the launch. One that the kernel no longer reads leaves its parameters.
 pub fn fuse(kernel: Verified, target: &Target, proved: &Proved, temporaries: &[u32]) -> Result<Verified, Refusal> {
-    let mut kernel = passes::normalize(kernel.into_kernel(), target)?;
-    passes::drop_checks(&mut kernel, proved);
+    let mut kernel = lower::normalize(kernel.into_kernel(), target)?;
+    lower::drop_checks(&mut kernel, proved);
     kernel = forward::forward_values(kernel);
     let is_temporary = |purpose: Purpose| matches!(purpose, Purpose::Declared(number) if temporaries.contains(&number));
     let temporaries: Vec<Value> =
         kernel.parameters.iter().filter(|it| is_temporary(it.purpose)).map(|it| it.value).collect();
     // A store that goes may have been the last use of a load.
     loop {
-        passes::tidy(&mut kernel, Facts::Ignore);
+        falx_ir::passes::tidy(&mut kernel, Facts::Ignore);
         if !dead_stores::remove_dead_stores(&mut kernel, &temporaries) {
             return Ok(Verified::new(kernel)?);
         }

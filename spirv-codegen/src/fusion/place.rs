@@ -1,12 +1,12 @@
 //! The places in global memory that loads and stores name.
 
-use crate::ir::{Inst, Kernel, Kind, Op, Space, Type, Value};
+use falx_ir::{Inst, Kernel, Kind, Op, Space, Type, Value};
 
-/// `ty`, at `shift` bytes past the offset `base`. Different roots do not overlap.
+/// `ty`, at `shift` bytes past the offset `start`. Different bases do not overlap.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Place {
-    pub root: Value,
-    base: Value,
+    pub base: Value,
+    start: Value,
     shift: u64,
     ty: Type,
 }
@@ -14,7 +14,8 @@ pub(super) struct Place {
 impl Place {
     pub fn may_overlap(&self, other: &Self) -> bool {
         let starts_within = |a: &Self, b: &Self| a.shift.wrapping_sub(b.shift) < b.ty.bytes();
-        self.root == other.root && (self.base != other.base || starts_within(self, other) || starts_within(other, self))
+        self.base == other.base
+            && (self.start != other.start || starts_within(self, other) || starts_within(other, self))
     }
 }
 
@@ -43,8 +44,8 @@ impl Places {
             _ => return None,
         };
         kernel.memory(inst.args[0]).filter(|memory| memory.space() == Space::Global)?;
-        let (base, shift) = self.sums.get(inst.args[1].index()).copied().flatten().unwrap_or((inst.args[1], 0));
-        Some(Place { root: inst.args[0], base, shift, ty: kernel.values.ty(value) })
+        let (start, shift) = self.sums.get(inst.args[1].index()).copied().flatten().unwrap_or((inst.args[1], 0));
+        Some(Place { base: inst.args[0], start, shift, ty: kernel.values.ty(value) })
     }
 }
 

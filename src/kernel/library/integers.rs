@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use falx_spirv_codegen::ir::Op;
+use falx_ir::Op;
 
 use crate::kernel::math::mul_hi;
 use crate::kernel::{Int, Scalar};

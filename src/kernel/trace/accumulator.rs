@@ -3,7 +3,7 @@
 //! An accumulator has several levels. Values go into level 0. After [`BLOCK`] of them, that level goes into level 1 and
 //! starts again, and so on upwards. A compensated sum would serve only addition, and `fast_math` would optimise it away.
 
-use falx_spirv_codegen::ir::{Op, Type, Value};
+use falx_ir::{Op, Type, Value};
 
 use super::types::Record;
 use super::{Combiner, Describe, Function, Operand, Shape, Traced, Tracer, Ty, Types};

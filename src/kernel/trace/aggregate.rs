@@ -1,6 +1,6 @@
 //! Makes structs, tuples, arrays and options, and names their fields.
 
-use falx_spirv_codegen::ir::{Type, Value};
+use falx_ir::{Type, Value};
 
 use super::types::Record;
 use super::{Describe, Id, Operand, Shape, Traced, Tracer, Ty};

@@ -1,6 +1,6 @@
 //! Operators and casts, with Rust's meaning in a release build.
 
-use falx_spirv_codegen::ir::{Op, Type, Value};
+use falx_ir::{Op, Type, Value};
 
 use super::{Cause, Describe, Id, Operand, Overload, Traced, Tracer, Ty};
 

@@ -1,7 +1,7 @@
 //! Atomic operations.
 
 use falx_hal::Capabilities;
-use falx_spirv_codegen::ir::{AtomicOp, Op, Order, Type};
+use falx_ir::{AtomicOp, Op, Order, Type};
 
 use super::{Operand, Traced, Tracer, Ty};
 

@@ -1,6 +1,6 @@
 //! `==`, `<` and the rest, on scalars, on the user's own implementations, and field by field.
 
-use falx_spirv_codegen::ir::{Label, Op, Type, Value};
+use falx_ir::{Label, Op, Type, Value};
 
 use super::control::Cell;
 use super::types::Record;

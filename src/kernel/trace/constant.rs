@@ -1,6 +1,6 @@
 //! Literals, constants and statics: values that the host has at hand when it traces.
 
-use falx_spirv_codegen::ir::{Memory, Value};
+use falx_ir::{Memory, Value};
 
 use super::packed::little_endian;
 use super::tracer::Leaves;

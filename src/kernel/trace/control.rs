@@ -1,6 +1,6 @@
 //! Branches, blocks and loops. A twin traces every path once, in order, so each `open` has its `close`.
 
-use falx_spirv_codegen::ir::{Label, Op, Type, Value};
+use falx_ir::{Label, Op, Type, Value};
 
 use super::{Id, Stop, Traced, Tracer};
 

@@ -1,7 +1,7 @@
 //! Checks, assertions, panics and `println!`.
 
+use falx_ir::{AtomicOp, Line, Op, Order, Site, Type, Value};
 use falx_spirv_codegen::fault::DETAILS;
-use falx_spirv_codegen::ir::{AtomicOp, Line, Op, Order, Site, Type, Value};
 
 use super::{Id, Operand, Traced, Tracer};
 use crate::executor::Slot;

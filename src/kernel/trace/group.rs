@@ -1,6 +1,6 @@
 //! Operations of a whole work-group or sub-group, all built on one exchange of values.
 
-use falx_spirv_codegen::ir::{Builtin, Memory, Op, Scope, Type, Value};
+use falx_ir::{Builtin, Memory, Op, Scope, Type, Value};
 
 use super::tracer::Leaves;
 use super::witness::{Val, like, never};
@@ -59,7 +59,7 @@ impl Tracer {
         }
         if self.types.scalar(ty).is_some() {
             let mine = self.scalar(&value)?;
-            return Ok(Operand::value(ty, self.b.exchange(scope, mine, source)));
+            return Ok(Operand::value(ty, self.b.shuffle(scope, mine, source)));
         }
         let (from, to) = (self.address(value, false)?, self.allocate(ty));
         self.each_part(ty, &[&from, &to], &mut |t, part, at| {

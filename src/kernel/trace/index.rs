@@ -1,6 +1,6 @@
 //! Elements and sub-slices of arrays, slices and grids. Every index is checked.
 
-use falx_spirv_codegen::ir::{Op, Value};
+use falx_ir::{Op, Value};
 
 use super::{Address, Cause, Id, Operand, Shape, Traced, Tracer, Ty};
 

@@ -1,6 +1,6 @@
 //! `for` loops. Every iterator that a kernel may use has random access, so a loop is a counter and a formula.
 
-use falx_spirv_codegen::ir::{Label, Op, Type, Value};
+use falx_ir::{Label, Op, Type, Value};
 
 use super::control::Cell;
 use super::index::Elements;

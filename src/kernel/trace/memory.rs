@@ -1,6 +1,6 @@
 //! Variables, reads, writes and references.
 
-use falx_spirv_codegen::ir::{Op, Space, Type, Value};
+use falx_ir::{Op, Space, Type, Value};
 
 use super::tracer::{Held, Leaves};
 use super::{Address, Describe, Id, Operand, Shape, Traced, Tracer, Ty};
@@ -84,7 +84,7 @@ impl Tracer {
         match self.types.target(ty) {
             Some(to) => {
                 let words = std::iter::repeat_n(Type::I64, 1 + self.types.extent_leaves(to));
-                Some([Type::Root].into_iter().chain(words).collect())
+                Some([Type::Base].into_iter().chain(words).collect())
             }
             None => self.types.scalar(ty).map(|(scalar, _)| [scalar][..].into()),
         }
@@ -92,7 +92,7 @@ impl Tracer {
 
     pub(crate) fn allocate(&mut self, ty: Ty) -> Address {
         let root = match self.types.layout(ty).bytes {
-            0 => self.b.kernel.values.any(Type::Root),
+            0 => self.b.kernel.values.any(Type::Base),
             bytes => self.b.variable(bytes),
         };
         Address { root, offset: self.b.size(0), extent: Leaves::new() }
@@ -169,7 +169,7 @@ impl Tracer {
 
     /// The address of a variable is known too, but is no constant: the passes must see every use of it.
     fn is_constant(&self, leaf: Value) -> bool {
-        if self.b.ty(leaf) == Type::Root { self.is_in_a_table(leaf) } else { self.b.kernel.values.bits(leaf).is_some() }
+        if self.b.ty(leaf) == Type::Base { self.is_in_a_table(leaf) } else { self.b.kernel.values.bits(leaf).is_some() }
     }
 
     /// Where an operand lies. A value is given memory, and a constant that may be written is copied.

@@ -1,6 +1,6 @@
 //! Values as a plain run of bytes: how they travel between the host and a kernel outside buffers.
 
-use falx_spirv_codegen::ir::{Op, Type, Value};
+use falx_ir::{Op, Type, Value};
 use smallvec::SmallVec;
 
 use super::{Operand, Traced, Tracer, Ty};

@@ -1,7 +1,7 @@
 //! Patterns. A twin walks a pattern and its subject together, and each test that fails leaves for a label. With no
 //! label, rustc has shown that the test cannot fail.
 
-use falx_spirv_codegen::ir::{Label, Op, Type, Value};
+use falx_ir::{Label, Op, Type, Value};
 
 use super::{Comparison, Id, Operand, Overload, Shape, Traced, Tracer};
 

@@ -4,8 +4,8 @@ use std::fmt::Display;
 use std::panic::Location;
 
 use falx_hal::Capabilities;
-use falx_spirv_codegen::ir::{Kernel, Line, Value};
-use falx_spirv_codegen::{Builder, limits};
+use falx_ir::{Builder, Kernel, Line, Value};
+use falx_spirv_codegen::limits;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 

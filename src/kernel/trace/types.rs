@@ -3,7 +3,7 @@
 use std::any::TypeId;
 use std::rc::Rc;
 
-use falx_spirv_codegen::ir::Type;
+use falx_ir::Type;
 use rustc_hash::FxHashMap;
 
 use crate::kernel::DeviceType;

@@ -6,7 +6,7 @@ use std::panic::Location;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use falx_spirv_codegen::ir::Line;
+use falx_ir::Line;
 
 use super::recipe::{Node, Number, Parameter, Recipe, Role, Step};
 use super::{Binary, Kernel, Reduction, Type, Unary};

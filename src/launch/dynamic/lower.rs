@@ -1,6 +1,6 @@
 //! Traces a recipe, as a twin traces a function.
 
-use falx_spirv_codegen::ir::Op;
+use falx_ir::Op;
 
 use super::recipe::{Node, Number, Parameter, Recipe, Role, Step};
 use super::{Binary, Type, Unary};

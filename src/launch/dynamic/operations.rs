@@ -1,6 +1,6 @@
 //! The operations of a run-time kernel, and the types that they take.
 
-use falx_spirv_codegen::ir::Op;
+use falx_ir::Op;
 
 use super::Type;
 

@@ -1,6 +1,6 @@
 //! What a builder has been told, once it has checked it.
 
-use falx_spirv_codegen::ir::Line;
+use falx_ir::Line;
 
 use super::{Binary, Reduction, Type, Unary};
 use crate::launch::Definition;

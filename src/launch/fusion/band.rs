@@ -2,7 +2,7 @@
 
 use falx_hal::DeviceInfo;
 use falx_scheduler::Region;
-use falx_spirv_codegen::{Sweep, keep_apart};
+use falx_spirv_codegen::{Footprint, are_independent};
 
 use super::Candidate;
 use crate::executor::Storage;
@@ -19,8 +19,8 @@ const OWN_ARGUMENT_BYTES: usize = 128;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Effect {
-    Reads(Sweep),
-    Writes(Sweep),
+    Reads(Footprint),
+    Writes(Footprint),
     /// It is written after every work-item has ended.
     Reduces,
 }
@@ -47,7 +47,7 @@ impl Use<'_> {
                 return Some(format!("uses the result that `{kernel}` reduces into {buffer}"));
             }
             (_, Reduces) | (Reads(_), Reads(_)) => return None,
-            (Reads(a) | Writes(a), Reads(b) | Writes(b)) if keep_apart(&a, &b) => return None,
+            (Reads(a) | Writes(a), Reads(b) | Writes(b)) if are_independent(&a, &b) => return None,
             (Reads(_), _) => ("write", "read"),
             (_, Reads(_)) => ("read", "write"),
             _ => ("write", "write"),
@@ -66,9 +66,9 @@ impl<'a> Candidate<'a> {
             region: view.region(),
             effect,
         };
-        let touched = survey.study.touches.iter().filter_map(|touch| {
-            let (operand, lattice) = survey.locate(touch, &self.call, &self.space)?;
-            let sweep = Sweep { lattice, bytes: touch.bytes, range };
+        let touched = survey.analysis.accesses.iter().filter_map(|touch| {
+            let (operand, affine) = survey.locate(touch, &self.call, &self.space)?;
+            let sweep = Footprint { affine, bytes: touch.bytes, range };
             let effect = if touch.writes { Effect::Writes(sweep) } else { Effect::Reads(sweep) };
             Some(of(self.call.operands().nth(operand)?, effect))
         });
@@ -119,7 +119,7 @@ impl<'a> Band<'a> {
         let own_bytes: usize = candidate.call.arguments.iter().map(|it| bytes(&it.0)).sum();
         let range_bytes = if has_several_ranges { 8 * range.len() } else { 0 };
         let argument_bytes = self.argument_bytes + own_bytes + range_bytes;
-        let instructions = self.instructions + candidate.family.survey.study.size;
+        let instructions = self.instructions + candidate.family.survey.analysis.size;
         let reduces = self.reduces || candidate.call.reduces();
 
         if self.kernels > 0 {

@@ -134,7 +134,7 @@ impl<'a> Merged<'a> {
         let survey = &self.family.survey;
         let is_touched = move |slot: Slot| {
             let brings = |number: u32| matches!(survey.inputs[number as usize], Input::Memory(it) if it == slot);
-            survey.study.touches.iter().any(|touch| brings(touch.memory))
+            survey.analysis.accesses.iter().any(|touch| brings(touch.memory))
         };
         let is_needed = move |position: usize| {
             let root = self.call.callee.root_of(position);

@@ -57,7 +57,7 @@ impl<'a> Call<'a> {
             Some("runs in work-groups of its own choosing")
         } else if self.callee.definition().fast_math {
             Some("is `fast_math`, so that fusing could change its results")
-        } else if family.survey.study.is_fragile {
+        } else if family.survey.analysis.rounds_by_context {
             Some("has a float function that this driver would then round differently")
         } else if family.survey.inputs.iter().any(|input| matches!(input, Input::Memory(Slot::Print))) {
             Some("prints")

@@ -1,8 +1,8 @@
 //! Checks of programs and of the kernel ABI.
 
 use falx_hal::{Argument, Build, Built, Capabilities, Code, Error, Launch, Record};
-use falx_spirv_codegen::ir::{AtomicOp, Builtin, Kernel, Line, Memory, Op, Order, Purpose, Type, Value};
-use falx_spirv_codegen::{Builder, Compiled, Verified, compile};
+use falx_ir::{AtomicOp, Builder, Builtin, Kernel, Line, Memory, Op, Order, Purpose, Type, Value, Verified};
+use falx_spirv_codegen::{Compiled, compile};
 
 use super::rig::{Checked, Owned, Rig, ensure, ensure_equal};
 

@@ -1,7 +1,7 @@
 //! What a launch of a random kernel is given, and what it leaves.
 
+use falx_ir::{Purpose, Type};
 use falx_spirv_codegen::fault::{RECORD_BYTES, Record};
-use falx_spirv_codegen::ir::{Purpose, Type};
 
 use super::expressions::constant;
 use super::syntax::{CELLS, COUNTERS, INPUT_WORDS, Kernel, VARYING};
@@ -61,7 +61,7 @@ impl Parameter {
             Purpose::FaultMemory => Self::Memory(Array::FaultRecord),
             Purpose::FaultOffset => Self::Offset(Array::FaultRecord),
             Purpose::FirstSite => Self::FirstSite,
-            Purpose::Exchange(bytes) => Self::Local(bytes),
+            Purpose::Shuffle(bytes) => Self::Local(bytes),
         }
     }
 }

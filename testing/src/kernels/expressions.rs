@@ -1,6 +1,6 @@
 //! Random expressions, over every operation that has one exact result.
 
-use falx_spirv_codegen::ir::{Builtin, Op, Type};
+use falx_ir::{Builtin, Op, Type};
 
 use super::generate::{Context, Generator};
 use super::syntax::{Expression, Form, Memory, VARIABLES, VARYING};

@@ -1,6 +1,6 @@
 //! Random statements, kept valid by knowing where the whole work-group is together.
 
-use falx_spirv_codegen::ir::{AtomicOp, Op, Order, Type};
+use falx_ir::{AtomicOp, Op, Order, Type};
 
 use super::syntax::{
     BODY, COUNTERS, Cell, Expression, Form, Guard, Kernel, Memory, Name, Statement, VARIABLES, VARYING,

@@ -8,8 +8,8 @@ use std::ops::RangeInclusive;
 use falx::__private::{RawArgument, RawKernel};
 use falx::{Buffer, Device, Operand, Queue, ReadWrite};
 use falx_hal::Argument;
-use falx_spirv_codegen::ir::{Builtin, Purpose};
-use falx_spirv_codegen::{Compiled, Given};
+use falx_ir::{Builtin, Purpose};
+use falx_spirv_codegen::{Compiled, LaunchValue};
 
 use super::data::{Data, Parameter};
 use super::syntax::Kernel;
@@ -31,21 +31,21 @@ pub(super) fn arguments(compiled: &Compiled, selector: usize, kernel: &Kernel, d
 }
 
 /// The least and the greatest value that a launch gives for something.
-pub(super) fn values_of(given: Given, selector: usize, kernel: &Kernel) -> RangeInclusive<u64> {
+pub(super) fn values_of(given: LaunchValue, selector: usize, kernel: &Kernel) -> RangeInclusive<u64> {
     let along = |axis: u8| (kernel.group_size[usize::from(axis)] as u64, kernel.group_count[usize::from(axis)] as u64);
     let only = |value: u64| value..=value;
     match given {
-        Given::Parameter(number) => match Parameter::of(Purpose::Declared(number)) {
+        LaunchValue::Parameter(number) => match Parameter::of(Purpose::Declared(number)) {
             Parameter::Selector => only(selector as u64),
             Parameter::Argument => only(Data::before(kernel).argument),
             _ => 0..=u64::MAX,
         },
-        Given::Builtin(Builtin::GlobalId(axis)) => 0..=along(axis).0 * along(axis).1 - 1,
-        Given::Builtin(Builtin::LocalId(axis)) => 0..=along(axis).0 - 1,
-        Given::Builtin(Builtin::GroupId(axis)) => 0..=along(axis).1 - 1,
-        Given::Builtin(Builtin::GroupSize(axis)) => only(along(axis).0),
-        Given::Builtin(Builtin::GroupCount(axis)) => only(along(axis).1),
-        Given::Builtin(_) => 0..=u64::MAX,
+        LaunchValue::Builtin(Builtin::GlobalId(axis)) => 0..=along(axis).0 * along(axis).1 - 1,
+        LaunchValue::Builtin(Builtin::LocalId(axis)) => 0..=along(axis).0 - 1,
+        LaunchValue::Builtin(Builtin::GroupId(axis)) => 0..=along(axis).1 - 1,
+        LaunchValue::Builtin(Builtin::GroupSize(axis)) => only(along(axis).0),
+        LaunchValue::Builtin(Builtin::GroupCount(axis)) => only(along(axis).1),
+        LaunchValue::Builtin(_) => 0..=u64::MAX,
     }
 }
 

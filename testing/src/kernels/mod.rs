@@ -14,7 +14,8 @@ mod syntax;
 use std::fmt;
 
 use falx::{Capabilities, Device, DeviceInfo, DeviceKind, ReferenceOptions};
-use falx_spirv_codegen::{Assumptions, Compiled, Given, Refusal, Target, Verified, Workspace, ir};
+use falx_ir::{self as ir, Verified};
+use falx_spirv_codegen::{Assumptions, Compiled, LaunchValue, Refusal, Target, Workspace};
 
 use self::data::{ARRAYS, Array, Data};
 use self::launch::Module;
@@ -38,8 +39,8 @@ pub(crate) struct Kernels {
 fn compile(module: &ir::Kernel, kernels: &[Kernel], device: &DeviceInfo) -> Result<Compiled, Refusal> {
     let target = Target { generic_address_space: true, ..falx::__private::target(device) };
     let module = Verified::new(module.clone())?;
-    let proof = falx_spirv_codegen::study(module.clone(), &target)?.proof;
-    let hull = |given: Given| {
+    let proof = falx_spirv_codegen::analyze(module.clone(), &target)?.proof;
+    let hull = |given: LaunchValue| {
         let each = kernels.iter().enumerate().map(|(selector, kernel)| launch::values_of(given, selector, kernel));
         each.reduce(|a, b| *a.start().min(b.start())..=*a.end().max(b.end())).unwrap_or(0..=0)
     };

@@ -1,6 +1,6 @@
 //! The ways to make a kernel simpler. Each function makes the one that is asked for, and says whether it did.
 
-use falx_spirv_codegen::ir::{Order, Type};
+use falx_ir::{Order, Type};
 
 use super::syntax::{Expression, Form, Guard, Kernel, Statement};
 use crate::case::Nth;

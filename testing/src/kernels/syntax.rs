@@ -3,7 +3,7 @@
 //! An expression is converted to the type that its user wants, as by `as`, so any can stand for any other. A
 //! work-item writes only its own cells, and reads those of others only inside a [`Statement::Share`].
 
-use falx_spirv_codegen::ir::{AtomicOp, Builtin, Op, Order, Type};
+use falx_ir::{AtomicOp, Builtin, Op, Order, Type};
 
 /// The `I32` cells that each work-item has in each address space.
 pub(super) const CELLS: u64 = 4;

@@ -2,8 +2,7 @@
 
 use falx::NdRange;
 use falx::prelude::*;
-use falx_spirv_codegen::Builder;
-use falx_spirv_codegen::ir::{Builtin, Op, Type, Value};
+use falx_ir::{Builder, Builtin, Op, Type, Value};
 
 use crate::streams::module;
 use crate::{hal, queue};

@@ -2,8 +2,7 @@
 //! the oracle: it reasons about no ramps.
 
 use falx_hal::Device;
-use falx_spirv_codegen::Builder;
-use falx_spirv_codegen::ir::{Builtin, Op, Type, Value};
+use falx_ir::{Builder, Builtin, Op, Type, Value};
 
 use crate::hal;
 use crate::streams::{module, run};

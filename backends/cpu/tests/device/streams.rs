@@ -3,8 +3,8 @@
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use falx_hal::{Argument, Build, Code, CreateStream, Device, HostRange, Launch, Program, Submission};
-use falx_spirv_codegen::ir::{AtomicOp, Kernel, Line, Memory, Op, Order, Purpose, Type, Value};
-use falx_spirv_codegen::{Builder, Compiled, Verified, compile};
+use falx_ir::{AtomicOp, Builder, Kernel, Line, Memory, Op, Order, Purpose, Type, Value, Verified};
+use falx_spirv_codegen::{Compiled, compile};
 
 use crate::hal;
 

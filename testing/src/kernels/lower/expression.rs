@@ -1,6 +1,6 @@
 //! Expressions, with all that devices may do differently taken out: NaN's bits, and the sign of `fmin`'s zero.
 
-use falx_spirv_codegen::ir::{Op, Site, Type, Value};
+use falx_ir::{Op, Site, Type, Value};
 
 use super::{Address, Lowering, TABLE};
 use crate::kernels::data::Array;

@@ -6,8 +6,7 @@ mod statement;
 use std::collections::BTreeSet;
 
 use falx::Capabilities;
-use falx_spirv_codegen::Builder;
-use falx_spirv_codegen::ir::{self, Builtin, Label, Line, Op, Type, Value};
+use falx_ir::{self as ir, Builder, Builtin, Label, Line, Op, Type, Value};
 
 use super::data::{ARRAYS, Array, COUNTER_WORDS, Parameter, first_count};
 use super::syntax::{BODY, CELLS, INPUT_WORDS, Kernel, Memory, Name, Statement, VARIABLES, VARYING};
@@ -227,7 +226,7 @@ impl<'a> Lowering<'a> {
             }
             Memory::Reference => {
                 let second = self.b.size(8);
-                (self.b.load(Type::Root, self.reference, start), self.b.load(Type::I64, self.reference, second))
+                (self.b.load(Type::Base, self.reference, start), self.b.load(Type::I64, self.reference, second))
             }
         }
     }

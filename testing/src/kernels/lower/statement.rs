@@ -1,7 +1,7 @@
 //! Statements.
 
 use falx::Capabilities;
-use falx_spirv_codegen::ir::{AtomicOp, Builtin, Op, Order, Scope, Type, Value};
+use falx_ir::{AtomicOp, Builtin, Op, Order, Scope, Type, Value};
 
 use super::{Lowering, line};
 use crate::kernels::data::Array;
@@ -78,7 +78,7 @@ impl Lowering<'_> {
             }
             Statement::Exchange { to, value, source } => {
                 let (value, source) = (self.typed(value, VARIABLES[*to]), self.member(source, self.size));
-                let value = self.b.exchange(Scope::Group, value, source);
+                let value = self.b.shuffle(Scope::Group, value, source);
                 self.assign(*to, value);
             }
             Statement::Shuffle { to, value, source } => self.shuffle(*to, value, source),
@@ -200,9 +200,9 @@ impl Lowering<'_> {
         let (lane, size) = (self.b.builtin(Builtin::Lane), self.b.sub_group_size());
         let lane = self.b.resize(lane, false, Type::I64);
         let source = self.member(source, size);
-        let theirs = self.b.exchange(Scope::SubGroup, lane, source);
+        let theirs = self.b.shuffle(Scope::SubGroup, lane, source);
         let is_right = self.b.op(Op::Eq, &[theirs, source]);
-        let mine = self.b.exchange(Scope::SubGroup, value, lane);
+        let mine = self.b.shuffle(Scope::SubGroup, value, lane);
         let wrong = self.b.constant(self.b.ty(value), 0x5555_5555_5555_5555);
         let value = self.b.op(Op::Select, &[is_right, mine, wrong]);
         self.assign(to, value);

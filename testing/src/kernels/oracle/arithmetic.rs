@@ -1,6 +1,6 @@
 //! The IR's exact operations, as Rust's own.
 
-use falx_spirv_codegen::ir::{AtomicOp, Op, Type};
+use falx_ir::{AtomicOp, Op, Type};
 
 macro_rules! on_integers {
     ($signed:ty, $unsigned:ty, $op:expr, $a:expr, $b:expr, $to:expr) => {{
@@ -93,7 +93,7 @@ pub(super) fn evaluate(op: Op, from: Type, args @ [a, b, c]: [u64; 3], to: Type)
         _ if op == Op::Select => [c, b][a as usize],
         Type::Bool | Type::I8 => on_integers!(i8, u8, op, a, b, to),
         Type::I16 => on_integers!(i16, u16, op, a, b, to),
-        Type::I32 | Type::Root => on_integers!(i32, u32, op, a, b, to),
+        Type::I32 | Type::Base => on_integers!(i32, u32, op, a, b, to),
         Type::I64 => on_integers!(i64, u64, op, a, b, to),
         Type::F32 => on_floats!(f32, op, args, to),
         Type::F64 => on_floats!(f64, op, args, to),

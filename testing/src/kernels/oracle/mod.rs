@@ -4,8 +4,8 @@
 
 mod arithmetic;
 
+use falx_ir::{self as ir, Builtin, Inst, Jump, Kind, Label, Memory, Region, Scope, Type, Value};
 use falx_spirv_codegen::fault::{DETAILS, Record};
-use falx_spirv_codegen::ir::{self, Builtin, Inst, Jump, Kind, Label, Memory, Region, Scope, Type, Value};
 use rustc_hash::FxHashMap;
 
 use super::data::{Array, Data, Parameter};
@@ -153,7 +153,7 @@ impl Machine<'_> {
                 }
                 items = self.exits.remove(&label).unwrap_or_default();
             }
-            Kind::Barrier | Kind::Exchange(Scope::Group) if self.has_lost => items.clear(),
+            Kind::Barrier | Kind::Shuffle(Scope::Group) if self.has_lost => items.clear(),
             Kind::Barrier | Kind::Declare => {}
             _ => self.simple(inst, &mut items),
         }
@@ -185,8 +185,8 @@ impl Machine<'_> {
                     return false;
                 }
                 Kind::Check(_) => b,
-                Kind::Exchange(Scope::Group) => lanes[own + b as usize],
-                Kind::Exchange(Scope::SubGroup) => a,
+                Kind::Shuffle(Scope::Group) => lanes[own + b as usize],
+                Kind::Shuffle(Scope::SubGroup) => a,
                 kind => unreachable!("{kind:?} is not run by one work-item"),
             };
             if let Some(result) = result {

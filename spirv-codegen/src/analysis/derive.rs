@@ -1,0 +1,452 @@
+//! Walks a kernel with what its branches have shown, and writes down a formula for each check.
+
+use rustc_hash::FxHashMap;
+
+use super::definitions::{Definition, Definitions};
+use super::formula::{Node, NodeId, Proof, Rule, Trend, Variable};
+use super::interval::{Interval, Relation, Sign};
+use super::polynomial::Polynomial;
+use crate::lower::racy_values;
+use falx_ir::{Inst, Jump, Kernel, Kind, Label, Op, Region, Site, Type, Value};
+
+/// How many operations are looked into for one value. Beyond them anything is possible.
+const MAX_STEPS: u32 = 96;
+
+/// `has_collectives` says that a work-item goes on after a fault, so that passing a check shows nothing.
+pub(super) fn derive(kernel: &Kernel, definitions: &Definitions<'_>, has_collectives: bool) -> Proof {
+    let count = kernel.values.len();
+    let mut walk = Walk {
+        definitions,
+        is_racy: racy_values(kernel),
+        faults_stop: !has_collectives,
+        proof: Proof::default(),
+        numbers: FxHashMap::default(),
+        facts: FxHashMap::default(),
+        undo: Vec::new(),
+        recent: vec![None; count],
+        epoch: 0,
+        steps: 0,
+        reached: NodeId(0),
+        settled: vec![None; count],
+        exits: FxHashMap::default(),
+        checks: FxHashMap::default(),
+    };
+    walk.reached = walk.truth(true);
+    walk.run(&kernel.body);
+    walk.proof.checks = walk.checks.into_iter().collect();
+    walk.proof.trimmed()
+}
+
+/// Values go by their names.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Fact {
+    /// The value lies in this node's interval.
+    Within(Value),
+    /// The first is less than the second by at least this much.
+    Below(Value, Value, Sign, u8),
+}
+
+/// What to go back to at the end of a scope.
+#[derive(Clone, Copy)]
+struct Mark(usize, NodeId);
+
+struct Walk<'a> {
+    definitions: &'a Definitions<'a>,
+    /// For each value, whether it depends on a load that may race.
+    is_racy: Vec<bool>,
+    faults_stop: bool,
+    proof: Proof,
+    numbers: FxHashMap<Node, NodeId>,
+    facts: FxHashMap<Fact, NodeId>,
+    undo: Vec<(Fact, Option<NodeId>)>,
+    /// Each value's node, which is good for as long as the epoch lasts: until the facts change.
+    recent: Vec<Option<(u64, NodeId)>>,
+    epoch: u64,
+    steps: u32,
+    /// False if control cannot get here.
+    reached: NodeId,
+    /// The nodes of the results of blocks and loops, and of the variables of loops.
+    settled: Vec<Option<NodeId>>,
+    /// For each open block or loop, what its exits so far bring for each result.
+    exits: FxHashMap<Label, Vec<Option<NodeId>>>,
+    checks: FxHashMap<Site, NodeId>,
+}
+
+/// Making nodes.
+impl Walk<'_> {
+    fn node(&mut self, node: Node) -> NodeId {
+        *self.numbers.entry(node).or_insert_with(|| {
+            self.proof.nodes.push(node);
+            NodeId(self.proof.nodes.len() as u32 - 1)
+        })
+    }
+
+    fn known(&self, id: NodeId) -> Option<Interval> {
+        if let Node::Known(interval) = self.proof.nodes[id.0 as usize] { Some(interval) } else { None }
+    }
+
+    fn constant(&mut self, ty: Type, bits: u64) -> NodeId {
+        self.node(Node::Known(Interval::point(ty, bits)))
+    }
+
+    fn truth(&mut self, holds: bool) -> NodeId {
+        self.constant(Type::Bool, holds.into())
+    }
+
+    fn anything(&mut self, ty: Type) -> NodeId {
+        self.node(Node::Known(Interval::full(ty)))
+    }
+
+    fn derived(&mut self, rule: Rule, operands: [NodeId; 3]) -> NodeId {
+        match operands.map(|id| self.known(id)) {
+            [Some(a), Some(b), Some(c)] => self.node(Node::Known(rule.evaluate([a, b, c]))),
+            _ => self.node(Node::Derived(rule, operands)),
+        }
+    }
+
+    fn rule(&mut self, rule: Rule, a: NodeId, b: NodeId) -> NodeId {
+        self.derived(rule, [a, b, b])
+    }
+
+    fn apply(&mut self, op: Op, ty: Type, a: NodeId, b: NodeId) -> NodeId {
+        let decisive = u64::from(op == Op::Or);
+        for (this, other) in [(a, b), (b, a)] {
+            if let (Op::And | Op::Or, Type::Bool, Some(bit)) = (op, ty, self.known(this).and_then(Interval::as_point)) {
+                return if bit == decisive { this } else { other };
+            }
+        }
+        self.rule(Rule::Apply(op, ty), a, b)
+    }
+
+    fn not(&mut self, truth: NodeId) -> NodeId {
+        self.apply(Op::Not, Type::Bool, truth, truth)
+    }
+}
+
+/// The nodes of values.
+impl Walk<'_> {
+    fn ty(&self, value: Value) -> Type {
+        self.definitions.values.ty(value)
+    }
+
+    fn is_fixed(&self, value: Value) -> bool {
+        matches!(self.definitions.get(value), Definition::Constant(_))
+    }
+
+    /// Whether either value may differ from one use to the next, so that no relation between them can be trusted.
+    fn may_race(&self, a: Value, b: Value) -> bool {
+        self.is_racy[a.index()] || self.is_racy[b.index()]
+    }
+
+    fn afresh(&mut self, value: Value) -> NodeId {
+        self.steps = MAX_STEPS;
+        self.value(value)
+    }
+
+    fn value(&mut self, value: Value) -> NodeId {
+        let (value, epoch) = (self.definitions.name(value), self.epoch);
+        let recent = self.recent[value.index()].filter(|it| it.0 == epoch).map(|it| it.1);
+        if let Some(node) = self.facts.get(&Fact::Within(value)).copied().or(recent).or(self.settled[value.index()]) {
+            return node;
+        }
+        let ty = self.ty(value);
+        match self.definitions.get(value) {
+            _ if ty.is_float() => self.anything(ty),
+            Definition::Constant(bits) => self.constant(ty, bits),
+            Definition::LaunchValue(given) => self.node(Node::LaunchValue(given, ty)),
+            Definition::Op(op, operands) if self.steps > 0 && !self.ty(operands[0]).is_float() => {
+                self.steps -= 1;
+                let node = self.operation(op, operands, ty);
+                // What ran out of steps may do better from a fresh start.
+                self.recent[value.index()] = (self.steps > 0).then_some((self.epoch, node));
+                node
+            }
+            _ => self.anything(ty),
+        }
+    }
+
+    fn operation(&mut self, op: Op, [a, b, c]: [Value; 3], ty: Type) -> NodeId {
+        if op == Op::Select {
+            let condition = self.value(a);
+            let [yes, no] = [(b, true), (c, false)].map(|(side, holds)| {
+                let mark = self.mark();
+                self.learn(a, holds);
+                let node = self.value(side);
+                self.forget(mark);
+                node
+            });
+            return self.derived(Rule::Choice, [yes, no, condition]);
+        }
+        let order = Relation::of(op);
+        if order.is_some_and(|(sign, gap)| self.gap(a, b, sign) >= Some(gap)) {
+            return self.truth(true);
+        }
+        // The second is often a length, and must not go short of steps.
+        let (right, left) = (self.value(b), self.value(a));
+        let mut node = self.apply(op, ty, left, right);
+        if let Some((sign, gap)) = order
+            && let Some(difference) = self.cancelled(b, a)
+        {
+            let precedes = self.rule(Rule::Precedes(sign, gap), left, difference);
+            node = self.rule(Rule::Meet, node, precedes);
+        }
+        if op == Op::Sub {
+            for sign in [Sign::Unsigned, Sign::Signed] {
+                if let Some(gap) = self.gap(b, a, sign) {
+                    let excess = self.rule(Rule::Excess(sign, gap), left, right);
+                    node = self.rule(Rule::Meet, node, excess);
+                }
+            }
+            if let Some(difference) = self.cancelled(a, b) {
+                node = self.rule(Rule::Meet, node, difference);
+            }
+        }
+        node
+    }
+
+    /// `a - b`, if that is simpler than its parts.
+    fn cancelled(&mut self, a: Value, b: Value) -> Option<NodeId> {
+        if self.is_fixed(a) || self.is_fixed(b) || self.may_race(a, b) {
+            return None;
+        }
+        let (ty, difference) = (self.ty(a), Polynomial::cancelled(a, b, self.definitions)?);
+        let mut sum = self.constant(ty, 0);
+        for (factors, times) in difference.0 {
+            let mut product = self.constant(ty, times);
+            for factor in factors {
+                let factor = self.value(factor);
+                product = self.apply(Op::Mul, ty, product, factor);
+            }
+            sum = self.apply(Op::Add, ty, sum, product);
+        }
+        Some(sum)
+    }
+}
+
+/// Facts.
+impl Walk<'_> {
+    fn mark(&self) -> Mark {
+        Mark(self.undo.len(), self.reached)
+    }
+
+    fn forget(&mut self, Mark(length, reached): Mark) {
+        for (fact, old) in self.undo.drain(length..).rev() {
+            match old {
+                Some(node) => self.facts.insert(fact, node),
+                None => self.facts.remove(&fact),
+            };
+            self.epoch += 1;
+        }
+        self.reached = reached;
+    }
+
+    fn note(&mut self, fact: Fact, node: NodeId) {
+        self.undo.push((fact, self.facts.insert(fact, node)));
+        self.epoch += 1;
+    }
+
+    /// By how much `a` is known to be less than `b`.
+    fn gap(&self, a: Value, b: Value, sign: Sign) -> Option<u8> {
+        [1, 0].into_iter().find(|&gap| self.facts.contains_key(&Fact::Below(a, b, sign, gap)))
+    }
+
+    fn relate(&mut self, a: Value, b: Value, relations: [Relation; 2]) {
+        if self.may_race(a, b) {
+            return;
+        }
+        let nodes = [self.value(b), self.value(a)];
+        for (value, relation, this, other) in
+            [(a, relations[0], nodes[1], nodes[0]), (b, relations[1], nodes[0], nodes[1])]
+        {
+            let refined = self.rule(Rule::Refine(relation), this, other);
+            self.confine(value, refined);
+        }
+    }
+
+    fn confine(&mut self, value: Value, node: NodeId) {
+        match self.definitions.get(value) {
+            Definition::Constant(_) => return,
+            // What is known of `i + 1` is known of `i`.
+            Definition::Op(op @ (Op::Add | Op::Sub), [base, shift, _]) if self.steps > 0 && self.is_fixed(shift) => {
+                self.steps -= 1;
+                let (old, shift) = (self.value(base), self.value(shift));
+                let new = self.apply(if op == Op::Add { Op::Sub } else { Op::Add }, self.ty(value), node, shift);
+                let both = self.rule(Rule::Meet, old, new);
+                self.confine(base, both);
+            }
+            _ => {}
+        }
+        self.note(Fact::Within(value), node);
+    }
+
+    fn order(&mut self, a: Value, b: Value, sign: Sign, gap: u8) {
+        if self.may_race(a, b) {
+            return;
+        }
+        self.relate(a, b, [Relation::Below(sign, gap), Relation::Above(sign, gap)]);
+        self.note(Fact::Below(a, b, sign, gap), self.reached);
+    }
+
+    fn learn(&mut self, condition: Value, holds: bool) {
+        let Definition::Op(op, [a, b, c]) = self.definitions.get(condition) else { return };
+        let Some(steps) = self.steps.checked_sub(1) else { return };
+        self.steps = steps;
+        let rules_out = |side: Value| self.definitions.values.bits(side) == Some(u64::from(!holds));
+        let parts: &[(Value, bool)] = match (op, holds) {
+            (Op::Not, _) => &[(a, !holds)],
+            (Op::And, true) | (Op::Or, false) => &[(a, holds), (b, holds)],
+            (Op::Select, _) if rules_out(c) => &[(a, true), (b, holds)],
+            (Op::Select, _) if rules_out(b) => &[(a, false), (c, holds)],
+            (Op::Eq, true) | (Op::Ne, false) if self.ty(a).is_int() => {
+                self.order(a, b, Sign::Unsigned, 0);
+                return self.order(b, a, Sign::Unsigned, 0);
+            }
+            (Op::Eq | Op::Ne, _) if self.ty(a).is_int() => return self.relate(a, b, [Relation::Differs; 2]),
+            _ => match Relation::of(op) {
+                Some((sign, gap)) if holds => return self.order(a, b, sign, gap),
+                Some((sign, gap)) => return self.order(b, a, sign, 1 - gap),
+                None => &[],
+            },
+        };
+        parts.iter().for_each(|&(part, holds)| self.learn(part, holds));
+    }
+
+    /// Goes on where `condition` is `holds`.
+    fn assume(&mut self, condition: Value, holds: bool) {
+        let node = self.afresh(condition);
+        let node = if holds { node } else { self.not(node) };
+        if self.known(node).is_none_or(|it| it.as_point() == Some(0)) {
+            self.reached = self.apply(Op::And, Type::Bool, self.reached, node);
+        }
+        self.steps = MAX_STEPS;
+        self.learn(condition, holds);
+    }
+}
+
+/// Control flow.
+impl Walk<'_> {
+    /// Leaves in force what is known at the end of the region.
+    fn run(&mut self, region: &Region) {
+        for inst in &region.insts {
+            match inst.kind {
+                Kind::Check(site) => self.check(site, inst.args[0]),
+                Kind::If => self.branch(inst),
+                Kind::Block(label) | Kind::Loop { label, .. } => self.labelled(label, inst),
+                _ => {}
+            }
+        }
+        if let Jump::Exit(label) = region.end.jump {
+            self.leave(label, &region.end.args);
+        }
+    }
+
+    fn check(&mut self, site: Site, condition: Value) {
+        let (holds, is_unreached) = (self.afresh(condition), self.not(self.reached));
+        let mut safe = self.apply(Op::Or, Type::Bool, holds, is_unreached);
+        if let Some(&elsewhere) = self.checks.get(&site) {
+            safe = self.apply(Op::And, Type::Bool, safe, elsewhere);
+        }
+        self.checks.insert(site, safe);
+        if self.faults_stop {
+            self.steps = MAX_STEPS;
+            self.learn(condition, true);
+        }
+    }
+
+    fn branch(&mut self, inst: &Inst) {
+        let sides = || inst.regions.iter().zip([true, false]);
+        for (region, holds) in sides().filter(|(region, _)| !region.insts.is_empty() || region.end.jump != Jump::Yield)
+        {
+            let mark = self.mark();
+            self.assume(inst.args[0], holds);
+            self.run(region);
+            self.forget(mark);
+        }
+        for (region, holds) in sides() {
+            if matches!(region.end.jump, Jump::Exit(_)) || (region.end.jump == Jump::Never && self.faults_stop) {
+                self.assume(inst.args[0], !holds);
+            }
+        }
+    }
+
+    fn leave(&mut self, label: Label, args: &[Value]) {
+        let mut brought = self.exits.remove(&label).unwrap_or_else(|| vec![None; args.len()]);
+        for (so_far, &arg) in brought.iter_mut().zip(args) {
+            let node = self.afresh(arg);
+            *so_far = Some(so_far.map_or(node, |other| self.rule(Rule::Join, other, node)));
+        }
+        self.exits.insert(label, brought);
+    }
+
+    fn labelled(&mut self, label: Label, inst: &Inst) {
+        let (mark, body) = (self.mark(), &inst.regions[0]);
+        if inst.kind == Kind::Block(label) {
+            self.run(body);
+            if body.end.jump == Jump::Yield {
+                self.leave(label, &body.end.args);
+            }
+        } else {
+            self.repeat(&inst.args, body);
+        }
+        self.forget(mark);
+        for (result, node) in inst.results.iter().zip(self.exits.remove(&label).unwrap_or_default()) {
+            self.settled[result.index()] = node;
+        }
+        self.epoch += 1;
+    }
+
+    fn repeat(&mut self, firsts: &[Value], body: &Region) {
+        let nexts = if body.end.jump == Jump::Yield { &body.end.args[..] } else { firsts };
+        let mut guessed = Vec::new();
+        for ((&own, &first), &next) in body.params.iter().zip(firsts).zip(nexts) {
+            let (ty, (trend, step)) = (self.ty(own), self.trend(own, next));
+            if !ty.is_int() {
+                continue;
+            }
+            let counts = trend == Trend::Rising
+                && [first, step].map(|it| self.definitions.values.bits(it)) == [Some(0), Some(1)];
+            if let Some(last) = counts.then(|| self.last_count(own, body)).flatten() {
+                self.steps = MAX_STEPS;
+                self.order(own, last, Sign::Unsigned, 0);
+                continue;
+            }
+            let (first, step, index) = (self.afresh(first), self.afresh(step), self.proof.variables.len());
+            let node = self.node(Node::Variable(index));
+            self.proof.variables.push((Variable { trend, first, step, next: first, repeats: first }, node));
+            guessed.push((index, own, next, node));
+        }
+        guessed.iter().for_each(|&(_, own, _, node)| self.settled[own.index()] = Some(node));
+        self.epoch += 1;
+        self.run(body);
+        for (index, _, next, _) in guessed {
+            let next = self.afresh(next);
+            let variable = &mut self.proof.variables[index].0;
+            (variable.next, variable.repeats) = (next, self.reached);
+        }
+    }
+
+    /// Gives the step too, or else any value.
+    fn trend(&self, own: Value, next: Value) -> (Trend, Value) {
+        let is_negative =
+            |step: Value| self.definitions.values.bits(step).is_some_and(|it| it > self.ty(step).mask() / 2);
+        match self.definitions.get(next) {
+            Definition::Op(Op::Add, [a, b, _]) if a == own && is_negative(b) => (Trend::Falling, own),
+            Definition::Op(Op::Add, [a, b, _]) if a == own || b == own => (Trend::Rising, if a == own { b } else { a }),
+            Definition::Op(Op::Sub | Op::UShr | Op::SShr | Op::UDiv | Op::SDiv, [a, ..]) if a == own => {
+                (Trend::Falling, own)
+            }
+            _ => (Trend::Unknown, own),
+        }
+    }
+
+    /// A value from outside a loop such that no turn follows the one in which `counter` equals it.
+    fn last_count(&self, counter: Value, body: &Region) -> Option<Value> {
+        let mut exits =
+            body.insts.iter().filter(|it| it.kind == Kind::If && matches!(it.regions[0].end.jump, Jump::Exit(_)));
+        let Definition::Op(Op::Eq, [a, b, _]) = self.definitions.get(exits.next_back()?.args[0]) else { return None };
+        let last = if a == counter { b } else { (b == counter).then_some(a)? };
+        let defines =
+            |inst: &Inst| inst.results.contains(&last) || inst.regions.iter().any(|it| it.params.contains(&last));
+        (!body.params.contains(&last) && !body.contains(&defines)).then_some(last)
+    }
+}

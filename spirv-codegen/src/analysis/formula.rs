@@ -1,0 +1,272 @@
+//! The conditions under which checks cannot fail, as arithmetic on intervals that the host does for each launch.
+
+use std::ops::RangeInclusive;
+
+use smallvec::SmallVec;
+
+use super::LaunchValue;
+use super::interval::{Interval, Relation, Sign, extremes};
+use falx_ir::{Op, Site, Type};
+
+/// How often the guesses about loops may be revised before they are given up.
+const MAX_ROUNDS: usize = 6;
+
+/// The position of a node. A node's operands come before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct NodeId(pub u32);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Node {
+    Known(Interval),
+    LaunchValue(LaunchValue, Type),
+    Variable(usize),
+    /// A rule on the first two operands, or for a choice on all three.
+    Derived(Rule, [NodeId; 3]),
+}
+
+/// Each is the method of [`Interval`] with its name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Rule {
+    Apply(Op, Type),
+    Join,
+    Meet,
+    Refine(Relation),
+    Excess(Sign, u8),
+    Precedes(Sign, u8),
+    /// The first operand if the third holds, and else the second.
+    Choice,
+}
+
+impl Rule {
+    pub fn evaluate(self, [a, b, condition]: [Interval; 3]) -> Interval {
+        match self {
+            Self::Apply(op, ty) => a.apply(op, b, ty),
+            Self::Join => a.join(b),
+            Self::Meet => a.meet(b),
+            Self::Refine(relation) => a.refine(relation, b),
+            Self::Excess(sign, gap) => a.excess(b, sign, gap),
+            Self::Precedes(sign, gap) => a.precedes(b, sign, gap),
+            Self::Choice => condition.as_point().map_or_else(|| a.join(b), |holds| if holds == 1 { a } else { b }),
+        }
+    }
+}
+
+/// Which way a loop's variable seems to go.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Trend {
+    /// By adding [`Variable::step`].
+    Rising,
+    Falling,
+    Unknown,
+}
+
+/// A variable of a loop. Its values are guessed, and the guess stands if the next turn keeps to it.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Variable {
+    pub trend: Trend,
+    pub first: NodeId,
+    pub step: NodeId,
+    /// These two may come after the variable's own node.
+    pub next: NodeId,
+    pub repeats: NodeId,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Guess {
+    /// The trend's, after this many have failed.
+    Attempt(u8),
+    /// One that is known to be right.
+    Settled(Interval),
+}
+
+impl Variable {
+    fn guess(&self, guess: Guess, values: &[Interval]) -> Interval {
+        let (first, step) = (values[self.first.0 as usize], values[self.step.0 as usize]);
+        let (ty, (low, high)) = (first.ty(), first.bounds(Sign::Signed));
+        let (least, greatest) = extremes(ty, Sign::Signed);
+        match (guess, self.trend) {
+            (Guess::Settled(interval), _) => interval,
+            (Guess::Attempt(0), Trend::Rising) => {
+                // With both of these a sum that overflows is negative, so it cannot pass for a later turn's value.
+                let step = step.as_point().filter(|&step| low == high && low >= 0 && i128::from(step) <= greatest);
+                Interval::between(ty, low, greatest).every(step.unwrap_or(1).max(1))
+            }
+            (Guess::Attempt(0), Trend::Falling) => Interval::between(ty, 0, first.bounds(Sign::Unsigned).1),
+            (Guess::Attempt(1), Trend::Falling) => Interval::between(ty, least, high),
+            _ => Interval::full(ty),
+        }
+    }
+
+    /// The values that it can take, if `values` are right.
+    fn reached(&self, values: &[Interval]) -> [Interval; 2] {
+        let [first, next, repeats] = [self.first, self.next, self.repeats].map(|id| values[id.0 as usize]);
+        [first, if repeats.as_point() == Some(0) { first } else { next }]
+    }
+}
+
+/// The checks that cannot fail in some launch.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Proved(SmallVec<[u64; 2]>);
+
+impl Proved {
+    /// All of the first `count` sites.
+    pub fn first(count: usize) -> Self {
+        (0..count as u32).map(Site).collect()
+    }
+
+    /// Whether the check with this site is among them.
+    pub fn contains(&self, site: Site) -> bool {
+        self.0.get(site.0 as usize / 64).is_some_and(|word| word >> (site.0 % 64) & 1 == 1)
+    }
+
+    /// The sites, in rising order.
+    pub fn sites(&self) -> impl Iterator<Item = Site> {
+        (0..64 * self.0.len() as u32).map(Site).filter(|&site| self.contains(site))
+    }
+}
+
+impl FromIterator<Site> for Proved {
+    fn from_iter<I: IntoIterator<Item = Site>>(sites: I) -> Self {
+        let mut words = SmallVec::new();
+        for Site(site) in sites {
+            words.resize(words.len().max(site as usize / 64 + 1), 0);
+            words[site as usize / 64] |= 1 << (site % 64);
+        }
+        Self(words)
+    }
+}
+
+/// For each check of a kernel, a condition on its launch under which it cannot fail.
+#[derive(Clone, Debug, Default)]
+pub struct Proof {
+    pub(super) nodes: Vec<Node>,
+    /// Each with its own node.
+    pub(super) variables: Vec<(Variable, NodeId)>,
+    /// Each site once, with a truth value.
+    pub(super) checks: Vec<(Site, NodeId)>,
+    /// What the nodes ask of the launch, in their order.
+    pub(super) launch_values: Vec<LaunchValue>,
+}
+
+/// What one [`Proof`] keeps from launch to launch, so that it allocates nothing and seldom repeats its work.
+#[derive(Clone, Debug, Default)]
+pub struct Workspace {
+    given: Vec<RangeInclusive<u64>>,
+    values: Vec<Interval>,
+    guesses: Vec<Guess>,
+    verdict: Option<(Proved, bool)>,
+}
+
+impl Proof {
+    /// The checks that cannot fail in a launch, and whether those are all. `given` has the least and the greatest
+    /// value of each parameter and built-in variable.
+    pub fn verdict<'w>(
+        &self,
+        work: &'w mut Workspace,
+        given: impl Fn(LaunchValue) -> RangeInclusive<u64>,
+    ) -> &'w (Proved, bool) {
+        work.given.resize(self.launch_values.len(), 0..=0);
+        for (&what, last) in self.launch_values.iter().zip(&mut work.given) {
+            let now = given(what);
+            if std::mem::replace(last, now.clone()) != now {
+                work.verdict = None;
+            }
+        }
+        let verdict = work.verdict.take().unwrap_or_else(|| self.decide(work));
+        work.verdict.insert(verdict)
+    }
+
+    /// All that a verdict depends on.
+    pub fn launch_values(&self) -> &[LaunchValue] {
+        &self.launch_values
+    }
+
+    fn decide(&self, work: &mut Workspace) -> (Proved, bool) {
+        work.guesses.clear();
+        work.guesses.resize(self.variables.len(), Guess::Attempt(0));
+        if !(0..MAX_ROUNDS).any(|_| self.guesses_stand(work)) {
+            work.guesses.fill(Guess::Attempt(u8::MAX));
+            self.evaluate(work);
+        }
+        let holds = |work: &Workspace, id: NodeId| work.values[id.0 as usize].as_point() == Some(1);
+        let all_hold = |work: &Workspace| self.checks.iter().all(|check| holds(work, check.1));
+        if !all_hold(work) && !self.variables.is_empty() {
+            // What the turns really give may be less than was guessed.
+            for ((variable, own), guess) in self.variables.iter().zip(&mut work.guesses) {
+                let ([first, next], guessed) = (variable.reached(&work.values), work.values[own.0 as usize]);
+                *guess = Guess::Settled(if variable.trend == Trend::Unknown { first.join(next) } else { guessed });
+            }
+            self.evaluate(work);
+        }
+        (self.checks.iter().filter(|check| holds(work, check.1)).map(|check| check.0).collect(), all_hold(work))
+    }
+
+    /// Moves on from each guess that a turn of its loop breaks.
+    fn guesses_stand(&self, work: &mut Workspace) -> bool {
+        self.evaluate(work);
+        let mut stand = true;
+        for ((variable, own), guess) in self.variables.iter().zip(&mut work.guesses) {
+            let guessed = work.values[own.0 as usize];
+            if let Guess::Attempt(count) = guess
+                && !variable.reached(&work.values).into_iter().all(|reached| guessed.covers(reached))
+            {
+                (*count, stand) = (*count + 1, false);
+            }
+        }
+        stand
+    }
+
+    fn evaluate(&self, work: &mut Workspace) {
+        let mut given = work.given.iter();
+        work.values.clear();
+        for node in &self.nodes {
+            work.values.push(match *node {
+                Node::Known(interval) => interval,
+                Node::LaunchValue(_, ty) => given.next().map_or(Interval::full(ty), |range| {
+                    Interval::between(ty, (*range.start()).into(), (*range.end()).into())
+                }),
+                Node::Variable(index) => self.variables[index].0.guess(work.guesses[index], &work.values),
+                Node::Derived(rule, operands) => rule.evaluate(operands.map(|id| work.values[id.0 as usize])),
+            });
+        }
+    }
+
+    /// Keeps only what some check depends on.
+    pub(super) fn trimmed(self) -> Self {
+        let (mut is_needed, mut stack) =
+            (vec![false; self.nodes.len()], Vec::from_iter(self.checks.iter().map(|it| it.1)));
+        while let Some(id) = stack.pop() {
+            match self.nodes[id.0 as usize] {
+                _ if std::mem::replace(&mut is_needed[id.0 as usize], true) => {}
+                Node::Derived(_, operands) => stack.extend(operands),
+                Node::Variable(index) => {
+                    let Variable { first, step, next, repeats, .. } = self.variables[index].0;
+                    stack.extend([first, step, next, repeats]);
+                }
+                Node::Known(_) | Node::LaunchValue(..) => {}
+            }
+        }
+        let places: Vec<u32> =
+            is_needed.iter().scan(0, |count, &it| Some(std::mem::replace(count, *count + u32::from(it)))).collect();
+        let moved = |id: NodeId| NodeId(places[id.0 as usize]);
+        let mut kept =
+            Self { checks: self.checks.iter().map(|&(site, id)| (site, moved(id))).collect(), ..Self::default() };
+        for (&node, _) in self.nodes.iter().zip(is_needed).filter(|it| it.1) {
+            kept.nodes.push(match node {
+                Node::Known(_) => node,
+                Node::LaunchValue(given, _) => {
+                    kept.launch_values.push(given);
+                    node
+                }
+                Node::Derived(rule, operands) => Node::Derived(rule, operands.map(moved)),
+                Node::Variable(index) => {
+                    let (old, own) = self.variables[index];
+                    let [first, step, next, repeats] = [old.first, old.step, old.next, old.repeats].map(moved);
+                    kept.variables.push((Variable { first, step, next, repeats, ..old }, moved(own)));
+                    Node::Variable(kept.variables.len() - 1)
+                }
+            });
+        }
+        kept
+    }
+}

@@ -1,0 +1,47 @@
+//! Builds into a kernel what is known of its launches.
+
+use crate::Proved;
+use falx_ir::{Builder, Builtin, Kernel, Kind, Op, Purpose, Type};
+
+/// Makes constants of some parameters, and of the group size if the kernel has one.
+pub(crate) fn bind_constants(kernel: Kernel, constants: &[(u32, u64)]) -> Kernel {
+    let (mut b, body) = Builder::rewrite(kernel);
+    for parameter in std::mem::take(&mut b.kernel.parameters) {
+        match constants.iter().find(|it| parameter.purpose == Purpose::Declared(it.0)) {
+            Some(&(_, bits)) => {
+                let constant = b.constant(b.ty(parameter.value), bits);
+                b.define(parameter.value, constant);
+            }
+            None => b.kernel.parameters.push(parameter),
+        }
+    }
+    let prologue = b.take_instructions();
+    let mut kernel = b.finish();
+    kernel.body = body;
+    kernel.body.insts.splice(..0, prologue);
+    if let Some(size) = kernel.group_size {
+        let values = &mut kernel.values;
+        kernel.body.walk_mut(&mut |inst| {
+            let known = match inst.kind {
+                Kind::Builtin(Builtin::GroupSize(axis)) => size[usize::from(axis)],
+                Kind::Builtin(Builtin::LocalId(axis)) if size[usize::from(axis)] == 1 => 0,
+                _ => return,
+            };
+            let known = values.constant(Type::I64, known.into());
+            (inst.kind, inst.args) = (Kind::Op(Op::Or), [known, known][..].into());
+        });
+    }
+    kernel
+}
+
+/// Removes the checks that cannot fail, and the branches that lead only to them.
+pub(crate) fn drop_checks(kernel: &mut Kernel, proved: &Proved) {
+    let holds = kernel.values.constant(Type::Bool, 1);
+    kernel.body.walk_mut(&mut |inst| {
+        if matches!(inst.kind, Kind::Check(site) if proved.contains(site)) {
+            inst.args[0] = holds;
+        }
+    });
+    // The second removes the branches whose panics the first has removed.
+    (0..2).for_each(|_| falx_ir::passes::tidy(kernel, falx_ir::passes::Facts::Ignore));
+}

@@ -1,0 +1,249 @@
+//! Proves that a whole work-group reaches each barrier and exchange, and finds the code that decides when it does.
+//!
+//! A value is uniform if it comes only from constants, scalar parameters, the group's own place, memory that nothing
+//! writes, and exchanges from one source. Control is uniform until a branch on any other value, and again from where
+//! all the paths of that branch have met.
+
+use crate::Refusal;
+use falx_ir::{Inst, Jump, Kernel, Kind, Label, Location, Memory, Region, Scope, Value, ValueList};
+
+/// What is known of one region, instruction by instruction.
+#[derive(Debug, Default)]
+pub(super) struct RegionPlan {
+    pub insts: Vec<InstPlan>,
+    /// The outermost construct that some work-items have left for, by the end of the region.
+    pub rejoin: Option<Label>,
+    ends_uniformly: bool,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct InstPlan {
+    /// Whether the whole group must run it, faulted or not: it is collective, or decides when something that is runs.
+    pub shared: bool,
+    pub regions: Vec<RegionPlan>,
+}
+
+/// Refuses a kernel with a collective instruction in control flow that may diverge.
+pub(super) fn analyze(kernel: &Kernel) -> Result<RegionPlan, Refusal> {
+    let mut forward = Forward {
+        kernel,
+        divergent: vec![false; kernel.values.len()],
+        labels: vec![Construct::default(); kernel.labels],
+        depth: 0,
+        changed: false,
+    };
+    let mut plan = loop {
+        let (plan, _) = forward.region(&kernel.body, &[], None)?;
+        if !std::mem::take(&mut forward.changed) {
+            break plan;
+        }
+    };
+    let mut backward = Backward {
+        needed: vec![false; kernel.values.len()],
+        shared: vec![false; kernel.labels],
+        labels: forward.labels,
+        changed: true,
+    };
+    while std::mem::take(&mut backward.changed) {
+        backward.region(&kernel.body, &mut plan, &[]);
+    }
+    Ok(plan)
+}
+
+#[derive(Clone, Default)]
+struct Construct {
+    depth: usize,
+    results: ValueList,
+    /// For a loop that work-items may leave in different turns, the branch to blame.
+    diverges: Option<Location>,
+}
+
+/// Some work-items have left for the end of `label`, because of the branch at `cause`.
+#[derive(Clone, Copy)]
+struct Split {
+    label: Label,
+    cause: Location,
+    /// Whether others have left for somewhere else.
+    is_mixed: bool,
+}
+
+struct Forward<'k> {
+    kernel: &'k Kernel,
+    divergent: Vec<bool>,
+    labels: Vec<Construct>,
+    depth: usize,
+    changed: bool,
+}
+
+impl Forward<'_> {
+    fn taint(&mut self, values: &[Value]) {
+        for value in values {
+            self.changed |= !std::mem::replace(&mut self.divergent[value.index()], true);
+        }
+    }
+
+    fn flow(&mut self, from: &[Value], to: &[Value]) {
+        for (from, &to) in from.iter().zip(to) {
+            if self.divergent[from.index()] {
+                self.taint(&[to]);
+            }
+        }
+    }
+
+    fn outermost(&self, a: Option<Split>, b: Option<Split>) -> Option<Split> {
+        let is_mixed = a.zip(b).is_some_and(|(a, b)| a.label != b.label || a.is_mixed || b.is_mixed);
+        let outermost = a.into_iter().chain(b).min_by_key(|split| self.labels[split.label.index()].depth)?;
+        Some(Split { is_mixed: is_mixed || outermost.is_mixed, ..outermost })
+    }
+
+    /// `entry` is the branch to blame if only some work-items enter the region.
+    fn region(
+        &mut self,
+        region: &Region,
+        yields: &[Value],
+        entry: Option<Location>,
+    ) -> Result<(RegionPlan, Option<Split>), Refusal> {
+        let (mut plan, mut split) = (RegionPlan::default(), None::<Split>);
+        for inst in &region.insts {
+            let (regions, inner) = self.inst(inst, entry.or(split.map(|split| split.cause)))?;
+            plan.insts.push(InstPlan { shared: false, regions });
+            split = self.outermost(split, inner);
+        }
+        plan.rejoin = split.map(|split| split.label);
+        // Work-items that enter together, and all leave for one place, are together again.
+        let ends_there = |split: &Split| [Jump::Never, Jump::Exit(split.label)].contains(&region.end.jump);
+        if let Some(Split { label, .. }) =
+            split.take_if(|split| entry.is_none() && !split.is_mixed && ends_there(split))
+        {
+            self.taint(&self.labels[label.index()].results.clone());
+        }
+        let cause = entry.or(split.map(|split| split.cause));
+        plan.ends_uniformly = cause.is_none();
+        match region.end.jump {
+            Jump::Exit(label) => {
+                self.flow(&region.end.args, &self.labels[label.index()].results.clone());
+                split = self.outermost(split, cause.map(|cause| Split { label, cause, is_mixed: false }));
+            }
+            _ => self.flow(&region.end.args, yields),
+        }
+        Ok((plan, split))
+    }
+
+    fn inst(&mut self, inst: &Inst, cause: Option<Location>) -> Result<(Vec<RegionPlan>, Option<Split>), Refusal> {
+        if !inst.regions.is_empty() {
+            return self.construct(inst, cause);
+        }
+        if let Some(cause) = cause.filter(|_| inst.kind.is_collective()) {
+            let what = if inst.kind == Kind::Barrier { "barrier" } else { "group operation" };
+            return Err(Refusal::Divergent {
+                what,
+                at: self.kernel.line(inst.location),
+                cause: self.kernel.line(cause),
+            });
+        }
+        let any = |args: &[Value]| args.iter().any(|arg| self.divergent[arg.index()]);
+        let diverges = match inst.kind {
+            Kind::Op(_) => any(&inst.args),
+            Kind::Builtin(builtin) => !builtin.is_uniform(),
+            Kind::Load => any(&inst.args) || !self.kernel.memory(inst.args[0]).is_some_and(Memory::is_immutable),
+            Kind::Check(_) => any(&inst.args[..2]),
+            Kind::Shuffle(Scope::Group) => any(&inst.args[1..]),
+            _ => true,
+        };
+        if diverges {
+            self.taint(&inst.results);
+        }
+        Ok((Vec::new(), None))
+    }
+
+    fn construct(&mut self, inst: &Inst, cause: Option<Location>) -> Result<(Vec<RegionPlan>, Option<Split>), Refusal> {
+        let own = match inst.kind.label() {
+            None => self.divergent[inst.args[0].index()].then_some(inst.location),
+            Some(label) => {
+                let construct = &mut self.labels[label.index()];
+                construct.depth = self.depth;
+                construct.results.clone_from(&inst.results);
+                construct.diverges
+            }
+        };
+        let cause = cause.or(own);
+        let is_loop = matches!(inst.kind, Kind::Loop { .. });
+        let (mut plans, mut split) = (Vec::new(), None);
+        self.depth += 1;
+        for region in &inst.regions {
+            if is_loop {
+                self.flow(&inst.args, &region.params);
+            }
+            let (plan, inner) = self.region(region, if is_loop { &region.params } else { &inst.results }, cause)?;
+            plans.push(plan);
+            split = self.outermost(split, inner);
+        }
+        self.depth -= 1;
+        if cause.is_some() || split.is_some() {
+            self.taint(&inst.results);
+        }
+        if let (Kind::Loop { label, .. }, Some(split), None) = (inst.kind, split, own) {
+            self.labels[label.index()].diverges = Some(split.cause);
+            self.changed = true;
+        }
+        Ok((plans, split.filter(|split| Some(split.label) != inst.kind.label())))
+    }
+}
+
+/// Marks the collective instructions, and everything that decides when they run. All of that is uniform.
+struct Backward {
+    needed: Vec<bool>,
+    shared: Vec<bool>,
+    labels: Vec<Construct>,
+    changed: bool,
+}
+
+impl Backward {
+    fn need(&mut self, values: &[Value]) {
+        for value in values {
+            self.changed |= !std::mem::replace(&mut self.needed[value.index()], true);
+        }
+    }
+
+    fn flow(&mut self, from: &[Value], to: &[Value]) {
+        for (&from, to) in from.iter().zip(to) {
+            if self.needed[to.index()] {
+                self.need(&[from]);
+            }
+        }
+    }
+
+    /// Says whether the whole group must enter the region.
+    fn region(&mut self, region: &Region, plan: &mut RegionPlan, yields: &[Value]) -> bool {
+        let mut shared = false;
+        match region.end.jump {
+            Jump::Exit(label) => {
+                self.flow(&region.end.args, &self.labels[label.index()].results.clone());
+                shared = plan.ends_uniformly && self.shared[label.index()];
+            }
+            Jump::Never => shared = plan.ends_uniformly && plan.rejoin.is_some_and(|label| self.shared[label.index()]),
+            Jump::Yield => self.flow(&region.end.args, yields),
+        }
+        for (inst, plan) in region.insts.iter().zip(&mut plan.insts).rev() {
+            let is_needed = inst.results.iter().any(|result| self.needed[result.index()]);
+            plan.shared |= is_needed || inst.kind.is_collective();
+            let is_loop = matches!(inst.kind, Kind::Loop { .. });
+            for (inner, inner_plan) in inst.regions.iter().zip(&mut plan.regions) {
+                plan.shared |= self.region(inner, inner_plan, if is_loop { &inner.params } else { &inst.results });
+            }
+            if let Some(label) = inst.kind.label().filter(|_| plan.shared) {
+                self.changed |= !std::mem::replace(&mut self.shared[label.index()], true);
+            }
+            match inst.kind {
+                Kind::Loop { .. } => self.flow(&inst.args, &inst.regions[0].params),
+                Kind::If if plan.shared => self.need(&inst.args),
+                Kind::Shuffle(_) if is_needed => self.need(&inst.args[1..]),
+                Kind::Check(_) if is_needed => self.need(&inst.args[..2]),
+                Kind::Op(_) | Kind::Load if is_needed => self.need(&inst.args),
+                _ => {}
+            }
+            shared |= plan.shared;
+        }
+        shared
+    }
+}

@@ -1,0 +1,127 @@
+//! Hides from Intel's CPU compiler (2026.2) the patterns that it gets wrong.
+//!
+//! - Its vectoriser recurses without end on some loops in which a phi of the header feeds another, such as
+//!   `(x, y) = (y, x + y)` when only the trip count differs between work-items.
+//! - On AMD's processors with AVX-512 it finds no instruction for the bits of an `f32` that are widened and stored
+//!   beside a zero.
+//! - It takes a negated float to be the same in a whole group, so after a barrier every work-item has the last one's.
+//!   It makes negations of its own too, from `x * -1.0` and the like, even where it has to unroll a loop to find the
+//!   constant. So among barriers it may know no float, but for an operand that can lead to none.
+//!
+//! An operation in between that it cannot see through avoids them all, so the value is XORed with, or shifted by, a zero
+//! that is known only at run time.
+
+use falx_ir::{Builder, Inst, Jump, Kernel, Kind, Op, Region, Space, Type, Value};
+
+/// This comes after the last simplification.
+pub(crate) fn disguise(kernel: Kernel) -> Kernel {
+    let hides_floats = kernel.has_collectives();
+    let (mut b, mut body) = Builder::rewrite(kernel);
+    let zero = b.hidden_zero();
+    let prologue = b.take_instructions();
+    let mut pass = Disguise { b, zero, hides_floats, is_needed: false };
+    pass.region(&mut body);
+    if pass.is_needed {
+        body.insts.splice(..0, prologue);
+    }
+    let mut kernel = pass.b.finish();
+    kernel.body = body;
+    kernel
+}
+
+struct Disguise {
+    b: Builder,
+    zero: Value,
+    hides_floats: bool,
+    is_needed: bool,
+}
+
+impl Disguise {
+    fn with_zero(&mut self, op: Op, value: Value) -> Value {
+        self.is_needed = true;
+        let bits = self.b.to_bits(value);
+        let zero = self.b.resize(self.zero, false, self.b.ty(bits));
+        self.b.op(op, &[bits, zero])
+    }
+
+    /// The bits of a float. The compiler would regroup an XOR with one that follows, and find a negation.
+    fn opaque_bits(&mut self, float: Value) -> Value {
+        self.with_zero(Op::UShr, float)
+    }
+
+    fn opaque(&mut self, value: Value) -> Value {
+        let bits = self.with_zero(Op::Xor, value);
+        self.b.reinterpret(bits, self.b.ty(value))
+    }
+
+    /// Hides the float constants among `args`. Those of arithmetic may stay, unless they are zero or one in size.
+    fn constants(&mut self, args: &mut [Value], is_arithmetic: bool) {
+        if !self.hides_floats {
+            return;
+        }
+        for arg in args {
+            let size = match (self.b.ty(*arg), self.b.kernel.values.bits(*arg)) {
+                (Type::F32, Some(bits)) => f32::from_bits(bits as u32).abs().into(),
+                (Type::F64, Some(bits)) => f64::from_bits(bits).abs(),
+                _ => continue,
+            };
+            if !is_arithmetic || size == 0.0 || size == 1.0 {
+                *arg = self.opaque(*arg);
+            }
+        }
+    }
+
+    /// Whether the compiler might work out the float that this gives, though it knows no other.
+    fn reveals_a_float(&self, inst: &Inst) -> bool {
+        let is_own = |base: Value| {
+            self.b.kernel.memory(base).is_some_and(|it| matches!(it.space(), Space::Private | Space::Constant))
+        };
+        let is_source = match inst.kind {
+            Kind::Load => is_own(inst.args[0]),
+            kind => matches!(kind, Kind::Op(Op::SToF | Op::UToF | Op::Bitcast)),
+        };
+        self.hides_floats && is_source && self.b.ty(inst.results[0]).is_float()
+    }
+
+    /// What to define the instruction's result as, in its place. Otherwise it is added as it is.
+    fn replacement(&mut self, inst: &Inst) -> Option<Value> {
+        let from = inst.args.first().map(|&first| (first, self.b.ty(first)));
+        match (inst.kind, from) {
+            (Kind::Op(Op::Bitcast), Some((value, Type::F32))) => Some(self.opaque_bits(value)),
+            (Kind::Op(Op::Bitcast), Some((value, Type::F64))) if self.hides_floats => Some(self.opaque_bits(value)),
+            (Kind::Op(Op::FNeg), Some((value, ty))) if self.hides_floats => {
+                let bits = self.opaque_bits(value);
+                let flipped = self.b.op_with(Op::Xor, bits, 1 << (ty.bits() - 1));
+                Some(self.b.reinterpret(flipped, ty))
+            }
+            _ if self.reveals_a_float(inst) => {
+                let plain = self.b.kernel.values.fresh(self.b.ty(inst.results[0]));
+                self.b.push(Inst { results: [plain][..].into(), ..inst.clone() });
+                Some(self.opaque(plain))
+            }
+            _ => None,
+        }
+    }
+
+    fn region(&mut self, region: &mut Region) {
+        for mut inst in std::mem::take(&mut region.insts) {
+            inst.regions.iter_mut().for_each(|inner| self.region(inner));
+            let is_arithmetic = matches!(inst.kind, Kind::Op(Op::FAdd | Op::FSub | Op::FMul | Op::FDiv | Op::Fma));
+            if !matches!(inst.kind, Kind::Op(op) if op.is_test()) {
+                self.constants(&mut inst.args, is_arithmetic);
+            }
+            match self.replacement(&inst) {
+                Some(value) => self.b.define(inst.results[0], value),
+                None => self.b.push(inst),
+            }
+            region.insts.extend(self.b.take_instructions());
+        }
+        self.constants(&mut region.end.args, false);
+        if region.end.jump == Jump::Yield {
+            for next in region.end.args.iter_mut().filter(|next| region.params.contains(next)) {
+                *next = self.opaque(*next);
+            }
+        }
+        region.insts.extend(self.b.take_instructions());
+    }
+}
