@@ -3,7 +3,7 @@
 use std::slice;
 
 use crate::executor::HostAddress;
-use crate::grid::Header;
+use crate::kernel::Header;
 use crate::requirement::Requirement;
 use crate::{Accessor, Element, Grid, ReadOnly, ReadWrite, WriteOnly};
 
@@ -97,7 +97,7 @@ macro_rules! lend {
             type Lent<'p> = $lent;
 
             unsafe fn lend<'p>(&'p mut self, addresses: &mut Addresses<'_>) -> $lent {
-                self.0.move_to(*addresses.next().expect("each accessor has an address"));
+                self.0.move_to(addresses.next().expect("each accessor has an address").cast());
                 // SAFETY: the caller's promise.
                 unsafe { self.0.$method() }
             }

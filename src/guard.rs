@@ -7,7 +7,7 @@ use std::ops::{Deref, DerefMut};
 use falx_scheduler::Mode;
 
 use crate::executor::Claim;
-use crate::grid::Header;
+use crate::kernel::Header;
 use crate::{Element, Grid, Result, View};
 
 /// Marks a guard that stays on the thread that took it. That is how Falx can tell a wait that would never end.

@@ -27,7 +27,6 @@ mod config;
 mod device;
 mod discovery;
 mod disk_cache;
-mod element;
 mod error;
 mod event;
 mod executor;
@@ -36,6 +35,7 @@ mod graph;
 mod grid;
 mod guard;
 mod kernel;
+mod kernel_commands;
 mod launch;
 #[cfg(any(feature = "cuda", feature = "opencl"))]
 mod native;
@@ -67,16 +67,18 @@ pub use capture::{Capture, Lent};
 pub use command_group::CommandGroup;
 pub use config::{Config, configure};
 pub use device::Device;
-pub use element::Element;
+
 pub use error::{Error, ErrorKind, Result};
 pub use event::{Event, Profile, Status};
 pub use falx_hal::{Capabilities, DeviceInfo, DeviceKind, Limits, SpirvVersion};
 pub use fault::Fault;
 pub use graph::Graph;
-pub use grid::{Grid, GridMut, GridRef};
+pub use grid::{GridMut, GridRef};
 pub use guard::{AnyThread, ReadGuard, ThisThread, WriteGuard};
 pub use kernel::{And, Combine, Max, Min, Or, Product, Reducer, Sum, Xor};
-pub use kernel::{Atomic, AtomicValue, Float, Group, Int, Item, LocalElement, NdItem, Scalar, SubGroup, math, order};
+pub use kernel::{
+    Atomic, AtomicValue, Float, Grid, Group, Int, Item, LocalElement, NdItem, Scalar, SubGroup, math, order,
+};
 pub use kernel::{Element, device, kernel, lambda};
 #[doc(inline)]
 pub use launch::dynamic;

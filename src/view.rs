@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 use falx_scheduler::Mode;
 
 use crate::executor::{HostAddress, HostMemory, Storage};
-use crate::grid::Header;
+use crate::kernel::Header;
 use crate::requirement::Requirement;
 use crate::shape::{self, check_count, dense_strides, element_count};
 use crate::{
@@ -47,7 +47,7 @@ impl<'a, T: Element, const D: usize> View<'a, T, D> {
 
     /// Its elements in a host memory where the first is at `start`.
     pub(crate) fn header(&self, start: HostAddress) -> Header<T, D> {
-        Header::new(start, self.shape, self.strides)
+        Header::new(start.cast(), self.shape, self.strides)
     }
 
     fn refuse(&self, action: &str, problem: impl fmt::Display) -> Error {

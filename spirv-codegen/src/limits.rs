@@ -4,7 +4,3 @@
 pub const PRIVATE_BYTES: u64 = 16 << 10;
 /// Bytes of statics and constant tables.
 pub const CONSTANT_BYTES: u64 = 64 << 10;
-/// Branches, loops, blocks and calls inside one another.
-pub const NESTING: usize = 256;
-/// Instructions after inlining.
-pub const INSTRUCTIONS: usize = 1 << 20;

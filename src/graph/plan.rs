@@ -7,7 +7,7 @@ use std::sync::Arc;
 use falx_scheduler::BufferId;
 
 use super::recorder::{Action, Command, Recording};
-use crate::launch::{Band, Candidate, Launches, Merged, RecordedKernel};
+use crate::launch::{Candidate, FusionGroup, Launches, Merged, RecordedKernel};
 use crate::{Device, Error, Result};
 
 /// One command, or several kernels that are fused.
@@ -32,17 +32,17 @@ fn candidate<'a>(command: &'a Command<'a>) -> Option<&'a Candidate<'a>> {
 
 /// Each kernel joins those just before it if it can.
 fn group<'a>(recording: &'a Recording, device: &Device) -> Vec<Step<'a>> {
-    let (mut steps, mut band) = (Vec::<Step<'a>>::new(), None::<Band<'a>>);
+    let (mut steps, mut fused) = (Vec::<Step<'a>>::new(), None::<FusionGroup<'a>>);
     for (number, command) in recording.commands().iter().enumerate() {
         if let Action::Nothing = command.action {
             continue;
         }
-        let joined = band.as_mut().zip(candidate(command)).map(|(band, next)| band.admit(next, device.info()));
+        let joined = fused.as_mut().zip(candidate(command)).map(|(fused, next)| fused.admit(next, device.info()));
         if let (Some(Ok(())), Some(step)) = (&joined, steps.last_mut()) {
             step.commands.push((number, command));
             continue;
         }
-        band = candidate(command).map(|first| Band::of(first, device.info()));
+        fused = candidate(command).map(|first| FusionGroup::of(first, device.info()));
         steps.push(Step { commands: vec![(number, command)], apart: joined.and_then(Result::err), launches: None });
     }
     steps

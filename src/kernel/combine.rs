@@ -1,6 +1,7 @@
 //! The operations of reductions and scans.
 
-use super::trace::Function;
+use super::trace::witness::{Val, like, never};
+use super::trace::{Combiner, DeviceType, Function, Types};
 use super::{Int, Scalar, device};
 
 /// A way to combine values that is associative and commutative, for a [`Reducer`](crate::Reducer) or a group operation.
@@ -44,6 +45,14 @@ pub trait Combine<T> {
 
     /// Combines two values.
     fn combine(a: T, b: T) -> T;
+}
+
+impl Combiner {
+    pub fn of<T: DeviceType, O: Combine<T>>() -> Self {
+        #[expect(unreachable_code, reason = "the call is there for its type alone")]
+        let twin = if false { like(&O::device_version_of_combine(never(), never())) } else { Val::NONE };
+        Self { ty: Types::of::<T>, identity: |out| O::IDENTITY.__pack(out), function: twin.function() }
+    }
 }
 
 /// Whether an operation on `T` rounds its results.

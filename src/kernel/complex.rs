@@ -7,8 +7,7 @@ use falx_macros::library;
 use num_complex::Complex;
 
 use super::trace::{Overload, Packed, Ty, Types};
-use super::{Combine, DeviceType, Float, Product, Sum, device, operators};
-use crate::Element;
+use super::{Combine, DeviceType, Element, Float, Product, Sum, device, operators};
 
 // SAFETY: it is `repr(C)`, with two fields of one type.
 unsafe impl<T: Element> Element for Complex<T> {}

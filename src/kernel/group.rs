@@ -148,7 +148,7 @@ impl<G: Members> GroupMethods<G> for G {
             |t, args, _| {
                 let (from, (_, size)) = (t.scalar(&args[1])?, t.rank(G::SCOPE));
                 let from = t.below(from, size);
-                t.exchange(G::SCOPE, args[0].clone(), from)
+                t.shuffle(G::SCOPE, args[0].clone(), from)
             },
             value,
             from
@@ -198,7 +198,7 @@ impl<G: Members> GroupMethods<G> for G {
     fn value_at<T>(self, value: T, from: usize) -> T {
         let from = if from < self.size() { from } else { self.index() };
         native!(
-            |t, args, _| t.scalar(&args[1]).and_then(|from| t.exchange(G::SCOPE, args[0].clone(), from)),
+            |t, args, _| t.scalar(&args[1]).and_then(|from| t.shuffle(G::SCOPE, args[0].clone(), from)),
             value,
             from
         )

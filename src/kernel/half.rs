@@ -9,8 +9,7 @@ use half::f16;
 use super::combine::Rounding;
 use super::trace::witness::{Val, like, never};
 use super::trace::{Function, Packed, Ty, Types};
-use super::{Combine, DeviceType, Max, Min, Sum, device};
-use crate::Element;
+use super::{Combine, DeviceType, Element, Max, Min, Sum, device};
 
 // SAFETY: it is a transparent `u16`.
 unsafe impl Element for f16 {}

@@ -3,8 +3,7 @@
 use std::convert::Infallible;
 
 use super::trace::{Packed, Ty, Types};
-use super::{Atomic, AtomicValue, DeviceType, Group, SubGroup, device};
-use crate::Element;
+use super::{Atomic, AtomicValue, DeviceType, Element, Group, SubGroup, device};
 
 /// One work-item of a plain range in `D` dimensions. The last dimension varies fastest.
 #[device]

@@ -4,28 +4,36 @@ mod atomic;
 mod combine;
 #[cfg(feature = "num-complex")]
 mod complex;
-mod device_type;
+mod definition;
+pub(crate) mod dynamic;
+mod element;
+mod grid;
 mod group;
 #[cfg(feature = "half")]
 mod half;
+pub mod hiding;
 mod item;
 pub(crate) mod library;
 mod macros;
 pub mod math;
 pub(crate) mod operators;
 pub mod order;
-pub(crate) mod reducer;
+mod reducer;
 mod scalar;
 pub(crate) mod trace;
 
 pub use atomic::{Atomic, AtomicValue};
 pub use combine::{And, Combine, Max, Min, Or, Product, Sum, Xor};
-pub use device_type::DeviceType;
+pub use definition::Definition;
+pub use element::{Element, describe_element};
+pub use grid::Grid;
+pub(crate) use grid::Header;
 pub use group::{Group, SubGroup};
 pub use item::{Item, LocalElement, NdItem};
 pub use macros::{Element, device, kernel, lambda};
 pub use reducer::Reducer;
 pub use scalar::{Float, Int, Scalar};
+pub use trace::DeviceType;
 
 #[cfg(not(all(target_pointer_width = "64", target_endian = "little")))]
 compile_error!("Falx needs a 64-bit little-endian host, since devices share its layout of data");

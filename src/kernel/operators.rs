@@ -6,9 +6,8 @@ use std::cmp::{self, Ordering};
 use std::marker::PhantomData;
 use std::ops;
 
-use super::device_type::for_tuples;
-use super::trace::Overload;
 use super::trace::witness::Val;
+use super::trace::{Overload, for_tuples};
 
 /// A number, a `bool`, or a reference to one.
 #[diagnostic::on_unimplemented(

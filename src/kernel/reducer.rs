@@ -3,13 +3,8 @@
 use std::marker::PhantomData;
 
 use super::combine::Rounding;
-use super::trace::{Accumulator, Packed, Ty, Types};
+use super::trace::{Accumulator, BLOCK, Combiner, LEVELS, Packed, Ty, Types};
 use super::{Combine, DeviceType, Sum};
-
-/// How many values or blocks are combined in a row, before they count as one block of the level above.
-pub(crate) const BLOCK: u64 = 32;
-/// With this many levels, the top one is full only after 2^35 values.
-pub(super) const LEVELS: usize = 7;
 
 /// A kernel's parameter that gathers one value from all its work-items. Its argument is one element.
 ///
@@ -63,6 +58,17 @@ impl<T: Copy, Op: Combine<T>> Reducer<T, Op> {
     /// The same as [`total`](Self::total).
     pub fn into_inner(self) -> T {
         self.total()
+    }
+}
+
+impl Accumulator {
+    pub fn of<T: DeviceType, O: Combine<T>>() -> Self {
+        let (partials, conversions, most) = match O::__ROUNDING {
+            Rounding::Exact => (Combiner::of::<T, O>(), None, 1),
+            Rounding::IfFloat => (Combiner::of::<T, O>(), None, LEVELS),
+            Rounding::SumInF32 { twins, .. } => (Combiner::of::<f32, Sum>(), Some(twins), LEVELS),
+        };
+        Self { element: Types::of::<T>, partials, conversions, most_levels: most as u64 }
     }
 }
 

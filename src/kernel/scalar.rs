@@ -4,8 +4,7 @@ use std::fmt::{Debug, Display};
 use std::ops::{Add, AddAssign, BitAnd, BitAndAssign, BitOr, BitOrAssign, BitXor, BitXorAssign, Div, DivAssign};
 use std::ops::{Mul, MulAssign, Neg, Not, Rem, RemAssign, Shl, ShlAssign, Shr, ShrAssign, Sub, SubAssign};
 
-use super::operators;
-use crate::Element;
+use super::{Element, operators};
 
 pub(crate) mod sealed {
     /// A number, without loss.

@@ -6,18 +6,18 @@ use falx_hal::DeviceInfo;
 use falx_ir::{Kernel, Line, Verified};
 use falx_spirv_codegen::{Assumptions, Compiled, Proved, Refusal, analyze, compile, fuse};
 
+use super::analysis::KernelAnalysis;
 use super::argument::Kind;
 use super::callee::Callee;
 use super::entry::Entry;
 use super::geometry::Layout;
 use super::range::Space;
 use super::report::Reporter;
-use super::survey::Survey;
 use super::target::target;
-use super::variants::Form;
-use super::{Call, Input, cache, dump, geometry, reduction};
-use crate::executor::{Program, Slot};
-use crate::kernel::trace::{Stop, Traced, Tracer};
+use super::variants::VariantKey;
+use super::{Call, cache, dump, geometry, reduction};
+use crate::executor::Program;
+use crate::kernel::trace::{Input, Resource, Stop, Traced, Tracer};
 use crate::{Device, Error, ErrorKind, Result};
 
 /// Twins and passes recurse as deeply as the kernel nests, whatever stack the caller has.
@@ -63,18 +63,18 @@ impl Call<'_> {
 
     /// The words of the first module, with no build by the device.
     pub(super) fn spirv(&self, space: &Space, device: &Device) -> Result<Vec<u32>> {
-        let ((family, count), info) = (self.admit(space, device)?, device.info());
-        let form = match count {
-            0 => Form::general(Proved::default()),
+        let ((family, count), info) = (self.validate(space, device)?, device.info());
+        let key = match count {
+            0 => VariantKey::general(Proved::default()),
             _ => self.fit(&family, space, info.limits.max_group_size, info)?.0,
         };
         let entry = Entry { call: self, space, specialize: family.specialize, info };
-        Ok(entry.on_a_deep_stack(|| entry.compile(&form, &family.survey))?.main.compiled.words)
+        Ok(entry.on_a_deep_stack(|| entry.compile(&key, &family.analysis))?.main.compiled.words)
     }
 }
 
 /// A module as it was traced.
-struct Draft<T> {
+struct TracedModule<T> {
     kernel: Verified,
     inputs: Vec<Input>,
     /// What the tracing gave, unless the kernel never ends well.
@@ -108,16 +108,16 @@ impl Entry<'_, '_> {
         Reporter { kernel: self.call.name(), dimensions, sites: Vec::new(), messages: Vec::new() }
     }
 
-    pub fn survey(&self) -> Result<Survey> {
+    pub fn analyze(&self) -> Result<KernelAnalysis> {
         self.on_a_deep_stack(|| {
-            let draft = self.draft_main(None, &mut self.reporter())?;
-            let analysis = analyze(draft.kernel, &target(self.info)).map_err(|refusal| self.refused(refusal))?;
-            Ok(Survey { analysis, inputs: draft.inputs, sites: draft.outcome.unwrap_or_default() })
+            let traced = self.trace_main(None, &mut self.reporter())?;
+            let facts = analyze(traced.kernel, &target(self.info)).map_err(|refusal| self.refused(refusal))?;
+            Ok(KernelAnalysis { facts, inputs: traced.inputs, sites: traced.outcome.unwrap_or_default() })
         })
     }
 
-    pub fn build(&self, form: &Form, survey: &Survey, device: &Device) -> Result<Variant> {
-        let Modules { main, finish, reporter } = self.on_a_deep_stack(|| self.compile(form, survey))?;
+    pub fn build(&self, key: &VariantKey, analysis: &KernelAnalysis, device: &Device) -> Result<Variant> {
+        let Modules { main, finish, reporter } = self.on_a_deep_stack(|| self.compile(key, analysis))?;
         let stage = |module: Module| {
             dump::dump(&module.compiled, &reporter);
             self.stage(module, device)
@@ -143,68 +143,69 @@ impl Entry<'_, '_> {
         Ok(Stage { program: Arc::new(program), inputs, local_bytes: compiled.local_bytes as usize })
     }
 
-    fn compile(&self, form: &Form, survey: &Survey) -> Result<Modules> {
+    fn compile(&self, key: &VariantKey, analysis: &KernelAnalysis) -> Result<Modules> {
         let (name, mut reporter) = (self.call.name(), self.reporter());
-        let draft = self.draft_main(Some(&form.layout), &mut reporter)?;
+        let traced = self.trace_main(Some(&key.layout), &mut reporter)?;
         // A proof names checks by their numbers.
-        let proved = if draft.outcome == Some(survey.sites) { form.proved.clone() } else { Proved::default() };
-        let main = self.module(draft, form, proved)?;
+        let proved = if traced.outcome == Some(analysis.sites) { key.proved.clone() } else { Proved::default() };
+        let main = self.module(traced, key, proved)?;
         if !self.call.reduces() {
             return Ok(Modules { main, finish: None, reporter });
         }
-        let may_fault = main.inputs.iter().any(|input| matches!(input, Input::Memory(Slot::Fault)));
+        let may_fault = main.inputs.iter().any(|input| matches!(input, Input::Memory(Resource::Fault)));
         let is_alone = geometry::finishes_alone(self.info);
         let trace = |t: &mut Tracer| reduction::trace_finish(t, self.call, may_fault, is_alone);
-        let draft = self.draft(&format!("{name}_finish"), is_alone.then_some([1; 3]), &mut reporter, trace)?;
-        let record_bytes = draft.outcome.unwrap_or_default();
-        Ok(Modules { main, finish: Some((self.module(draft, form, Proved::default())?, record_bytes)), reporter })
+        let traced = self.trace_module(&format!("{name}_finish"), is_alone.then_some([1; 3]), &mut reporter, trace)?;
+        let record_bytes = traced.outcome.unwrap_or_default();
+        Ok(Modules { main, finish: Some((self.module(traced, key, Proved::default())?, record_bytes)), reporter })
     }
 
     /// The kernel's own module, which gives how many fault sites its function has. With no layout it is for a study.
-    fn draft_main(&self, layout: Option<&Layout>, reporter: &mut Reporter) -> Result<Draft<usize>> {
-        let draft =
-            self.draft(self.call.name(), layout.and_then(|it| it.group), reporter, |t| self.trace(t, layout))?;
-        let Callee::Fused(fusion) = &self.call.callee else { return Ok(draft) };
-        let is_temporary = |input: &Input| matches!(*input, Input::Memory(slot) if fusion.temporaries.iter().any(|&root| self.call.slot(root) == slot));
-        let temporaries: Vec<u32> = (0..).zip(&draft.inputs).filter(|it| is_temporary(it.1)).map(|it| it.0).collect();
+    fn trace_main(&self, layout: Option<&Layout>, reporter: &mut Reporter) -> Result<TracedModule<usize>> {
+        let traced =
+            self.trace_module(self.call.name(), layout.and_then(|it| it.group), reporter, |t| self.trace(t, layout))?;
+        let Callee::Fused(fusion) = &self.call.callee else { return Ok(traced) };
+        let is_temporary = |input: &Input| matches!(*input, Input::Memory(resource) if fusion.temporaries.iter().any(|&base| self.call.resource(base) == resource));
+        let temporaries: Vec<u32> = (0..).zip(&traced.inputs).filter(|it| is_temporary(it.1)).map(|it| it.0).collect();
         // Only calls that cannot fault are fused.
-        let proved = Proved::first(draft.outcome.unwrap_or_default());
-        let kernel = fuse(draft.kernel, &target(self.info), &proved, &temporaries).map_err(|it| self.refused(it))?;
-        Ok(Draft { kernel, ..draft })
+        let proved = Proved::first(traced.outcome.unwrap_or_default());
+        let kernel = fuse(traced.kernel, &target(self.info), &proved, &temporaries).map_err(|it| self.refused(it))?;
+        Ok(TracedModule { kernel, ..traced })
     }
 
-    fn draft<T>(
+    fn trace_module<T>(
         &self,
         name: &str,
         group: Option<[usize; 3]>,
         reporter: &mut Reporter,
         trace: impl FnOnce(&mut Tracer) -> Traced<T>,
-    ) -> Result<Draft<T>> {
+    ) -> Result<TracedModule<T>> {
         let definition = self.call.callee.definition();
         let mut kernel = Kernel::new(name, Line { file: definition.file, line: definition.line, column: 1 });
         (kernel.fast_math, kernel.group_size) = (definition.fast_math, group.map(|size| size.map(|it| it as u32)));
-        // A submit refuses arguments that overlap one that is written, and a fused kernel has one root for each buffer.
+        // A submit refuses arguments that overlap one that is written, and a fused kernel has one base for each buffer.
         kernel.is_unaliased = true;
         let mut t = Tracer::new(kernel, self.info.capabilities, reporter.dimensions);
         (t.sites, t.messages) = (std::mem::take(&mut reporter.sites), std::mem::take(&mut reporter.messages));
         let outcome = match trace(&mut t) {
             Ok(value) => Some(value),
             Err(Stop::Diverged) => None,
-            Err(Stop::Refused(kind, why)) => return Err(self.refusal(kind, why)),
+            Err(Stop::Invalid(why)) => return Err(self.refusal(ErrorKind::Invalid, why)),
+            Err(Stop::Limit(why)) => return Err(self.refusal(ErrorKind::Limit, why)),
         };
         (reporter.sites, reporter.messages) = (t.sites, t.messages);
         let kernel = Verified::new(t.b.finish()).map_err(|invalid| self.refused(invalid.into()))?;
-        Ok(Draft { kernel, inputs: t.inputs, outcome })
+        Ok(TracedModule { kernel, inputs: t.inputs, outcome })
     }
 
-    fn module<T>(&self, draft: Draft<T>, form: &Form, proved: Proved) -> Result<Module> {
+    fn module<T>(&self, traced: TracedModule<T>, key: &VariantKey, proved: Proved) -> Result<Module> {
         let constant =
-            |(number, input): (u32, &Input)| Some((number, input.constant(form, &self.call.arguments, self.space)?));
-        let constants = (0..).zip(&draft.inputs).filter_map(constant).collect();
-        let assumptions = Assumptions { constants, proved, takes_several: form.layout.share.count() > 1 };
+            |(number, input): (u32, &Input)| Some((number, input.constant(key, &self.call.arguments, self.space)?));
+        let constants = (0..).zip(&traced.inputs).filter_map(constant).collect();
+        let assumptions = Assumptions { constants, proved, takes_several: key.layout.coarsening.count() > 1 };
         let compiled =
-            compile(draft.kernel, &target(self.info), &assumptions).map_err(|refusal| self.refused(refusal))?;
-        let inputs = compiled.parameters.iter().map(|&purpose| Input::of(purpose, &draft.inputs)).collect();
+            compile(traced.kernel, &target(self.info), &assumptions).map_err(|refusal| self.refused(refusal))?;
+        let inputs = compiled.parameters.iter().map(|&purpose| Input::of(purpose, &traced.inputs)).collect();
         Ok(Module { compiled, inputs })
     }
 }

@@ -9,9 +9,9 @@ use super::Call;
 use super::argument::Kind;
 use super::build::{Stage, Variant};
 use super::entry::Entry;
-use super::geometry::{self, Piece, Pieces, Role, Share};
+use super::geometry::{self, Coarsening, Piece, Pieces, Role};
 use super::range::Space;
-use super::variants::{Family, Form};
+use super::variants::{Family, VariantKey};
 use crate::executor::{Dispatch, LaunchList};
 use crate::{Device, ErrorKind, Result};
 
@@ -47,20 +47,20 @@ impl Call<'_> {
     ) -> Result<(Arc<Variant>, Pieces)> {
         let info = device.info();
         let entry = Entry { call: self, space, specialize: family.specialize, info };
-        let variant = |form: &Form| family.variant(form, || entry.build(form, &family.survey, device));
-        let checked = || variant(&Form::general(Proved::default())).expect("there is always room for this one");
+        let variant = |key: &VariantKey| family.variant(key, || entry.build(key, &family.analysis, device));
+        let checked = || variant(&VariantKey::general(Proved::default())).expect("there is always room for this one");
         if count == 0 {
             return Ok((checked()?, Pieces::new()));
         }
         // A program may turn out to run only in smaller groups than its device does.
         let mut largest = info.limits.max_group_size;
         loop {
-            let (form, mut pieces) = self.fit(family, space, largest, info)?;
-            let chosen = match variant(&form) {
+            let (key, mut pieces) = self.fit(family, space, largest, info)?;
+            let chosen = match variant(&key) {
                 Some(fitted) => fitted,
                 None => {
-                    pieces = self.lay_out(space, Share::One, largest, info)?.1;
-                    variant(&Form::general(form.proved)).unwrap_or_else(checked)
+                    pieces = self.lay_out(space, Coarsening::None, largest, info)?.1;
+                    variant(&VariantKey::general(key.proved)).unwrap_or_else(checked)
                 }
             }?;
             largest = self.largest_group(&chosen.main, space.local.as_deref(), info)?;
@@ -73,11 +73,11 @@ impl Call<'_> {
     fn lay_out(
         &self,
         space: &Space,
-        share: Share,
+        coarsening: Coarsening,
         largest: usize,
         info: &DeviceInfo,
     ) -> Result<(geometry::Layout, Pieces)> {
-        let role = if self.reduces() { Role::Reduce } else { Role::Map(share) };
+        let role = if self.reduces() { Role::Reduce } else { Role::Map(coarsening) };
         geometry::lay_out(space, role, largest, info).map_err(|why| self.refusal(ErrorKind::Limit, info, why))
     }
 
@@ -88,15 +88,18 @@ impl Call<'_> {
         space: &Space,
         largest: usize,
         info: &DeviceInfo,
-    ) -> Result<(Form, Pieces)> {
-        let (proved, cannot_fault) = family.verdict(self, space);
-        let share =
-            if cannot_fault && space.local.is_none() { family.survey.share(self, space, info) } else { Share::One };
-        let (layout, pieces) = self.lay_out(space, share, largest, info)?;
+    ) -> Result<(VariantKey, Pieces)> {
+        let (proved, cannot_fault) = family.proved_checks(self, space);
+        let coarsening = if cannot_fault && space.local.is_none() {
+            family.analysis.coarsening(self, space, info)
+        } else {
+            Coarsening::None
+        };
+        let (layout, pieces) = self.lay_out(space, coarsening, largest, info)?;
         let locals = self.arguments.iter().filter(|it| matches!(it.0, Kind::Local(..)));
         let local_extents = locals.flat_map(|it| it.shape()).copied().collect();
-        let starts_buffers = matches!(share, Share::Adjacent { .. }) && self.starts_buffers(info);
-        Ok((Form { layout, proved, starts_buffers, local_extents }, pieces))
+        let starts_buffers = matches!(coarsening, Coarsening::Adjacent { .. }) && self.starts_buffers(info);
+        Ok((VariantKey { layout, proved, starts_buffers, local_extents }, pieces))
     }
 
     /// The largest work-group that a stage can run in. There must be local memory for `chosen`, or else for one item.

@@ -3,16 +3,15 @@
 use falx_hal::DeviceInfo;
 use falx_ir::{Builtin, Value};
 
+use super::Call;
 use super::argument::Kind;
 use super::callee::Part;
 use super::geometry::{self, Layout};
-use super::mapping::{self, Place};
+use super::mapping::{self, Location};
 use super::parameters::{self, Parameters};
 use super::range::Space;
-use super::reduction::{self, Gathered, Partials};
-use super::{Call, Input};
-use crate::executor::Slot;
-use crate::kernel::trace::{Operand, Traced, Tracer, Ty};
+use super::reduction::{self, Partials, ReducerState};
+use crate::kernel::trace::{Input, Operand, Resource, Traced, Tracer, Ty};
 use crate::requirement::Requirement;
 
 /// What is the same for all the variants of a kernel.
@@ -34,15 +33,15 @@ impl Entry<'_, '_> {
         let (parts, mut reducers) = (self.bind(t, &parts)?, Vec::new());
         for (&position, argument) in parts.iter().flat_map(|it| it.part.arguments.iter().zip(&it.arguments)) {
             if let Kind::Reducer(_, accumulator) = call.arguments[position].0 {
-                reducers.push(Gathered { state: t.follow(argument)?, accumulator });
+                reducers.push(ReducerState { state: t.follow(argument)?, accumulator });
             }
         }
 
         let dimensions = space.global.len();
         let range = mapping::sizes(t, "range", Input::Range, dimensions);
         let groups = mapping::sizes(t, "group_range", Input::GroupRange, dimensions);
-        let locate = if layout.is_some() { Place::new } else { Place::spelled_out };
-        let place = space.local.is_some().then(|| locate(t, dimensions));
+        let locate = if layout.is_some() { Location::new } else { Location::for_analysis };
+        let location = space.local.is_some().then(|| locate(t, dimensions));
         let (before, outside) = ((t.sites.len(), t.messages.len()), t.item.clone());
         let mut sites = before.0;
         let body = &mut |t: &mut Tracer, id: &[Value]| {
@@ -53,13 +52,13 @@ impl Entry<'_, '_> {
                 t.item = id.into();
             }
             let run = |t: &mut Tracer, bound: &Bound<'_>| {
-                let item = bound.item_ty.map(|ty| match &place {
-                    Some(place) => place.nd_item(t, ty, &range, &groups),
+                let item = bound.item_ty.map(|ty| match &location {
+                    Some(location) => location.nd_item(t, ty, &range, &groups),
                     None => mapping::item(t, ty, id, bound.range.as_ref().unwrap_or(&range)),
                 });
                 let given = item.transpose()?.into_iter().chain(bound.arguments.iter().cloned()).collect();
                 // A block, so that what follows is traced even if the function never returns.
-                t.block(|t, _| bound.part.routine.invoke(t, given))
+                t.block(|t, _| bound.part.source.invoke(t, given))
             };
             let outcome = parts.chunk_by(|a, b| a.part.range == b.part.range).try_for_each(|alike| {
                 let run_all = |t: &mut Tracer| alike.iter().try_for_each(|bound| run(t, bound));
@@ -74,25 +73,25 @@ impl Entry<'_, '_> {
             let id = mapping::builtins(t, Builtin::GlobalId, dimensions);
             body(t, &id)
         };
-        match (&place, layout) {
-            (Some(place), _) => body(t, &place.global),
+        match (&location, layout) {
+            (Some(location), _) => body(t, &location.global),
             _ if dimensions == 0 => body(t, &[]),
-            (None, Some(layout)) if reducers.is_empty() => mapping::spread(t, layout, &range, body),
-            (None, Some(layout)) => mapping::gather(t, layout, &range, &mut reducers, body),
+            (None, Some(layout)) if reducers.is_empty() => mapping::for_each_index(t, layout, &range, body),
+            (None, Some(layout)) => mapping::for_each_reduced_index(t, layout, &range, &mut reducers, body),
             (None, None) if reducers.is_empty() => one_id(t, body),
             // A reducer has been given other values before, so a study must not take it for the identity.
             (None, None) => {
-                let turns = t.size_input("turns", Input::Count);
-                t.count_to(turns, false, |t, _| one_id(t, body))
+                let iterations = t.size_input("turns", Input::Count);
+                t.count_to(iterations, false, |t, _| one_id(t, body))
             }
         }?;
 
-        let partials = match &place {
-            _ if layout.is_none() || geometry::keeps_lanes(space, self.info) => Partials::OfEachWorkItem,
-            Some(place) => Partials::OfGroup(place.group_index(t, &groups)),
+        let partials = match &location {
+            _ if layout.is_none() || geometry::has_partial_per_item(space, self.info) => Partials::OfEachWorkItem,
+            Some(location) => Partials::OfGroup(location.group_index(t, &groups)),
             None => Partials::OfGroup(t.b.builtin(Builtin::GroupId(0))),
         };
-        if place.is_none() {
+        if location.is_none() {
             t.item = outside;
         }
         reduction::store_partials(t, &reducers, partials).map(|()| sites)
@@ -113,7 +112,7 @@ impl Entry<'_, '_> {
         let (mut parameters, dimensions) = (Parameters::new(self.call, self.specialize), self.space.global.len());
         let mut bound = Vec::<Bound<'p>>::new();
         for part in parts {
-            let mut types = part.routine.parameter_types(t);
+            let mut types = part.source.parameter_types(t);
             let item_ty = (dimensions > 0).then(|| types.remove(0));
             let arguments = part.arguments.iter().zip(types).map(|(&at, ty)| parameters.argument(t, at, ty));
             let arguments = arguments.collect::<Traced<Vec<Operand>>>()?;
@@ -129,17 +128,17 @@ impl Entry<'_, '_> {
 
 impl<'a> Call<'a> {
     /// The arguments that name a buffer.
-    pub(super) fn operands(&self) -> impl Iterator<Item = &Requirement<'a>> {
+    pub(crate) fn operands(&self) -> impl Iterator<Item = &Requirement<'a>> {
         self.arguments.iter().filter_map(|it| it.requirement())
     }
 
     /// The words of all its values.
-    pub(super) fn words(&self) -> impl Iterator<Item = u64> {
+    pub(crate) fn words(&self) -> impl Iterator<Item = u64> {
         self.arguments.iter().filter_map(|it| it.packed()).flat_map(|packed| packed.words())
     }
 
-    /// The slot of an argument that names a buffer.
-    pub(super) fn slot(&self, position: usize) -> Slot {
-        Slot::Operand(self.arguments[..position].iter().filter(|it| it.requirement().is_some()).count())
+    /// The resource of an argument that names a buffer.
+    pub(super) fn resource(&self, position: usize) -> Resource {
+        Resource::Operand(self.arguments[..position].iter().filter(|it| it.requirement().is_some()).count())
     }
 }

@@ -15,20 +15,20 @@ const CACHED_ROWS: usize = 512;
 
 /// Which indices of a plain range one work-item of the device takes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Share {
-    One,
+pub(super) enum Coarsening {
+    None,
     /// Neighbours along an axis.
     Adjacent {
         axis: usize,
         count: usize,
     },
     /// Along the fastest axis, a group's width apart.
-    Apart {
+    Strided {
         count: usize,
     },
 }
 
-impl Share {
+impl Coarsening {
     pub fn count(self) -> usize {
         (0..3).map(|axis| self.along(axis)).product()
     }
@@ -36,7 +36,7 @@ impl Share {
     fn along(self, wanted: usize) -> usize {
         match self {
             Self::Adjacent { axis, count } if axis == wanted => count,
-            Self::Apart { count } if wanted == 0 => count,
+            Self::Strided { count } if wanted == 0 => count,
             _ => 1,
         }
     }
@@ -51,12 +51,12 @@ pub(super) struct Layout {
     pub is_padded: bool,
     /// Whether it takes several launches.
     pub is_split: bool,
-    pub share: Share,
+    pub coarsening: Coarsening,
 }
 
 impl Layout {
     /// Suits any launch in which a work-item takes one index.
-    pub const GENERAL: Self = Self { group: None, is_padded: true, is_split: true, share: Share::One };
+    pub const GENERAL: Self = Self { group: None, is_padded: true, is_split: true, coarsening: Coarsening::None };
 }
 
 /// One launch. Dimensions are in the HAL's order: the first varies fastest.
@@ -66,7 +66,7 @@ pub(super) struct Piece {
     pub first: [usize; 3],
     pub groups: [usize; 3],
     pub size: [usize; 3],
-    /// See [`Input::Count`](super::Input::Count).
+    /// See [`Input::Count`](crate::kernel::trace::Input::Count).
     pub count: usize,
 }
 
@@ -96,7 +96,7 @@ fn width(info: &DeviceInfo, for_cpu: usize, largest: usize) -> usize {
 /// What a kernel's work-items do with a range.
 #[derive(Clone, Copy)]
 pub(super) enum Role {
-    Map(Share),
+    Map(Coarsening),
     Reduce,
 }
 
@@ -108,29 +108,30 @@ pub(super) fn lay_out(
     info: &DeviceInfo,
 ) -> Result<(Layout, Pieces), String> {
     let (global, limits) = (fastest_first(&space.global), &info.limits);
-    let (size, share) = match (&space.local, role) {
-        (Some(local), _) => (chosen_group(local, largest, limits)?, Share::One),
+    let (size, coarsening) = match (&space.local, role) {
+        (Some(local), _) => (chosen_group(local, largest, limits)?, Coarsening::None),
         (None, Role::Reduce) if !space.global.is_empty() => {
             let piece = gather(global.iter().product(), largest, info);
             let is_padded = !global[0].is_multiple_of(piece.size[0]);
             return Ok((
-                Layout { group: Some(piece.size), is_padded, is_split: false, share: Share::One },
+                Layout { group: Some(piece.size), is_padded, is_split: false, coarsening: Coarsening::None },
                 smallvec![piece],
             ));
         }
-        (None, Role::Reduce) => ([1; 3], Share::One),
-        (None, Role::Map(share)) => {
-            (good_group(std::array::from_fn(|axis| global[axis].div_ceil(share.along(axis))), largest, info), share)
-        }
+        (None, Role::Reduce) => ([1; 3], Coarsening::None),
+        (None, Role::Map(coarsening)) => (
+            good_group(std::array::from_fn(|axis| global[axis].div_ceil(coarsening.along(axis))), largest, info),
+            coarsening,
+        ),
     };
-    let covered: [usize; 3] = std::array::from_fn(|axis| size[axis] * share.along(axis));
+    let covered: [usize; 3] = std::array::from_fn(|axis| size[axis] * coarsening.along(axis));
     let pieces = split(std::array::from_fn(|axis| global[axis].div_ceil(covered[axis])), size, limits)?;
     let layout = Layout {
         // The group of a plain range follows its size, and a variant for each would gain nothing.
-        group: (space.local.is_some() || share != Share::One).then_some(size),
+        group: (space.local.is_some() || coarsening != Coarsening::None).then_some(size),
         is_padded: (0..3).any(|axis| !global[axis].is_multiple_of(covered[axis])),
         is_split: pieces.len() > 1,
-        share,
+        coarsening,
     };
     Ok((layout, pieces))
 }
@@ -154,8 +155,8 @@ fn chosen_group(local: &[usize], largest: usize, limits: &Limits) -> Result<[usi
 /// it is inside.
 fn good_group(global: [usize; 3], largest: usize, info: &DeviceInfo) -> [usize; 3] {
     // On a CPU a group is a loop on one thread: a long one is cheaper, while every thread has a few.
-    let share = global.iter().product::<usize>() / (4 * info.compute_units.max(1));
-    let mut room = width(info, share.next_power_of_two().clamp(64, 4096), largest);
+    let per_group = global.iter().product::<usize>() / (4 * info.compute_units.max(1));
+    let mut room = width(info, per_group.next_power_of_two().clamp(64, 4096), largest);
     let mut items = 1;
     std::array::from_fn(|axis| {
         let (extent, most) = (global[axis], room.min(info.limits.max_group_extent[axis]));
@@ -172,7 +173,7 @@ fn good_group(global: [usize; 3], largest: usize, info: &DeviceInfo) -> [usize; 
 
 /// Whether each work-item of a reduction leaves its own partial result. On a CPU a group is one vector, and a barrier
 /// costs more than the few records that it would save.
-pub(super) fn keeps_lanes(space: &Space, info: &DeviceInfo) -> bool {
+pub(super) fn has_partial_per_item(space: &Space, info: &DeviceInfo) -> bool {
     info.kind == DeviceKind::Cpu && space.local.is_none()
 }
 
@@ -187,8 +188,8 @@ fn gather(total: usize, largest: usize, info: &DeviceInfo) -> Piece {
         // A group's data stays in the cache, for a processor that takes the group as several narrower vectors.
         groups = groups.max(rows.div_ceil(CACHED_ROWS).min(1 << 16));
     }
-    let turns = rows.div_ceil(groups.min(most).max(1)).max(rows.min(if is_cpu { 16 } else { 2 }));
-    Piece::row(rows.div_ceil(turns), size, turns)
+    let iterations = rows.div_ceil(groups.min(most).max(1)).max(rows.min(if is_cpu { 16 } else { 2 }));
+    Piece::row(rows.div_ceil(iterations), size, iterations)
 }
 
 /// The second stage of a reduction, over `partials` records.
@@ -209,7 +210,7 @@ pub(super) fn reduces_as_usual(space: &Space, dispatches: &[Dispatch], info: &De
 
 /// How many records the first stage of a reduction leaves.
 pub(super) fn partials(pieces: &[Piece], space: &Space, info: &DeviceInfo) -> usize {
-    pieces.iter().map(|it| it.group_count() * if keeps_lanes(space, info) { it.size[0] } else { 1 }).sum()
+    pieces.iter().map(|it| it.group_count() * if has_partial_per_item(space, info) { it.size[0] } else { 1 }).sum()
 }
 
 /// Whether the second stage has a single work-item. A CPU would run more on one thread anyway.

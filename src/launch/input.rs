@@ -1,89 +1,23 @@
 //! The parameters of a module: what each is for when it is declared, and its value at a launch.
 
 use falx_hal as hal;
-use falx_ir::{Memory, Purpose, Type, Value};
+use falx_ir::Purpose;
 
 use super::argument::{Argument, Kind};
 use super::geometry::Piece;
 use super::range::Space;
-use super::variants::Form;
+use super::variants::VariantKey;
 use crate::executor::{DispatchArgument, Slot};
-use crate::kernel::trace::{Packed, Tracer};
+use crate::kernel::trace::{Input, Packed, Resource};
 
-/// Where the value of a parameter comes from. An `argument` is an index into the launch's, and a dimension counts
-/// from the slowest.
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Input {
-    Memory(Slot),
-    Offset(Slot),
-    /// `bytes` of a packed value, from its word `word`.
-    Word {
-        argument: usize,
-        word: usize,
-        bytes: u8,
-    },
-    Extent {
-        argument: usize,
-        dimension: usize,
-    },
-    /// In bytes.
-    Stride {
-        argument: usize,
-        dimension: usize,
-    },
-    Local {
-        argument: usize,
-    },
-    /// 1 if a reducer includes its old value, else 0.
-    KeepsOld {
-        argument: usize,
-    },
-    /// Local memory of this many bytes for each work-item of a group.
-    Exchange(usize),
-    Range(usize),
-    GroupRange(usize),
-    /// The first work-group of this piece of a launch.
-    FirstGroup(usize),
-    /// How many indices each work-item of a reduction takes; or, when it is finished, how many partial results there are.
-    Count,
-    /// How many times a group's width goes into the range of a reduction, rounded up.
-    Rows,
-    /// See [`DispatchArgument::FirstNumber`].
-    FirstNumber,
-}
-
-impl Tracer {
-    fn declare(&mut self, input: Input) -> Purpose {
-        self.inputs.push(input);
-        Purpose::Declared(self.inputs.len() as u32 - 1)
-    }
-
-    pub(crate) fn scalar_input(&mut self, name: impl Into<String>, ty: Type, input: Input) -> Value {
-        let purpose = self.declare(input);
-        self.b.scalar_parameter(name, ty, purpose)
-    }
-
-    pub(super) fn size_input(&mut self, name: impl Into<String>, input: Input) -> Value {
-        self.scalar_input(name, Type::I64, input)
-    }
-
-    pub(super) fn local_input(&mut self, name: &str, argument: usize) -> Value {
-        let purpose = self.declare(Input::Local { argument });
-        self.b.memory_parameter(name, Memory::LocalParameter, purpose)
-    }
-
-    /// The root and the offset of a slot.
-    pub(crate) fn global_memory(&mut self, name: &str, slot: Slot, read_only: bool) -> (Value, Value) {
-        (self.memory_input(name, slot, read_only), self.offset_input(name, slot))
-    }
-
-    pub(super) fn memory_input(&mut self, name: &str, slot: Slot, read_only: bool) -> Value {
-        let purpose = self.declare(Input::Memory(slot));
-        self.b.memory_parameter(name, Memory::Global { read_only }, purpose)
-    }
-
-    pub(super) fn offset_input(&mut self, name: &str, slot: Slot) -> Value {
-        self.size_input(format!("{name}_offset"), Input::Offset(slot))
+impl From<Resource> for Slot {
+    fn from(resource: Resource) -> Self {
+        match resource {
+            Resource::Operand(index) => Self::Operand(index),
+            Resource::Scratch => Self::Scratch,
+            Resource::Fault => Self::Fault,
+            Resource::Print => Self::Print,
+        }
     }
 }
 
@@ -91,10 +25,10 @@ impl Input {
     pub(super) fn of(purpose: Purpose, declared: &[Self]) -> Self {
         match purpose {
             Purpose::Declared(index) => declared[index as usize],
-            Purpose::FaultMemory => Self::Memory(Slot::Fault),
-            Purpose::FaultOffset => Self::Offset(Slot::Fault),
+            Purpose::FaultMemory => Self::Memory(Resource::Fault),
+            Purpose::FaultOffset => Self::Offset(Resource::Fault),
             Purpose::FirstSite => Self::FirstNumber,
-            Purpose::Shuffle(bytes) => Self::Exchange(bytes as usize),
+            Purpose::Shuffle(bytes) => Self::Shuffle(bytes as usize),
         }
     }
 
@@ -106,7 +40,7 @@ impl Input {
     /// The local memory that it brings, for work-groups of `group_size`.
     pub(super) fn local_bytes(self, arguments: &[Argument<'_>], group_size: usize) -> Option<usize> {
         let bytes = match self {
-            Self::Exchange(each) => each.saturating_mul(group_size),
+            Self::Shuffle(each) => each.saturating_mul(group_size),
             Self::Local { argument } => arguments[argument].stride_before(0),
             _ => return None,
         };
@@ -128,13 +62,13 @@ impl Input {
     }
 
     /// Its bits, if they are the same in every launch of a variant.
-    pub(super) fn constant(self, form: &Form, arguments: &[Argument<'_>], space: &Space) -> Option<u64> {
+    pub(super) fn constant(self, key: &VariantKey, arguments: &[Argument<'_>], space: &Space) -> Option<u64> {
         match self {
-            Self::Offset(Slot::Scratch | Slot::Print) => Some(0),
-            Self::Offset(Slot::Operand(_)) if form.starts_buffers => Some(0),
-            Self::FirstGroup(_) if !form.layout.is_split => Some(0),
+            Self::Offset(Resource::Scratch | Resource::Print) => Some(0),
+            Self::Offset(Resource::Operand(_)) if key.starts_buffers => Some(0),
+            Self::FirstGroup(_) if !key.layout.is_split => Some(0),
             Self::Extent { argument, .. } | Self::Stride { argument, .. }
-                if !form.local_extents.is_empty() && matches!(arguments[argument].0, Kind::Local(..)) =>
+                if !key.local_extents.is_empty() && matches!(arguments[argument].0, Kind::Local(..)) =>
             {
                 self.fixed(arguments, space)
             }
@@ -144,13 +78,13 @@ impl Input {
 
     pub(super) fn value(self, arguments: &[Argument<'_>], space: &Space, piece: &Piece) -> DispatchArgument {
         let bits = match self {
-            Self::Memory(slot) => return DispatchArgument::Memory(slot),
-            Self::Offset(slot) => return DispatchArgument::Offset(slot),
+            Self::Memory(resource) => return DispatchArgument::Memory(resource.into()),
+            Self::Offset(resource) => return DispatchArgument::Offset(resource.into()),
             Self::Word { argument, word, bytes } => {
                 return DispatchArgument::Word { index: first_word(arguments, argument) + word, bytes };
             }
             Self::FirstNumber => return DispatchArgument::FirstNumber,
-            Self::Local { .. } | Self::Exchange(_) => {
+            Self::Local { .. } | Self::Shuffle(_) => {
                 let bytes = self.local_bytes(arguments, piece.size.iter().product()).unwrap_or_default();
                 return DispatchArgument::Plain(hal::Argument::Local(bytes));
             }

@@ -2,10 +2,9 @@
 
 use falx_ir::{Builtin, Op, Value};
 
-use super::Input;
-use super::geometry::{Layout, Share};
-use super::reduction::{self, Gathered};
-use crate::kernel::trace::{Operand, Traced, Tracer, Ty};
+use super::geometry::{Coarsening, Layout};
+use super::reduction::{self, ReducerState};
+use crate::kernel::trace::{Input, Operand, Traced, Tracer, Ty};
 
 /// Traces the kernel for one id. The slowest dimension comes first, here and below.
 pub(super) type Body<'a> = dyn FnMut(&mut Tracer, &[Value]) -> Traced<()> + 'a;
@@ -24,14 +23,14 @@ fn times_plus(t: &mut Tracer, a: Value, b: Value, c: Value) -> Value {
 }
 
 /// A work-item's place in the whole range, of which its launch may be a piece.
-pub(super) struct Place {
+pub(super) struct Location {
     pub global: Vec<Value>,
     group: Vec<Value>,
     local: Vec<Value>,
     size: Vec<Value>,
 }
 
-impl Place {
+impl Location {
     pub fn new(t: &mut Tracer, dimensions: usize) -> Self {
         let first = sizes(t, "first_group", Input::FirstGroup, dimensions);
         let [global, group, local, size] = [Builtin::GlobalId, Builtin::GroupId, Builtin::LocalId, Builtin::GroupSize]
@@ -45,7 +44,7 @@ impl Place {
     }
 
     /// The place in terms whose sums and differences a study can follow. Its launch is not in pieces.
-    pub fn spelled_out(t: &mut Tracer, dimensions: usize) -> Self {
+    pub fn for_analysis(t: &mut Tracer, dimensions: usize) -> Self {
         let [group, local, size] =
             [Builtin::GroupId, Builtin::LocalId, Builtin::GroupSize].map(|it| builtins(t, it, dimensions));
         Self {
@@ -90,24 +89,26 @@ pub(super) fn is_inside(t: &mut Tracer, id: &[Value], range: &[Value]) -> Value 
 }
 
 /// Runs `body` for this work-item's share of a plain range.
-pub(super) fn spread(t: &mut Tracer, layout: &Layout, range: &[Value], body: &mut Body<'_>) -> Traced<()> {
-    let (place, fastest) = (Place::new(t, range.len()), range.len() - 1);
-    let (count, one) = (t.b.size(layout.share.count() as u64), t.b.size(1));
-    let (dimension, first, step) = match layout.share {
-        Share::One => (fastest, place.global[fastest], one),
-        Share::Adjacent { axis, .. } => (fastest - axis, t.b.op(Op::Mul, &[place.global[fastest - axis], count]), one),
-        Share::Apart { .. } => {
-            let span = t.b.op(Op::Mul, &[place.size[fastest], count]);
-            (fastest, times_plus(t, place.group[fastest], span, place.local[fastest]), place.size[fastest])
+pub(super) fn for_each_index(t: &mut Tracer, layout: &Layout, range: &[Value], body: &mut Body<'_>) -> Traced<()> {
+    let (location, fastest) = (Location::new(t, range.len()), range.len() - 1);
+    let (count, one) = (t.b.size(layout.coarsening.count() as u64), t.b.size(1));
+    let (dimension, first, step) = match layout.coarsening {
+        Coarsening::None => (fastest, location.global[fastest], one),
+        Coarsening::Adjacent { axis, .. } => {
+            (fastest - axis, t.b.op(Op::Mul, &[location.global[fastest - axis], count]), one)
+        }
+        Coarsening::Strided { .. } => {
+            let span = t.b.op(Op::Mul, &[location.size[fastest], count]);
+            (fastest, times_plus(t, location.group[fastest], span, location.local[fastest]), location.size[fastest])
         }
     };
     let nth = |t: &mut Tracer, k: Value| {
-        let mut id = place.global.clone();
+        let mut id = location.global.clone();
         id[dimension] = times_plus(t, k, step, first);
         id
     };
     let all = |t: &mut Tracer, body: &mut Body<'_>| {
-        (0..layout.share.count() as u64).try_for_each(|k| {
+        (0..layout.coarsening.count() as u64).try_for_each(|k| {
             let k = t.b.size(k);
             let id = nth(t, k);
             body(t, &id)
@@ -116,11 +117,11 @@ pub(super) fn spread(t: &mut Tracer, layout: &Layout, range: &[Value], body: &mu
     if !layout.is_padded {
         return all(t, body);
     }
-    let last = t.b.size(layout.share.count() as u64 - 1);
+    let last = t.b.size(layout.coarsening.count() as u64 - 1);
     let last = nth(t, last);
     let all_are_inside = is_inside(t, &last, range);
     t.when(all_are_inside, |t| all(t, body))?;
-    if layout.share == Share::One {
+    if layout.coarsening == Coarsening::None {
         return Ok(());
     }
     let is_at_the_edge = t.b.op(Op::Not, &[all_are_inside]);
@@ -134,20 +135,20 @@ pub(super) fn spread(t: &mut Tracer, layout: &Layout, range: &[Value], body: &mu
 }
 
 /// Runs `body` for this work-item's share of a reduction. A group takes a run of indices, a group's width at a time.
-pub(super) fn gather(
+pub(super) fn for_each_reduced_index(
     t: &mut Tracer,
     layout: &Layout,
     range: &[Value],
-    reducers: &mut [Gathered],
+    reducers: &mut [ReducerState],
     body: &mut Body<'_>,
 ) -> Traced<()> {
     let total = range.iter().copied().reduce(|a, b| t.b.op(Op::Mul, &[a, b])).expect("a range has a dimension");
     let [lane, width, group] =
         [Builtin::LocalId(0), Builtin::GroupSize(0), Builtin::GroupId(0)].map(|it| t.b.builtin(it));
-    let (turns, rows) = (t.size_input("turns", Input::Count), t.size_input("rows", Input::Rows));
-    let first = t.b.op(Op::Mul, &[group, turns]);
+    let (iterations, rows) = (t.size_input("turns", Input::Count), t.size_input("rows", Input::Rows));
+    let first = t.b.op(Op::Mul, &[group, iterations]);
     let left = t.b.op(Op::Sub, &[rows, first]);
-    let turns = t.b.op(Op::UMin, &[turns, left]);
+    let iterations = t.b.op(Op::UMin, &[iterations, left]);
     let unravel = |t: &mut Tracer, mut rest: Value| {
         let mut id = range.to_vec();
         for d in (1..range.len()).rev() {
@@ -156,8 +157,8 @@ pub(super) fn gather(
         id[0] = rest;
         id
     };
-    reduction::in_blocks(t, turns, reducers, |t, turn| {
-        let row = t.b.op(Op::Add, &[first, turn]);
+    reduction::in_blocks(t, iterations, reducers, |t, iteration| {
+        let row = t.b.op(Op::Add, &[first, iteration]);
         let start = t.b.op(Op::Mul, &[row, width]);
         if !layout.is_padded {
             // The row lies within one line of the range, so the whole group shares the divisions.

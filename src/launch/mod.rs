@@ -1,5 +1,6 @@
 //! From a kernel and its arguments to a command: choosing a variant, sizing the launch, and passing the arguments.
 
+mod analysis;
 pub(crate) mod argument;
 mod build;
 mod cache;
@@ -15,13 +16,12 @@ mod input;
 mod mapping;
 mod names;
 mod parameters;
+mod prepare;
 mod range;
 pub(crate) mod raw;
 mod recent;
 mod reduction;
 mod report;
-mod submit;
-mod survey;
 mod target;
 mod variants;
 
@@ -30,14 +30,15 @@ use std::marker::PhantomData;
 
 use self::argument::{Argument, Arguments};
 pub use self::argument::{AtomicAccessor, Local, ReducerAccessor, Specialized, specialize};
-use self::callee::{Callee, Routine};
+use self::callee::{Callee, Source};
 pub use self::foreign::{SpirvArgument, SpirvKernel};
-pub(crate) use self::fusion::{Band, Candidate, Launches, Merged, RecordedKernel};
-pub(crate) use self::input::Input;
+pub(crate) use self::fusion::{Candidate, FusionGroup, Launches, Merged, RecordedKernel};
+pub(crate) use self::range::Space;
 pub use self::range::{LaunchRange, NdRange};
 pub(crate) use self::report::Reporters;
 pub use self::target::target;
 pub(crate) use self::variants::Variants;
+use crate::kernel::Definition;
 use crate::kernel::trace::Function;
 
 /// A kernel with its arguments, ready for [`parallel_for`](crate::Queue::parallel_for) or
@@ -47,13 +48,13 @@ use crate::kernel::trace::Function;
 /// task. It borrows the buffers that it names for `'a`.
 #[must_use = "a launch does nothing until it is given to a queue"]
 pub struct Launch<'a, I> {
-    call: Call<'a>,
+    pub(crate) call: Call<'a>,
     index: PhantomData<fn() -> I>,
 }
 
 /// A launch, less its type.
 #[derive(Clone)]
-struct Call<'a> {
+pub(crate) struct Call<'a> {
     callee: Callee,
     arguments: Arguments<'a>,
 }
@@ -64,28 +65,13 @@ impl Call<'_> {
     }
 }
 
-/// What the macro knows of a kernel.
-#[derive(Debug, PartialEq, Eq, Hash)]
-pub struct Definition {
-    /// Its name.
-    pub name: &'static str,
-    /// Its source file.
-    pub file: &'static str,
-    /// The line of its name.
-    pub line: u32,
-    /// Whether it has that option.
-    pub fast_math: bool,
-    /// The names of its parameters, less the work-item.
-    pub parameters: &'static [&'static str],
-}
-
 /// Makes a launch. There is an argument of the right kind for each parameter of `function` but the work-item.
 pub fn launch<'a, I, const N: usize>(
     definition: &'static Definition,
     function: &'static Function,
     arguments: [Argument<'a>; N],
 ) -> Launch<'a, I> {
-    let callee = Callee::One(Routine::Twin(definition, function));
+    let callee = Callee::One(Source::Function(definition, function));
     Launch { call: Call { callee, arguments: arguments.into_iter().collect() }, index: PhantomData }
 }
 

@@ -1,12 +1,13 @@
 //! Names of kernels that are made at run time.
 
 use std::collections::BTreeSet;
-use std::sync::{Mutex, PoisonError};
+
+use parking_lot::Mutex;
 
 /// A command's name lasts for ever, so each distinct one is kept, once.
 pub(super) fn keep(name: &str) -> &'static str {
     static NAMES: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
-    let mut names = NAMES.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut names = NAMES.lock();
     let kept = names.get(name).copied().unwrap_or_else(|| Box::leak(name.into()));
     names.insert(kept);
     kept

@@ -2,23 +2,23 @@
 
 use falx_ir::Value;
 
+use super::Call;
 use super::argument::Kind;
-use super::{Call, Input};
-use crate::kernel::trace::{Address, Operand, Traced, Tracer, Ty};
+use crate::kernel::trace::{Address, Input, Operand, Traced, Tracer, Ty};
 
 /// Declares the parameters for each argument of a launch once, however many of its kernels take it.
 pub(super) struct Parameters<'a, 'b> {
     call: &'a Call<'b>,
     /// Whether the values that ask to be are compiled in.
     specialize: bool,
-    roots: Vec<Option<Value>>,
+    bases: Vec<Option<Value>>,
     addresses: Vec<Option<Address>>,
 }
 
 impl<'a, 'b> Parameters<'a, 'b> {
     pub fn new(call: &'a Call<'b>, specialize: bool) -> Self {
         let count = call.arguments.len();
-        Self { call, specialize, roots: vec![None; count], addresses: vec![None; count] }
+        Self { call, specialize, bases: vec![None; count], addresses: vec![None; count] }
     }
 
     /// The argument at a position, as a `ty`.
@@ -43,14 +43,14 @@ impl<'a, 'b> Parameters<'a, 'b> {
 
     fn declare(&mut self, t: &mut Tracer, name: &str, argument: usize) -> Address {
         let (call, given) = (self.call, &self.call.arguments[argument]);
-        let (root, offset) = if let Kind::Local(..) = given.0 {
+        let (base, offset) = if let Kind::Local(..) = given.0 {
             (t.local_input(name, argument), t.b.size(0))
         } else {
-            let first = call.callee.root_of(argument);
-            let mut sharers = call.arguments.iter().enumerate().filter(|it| call.callee.root_of(it.0) == first);
+            let first = call.callee.base_of(argument);
+            let mut sharers = call.arguments.iter().enumerate().filter(|it| call.callee.base_of(it.0) == first);
             let read_only = sharers.all(|(_, it)| it.requirement().is_some_and(|view| !view.writable));
-            let root = *self.roots[first].get_or_insert_with(|| t.memory_input(name, call.slot(first), read_only));
-            (root, t.offset_input(name, call.slot(argument)))
+            let base = *self.bases[first].get_or_insert_with(|| t.memory_input(name, call.resource(first), read_only));
+            (base, t.offset_input(name, call.resource(argument)))
         };
         let dimensions = given.shape().len();
         let extents = (0..dimensions)
@@ -58,7 +58,7 @@ impl<'a, 'b> Parameters<'a, 'b> {
         let strides = (0..dimensions - 1)
             .map(|dimension| (format!("{name}_stride_{dimension}"), Input::Stride { argument, dimension }));
         let extent = extents.chain(strides).map(|(name, input)| t.size_input(name, input)).collect();
-        self.addresses[argument].insert(Address { root, offset, extent }).clone()
+        self.addresses[argument].insert(Address { base, offset, extent }).clone()
     }
 }
 

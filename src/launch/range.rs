@@ -45,7 +45,7 @@ pub struct Space {
 }
 
 impl Space {
-    pub(super) fn single() -> Self {
+    pub(crate) fn single() -> Self {
         Self { global: SmallVec::new(), local: None }
     }
 

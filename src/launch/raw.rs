@@ -5,8 +5,7 @@ use std::sync::Arc;
 use falx_hal as hal;
 
 use crate::executor::{Dispatch, DispatchArgument, LaunchList, Program, Slot};
-use crate::requirement::Requirement;
-use crate::{CommandGroup, Device, Error, ErrorKind, Event, Result};
+use crate::{Device, Error, ErrorKind, Result};
 
 /// The value of one parameter.
 #[derive(Clone, Copy, Debug)]
@@ -49,19 +48,12 @@ impl RawKernel {
         Error::new(kind, format!("cannot run `{}` on {}: {why}", self.name, self.device.info().name))
     }
 
-    /// Submits one launch of `group_count` groups of `group_size`. The first dimension varies fastest.
-    ///
-    /// # Safety
-    ///
-    /// The queue is on this kernel's device, the launch is within its limits, and the arguments suit the parameters.
-    /// The kernel writes only writable operands, touches nothing outside them, and does nothing undefined.
-    pub unsafe fn submit(
+    /// One launch of `group_count` groups of `group_size`. The first dimension varies fastest.
+    pub(crate) fn launch_list(
         &self,
-        group: CommandGroup<'_>,
         (group_count, group_size): ([usize; 3], [usize; 3]),
-        operands: &[Requirement<'_>],
         arguments: &[RawArgument],
-    ) -> Result<Event> {
+    ) -> Arc<LaunchList> {
         let arguments = arguments.iter().map(|&argument| match argument {
             RawArgument::Memory(operand) => DispatchArgument::Memory(Slot::Operand(operand)),
             RawArgument::Offset(operand) => DispatchArgument::Offset(Slot::Operand(operand)),
@@ -70,7 +62,6 @@ impl RawKernel {
         let program = Arc::clone(&self.program);
         let dispatch = Dispatch { program, group_count, group_size, arguments: arguments.collect() };
         let dispatches = if group_count.contains(&0) { Vec::new() } else { vec![dispatch] };
-        // SAFETY: the caller's promise.
-        unsafe { group.submit_kernel(Arc::new(LaunchList::new(self.name, dispatches, 0, None)), operands, &[]) }
+        Arc::new(LaunchList::new(self.name, dispatches, 0, None))
     }
 }

@@ -1,13 +1,14 @@
 //! The launches that were chosen for each kernel's last few calls. Most calls repeat one, and then nothing is worked out.
 
 use std::any::TypeId;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use super::Call;
 use super::argument::Kind;
-use super::callee::{Callee, Routine};
+use super::callee::{Callee, Source};
 use super::range::Space;
 use crate::executor::LaunchList;
 
@@ -15,13 +16,13 @@ const CALLS_PER_KERNEL: usize = 8;
 const MAX_NUMBERS: usize = 48;
 
 /// All of a call that any choice depends on, but for the values that its proofs ask for.
-pub(super) struct Signature {
+pub(super) struct CallKey {
     kernel: TypeId,
     numbers: [usize; MAX_NUMBERS],
     len: usize,
 }
 
-impl Signature {
+impl CallKey {
     #[inline]
     fn push(&mut self, number: usize) {
         if let Some(place) = self.numbers.get_mut(self.len) {
@@ -38,7 +39,7 @@ impl Signature {
     /// The kernel's type fixes how many numbers follow each tag.
     #[inline]
     pub fn of(call: &Call<'_>, space: &Space) -> Option<Self> {
-        let Callee::One(Routine::Twin(_, function)) = call.callee else { return None };
+        let Callee::One(Source::Function(_, function)) = call.callee else { return None };
         let mut own = Self { kernel: (function.id)(), numbers: [0; MAX_NUMBERS], len: 0 };
         own.extend(&space.global);
         own.extend(space.local.as_deref().unwrap_or_default());
@@ -82,17 +83,17 @@ pub(super) struct Recent(Mutex<FxHashMap<TypeId, Vec<Remembered>>>);
 
 impl Recent {
     #[inline]
-    pub fn find(&self, signature: &Signature, words: &[u64]) -> Option<Arc<LaunchList>> {
-        let (numbers, all) = (signature.numbers()?, self.0.lock().unwrap_or_else(PoisonError::into_inner));
+    pub fn find(&self, key: &CallKey, words: &[u64]) -> Option<Arc<LaunchList>> {
+        let (numbers, all) = (key.numbers()?, self.0.lock());
         let is_same =
             |it: &&Remembered| *it.numbers == *numbers && it.words.iter().all(|&(at, word)| words[at] == word);
-        all.get(&signature.kernel)?.iter().find(is_same).map(|it| Arc::clone(&it.launches))
+        all.get(&key.kernel)?.iter().find(is_same).map(|it| Arc::clone(&it.launches))
     }
 
-    pub fn remember(&self, signature: &Signature, words: Vec<(usize, u64)>, launches: &Arc<LaunchList>) {
-        let Some(numbers) = signature.numbers() else { return };
-        let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let calls = all.entry(signature.kernel).or_default();
+    pub fn remember(&self, key: &CallKey, words: Vec<(usize, u64)>, launches: &Arc<LaunchList>) {
+        let Some(numbers) = key.numbers() else { return };
+        let mut all = self.0.lock();
+        let calls = all.entry(key.kernel).or_default();
         calls.truncate(CALLS_PER_KERNEL - 1);
         calls.insert(0, Remembered { numbers: numbers.into(), words, launches: Arc::clone(launches) });
     }

@@ -5,18 +5,16 @@
 
 use falx_ir::{AtomicOp, Builtin, Op, Order, Scope, Type, Value};
 
+use super::Call;
 use super::argument::Kind;
-use super::{Call, Input};
-use crate::executor::Slot;
-use crate::kernel::reducer::BLOCK;
-use crate::kernel::trace::{Accumulator, Address, Operand, Traced, Tracer, Ty};
+use crate::kernel::trace::{Accumulator, Address, BLOCK, Input, Operand, Resource, Traced, Tracer, Ty};
 
 /// The levels that take the blocks of one work-item's indices. A range would need 2^20 indices for each work-item of
 /// the device to fill them, and each level takes registers that a GPU could give to other work-items.
 const BLOCK_LEVELS: u64 = 3;
 
 /// What one work-item has gathered for one reducer.
-pub(super) struct Gathered {
+pub(super) struct ReducerState {
     pub state: Operand,
     pub accumulator: Accumulator,
 }
@@ -25,25 +23,25 @@ pub(super) struct Gathered {
 /// accumulator, which takes its place in `reducers` at the end.
 pub(super) fn in_blocks(
     t: &mut Tracer,
-    turns: Value,
-    reducers: &mut [Gathered],
+    iterations: Value,
+    reducers: &mut [ReducerState],
     body: impl FnOnce(&mut Tracer, Value) -> Traced<()>,
 ) -> Traced<()> {
-    let mut pairs = Vec::<(&mut Gathered, Gathered)>::new();
+    let mut pairs = Vec::<(&mut ReducerState, ReducerState)>::new();
     for reducer in reducers {
         if reducer.accumulator.levels(&mut t.types) > 1 {
             let accumulator = reducer.accumulator.above(&mut t.types, BLOCK_LEVELS);
-            pairs.push((reducer, Gathered { state: accumulator.start(t)?, accumulator }));
+            pairs.push((reducer, ReducerState { state: accumulator.start(t)?, accumulator }));
         }
     }
     if pairs.is_empty() {
-        return t.count_to(turns, false, body);
+        return t.count_to(iterations, false, body);
     }
     let (zero, outside) = (t.b.size(0), t.item.clone());
-    t.advance((zero, turns), false, |t, first| {
+    t.advance((zero, iterations), false, |t, first| {
         let next = t.b.op_with(Op::Add, first, BLOCK);
-        let end = t.b.op(Op::UMin, &[next, turns]);
-        t.advance((first, end), false, |t, turn| body(t, turn).map(|()| t.b.op_with(Op::Add, turn, 1)))?;
+        let end = t.b.op(Op::UMin, &[next, iterations]);
+        t.advance((first, end), false, |t, iteration| body(t, iteration).map(|()| t.b.op_with(Op::Add, iteration, 1)))?;
         // A fault from here on belongs to no one index.
         t.item = outside;
         for (block, all) in &pairs {
@@ -68,13 +66,13 @@ fn layout(t: &mut Tracer, accumulators: impl Iterator<Item = Accumulator>) -> (V
     (accumulators.map(&mut place).collect(), size)
 }
 
-fn address((root, offset): (Value, Value)) -> Address {
-    Address { root, offset, extent: Default::default() }
+fn address((base, offset): (Value, Value)) -> Address {
+    Address { base, offset, extent: Default::default() }
 }
 
-fn record(t: &mut Tracer, (root, start): (Value, Value), index: Value, size: u64) -> Address {
+fn record(t: &mut Tracer, (base, start): (Value, Value), index: Value, size: u64) -> Address {
     let bytes = t.b.op_with(Op::Mul, index, size);
-    address((root, t.b.op(Op::Add, &[start, bytes])))
+    address((base, t.b.op(Op::Add, &[start, bytes])))
 }
 
 fn when_first(t: &mut Tracer, then: impl FnOnce(&mut Tracer) -> Traced<()>) -> Traced<()> {
@@ -93,13 +91,13 @@ pub(super) enum Partials {
 }
 
 /// The end of the first stage.
-pub(super) fn store_partials(t: &mut Tracer, reducers: &[Gathered], partials: Partials) -> Traced<()> {
+pub(super) fn store_partials(t: &mut Tracer, reducers: &[ReducerState], partials: Partials) -> Traced<()> {
     if reducers.is_empty() {
         return Ok(());
     }
     let (fields, size) = layout(t, reducers.iter().map(|reducer| reducer.accumulator));
-    let scratch = t.global_memory("partials", Slot::Scratch, false);
-    for (Gathered { state, accumulator }, (ty, offset)) in reducers.iter().zip(fields) {
+    let scratch = t.global_memory("partials", Resource::Scratch, false);
+    for (ReducerState { state, accumulator }, (ty, offset)) in reducers.iter().zip(fields) {
         let mine = accumulator.total(t, state)?;
         let leave = |t: &mut Tracer, index: Value, partial: Operand| {
             let record = record(t, scratch, index, size);
@@ -127,12 +125,13 @@ pub(super) fn trace_finish(t: &mut Tracer, call: &Call<'_>, may_fault: bool, is_
         .filter_map(|(k, argument)| if let Kind::Reducer(_, it) = argument.0 { Some((k, it)) } else { None })
         .collect();
     let (fields, size) = layout(t, reducers.iter().map(|reducer| reducer.1));
-    let (scratch, mut count) = (t.global_memory("partials", Slot::Scratch, true), t.size_input("count", Input::Count));
+    let (scratch, mut count) =
+        (t.global_memory("partials", Resource::Scratch, true), t.size_input("count", Input::Count));
     if may_fault {
         // A work-group that faulted left no record.
-        let (root, offset) = t.global_memory("status", Slot::Fault, false);
+        let (base, offset) = t.global_memory("status", Resource::Fault, false);
         let status =
-            t.b.atomic(AtomicOp::Load, Order::Relaxed, Type::I32, &[root, offset]).expect("a load gives a value");
+            t.b.atomic(AtomicOp::Load, Order::Relaxed, Type::I32, &[base, offset]).expect("a load gives a value");
         let (is_sound, none) = (t.b.op_with(Op::Eq, status, 0), t.b.size(0));
         count = t.b.op(Op::Select, &[is_sound, count, none]);
     }
@@ -151,7 +150,7 @@ pub(super) fn trace_finish(t: &mut Tracer, call: &Call<'_>, may_fault: bool, is_
 
         let name = &call.callee.parameter_name(argument);
         let element = (accumulator.element)(&mut t.types);
-        let result = Operand::place(element, address(t.global_memory(name, call.slot(argument), false)));
+        let result = Operand::place(element, address(t.global_memory(name, call.resource(argument), false)));
         let keeps_old = t.size_input(format!("{name}_keeps_old"), Input::KeepsOld { argument });
         when_first(t, |t| {
             let keeps_old = t.b.op_with(Op::Ne, keeps_old, 0);

@@ -2,29 +2,30 @@
 
 use std::any::TypeId;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 
 use falx_spirv_codegen::{Proved, Workspace};
+use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::Call;
+use super::analysis::KernelAnalysis;
 use super::argument::Kind;
 use super::build::Variant;
-use super::callee::{Callee, Routine};
-use super::dynamic::Recipe;
+use super::callee::{Callee, Source};
 use super::entry::Entry;
 use super::geometry::Layout;
 use super::range::Space;
 use super::recent::Recent;
-use super::survey::Survey;
+use crate::kernel::dynamic::ast::Ast;
 use crate::kernel::trace::Packed;
 use crate::{Device, Result};
 
 /// How many families of one kernel `specialize` may make on one device.
 const SPECIALIZED_FAMILIES: usize = 64;
 /// How many fused and built kernels a device keeps for later use. Past that it starts afresh.
-const MADE_FAMILIES: usize = 1024;
+const MAX_RUNTIME_FAMILIES: usize = 1024;
 /// How many variants a family may have before new ones keep to the general layout, and before they keep their checks.
 const FITTED_VARIANTS: usize = 16;
 const PROVED_VARIANTS: usize = 24;
@@ -32,21 +33,17 @@ const PROVED_VARIANTS: usize = 24;
 /// Work that is done or under way. Threads that want the same wait for it, and others do not.
 type Shared<T> = Arc<OnceLock<Result<Arc<T>>>>;
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 #[derive(Default)]
 pub(crate) struct Variants {
     pub(super) recent: Recent,
     kernels: Mutex<FxHashMap<TypeId, OfKernel>>,
-    made: Mutex<FxHashMap<Making, Shared<Family>>>,
+    runtime: Mutex<FxHashMap<StructureKey, Shared<Family>>>,
 }
 
 /// All that tells apart two kernels that were made at run time.
 #[derive(PartialEq, Eq, Hash)]
-enum Making {
-    Built(Arc<Recipe>),
+enum StructureKey {
+    Dynamic(Arc<Ast>),
     Fused(Vec<u64>),
 }
 
@@ -61,15 +58,15 @@ struct OfKernel {
 pub(super) struct Family {
     /// A number that no other family has.
     pub serial: u64,
-    pub survey: Survey,
+    pub analysis: KernelAnalysis,
     pub specialize: bool,
     work: Mutex<Workspace>,
-    variants: Mutex<Vec<(Form, Shared<Variant>)>>,
+    variants: Mutex<Vec<(VariantKey, Shared<Variant>)>>,
 }
 
 /// What one variant of a family assumes of its launches.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Form {
+pub(super) struct VariantKey {
     pub layout: Layout,
     pub proved: Proved,
     /// Whether the offset of every view is zero.
@@ -78,14 +75,14 @@ pub(super) struct Form {
     pub local_extents: SmallVec<[usize; 4]>,
 }
 
-impl Form {
+impl VariantKey {
     /// Assumes nothing but that some checks hold.
     pub fn general(proved: Proved) -> Self {
         Self { layout: Layout::GENERAL, proved, starts_buffers: false, local_extents: SmallVec::new() }
     }
 }
 
-fn key(call: &Call<'_>, specialize: bool) -> Packed {
+fn family_key(call: &Call<'_>, specialize: bool) -> Packed {
     let mut key = Packed::default();
     for argument in call.arguments.iter() {
         match &argument.0 {
@@ -103,18 +100,20 @@ impl Variants {
     /// The family of a call, which is studied if need be. A failure is not kept, since it may pass.
     pub(super) fn family(&self, call: &Call<'_>, space: &Space, device: &Device) -> Result<Arc<Family>> {
         let id = match &call.callee {
-            Callee::One(Routine::Twin(_, function)) => (function.id)(),
-            Callee::One(Routine::Built(recipe)) => {
-                return self.made(Making::Built(Arc::clone(recipe)), call, space, device);
+            Callee::One(Source::Function(_, function)) => (function.id)(),
+            Callee::One(Source::Dynamic(ast)) => {
+                return self.runtime_family(StructureKey::Dynamic(Arc::clone(ast)), call, space, device);
             }
-            Callee::Fused(fusion) => return self.made(Making::Fused(fusion.structure.clone()), call, space, device),
+            Callee::Fused(fusion) => {
+                return self.runtime_family(StructureKey::Fused(fusion.structure.clone()), call, space, device);
+            }
         };
         let asks = call.arguments.iter().any(|it| matches!(it.0, Kind::Value { specialized: true, .. }));
-        let mut kernels = lock(&self.kernels);
+        let mut kernels = self.kernels.lock();
         let kernel = kernels.entry(id).or_default();
         let has_room = kernel.specialized.len() < SPECIALIZED_FAMILIES;
-        let specialize = asks && (has_room || kernel.specialized.contains_key(&key(call, true)));
-        let shared = kernel.of(specialize).entry(key(call, specialize)).or_default();
+        let specialize = asks && (has_room || kernel.specialized.contains_key(&family_key(call, true)));
+        let shared = kernel.of(specialize).entry(family_key(call, specialize)).or_default();
         if let Some(Ok(family)) = shared.get() {
             return Ok(Arc::clone(family));
         }
@@ -124,7 +123,8 @@ impl Variants {
             .get_or_init(|| Family::analyze(Entry { call, space, specialize, info: device.info() }))
             .clone()
             .inspect_err(|_| {
-                lock(&self.kernels)
+                self.kernels
+                    .lock()
                     .entry(id)
                     .or_default()
                     .of(specialize)
@@ -133,15 +133,22 @@ impl Variants {
     }
 
     /// The same, for a kernel that was made at run time.
-    fn made(&self, making: Making, call: &Call<'_>, space: &Space, device: &Device) -> Result<Arc<Family>> {
-        let mut made = lock(&self.made);
+    fn runtime_family(
+        &self,
+        key: StructureKey,
+        call: &Call<'_>,
+        space: &Space,
+        device: &Device,
+    ) -> Result<Arc<Family>> {
+        let mut runtime = self.runtime.lock();
         // Launches and graphs hold their own programs, and freeing one calls the driver.
-        let evicted = (made.len() >= MADE_FAMILIES && !made.contains_key(&making)).then(|| std::mem::take(&mut *made));
-        let shared = Arc::clone(made.entry(making).or_default());
-        drop((made, evicted));
+        let evicted = (runtime.len() >= MAX_RUNTIME_FAMILIES && !runtime.contains_key(&key))
+            .then(|| std::mem::take(&mut *runtime));
+        let shared = Arc::clone(runtime.entry(key).or_default());
+        drop((runtime, evicted));
         let entry = Entry { call, space, specialize: true, info: device.info() };
         let family = shared.get_or_init(|| Family::analyze(entry)).clone();
-        family.inspect_err(|_| lock(&self.made).retain(|_, other| !Arc::ptr_eq(other, &shared)))
+        family.inspect_err(|_| self.runtime.lock().retain(|_, other| !Arc::ptr_eq(other, &shared)))
     }
 }
 
@@ -154,41 +161,41 @@ impl OfKernel {
 impl Family {
     fn analyze(entry: Entry<'_, '_>) -> Result<Arc<Self>> {
         static NEXT_SERIAL: AtomicU64 = AtomicU64::new(0);
-        let (serial, survey) = (NEXT_SERIAL.fetch_add(1, Ordering::Relaxed), entry.survey()?);
+        let (serial, analysis) = (NEXT_SERIAL.fetch_add(1, Ordering::Relaxed), entry.analyze()?);
         let (work, variants) = Default::default();
-        Ok(Arc::new(Self { serial, survey, specialize: entry.specialize, work, variants }))
+        Ok(Arc::new(Self { serial, analysis, specialize: entry.specialize, work, variants }))
     }
 
     /// The checks that cannot fail in a launch over a range that is not empty, and whether those are all.
-    pub fn verdict(&self, call: &Call<'_>, space: &Space) -> (Proved, bool) {
-        match self.survey.verdict(&mut lock(&self.work), call, space) {
-            (_, true) => (Proved::first(self.survey.sites), true),
+    pub fn proved_checks(&self, call: &Call<'_>, space: &Space) -> (Proved, bool) {
+        match self.analysis.proved_checks(&mut self.work.lock(), call, space) {
+            (_, true) => (Proved::first(self.analysis.sites), true),
             some => some.clone(),
         }
     }
 
     /// The variant of a form, which is built if need be, or nothing if there is no room for it. There is always room
     /// for the general one with every check.
-    pub fn variant(&self, form: &Form, build: impl FnOnce() -> Result<Variant>) -> Option<Result<Arc<Variant>>> {
-        let mut variants = lock(&self.variants);
-        let shared = match variants.iter().rev().find(|it| it.0 == *form) {
+    pub fn variant(&self, key: &VariantKey, build: impl FnOnce() -> Result<Variant>) -> Option<Result<Arc<Variant>>> {
+        let mut variants = self.variants.lock();
+        let shared = match variants.iter().rev().find(|it| it.0 == *key) {
             Some((_, shared)) => Arc::clone(shared),
             None => {
-                let room = match form.layout == Layout::GENERAL {
-                    true if form.proved == Proved::default() => usize::MAX,
+                let room = match key.layout == Layout::GENERAL {
+                    true if key.proved == Proved::default() => usize::MAX,
                     true => PROVED_VARIANTS,
                     false => FITTED_VARIANTS,
                 };
                 if variants.len() >= room {
                     return None;
                 }
-                Arc::clone(&variants.push_mut((form.clone(), Shared::default())).1)
+                Arc::clone(&variants.push_mut((key.clone(), Shared::default())).1)
             }
         };
         drop(variants);
         let variant = shared.get_or_init(|| build().map(Arc::new)).clone();
         if variant.is_err() {
-            lock(&self.variants).retain(|other| !Arc::ptr_eq(&other.1, &shared));
+            self.variants.lock().retain(|other| !Arc::ptr_eq(&other.1, &shared));
         }
         Some(variant)
     }

@@ -3,7 +3,7 @@
 //! Where `std::ops::Add` is imported, the host calls its `add` in place of a device method `add(&self)`. These twins
 //! stand where the methods of the operators' traits do, so that such a call is an error and not another function.
 
-use crate::kernel::trace::hiding::ByValue;
+use crate::kernel::hiding::ByValue;
 use crate::kernel::trace::witness::{Traces, Twin, never};
 use crate::kernel::trace::{Id, Tracer};
 

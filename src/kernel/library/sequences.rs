@@ -2,7 +2,7 @@
 
 use falx_macros::library;
 
-use crate::Grid;
+use crate::kernel::Grid;
 use crate::kernel::trace::witness::Val;
 
 #[library]

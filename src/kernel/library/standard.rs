@@ -48,13 +48,13 @@ impl<T: Primitive> Conversions<T> for T {
 /// `std::mem::swap`.
 #[device(library)]
 pub fn swap<T>(a: &mut T, b: &mut T) {
-    T::exchange_with(a, b);
+    T::swap_with(a, b);
 }
 
 /// `std::mem::replace`.
 #[device(library)]
 pub fn replace<T>(place: &mut T, mut value: T) -> T {
-    T::exchange_with(place, &mut value);
+    T::swap_with(place, &mut value);
     value
 }
 
@@ -91,7 +91,7 @@ standard_orders! {
 }
 
 trait OnHost: Sized {
-    fn exchange_with(&mut self, other: &mut Self) {
+    fn swap_with(&mut self, other: &mut Self) {
         std::mem::swap(self, other);
     }
 }
@@ -99,8 +99,8 @@ trait OnHost: Sized {
 impl<T> OnHost for T {}
 
 #[library]
-impl<T> Exchange<T> for T {
-    fn exchange_with(&mut self, other: &mut T) {
+impl<T> SwapWith<T> for T {
+    fn swap_with(&mut self, other: &mut T) {
         (*self, *other) = (*other, *self);
     }
 }

@@ -7,9 +7,11 @@ use falx_ir::{Op, Type, Value};
 
 use super::types::Record;
 use super::{Combiner, Describe, Function, Operand, Shape, Traced, Tracer, Ty, Types};
-use crate::kernel::combine::Rounding;
-use crate::kernel::reducer::{BLOCK, LEVELS};
-use crate::kernel::{Combine, DeviceType, Sum};
+
+/// How many values or blocks are combined in a row, before they count as one block of the level above.
+pub(crate) const BLOCK: u64 = 32;
+/// With this many levels, the top one is full only after 2^35 values.
+pub(crate) const LEVELS: usize = 7;
 
 /// The levels of one accumulator take at most this much private memory, unless it has only two.
 const MOST_BYTES: u64 = 4096;
@@ -27,21 +29,12 @@ pub(crate) struct Accumulator {
     /// Combines partial results, whose type may be wider than that of the values.
     pub partials: Combiner,
     /// The functions that convert a value to a partial result, and back.
-    conversions: Option<fn() -> [&'static Function; 2]>,
+    pub conversions: Option<fn() -> [&'static Function; 2]>,
     /// The most levels that it may have.
-    most_levels: u64,
+    pub most_levels: u64,
 }
 
 impl Accumulator {
-    pub fn of<T: DeviceType, O: Combine<T>>() -> Self {
-        let (partials, conversions, most) = match O::__ROUNDING {
-            Rounding::Exact => (Combiner::of::<T, O>(), None, 1),
-            Rounding::IfFloat => (Combiner::of::<T, O>(), None, LEVELS),
-            Rounding::SumInF32 { twins, .. } => (Combiner::of::<f32, Sum>(), Some(twins), LEVELS),
-        };
-        Self { element: Types::of::<T>, partials, conversions, most_levels: most as u64 }
-    }
-
     /// An accumulator for the totals of this one's blocks, with at most `most` levels.
     pub fn above(self, types: &mut Types, most: u64) -> Self {
         Self { most_levels: most.min(self.levels(types) - 1), ..self }

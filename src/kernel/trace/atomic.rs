@@ -17,7 +17,7 @@ impl Tracer {
         let cell = self.field_named(args[0].clone(), "value")?;
         let Some((scalar, is_signed)) = self.types.scalar(cell.ty) else { return self.mismatch("this atomic") };
         let (op, address) = (if is_signed { signed } else { unsigned }, self.address(cell, false)?);
-        let mut operands = vec![address.root, address.offset];
+        let mut operands = vec![address.base, address.offset];
         for arg in &args[1..] {
             let value = self.scalar(arg)?;
             operands.push(if op == AtomicOp::FAdd { value } else { self.b.to_bits(value) });

@@ -6,8 +6,7 @@ use super::packed::little_endian;
 use super::tracer::Leaves;
 use super::types::Record;
 use super::witness::Val;
-use super::{Address, Describe, Id, Operand, Packed, Shape, Traced, Tracer, Ty, Types};
-use crate::kernel::DeviceType;
+use super::{Address, Describe, DeviceType, Id, Operand, Packed, Shape, Traced, Tracer, Ty, Types};
 
 type Cells = Vec<(u64, Value)>;
 
@@ -43,8 +42,8 @@ impl Tracer {
 
     pub(super) fn table(&mut self, bytes: u64, mut cells: Cells) -> Address {
         cells.sort_unstable_by_key(|&(offset, _)| offset);
-        let root = self.b.kernel.add_memory(Memory::Constant { bytes, cells });
-        Address { root, offset: self.b.size(0), extent: Leaves::new() }
+        let base = self.b.kernel.add_memory(Memory::Constant { bytes, cells });
+        Address { base, offset: self.b.size(0), extent: Leaves::new() }
     }
 
     /// Reads one value into constant memory of its own.
@@ -87,7 +86,7 @@ impl Tracer {
             }
             Shape::Reference { to, .. } => {
                 let target = self.lay_down(to, bytes)?;
-                cells.extend((offset..).step_by(8).zip([target.root, target.offset].into_iter().chain(target.extent)));
+                cells.extend((offset..).step_by(8).zip([target.base, target.offset].into_iter().chain(target.extent)));
             }
             _ => {
                 let Some((scalar, _)) = self.types.scalar(ty) else { return self.mismatch("this constant") };

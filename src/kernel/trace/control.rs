@@ -135,7 +135,7 @@ impl Tracer {
 
     pub(super) fn cell(&mut self, first: Value) -> Cell {
         let ty = self.b.ty(first);
-        let cell = Cell { root: self.b.variable(ty.bytes()), offset: self.b.size(0), ty };
+        let cell = Cell { base: self.b.variable(ty.bytes()), offset: self.b.size(0), ty };
         cell.set(self, first);
         cell
     }
@@ -144,17 +144,17 @@ impl Tracer {
 /// A variable of the tracer's own that holds one IR value.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Cell {
-    root: Value,
+    base: Value,
     offset: Value,
     ty: Type,
 }
 
 impl Cell {
     pub fn get(self, t: &mut Tracer) -> Value {
-        t.b.load(self.ty, self.root, self.offset)
+        t.b.load(self.ty, self.base, self.offset)
     }
 
     pub fn set(self, t: &mut Tracer, value: Value) {
-        t.b.store(self.root, self.offset, value);
+        t.b.store(self.base, self.offset, value);
     }
 }

@@ -1,11 +1,8 @@
 //! Checks, assertions, panics and `println!`.
 
-use falx_ir::{AtomicOp, Line, Op, Order, Site, Type, Value};
-use falx_spirv_codegen::fault::DETAILS;
+use falx_ir::{AtomicOp, Line, MAX_CHECK_DETAILS, Op, Order, Site, Type, Value};
 
-use super::{Id, Operand, Traced, Tracer};
-use crate::executor::Slot;
-use crate::launch::Input;
+use super::{Id, Input, Operand, Resource, Traced, Tracer};
 
 /// The room for the records of one launch's `println!`s. Each is a word that holds its message's number plus one and
 /// its count of words, then its [`Packed`](super::Packed) arguments. A word of zero ends them early.
@@ -50,7 +47,8 @@ impl Tracer {
     /// `value`, once `condition` is known to hold.
     pub(crate) fn check(&mut self, cause: Cause, condition: Value, value: Value, details: &[Value]) -> Value {
         self.sites.push(FaultSite { line: self.b.line(), cause });
-        let details: smallvec::SmallVec<[Value; DETAILS]> = self.item.iter().chain(details).copied().collect();
+        let details: smallvec::SmallVec<[Value; MAX_CHECK_DETAILS]> =
+            self.item.iter().chain(details).copied().collect();
         self.b.check(Site(self.sites.len() as u32 - 1), condition, value, &details)
     }
 
@@ -67,7 +65,7 @@ impl Tracer {
     pub fn panic(&mut self, mut message: Message, args: &[Id]) {
         self.attempt(|t| {
             let words = match t.printable(args)? {
-                Some((args, bytes)) if bytes <= 8 * (DETAILS - t.item.len()) as u64 => t.pack(&args)?,
+                Some((args, bytes)) if bytes <= 8 * (MAX_CHECK_DETAILS - t.item.len()) as u64 => t.pack(&args)?,
                 _ => {
                     message.format = |_| None;
                     Vec::new()
@@ -90,22 +88,22 @@ impl Tracer {
                 None => return t.refuse("a value that holds a reference is printed; print what it points to"),
             };
             t.messages.push(message);
-            let (root, header, first) = t.print_area();
+            let (base, header, first) = t.print_area();
             let first = t.b.resize(first, false, Type::I64);
             words.insert(0, t.b.op_with(Op::Add, first, t.messages.len() as u64 | (words.len() as u64) << 32));
-            t.append(root, header, &words)
+            t.append(base, header, &words)
         });
     }
 
     fn print_area(&mut self) -> (Value, Value, Value) {
         self.print.unwrap_or_else(|| {
-            let (root, header) = self.global_memory("print", Slot::Print, false);
+            let (base, header) = self.global_memory("print", Resource::Print, false);
             let first = self.scalar_input("first_message", Type::I32, Input::FirstNumber);
-            *self.print.insert((root, header, first))
+            *self.print.insert((base, header, first))
         })
     }
 
-    fn append(&mut self, root: Value, header: Value, record: &[Value]) -> Traced<()> {
+    fn append(&mut self, base: Value, header: Value, record: &[Value]) -> Traced<()> {
         let bytes = 8 * record.len() as u64;
         let atomic = |t: &mut Self, op: AtomicOp, args: &[Value]| {
             let old = t.b.atomic(op, Order::Relaxed, Type::I32, args).expect("both give a value");
@@ -113,22 +111,22 @@ impl Tracer {
         };
         self.block(|t, done| {
             // Once the area has overflowed the count stays put, so that it cannot wrap.
-            let used = atomic(t, AtomicOp::Load, &[root, header]);
+            let used = atomic(t, AtomicOp::Load, &[base, header]);
             let is_open = t.b.op_with(Op::ULe, used, PRINT_BYTES);
             t.b.exit_unless(is_open, done);
             let claim = t.b.constant(Type::I32, bytes);
-            let start = atomic(t, AtomicOp::Add, &[root, header, claim]);
+            let start = atomic(t, AtomicOp::Add, &[base, header, claim]);
             let starts_inside = t.b.op_with(Op::ULt, start, PRINT_BYTES);
             t.b.exit_unless(starts_inside, done);
 
             let at = t.b.op(Op::Add, &[header, start]);
             let (at, fits) = (t.b.offset(at, PRINT_HEADER), t.b.op_with(Op::ULe, start, PRINT_BYTES - bytes));
             let end_mark = t.b.size(0);
-            t.b.store(root, at, end_mark);
+            t.b.store(base, at, end_mark);
             t.b.exit_unless(fits, done);
             for (k, &word) in record.iter().enumerate() {
                 let at = t.b.offset(at, 8 * k as u64);
-                t.b.store(root, at, word);
+                t.b.store(base, at, word);
             }
             Ok(())
         })

@@ -3,25 +3,17 @@
 use falx_ir::{Builtin, Memory, Op, Scope, Type, Value};
 
 use super::tracer::Leaves;
-use super::witness::{Val, like, never};
-use super::{Address, Describe, Function, Operand, Packed, Traced, Tracer, Ty, Types};
-use crate::kernel::{Combine, DeviceType};
+use super::{Address, Describe, Function, Operand, Packed, Traced, Tracer, Ty};
 
-/// An implementation of [`Combine`], with its types erased.
+/// An implementation of [`Combine`](crate::Combine), with its types erased.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Combiner {
     pub ty: Describe,
-    identity: fn(&mut Packed),
-    function: &'static Function,
+    pub identity: fn(&mut Packed),
+    pub function: &'static Function,
 }
 
 impl Combiner {
-    pub fn of<T: DeviceType, O: Combine<T>>() -> Self {
-        #[expect(unreachable_code, reason = "the call is there for its type alone")]
-        let twin = if false { like(&O::device_version_of_combine(never(), never())) } else { Val::NONE };
-        Self { ty: Types::of::<T>, identity: |out| O::IDENTITY.__pack(out), function: twin.function() }
-    }
-
     pub fn identity(self, t: &mut Tracer) -> Traced {
         let (ty, mut packed) = ((self.ty)(&mut t.types), Packed::default());
         (self.identity)(&mut packed);
@@ -52,7 +44,7 @@ impl Tracer {
     }
 
     /// The `value` of the member numbered `source`, which exists.
-    pub(crate) fn exchange(&mut self, scope: Scope, value: Operand, source: Value) -> Traced {
+    pub(crate) fn shuffle(&mut self, scope: Scope, value: Operand, source: Value) -> Traced {
         let ty = value.ty;
         if self.types.layout(ty).has_references {
             return self.refuse("a reference is passed between work-items; pass an index, or the value itself");
@@ -63,7 +55,7 @@ impl Tracer {
         }
         let (from, to) = (self.address(value, false)?, self.allocate(ty));
         self.each_part(ty, &[&from, &to], &mut |t, part, at| {
-            let theirs = t.exchange(scope, Operand::place(part, at[0].clone()), source)?;
+            let theirs = t.shuffle(scope, Operand::place(part, at[0].clone()), source)?;
             t.store(part, &at[1], theirs)
         })?;
         self.consume(Operand::place(ty, to))
@@ -78,7 +70,7 @@ impl Tracer {
         self.advance((one, widest), true, |t, distance| {
             let (has_partner, partner) = (t.b.op(Op::ULe, &[distance, index]), t.b.op(Op::Sub, &[index, distance]));
             let source = t.b.op(Op::Select, &[has_partner, partner, index]);
-            let earlier = t.exchange(scope, total.clone(), source)?;
+            let earlier = t.shuffle(scope, total.clone(), source)?;
             t.when(has_partner, |t| combiner.combine_into(t, &total, earlier, total.clone()))?;
             Ok(t.b.op_with(Op::Shl, distance, 1))
         })?;
@@ -89,14 +81,14 @@ impl Tracer {
     pub(crate) fn reduce(&mut self, scope: Scope, value: Operand, combiner: Combiner) -> Traced {
         let (scanned, (_, size)) = (self.scan(scope, value, combiner)?, self.rank(scope));
         let last = self.b.op_with(Op::Sub, size, 1);
-        self.exchange(scope, scanned, last)
+        self.shuffle(scope, scanned, last)
     }
 
     /// A mutable reference, of type `ty`, to new local memory.
     pub(crate) fn local(&mut self, ty: Ty) -> Traced {
         let Some(to) = self.types.target(ty) else { return self.mismatch("this local memory") };
-        let root = self.b.kernel.add_memory(Memory::Local(self.types.layout(to).bytes));
-        let address = Address { root, offset: self.b.size(0), extent: Leaves::new() };
+        let base = self.b.kernel.add_memory(Memory::Local(self.types.layout(to).bytes));
+        let address = Address { base, offset: self.b.size(0), extent: Leaves::new() };
         self.reference(Operand::place(to, address), true)
     }
 }

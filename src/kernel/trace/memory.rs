@@ -45,7 +45,7 @@ impl Tracer {
     pub fn write(&mut self, place: Id, value: Id) {
         self.attempt(|t| {
             let place = t.get(place)?;
-            let is_variable = matches!(&place.held, Held::Place(address) if t.b.kernel.memory(address.root).is_some());
+            let is_variable = matches!(&place.held, Held::Place(address) if t.b.kernel.memory(address.base).is_some());
             if t.types.is_reducer(place.ty) && !is_variable {
                 return t.refuse("a reducer is replaced through a reference, which would lose other work-items' values; call `combine`");
             }
@@ -91,16 +91,16 @@ impl Tracer {
     }
 
     pub(crate) fn allocate(&mut self, ty: Ty) -> Address {
-        let root = match self.types.layout(ty).bytes {
+        let base = match self.types.layout(ty).bytes {
             0 => self.b.kernel.values.any(Type::Base),
             bytes => self.b.variable(bytes),
         };
-        Address { root, offset: self.b.size(0), extent: Leaves::new() }
+        Address { base, offset: self.b.size(0), extent: Leaves::new() }
     }
 
     /// The sized thing that lies `bytes` past `address`.
     pub(crate) fn past(&mut self, address: &Address, bytes: u64) -> Address {
-        Address { root: address.root, offset: self.b.offset(address.offset, bytes), extent: Leaves::new() }
+        Address { base: address.base, offset: self.b.offset(address.offset, bytes), extent: Leaves::new() }
     }
 
     /// Element `index` of those of type `element` that start at `address`.
@@ -110,7 +110,7 @@ impl Tracer {
             return self.past(address, index.wrapping_mul(stride));
         }
         let bytes = self.b.op_with(Op::Mul, index, stride);
-        Address { root: address.root, offset: self.b.op(Op::Add, &[address.offset, bytes]), extent: Leaves::new() }
+        Address { base: address.base, offset: self.b.op(Op::Add, &[address.offset, bytes]), extent: Leaves::new() }
     }
 
     pub(super) fn leaves(&mut self, operand: &Operand) -> Traced<Leaves> {
@@ -121,7 +121,7 @@ impl Tracer {
         let Some(types) = self.leaf_types(operand.ty) else { return self.mismatch("this operand") };
         let load = |(k, ty): (usize, Type)| {
             let offset = self.b.offset(address.offset, 8 * k as u64);
-            self.b.load(ty, address.root, offset)
+            self.b.load(ty, address.base, offset)
         };
         Ok(types.into_iter().enumerate().map(load).collect())
     }
@@ -163,8 +163,8 @@ impl Tracer {
         Ok(Operand::place(ty, address))
     }
 
-    fn is_in_a_table(&self, root: Value) -> bool {
-        self.b.kernel.memory(root).is_some_and(|memory| memory.space() == Space::Constant)
+    fn is_in_a_table(&self, base: Value) -> bool {
+        self.b.kernel.memory(base).is_some_and(|memory| memory.space() == Space::Constant)
     }
 
     /// The address of a variable is known too, but is no constant: the passes must see every use of it.
@@ -176,7 +176,7 @@ impl Tracer {
     pub(crate) fn address(&mut self, operand: Operand, mutable: bool) -> Traced<Address> {
         match &operand.held {
             Held::Place(address) | Held::Temporary(address) => {
-                if !(mutable && self.is_in_a_table(address.root)) {
+                if !(mutable && self.is_in_a_table(address.base)) {
                     return Ok(address.clone());
                 }
                 if !address.extent.is_empty() {
@@ -197,14 +197,14 @@ impl Tracer {
     pub(crate) fn reference(&mut self, operand: Operand, mutable: bool) -> Traced {
         let ty = self.types.intern(Shape::Reference { to: operand.ty, mutable });
         let address = self.address(operand, mutable)?;
-        let leaves = [address.root, address.offset].into_iter().chain(address.extent).collect();
+        let leaves = [address.base, address.offset].into_iter().chain(address.extent).collect();
         Ok(Operand { ty, held: Held::Leaves(leaves), borrows: None })
     }
 
     pub(crate) fn follow(&mut self, reference: &Operand) -> Traced {
         let Some(to) = self.types.target(reference.ty) else { return self.mismatch("this `*`") };
         let leaves = self.leaves(reference)?;
-        Ok(Operand::place(to, Address { root: leaves[0], offset: leaves[1], extent: leaves[2..].into() }))
+        Ok(Operand::place(to, Address { base: leaves[0], offset: leaves[1], extent: leaves[2..].into() }))
     }
 
     /// What lies behind all the references, if there are any.
@@ -251,7 +251,7 @@ impl Tracer {
         }
         for (k, leaf) in self.leaves(&value)?.into_iter().enumerate() {
             let offset = self.b.offset(to.offset, 8 * k as u64);
-            self.b.store(to.root, offset, leaf);
+            self.b.store(to.base, offset, leaf);
         }
         Ok(())
     }

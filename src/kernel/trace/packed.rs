@@ -57,7 +57,7 @@ impl Tracer {
             let address = self.address(value.clone(), false)?;
             for (offset, ty) in self.leaf_list(value.ty) {
                 let offset = self.b.offset(address.offset, offset);
-                let leaf = self.b.load(ty, address.root, offset);
+                let leaf = self.b.load(ty, address.base, offset);
                 let bits = self.b.to_bits(leaf);
                 let (bits, used) = (self.b.resize(bits, false, Type::I64), at % 8);
                 match words.last_mut() {
@@ -87,7 +87,7 @@ impl Tracer {
                 bits = self.b.op(Op::Or, &[bits, high]);
             }
             let (value, offset) = (self.b.reinterpret(bits, leaf), self.b.offset(address.offset, offset));
-            self.b.store(address.root, offset, value);
+            self.b.store(address.base, offset, value);
             at += leaf.bytes();
         }
         self.consume(Operand::place(ty, address))

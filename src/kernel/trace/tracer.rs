@@ -5,15 +5,18 @@ use std::panic::Location;
 
 use falx_hal::Capabilities;
 use falx_ir::{Builder, Kernel, Line, Value};
-use falx_spirv_codegen::limits;
+
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::call::ClosureBody;
 use super::iterate::Iter;
-use super::{FaultSite, Function, Message, Packed, Ty, Types};
-use crate::ErrorKind;
-use crate::launch::Input;
+use super::{FaultSite, Function, Input, Message, Packed, Ty, Types};
+
+/// The most instructions that a kernel may have, after inlining.
+const MAX_INSTRUCTIONS: usize = 1 << 20;
+/// The deepest that branches, loops, blocks and calls may nest.
+const MAX_NESTING: usize = 256;
 
 /// A value or a place of the kernel being traced.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,7 +50,7 @@ pub(crate) type Leaves = SmallVec<[Value; 4]>;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Address {
-    pub root: Value,
+    pub base: Value,
     pub offset: Value,
     /// See [`Types::extent_leaves`].
     pub extent: Leaves,
@@ -67,7 +70,9 @@ impl Operand {
 #[derive(Clone, Debug)]
 pub(crate) enum Stop {
     /// The kernel cannot run. The text ends a sentence that starts "cannot run `kernel`:".
-    Refused(ErrorKind, String),
+    Invalid(String),
+    /// The kernel exceeds a limit. The text ends the same sentence.
+    Limit(String),
     /// A function that it called never returns, so the rest of the step cannot be reached.
     Diverged,
 }
@@ -90,7 +95,7 @@ pub struct Tracer {
     pub(crate) entry_loops: usize,
     pub(crate) sites: Vec<FaultSite>,
     pub(crate) messages: Vec<Message>,
-    /// The root and offset of the area that `println!` writes to, and what it adds to the number of each message.
+    /// The base and offset of the area that `println!` writes to, and what it adds to the number of each message.
     pub(crate) print: Option<(Value, Value, Value)>,
     /// The calls under way.
     pub(super) frames: Vec<&'static Function>,
@@ -158,18 +163,16 @@ impl Tracer {
     }
 
     fn within_limits(&self) -> Traced<()> {
-        if self.b.count() > limits::INSTRUCTIONS {
-            let limit = limits::INSTRUCTIONS;
+        if self.b.count() > MAX_INSTRUCTIONS {
             return self.exceed(format_args!(
-                "with its functions inlined it has more than {limit} instructions; call a function in a loop, not \
-                 many times over"
+                "with its functions inlined it has more than {MAX_INSTRUCTIONS} instructions; call a function in a \
+                 loop, not many times over"
             ));
         }
-        if self.b.depth() > limits::NESTING {
-            let limit = limits::NESTING;
+        if self.b.depth() > MAX_NESTING {
             return self.exceed(format_args!(
-                "with its functions inlined, its nesting of branches and loops is deeper than {limit}; use `match`, \
-                 or return early"
+                "with its functions inlined, its nesting of branches and loops is deeper than {MAX_NESTING}; use \
+                 `match`, or return early"
             ));
         }
         match self.types.recursive {
@@ -179,11 +182,11 @@ impl Tracer {
     }
 
     pub(crate) fn refuse<T>(&self, why: impl Display) -> Traced<T> {
-        Err(Stop::Refused(ErrorKind::Invalid, format!("at {}, {why}", self.b.line())))
+        Err(Stop::Invalid(format!("at {}, {why}", self.b.line())))
     }
 
     pub(super) fn exceed<T>(&self, limit: impl Display) -> Traced<T> {
-        Err(Stop::Refused(ErrorKind::Limit, format!("at {}, {limit}", self.b.line())))
+        Err(Stop::Limit(format!("at {}, {limit}", self.b.line())))
     }
 
     /// The refusal for code that rustc typed in a way that the tracer has no rule for.

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use falx_ir::Type;
 use rustc_hash::FxHashMap;
 
-use crate::kernel::DeviceType;
+use super::DeviceType;
 
 /// Gives the description of one type.
 pub type Describe = fn(&mut Types) -> Ty;
@@ -32,7 +32,7 @@ pub(crate) enum Shape {
     Array(Ty, u64),
     Slice(Ty),
     Grid(Ty, usize),
-    /// Held as a root, an offset, and the extent of an unsized target.
+    /// Held as a base, an offset, and the extent of an unsized target.
     Reference {
         to: Ty,
         mutable: bool,

@@ -11,9 +11,7 @@ use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 
 use super::call::Item;
-use super::{Describe, Function, Id, Message, Tracer, Ty, Types};
-use crate::Element;
-use crate::kernel::DeviceType;
+use super::{Describe, DeviceType, Function, Id, Message, Tracer, Ty, Types};
 
 /// A value or a place whose Rust type is `T`.
 #[derive(Debug)]
@@ -93,11 +91,6 @@ pub fn diverged<T>(_stop: fn() -> T) -> Val<T> {
 /// Compiles only for a device type.
 pub fn device_type<T: DeviceType>(ty: Val<T>) -> Val<T> {
     ty
-}
-
-/// The description of a field of an element.
-pub fn describe_element<T: Element>(types: &mut Types) -> Ty {
-    types.of::<T>()
 }
 
 /// Makes two types one.
@@ -214,7 +207,7 @@ pub trait Body {
     const FUNCTION: &'static Function;
 }
 
-/// The twin of a function that returns `R`. The last two parameters are for the checks against [`hiding`](super::hiding).
+/// The twin of a function that returns `R`. The last two parameters are for the checks against [`hiding`](crate::kernel::hiding).
 #[derive(Debug)]
 pub struct Twin<R: ?Sized, B, Receiver = (), Condition = ()>(PhantomData<(Val<R>, B, Receiver, Condition)>);
 

@@ -8,10 +8,11 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use falx_ir::Line;
 
-use super::recipe::{Node, Number, Parameter, Recipe, Role, Step};
 use super::{Binary, Kernel, Reduction, Type, Unary};
+use crate::kernel::Definition;
+use crate::kernel::dynamic::ast::{Ast, Node, Number, Parameter, Role, Step};
 use crate::kernel::trace::Packed;
-use crate::launch::{Definition, names};
+use crate::launch::names;
 use crate::{Error, ErrorKind, Result, Scalar};
 
 const MAX_STEPS: usize = 1 << 16;
@@ -97,10 +98,7 @@ impl Builder {
     pub fn finish(mut self) -> Result<Kernel> {
         self.require(self.depth == 0, ErrorKind::Invalid, format_args!("one of its closures has not returned"));
         let Self { definition, parameters, nodes: body, is_visible, error, .. } = self;
-        error.map_or_else(
-            || Ok(Kernel(Arc::new(Recipe { definition, parameters, body, numbers: is_visible.len() }))),
-            Err,
-        )
+        error.map_or_else(|| Ok(Kernel(Arc::new(Ast { definition, parameters, body, numbers: is_visible.len() }))), Err)
     }
 
     #[track_caller]

@@ -21,29 +21,23 @@
 //! ```
 
 mod builder;
-mod lower;
-mod operations;
-mod recipe;
-mod types;
 
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
 pub use self::builder::{Builder, Reducer, Slice, Value, Variable};
-pub use self::operations::{Binary, Reduction, Unary};
-pub(super) use self::recipe::Recipe;
-use self::recipe::Role;
-pub use self::types::Type;
 use super::argument::{self, Kind};
-use super::callee::{Callee, Routine};
+use super::callee::{Callee, Source};
 use super::{Call, Launch};
+use crate::kernel::dynamic::ast::{Ast, Parameter, Role};
+pub use crate::kernel::dynamic::{Binary, Reduction, Type, Unary};
 use crate::kernel::trace::Packed;
 use crate::{Error, Item, Operand, ReadOnly, ReadWrite, Result, Scalar};
 
 /// A finished kernel, for a range of one dimension. Clones are cheap, and equal kernels share what has been compiled.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Kernel(Arc<Recipe>);
+pub struct Kernel(Arc<Ast>);
 
 impl Kernel {
     /// The name that its builder was given.
@@ -62,7 +56,7 @@ impl Kernel {
         if given.len() != parameters.len() {
             return Err(refuse(format!("it takes {} arguments, and was given {}", parameters.len(), given.len())));
         }
-        let bind = |(Argument { ty, role, kind }, parameter): (Argument<'a>, &recipe::Parameter)| {
+        let bind = |(Argument { ty, role, kind }, parameter): (Argument<'a>, &Parameter)| {
             let kind = match (parameter.role, role, kind) {
                 (Role::Reducer(reduction), Role::Output, Kind::View(view)) if ty == parameter.ty => {
                     Kind::Reducer(view, ty.reducer(reduction).1)
@@ -76,7 +70,7 @@ impl Kernel {
             Ok(argument::Argument(kind))
         };
         let arguments = given.into_iter().zip(parameters).map(bind).collect::<Result<_>>()?;
-        let callee = Callee::One(Routine::Built(Arc::clone(&self.0)));
+        let callee = Callee::One(Source::Dynamic(Arc::clone(&self.0)));
         Ok(Launch { call: Call { callee, arguments }, index: PhantomData })
     }
 }

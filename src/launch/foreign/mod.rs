@@ -4,15 +4,17 @@ mod offsets;
 mod signature;
 
 use std::fmt;
+use std::sync::Arc;
 
 use falx_hal as hal;
 
 use self::signature::{Parameter, Signature};
-use super::geometry::{self, Role, Share};
+use super::geometry::{self, Coarsening, Role};
 use super::range::{NdRange, Space};
 use super::raw::{RawArgument, RawKernel};
+use crate::executor::LaunchList;
 use crate::requirement::Requirement;
-use crate::{AccessMode, Accessor, CommandGroup, Device, Element, Error, ErrorKind, Event, Queue, Result, Scalar};
+use crate::{AccessMode, Accessor, Device, Element, Error, ErrorKind, Result, Scalar};
 
 /// An entry point of a SPIR-V module for OpenCL, such as clang and `llvm-spirv` make, built for one device.
 ///
@@ -70,6 +72,25 @@ impl SpirvKernel {
         &self.raw.device
     }
 
+    /// Validates a launch on `device`, and returns it with its operands.
+    pub(crate) fn launch_list<'a, const D: usize>(
+        &self,
+        device: &Device,
+        range: NdRange<D>,
+        arguments: &[SpirvArgument<'a>],
+    ) -> Result<(Arc<LaunchList>, Vec<Requirement<'a>>)> {
+        if device != self.device() {
+            let (name, built) = (self.name(), self.device());
+            return Err(Error::invalid(format!(
+                "`{name}` was built for another device, {built}; build it for {device}"
+            )));
+        }
+        let groups =
+            self.groups(&Space { global: range.global()[..].into(), local: Some(range.local()[..].into()) })?;
+        let (operands, arguments) = self.bind(arguments)?;
+        Ok((self.raw.launch_list(groups, &arguments), operands))
+    }
+
     /// The operands, and the arguments of the wrapped entry point: those given, then each buffer's offset.
     fn bind<'a>(&self, given: &[SpirvArgument<'a>]) -> Result<(Vec<Requirement<'a>>, Vec<RawArgument>)> {
         let (parameters, invalid) = (&self.signature.parameters, |why| self.raw.refusal(ErrorKind::Invalid, why));
@@ -111,8 +132,9 @@ impl SpirvKernel {
         if space.count().map_err(|why| self.raw.refusal(ErrorKind::Invalid, why))? == 0 {
             return Ok(([0; 3], [1; 3]));
         }
-        let pieces = geometry::lay_out(space, Role::Map(Share::One), self.raw.max_group_size(), self.device().info())
-            .map(|it| it.1);
+        let pieces =
+            geometry::lay_out(space, Role::Map(Coarsening::None), self.raw.max_group_size(), self.device().info())
+                .map(|it| it.1);
         let [piece] = pieces.map_err(|why| self.raw.refusal(ErrorKind::Limit, why))?[..] else {
             return Err(self.raw.refusal(ErrorKind::Limit, "its range is more than one launch can have"));
         };
@@ -178,56 +200,5 @@ impl<'a> SpirvArgument<'a> {
 impl fmt::Debug for SpirvArgument<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "SpirvArgument({})", self.parameter())
-    }
-}
-
-impl Queue {
-    /// A shortcut for [`CommandGroup::launch_spirv`].
-    ///
-    /// # Safety
-    ///
-    /// As for that.
-    pub unsafe fn launch_spirv<const D: usize>(
-        &self,
-        range: NdRange<D>,
-        kernel: &SpirvKernel,
-        arguments: &[SpirvArgument<'_>],
-    ) -> Result<Event> {
-        // SAFETY: the caller's promise.
-        unsafe { self.command_group().launch_spirv(range, kernel, arguments) }
-    }
-}
-
-impl CommandGroup<'_> {
-    /// Runs a foreign kernel, ordered by its accessors like any other. The last dimension of the range is the
-    /// kernel's dimension 0, and the kernel always sees three dimensions.
-    ///
-    /// # Errors
-    ///
-    /// The kernel was built for another device, the arguments do not suit its parameters, or the range is not valid
-    /// or is more than the device can run in one launch.
-    ///
-    /// # Safety
-    ///
-    /// With these arguments the kernel touches nothing outside them, writes only writable accessors, finds each
-    /// aligned as it expects, and does nothing that SPIR-V leaves undefined. A reference device reports an access
-    /// outside a buffer and whatever is undefined, so there any launch is sound.
-    pub unsafe fn launch_spirv<const D: usize>(
-        self,
-        range: NdRange<D>,
-        kernel: &SpirvKernel,
-        arguments: &[SpirvArgument<'_>],
-    ) -> Result<Event> {
-        if self.queue().device() != kernel.device() {
-            let (name, built, asked) = (kernel.name(), kernel.device(), self.queue().device());
-            return Err(Error::invalid(format!(
-                "`{name}` was built for another device, {built}; build it for {asked}"
-            )));
-        }
-        let groups =
-            kernel.groups(&Space { global: range.global()[..].into(), local: Some(range.local()[..].into()) })?;
-        let (operands, arguments) = kernel.bind(arguments)?;
-        // SAFETY: the device, the limits and the arguments have been checked, and the caller vouches for the rest.
-        unsafe { kernel.raw.submit(self, groups, &operands, &arguments) }
     }
 }

@@ -1,31 +1,20 @@
-//! Makes one call of several that a [`Band`](super::Band) has admitted.
+//! Makes one call of several that a [`FusionGroup`](super::FusionGroup) has admitted.
 
 use std::sync::Arc;
 
 use super::{Candidate, Launches};
-use crate::executor::{Slot, Storage};
-use crate::kernel::trace::Packed;
+use crate::executor::Storage;
+use crate::kernel::Definition;
+use crate::kernel::trace::{Input, Packed, Resource};
 use crate::launch::argument::{Argument, Kind};
-use crate::launch::callee::{Callee, Part};
+use crate::launch::callee::{Callee, Fusion, Part};
 use crate::launch::range::Space;
 use crate::launch::variants::Family;
-use crate::launch::{Call, Definition, Input, geometry, names};
+use crate::launch::{Call, geometry, names};
 use crate::{Device, ErrorKind, Result};
 
 /// How many of its kernels the name of a fused one lists.
 const NAMED_KERNELS: usize = 4;
-
-/// The structure of a fused kernel. Launches with the same structure share its variants.
-pub(in crate::launch) struct Fusion {
-    pub definition: Definition,
-    pub parts: Vec<Part>,
-    /// For each argument, the position of the first that is a view of the same buffer. Any other has its own.
-    pub roots: Vec<usize>,
-    /// Those roots whose buffers nothing reads after the launch.
-    pub temporaries: Vec<usize>,
-    /// All of that as numbers.
-    pub structure: Vec<u64>,
-}
 
 /// A fused call, which has been studied.
 pub(crate) struct Merged<'a> {
@@ -88,7 +77,7 @@ impl<'a> Pool<'a> {
         if let Kind::View(view) = &self.arguments[position].0 { Some(view.storage) } else { None }
     }
 
-    fn roots(&self) -> Vec<usize> {
+    fn bases(&self) -> Vec<usize> {
         let share = |a: usize, b: usize| self.viewed(a).zip(self.viewed(b)).is_some_and(|(a, b)| std::ptr::eq(a, b));
         (0..self.arguments.len()).map(|own| (0..own).find(|&first| share(first, own)).unwrap_or(own)).collect()
     }
@@ -103,27 +92,27 @@ impl<'a> Merged<'a> {
     ) -> Result<Self> {
         let largest = candidates.iter().max_by_key(|it| it.count).expect("there are several");
         // Part of a band keeps to every other rule of the whole.
-        if !candidates.iter().all(|it| super::band::holds(&largest.space.global, &it.space.global)) {
+        if !candidates.iter().all(|it| super::group::holds(&largest.space.global, &it.space.global)) {
             return Err(crate::Error::invalid("none of its kernels has a range that holds all of the others"));
         }
         let (mut pool, mut parts, mut key) = (Pool::default(), Vec::new(), Vec::<u64>::new());
         for Candidate { call, space, family, .. } in candidates {
-            let Callee::One(routine) = &call.callee else { unreachable!("only a graph's plan has fused calls") };
+            let Callee::One(source) = &call.callee else { unreachable!("only a graph's plan has fused calls") };
             let arguments: Vec<usize> = call.arguments.iter().map(|it| pool.add(&it.0, family.specialize)).collect();
             let range = (space.global != largest.space.global).then(|| pool.add_range(&space.global));
             key.extend([family.serial, range.map_or(u64::MAX, |position| position as u64)]);
             key.extend(arguments.iter().map(|&position| position as u64));
-            parts.push(Part { routine: routine.clone(), arguments, range });
+            parts.push(Part { source: source.clone(), arguments, range });
         }
-        let roots = pool.roots();
+        let bases = pool.bases();
         let is_spare =
-            |&position: &usize| roots[position] == position && pool.viewed(position).is_some_and(&is_temporary);
-        let temporaries: Vec<usize> = (0..roots.len()).filter(is_spare).collect();
+            |&position: &usize| bases[position] == position && pool.viewed(position).is_some_and(&is_temporary);
+        let temporaries: Vec<usize> = (0..bases.len()).filter(is_spare).collect();
         key.push(u64::MAX);
-        key.extend(roots.iter().chain(&temporaries).map(|&position| position as u64));
+        key.extend(bases.iter().chain(&temporaries).map(|&position| position as u64));
 
-        let definition = Definition { name: name(candidates), parameters: &[], ..*parts[0].routine.definition() };
-        let fusion = Fusion { definition, parts, roots, temporaries: temporaries.clone(), structure: key };
+        let definition = Definition { name: name(candidates), parameters: &[], ..*parts[0].source.definition() };
+        let fusion = Fusion { definition, parts, bases, temporaries: temporaries.clone(), structure: key };
         let call = Call { callee: Callee::Fused(Arc::new(fusion)), arguments: pool.arguments.into_iter().collect() };
         let family = device.variants().family(&call, &largest.space, device)?;
         Ok(Self { call, space: largest.space.clone(), count: largest.count, family, temporaries })
@@ -131,14 +120,14 @@ impl<'a> Merged<'a> {
 
     /// The buffers that it needs in memory: all but the temporaries whose values it passes in registers.
     pub fn needed(&self) -> impl Iterator<Item = &'a Storage> {
-        let survey = &self.family.survey;
-        let is_touched = move |slot: Slot| {
-            let brings = |number: u32| matches!(survey.inputs[number as usize], Input::Memory(it) if it == slot);
-            survey.analysis.accesses.iter().any(|touch| brings(touch.memory))
+        let analysis = &self.family.analysis;
+        let is_touched = move |resource: Resource| {
+            let brings = |number: u32| matches!(analysis.inputs[number as usize], Input::Memory(it) if it == resource);
+            analysis.facts.accesses.iter().any(|access| brings(access.memory))
         };
         let is_needed = move |position: usize| {
-            let root = self.call.callee.root_of(position);
-            !self.temporaries.contains(&root) || is_touched(self.call.slot(root))
+            let base = self.call.callee.base_of(position);
+            !self.temporaries.contains(&base) || is_touched(self.call.resource(base))
         };
         let arguments = self.call.arguments.iter().enumerate().filter(move |it| is_needed(it.0));
         arguments.filter_map(|(_, argument)| Some(argument.requirement()?.storage))
@@ -150,7 +139,7 @@ impl<'a> Merged<'a> {
         let launches = self.call.launches(self.call.choose(&self.family, &self.space, self.count, device)?);
         let why = if launches.list.may_fault {
             "combining its partial results may fault"
-        } else if self.temporaries.iter().any(|&root| launches.list.names(self.call.slot(root))) {
+        } else if self.temporaries.iter().any(|&base| launches.list.names(self.call.resource(base).into())) {
             "it still uses a temporary"
         } else if self.call.reduces() && !geometry::reduces_as_usual(&self.space, &launches.list.dispatches, info) {
             "it needs smaller work-groups, which would change the order of a reduction"

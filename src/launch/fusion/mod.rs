@@ -1,19 +1,19 @@
 //! Recorded kernels, and the launches that several of them share.
 
-mod band;
+mod group;
 mod merge;
 
 use std::sync::Arc;
 
-pub(crate) use self::band::Band;
-pub(super) use self::merge::Fusion;
+pub(crate) use self::group::FusionGroup;
 pub(crate) use self::merge::Merged;
+use super::Call;
 use super::choose::Choice;
 use super::range::Space;
 use super::report::Reporter;
 use super::variants::Family;
-use super::{Call, Input};
-use crate::executor::{LaunchList, Slot};
+use crate::executor::LaunchList;
+use crate::kernel::trace::{Input, Resource};
 use crate::requirement::Requirement;
 use crate::{Device, Result};
 
@@ -49,19 +49,19 @@ impl<'a> Call<'a> {
         Launches { list: Arc::new(list), operands, words: self.words().collect(), reporter }
     }
 
-    pub(super) fn recorded(&self, space: &Space, device: &Device) -> Result<RecordedKernel<'a>> {
-        let (family, count) = self.admit(space, device)?;
+    pub(crate) fn recorded(&self, space: &Space, device: &Device) -> Result<RecordedKernel<'a>> {
+        let (family, count) = self.validate(space, device)?;
         let why = if count == 0 {
             Some("has an empty range")
         } else if space.local.is_some() {
             Some("runs in work-groups of its own choosing")
         } else if self.callee.definition().fast_math {
             Some("is `fast_math`, so that fusing could change its results")
-        } else if family.survey.analysis.rounds_by_context {
+        } else if family.analysis.facts.rounds_by_context {
             Some("has a float function that this driver would then round differently")
-        } else if family.survey.inputs.iter().any(|input| matches!(input, Input::Memory(Slot::Print))) {
+        } else if family.analysis.inputs.iter().any(|input| matches!(input, Input::Memory(Resource::Print))) {
             Some("prints")
-        } else if family.verdict(self, space).1 {
+        } else if family.proved_checks(self, space).1 {
             let candidate = Candidate { call: self.clone(), space: space.clone(), count, family };
             return Ok(RecordedKernel::Fusible(Box::new(candidate)));
         } else {

@@ -11,8 +11,8 @@
 use std::marker::PhantomData;
 use std::ops::Add;
 
-use super::witness::{Twin, Val};
-use crate::kernel::{Int, SubGroup};
+use super::trace::witness::{Twin, Val};
+use super::{Int, SubGroup};
 
 /// The receiver `self`, of type `T`.
 #[derive(Debug)]

@@ -6,11 +6,11 @@ use falx_hal::{Capabilities, DeviceInfo, DeviceKind};
 use falx_ir::Builtin;
 use falx_spirv_codegen::{Affine, Analysis, GlobalAccess, LaunchValue, Proved, Workspace};
 
-use super::geometry::{Share, fastest_first};
+use super::Call;
+use super::geometry::{Coarsening, fastest_first};
 use super::input::first_word;
 use super::range::Space;
-use super::{Call, Input};
-use crate::executor::Slot;
+use crate::kernel::trace::{Input, Resource};
 
 /// A kernel with more instructions than this keeps a GPU's memory busy with one index a work-item.
 const LIGHT_INSTRUCTIONS: usize = 160;
@@ -18,18 +18,18 @@ const LIGHT_INSTRUCTIONS: usize = 160;
 const RESIDENT_ITEMS: usize = 2048;
 const WIDE_BYTES: u64 = 16;
 
-pub(super) struct Survey {
-    pub analysis: Analysis,
+pub(super) struct KernelAnalysis {
+    pub facts: Analysis,
     /// What each parameter that the study names is for.
     pub inputs: Vec<Input>,
     /// How many fault sites the kernel's function has.
     pub sites: usize,
 }
 
-impl Survey {
+impl KernelAnalysis {
     /// The checks that cannot fail in a launch over a range that is not empty, and whether those are all.
-    pub fn verdict<'w>(&self, work: &'w mut Workspace, call: &Call<'_>, space: &Space) -> &'w (Proved, bool) {
-        self.analysis.proof.verdict(work, |given| match given {
+    pub fn proved_checks<'w>(&self, work: &'w mut Workspace, call: &Call<'_>, space: &Space) -> &'w (Proved, bool) {
+        self.facts.proof.verdict(work, |given| match given {
             LaunchValue::Parameter(number) => {
                 self.inputs[number as usize].fixed(&call.arguments, space).map_or(0..=u64::MAX, |bits| bits..=bits)
             }
@@ -39,7 +39,7 @@ impl Survey {
 
     /// Those of a call's words that its verdict depends on, by their indices.
     pub fn decisive_words(&self, call: &Call<'_>) -> impl Iterator<Item = usize> {
-        self.analysis.proof.launch_values().iter().filter_map(|&given| match given {
+        self.facts.proof.launch_values().iter().filter_map(|&given| match given {
             LaunchValue::Parameter(number) if let Input::Word { argument, word, .. } = self.inputs[number as usize] => {
                 Some(first_word(&call.arguments, argument) + word)
             }
@@ -48,11 +48,11 @@ impl Survey {
     }
 
     /// The argument that an access goes to, and where it falls from the start of that argument's buffer.
-    pub fn locate(&self, touch: &GlobalAccess, call: &Call<'_>, space: &Space) -> Option<(usize, Option<Affine>)> {
-        let Input::Memory(Slot::Operand(operand)) = self.inputs[touch.memory as usize] else { return None };
+    pub fn locate(&self, access: &GlobalAccess, call: &Call<'_>, space: &Space) -> Option<(usize, Option<Affine>)> {
+        let Input::Memory(Resource::Operand(operand)) = self.inputs[access.memory as usize] else { return None };
         let offset = |operand: usize| call.operands().nth(operand).map_or(0, |it| it.offset() as u64);
-        let affine = touch.affine(|number| match self.inputs[number as usize] {
-            Input::Offset(Slot::Operand(operand)) => offset(operand),
+        let affine = access.affine(|number| match self.inputs[number as usize] {
+            Input::Offset(Resource::Operand(operand)) => offset(operand),
             input => input.fixed(&call.arguments, space).unwrap_or(0),
         });
         Some((operand, affine))
@@ -60,33 +60,30 @@ impl Survey {
 
     /// How a plain range with no faults to contain is best shared out. A GPU needs several loads under way for each
     /// work-item to reach the speed of its memory; a CPU's vectoriser wants one index each.
-    pub fn share(&self, call: &Call<'_>, space: &Space, info: &DeviceInfo) -> Share {
+    pub fn coarsening(&self, call: &Call<'_>, space: &Space, info: &DeviceInfo) -> Coarsening {
         let global = fastest_first(&space.global);
         let fills_device = global.iter().product::<usize>() / (4 * RESIDENT_ITEMS) >= info.compute_units;
-        if info.kind != DeviceKind::Gpu
-            || !fills_device
-            || !self.analysis.is_plain
-            || self.analysis.size > LIGHT_INSTRUCTIONS
+        if info.kind != DeviceKind::Gpu || !fills_device || !self.facts.is_plain || self.facts.size > LIGHT_INSTRUCTIONS
         {
-            return Share::One;
+            return Coarsening::None;
         }
         // Neighbouring rows often read the same elements.
         if global[1] >= 16 {
-            return Share::Adjacent { axis: 1, count: 4 };
+            return Coarsening::Adjacent { axis: 1, count: 4 };
         }
         let mut widest = 1;
-        let mut is_wide = |touch: &GlobalAccess| match self.locate(touch, call, space) {
+        let mut is_wide = |access: &GlobalAccess| match self.locate(access, call, space) {
             Some((_, Some(Affine { steps: [0, ..], .. }))) => true,
             Some((_, Some(Affine { start, steps: [step, rows, planes] }))) => {
                 widest = widest.max(step);
-                step == touch.bytes && (start | rows | planes) % WIDE_BYTES == 0
+                step == access.bytes && (start | rows | planes) % WIDE_BYTES == 0
             }
             _ => false,
         };
-        if call.starts_buffers(info) && self.analysis.accesses.iter().all(&mut is_wide) {
-            return Share::Adjacent { axis: 0, count: (WIDE_BYTES / widest).min(8) as usize };
+        if call.starts_buffers(info) && self.facts.accesses.iter().all(&mut is_wide) {
+            return Coarsening::Adjacent { axis: 0, count: (WIDE_BYTES / widest).min(8) as usize };
         }
-        if global[0] >= 4096 { Share::Apart { count: 4 } } else { Share::One }
+        if global[0] >= 4096 { Coarsening::Strided { count: 4 } } else { Coarsening::None }
     }
 }
 

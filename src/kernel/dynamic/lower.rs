@@ -2,12 +2,12 @@
 
 use falx_ir::Op;
 
-use super::recipe::{Node, Number, Parameter, Recipe, Role, Step};
+use super::ast::{Ast, Node, Number, Parameter, Role, Step};
 use super::{Binary, Type, Unary};
-use crate::Item;
+use crate::kernel::Item;
 use crate::kernel::trace::{self, Operand, Shape, Traced, Tracer, Ty};
 
-impl Recipe {
+impl Ast {
     /// The work-item's comes first.
     pub fn parameter_types(&self, t: &mut Tracer) -> Vec<Ty> {
         let item = t.types.of::<Item>();
@@ -100,11 +100,11 @@ impl Lowering {
             }
             Step::Repeat([start, end], ref body) => {
                 let ends = (t.scalar(&self.get(start))?, t.scalar(&self.get(end))?);
-                let turn = |t: &mut Tracer, counter| {
+                let iteration = |t: &mut Tracer, counter| {
                     self.operands[node.number] = Some(t.usize(counter));
                     self.nodes(t, body).map(|()| t.b.op_with(Op::Add, counter, 1))
                 };
-                t.advance(ends, false, turn).map(|()| self.get(end))
+                t.advance(ends, false, iteration).map(|()| self.get(end))
             }
         }
     }

@@ -5,10 +5,10 @@ use std::fmt;
 
 use super::Reduction;
 use crate::kernel::trace::{Accumulator, Describe, Types};
-use crate::{Combine, Max, Min, Product, Reducer, Scalar, Sum};
+use crate::kernel::{Combine, DeviceType, Max, Min, Product, Reducer, Scalar, Sum};
 
 fn reducer_of<T: Scalar>(reduction: Reduction) -> (Describe, Accumulator) {
-    fn with<T: Scalar, Op: Combine<T> + crate::kernel::DeviceType>() -> (Describe, Accumulator) {
+    fn with<T: Scalar, Op: Combine<T> + DeviceType>() -> (Describe, Accumulator) {
         (Types::of::<Reducer<T, Op>>, Accumulator::of::<T, Op>())
     }
     match reduction {
@@ -21,7 +21,7 @@ fn reducer_of<T: Scalar>(reduction: Reduction) -> (Describe, Accumulator) {
 
 macro_rules! types {
     ($($variant:ident $ty:ident,)*) => {
-        /// The type of a [`Value`](super::Value).
+        /// The type of a [`Value`](crate::dynamic::Value).
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         #[non_exhaustive]
         pub enum Type {
@@ -40,7 +40,7 @@ macro_rules! types {
                 all.into_iter().find(|it| it.0 == TypeId::of::<T>()).expect("`Scalar` is sealed").1
             }
 
-            pub(super) fn describe(self) -> Describe {
+            pub(crate) fn describe(self) -> Describe {
                 match self {
                     Self::Bool => Types::of::<bool>,
                     $(Self::$variant => Types::of::<$ty>,)*
@@ -48,7 +48,7 @@ macro_rules! types {
             }
 
             /// The type of a reducer of this number, and how it combines.
-            pub(super) fn reducer(self, reduction: Reduction) -> (Describe, Accumulator) {
+            pub(crate) fn reducer(self, reduction: Reduction) -> (Describe, Accumulator) {
                 match self {
                     Self::Bool => unreachable!("a builder refuses such a parameter"),
                     $(Self::$variant => reducer_of::<$ty>(reduction),)*
@@ -70,15 +70,15 @@ macro_rules! types {
 types! { I8 i8, I16 i16, I32 i32, I64 i64, Isize isize, U8 u8, U16 u16, U32 u32, U64 u64, Usize usize, F32 f32, F64 f64, }
 
 impl Type {
-    pub(super) fn is_float(self) -> bool {
+    pub(crate) fn is_float(self) -> bool {
         matches!(self, Self::F32 | Self::F64)
     }
 
-    pub(super) fn is_int(self) -> bool {
+    pub(crate) fn is_int(self) -> bool {
         !self.is_float() && self != Self::Bool
     }
 
-    pub(super) fn has_sign(self) -> bool {
+    pub(crate) fn has_sign(self) -> bool {
         self.is_float() || matches!(self, Self::I8 | Self::I16 | Self::I32 | Self::I64 | Self::Isize)
     }
 }

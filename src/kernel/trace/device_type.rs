@@ -5,8 +5,7 @@ use std::marker::PhantomData;
 
 use falx_ir::Type;
 
-use super::trace::{Packed, Shape, Ty, Types};
-use crate::Grid;
+use super::{Packed, Shape, Ty, Types};
 
 /// A type that a kernel can hold. The macros implement it.
 #[diagnostic::on_unimplemented(
@@ -155,18 +154,6 @@ impl<T: DeviceType> DeviceType for [T] {
     }
 }
 
-impl<T: DeviceType, const D: usize> DeviceType for Grid<T, D> {
-    const __PACKED: usize = 0;
-
-    fn __describe(types: &mut Types) -> Ty {
-        let element = types.of::<T>();
-        types.intern(Shape::Grid(element, D))
-    }
-
-    // No constant can be a grid.
-    fn __pack(&self, _: &mut Packed) {}
-}
-
 macro_rules! references {
     ($($reference:ty: $mutable:literal),*) => {$(
         impl<T: DeviceType + ?Sized> DeviceType for $reference {
@@ -198,7 +185,7 @@ macro_rules! for_tuples {
         for_tuples!($each ($($done)* $ty $index) $($rest)*);
     };
 }
-pub(super) use for_tuples;
+pub(crate) use for_tuples;
 
 macro_rules! tuple {
     ($($ty:ident $index:tt)*) => {

@@ -59,17 +59,17 @@ impl Use<'_> {
 
 impl<'a> Candidate<'a> {
     fn uses(&self) -> Vec<Use<'a>> {
-        let (survey, range) = (&self.family.survey, fastest_first(&self.space.global).map(|extent| extent as u64));
+        let (analysis, range) = (&self.family.analysis, fastest_first(&self.space.global).map(|extent| extent as u64));
         let of = |view: &Requirement<'a>, effect| Use {
             kernel: self.name(),
             storage: view.storage,
             region: view.region(),
             effect,
         };
-        let touched = survey.analysis.accesses.iter().filter_map(|touch| {
-            let (operand, affine) = survey.locate(touch, &self.call, &self.space)?;
-            let sweep = Footprint { affine, bytes: touch.bytes, range };
-            let effect = if touch.writes { Effect::Writes(sweep) } else { Effect::Reads(sweep) };
+        let touched = analysis.facts.accesses.iter().filter_map(|access| {
+            let (operand, affine) = analysis.locate(access, &self.call, &self.space)?;
+            let footprint = Footprint { affine, bytes: access.bytes, range };
+            let effect = if access.writes { Effect::Writes(footprint) } else { Effect::Reads(footprint) };
             Some(of(self.call.operands().nth(operand)?, effect))
         });
         let reduced = (self.call.arguments.iter())
@@ -85,7 +85,7 @@ pub(super) fn holds(outer: &[usize], inner: &[usize]) -> bool {
 
 /// Neighbouring kernels that can share a launch.
 #[derive(Default)]
-pub(crate) struct Band<'a> {
+pub(crate) struct FusionGroup<'a> {
     kernels: usize,
     instructions: usize,
     argument_bytes: usize,
@@ -98,7 +98,7 @@ pub(crate) struct Band<'a> {
     uses: Vec<Use<'a>>,
 }
 
-impl<'a> Band<'a> {
+impl<'a> FusionGroup<'a> {
     pub fn of(first: &Candidate<'a>, info: &DeviceInfo) -> Self {
         let mut band = Self::default();
         band.admit(first, info).expect("the first kernel always joins");
@@ -119,7 +119,7 @@ impl<'a> Band<'a> {
         let own_bytes: usize = candidate.call.arguments.iter().map(|it| bytes(&it.0)).sum();
         let range_bytes = if has_several_ranges { 8 * range.len() } else { 0 };
         let argument_bytes = self.argument_bytes + own_bytes + range_bytes;
-        let instructions = self.instructions + candidate.family.survey.analysis.size;
+        let instructions = self.instructions + candidate.family.analysis.facts.size;
         let reduces = self.reduces || candidate.call.reduces();
 
         if self.kernels > 0 {

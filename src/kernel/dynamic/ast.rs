@@ -3,13 +3,13 @@
 use falx_ir::Line;
 
 use super::{Binary, Reduction, Type, Unary};
-use crate::launch::Definition;
+use crate::kernel::Definition;
 
 /// The number of a value or a variable.
-pub(super) type Number = usize;
+pub(crate) type Number = usize;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Role {
+pub(crate) enum Role {
     Scalar,
     Input,
     Output,
@@ -28,7 +28,7 @@ impl Role {
 }
 
 #[derive(PartialEq, Eq, Hash)]
-pub(super) struct Parameter {
+pub(crate) struct Parameter {
     pub name: String,
     pub ty: Type,
     pub role: Role,
@@ -36,7 +36,7 @@ pub(super) struct Parameter {
 }
 
 #[derive(PartialEq, Eq, Hash)]
-pub(super) enum Step {
+pub(crate) enum Step {
     Constant(Type, u64),
     Index,
     Len(Number),
@@ -71,7 +71,7 @@ pub(super) enum Step {
 }
 
 #[derive(PartialEq, Eq, Hash)]
-pub(super) struct Node {
+pub(crate) struct Node {
     pub step: Step,
     pub number: Number,
     pub line: Line,
@@ -79,14 +79,14 @@ pub(super) struct Node {
 
 /// Its types agree, and each number is used only where it is visible.
 #[derive(PartialEq, Eq, Hash)]
-pub(in crate::launch) struct Recipe {
+pub(crate) struct Ast {
     pub definition: Definition,
-    pub(super) parameters: Vec<Parameter>,
-    pub(super) body: Vec<Node>,
-    pub(super) numbers: usize,
+    pub(crate) parameters: Vec<Parameter>,
+    pub(crate) body: Vec<Node>,
+    pub(crate) numbers: usize,
 }
 
-impl Recipe {
+impl Ast {
     pub fn parameter_name(&self, position: usize) -> &str {
         &self.parameters[position].name
     }

@@ -1,5 +1,7 @@
 //! What a buffer may hold.
 
+use super::trace::{DeviceType, Ty, Types};
+
 /// A value that a buffer may hold: a number, an array of elements, or a struct with `#[derive(Element)]`.
 ///
 /// ```
@@ -22,7 +24,7 @@
     message = "a buffer cannot hold `{Self}`",
     note = "elements are numbers, arrays of elements, and structs with `#[derive(Element)]`; store a `bool` or an enum as an integer"
 )]
-pub unsafe trait Element: crate::kernel::DeviceType + Copy + Send + Sync + 'static {}
+pub unsafe trait Element: DeviceType + Copy + Send + Sync + 'static {}
 
 macro_rules! elements {
     ($($ty:ty)*) => {$(
@@ -34,3 +36,8 @@ elements!(i8 i16 i32 i64 isize u8 u16 u32 u64 usize f32 f64);
 
 // SAFETY: an array is its elements and nothing else.
 unsafe impl<T: Element, const N: usize> Element for [T; N] {}
+
+/// The description of a field of an element.
+pub fn describe_element<T: Element>(types: &mut Types) -> Ty {
+    types.of::<T>()
+}

@@ -23,7 +23,7 @@ macro_rules! unary {
         }
 
         impl Unary {
-            pub(super) fn on_floats(self) -> Option<Op> {
+            pub(crate) fn on_floats(self) -> Option<Op> {
                 match self {
                     Self::Neg => Some(Op::FNeg),
                     Self::Not => None,
@@ -42,7 +42,7 @@ unary! {
 }
 
 impl Unary {
-    pub(super) fn takes(self, ty: Type) -> bool {
+    pub(crate) fn takes(self, ty: Type) -> bool {
         match self {
             Self::Neg | Self::Abs => ty.has_sign(),
             Self::Not => !ty.is_float(),
@@ -99,7 +99,7 @@ pub enum Binary {
 
 impl Binary {
     /// The type that it gives, if it takes this one.
-    pub(super) fn result(self, ty: Type) -> Option<Type> {
+    pub(crate) fn result(self, ty: Type) -> Option<Type> {
         use Binary::*;
         let takes = match self {
             Eq | Ne => true,
@@ -112,7 +112,7 @@ impl Binary {
     }
 }
 
-/// How a [`Reducer`](super::Reducer) combines its values.
+/// How a [`Reducer`](crate::dynamic::Reducer) combines its values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Reduction {
