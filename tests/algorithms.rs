@@ -1,13 +1,11 @@
 //! `falx::algorithms` against `std`.
 
-mod devices;
-
 use std::fmt::Debug;
 
-use devices::on_every_device;
 use falx::algorithms::{SortKey, compact, exclusive_scan, inclusive_scan, reduce, sort, sort_by_key};
 use falx::prelude::*;
 use falx::{Capabilities, DeviceKind, Error, ErrorKind, Event, ReferenceOptions, Result, Xor};
+use falx_test_harness::on_every_device;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 

@@ -1,9 +1,6 @@
 //! A submit that repeats an earlier one takes no memory. This test has a process to itself, since it counts every
 //! allocation.
 
-#[path = "../benches/idle/mod.rs"]
-mod idle;
-
 use std::alloc::System;
 use std::sync::Arc;
 
@@ -20,7 +17,7 @@ fn saxpy(it: Item, a: f32, x: &[f32], y: &mut [f32]) {
 
 #[test]
 fn a_repeated_submit_allocates_nothing() -> falx::Result<()> {
-    let queue = Queue::on(&falx::__private::device_from_hal(Arc::new(idle::Idle::default())))?;
+    let queue = Queue::on(&falx::__private::device_from_hal(Arc::new(falx_test_harness::Idle::default())))?;
     let (x, y) = (Buffer::<f32>::new(1024), Buffer::<f32>::new(1024));
     let allocations = || ALLOCATOR.stats().allocations + ALLOCATOR.stats().reallocations;
     let batch = || {

@@ -1,8 +1,6 @@
 //! Kernels that are built ahead of time, or kept on disk from one process to the next.
 #![cfg(feature = "reference")]
 
-mod devices;
-
 use std::path::Path;
 use std::process::Command;
 use std::sync::{Arc, Mutex};
@@ -31,7 +29,7 @@ fn builds(queue: &Queue) -> falx::Result<(Tracer, Arc<Mutex<Vec<&'static str>>>)
 
 #[test]
 fn a_kernel_that_was_prepared_has_not_run_and_needs_no_build() {
-    devices::on_every_device(|queue| {
+    falx_test_harness::on_every_device(|queue| {
         let ((_tracer, seen), out) = (builds(queue)?, Buffer::new(64));
         queue.prepare(64, &set(1, &out))?;
         assert_eq!((seen.lock().unwrap().len(), out.to_vec()?), (1, vec![0; 64]));
@@ -65,7 +63,7 @@ fn run(device: &str, cache: impl AsRef<Path>, value: u32) -> String {
 #[test]
 fn a_second_process_builds_from_the_cache_unless_the_kernel_or_the_entry_has_changed() {
     let has_a_driver = |device: &&falx::Device| ["opencl", "cuda"].contains(&&*device.info().backend);
-    for device in devices::every_device().iter().filter(has_a_driver) {
+    for device in falx_test_harness::every_device().iter().filter(has_a_driver) {
         let (device, home) =
             (&format!("{}:{}", device.info().backend, device.info().name), tempfile::tempdir().unwrap());
         let cache = &home.path().join("cache");

@@ -1,12 +1,9 @@
 //! Kernels that are built at run time.
 
-mod devices;
-
 use falx::dynamic::{Argument, Binary, Builder, Kernel, Reduction, Type, Unary, Value};
 use falx::prelude::*;
 use falx::{ErrorKind, Result};
-
-use crate::devices::on_every_device;
+use falx_test_harness::on_every_device;
 
 type Operation = Box<dyn Fn(&mut Builder, Value, Value) -> Value>;
 

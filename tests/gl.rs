@@ -1,9 +1,6 @@
 //! Writes to OpenGL's buffers from every device, in a GLX context. It needs an X server: `xvfb-run cargo test ...`.
 #![cfg(target_os = "linux")]
 
-mod alone;
-mod devices;
-
 use std::cell::Cell;
 use std::ffi::{CStr, c_char, c_void};
 use std::ptr::{null, null_mut};
@@ -73,7 +70,7 @@ fn bridge(device: &Device) -> falx::Result<Bridge> {
 
 fn on_every_bridge(test: impl Fn(&Queue, &Bridge) -> falx::Result<()>) {
     in_a_context(|| {
-        devices::on_every_device(|queue| {
+        falx_test_harness::on_every_device(|queue| {
             let bridge = bridge(queue.device())?;
             assert_eq!(bridge.is_shared(), bridge.device() != queue.device());
             test(&Queue::on(bridge.device())?, &bridge)
@@ -180,7 +177,7 @@ fn a_write_that_the_driver_fails_to_share_is_copied_and_so_are_later_ones() {
     let mut compile = std::process::Command::new("cc");
     compile.args(["-shared", "-fPIC", concat!(env!("CARGO_MANIFEST_DIR"), "/tests/gl/broken_sharing.c")]);
     assert!(compile.args(["-Wl,--no-as-needed", "-lOpenCL", "-ldl", "-o"]).arg(&mock).status().unwrap().success());
-    alone::alone(&[("OPENCL_DYLIB_PATH", mock.to_str().unwrap())], || {
+    falx_test_harness::alone(&[("OPENCL_DYLIB_PATH", mock.to_str().unwrap())], || {
         on_every_bridge(|queue, bridge| {
             let (data, to, is_opencl) = (Buffer::new(3), gl_buffer(&[7; 7]), queue.device().info().backend == "opencl");
             // Poisoned data is no reason to stop sharing.

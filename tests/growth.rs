@@ -1,8 +1,6 @@
 //! The memory that the runtime holds. This test has a process to itself, since it counts every allocation.
 #![cfg(feature = "reference")]
 
-mod devices;
-
 use std::alloc::System;
 
 use falx::ErrorKind;
@@ -27,7 +25,7 @@ fn accumulate(it: Item, from: &[u32], to: &mut [u32]) {
 
 #[test]
 fn rule_24_memory_grows_with_the_unfinished_commands_only_and_2_to_the_20_may_be_held_back() {
-    devices::on_every_device(|queue| {
+    falx_test_harness::on_every_device(|queue| {
         let (ones, sum, stuck) = (Buffer::from(vec![1; 2]), Buffer::<u32>::new(2), Buffer::<u32>::new(1));
         // One command stays unfinished throughout, so nothing can be freed merely because all is quiet.
         let _guard = stuck.host_write()?;

@@ -1,13 +1,13 @@
 //! The `falx` command.
 
 mod devices;
-mod fuzz;
 mod trace;
 
 use std::io;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+use falx_cli::fuzz;
 
 /// Tools for Falx: data-parallel Rust on any device.
 #[derive(Parser)]

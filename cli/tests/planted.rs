@@ -2,14 +2,12 @@
 //!
 //! Run as `planted fuzz ...`, this program is the command with those devices, and so are its children.
 
-#[path = "../src/fuzz/mod.rs"]
-mod fuzz;
-
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 use std::sync::Arc;
 
 use clap::Parser;
+use falx_cli::fuzz;
 use falx_hal::{
     Allocate, BoxCopy, Build, Built, Code, CreateStream, Device, DeviceInfo, DeviceKind, Event, Fill, Launch, Memory,
     Program, Result, Stream, Submission,

@@ -123,10 +123,6 @@ fn main() -> ExitCode {
     outcome.map_err(|error| eprintln!("cg: {error}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }
 
-#[cfg(test)]
-#[path = "../../tests/devices/mod.rs"]
-mod devices;
-
 #[test]
 fn the_second_difference_has_a_parabola_for_its_solution() {
     let n = 50;
@@ -134,7 +130,7 @@ fn the_second_difference_has_a_parabola_for_its_solution() {
         .map(|i| format!("{i} {i} 2\n") + &if i > 1 { format!("{i} {} -1\n", i - 1) } else { String::new() })
         .collect();
     let text = format!("%%MatrixMarket matrix coordinate real symmetric\n{n} {n} {}\n{rows}", 2 * n - 1);
-    devices::on_every_device(|queue| {
+    falx_test_harness::on_every_device(|queue| {
         let (iterations, x) = solve(queue, Matrix::parse(&text).unwrap()).unwrap();
         assert_eq!(iterations, n / 2);
         assert!((1..=n).all(|i| (x[i - 1] - (i * (n + 1 - i)) as f64 / 2.0).abs() < 1e-6), "{x:?}");
@@ -145,7 +141,7 @@ fn the_second_difference_has_a_parabola_for_its_solution() {
 #[test]
 fn an_indefinite_matrix_does_not_converge() {
     let text = "%%MatrixMarket matrix coordinate real symmetric\n2 2 3\n1 1 1\n2 1 -5\n2 2 2\n";
-    devices::on_every_device(|queue| {
+    falx_test_harness::on_every_device(|queue| {
         let error = solve(queue, Matrix::parse(text).unwrap()).unwrap_err();
         assert!(error.to_string().contains("not positive definite"), "{error}");
         Ok(())

@@ -48,7 +48,7 @@ fn a_step_in_brightness_or_in_opacity_gives_one_line() {
         (ColorType::Grayscale, BitDepth::Sixteen, &[0, 10], &[0, 100]),
         (ColorType::Rgb, BitDepth::Sixteen, &[0; 6], &[0, 0, 0, 90, 0, 0]),
     ];
-    devices::on_every_device(|queue| {
+    falx_test_harness::on_every_device(|queue| {
         for (colour, depth, left, right) in steps {
             let found = edges(queue, &step(colour, depth, left, right))?;
             let is_line = found.iter().zip(LINE.repeat(3)).all(|(&found, wanted)| found.abs_diff(wanted) <= 1);
@@ -60,7 +60,7 @@ fn a_step_in_brightness_or_in_opacity_gives_one_line() {
 
 #[test]
 fn a_flat_picture_has_no_edges_and_nor_has_an_invisible_one() {
-    devices::on_every_device(|queue| {
+    falx_test_harness::on_every_device(|queue| {
         assert_eq!(edges(queue, &Buffer::from_vec([1, 1], vec![[9; 4]])?)?, [0]);
         assert_eq!(edges(queue, &step(ColorType::Rgba, BitDepth::Eight, &[0; 4], &[255, 255, 255, 0]))?, [0; 36]);
         Ok(())
@@ -108,7 +108,7 @@ fn the_inks_of_a_cmyk_jpeg_become_colours() {
 #[test]
 fn every_device_gives_the_same_bytes() {
     let first = std::sync::OnceLock::new();
-    devices::on_every_device(|queue| {
+    falx_test_harness::on_every_device(|queue| {
         let picture = Buffer::new([61, 83]);
         queue.parallel_for(picture.shape(), draw(&picture))?;
         let found = edges(queue, &picture)?;

@@ -38,14 +38,10 @@ fn main() -> Result<()> {
     Ok(())
 }
 
-#[cfg(test)]
-#[path = "../../tests/devices/mod.rs"]
-mod devices;
-
 #[test]
 fn each_request_is_one_launch_of_a_kernel_that_is_built_once() {
     use falx::trace::{FunctionId, Site, Tracer};
-    devices::on_every_device(|queue| {
+    falx_test_harness::on_every_device(|queue| {
         let (sender, calls) = std::sync::mpsc::channel();
         let tracer = Tracer::new(queue.device(), move |call| _ = sender.send((call.function(), call.site())));
         [FunctionId::Build, FunctionId::Launch].into_iter().for_each(|it| tracer.set_tracing_point(it, true));

@@ -7,7 +7,7 @@ use falx::prelude::*;
 use falx::trace::Site::{self, Enter, Exit};
 use falx::{ErrorKind, Result, trace};
 
-use crate::{add, devices, intel_queues, take_turn};
+use crate::{add, intel_queues, take_turn};
 
 /// The two functions that the script selects. Each is one call at either level.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -171,7 +171,7 @@ fn script<T: Subject>(queue: &Queue) -> Result<()> {
 #[test]
 fn the_script_passes_on_our_tracer() {
     let _turn = take_turn();
-    for device in devices::every_device() {
+    for device in falx_test_harness::every_device() {
         script::<trace::Tracer>(&Queue::on(&device).unwrap()).unwrap();
     }
 }

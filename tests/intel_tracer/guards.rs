@@ -130,7 +130,8 @@ fn a_bad_point_and_a_seventeenth_tracer_are_refused_by_name() {
 
 #[test]
 fn a_device_without_the_extension_says_so() {
-    let others = crate::devices::every_device().into_iter().filter(|device| !device.info().platform.contains("Intel"));
+    let others =
+        falx_test_harness::every_device().into_iter().filter(|device| !device.info().platform.contains("Intel"));
     for device in others {
         let error = Tracer::new(&device, |_| {}).unwrap_err();
         assert!(error.kind() == ErrorKind::Unsupported && error.to_string().contains("Intel's tracing"), "{error}");

@@ -1,10 +1,6 @@
 //! Intel's own tracer. It sees the whole process, so these tests have one to themselves, and take turns.
 #![cfg(all(feature = "opencl", feature = "reference"))]
 
-#[path = "../devices/mod.rs"]
-#[expect(dead_code, reason = "most of these tests need one driver")]
-mod devices;
-
 mod alike;
 mod guards;
 
@@ -25,5 +21,5 @@ fn take_turn() -> MutexGuard<'static, ()> {
 /// A queue on each of Intel's OpenCL devices.
 fn intel_queues() -> impl Iterator<Item = Queue> {
     let is_intel = |device: &Device| device.info().backend == "opencl" && device.info().platform.contains("Intel");
-    devices::every_device().into_iter().filter(is_intel).map(|device| Queue::on(&device).unwrap())
+    falx_test_harness::every_device().into_iter().filter(is_intel).map(|device| Queue::on(&device).unwrap())
 }

@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use falx::ErrorKind::Deadlock;
 use falx::prelude::*;
+use falx_test_harness::every_device;
 use pollster::block_on;
 
-use crate::devices::every_device;
 use crate::fixtures::assert_error;
 
 /// Runs the test on every device at once, each on a thread that has the device's name.

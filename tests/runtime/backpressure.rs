@@ -7,8 +7,8 @@ use std::time::Duration;
 use falx::prelude::*;
 use falx::trace::{FunctionId, Site, Tracer};
 use falx::{Event, Status, View};
+use falx_test_harness::on_every_device;
 
-use crate::devices::on_every_device;
 use crate::fixtures::Gate;
 use crate::kernels::*;
 use crate::process::{is_child, run_child};

@@ -2,8 +2,8 @@
 
 use falx::ErrorKind;
 use falx::prelude::*;
+use falx_test_harness::on_every_device;
 
-use crate::devices::on_every_device;
 use crate::fixtures::{Gate, assert_error, elsewhere, eventually, every_probed, probed, works_in_place};
 use crate::kernels::*;
 use crate::probe::{Call, Probe};

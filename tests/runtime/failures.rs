@@ -7,8 +7,8 @@ use std::sync::{Arc, Mutex};
 use falx::prelude::*;
 use falx::{Error, ErrorKind, Event, View};
 use falx_hal::Error as HalError;
+use falx_test_harness::on_every_device;
 
-use crate::devices::on_every_device;
 use crate::fixtures::{Gate, assert_error, elsewhere, eventually, every_probed, probed};
 use crate::kernels::*;
 use crate::probe::Call;

@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use falx::prelude::*;
 use falx::trace::{FunctionId, Site, Tracer};
 use falx::{Graph, Result};
+use falx_test_harness::on_every_device;
 
-use crate::devices::on_every_device;
 use crate::fixtures::{elsewhere, probed};
 use crate::probe::Call;
 

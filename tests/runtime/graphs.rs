@@ -2,8 +2,8 @@
 
 use falx::prelude::*;
 use falx::{ErrorKind, Graph, Status};
+use falx_test_harness::on_every_device;
 
-use crate::devices::on_every_device;
 use crate::fixtures::{assert_error, elsewhere, eventually, every_probed, is_held, probed};
 use crate::probe::Call;
 

@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use falx::prelude::*;
 use falx::{ErrorKind, Status};
+use falx_test_harness::on_every_device;
 use pollster::block_on;
 
-use crate::devices::on_every_device;
 use crate::fixtures::{Gate, assert_error, elsewhere, is_held};
 use crate::kernels::*;
 

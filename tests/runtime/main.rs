@@ -1,8 +1,6 @@
 //! The rules of the buffer and accessor model, which `docs/buffers.md` numbers.
 #![cfg(feature = "reference")]
 
-#[path = "../devices/mod.rs"]
-mod devices;
 mod fixtures;
 mod kernels;
 mod probe;

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use falx::prelude::*;
 use falx::{Capabilities, ErrorKind, Status};
+use falx_test_harness::{every_device, on_every_device};
 
-use crate::devices::{every_device, on_every_device};
 use crate::fixtures::{Gate, assert_error, elsewhere, eventually, every_probed, is_held, probed};
 use crate::kernels::*;
 use crate::probe::Call;

@@ -3,8 +3,8 @@
 use std::process::Command;
 
 use falx::prelude::*;
+use falx_test_harness::{every_device, on_every_device};
 
-use crate::devices::{every_device, on_every_device};
 use crate::fixtures::Gate;
 use crate::kernels::*;
 

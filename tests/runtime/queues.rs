@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use falx::prelude::*;
 use falx::{Capabilities, DeviceKind, ErrorKind, Status};
+use falx_test_harness::on_every_device;
 
-use crate::devices::on_every_device;
 use crate::fixtures::{Gate, assert_error, probed};
 use crate::kernels::*;
 

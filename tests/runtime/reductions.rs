@@ -1,8 +1,8 @@
 //! Reducers as the arguments of commands.
 
 use falx::prelude::*;
+use falx_test_harness::on_every_device;
 
-use crate::devices::on_every_device;
 use crate::kernels::*;
 
 #[test]

@@ -4,8 +4,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use falx::prelude::*;
 use falx::{Error, ErrorKind};
+use falx_test_harness::on_every_device;
 
-use crate::devices::on_every_device;
 use crate::fixtures::{Gate, assert_error, elsewhere, eventually, probed};
 use crate::kernels::*;
 use crate::probe::Call;

@@ -6,9 +6,9 @@ use std::thread;
 use std::time::Duration;
 
 use falx::prelude::*;
+use falx_test_harness::{every_device, on_every_device};
 use pollster::block_on;
 
-use crate::devices::{every_device, on_every_device};
 use crate::fixtures::eventually;
 use crate::process::{is_child, run_child};
 

@@ -1,8 +1,8 @@
 //! Eight threads on every driver's device and two reference devices.
 
 use falx::prelude::*;
+use falx_test_harness::every_device;
 
-use crate::devices::every_device;
 use crate::kernels::*;
 
 const THREADS: u64 = 8;

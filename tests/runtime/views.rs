@@ -2,8 +2,8 @@
 
 use falx::ErrorKind;
 use falx::prelude::*;
+use falx_test_harness::on_every_device;
 
-use crate::devices::on_every_device;
 use crate::fixtures::assert_error;
 use crate::kernels::*;
 

@@ -8,8 +8,8 @@ use std::sync::{Arc, Barrier};
 use falx::ErrorKind::{Invalid, NoDevice};
 use falx::{Backend, Config, Device, configure, register};
 use falx_hal as hal;
+use falx_test_harness::alone;
 
-use crate::alone::alone;
 use crate::assert_refused;
 
 type Found = hal::Result<Vec<Arc<dyn hal::Device>>>;

@@ -1,10 +1,6 @@
 //! `falx::configure` and `falx::register`. Each test has a process to itself.
 
-#[path = "../alone/mod.rs"]
-mod alone;
 mod backends;
-#[path = "../devices/mod.rs"]
-mod devices;
 mod memory_limit;
 mod settings;
 

@@ -7,10 +7,10 @@ use falx::ErrorKind::OutOfMemory;
 use falx::prelude::*;
 use falx::trace::{FunctionId, Site, Tracer, hal};
 use falx::{Config, configure};
+use falx_test_harness::alone;
+use falx_test_harness::on_every_device;
 
-use crate::alone::alone;
 use crate::assert_refused;
-use crate::devices::on_every_device;
 
 const MIB: usize = 1 << 20;
 /// What the docs allow for a queue.
@@ -74,7 +74,7 @@ fn memory_that_the_driver_refuses_does_not_count() {
 fn a_limit_with_no_room_for_a_queue_is_an_error() {
     alone(&[], || {
         configure(Config::new().memory_limit(0))?;
-        for device in crate::devices::every_device() {
+        for device in falx_test_harness::every_device() {
             assert_refused(Queue::on(&device), OutOfMemory, "raise the limit");
         }
         Ok(())

@@ -6,10 +6,10 @@ use std::sync::Mutex;
 use falx::ErrorKind::{Invalid, NoDevice};
 use falx::prelude::*;
 use falx::{Backend, Config, configure};
+use falx_test_harness::alone;
+use falx_test_harness::on_every_device;
 
-use crate::alone::alone;
 use crate::assert_refused;
-use crate::devices::on_every_device;
 
 #[kernel]
 fn count(it: Item, out: &mut [u32]) {

@@ -17,7 +17,7 @@ fn each_opencl_device_conforms() {
     use falx_hal::Backend;
 
     let devices = falx_opencl::OpenCl.devices().unwrap_or_default();
-    let present = crate::devices::every_device();
+    let present = falx_test_harness::every_device();
     assert_eq!(devices.len(), present.iter().filter(|device| device.info().backend == "opencl").count());
     devices.into_iter().try_for_each(check_conformance).unwrap();
 }
@@ -32,7 +32,7 @@ fn the_cpu_device_conforms() {
 #[test]
 fn each_cuda_device_conforms() {
     let devices = falx_hal::Backend::devices(&falx_cuda::Cuda).unwrap_or_default();
-    let present = crate::devices::every_device();
+    let present = falx_test_harness::every_device();
     assert_eq!(devices.len(), present.iter().filter(|device| device.info().backend == "cuda").count());
     devices.into_iter().try_for_each(check_conformance).unwrap();
 }

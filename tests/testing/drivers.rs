@@ -1,8 +1,7 @@
 //! Bugs of drivers that Falx works round. Each test failed on the driver that it names.
 
 use falx::prelude::*;
-
-use crate::devices::{every_device, on_every_device};
+use falx_test_harness::{every_device, on_every_device};
 
 #[kernel]
 fn convert(it: Item, floats: &[f32], narrow: &mut [u32], wide: &mut [u64]) {

@@ -6,8 +6,7 @@ use std::sync::LazyLock;
 
 use falx::prelude::*;
 use falx::{Capabilities, ErrorKind, ReferenceOptions, SpirvArgument, SpirvKernel};
-
-use crate::devices::on_every_device;
+use falx_test_harness::on_every_device;
 
 /// `foreign.cl`, unless the tools are missing and not required.
 static MODULE: LazyLock<Option<Vec<u32>>> = LazyLock::new(|| {

@@ -1,8 +1,7 @@
 //! Random kernels and programs.
 
+use falx_test_harness::every_device;
 use falx_testing::Case;
-
-use crate::devices::every_device;
 
 #[test]
 fn random_kernels_give_the_right_results_on_every_device() {

@@ -1,9 +1,6 @@
 //! `FALX_TRACE`. Each test runs a program in a child process, which is this binary again, and reads its output.
 #![cfg(feature = "reference")]
 
-#[path = "../devices/mod.rs"]
-#[expect(dead_code, reason = "each device gets a process of its own")]
-mod devices;
 mod programs;
 
 mod formats;
@@ -60,5 +57,5 @@ impl Drop for Run {
 /// A selector for each device that is present, and what the device says of itself.
 fn every_selector() -> Vec<(String, falx::DeviceInfo)> {
     let select = |info: &falx::DeviceInfo| (format!("{}:{}", info.backend, info.name), info.clone());
-    devices::every_device().iter().map(|device| select(device.info())).collect()
+    falx_test_harness::every_device().iter().map(|device| select(device.info())).collect()
 }

@@ -24,7 +24,7 @@ pub fn own_devices() -> Vec<Device> {
     #[cfg(feature = "cpu")]
     let drivers = [drivers, falx_hal::Backend::devices(&falx_cpu::Cpu).unwrap_or_default()].concat();
     let own: Vec<_> = drivers.into_iter().map(falx::__private::device_from_hal).chain([Device::reference()]).collect();
-    assert_eq!(own.len(), crate::devices::every_device().len(), "a backend is missing from this list");
+    assert_eq!(own.len(), falx_test_harness::every_device().len(), "a backend is missing from this list");
     own
 }
 

@@ -1,17 +1,10 @@
 //! SPIR-V instructions a second on the reference device, with every check on.
 
-#[path = "../tests/hal/assembler.rs"]
-#[expect(dead_code, reason = "the tests use more of it")]
-mod assembler;
-#[path = "../tests/hal/rig.rs"]
-#[expect(dead_code, reason = "the tests use more of it")]
-mod rig;
-
 use std::time::Instant;
 
-use assembler::{Assembler, DATA, Id, LOCAL, SCRATCH, kernel};
 use falx_hal::Argument;
-use rig::{Rig, groups};
+use falx_reference_rig::assembler::{Assembler, DATA, Id, LOCAL, SCRATCH, kernel};
+use falx_reference_rig::{Rig, groups};
 use spirv::{BuiltIn, MemorySemantics, Op, Scope};
 
 const GROUP_SIZE: usize = 256;

@@ -5,10 +5,11 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use falx::prelude::*;
 use falx::{Error, ErrorKind};
+use falx_test_harness::on_ranks;
 use mpi::Threading;
 use mpi::traits::CommunicatorCollectives;
 
-use crate::launcher::{fails, on_ranks, run};
+use crate::{fails, run};
 
 #[test]
 fn waiting_for_a_rank_that_has_ended_is_an_error() {

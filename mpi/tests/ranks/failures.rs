@@ -2,8 +2,9 @@
 
 use falx::ErrorKind;
 use falx::prelude::*;
+use falx_test_harness::on_ranks;
 
-use crate::launcher::{fails, on_ranks, run};
+use crate::{fails, run};
 
 #[kernel]
 fn overrun(data: &mut [u32]) {

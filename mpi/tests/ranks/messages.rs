@@ -2,8 +2,9 @@
 
 use falx::Status;
 use falx::prelude::*;
+use falx_test_harness::on_ranks;
 
-use crate::launcher::{fails, on_ranks, run};
+use crate::{fails, run};
 
 #[test]
 fn messages_match_in_the_order_of_submission_and_not_of_running() {

@@ -6,10 +6,11 @@ use std::time::Duration;
 
 use falx::prelude::*;
 use falx::{ErrorKind, Event, Status};
+use falx_test_harness::on_ranks;
 use mpi::Threading;
 use mpi::traits::CommunicatorCollectives;
 
-use crate::launcher::{fails, on_ranks, run};
+use crate::{fails, run};
 
 /// Longer than a cycle takes to be reported.
 const SLOW: Duration = Duration::from_secs(7);

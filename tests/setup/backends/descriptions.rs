@@ -7,9 +7,9 @@ use falx_hal::{
     self as hal, Allocate, BoxCopy, Build, Built, CreateStream, Event, Fill, Launch, Memory, Program, Result, Stream,
     Submission,
 };
+use falx_test_harness::alone;
 
 use super::Scripted;
-use crate::alone::alone;
 
 /// The reference device, under another description.
 struct Mock {

@@ -5,8 +5,7 @@ use std::process::Command;
 use std::sync::OnceLock;
 
 use falx_hal::{Argument, Error, Result};
-
-use crate::rig::{Rig, skip_without};
+use falx_reference_rig::{Rig, skip_without};
 
 const ITEMS: usize = 256;
 /// As in `foreign/prelude.h`.

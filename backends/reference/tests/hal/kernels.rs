@@ -1,10 +1,9 @@
 //! Kernels in the form that Falx emits, on every device, against results worked out on the host.
 
 use falx_hal::{Argument, Build, Capabilities, Code, Error, HostRange};
+use falx_reference_rig::assembler::{Assembler, DATA, Id, LOCAL, SCRATCH, kernel};
+use falx_reference_rig::{Rig, groups};
 use spirv::{BuiltIn, Capability, Decoration, Op, OpenclStd100Op as Math, Scope, StorageClass};
-
-use crate::assembler::{Assembler, DATA, Id, LOCAL, SCRATCH, kernel};
-use crate::rig::{Rig, groups};
 
 fn having(capability: Capabilities) -> impl Iterator<Item = Rig> {
     Rig::all().into_iter().filter(move |rig| rig.device.info().capabilities.contains(capability))

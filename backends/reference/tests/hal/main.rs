@@ -1,11 +1,9 @@
 //! The HAL's contract on the reference device and on every OpenCL device, and the reference device's reports.
 
-mod assembler;
 mod foreign;
 mod kernels;
 mod options;
 mod races;
-mod rig;
 mod streams;
 mod transfers;
 mod undefined;

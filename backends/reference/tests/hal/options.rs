@@ -3,10 +3,9 @@
 use std::collections::HashSet;
 
 use falx_hal::{Argument, Capabilities, Error};
+use falx_reference_rig::assembler::{Assembler, DATA, RELAXED, kernel};
+use falx_reference_rig::{Rig, Shape, groups};
 use spirv::{BuiltIn, Capability, Op, OpenclStd100Op as Math, StorageClass};
-
-use crate::assembler::{Assembler, DATA, RELAXED, kernel};
-use crate::rig::{Rig, Shape, groups};
 
 type Body = fn(&mut Assembler);
 

@@ -1,10 +1,9 @@
 //! Each race is reported, and its ordered twin is not.
 
 use falx_hal::{Argument, Error};
+use falx_reference_rig::assembler::{Assembler, Bytes, DATA, GLOBAL, LOCAL, RELAXED, SCRATCH, kernel};
+use falx_reference_rig::{Rig, Shape, groups};
 use spirv::{BuiltIn, MemorySemantics as Order, Op, Scope};
-
-use crate::assembler::{Assembler, Bytes, DATA, GLOBAL, LOCAL, RELAXED, SCRATCH, kernel};
-use crate::rig::{Rig, Shape, groups};
 
 fn seeded() -> impl Iterator<Item = Rig> {
     [None, Some(1), Some(2), Some(3)].into_iter().map(|seed| Rig::reference(|options| options.seed = seed))

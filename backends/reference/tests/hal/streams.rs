@@ -1,8 +1,7 @@
 //! Streams, events and timestamps.
 
 use falx_hal::{BoxCopy, Fill, Location};
-
-use crate::rig::{Rig, whole};
+use falx_reference_rig::{Rig, whole};
 
 #[test]
 fn an_event_orders_one_stream_after_another() {

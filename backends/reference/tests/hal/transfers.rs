@@ -1,10 +1,9 @@
 //! Copies and fills touch exactly their boxes.
 
 use falx_hal::{Allocate, Error, Fill, Location, Side};
+use falx_reference_rig::Rig;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-
-use crate::rig::Rig;
 
 #[derive(Clone, Copy, Debug)]
 struct Layout {

@@ -1,10 +1,9 @@
 //! The reports other than races.
 
 use falx_hal::{Argument, Discard, Error, Location};
+use falx_reference_rig::assembler::{Assembler, DATA, Id, LOCAL, RELAXED, SCRATCH, kernel};
+use falx_reference_rig::{Rig, groups, whole};
 use spirv::{BuiltIn, Decoration, Op, OpenclStd100Op as Math, Scope, StorageClass};
-
-use crate::assembler::{Assembler, DATA, Id, LOCAL, RELAXED, SCRATCH, kernel};
-use crate::rig::{Rig, groups, whole};
 
 /// The report on one work-item, which is given 0 and starts at line 7.
 fn report(body: impl FnOnce(&mut Assembler, Id)) -> String {

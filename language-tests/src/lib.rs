@@ -1,0 +1,183 @@
+//! Internal to Falx: the oracle of the kernel language's tests, and device code that they use from another crate.
+//!
+//! It is linted strictly, to show that the macros add no warnings of their own.
+#![forbid(unsafe_code)]
+#![warn(clippy::pedantic, clippy::nursery, missing_debug_implementations, unreachable_pub, unused_results)]
+
+pub mod oracle;
+
+use std::cmp::Ordering;
+use std::ops::{Add, AddAssign, Mul, Neg};
+
+use falx::prelude::*;
+
+/// A result as two words, so that results of any type can share a buffer. All NaNs are alike.
+#[device]
+pub trait Bits: Copy {
+    /// The words.
+    fn bits(self) -> [u64; 2];
+
+    /// One word that depends on them and on `seed`.
+    fn digest(self, seed: u64) -> u64 {
+        let [low, high] = self.bits();
+        (seed.rotate_left(23) ^ low).wrapping_mul(0x9e37_79b9_7f4a_7c15).wrapping_add(high)
+    }
+}
+
+macro_rules! bits {
+    ($($ty:ty),* => |$x:ident| $word:expr) => {$(
+        #[device]
+        impl Bits for $ty {
+            #[allow(clippy::cast_lossless, clippy::cast_sign_loss, reason = "one cast serves every type")]
+            fn bits(self) -> [u64; 2] {
+                let $x = self;
+                [$word as u64, 0]
+            }
+        }
+    )*};
+}
+bits!(i8, i16, i32, i64, isize, u8, u16, u32, u64, usize, bool, Ordering, Colour => |x| x);
+bits!(f32, f64 => |x| if x.is_nan() { !0 } else { x.to_bits() });
+
+#[device]
+impl<T: Bits> Bits for Option<T> {
+    fn bits(self) -> [u64; 2] {
+        self.map_or([0; 2], |value| [value.bits()[0], 1 + 2 * value.bits()[1]])
+    }
+}
+
+#[device]
+impl<A: Bits, B: Bits> Bits for (A, B) {
+    fn bits(self) -> [u64; 2] {
+        [self.0.bits()[0], self.1.digest(self.0.bits()[1])]
+    }
+}
+
+#[device]
+impl<T: Bits, const N: usize> Bits for [T; N] {
+    fn bits(self) -> [u64; 2] {
+        let mut digest = 1;
+        for element in self {
+            digest = element.digest(digest);
+        }
+        [digest, 0]
+    }
+}
+
+#[device]
+impl<T: Scalar + Bits> Bits for Vector<T> {
+    fn bits(self) -> [u64; 2] {
+        (self.x, self.y).bits()
+    }
+}
+
+/// An enum with chosen discriminants.
+#[device]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Colour {
+    /// Negative.
+    Red = -3,
+    /// Implicit.
+    Green,
+    /// Far off.
+    Blue = 1000,
+}
+
+#[device]
+impl Colour {
+    /// One of the three.
+    #[must_use]
+    pub const fn of(number: i32) -> Self {
+        match number.rem_euclid(3) {
+            0 => Self::Red,
+            1 => Self::Green,
+            _ => Self::Blue,
+        }
+    }
+}
+
+/// A generic element with operators.
+#[device]
+#[derive(Element, Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[repr(C)]
+pub struct Vector<T> {
+    /// Across.
+    pub x: T,
+    /// Down.
+    pub y: T,
+}
+
+#[device]
+impl<T: Scalar> Vector<T> {
+    /// Both parts zero.
+    pub const ORIGIN: Self = Self { x: T::ZERO, y: T::ZERO };
+
+    /// From its parts.
+    pub const fn new(x: T, y: T) -> Self {
+        Self { x, y }
+    }
+
+    /// The inner product.
+    pub fn dot(&self, other: Self) -> T {
+        self.x * other.x + self.y * other.y
+    }
+
+    /// Exchanges its parts, and lends the first.
+    pub const fn flip(&mut self) -> &mut T {
+        std::mem::swap(&mut self.x, &mut self.y);
+        &mut self.x
+    }
+}
+
+#[device]
+impl<T: Scalar> Add for Vector<T> {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self::Output {
+        Self::new(self.x + other.x, self.y + other.y)
+    }
+}
+
+#[device]
+impl<T: Scalar> AddAssign for Vector<T> {
+    fn add_assign(&mut self, other: Self) {
+        *self = *self + other;
+    }
+}
+
+#[device]
+impl<T: Scalar + Neg<Output = T>> Neg for Vector<T> {
+    type Output = Self;
+
+    fn neg(self) -> Self {
+        Self { x: -self.x, y: -self.y }
+    }
+}
+
+#[device]
+impl Mul<Vector<Self>> for i32 {
+    type Output = Vector<Self>;
+
+    fn mul(self, vector: Vector<Self>) -> Vector<Self> {
+        Vector::new(self * vector.x, self * vector.y)
+    }
+}
+
+/// `function` of `function` of `x`.
+#[device]
+pub fn twice<T>(function: impl Fn(T) -> T, x: T) -> T {
+    function(function(x))
+}
+
+/// The element after `index`.
+#[device]
+#[must_use]
+pub const fn next_element(data: &[i32], index: usize) -> i32 {
+    data[index + 1]
+}
+
+/// Adds one vector to many.
+#[kernel]
+pub fn translate<T: Scalar>(it: Item, by: Vector<T>, points: &mut [Vector<T>]) {
+    points[it.index()] += by;
+}
