@@ -57,7 +57,7 @@ impl Bench {
         }
     }
 
-    /// Nanoseconds to plan a command on whole buffers, and to complete it: the medians of batches of a window.
+    /// Nanoseconds to plan a command on whole buffers, and to complete it, as medians over batches of `WINDOW`.
     fn steady(&mut self, modes: &[Mode], commands: usize) -> [f64; 2] {
         let accesses: Vec<_> =
             modes.iter().enumerate().map(|(buffer, &mode)| self.access(buffer, Region::span(0..BYTES), mode)).collect();
@@ -98,7 +98,7 @@ fn main() {
         let (held_early, early) = (held_bytes(), bench.steady(modes, 50_000));
         let before = allocations();
         bench.steady(modes, 940_000);
-        // The benchmark's own list of accesses, and its two of times.
+        // The benchmark itself allocates one list of accesses and two lists of times.
         let allocated = allocations() - before - 3;
         let (held_late, late) = (held_bytes(), bench.steady(modes, 50_000));
         println!(

@@ -6,9 +6,9 @@ use std::ops::{ControlFlow, Range};
 use smallvec::SmallVec;
 
 use crate::Region;
-use crate::frame::{Cell, Frame};
+use crate::layout::{Cell, Layout};
 
-/// A value for every number from zero up, by the starts of runs. Neighbouring runs differ.
+/// A run-length map from every index to a value, keyed by the start of each run. Neighbouring runs differ.
 #[derive(Clone, Debug, PartialEq)]
 struct Runs<V>(BTreeMap<usize, V>);
 
@@ -17,7 +17,7 @@ impl<V: Clone + PartialEq> Runs<V> {
         Self(BTreeMap::from([(0, value)]))
     }
 
-    /// The start and the value of the run that has `at`.
+    /// The start and the value of the run that contains `at`.
     fn run_of(&self, at: usize) -> (usize, &V) {
         let (&start, value) = self.0.range(..=at).next_back().expect("a run starts at zero");
         (start, value)
@@ -55,16 +55,16 @@ impl<V: Clone + PartialEq> Runs<V> {
     }
 }
 
-/// Runs of planes, of runs of rows, of runs of bytes. So a box costs the same however many rows it has.
+/// Nested run-length maps of planes, rows and bytes, so that a box costs the same however many rows it has.
 #[derive(Debug)]
-struct Patchwork<V> {
-    frame: Frame,
+struct RunTree<V> {
+    layout: Layout,
     planes: Runs<Runs<Runs<V>>>,
 }
 
-impl<V: Clone + PartialEq> Patchwork<V> {
-    fn new(frame: Frame, value: V) -> Self {
-        Self { frame, planes: Runs::new(Runs::new(Runs::new(value))) }
+impl<V: Clone + PartialEq> RunTree<V> {
+    fn new(layout: Layout, value: V) -> Self {
+        Self { layout, planes: Runs::new(Runs::new(Runs::new(value))) }
     }
 
     fn first(&self) -> &V {
@@ -73,11 +73,11 @@ impl<V: Clone + PartialEq> Patchwork<V> {
 
     #[inline(never)]
     fn try_visit(&self, region: &Region, mut visit: impl FnMut(Region, &V) -> ControlFlow<()>) -> ControlFlow<()> {
-        self.frame.try_cells(region, &mut |cell| {
+        self.layout.try_cells(region, &mut |cell| {
             for (planes, plane) in self.planes.within(&cell.planes) {
                 for (rows, row) in plane.within(&cell.rows) {
                     for (bytes, value) in row.within(&cell.bytes) {
-                        visit(self.frame.region(&Cell { planes: planes.clone(), rows: rows.clone(), bytes }), value)?;
+                        visit(self.layout.region(&Cell { planes: planes.clone(), rows: rows.clone(), bytes }), value)?;
                     }
                 }
             }
@@ -91,7 +91,7 @@ impl<V: Clone + PartialEq> Patchwork<V> {
     }
 
     fn update(&mut self, region: &Region, change: &impl Fn(&mut V)) {
-        self.frame.each_cell(region, |cell| {
+        self.layout.each_cell(region, |cell| {
             self.planes.update(&cell.planes, |plane| plane.update(&cell.rows, |row| row.update(&cell.bytes, change)));
         });
     }
@@ -100,7 +100,7 @@ impl<V: Clone + PartialEq> Patchwork<V> {
 #[derive(Debug)]
 enum Values<V> {
     Uniform(V),
-    Mixed(Patchwork<V>),
+    Mixed(RunTree<V>),
 }
 
 /// A value for each byte of a buffer. While all are equal it allocates nothing.
@@ -129,7 +129,7 @@ impl<V: Clone + PartialEq> ByteMap<V> {
     pub fn all(&self, region: &Region, test: impl Fn(&V) -> bool) -> bool {
         match &self.values {
             Values::Uniform(value) => test(value) || region.is_empty(),
-            Values::Mixed(patchwork) => patchwork.all(region, test),
+            Values::Mixed(tree) => tree.all(region, test),
         }
     }
 
@@ -139,8 +139,8 @@ impl<V: Clone + PartialEq> ByteMap<V> {
         match &self.values {
             Values::Uniform(_) if region.is_empty() => {}
             Values::Uniform(value) => visit(*region, value),
-            Values::Mixed(patchwork) => {
-                let _ = patchwork.try_visit(region, |piece, value| {
+            Values::Mixed(tree) => {
+                let _ = tree.try_visit(region, |piece, value| {
                     visit(piece, value);
                     ControlFlow::Continue(())
                 });
@@ -157,30 +157,29 @@ impl<V: Clone + PartialEq> ByteMap<V> {
 
     #[inline(never)]
     pub fn update(&mut self, region: &Region, change: impl Fn(&mut V)) {
-        let mut patchwork = match &mut self.values {
+        let mut tree = match &mut self.values {
             _ if region.is_empty() => return,
             Values::Uniform(value) if *region == self.whole => return change(value),
-            Values::Uniform(value) => Patchwork::new(Frame::LINEAR, value.clone()),
-            Values::Mixed(patchwork) => Patchwork {
-                frame: patchwork.frame,
-                planes: std::mem::replace(&mut patchwork.planes, Runs(BTreeMap::new())),
-            },
+            Values::Uniform(value) => RunTree::new(Layout::LINEAR, value.clone()),
+            Values::Mixed(tree) => {
+                RunTree { layout: tree.layout, planes: std::mem::replace(&mut tree.planes, Runs(BTreeMap::new())) }
+            }
         };
-        let frame = patchwork.frame.refined_for(region);
-        if frame != patchwork.frame {
-            let mut finer = Patchwork::new(frame, patchwork.first().clone());
-            let _ = patchwork.try_visit(&self.whole, |piece, value| {
+        let layout = tree.layout.refined_for(region);
+        if layout != tree.layout {
+            let mut finer = RunTree::new(layout, tree.first().clone());
+            let _ = tree.try_visit(&self.whole, |piece, value| {
                 finer.update(&piece, &|old| old.clone_from(value));
                 ControlFlow::Continue(())
             });
-            patchwork = finer;
+            tree = finer;
         }
-        patchwork.update(region, &change);
-        let first = patchwork.first();
-        self.values = if patchwork.all(&self.whole, |value| value == first) {
+        tree.update(region, &change);
+        let first = tree.first();
+        self.values = if tree.all(&self.whole, |value| value == first) {
             Values::Uniform(first.clone())
         } else {
-            Values::Mixed(patchwork)
+            Values::Mixed(tree)
         };
     }
 }

@@ -5,10 +5,10 @@ use std::cell::Cell;
 use crate::byte_map::ByteMap;
 use crate::{Access, Cause, CommandId, Initial, Memory, Region, Transfer};
 
-/// In a set of memories: the byte is a zero that was never written.
+/// A bit in a set of memories, which means that the byte has never been written and is zero.
 const ZEROS: u64 = 1 << (Memory::HOSTS + Memory::DEVICES);
 
-/// Two sets of memories. A byte that is valid nowhere is poisoned.
+/// Two bit sets of memories. A byte that is valid nowhere is poisoned.
 #[derive(Clone, Copy, Debug, PartialEq)]
 struct Copies {
     valid: u64,
@@ -25,8 +25,8 @@ impl Copies {
 
 /// Which bytes need no transfer to one memory.
 ///
-/// Scattered writes cut the map of copies into many pieces, which differ in where else they are valid. Here all pieces
-/// that are in place in this memory are one run, so a command that names them does not look at each.
+/// Scattered writes cut the map of copies into many pieces, which differ in where else they are valid. This map merges
+/// all the pieces that need no transfer, so that a command does not have to visit each of them.
 #[derive(Debug)]
 struct Residency {
     memory: Memory,
@@ -43,7 +43,7 @@ impl Residency {
 #[derive(Debug)]
 pub(crate) struct Contents<E> {
     copies: ByteMap<Copies>,
-    /// One for each memory in which an access has met more than `piece_limit` pieces, until `copies` is uniform again.
+    /// Built for a memory once an access to it visits more than `piece_limit` pieces. Dropped when `copies` is uniform.
     residencies: Vec<Residency>,
     piece_limit: usize,
     poison: ByteMap<Option<Cause<E>>>,
@@ -98,7 +98,7 @@ impl<E: Clone> Contents<E> {
         self.residencies.iter().find(|residency| residency.memory == memory)
     }
 
-    /// Follows every change to where a region is valid.
+    /// Must be called after every change to where `region` is valid.
     #[inline]
     fn refresh_residencies(&mut self, region: &Region) {
         if self.copies.is_uniform() {
@@ -107,7 +107,7 @@ impl<E: Clone> Contents<E> {
         self.residencies.iter_mut().for_each(|residency| residency.refresh(region, &self.copies));
     }
 
-    /// Adds to `transfers` the next step for the stale bytes of the access that are not already on their way.
+    /// Plans the next hop for the access's stale bytes, except those that a transfer is already bringing.
     pub fn fetch(&mut self, command: CommandId, access: &Access, transfers: &mut Vec<Transfer>) {
         let first = transfers.len();
         let mut plan = |piece: Region, copies: &Copies| {
@@ -141,7 +141,7 @@ impl<E: Clone> Contents<E> {
     }
 
     /// Ends a transfer.
-    pub fn arrive(&mut self, transfer: &Transfer, succeeded: bool) {
+    pub fn end_transfer(&mut self, transfer: &Transfer, succeeded: bool) {
         let gained = if succeeded { transfer.to.bit() & !self.lost } else { 0 };
         for piece in &transfer.pieces {
             self.copies.update(piece, |copies| {
@@ -159,7 +159,7 @@ impl<E: Clone> Contents<E> {
         self.refresh_residencies(region);
     }
 
-    /// Merges into `cause` whatever poisons the region.
+    /// Merges the causes of any poison in the region into `cause`.
     #[inline]
     pub fn find_poison(&self, region: &Region, cause: &mut Option<Cause<E>>) {
         self.poison.visit(region, |_, poison| {
@@ -178,7 +178,7 @@ impl<E: Clone> Contents<E> {
         self.lost & memory.bit() != 0
     }
 
-    /// Forgets a memory, and poisons what was only there.
+    /// Forgets a memory, and poisons the bytes that were valid only there.
     pub fn lose(&mut self, memory: Memory, cause: &Cause<E>) {
         self.lost |= memory.bit();
         let whole = self.copies.whole();
@@ -197,7 +197,7 @@ mod tests {
     use super::*;
     use crate::Mode;
 
-    /// How many pieces a read of the whole buffer looks at, after this many scattered writes in the same memory.
+    /// How many pieces a read of the whole buffer visits, after this many scattered writes in the same memory.
     fn pieces_of_a_read_after(writes: usize) -> usize {
         let (memory, whole) = (Memory::host(0), Region::span(0..2 * writes));
         let mut contents: Contents<()> = Contents::new(2 * writes, Initial::Zeros(Some(memory)), memory, 16);

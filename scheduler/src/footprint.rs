@@ -1,4 +1,4 @@
-//! What a list of commands does to a buffer, seen as one command.
+//! The combined accesses of a list of commands to one buffer, as if they were one command.
 
 use crate::byte_map::ByteMap;
 use crate::{Mode, Region};
@@ -8,12 +8,12 @@ use crate::{Mode, Region};
 pub struct Footprint(ByteMap<Option<Mode>>);
 
 impl Footprint {
-    /// For a buffer of this size, of which nothing has been used.
+    /// An empty footprint for a buffer of this size.
     pub fn new(bytes: usize) -> Self {
         Self(ByteMap::new(bytes, None))
     }
 
-    /// Adds a later use. Of one command's uses, those that need data come first.
+    /// Adds a later use. Among one command's uses, add those that need data first.
     pub fn add(&mut self, region: &Region, mode: Mode) {
         let merged = |earlier: Option<Mode>| match earlier {
             None => Some(mode),
@@ -25,7 +25,7 @@ impl Footprint {
         }
     }
 
-    /// Disjoint regions. A byte needs its old value only if it was used before it was overwritten.
+    /// The uses, as disjoint regions. A byte needs its old value only if it was read or kept before any overwrite.
     pub fn uses(&self) -> Vec<(Region, Mode)> {
         let mut uses = Vec::new();
         self.0.visit(&self.0.whole(), |region, mode| uses.extend(mode.map(|mode| (region, mode))));

@@ -12,10 +12,10 @@ const SPARE_NODES: usize = 4096;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Stage {
-    /// It waits for other commands, or for data.
+    /// The command waits for other commands, or for data.
     Held,
     Running,
-    /// It has started, with nothing to run.
+    /// The command has started, but had already failed, so it runs nothing.
     Skipped,
 }
 
@@ -24,7 +24,7 @@ pub(crate) enum Stage {
 enum Until {
     Started,
     Completed,
-    /// Nothing any more.
+    /// The successor no longer waits.
     Released,
 }
 
@@ -45,10 +45,10 @@ pub(crate) struct Node<E> {
     pub withdrawn: bool,
     pub accesses: Vec<Access>,
     pub cause: Option<Cause<E>>,
-    /// Its own unfinished transfers.
+    /// The number of unfinished transfers that this command asked for.
     pub transfers: usize,
-    /// The serial of the last command that was given an edge from it.
-    pub last_follower: u64,
+    /// The serial of the last command that got an edge from this one, to skip duplicate edges.
+    pub last_successor: u64,
     holds: usize,
     predecessors: SmallVec<[CommandId; 1]>,
     successors: SmallVec<[Successor; 1]>,
@@ -69,7 +69,7 @@ pub(crate) struct Graph<E> {
     nodes: Vec<Node<E>>,
     idle: Vec<usize>,
     last_serial: u64,
-    /// Commands to look at again.
+    /// Commands that may now be able to advance.
     pub ready: VecDeque<CommandId>,
 }
 
@@ -111,7 +111,7 @@ impl<E: Clone> Graph<E> {
                 accesses: Vec::with_capacity(accesses.len()),
                 cause: None,
                 transfers: 0,
-                last_follower: 0,
+                last_successor: 0,
                 holds: 0,
                 predecessors: SmallVec::new(),
                 successors: SmallVec::new(),
@@ -125,7 +125,7 @@ impl<E: Clone> Graph<E> {
         CommandId { serial, index }
     }
 
-    /// Puts `to`, which is held, after `from`. Says whether it now waits for work that is running in a lane.
+    /// Orders the held command `to` after `from`. Returns whether `to` now waits for work already running in a lane.
     #[inline]
     pub fn link(&mut self, from: CommandId, to: CommandId, shares_failure: bool) -> bool {
         let (lane, started) = (self[from].lane, self[from].has_started());
@@ -149,7 +149,7 @@ impl<E: Clone> Graph<E> {
         self[command].predecessors.iter().copied().filter(|&from| self.contains(from))
     }
 
-    /// Lets the successors in its own lane go. Says whether any other is left waiting.
+    /// Releases the successors in the command's own lane. Returns whether any successor waits for its completion.
     #[inline]
     pub fn start(&mut self, command: CommandId) -> bool {
         self[command].predecessors.clear();
@@ -166,7 +166,7 @@ impl<E: Clone> Graph<E> {
         awaited
     }
 
-    /// Removes a command, lets its successors go, and gives the cause of its failure.
+    /// Removes a command, releases its successors, and returns the cause of its failure.
     #[inline]
     pub fn remove(&mut self, command: CommandId) -> Option<Cause<E>> {
         let node = &mut self[command];

@@ -7,10 +7,10 @@ use smallvec::SmallVec;
 
 use crate::{BufferId, CommandId, Edge, Reason, Region};
 
-/// How many distinct regions of one buffer are told apart. Past it, neighbours are treated as one.
+/// How many distinct regions of one buffer are tracked. Beyond that, neighbouring regions are merged.
 pub const MAX_FRAGMENTS: usize = 256;
 
-/// The users of one region, oldest first. Completed commands are weeded out lazily.
+/// The commands that use one region, oldest first. Completed commands are removed lazily.
 #[derive(Debug)]
 struct Fragment {
     /// From the first byte of `region` to its end.
@@ -32,7 +32,7 @@ impl Fragment {
     }
 
     fn add(&mut self, command: CommandId, writes: bool, unfinished: &impl Fn(CommandId) -> bool) {
-        // Weeding a list only when it is full, and leaving it at most half full, costs constant time a command.
+        // Pruning a list only when it is full, and leaving it at most half full, costs amortised constant time.
         if writes {
             if self.writers.len() == self.writers.capacity() {
                 self.writers.retain(|writer| unfinished(*writer));
@@ -48,9 +48,9 @@ impl Fragment {
         }
     }
 
-    /// Adds a user that has its edges from this fragment. A writer follows all the others, and so stands for them.
+    /// Adds a user that already has its edges from this fragment. A writer follows all the others, so replaces them.
     #[inline]
-    fn succeed(&mut self, touch: &Touch, unfinished: &impl Fn(CommandId) -> bool) {
+    fn push_user(&mut self, touch: &Touch, unfinished: &impl Fn(CommandId) -> bool) {
         if touch.writes {
             self.reset();
             self.writers.push(touch.command);
@@ -66,7 +66,7 @@ impl Fragment {
     }
 }
 
-/// One access, as ordering sees it.
+/// The part of an access that decides ordering.
 pub(crate) struct Touch {
     pub command: CommandId,
     pub buffer: BufferId,
@@ -85,14 +85,14 @@ impl Hazards {
         Self { fragments: Vec::new(), limit }
     }
 
-    /// Records an access, and adds edges enough to put it after every earlier one that it conflicts with. They may
-    /// repeat, and may come from the command itself.
+    /// Records an access, and adds enough edges to order it after every earlier access that it conflicts with. Edges
+    /// may repeat, and may come from the command itself.
     #[inline]
     pub fn record(&mut self, touch: &Touch, unfinished: impl Fn(CommandId) -> bool, edges: &mut Vec<Edge>) {
         match &mut self.fragments[..] {
             [only] if only.exact && only.region == touch.region => {
-                follow(only, touch, 0, &unfinished, edges);
-                only.succeed(touch, &unfinished);
+                add_edges(only, touch, 0, &unfinished, edges);
+                only.push_user(touch, &unfinished);
             }
             _ => self.record_among_many(touch, &unfinished, edges),
         }
@@ -102,7 +102,7 @@ impl Hazards {
     fn record_among_many(&mut self, touch: &Touch, unfinished: &impl Fn(CommandId) -> bool, edges: &mut Vec<Edge>) {
         let (region, span) = (&touch.region, touch.region.offset()..touch.region.end());
         let is_near = |fragment: &Fragment| fragment.span.start < span.end && span.start < fragment.span.end;
-        // Whatever conflicts with this access and is older than a writer of all of it already precedes that writer.
+        // If a writer covers this whole access, older conflicting commands already precede it and need no edge.
         let floor = (self.fragments.iter())
             .filter(|fragment| is_near(fragment) && fragment.exact && fragment.region.surely_contains(region))
             .filter_map(|fragment| fragment.writers.first().map(|writer| writer.serial))
@@ -113,13 +113,13 @@ impl Hazards {
             if !(is_near(fragment) && fragment.region.overlaps(region)) {
                 return true;
             }
-            follow(fragment, touch, if fragment.exact { floor } else { 0 }, unfinished, edges);
+            add_edges(fragment, touch, if fragment.exact { floor } else { 0 }, unfinished, edges);
             let same = fragment.exact && fragment.region == *region;
             if !same && (touch.writes && region.surely_contains(&fragment.region) || !fragment.is_in_use(unfinished)) {
                 return false;
             }
             if same || touch.writes && !fragment.exact {
-                fragment.succeed(touch, unfinished);
+                fragment.push_user(touch, unfinished);
             }
             placed |= same;
             true
@@ -129,7 +129,7 @@ impl Hazards {
         }
     }
 
-    /// A new fragment or, at the limit, the one that grows least by taking the region in.
+    /// A new fragment or, at the limit, the existing fragment that grows least by absorbing the region.
     fn fragment_for(&mut self, region: &Region, unfinished: &impl Fn(CommandId) -> bool) -> &mut Fragment {
         let span = region.offset()..region.end();
         if self.fragments.len() == self.limit.min(self.fragments.capacity()) {
@@ -153,7 +153,7 @@ impl Hazards {
         overlapping.flat_map(|fragment| fragment.writers.iter().copied()).collect()
     }
 
-    /// Forgets every user. A little room is kept, so that a buffer in steady use allocates nothing.
+    /// Forgets every user. Some capacity is kept, so that a buffer in steady use allocates nothing.
     pub fn clear(&mut self) {
         self.fragments.truncate(1);
         if let Some(fragment) = self.fragments.first_mut() {
@@ -166,7 +166,7 @@ impl Hazards {
 
 /// Adds edges from those users of an overlapping fragment that conflict with `touch` and are no older than `floor`.
 #[inline]
-fn follow(
+fn add_edges(
     fragment: &Fragment,
     touch: &Touch,
     floor: u64,

@@ -1,4 +1,4 @@
-//! The edges between commands as the program has them, whichever commands happen to have ended.
+//! The dependency edges of the program, independent of which commands happen to have ended.
 
 use crate::hazards::{Hazards, MAX_FRAGMENTS, Touch};
 use crate::{Access, BufferId, CommandId, Edge, Mode};
@@ -13,7 +13,7 @@ pub struct History {
 }
 
 impl History {
-    /// Adds the latest command, and gives one edge for each earlier command and reason.
+    /// Adds the latest command, and returns one edge for each earlier command and reason.
     pub fn record(&mut self, command: CommandId, accesses: &[Access]) -> Vec<Edge> {
         let mut edges = Vec::new();
         for access in accesses.iter().filter(|access| !access.region.is_empty()) {

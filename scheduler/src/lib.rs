@@ -1,8 +1,8 @@
 //! Internal to Falx, with no promise of stability: the scheduler.
 //!
-//! A [`Scheduler`] is a pure, deterministic state machine. Its caller tells it of [`Request`]s, completions and
-//! failures, and carries out the [`Action`]s that come back. It keeps three things about each buffer, each as of a
-//! different moment, so that none of them is ever guessed or undone:
+//! A [`Scheduler`] is a pure, deterministic state machine. Its caller reports [`Request`]s, completions and failures,
+//! and carries out the [`Action`]s that come back. It tracks three things about each buffer, each updated at a
+//! different stage of a command, so that none of them is ever guessed or undone:
 //!
 //! | what | as of | gives |
 //! |---|---|---|
@@ -10,7 +10,7 @@
 //! | which memories hold each byte | the last command started | transfers |
 //! | which bytes are poisoned | the last command completed | failures |
 //!
-//! # The caller's half
+//! # What the caller must do
 //!
 //! - It takes every action before it submits again.
 //! - It answers each [`Action::Start`] with one [`Scheduler::complete`], and each [`Action::Transfer`] with one
@@ -24,10 +24,10 @@
 mod byte_map;
 mod contents;
 mod footprint;
-mod frame;
 mod graph;
 mod hazards;
 mod history;
+mod layout;
 mod protocol;
 mod region;
 mod scheduler;

@@ -32,7 +32,7 @@ impl CommandId {
     }
 }
 
-/// Something that runs commands in order, so that a command may start before those ahead of it there have ended.
+/// An in-order queue, such as a stream. A command may be started in it before the earlier ones have ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Lane(pub usize);
 
@@ -83,7 +83,7 @@ impl Memory {
 pub enum Initial {
     /// Data, which is in this memory.
     Data(Memory),
-    /// Zeros, which can be made anywhere without moving them. The memory, if any, has them already.
+    /// Zeros, which any memory can produce without a transfer. The memory, if given, already holds them.
     Zeros(Option<Memory>),
 }
 
@@ -94,14 +94,14 @@ pub enum Mode {
     Read,
     /// May write it, and keeps what it does not write.
     Write,
-    /// Gives up its old values.
+    /// Replaces it without reading the old values.
     Overwrite,
-    /// Is ordered like a writer, and touches nothing.
+    /// Is ordered like a writer, but touches no data.
     Exclude,
 }
 
 impl Mode {
-    /// Whether the old values must be there.
+    /// Whether the old values must be in the command's memory.
     pub fn needs_data(self) -> bool {
         matches!(self, Self::Read | Self::Write)
     }
@@ -130,7 +130,7 @@ pub struct Access {
 pub struct Cause<E> {
     /// The [`CommandId::serial`] of the command that failed first. Of two causes, the older one is kept.
     pub origin: u64,
-    /// The caller's account of it.
+    /// The caller's error.
     pub error: E,
 }
 
@@ -141,7 +141,7 @@ impl<E> PartialEq for Cause<E> {
 }
 
 impl<E: Clone> Cause<E> {
-    /// Puts this cause in `slot`, unless one at least as old is there.
+    /// Stores this cause in `slot`, unless `slot` holds a cause at least as old.
     pub fn merge_into(&self, slot: &mut Option<Self>) {
         if slot.as_ref().is_none_or(|held| self.origin < held.origin) {
             *slot = Some(self.clone());
@@ -152,18 +152,18 @@ impl<E: Clone> Cause<E> {
 /// A command to schedule.
 #[derive(Debug)]
 pub struct Request<'a, E> {
-    /// Where it runs. With no lane, it starts only when all that it follows has been completed.
+    /// Where the command runs. With no lane, it starts only when all its predecessors have been completed.
     pub lane: Option<Lane>,
     /// What it touches. Accesses may overlap.
     pub accesses: &'a [Access],
-    /// A command that it follows, whatever becomes of that one.
+    /// A predecessor whose failure does not spread to this command.
     pub after: Option<CommandId>,
-    /// Commands that it follows, and fails with. Those already completed are ignored.
+    /// Predecessors whose failure does spread to this command. Completed ones are ignored.
     pub depends_on: &'a [CommandId],
-    /// The failure of a completed command that it depends on.
+    /// The failure of a dependency that has already been completed.
     pub inherited: Option<Cause<E>>,
-    /// Whether, if it cannot start, it is [`Action::Withdrawn`] and poisons nothing. Such a command has no lane,
-    /// names one buffer, and is never the subject of `after` or `depends_on`.
+    /// If a tentative command cannot start, it is [`Action::Withdrawn`] and poisons nothing. Such a command has no
+    /// lane, names one buffer, and is never the subject of `after` or `depends_on`.
     pub tentative: bool,
 }
 
@@ -198,14 +198,14 @@ pub struct Edge {
     pub reason: Reason,
 }
 
-/// Stale bytes to bring up to date. It can run at once.
+/// A copy that brings stale bytes up to date. It can run at once.
 #[derive(Debug)]
 pub struct Transfer {
     /// The command that first needed it.
     pub command: CommandId,
     /// The buffer.
     pub buffer: BufferId,
-    /// Where the bytes are, or `None` if they are zeros. Of this and `to`, at most one is on a device.
+    /// The source, or `None` to write zeros. At most one of `from` and `to` is on a device.
     pub from: Option<Memory>,
     /// Where they go.
     pub to: Memory,
@@ -230,7 +230,7 @@ impl Transfer {
 /// Something for the caller to do.
 #[derive(Debug)]
 pub enum Action<E> {
-    /// Run the command. Its data is in place, and all that it follows is completed or ahead of it in its lane.
+    /// Run the command. Its data is in place, and each predecessor is completed or ahead of it in its lane.
     Start {
         /// The command.
         command: CommandId,
@@ -239,7 +239,7 @@ pub enum Action<E> {
         /// Another command cannot start until this one is completed.
         awaited: bool,
     },
-    /// Another command now cannot start until this one, which has started in a lane, is completed.
+    /// Another command now waits for the completion of this command, which has started in a lane.
     Await(CommandId),
     /// Move data.
     Transfer(Transfer),
@@ -247,7 +247,7 @@ pub enum Action<E> {
     Withdrawn {
         /// The command.
         command: CommandId,
-        /// What kept it from starting, if it failed.
+        /// The failure that kept it from starting, if any.
         cause: Option<Cause<E>>,
     },
     /// A released buffer has no unfinished command left.

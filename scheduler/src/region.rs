@@ -4,9 +4,9 @@ use std::ops::{ControlFlow, Range};
 
 use smallvec::SmallVec;
 
-use crate::frame::{Cell, Frame};
+use crate::layout::{Cell, Layout};
 
-/// A set of a buffer's bytes: planes of rows. It has as few levels as can describe it.
+/// A strided box of a buffer's bytes: planes of rows. Contiguous dimensions are always merged.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Region {
     offset: usize,
@@ -102,17 +102,17 @@ impl Region {
     fn shares_a_cell_with(&self, other: &Self) -> bool {
         let rows = |region: &Self| region.extent[1] * region.extent[2];
         let (many, few) = if rows(self) >= rows(other) { (self, other) } else { (other, self) };
-        let frame = Frame::LINEAR.refined_for(many).refined_for(few);
+        let layout = Layout::LINEAR.refined_for(many).refined_for(few);
         let mut cells = SmallVec::<[Cell; 8]>::new();
-        frame.each_cell(many, |cell| cells.push(cell));
+        layout.each_cell(many, |cell| cells.push(cell));
         let meets = |cell: Cell| cells.iter().any(|own| own.meets(&cell));
-        let found = frame.try_cells(few, &mut |cell| {
+        let found = layout.try_cells(few, &mut |cell| {
             if meets(cell) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         });
         found.is_break()
     }
 
-    /// Whether it is plain that every byte of `other` is one of its own.
+    /// Whether this region contains `other`. It is conservative: a strided region contains only itself.
     #[inline]
     pub fn surely_contains(&self, other: &Self) -> bool {
         if self.is_contiguous() { self.offset <= other.offset && other.end() <= self.end() } else { self == other }

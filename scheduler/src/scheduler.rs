@@ -15,16 +15,16 @@ use crate::{
 struct Buffer<E> {
     hazards: Hazards,
     contents: Contents<E>,
-    /// Accesses by unfinished commands.
+    /// The number of accesses by unfinished commands.
     users: usize,
-    /// Writing accesses by started commands. While there are any, the poison may be about to change.
+    /// The number of writing accesses by started commands. While there are any, the poison may still change.
     started_writers: usize,
     /// Commands that wait for another command's transfer.
-    bystanders: Vec<CommandId>,
+    transfer_waiters: Vec<CommandId>,
     released: bool,
 }
 
-/// Orders commands, and plans the transfers that they need. `E` is the caller's account of a failure.
+/// Orders commands, and plans the transfers that they need. `E` is the caller's error type.
 #[derive(Debug)]
 pub struct Scheduler<E> {
     graph: Graph<E>,
@@ -42,7 +42,7 @@ impl<E: Clone> Default for Scheduler<E> {
 }
 
 impl<E: Clone> Scheduler<E> {
-    /// A scheduler that tells apart this many regions of a buffer, and at least one.
+    /// A scheduler that tracks up to `limit` distinct regions of a buffer, and at least one.
     pub fn with_fragment_limit(limit: usize) -> Self {
         let (graph, buffers, actions) = (Graph::new(), Slab::new(), VecDeque::new());
         Self { graph, buffers, actions, edges: Vec::new(), unstarted: 0, fragment_limit: limit.max(1) }
@@ -55,7 +55,7 @@ impl<E: Clone> Scheduler<E> {
             contents: Contents::new(bytes, initial, relay, self.fragment_limit.isqrt()),
             users: 0,
             started_writers: 0,
-            bystanders: Vec::new(),
+            transfer_waiters: Vec::new(),
             released: false,
         }))
     }
@@ -71,7 +71,7 @@ impl<E: Clone> Scheduler<E> {
         free_if_unused(&mut self.buffers, buffer, &mut self.actions);
     }
 
-    /// Says that some memories are gone for good, and poisons what was only there.
+    /// Reports that some memories are gone for good, and poisons the bytes that were valid only there.
     pub fn lose(&mut self, memories: impl IntoIterator<Item = (BufferId, Memory)>, error: E) {
         let cause = Cause { origin: self.graph.next_serial(), error };
         for (buffer, memory) in memories {
@@ -79,7 +79,7 @@ impl<E: Clone> Scheduler<E> {
         }
     }
 
-    /// Adds a command, after every unfinished one that it conflicts with or names.
+    /// Adds a command, ordered after every unfinished command that it conflicts with or names.
     pub fn submit(&mut self, request: Request<'_, E>) -> CommandId {
         let command = self.graph.insert(request.lane, request.tentative, request.accesses);
         self.graph[command].cause = request.inherited;
@@ -98,7 +98,7 @@ impl<E: Clone> Scheduler<E> {
         }
         self.edges.retain(|edge| {
             edge.from != command
-                && std::mem::replace(&mut self.graph[edge.from].last_follower, command.serial) != command.serial
+                && std::mem::replace(&mut self.graph[edge.from].last_successor, command.serial) != command.serial
         });
         for edge in &self.edges {
             if self.graph.link(edge.from, command, edge.reason == Reason::DependsOn) {
@@ -135,8 +135,8 @@ impl<E: Clone> Scheduler<E> {
         }
     }
 
-    /// Ends a started command, and gives the oldest cause of its failure: poison in what it read or kept, a failed
-    /// dependency, or its own `result`. A failure poisons all that it could write.
+    /// Ends a started command, and returns the oldest cause of its failure: poison in the bytes that it read or kept, a
+    /// failed dependency, or its own `result`. A failure poisons every byte that the command could write.
     pub fn complete(&mut self, command: CommandId, result: Result<(), E>) -> Option<Cause<E>> {
         let node = &mut self.graph[command];
         debug_assert!(node.has_started());
@@ -157,9 +157,9 @@ impl<E: Clone> Scheduler<E> {
     /// Ends a transfer. If it failed, no data is lost, and the command that asked for it fails.
     pub fn complete_transfer(&mut self, transfer: Transfer, result: Result<(), E>) {
         let buffer = &mut self.buffers[transfer.buffer.0];
-        buffer.contents.arrive(&transfer, result.is_ok());
+        buffer.contents.end_transfer(&transfer, result.is_ok());
         let node = &mut self.graph[transfer.command];
-        // With the source lost, another copy may serve. If there is none, the command meets the poison.
+        // If the source was lost, the command retries with another copy, or else finds the bytes poisoned.
         if let Err(error) = result
             && !transfer.from.is_some_and(|from| buffer.contents.is_lost(from))
         {
@@ -167,7 +167,7 @@ impl<E: Clone> Scheduler<E> {
         }
         node.transfers -= 1;
         self.graph.ready.push_back(transfer.command);
-        self.graph.ready.extend(buffer.bystanders.drain(..));
+        self.graph.ready.extend(buffer.transfer_waiters.drain(..));
     }
 
     /// Fails a command that has not started. It keeps its place in the order, and is skipped in its turn.
@@ -233,7 +233,7 @@ impl<E: Clone> Scheduler<E> {
         self.unstarted
     }
 
-    /// Takes a command that no other holds back as far as it can go.
+    /// Withdraws, fetches data for, or starts a command that no other command holds back.
     fn advance(&mut self, command: CommandId) {
         let node = &mut self.graph[command];
         if node.transfers > 0 {
@@ -257,7 +257,7 @@ impl<E: Clone> Scheduler<E> {
         }
     }
 
-    /// Starts transfers for a command that lacks data of `buffer` at least, and sees that it is looked at again.
+    /// Starts the transfers that a command needs. If all are already under way, it waits for those of `buffer`.
     #[inline(never)]
     fn fetch(&mut self, command: CommandId, buffer: BufferId) {
         let (node, mut transfers) = (&mut self.graph[command], Vec::new());
@@ -266,7 +266,7 @@ impl<E: Clone> Scheduler<E> {
         }
         node.transfers = transfers.len();
         if transfers.is_empty() {
-            self.buffers[buffer.0].bystanders.push(command);
+            self.buffers[buffer.0].transfer_waiters.push(command);
         }
         self.actions.extend(transfers.into_iter().map(Action::Transfer));
     }
@@ -287,8 +287,8 @@ impl<E: Clone> Scheduler<E> {
         self.actions.push_back(Action::Start { command, skip, awaited });
     }
 
-    /// Removes a tentative command. Later commands may have relied on it to follow earlier ones, so the order of its
-    /// buffer is worked out again without it.
+    /// Removes a tentative command. Later commands may be ordered after earlier ones only through it, so its buffer's
+    /// hazards are rebuilt without it.
     #[inline(never)]
     fn erase(&mut self, command: CommandId) {
         if let Some(&Access { buffer: id, .. }) = self.graph[command].accesses.first() {

@@ -1,4 +1,4 @@
-//! Reads a machine, and the steps of a program, from arbitrary bytes.
+//! Generates a machine, and the steps of a program, from arbitrary bytes.
 
 use arbitrary::Unstructured;
 
@@ -67,12 +67,12 @@ pub struct Submit {
     pub uses: Vec<Use>,
     pub is_guard: bool,
     pub fails: bool,
-    /// These count back from the newest command.
+    /// This and `depends_on` count back from the newest command.
     pub after: Option<usize>,
     pub depends_on: Option<usize>,
 }
 
-/// A `usize` picks one of whatever the step applies to.
+/// A step of a program. Each `usize` selects one of the guards, commands, slots or devices that the step applies to.
 pub enum Step {
     Submit(Submit),
     /// Runs, or completes, a command or a transfer.
@@ -80,7 +80,7 @@ pub enum Step {
         pick: usize,
         fail_transfer: bool,
     },
-    /// Lets all work end, bar what guards hold back.
+    /// Lets all work end, except what guards hold back.
     Drain,
     /// Drops a guard, or the request for one.
     EndGuard(usize),
@@ -134,7 +134,7 @@ impl Setup {
         }
     }
 
-    /// All of a buffer, a box in its own shape, or a box in a shape laid over some of its bytes.
+    /// A random use: the whole buffer, a box in the buffer's shape, or a box in another shape laid over its bytes.
     fn part(&self, input: &mut Unstructured<'_>) -> Use {
         const MODES: [Mode; 8] = [
             Mode::Read,

@@ -21,7 +21,7 @@ enum Move {
 pub struct Machine<'a> {
     setup: &'a Setup,
     scheduler: Scheduler<()>,
-    /// Every buffer that was made, and the one now in each slot.
+    /// Every buffer that was made. `slots` has the index of the current buffer in each slot.
     buffers: Vec<SimulatedBuffer>,
     slots: Vec<usize>,
     records: Vec<Record>,
@@ -58,7 +58,7 @@ impl<'a> Machine<'a> {
     pub fn step(&mut self, step: Step) {
         let choose = |from: Vec<usize>, pick: usize| from.get(pick % from.len().max(1)).copied();
         match step {
-            // The limit on fragments is then never reached unless it is lowered.
+            // This keeps the number of fragments below the default limit.
             Step::Submit(_) if self.unfinished.len() >= 64 => self.drain(),
             Step::Submit(submit) => self.submit(&submit),
             Step::Progress { pick, fail_transfer } => {
@@ -85,7 +85,7 @@ impl<'a> Machine<'a> {
             }
             Step::Lose(device) => self.lose(device),
         }
-        self.absorb();
+        self.take_actions();
         self.check_that_nothing_waits_needlessly();
     }
 
@@ -143,7 +143,7 @@ impl<'a> Machine<'a> {
     fn release(&mut self, buffer: usize) {
         self.buffers[buffer].released = true;
         self.scheduler.release_buffer(self.buffers[buffer].id);
-        self.absorb();
+        self.take_actions();
     }
 
     fn lose(&mut self, device: usize) {
@@ -205,7 +205,7 @@ impl<'a> Machine<'a> {
         });
         self.coverage.commands += 1;
         self.check_edges();
-        self.absorb();
+        self.take_actions();
     }
 
     fn must_follow(&self, later: usize, earlier: usize) -> bool {
@@ -233,7 +233,7 @@ impl<'a> Machine<'a> {
         }
     }
 
-    /// The unfinished commands that keep one from starting.
+    /// The unfinished commands that keep `later` from starting.
     fn obstacles(&self, later: usize) -> impl Iterator<Item = usize> {
         self.unfinished.iter().copied().filter(move |&earlier| {
             let (lane, other) = (self.records[later].lane, &self.records[earlier]);
@@ -255,7 +255,7 @@ impl<'a> Machine<'a> {
         }
     }
 
-    fn absorb(&mut self) {
+    fn take_actions(&mut self) {
         while let Some(action) = self.scheduler.next_action() {
             match action {
                 Action::Start { command, skip, awaited } => self.start(self.index_of(command), skip, awaited),
@@ -341,7 +341,7 @@ impl<'a> Machine<'a> {
                 self.scheduler.complete_transfer(transfer, if failed { Err(()) } else { Ok(()) });
             }
         }
-        self.absorb();
+        self.take_actions();
     }
 
     fn run(&mut self, index: usize) {
@@ -385,6 +385,6 @@ impl<'a> Machine<'a> {
             self.run(index);
             self.complete(index);
         }
-        self.absorb();
+        self.take_actions();
     }
 }

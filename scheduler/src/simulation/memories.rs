@@ -1,4 +1,4 @@
-//! The values in each memory of a simulated buffer, and an account of which are current.
+//! The values in each memory of a simulated buffer, and which of them are current.
 
 use super::generator::{BufferSetup, Bytes, Start, each_byte};
 use crate::{BufferId, Initial, Memory, Transfer};
@@ -23,7 +23,7 @@ pub struct SimulatedBuffer {
     pub values: [[Value; 64]; MEMORIES],
     /// For each byte, the last writer that has started and is not skipped, or else its first value.
     pub newest: [Value; 64],
-    /// The bytes of each memory that are, or will be once their writer ends, of the newest version.
+    /// The bytes of each memory that hold the newest version, or will once their writer ends.
     current: [Bytes; MEMORIES],
     arriving: [Bytes; MEMORIES],
     pub written: bool,
@@ -60,7 +60,7 @@ impl SimulatedBuffer {
         }
     }
 
-    /// Checks a transfer for a command that needs `needed` in `memory`, and gives its bytes.
+    /// Checks a transfer for a command that needs the bytes `needed` in `memory`, and returns the bytes moved.
     pub fn start_transfer(&mut self, transfer: &Transfer, needed: Bytes, memory: Memory) -> Bytes {
         let mut bytes: Bytes = 0;
         for byte in transfer.regions().flat_map(|region| region.rows()).flatten() {
@@ -96,7 +96,7 @@ impl SimulatedBuffer {
         self.current[to] |= if succeeded { bytes } else { 0 };
     }
 
-    /// Wipes a memory, and gives the bytes whose newest version was only there.
+    /// Wipes a memory, and returns the bytes whose newest version was only there.
     pub fn lose(&mut self, memory: Memory) -> Bytes {
         self.values[memory.index()] = [GARBAGE; 64];
         let only_there = std::mem::take(&mut self.current[memory.index()]);

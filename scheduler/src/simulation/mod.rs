@@ -5,7 +5,7 @@
 //! regions only as sets of bytes. It panics unless
 //!
 //! - every command sees the values, and ends with the cause of failure, that a serial run gives it;
-//! - no command starts before one that it conflicts with, and none waits for one that it does not;
+//! - no command starts before an earlier one that it conflicts with, and none waits without a conflict;
 //! - every transfer moves only bytes that are needed, stale, and not already on their way;
 //! - a buffer is freed exactly when it is released and unused.
 
@@ -40,7 +40,7 @@ pub struct Coverage {
     pub lost_bytes: usize,
 }
 
-/// Runs the program that `bytes` describe. Any bytes describe one.
+/// Runs the program that `bytes` describe. Any bytes describe a valid program.
 pub fn check(bytes: &[u8]) -> Coverage {
     let mut input = Unstructured::new(bytes);
     let setup = Setup::generate(&mut input);

@@ -9,7 +9,7 @@ pub struct Touch {
     /// The index of the buffer among all that the program has made.
     pub buffer: usize,
     pub bytes: Bytes,
-    /// The bytes by which it is ordered.
+    /// The bytes that decide its ordering: `bytes`, or one byte for an empty buffer.
     pub ordered: Bytes,
     pub mode: Mode,
     pub memory: Memory,
@@ -40,7 +40,7 @@ pub struct Record {
     pub awaited: bool,
     /// Whether it is a guard that the program gave up waiting for.
     pub abandoned: bool,
-    /// Whether something outside the data failed it: its own code, a transfer, a cancellation or a lost device.
+    /// Whether it fails for a reason other than poison: its own code, a transfer, a cancellation or a lost device.
     pub fails: bool,
     /// What it read, if it ran.
     pub saw: Option<Vec<Value>>,
@@ -68,7 +68,7 @@ impl Record {
         touches.flat_map(|touch| each_byte(touch.bytes).map(|byte| (touch.buffer, touch.memory, byte)))
     }
 
-    /// The same for each value that it changes. One that keeps old values leaves every other byte alone.
+    /// The same for each value that it changes. A `Write` changes only alternate bytes, to test that the rest are kept.
     pub fn outputs(&self) -> impl Iterator<Item = (usize, Memory, usize)> {
         let some: Bytes = 0x5555_5555_5555_5555 << (self.id.serial() % 2);
         self.touches.iter().filter(|touch| touch.mode.writes()).flat_map(move |touch| {
@@ -78,7 +78,7 @@ impl Record {
     }
 }
 
-/// A lost device: the origin of its poison, and the buffer, byte and version of each value that went with it.
+/// A lost device: the origin of its poison, and the buffer, byte and version of each value that was lost with it.
 pub struct Loss {
     pub origin: u64,
     pub values: Vec<(usize, usize, Value)>,

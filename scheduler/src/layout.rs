@@ -1,4 +1,4 @@
-//! Coordinates in which strided regions are plain boxes.
+//! Coordinate systems in which strided regions are axis-aligned boxes.
 
 use std::ops::{ControlFlow, Range};
 
@@ -6,14 +6,14 @@ use crate::Region;
 
 const ENDLESS: usize = usize::MAX;
 
-/// A way to see a buffer's bytes as planes of rows.
+/// A division of a buffer's bytes into planes of rows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Frame {
+pub(crate) struct Layout {
     row_bytes: usize,
     plane_rows: usize,
 }
 
-/// A box in the coordinates of a frame.
+/// An axis-aligned box in the coordinates of a layout.
 #[derive(Clone, Debug)]
 pub(crate) struct Cell {
     pub planes: Range<usize>,
@@ -30,24 +30,24 @@ impl Cell {
 
 type Visitor<'a> = dyn FnMut(Cell) -> ControlFlow<()> + 'a;
 
-impl Frame {
+impl Layout {
     /// One endless row.
     pub const LINEAR: Self = Self { row_bytes: ENDLESS, plane_rows: ENDLESS };
 
-    /// This frame with levels added for the pitches of `region`, as far as they agree with those that it has.
+    /// Adds a level of rows or planes for each pitch of `region` that is compatible with the existing levels.
     pub fn refined_for(self, region: &Region) -> Self {
-        region.pitch().into_iter().filter(|&pitch| pitch != 0).fold(self, |frame, pitch| {
-            let row = frame.row_bytes;
+        region.pitch().into_iter().filter(|&pitch| pitch != 0).fold(self, |layout, pitch| {
+            let row = layout.row_bytes;
             if row == ENDLESS {
                 Self { row_bytes: pitch, plane_rows: ENDLESS }
-            } else if frame.plane_rows != ENDLESS || pitch == row {
-                frame
+            } else if layout.plane_rows != ENDLESS || pitch == row {
+                layout
             } else if pitch.is_multiple_of(row) {
                 Self { row_bytes: row, plane_rows: pitch / row }
             } else if row.is_multiple_of(pitch) {
                 Self { row_bytes: pitch, plane_rows: row / pitch }
             } else {
-                frame
+                layout
             }
         })
     }
@@ -63,7 +63,7 @@ impl Frame {
         Region::new(offset, extent, [self.row_bytes, self.plane_bytes()])
     }
 
-    /// Cuts a region into disjoint cells: a few if its pitches are the frame's, and else a few for each row.
+    /// Cuts a region into disjoint cells: a few if its pitches match the layout's, and otherwise a few for each row.
     pub fn each_cell(self, region: &Region, mut visit: impl FnMut(Cell)) {
         let _ = self.try_cells(region, &mut |cell| {
             visit(cell);
@@ -101,7 +101,7 @@ impl Frame {
     }
 }
 
-/// Folds a range into lines of `width`. Gives the lines and the columns of a head, a body and a tail.
+/// Wraps a range into lines of `width`. Yields the lines and columns of a partial head, a body and a partial tail.
 fn fold(range: Range<usize>, width: usize) -> impl Iterator<Item = (Range<usize>, Range<usize>)> {
     let mut at = range.start;
     std::iter::from_fn(move || {
