@@ -14,7 +14,7 @@ pub struct Submission {
     pub stream: Stream,
     /// The caller's number for the command. It comes back in a [`Failure`].
     pub command: u64,
-    /// The command that tracers are told the work is for, or 0 for none. A backend ignores it.
+    /// The command that tracers attribute this work to, or 0 for none. A backend ignores it.
     pub serves: u64,
     /// Whether the call returns an event. Events cost time, so they are made on request only.
     pub event: bool,
@@ -36,19 +36,19 @@ pub enum Argument {
     Local(usize),
     /// An integer or a float.
     Scalar {
-        /// Its bits, in the low end.
+        /// The value's bits, in the low bytes.
         bits: u64,
         /// Its size: 1, 2, 4 or 8.
         bytes: u8,
     },
 }
 
-/// The arguments of a launch, as a slice that can grow. A short one is not on the heap.
+/// The arguments of a launch, as a growable slice. A short list does not allocate.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct ArgumentList(SmallVec<[Argument; 24]>);
 
 impl ArgumentList {
-    /// Adds one at the end.
+    /// Appends an argument.
     #[inline]
     pub fn push(&mut self, argument: Argument) {
         self.0.push(argument);
@@ -110,7 +110,7 @@ pub struct Launch {
     pub group_count: [usize; 3],
     /// Work-items along each dimension of a work-group.
     pub group_size: [usize; 3],
-    /// One for each parameter, in order.
+    /// One argument for each parameter, in order.
     pub arguments: ArgumentList,
 }
 
@@ -137,7 +137,7 @@ pub enum Location {
 pub struct Side {
     /// The memory.
     pub location: Location,
-    /// Bytes from its start to the first byte of the box.
+    /// Bytes from the start of the memory to the first byte of the box.
     pub offset: usize,
     /// Bytes from one row to the next, and from one plane to the next. Rows and planes do not overlap. A pitch is
     /// ignored where there is only one row or plane.
@@ -193,7 +193,7 @@ impl<'a> Fill<'a> {
     }
 }
 
-/// A box of bytes whose values the caller has given up.
+/// A box of bytes whose contents the caller no longer needs.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Discard {
@@ -214,7 +214,7 @@ impl Discard {
     }
 }
 
-/// A command that failed after its call had returned. Its stream goes on.
+/// A command that failed after its call had returned. Later commands in its stream still run.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Failure {

@@ -13,7 +13,7 @@ pub trait Backend: Send + Sync + 'static {
     /// The lower-case word that selects it, as in `FALX_DEVICE=opencl`.
     fn name(&self) -> &str;
 
-    /// Loads the drivers and lists their devices. With none to be had it gives [`Error::Unavailable`].
+    /// Loads the drivers and lists their devices. Returns [`Error::Unavailable`] if there are none.
     fn devices(&self) -> Result<Vec<Arc<dyn Device>>>;
 }
 
@@ -21,17 +21,17 @@ pub trait Backend: Send + Sync + 'static {
 ///
 /// # Safety
 ///
-/// An implementation keeps the backend's half of [the contract](crate#the-contract). Each `unsafe` method requires
-/// the caller's half.
+/// An implementation keeps the backend's promises in [the contract](crate#the-contract). Each `unsafe` method requires
+/// the caller's promises.
 #[expect(clippy::missing_safety_doc, reason = "one contract covers every method")]
 pub unsafe trait Device: Any + Send + Sync {
-    /// What it is and what it can do.
+    /// The device's identity, capabilities and limits.
     fn info(&self) -> &DeviceInfo;
 
     /// Makes memory on the device.
     unsafe fn allocate(&self, request: &Allocate) -> Result<Memory>;
 
-    /// Makes a memory that is the host's bytes themselves. Needs
+    /// Makes a memory that uses the host's bytes in place. Needs
     /// [`SHARED_HOST_MEMORY`](crate::Capabilities::SHARED_HOST_MEMORY).
     ///
     /// The device touches only bytes that a command names. So the caller may round `range.start` down to the
@@ -74,7 +74,7 @@ pub unsafe trait Device: Any + Send + Sync {
     /// Frees a stream.
     unsafe fn release_stream(&self, stream: Stream);
 
-    /// Adds a run of a kernel to a stream. Like the two calls below, it gives an event if one was asked for.
+    /// Adds a launch to a stream. Like `copy` and `fill`, it returns an event if the submission asks for one.
     unsafe fn launch(&self, submission: &Submission, launch: &Launch) -> Result<Option<Event>>;
 
     /// Adds a copy to a stream.
@@ -90,7 +90,7 @@ pub unsafe trait Device: Any + Send + Sync {
         Err(Error::Unsupported("this device has no sequences".into()))
     }
 
-    /// Adds a sequence's launches to its stream, where earlier replays may still be. All that they name is alive.
+    /// Adds a sequence's launches to its stream, even if earlier replays are pending. Every handle in them is alive.
     unsafe fn replay(&self, submission: &Submission, sequence: Sequence) -> Result<Option<Event>> {
         let _ = (submission, sequence);
         Err(Error::Unsupported("this device has no sequences".into()))
@@ -101,18 +101,18 @@ pub unsafe trait Device: Any + Send + Sync {
         let _ = sequence;
     }
 
-    /// Says, in stream order, that some bytes hold nothing of use. They keep their values; a checking device
-    /// reports a kernel that reads them before they are written again.
+    /// Marks some bytes as uninitialised, in stream order. They keep their values, but a checking device reports a
+    /// kernel that reads them before they are written again.
     unsafe fn discard(&self, stream: Stream, discard: &Discard) -> Result<()> {
         let _ = (stream, discard);
         Ok(())
     }
 
-    /// Gives an event that ends when all that is now in the stream has.
+    /// Returns an event that ends when all work now in the stream has ended.
     unsafe fn marker(&self, stream: Stream) -> Result<Event>;
 
-    /// Holds back later work in `stream` until `event`, of another stream of this device, has ended. The caller
-    /// has flushed that other stream.
+    /// Makes later work in `stream` wait for `event`, which is from another stream of this device. The caller has
+    /// flushed that other stream.
     unsafe fn order_after(&self, stream: Stream, event: Event) -> Result<()>;
 
     /// Makes sure that all work now in the stream will run with no further call.
@@ -121,19 +121,19 @@ pub unsafe trait Device: Any + Send + Sync {
     /// Blocks until all work now in the stream has ended.
     unsafe fn finish(&self, stream: Stream) -> Result<()>;
 
-    /// Blocks until the event has ended. This is the completion notice: a backend never calls back.
+    /// Blocks until the event has ended. This is how the caller learns of completion: a backend never calls back.
     unsafe fn wait(&self, event: Event) -> Result<()>;
 
     /// Whether the event has ended. Only [`wait`](Self::wait) makes the results visible to the host.
     unsafe fn has_ended(&self, event: Event) -> Result<bool>;
 
-    /// Hands over, once, the failures of the stream's ended commands. The caller asks after each wait.
+    /// Removes and returns the failures of the stream's ended commands. The caller asks after each wait.
     unsafe fn take_failures(&self, stream: Stream) -> Vec<Failure> {
         let _ = stream;
         Vec::new()
     }
 
-    /// When the event's command ran. It has ended, on a stream made with
+    /// When the event's command ran. The event must have ended, on a stream made with
     /// [`timestamps`](crate::CreateStream::timestamps).
     unsafe fn timestamps(&self, event: Event) -> Result<Timestamps> {
         let _ = event;

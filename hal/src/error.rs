@@ -13,7 +13,7 @@ pub enum Error {
     /// The device lacks an optional call, or an instruction of a module.
     #[error("not supported: {0}")]
     Unsupported(String),
-    /// The device, or the host on its behalf, has no room.
+    /// The device has run out of memory, or the host has while working for it.
     #[error("out of memory: {0}")]
     OutOfMemory(String),
     /// A module or a binary was rejected.

@@ -37,6 +37,6 @@ handle! {
     Sequence
 }
 handle! {
-    /// The end of one command, and so of all before it in its stream.
+    /// The end of one command, and so of every earlier command in its stream.
     Event
 }

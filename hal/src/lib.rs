@@ -21,9 +21,9 @@
 //! A backend promises:
 //!
 //! - A stream runs its commands in order, each seeing all that the earlier ones wrote.
-//! - A call that adds work copies what it needs from its descriptor, and returns without waiting for a kernel,
-//!   unless that is its own and sure to be brief. The work starts no later than the next [`Device::flush`],
-//!   [`Device::finish`] or [`Device::wait`].
+//! - A call that adds work copies what it needs from its descriptor. It does not wait for a kernel, except that a
+//!   launch may run its own kernel at once if that is sure to be brief. The work starts no later than the next
+//!   [`Device::flush`], [`Device::finish`] or [`Device::wait`].
 //! - When [`Device::finish`] or [`Device::wait`] returns, the host sees all that the work wrote to host memory,
 //!   imported memory included. Work sees what the host wrote there before the work was added.
 //! - A call that returns an error other than [`Error::Lost`] has changed nothing, except that a copy or a fill may

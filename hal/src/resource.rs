@@ -40,7 +40,7 @@ impl HostRange {
 pub enum Code<'a> {
     /// The words of a SPIR-V module.
     Spirv(&'a [u32]),
-    /// What [`Device::program_binary`](crate::Device::program_binary) gave, for the same device and driver.
+    /// A result of [`Device::program_binary`](crate::Device::program_binary) on the same device and driver.
     Binary(&'a [u8]),
 }
 
@@ -64,7 +64,7 @@ impl<'a> Build<'a> {
     }
 }
 
-/// A program, and what its build showed.
+/// A built program, and its limits.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Built {
@@ -85,9 +85,9 @@ impl Built {
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Record<'a> {
-    /// The only stream that it will be added to.
+    /// The only stream on which the sequence will be replayed.
     pub stream: Stream,
-    /// At least one. They run in order.
+    /// The launches, which run in order. There is at least one.
     pub launches: &'a [Launch],
 }
 

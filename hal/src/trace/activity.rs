@@ -24,13 +24,13 @@ pub enum ActivityKind {
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Activity<'a> {
-    /// The id of the command that it served, as in [`Call::command`](super::Call::command).
+    /// The id of the command that the work was for, as in [`Call::command`](super::Call::command).
     pub command: u64,
-    /// Whether it moved data for that command, as opposed to being the command's own work.
+    /// Whether the work moved data for that command, as opposed to being the command itself.
     pub is_transfer: bool,
     /// The stream that ran it.
     pub stream: Stream,
-    /// What it was.
+    /// The sort of work.
     pub kind: ActivityKind,
     /// The kernel's name, or else `upload`, `download`, `copy` or `fill`.
     pub name: &'a str,
@@ -43,7 +43,7 @@ pub struct Activity<'a> {
 }
 
 impl<'a> Activity<'a> {
-    /// The record of a command's own work, which wrote no counted bytes.
+    /// Makes a record with `is_transfer` false and `bytes` zero.
     #[doc(hidden)]
     pub fn new(
         command: u64,

@@ -44,7 +44,7 @@ pub enum Arguments<'a> {
     Replay(Submission, Sequence),
     /// The sequence to free.
     ReleaseSequence(Sequence),
-    /// The stream, and the bytes that are given up.
+    /// The stream, and the bytes to mark as uninitialised.
     Discard(Stream, Discard),
     /// The stream to mark.
     Marker(Stream),
@@ -66,11 +66,11 @@ pub enum Arguments<'a> {
     ReleaseEvent(Event),
 }
 
-/// What a call gave when it succeeded.
+/// The result of a call that succeeded.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Value {
-    /// From a function that gives nothing.
+    /// From a function that returns `()`.
     Nothing,
     /// From `allocate` and `import`.
     Memory(Memory),

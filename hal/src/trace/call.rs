@@ -7,7 +7,7 @@ use std::ptr::NonNull;
 use super::{Arguments, FunctionId, Value};
 use crate::{Error, Result};
 
-/// The end of a call at which a callback runs.
+/// Whether a callback runs before the call or after it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Site {
     /// Before the function.
@@ -16,23 +16,23 @@ pub enum Site {
     Exit,
 }
 
-/// Something that a tracer cannot do.
+/// An invalid use of a tracer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Misuse {
-    /// It was enabled while it was on.
+    /// The tracer was already enabled.
     #[error("the tracer is enabled already")]
     AlreadyEnabled,
-    /// It was disabled while it was off.
+    /// The tracer was not enabled.
     #[error("the tracer is not enabled")]
     NotEnabled,
-    /// A call was failed at its exit.
+    /// [`Call::fail`] was used at the exit.
     #[error("the call has run; fail it at enter")]
     TooLate,
-    /// A wait or a release was failed.
+    /// [`Call::fail`] was used on a wait or a release.
     #[error("`{0}` cannot be made to fail, as it is a wait or a release")]
     CannotFail(FunctionId),
-    /// A call was failed with [`Error::Lost`], which would promise that the device has stopped.
+    /// [`Call::fail`] was given [`Error::Lost`], which would promise that the device has stopped.
     #[error("a device that is still running cannot be called lost; fail the call with another error")]
     NotLost,
 }
@@ -44,10 +44,10 @@ pub struct Call<'a> {
     pub(super) correlation_id: u64,
     /// The cell of the tracer that is being called.
     pub(super) cell: u64,
-    /// Borrowed, since they are large: they outlive the call, and nothing else touches them meanwhile.
+    /// A pointer because the arguments are large. They outlive the call, and nothing else touches them meanwhile.
     pub(super) arguments: NonNull<Arguments<'a>>,
     pub(super) invariant: PhantomData<&'a mut &'a ()>,
-    /// At enter, the failure that will stand in for the call, if any.
+    /// At enter, the error to return without making the call, if a tracer has set one.
     pub(super) result: Option<Result<Value>>,
 }
 
@@ -99,9 +99,9 @@ impl<'a> Call<'a> {
     ///
     /// # Safety
     ///
-    /// They stay those of the same function, and keep [the HAL's contract](crate#the-contract). The call still gives
-    /// its caller all that memory safety rests on: a kernel stays within its buffers, a memory is as large as was
-    /// asked, and bytes that the host will read are written.
+    /// The new arguments are for the same function, and keep [the HAL's contract](crate#the-contract). The call still
+    /// does everything that its caller's memory safety relies on: a kernel stays within its buffers, a memory is as
+    /// large as was asked, and bytes that the host will read are written.
     pub unsafe fn arguments_mut(&mut self) -> &mut Arguments<'a> {
         // SAFETY: the field's contract.
         unsafe { self.arguments.as_mut() }
@@ -116,14 +116,14 @@ impl<'a> Call<'a> {
     ///
     /// # Safety
     ///
-    /// The new result is one that the function can give, and is true of the device as
-    /// [the HAL's contract](crate#the-contract) means it. For one, an error says that no work was added.
+    /// The new result is one that the function can return, and is true of the device as [the HAL's
+    /// contract](crate#the-contract) means it. For example, an error says that no work was added.
     pub unsafe fn result_mut(&mut self) -> Option<&mut Result<Value>> {
         self.result.as_mut().filter(|_| self.site == Site::Exit)
     }
 
-    /// Makes the call give `error` without reaching the device. Every tracer still sees its enter and its exit. Of
-    /// several errors the first counts.
+    /// Makes the call return `error` without reaching the device. Every tracer still sees its enter and its exit. If
+    /// several tracers fail a call, the first error is kept.
     ///
     /// # Errors
     ///

@@ -14,13 +14,13 @@ pub fn is_in_callback() -> bool {
     IN_CALLBACK.get()
 }
 
-/// Makes this thread's work a part of a callback, until it is dropped.
+/// A guard that makes this thread count as being in a callback, so that its calls are not traced.
 pub struct Untraced {
     outer: bool,
 }
 
 impl Untraced {
-    /// Starts it.
+    /// Suspends tracing on this thread until the guard is dropped.
     #[inline]
     pub fn begin() -> Self {
         Self { outer: IN_CALLBACK.replace(true) }
@@ -34,7 +34,7 @@ impl Drop for Untraced {
     }
 }
 
-/// Runs a callback, and logs its panic.
+/// Runs a callback. If it panics, the panic is caught and logged.
 #[inline(always)]
 pub fn run_callback(body: impl FnOnce()) {
     let _untraced = Untraced::begin();

@@ -29,7 +29,7 @@ macro_rules! functions {
         }
 
         impl Arguments<'_> {
-            /// The function that takes them.
+            /// The function that takes these arguments.
             pub fn function(&self) -> FunctionId {
                 match self {
                     $(Self::$variant(..) => FunctionId::$variant,)*
@@ -69,8 +69,8 @@ functions! {
 }
 
 impl FunctionId {
-    /// Whether [`Call::fail`](super::Call::fail) can stop it. Waits and releases always run, since the caller takes
-    /// memory back after them, and so does `take_failures`, which has no error to give.
+    /// Whether [`Call::fail`](super::Call::fail) can stop this function. Waits and releases always run, since the
+    /// caller takes memory back after them. So does `take_failures`, which cannot return an error.
     pub const fn can_fail(self) -> bool {
         use FunctionId::*;
         let waits = matches!(self, Finish | Wait | TakeFailures);

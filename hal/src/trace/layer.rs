@@ -1,4 +1,4 @@
-//! The device that shows its calls to tracers, and passes them on.
+//! A device wrapper that reports each call to tracers, and passes it on.
 
 use std::borrow::Cow;
 use std::marker::PhantomData;
@@ -7,14 +7,14 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::callback::run_callback;
-use super::tracer::{ACTIVITY, Audience, Callback, Member, Registry};
+use super::tracer::{ACTIVITY, Callback, Registry, Subscriber, Subscribers};
 use super::{Activity, Arguments, Call, FunctionId, Site, Value};
 use crate::{
     Allocate, BoxCopy, Build, Built, CreateStream, Device, DeviceInfo, Discard, Error, Event, Failure, Fill, HostRange,
     Launch, Memory, Program, Record, Result, Sequence, Stream, Submission, Timestamps,
 };
 
-/// A device that tracers can watch. A call that none has selected costs one atomic load.
+/// A device that tracers can watch. A call that no tracer has selected costs one atomic load.
 pub struct Traced {
     inner: Arc<dyn Device>,
     pub(super) registry: Arc<Registry>,
@@ -31,7 +31,7 @@ impl Traced {
         &*self.inner
     }
 
-    /// Out of line, so that a call that is not traced does not pay for this one's stack.
+    /// Out of line, so that an untraced call does not pay for this function's stack frame.
     ///
     /// # Safety
     ///
@@ -52,50 +52,50 @@ impl Traced {
     ///
     /// As for the method that takes the call's arguments.
     unsafe fn run(&self, call: &mut Call<'_>) {
-        let mut audience = Audience::default();
-        call.correlation_id = self.registry.gather(call.function.bit(), &mut audience);
-        audience.for_each(|member| {
-            member.has_entered = member.session.open.load(Relaxed);
-            notify(member, call);
+        let mut subscribers = Subscribers::default();
+        call.correlation_id = self.registry.gather(call.function.bit(), &mut subscribers);
+        subscribers.for_each(|subscriber| {
+            subscriber.has_entered = subscriber.session.open.load(Relaxed);
+            notify(subscriber, call);
         });
         if call.result.is_none() {
             // SAFETY: the caller's promise, and that of any callback that changed the arguments.
             call.result = Some(unsafe { call.arguments().call(&*self.inner) });
         }
         call.site = Site::Exit;
-        audience.for_each(|member| notify(member, call));
-        audience.dismiss();
+        subscribers.for_each(|subscriber| notify(subscriber, call));
+        subscribers.release();
     }
 }
 
 #[inline(always)]
-fn notify(member: &mut Member, call: &mut Call<'_>) {
-    if let (Callback::Calls(callback), true) = (&member.session.listener.callback, member.has_entered) {
-        call.cell = member.cell;
+fn notify(subscriber: &mut Subscriber, call: &mut Call<'_>) {
+    if let (Callback::Calls(callback), true) = (&subscriber.session.listener.callback, subscriber.has_entered) {
+        call.cell = subscriber.cell;
         run_callback(|| callback(call));
-        member.cell = call.cell;
+        subscriber.cell = call.cell;
     }
 }
 
-/// Whether a tracer for activity is on.
+/// Whether an activity tracer is enabled.
 #[inline]
 pub fn wants_activity(device: &Traced) -> bool {
     device.registry.wants(ACTIVITY)
 }
 
-/// Gives a record to each tracer for activity that is on.
+/// Passes a record to every enabled activity tracer.
 pub fn report_activity(device: &Traced, activity: &Activity<'_>) {
-    let mut audience = Audience::default();
-    device.registry.gather(ACTIVITY, &mut audience);
-    audience.for_each(|Member { session, .. }| {
+    let mut subscribers = Subscribers::default();
+    device.registry.gather(ACTIVITY, &mut subscribers);
+    subscribers.for_each(|Subscriber { session, .. }| {
         if let (Callback::Activity(callback), true) = (&session.listener.callback, session.open.load(Relaxed)) {
             run_callback(|| callback(activity));
         }
     });
-    audience.dismiss();
+    subscribers.release();
 }
 
-/// What a method returns, from the result that the callbacks have left.
+/// Converts the result that the callbacks have left to a method's return type.
 trait Returned {
     fn from_result(result: Result<Value>) -> Self;
 }
@@ -151,8 +151,8 @@ macro_rules! methods {
     )*};
 }
 
-// SAFETY: each call reaches a device that keeps the contract, or fails without having changed anything. Any other
-// change is made in a callback's own `unsafe`.
+// SAFETY: each call reaches a device that keeps the contract, or fails without having changed anything. A callback
+// needs `unsafe` of its own to make any other change.
 #[deny(clippy::missing_trait_methods)]
 unsafe impl Device for Traced {
     fn info(&self) -> &DeviceInfo {

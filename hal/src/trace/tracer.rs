@@ -1,28 +1,25 @@
-//! Tracers, and the list of those that are on.
+//! Tracers, and the registry of the enabled ones.
 //!
-//! Each enabling makes a [`Session`]. A call holds the sessions that it will report to from before its enter until
-//! after its exit, so the two always pair, and a tracer is quiet once its sessions are gone.
+//! Each `enable` makes a [`Session`]. A call holds the sessions that it reports to from before its enter until after
+//! its exit, so the two always pair, and no callback of a tracer runs once its sessions are gone.
 
 use std::fmt;
 use std::ops::Range;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+
+use parking_lot::{Condvar, Mutex};
 
 use super::callback::{is_in_callback, run_callback};
 use super::layer::Traced;
 use super::{Activity, Call, FunctionId, Misuse};
 
-/// The point of activity records, beside those of the functions.
+/// The tracing point for activity records. The lower bits are the functions' points.
 pub(super) const ACTIVITY: u64 = 1 << 63;
 const _: () = assert!(FunctionId::ALL.len() < 63);
 
-/// How many correlation ids a device takes at a time, which saves each call an atomic operation.
+/// How many correlation ids a device reserves at a time, which saves each call an atomic operation.
 const RESERVED_IDS: u64 = 10_000;
-
-#[inline]
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 pub(super) enum Callback {
     Calls(Box<dyn Fn(&mut Call<'_>) + Send + Sync>),
@@ -31,74 +28,74 @@ pub(super) enum Callback {
 
 pub(super) struct Listener {
     pub callback: Callback,
-    /// Both change only under the registry's lock.
+    /// This and `enabled` change only under the registry's lock.
     points: AtomicU64,
     enabled: AtomicBool,
 }
 
 /// The numbers of a tracer's sessions that still exist, in order.
 #[derive(Default)]
-struct Living {
+struct LiveSessions {
     numbers: Mutex<Vec<u64>>,
     ended: Condvar,
 }
 
-/// One stretch from `enable` to `disable`. The listener drops before the life, so whoever waited for the session
-/// is the one to drop the callback.
+/// The time from one `enable` to its `disable`. `listener` is dropped before `guard`, so that the thread that waits for
+/// the session holds the last reference, and drops the user's callback.
 pub(super) struct Session {
     pub listener: Arc<Listener>,
     pub open: AtomicBool,
-    life: Life,
+    guard: SessionGuard,
 }
 
-struct Life {
+struct SessionGuard {
     number: u64,
-    living: Arc<Living>,
+    live: Arc<LiveSessions>,
 }
 
-impl Drop for Life {
+impl Drop for SessionGuard {
     fn drop(&mut self) {
-        lock(&self.living.numbers).retain(|&number| number != self.number);
-        self.living.ended.notify_all();
+        self.live.numbers.lock().retain(|&number| number != self.number);
+        self.live.ended.notify_all();
     }
 }
 
-/// A session's part in one call.
-pub(super) struct Member {
+/// A session's state during one call.
+pub(super) struct Subscriber {
     pub session: Arc<Session>,
     pub cell: u64,
     pub has_entered: bool,
 }
 
-/// The sessions that one call reports to, in order. One alone takes no allocation.
+/// The sessions that one call reports to, in order. A single session needs no allocation.
 #[derive(Default)]
-pub(super) struct Audience {
-    first: Option<Member>,
-    rest: Vec<Member>,
+pub(super) struct Subscribers {
+    first: Option<Subscriber>,
+    rest: Vec<Subscriber>,
 }
 
-impl Audience {
+impl Subscribers {
     #[inline(always)]
-    pub fn for_each(&mut self, mut visit: impl FnMut(&mut Member)) {
+    pub fn for_each(&mut self, mut visit: impl FnMut(&mut Subscriber)) {
         if let Some(first) = &mut self.first {
             visit(first);
             self.rest.iter_mut().for_each(visit);
         }
     }
 
-    /// Lets the sessions go. If a tracer was dropped in a callback, this drops the user's closure.
+    /// Releases the sessions. If a tracer was dropped in a callback, this drops the user's closure.
     #[inline(always)]
-    pub fn dismiss(self) {
+    pub fn release(self) {
         run_callback(|| drop(self));
     }
 }
 
-/// The tracers of one device that are on, in the order of enabling.
+/// The enabled tracers of one device, in the order of enabling.
 #[derive(Default)]
 pub(super) struct Registry {
-    /// The points that any of them has set.
+    /// The union of their tracing points.
     points: AtomicU64,
-    /// With the correlation ids that the device has reserved.
+    /// The open sessions, and the correlation ids that the device has reserved.
     sessions: Mutex<(Vec<Arc<Session>>, Range<u64>)>,
 }
 
@@ -108,19 +105,19 @@ impl Registry {
         self.points.load(Relaxed) & point != 0
     }
 
-    /// Adds the sessions that have set the point, and gives a new correlation id. Inside a callback it does neither.
+    /// Collects the sessions that have set `point`, and returns a new correlation id. In a callback it returns 0.
     #[inline(always)]
-    pub fn gather(&self, point: u64, audience: &mut Audience) -> u64 {
+    pub fn gather(&self, point: u64, subscribers: &mut Subscribers) -> u64 {
         static UNRESERVED: AtomicU64 = AtomicU64::new(1);
         if is_in_callback() {
             return 0;
         }
-        let (sessions, ids) = &mut *lock(&self.sessions);
+        let (sessions, ids) = &mut *self.sessions.lock();
         for session in sessions.iter().filter(|it| it.listener.points.load(Relaxed) & point != 0) {
-            let member = Member { session: Arc::clone(session), cell: 0, has_entered: false };
-            match audience.first {
-                None => audience.first = Some(member),
-                Some(_) => audience.rest.push(member),
+            let subscriber = Subscriber { session: Arc::clone(session), cell: 0, has_entered: false };
+            match subscribers.first {
+                None => subscribers.first = Some(subscriber),
+                Some(_) => subscribers.rest.push(subscriber),
             }
         }
         ids.next().unwrap_or_else(|| {
@@ -131,7 +128,7 @@ impl Registry {
     }
 
     fn change<R>(&self, change: impl FnOnce(&mut Vec<Arc<Session>>) -> R) -> R {
-        let (sessions, _) = &mut *lock(&self.sessions);
+        let (sessions, _) = &mut *self.sessions.lock();
         let result = change(sessions);
         let points = sessions.iter().fold(0, |points, session| points | session.listener.points.load(Relaxed));
         self.points.store(points, Relaxed);
@@ -139,11 +136,11 @@ impl Registry {
     }
 }
 
-/// A callback on one [`Traced`] device. It starts off, with no point set. Dropping it disables it.
+/// A callback on one [`Traced`] device. It starts disabled, with no point set. Dropping it disables it.
 pub struct Tracer {
     registry: Arc<Registry>,
     listener: Arc<Listener>,
-    living: Arc<Living>,
+    live: Arc<LiveSessions>,
 }
 
 impl Tracer {
@@ -159,7 +156,7 @@ impl Tracer {
 
     fn with(device: &Traced, callback: Callback, points: u64) -> Self {
         let listener = Arc::new(Listener { callback, points: points.into(), enabled: false.into() });
-        Self { registry: Arc::clone(&device.registry), listener, living: Arc::default() }
+        Self { registry: Arc::clone(&device.registry), listener, live: Arc::default() }
     }
 
     /// Selects a function, or stops selecting it, whether the tracer is on or off.
@@ -171,7 +168,7 @@ impl Tracer {
         }
     }
 
-    /// Turns it on, after the tracers that are on already.
+    /// Enables the tracer. It is called after the tracers that are already enabled.
     ///
     /// # Errors
     ///
@@ -182,14 +179,14 @@ impl Tracer {
             if self.listener.enabled.swap(true, Relaxed) {
                 return Err(Misuse::AlreadyEnabled);
             }
-            let life = Life { number: NUMBERS.fetch_add(1, Relaxed), living: Arc::clone(&self.living) };
-            lock(&self.living.numbers).push(life.number);
-            sessions.push(Arc::new(Session { listener: Arc::clone(&self.listener), open: true.into(), life }));
+            let guard = SessionGuard { number: NUMBERS.fetch_add(1, Relaxed), live: Arc::clone(&self.live) };
+            self.live.numbers.lock().push(guard.number);
+            sessions.push(Arc::new(Session { listener: Arc::clone(&self.listener), open: true.into(), guard }));
             Ok(())
         })
     }
 
-    /// Turns it off, and waits for the exit of each call whose enter it saw. Inside any callback it does not wait.
+    /// Disables the tracer, and waits for the exit of each call whose enter it saw. In a callback it does not wait.
     ///
     /// # Errors
     ///
@@ -200,22 +197,22 @@ impl Tracer {
             let session = sessions.remove(own);
             session.open.store(false, Relaxed);
             self.listener.enabled.store(false, Relaxed);
-            Some(session.life.number)
+            Some(session.guard.number)
         });
-        self.outlast(last.ok_or(Misuse::NotEnabled)?);
+        self.wait_for_sessions(last.ok_or(Misuse::NotEnabled)?);
         Ok(())
     }
 
-    /// Whether it is on. It never blocks.
+    /// Whether the tracer is enabled. This never blocks.
     pub fn is_enabled(&self) -> bool {
         self.listener.enabled.load(Relaxed)
     }
 
-    /// Waits for its sessions up to `last`, unless this thread may be holding one of them.
-    fn outlast(&self, last: u64) {
+    /// Waits for the sessions up to `last` to end, except in a callback, where this thread may hold one of them.
+    fn wait_for_sessions(&self, last: u64) {
         if !is_in_callback() {
-            let is_living = |numbers: &mut Vec<u64>| numbers.first().is_some_and(|&oldest| oldest <= last);
-            drop(self.living.ended.wait_while(lock(&self.living.numbers), is_living));
+            let is_live = |numbers: &mut Vec<u64>| numbers.first().is_some_and(|&oldest| oldest <= last);
+            self.live.ended.wait_while(&mut self.live.numbers.lock(), is_live);
         }
     }
 }
@@ -223,7 +220,7 @@ impl Tracer {
 impl Drop for Tracer {
     fn drop(&mut self) {
         if self.disable().is_err() {
-            self.outlast(u64::MAX);
+            self.wait_for_sessions(u64::MAX);
         }
     }
 }
