@@ -3,14 +3,14 @@
 /// What a device's compiler accepts.
 #[derive(Clone, Copy)]
 pub(crate) struct Compiler {
-    /// If not, it is given OpenCL C 1.2, which every driver takes. PoCL would print its warnings.
+    /// Otherwise the compiler gets OpenCL C 1.2, which every driver takes, with warnings off since PoCL prints them.
     pub takes_spirv: bool,
-    /// PoCL's must be given kernels with a single barrier. It runs again, on a thread of its own, at the first
-    /// launch of each shape.
+    /// PoCL needs kernels with a single barrier. It also compiles again, on a thread of its own, at the first launch of
+    /// each shape.
     pub is_pocl: bool,
-    /// NVIDIA's says that no kernel runs in groups of more than 256, even one that it has compiled for more.
+    /// NVIDIA's driver reports a largest work-group of 256, even for a kernel that it has compiled for more.
     pub understates_groups: bool,
-    /// Whether it takes the option for correctly rounded division and square root.
+    /// Whether the compiler takes the option for correctly rounded division and square root.
     pub rounds_on_request: bool,
     /// The major version of OpenCL that the device supports.
     pub version: u32,

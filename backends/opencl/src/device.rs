@@ -11,15 +11,15 @@ use opencl3::context::Context;
 use opencl3::types::cl_device_id;
 
 use crate::downloads::Downloads;
+use crate::encoder::{Encoder, EventSpan};
 use crate::error::failed;
-use crate::exit::{self, Visit};
+use crate::exit::{self, CallGuard};
 use crate::info::Description;
-use crate::intel_options::{OPTION, VARIABLE, making_a_context};
+use crate::intel_options::{OPTION, VARIABLE, with_workaround};
 use crate::memory::Buffer;
 use crate::program::Executable;
 use crate::queue::Queue;
 use crate::self_test;
-use crate::steps::{Span, Steps};
 use crate::transfer::{self, Place, Region};
 
 pub(crate) struct OpenClDevice {
@@ -28,7 +28,7 @@ pub(crate) struct OpenClDevice {
     context: OnceLock<Context>,
     /// The verdict of the self-test, once a build has needed it.
     optimiser_is_sound: OnceLock<bool>,
-    /// Only for a driver that needs them watched.
+    /// Present only on NVIDIA's driver.
     downloads: Option<Downloads>,
 }
 
@@ -39,7 +39,7 @@ impl OpenClDevice {
         Self { native: opencl3::device::Device::new(id), description, context, optimiser_is_sound, downloads }
     }
 
-    /// A device in a context that has been made for it, and lists it alone.
+    /// Wraps an existing context that has exactly one device.
     pub fn in_context(context: Context, description: Description) -> Self {
         let device = Self::new(context.default_device(), description);
         Self { context: context.into(), ..device }
@@ -49,22 +49,22 @@ impl OpenClDevice {
         self.native
     }
 
-    /// Made at the first need, so that listing devices stays cheap.
+    /// Created on first use, so that listing devices stays cheap.
     pub fn context(&self) -> Result<&Context> {
         if let Some(context) = self.context.get() {
             return Ok(context);
         }
-        let _alone = crate::starting();
+        let _start_up = crate::START_UP.lock();
         if let Some(context) = self.context.get() {
             return Ok(context);
         }
         let create = || Context::from_devices(&[self.native.id()], &[], None, null_mut());
-        let context = making_a_context(self.info(), create).map_err(failed("clCreateContext"))?;
-        exit::get_ahead_of_the_driver();
+        let context = with_workaround(self.info(), create).map_err(failed("clCreateContext"))?;
+        exit::register_handler();
         Ok(self.context.get_or_init(|| context))
     }
 
-    /// Whether the driver's optimiser may be used. Only that of Intel's runtime for CPUs is in doubt.
+    /// Whether the driver's optimiser may be used. Only Intel's CPU runtime is tested; the others are trusted.
     pub fn optimiser_is_sound(&self) -> Result<bool> {
         let info = self.info();
         if info.kind != DeviceKind::Cpu || !info.platform.contains("Intel") {
@@ -73,7 +73,7 @@ impl OpenClDevice {
         let context = self.context()?;
         Ok(*self.optimiser_is_sound.get_or_init(|| {
             let passes = self_test::passes(context, &self.description.compiler.options(false));
-            exit::get_ahead_of_the_driver();
+            exit::register_handler();
             if !passes {
                 log::warn!(
                     "the optimiser of Intel's OpenCL runtime gives wrong results in this process, so new kernels for \
@@ -95,12 +95,12 @@ unsafe impl Device for OpenClDevice {
     }
 
     unsafe fn allocate(&self, request: &Allocate) -> Result<Memory> {
-        let _visit = Visit::begin();
+        let _call = CallGuard::begin();
         Ok(Buffer::allocate(self.context()?, request.bytes)?.into_handle())
     }
 
     unsafe fn import(&self, range: &HostRange) -> Result<Memory> {
-        let _visit = Visit::begin();
+        let _call = CallGuard::begin();
         if !self.info().capabilities.contains(Capabilities::SHARED_HOST_MEMORY) {
             return Err(Error::Unsupported(format!("{} cannot work on host memory", self.info().name)));
         }
@@ -109,134 +109,134 @@ unsafe impl Device for OpenClDevice {
     }
 
     unsafe fn release_memory(&self, memory: Memory) {
-        let _visit = Visit::begin();
+        let _call = CallGuard::begin();
         // SAFETY: the handle is this device's, and is released once.
         unsafe { Buffer::release(memory) }
     }
 
     unsafe fn build(&self, request: &Build<'_>) -> Result<Built> {
-        let _visit = Visit::begin();
-        // A binary is machine code already, and only a sound optimiser's are handed out.
+        let _call = CallGuard::begin();
+        // A binary is already machine code, and `program_binary` returns only binaries from a sound optimiser.
         let optimises = matches!(request.code, Code::Binary(_)) || self.optimiser_is_sound()?;
         Executable::build(self.context()?, request, self.description.compiler, optimises)
-            .inspect(|_| exit::get_ahead_of_the_driver())
+            .inspect(|_| exit::register_handler())
     }
 
     unsafe fn program_binary(&self, program: Program) -> Result<Option<Vec<u8>>> {
-        let _visit = Visit::begin();
+        let _call = CallGuard::begin();
         // SAFETY: the handle is this device's, and alive.
         unsafe { Executable::of(program) }.binary()
     }
 
     unsafe fn release_program(&self, program: Program) {
-        let _visit = Visit::begin();
+        let _call = CallGuard::begin();
         // SAFETY: the handle is this device's, and is released once.
         unsafe { Executable::release(program) }
     }
 
     unsafe fn create_stream(&self, request: &CreateStream) -> Result<Stream> {
-        let _visit = Visit::begin();
+        let _call = CallGuard::begin();
         Queue::create(self.context()?, request, self.description.callers)
     }
 
     unsafe fn release_stream(&self, stream: Stream) {
-        let _visit = Visit::begin();
+        let _call = CallGuard::begin();
         // SAFETY: the handle is this device's, and is released once.
         unsafe { Queue::release(stream) }
     }
 
     unsafe fn launch(&self, submission: &Submission, launch: &Launch) -> Result<Option<Event>> {
-        let _visit = Visit::begin();
+        let _call = CallGuard::begin();
         // SAFETY: the stream is this device's, and alive.
-        let mut steps = unsafe { Steps::begin(submission) }?;
+        let mut encoder = unsafe { Encoder::begin(submission) }?;
         // SAFETY: the program and the memories are this device's, and alive.
-        unsafe { Executable::of(launch.program).launch(&mut steps, launch)? };
-        Ok(steps.end())
+        unsafe { Executable::of(launch.program).launch(&mut encoder, launch)? };
+        Ok(encoder.end())
     }
 
     unsafe fn copy(&self, submission: &Submission, copy: &BoxCopy) -> Result<Option<Event>> {
-        let _visit = Visit::begin();
+        let _call = CallGuard::begin();
         let sides = [copy.from, copy.to].map(|side| {
             // SAFETY: a handle is this device's, and alive.
             let place = unsafe { Place::of(side.location) };
             Region { place, offset: side.offset, pitch: side.pitch }
         });
         // SAFETY: the stream is this device's, and alive.
-        let mut steps = unsafe { Steps::begin(submission) }?;
+        let mut encoder = unsafe { Encoder::begin(submission) }?;
         self.downloads.iter().try_for_each(|downloads| downloads.wait_for_source(copy))?;
         // SAFETY: the sides are in bounds, disjoint and lent, and the stream is alive.
         let added = unsafe {
-            transfer::copy(self.context()?, &mut steps, sides, copy.extent)
+            transfer::copy(self.context()?, &mut encoder, sides, copy.extent)
                 .and_then(|()| self.downloads.iter().try_for_each(|downloads| downloads.note(submission.stream, copy)))
         };
-        steps.end_after(added)
+        encoder.end_after(added)
     }
 
     unsafe fn fill(&self, submission: &Submission, fill: &Fill<'_>) -> Result<Option<Event>> {
-        let _visit = Visit::begin();
+        let _call = CallGuard::begin();
         // SAFETY: the stream is this device's, and alive.
-        let mut steps = unsafe { Steps::begin(submission) }?;
+        let mut encoder = unsafe { Encoder::begin(submission) }?;
         // SAFETY: the memory is this device's and alive, and the box lies within it.
-        let added = unsafe { crate::fill::fill(self.context()?, &mut steps, Buffer::of(fill.memory), fill) };
-        steps.end_after(added)
+        let added = unsafe { crate::fill::fill(self.context()?, &mut encoder, Buffer::of(fill.memory), fill) };
+        encoder.end_after(added)
     }
 
     unsafe fn marker(&self, stream: Stream) -> Result<Event> {
-        let _visit = Visit::begin();
+        let _call = CallGuard::begin();
         let mut submission = Submission::new(stream, 0);
         submission.event = true;
         // SAFETY: the stream is this device's, and alive.
-        let mut steps = unsafe { Steps::begin(&submission) }?;
-        steps.is_brief = true;
-        steps.add("clEnqueueMarkerWithWaitList", |api, queue, event| {
+        let mut encoder = unsafe { Encoder::begin(&submission) }?;
+        encoder.is_brief = true;
+        encoder.add("clEnqueueMarkerWithWaitList", |api, queue, event| {
             api.clEnqueueMarkerWithWaitList(queue, 0, null(), event)
         })?;
-        steps.end().ok_or_else(|| Error::Driver("a marker got no event".into()))
+        encoder.end().ok_or_else(|| Error::Driver("a marker got no event".into()))
     }
 
     unsafe fn order_after(&self, stream: Stream, event: Event) -> Result<()> {
-        let _visit = Visit::begin();
+        let _call = CallGuard::begin();
         // SAFETY: the handles are this device's, and alive.
-        let (earlier, mut steps) =
-            unsafe { (Span::of(event).last().get(), Steps::begin(&Submission::new(stream, 0))?) };
-        steps.add("clEnqueueBarrierWithWaitList", |api, queue, event| {
+        let (earlier, mut encoder) =
+            unsafe { (EventSpan::of(event).last().get(), Encoder::begin(&Submission::new(stream, 0))?) };
+        encoder.add("clEnqueueBarrierWithWaitList", |api, queue, event| {
             api.clEnqueueBarrierWithWaitList(queue, 1, &raw const earlier, event)
         })
     }
 
     unsafe fn flush(&self, stream: Stream) -> Result<()> {
-        let _visit = Visit::begin();
+        let _call = CallGuard::begin();
         // SAFETY: the stream is this device's, and alive.
         unsafe { Queue::of(stream) }.flush()
     }
 
     unsafe fn finish(&self, stream: Stream) -> Result<()> {
-        let _visit = Visit::begin();
+        let _call = CallGuard::begin();
         // SAFETY: the stream is this device's, and alive.
         unsafe { Queue::of(stream) }.finish()
     }
 
     unsafe fn wait(&self, event: Event) -> Result<()> {
-        let _visit = Visit::begin();
+        let _call = CallGuard::begin();
         // SAFETY: the handle is this device's, and alive.
-        unsafe { Span::of(event) }.wait()
+        unsafe { EventSpan::of(event) }.wait()
     }
 
     unsafe fn has_ended(&self, event: Event) -> Result<bool> {
-        let _visit = Visit::begin();
+        let _call = CallGuard::begin();
         // SAFETY: the handle is this device's, and alive.
-        unsafe { Span::of(event) }.has_ended()
+        unsafe { EventSpan::of(event) }.has_ended()
     }
 
     unsafe fn timestamps(&self, event: Event) -> Result<Timestamps> {
-        let _visit = Visit::begin();
+        let _call = CallGuard::begin();
         // SAFETY: the handle is this device's, and alive.
-        unsafe { Span::of(event) }.timestamps()
+        unsafe { EventSpan::of(event) }.timestamps()
     }
 
     unsafe fn release_event(&self, event: Event) {
-        let _visit = Visit::begin();
+        let _call = CallGuard::begin();
         // SAFETY: the handle is this device's, and is released once.
-        unsafe { Span::release(event) }
+        unsafe { EventSpan::release(event) }
     }
 }

@@ -1,12 +1,12 @@
-//! The downloads that are under way on NVIDIA's driver. That reads the source of an upload as it is enqueued, even if
-//! an earlier command has yet to write it. So such an upload waits for that command first.
+//! Tracks the pending downloads on NVIDIA's driver. That driver reads an upload's source when it is enqueued, even if
+//! an earlier download has yet to write those bytes, so the upload must wait for the download first.
 
 use std::ops::Range;
 use std::ptr::null;
-use std::sync::{Mutex, PoisonError};
 
 use falx_hal::{BoxCopy, Location, Result, Side, Stream};
 use opencl3::event::{CL_COMPLETE, Event};
+use parking_lot::Mutex;
 
 use crate::error::{failed, lost};
 use crate::queue::Queue;
@@ -22,10 +22,10 @@ fn span(side: &Side, [row, rows, planes]: [usize; 3]) -> Option<Range<usize>> {
 }
 
 impl Downloads {
-    /// Waits for those that write what a copy is about to read.
+    /// Waits for the downloads that write the host memory that `copy` reads.
     pub fn wait_for_source(&self, copy: &BoxCopy) -> Result<()> {
         let Some(read) = span(&copy.from, copy.extent) else { return Ok(()) };
-        let pending = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let pending = self.0.lock();
         let mut writers = pending.iter().filter(|(written, _)| written.start < read.end && read.start < written.end);
         writers.try_for_each(|(_, end)| cl3::event::wait_for_events(&[end.get()]).map_err(lost("clWaitForEvents")))
     }
@@ -42,7 +42,7 @@ impl Downloads {
             Queue::of(stream).add(false, |queue| cl3::command_queue::enqueue_marker_with_wait_list(queue, 0, null()))
         };
         let end = Event::new(end.map_err(failed("clEnqueueMarkerWithWaitList"))?);
-        let mut pending = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut pending = self.0.lock();
         pending.retain(|(_, end)| end.command_execution_status().is_ok_and(|status| status.0 > CL_COMPLETE));
         pending.push((written, end));
         Ok(())

@@ -26,7 +26,7 @@ pub(crate) fn describe(call: &str, code: i32) -> String {
     format!("{call} gave {} ({code})", error_text(code))
 }
 
-/// The error of a failed `call`.
+/// Makes a `map_err` adapter for the OpenCL function `call`.
 pub(crate) fn failed<S: Status>(call: &'static str) -> impl Fn(S) -> Error {
     move |status| match status.code() {
         code @ (CL_MEM_OBJECT_ALLOCATION_FAILURE | CL_OUT_OF_HOST_MEMORY | CL_INVALID_BUFFER_SIZE) => {
@@ -36,7 +36,7 @@ pub(crate) fn failed<S: Status>(call: &'static str) -> impl Fn(S) -> Error {
     }
 }
 
-/// The error of a failed wait. OpenCL promises nothing of a context in which a command has ended abnormally.
+/// As [`failed`], for a wait. OpenCL promises nothing of a context in which a command has ended abnormally.
 pub(crate) fn lost(call: &'static str) -> impl Fn(i32) -> Error {
     move |code| Error::Lost(describe(call, code))
 }

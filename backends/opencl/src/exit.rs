@@ -1,7 +1,7 @@
 //! Keeps other threads out of the driver while the process exits.
 //!
-//! A driver's own exit handlers destroy its state, and a call that comes then crashes. Handlers run in the reverse
-//! order of their adding, so one that is added after the driver's can close the door first.
+//! A driver's exit handlers destroy its state, and any later call crashes. Handlers run in reverse order of
+//! registration, so a handler registered after the driver's can block calls first.
 
 use std::cell::Cell;
 use std::ffi::c_int;
@@ -9,9 +9,9 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::{Duration, Instant};
 
-/// How long the exit waits for the calls that are under way. One may be waiting for a long kernel.
-const PATIENCE: Duration = Duration::from_millis(250);
-/// How long a call is held. Not for ever, since an exit handler of the program's may be waiting for its thread.
+/// How long the exit waits for calls in progress. It is bounded because a call may be waiting for a long kernel.
+const TIMEOUT: Duration = Duration::from_millis(250);
+/// How long a new call is blocked. It is bounded because one of the program's exit handlers may join the thread.
 const HOLD: Duration = Duration::from_secs(2);
 /// C promises room for 32 handlers.
 const MAX_HANDLERS: usize = 12;
@@ -20,7 +20,7 @@ static IS_EXITING: AtomicBool = AtomicBool::new(false);
 static CALLS: AtomicUsize = AtomicUsize::new(0);
 
 thread_local! {
-    static RUNS_THE_EXIT: Cell<bool> = const { Cell::new(false) };
+    static IS_EXITING_THREAD: Cell<bool> = const { Cell::new(false) };
 }
 
 // SAFETY: this is the prototype in ISO C, and any function may be registered.
@@ -28,8 +28,8 @@ unsafe extern "C" {
     safe fn atexit(handler: extern "C" fn()) -> c_int;
 }
 
-/// Follows a call in which a driver may have added handlers: its start, and its first builds.
-pub(crate) fn get_ahead_of_the_driver() {
+/// Call this wherever a driver may just have registered exit handlers: after its start, and after its first builds.
+pub(crate) fn register_handler() {
     static HANDLERS: AtomicUsize = AtomicUsize::new(0);
     if HANDLERS.fetch_add(1, SeqCst) < MAX_HANDLERS {
         atexit(close);
@@ -37,22 +37,22 @@ pub(crate) fn get_ahead_of_the_driver() {
 }
 
 extern "C" fn close() {
-    RUNS_THE_EXIT.set(true);
+    IS_EXITING_THREAD.set(true);
     let start = Instant::now();
     if !IS_EXITING.swap(true, SeqCst) {
-        while CALLS.load(SeqCst) > 0 && start.elapsed() < PATIENCE {
+        while CALLS.load(SeqCst) > 0 && start.elapsed() < TIMEOUT {
             std::thread::sleep(Duration::from_micros(200));
         }
     }
 }
 
-/// A thread's stay in the driver.
-pub(crate) struct Visit(());
+/// Counts a driver call as in progress until dropped.
+pub(crate) struct CallGuard(());
 
-impl Visit {
+impl CallGuard {
     pub fn begin() -> Self {
         CALLS.fetch_add(1, SeqCst);
-        if IS_EXITING.load(SeqCst) && !RUNS_THE_EXIT.get() {
+        if IS_EXITING.load(SeqCst) && !IS_EXITING_THREAD.get() {
             CALLS.fetch_sub(1, SeqCst);
             std::thread::sleep(HOLD);
             CALLS.fetch_add(1, SeqCst);
@@ -61,7 +61,7 @@ impl Visit {
     }
 }
 
-impl Drop for Visit {
+impl Drop for CallGuard {
     fn drop(&mut self) {
         CALLS.fetch_sub(1, SeqCst);
     }

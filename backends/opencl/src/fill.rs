@@ -8,14 +8,14 @@ use std::ptr::null;
 use falx_hal::Result;
 use opencl3::context::Context;
 
+use crate::encoder::Encoder;
 use crate::memory::Buffer;
-use crate::steps::Steps;
 use crate::transfer::{self, Place, Region};
 
 const LARGEST_NATIVE_PATTERN: usize = 128;
-/// Roughly the bytes that the host repeats itself, before the device doubles them.
+/// About how many bytes of the pattern the host repeats, before the device doubles them by copies.
 const SEED_BYTES: usize = 64 << 10;
-/// Roughly the bytes of staging for a box with gaps.
+/// About how large the staging buffer is for a box with gaps.
 const TILE_BYTES: usize = 8 << 20;
 
 /// # Safety
@@ -23,7 +23,7 @@ const TILE_BYTES: usize = 8 << 20;
 /// The box lies within `buffer`.
 pub(crate) unsafe fn fill(
     context: &Context,
-    steps: &mut Steps,
+    encoder: &mut Encoder,
     buffer: &Buffer,
     fill: &falx_hal::Fill<'_>,
 ) -> Result<()> {
@@ -33,7 +33,7 @@ pub(crate) unsafe fn fill(
     if extent[1] == 1 || extent[0] >= TILE_BYTES {
         return corners(extent, [extent[0], 1, 1]).try_for_each(|corner| {
             // SAFETY: each row is part of the box.
-            unsafe { fill_run(context, steps, buffer, target.at(corner).offset, extent[0], pattern) }
+            unsafe { fill_run(context, encoder, buffer, target.at(corner).offset, extent[0], pattern) }
         });
     }
 
@@ -41,11 +41,11 @@ pub(crate) unsafe fn fill(
     let tile = [extent[0], rows, extent[2].min(TILE_BYTES / (extent[0] * rows))];
     let staging = Buffer::allocate(context, tile.iter().product())?;
     // SAFETY: the run is the whole staging buffer.
-    unsafe { fill_run(context, steps, &staging, 0, tile.iter().product(), pattern)? };
+    unsafe { fill_run(context, encoder, &staging, 0, tile.iter().product(), pattern)? };
     corners(extent, tile).try_for_each(|corner| {
         let part = std::array::from_fn(|axis| tile[axis].min(extent[axis] - corner[axis]));
         // SAFETY: the part lies within both the staging buffer and the box.
-        unsafe { transfer::copy(context, steps, [Region::dense(&staging, tile), target.at(corner)], part) }
+        unsafe { transfer::copy(context, encoder, [Region::dense(&staging, tile), target.at(corner)], part) }
     })
 }
 
@@ -60,7 +60,7 @@ fn corners(extent: [usize; 3], tile: [usize; 3]) -> impl Iterator<Item = [usize;
 /// The run lies within `buffer`.
 unsafe fn fill_run(
     context: &Context,
-    steps: &mut Steps,
+    encoder: &mut Encoder,
     buffer: &Buffer,
     offset: usize,
     bytes: usize,
@@ -68,18 +68,18 @@ unsafe fn fill_run(
 ) -> Result<()> {
     let size = pattern.len();
     if size.is_power_of_two() && size <= LARGEST_NATIVE_PATTERN && offset.is_multiple_of(size) {
-        return steps.add("clEnqueueFillBuffer", |api, queue, event| {
+        return encoder.add("clEnqueueFillBuffer", |api, queue, event| {
             api.clEnqueueFillBuffer(queue, buffer.raw, pattern.as_ptr().cast(), size, offset, bytes, 0, null(), event)
         });
     }
     let seed = pattern.repeat(bytes.min(SEED_BYTES).div_ceil(size));
-    let staging = Buffer::holding(context, &seed)?;
+    let staging = Buffer::from_bytes(context, &seed)?;
     let start = Region { place: Place::Device(buffer.raw), offset, pitch: [0; 2] };
     let (mut source, mut available, mut done) = (Region::dense(&staging, [0; 3]), seed.len(), 0);
     while done < bytes {
         let more = available.min(bytes - done);
         // SAFETY: the source is the seed or the part already filled, and the target is the part of the run after it.
-        unsafe { transfer::copy(context, steps, [source, start.at([done, 0, 0])], [more, 1, 1])? };
+        unsafe { transfer::copy(context, encoder, [source, start.at([done, 0, 0])], [more, 1, 1])? };
         done += more;
         (source, available) = (start, done);
     }

@@ -1,9 +1,9 @@
 //! Turns off a pass of Intel's runtime for CPUs that gives wrong results.
 //!
-//! Release 2026.2 moves some scalar arithmetic to vector registers. Where that includes a complement, such as it makes
-//! of `n - 1 - i`, the complement is lost, or becomes an illegal instruction. The compiler makes complements out of too
-//! many things for a module to avoid them, and only an environment variable reaches the pass. The runtime reads that
-//! once, as the process makes its first context. If other code made that one, the [self-test](crate::self_test) fails.
+//! Release 2026.2 moves some scalar arithmetic to vector registers. A bitwise complement there is lost, or becomes an
+//! illegal instruction. The compiler makes complements out of too many things (`n - 1 - i`, say) for a module to avoid
+//! them, and only an environment variable disables the pass. The runtime reads it once, when the process makes its
+//! first context. If other code made that context, the [self-test](crate::self_test) fails.
 
 use std::ffi::OsString;
 
@@ -17,7 +17,7 @@ fn is_affected(info: &DeviceInfo) -> bool {
     info.kind == DeviceKind::Cpu && info.platform.contains("Intel") && info.driver_version.starts_with("2026.22.")
 }
 
-/// The value that the variable needs, unless it has it.
+/// The variable's value with the option added, or `None` if the device is unaffected or the option is already there.
 fn wanted(info: &DeviceInfo) -> Option<OsString> {
     let mut value = std::env::var_os(VARIABLE).unwrap_or_default();
     if !is_affected(info) || value.to_string_lossy().contains(OPTION) {
@@ -30,16 +30,16 @@ fn wanted(info: &DeviceInfo) -> Option<OsString> {
     Some(value)
 }
 
-/// Runs a call that makes a context on the device. The caller holds the lock of [`starting`](crate::starting).
-pub(crate) fn making_a_context<R>(info: &DeviceInfo, call: impl FnOnce() -> R) -> R {
+/// Runs a call that makes a context on the device. The caller holds [`START_UP`](crate::START_UP).
+pub(crate) fn with_workaround<R>(info: &DeviceInfo, call: impl FnOnce() -> R) -> R {
     match wanted(info) {
         Some(value) => with_variable(value, call),
         None => call(),
     }
 }
 
-/// `setenv` may free the list of variables under a thread that is reading it. So for the length of the call the process
-/// is given a longer copy, which is never freed.
+/// Sets the variable during `call`. `setenv` may free the environment under a thread that is reading it, so this swaps
+/// in a longer copy, which is never freed.
 ///
 /// This is sound beside any thread that only reads the environment. Such a thread loads `environ`, an aligned word, and
 /// gets the old list or the copy. The copy is complete before it is published, neither list changes, and both stay
@@ -58,7 +58,7 @@ fn with_variable<R>(value: OsString, call: impl FnOnce() -> R) -> R {
         safe static environ: AtomicPtr<*const c_char>;
     }
     let (old, entry) = (environ.load(SeqCst), [VARIABLE.as_bytes(), b"=", value.as_bytes(), b"\0"].concat());
-    // A search stops at the first match.
+    // `getenv` stops at the first match.
     let mut list: Vec<*const c_char> = vec![entry.leak().as_ptr().cast()];
     if !old.is_null() {
         // SAFETY: `old` points at a list that ends with a null, and the reading stops there. Only a write to the
@@ -69,7 +69,7 @@ fn with_variable<R>(value: OsString, call: impl FnOnce() -> R) -> R {
     let new = list.leak().as_mut_ptr();
     environ.store(new, SeqCst);
     let result = call();
-    // If the driver has set a variable meanwhile, the list that it made stays.
+    // If the driver has set a variable meanwhile, its new list is kept.
     let _ = environ.compare_exchange(new, old, SeqCst, SeqCst);
     result
 }

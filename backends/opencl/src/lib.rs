@@ -3,29 +3,32 @@
 
 mod compiler;
 mod cost;
-mod deputy;
 mod device;
 mod downloads;
+mod encoder;
 mod error;
 mod exit;
 mod fill;
 pub mod gl;
+mod handle;
 mod info;
 mod intel_options;
 mod memory;
 pub mod native;
 mod program;
 mod queue;
+mod reentry;
 mod self_test;
-mod steps;
+mod stack_guard;
 pub mod tracing;
 mod transfer;
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use falx_hal::{Backend, Device, Error, Result};
 use opencl3::device::CL_DEVICE_TYPE_ALL;
 use opencl3::error_codes::{CL_PLATFORM_NOT_FOUND_KHR, ClError};
+use parking_lot::Mutex;
 
 use crate::device::OpenClDevice;
 
@@ -35,10 +38,7 @@ const GET_A_DRIVER: &str = "install your device's OpenCL driver (for Intel's GPU
      CPUs, PyPI's `intel-opencl-rt`), or point OCL_ICD_VENDORS at the folder that holds its `.icd` file";
 
 /// Held around the calls in which loaders and drivers start up, so that only one thread is in them.
-fn starting() -> MutexGuard<'static, ()> {
-    static STARTING: Mutex<()> = Mutex::new(());
-    STARTING.lock().unwrap_or_else(PoisonError::into_inner)
-}
+static START_UP: Mutex<()> = Mutex::new(());
 
 /// The OpenCL backend. Nothing is loaded until its devices are asked for.
 #[derive(Clone, Copy, Debug, Default)]
@@ -50,7 +50,7 @@ impl Backend for OpenCl {
     }
 
     fn devices(&self) -> Result<Vec<Arc<dyn Device>>> {
-        let alone = starting();
+        let start_up = START_UP.lock();
         let others_came_first = self_test::loader_is_loaded();
         if let Err(cause) = cl3::load_library() {
             return Err(Error::Unavailable(format!("the OpenCL library did not load ({cause}); {GET_A_LOADER}")));
@@ -77,9 +77,9 @@ impl Backend for OpenCl {
         if devices.is_empty() {
             return Err(Error::Unavailable(format!("OpenCL has no usable device{left_out}; {GET_A_DRIVER}")));
         }
-        drop(alone);
-        // The self-test takes about 0.1 s, so it usually waits for the first build. Where it may well fail, its verdict is
-        // needed now, so that a faster device can be preferred.
+        drop(start_up);
+        // The self-test takes about 0.1 s, so it is usually put off until the first build. If other code loaded OpenCL
+        // first it may well fail, and device selection needs that verdict now.
         if others_came_first {
             for device in &mut devices {
                 device.description.info.is_unoptimised = device.optimiser_is_sound() == Ok(false);

@@ -8,17 +8,20 @@ use opencl3::memory::{CL_MEM_COPY_HOST_PTR, CL_MEM_READ_WRITE, CL_MEM_USE_HOST_P
 use opencl3::types::{cl_mem, cl_mem_flags};
 
 use crate::error::failed;
+use crate::handle::boxed_handle;
 
-/// An OpenCL buffer. The driver keeps it past its drop for as long as a command needs it.
+/// An OpenCL buffer. After the drop, the driver keeps the memory for as long as a command needs it.
 pub(crate) struct Buffer {
     pub raw: cl_mem,
-    /// Never used again, unlike the address in `raw`.
+    /// Unique in the process, whereas the driver may reuse the address in `raw`.
     pub serial: u64,
 }
 
+boxed_handle!(Buffer, Memory);
+
 impl Buffer {
-    /// Takes over one reference.
-    pub fn owning(raw: cl_mem) -> Self {
+    /// Takes ownership of one reference to `raw`.
+    pub fn from_raw(raw: cl_mem) -> Self {
         static SERIALS: AtomicU64 = AtomicU64::new(0);
         Self { raw, serial: SERIALS.fetch_add(1, Ordering::Relaxed) }
     }
@@ -29,7 +32,7 @@ impl Buffer {
     unsafe fn create(context: &Context, flags: cl_mem_flags, bytes: usize, host: *mut u8) -> Result<Self> {
         // SAFETY: the context is alive, and the caller vouches for `host`.
         let raw = unsafe { cl3::memory::create_buffer(context.get(), CL_MEM_READ_WRITE | flags, bytes, host.cast()) };
-        raw.map(Self::owning).map_err(failed("clCreateBuffer"))
+        raw.map(Self::from_raw).map_err(failed("clCreateBuffer"))
     }
 
     pub fn allocate(context: &Context, bytes: usize) -> Result<Self> {
@@ -37,7 +40,7 @@ impl Buffer {
         unsafe { Self::create(context, 0, bytes, std::ptr::null_mut()) }
     }
 
-    pub fn holding(context: &Context, bytes: &[u8]) -> Result<Self> {
+    pub fn from_bytes(context: &Context, bytes: &[u8]) -> Result<Self> {
         // SAFETY: the driver only reads the bytes, and only during the call.
         unsafe { Self::create(context, CL_MEM_COPY_HOST_PTR, bytes.len(), bytes.as_ptr().cast_mut()) }
     }
@@ -48,26 +51,6 @@ impl Buffer {
     pub unsafe fn import(context: &Context, range: &HostRange) -> Result<Self> {
         // SAFETY: the bytes that commands name outlive those commands.
         unsafe { Self::create(context, CL_MEM_USE_HOST_PTR, range.bytes, range.start) }
-    }
-
-    pub fn into_handle(self) -> Memory {
-        Memory::from_raw(Box::into_raw(Box::new(self)) as u64)
-    }
-
-    /// # Safety
-    ///
-    /// The handle came from [`Self::into_handle`], and is not released during `'a`.
-    pub unsafe fn of<'a>(memory: Memory) -> &'a Self {
-        // SAFETY: the caller's promise.
-        unsafe { &*(memory.raw() as *const Self) }
-    }
-
-    /// # Safety
-    ///
-    /// The handle came from [`Self::into_handle`], and is not used again.
-    pub unsafe fn release(memory: Memory) {
-        // SAFETY: the caller's promise.
-        drop(unsafe { Box::from_raw(memory.raw() as *mut Self) });
     }
 }
 

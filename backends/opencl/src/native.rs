@@ -1,4 +1,4 @@
-//! The driver's own handles, going out to other code and coming in from it.
+//! Interop: lends the driver's handles to other code, and adopts that code's contexts.
 
 use std::any::Any;
 use std::sync::Arc;
@@ -11,7 +11,7 @@ use opencl3::types::{cl_command_queue, cl_context, cl_device_id, cl_mem};
 
 use crate::device::OpenClDevice;
 use crate::error::failed;
-use crate::exit::{self, Visit};
+use crate::exit::{self, CallGuard};
 use crate::info;
 use crate::memory::Buffer;
 use crate::queue::Queue;
@@ -30,13 +30,13 @@ pub unsafe fn enter<R>(
     stream: Stream,
     work: impl FnOnce(cl_context, cl_device_id, cl_command_queue) -> R,
 ) -> Result<R> {
-    let (device, _visit) = (downcast(device)?, Visit::begin());
+    let (device, _call) = (downcast(device)?, CallGuard::begin());
     // SAFETY: the caller's promise.
     let queue = unsafe { Queue::of(stream) }.lend();
     Ok(work(device.context()?.get(), device.native().id(), queue))
 }
 
-/// The object behind a memory.
+/// The `cl_mem` behind a HAL memory.
 ///
 /// # Safety
 ///
@@ -56,17 +56,17 @@ pub unsafe fn devices_of(context: cl_context) -> Result<Vec<cl_device_id>> {
     Ok(ids.to_vec_intptr().into_iter().map(|id| id as cl_device_id).collect())
 }
 
-/// A device that works in someone else's context, which it retains.
+/// Makes a device in a context that other code created, and retains the context.
 ///
 /// # Safety
 ///
-/// The context is alive, and the device is one of its own.
+/// The context is alive, and the device belongs to it.
 pub unsafe fn adopt(context: cl_context, id: cl_device_id) -> Result<Arc<dyn Device>> {
-    let _alone = crate::starting();
+    let _start_up = crate::START_UP.lock();
     let platform = opencl3::device::Device::new(id).platform().map_err(failed("clGetDeviceInfo"))?;
     let description = info::describe(Platform::new(platform), id).map_err(Error::Unsupported)?;
-    // SAFETY: the caller's promise. The `Context` gives this reference back.
+    // SAFETY: the caller's promise. Dropping the `Context` releases this reference.
     unsafe { cl3::context::retain_context(context) }.map_err(failed("clRetainContext"))?;
-    exit::get_ahead_of_the_driver();
+    exit::register_handler();
     Ok(Arc::new(OpenClDevice::in_context(Context::new(context, &[id]), description)))
 }

@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 use std::ptr::{null, null_mut};
-use std::sync::{Mutex, PoisonError, TryLockError};
 use std::time::{Duration, Instant};
 
 use falx_hal::{Argument, Build, Built, Code, Error, Launch, Program, Result};
@@ -13,12 +12,14 @@ use opencl3::event::{CL_EVENT_COMMAND_EXECUTION_STATUS, CL_RUNNING};
 use opencl3::kernel::Kernel;
 use opencl3::program::Program as NativeProgram;
 use opencl3::types::{cl_command_queue, cl_event};
+use parking_lot::Mutex;
 
 use crate::compiler::Compiler;
 use crate::cost::Cost;
+use crate::encoder::Encoder;
 use crate::error::{describe, failed};
+use crate::handle::boxed_handle;
 use crate::memory::Buffer;
-use crate::steps::Steps;
 
 /// What a parameter was last set to.
 #[derive(Clone, Copy, PartialEq)]
@@ -31,7 +32,7 @@ enum Setting {
 struct Entry {
     kernel: Kernel,
     settings: Vec<Option<Setting>>,
-    /// For PoCL, the shapes that it has been launched in: the group's size, and whether the range is large.
+    /// On PoCL, the shapes launched so far: the group's size, and whether the range is large.
     shapes: Option<HashSet<([usize; 3], bool)>>,
 }
 
@@ -43,16 +44,18 @@ pub(crate) struct Executable {
 }
 
 /// Waits while PoCL compiles for a launch, since a process that exits meanwhile crashes. The wait is bounded, as the
-/// launch may stand behind a long kernel.
+/// launch may be queued behind a long kernel.
 fn wait_for_start(queue: cl_command_queue, launch: cl_event) {
-    const PATIENCE: Duration = Duration::from_secs(10);
+    const TIMEOUT: Duration = Duration::from_secs(10);
     let (start, status) = (Instant::now(), || cl3::event::get_event_info(launch, CL_EVENT_COMMAND_EXECUTION_STATUS));
     let is_flushed = cl3::command_queue::flush(queue).is_ok();
-    while is_flushed && status().is_ok_and(|it| i32::from(it) > CL_RUNNING) && start.elapsed() < PATIENCE {
+    while is_flushed && status().is_ok_and(|it| i32::from(it) > CL_RUNNING) && start.elapsed() < TIMEOUT {
         std::thread::sleep(Duration::from_micros(200));
     }
-    crate::exit::get_ahead_of_the_driver();
+    crate::exit::register_handler();
 }
+
+boxed_handle!(Executable, Program);
 
 impl Executable {
     pub fn build(context: &Context, request: &Build<'_>, compiler: Compiler, optimises: bool) -> Result<Built> {
@@ -87,7 +90,7 @@ impl Executable {
         if let Err(status) = program.build(&[device], &options) {
             return Err(rejected("clBuildProgram", status.0, &program.get_build_log(device).unwrap_or_default()));
         }
-        crate::deputy::expect_spills(cost.spill_bytes());
+        crate::stack_guard::expect_spills(cost.spill_bytes());
         let name = if compiler.takes_spirv { request.entry_point.into() } else { function_name(request.entry_point) };
         let kernel = Kernel::create(&program, &name).map_err(|status| rejected("clCreateKernel", status.0, ""))?;
         let mut max_group_size = kernel.get_work_group_size(device).map_err(failed("clGetKernelWorkGroupInfo"))?;
@@ -96,32 +99,16 @@ impl Executable {
             max_group_size = max_group_size.max(required.iter().product());
         }
         let settings = vec![None; kernel.num_args().map_err(failed("clGetKernelInfo"))? as usize];
-        let executable = Box::new(Self {
+        let executable = Self {
             entry: Mutex::new(Entry { kernel, settings, shapes: compiler.is_pocl.then(HashSet::new) }),
             program,
             cost,
             is_optimised: optimises,
-        });
-        Ok(Built::new(Program::from_raw(Box::into_raw(executable) as u64), max_group_size))
+        };
+        Ok(Built::new(executable.into_handle(), max_group_size))
     }
 
-    /// # Safety
-    ///
-    /// The handle came from [`Self::build`], and is not released during `'a`.
-    pub unsafe fn of<'a>(program: Program) -> &'a Self {
-        // SAFETY: the caller's promise.
-        unsafe { &*(program.raw() as *const Self) }
-    }
-
-    /// # Safety
-    ///
-    /// The handle came from [`Self::build`], and is not used again.
-    pub unsafe fn release(program: Program) {
-        // SAFETY: the caller's promise.
-        drop(unsafe { Box::from_raw(program.raw() as *mut Self) });
-    }
-
-    /// Returns `None` for a program that was not optimised, so that no cache passes it on to a process that can do better.
+    /// Returns `None` for an unoptimised program, so that no cache hands it to a process that could optimise.
     pub fn binary(&self) -> Result<Option<Vec<u8>>> {
         if !self.is_optimised {
             return Ok(None);
@@ -133,19 +120,16 @@ impl Executable {
     /// # Safety
     ///
     /// As for [`falx_hal::Device::launch`].
-    pub unsafe fn launch(&self, steps: &mut Steps, launch: &Launch) -> Result<()> {
+    pub unsafe fn launch(&self, encoder: &mut Encoder, launch: &Launch) -> Result<()> {
         let mut entry = match self.entry.try_lock() {
-            Ok(entry) => entry,
-            // This very thread may hold the lock, further up its stack.
-            Err(TryLockError::WouldBlock) if crate::tracing::is_in_driver() => {
+            Some(entry) => entry,
+            // This thread may already hold the lock, further up its stack.
+            None if crate::reentry::IN_DRIVER.get() => {
                 return Err(Error::Driver(
                     "a callback of Intel's tracer cannot launch a kernel that is being launched".into(),
                 ));
             }
-            Err(busy) => {
-                drop(busy);
-                self.entry.lock().unwrap_or_else(PoisonError::into_inner)
-            }
+            None => self.entry.lock(),
         };
         let (kernel, settings) = (entry.kernel.get(), &mut entry.settings);
         if settings.len() != launch.arguments.len() {
@@ -164,8 +148,8 @@ impl Executable {
                         (&raw const buffer.raw).cast(),
                     )
                 }
-                // A driver aligns local memory only for the parameter's type, which may be a byte. Whole multiples
-                // of 16 keep the next one aligned.
+                // A driver aligns local memory only for the parameter's type, which may be a byte. Rounding each size
+                // up to 16 keeps the next allocation aligned.
                 Argument::Local(bytes) => (Setting::Value(*argument), bytes.next_multiple_of(16), null()),
                 Argument::Scalar { bits, bytes } => {
                     scalar = bits.to_le();
@@ -183,8 +167,8 @@ impl Executable {
         let global: [usize; 3] = std::array::from_fn(|axis| launch.group_count[axis] * launch.group_size[axis]);
         let shape = (launch.group_size, global.iter().any(|&extent| extent >= u16::MAX.into()));
         let compiles = entry.shapes.as_mut().is_some_and(|shapes| shapes.insert(shape));
-        steps.is_brief = self.cost.is_brief(launch);
-        steps.add("clEnqueueNDRangeKernel", |api, queue, wanted| {
+        encoder.is_brief = self.cost.is_brief(launch);
+        encoder.add("clEnqueueNDRangeKernel", |api, queue, wanted| {
             let (global, local, mut own) = (global.as_ptr(), launch.group_size.as_ptr(), null_mut());
             let event = if compiles && wanted.is_null() { &raw mut own } else { wanted };
             let status = api.clEnqueueNDRangeKernel(queue, kernel, 3, null(), global, local, 0, null(), event);

@@ -1,8 +1,8 @@
 //! The command queues behind a stream.
 //!
 //! Handing a command to a CPU runtime's threads takes longer than a brief kernel runs. So where the driver has
-//! `cl_intel_exec_by_local_thread`, a stream has a second queue, whose commands run within the call that adds them.
-//! The order holds, because that queue is used only when all that went into the first is known to have ended.
+//! `cl_intel_exec_by_local_thread`, a stream has a second, immediate queue, whose commands run inside the enqueue call.
+//! It is used only when the ordinary queue is known to be idle, which keeps the stream in order.
 
 use std::ptr::null;
 use std::sync::Arc;
@@ -15,9 +15,10 @@ use opencl3::context::Context;
 use opencl3::event::Event;
 use opencl3::types::{cl_command_queue, cl_command_queue_properties};
 
-use crate::deputy;
 use crate::error::{describe, failed, lost};
+use crate::handle::boxed_handle;
 use crate::info::Callers;
+use crate::stack_guard;
 
 const CL_QUEUE_THREAD_LOCAL_EXEC_ENABLE_INTEL: cl_command_queue_properties = 1 << 31;
 
@@ -44,38 +45,40 @@ impl Drop for Native {
 pub(crate) struct Queue {
     ordinary: Native,
     immediate: Option<Native>,
-    needs_deputy: bool,
+    needs_stack_guard: bool,
     pub stages_transfers: bool,
     /// How many commands have gone into the ordinary queue, and how many of them are known to have ended.
     added: AtomicU64,
     ended: Arc<AtomicU64>,
-    /// Whether other code has had the ordinary queue, so that the counts say nothing.
+    /// Whether native code has been given the ordinary queue, which makes the counts unreliable.
     is_lent: AtomicBool,
 }
 
-/// A place in an ordinary queue. It may outlive that.
+/// A position in an ordinary queue. It may outlive the queue.
 pub(crate) struct Position {
     ended: Arc<AtomicU64>,
     added: u64,
-    needs_deputy: bool,
+    needs_stack_guard: bool,
 }
 
 impl Position {
-    /// Notes that all before it has ended.
-    pub fn reach(&self) {
+    /// Records that every command before this position has ended.
+    pub fn mark_ended(&self) {
         self.ended.fetch_max(self.added, Release);
     }
 
-    /// Waits for the event of the command that stands before it.
+    /// Waits for `event`, which belongs to the last command before this position.
     pub fn wait(&self, event: &Event) -> Result<()> {
-        if self.needs_deputy {
-            deputy::sit_out(event.get());
+        if self.needs_stack_guard {
+            stack_guard::wait_until_safe(event.get());
         }
         cl3::event::wait_for_events(&[event.get()]).map_err(lost("clWaitForEvents"))?;
-        self.reach();
+        self.mark_ended();
         Ok(())
     }
 }
+
+boxed_handle!(Queue, Stream);
 
 impl Queue {
     pub fn create(context: &Context, request: &CreateStream, callers: Callers) -> Result<Stream> {
@@ -86,62 +89,50 @@ impl Queue {
         let queue = Self {
             ordinary,
             immediate,
-            needs_deputy: callers.work_while_waiting,
+            needs_stack_guard: callers.work_while_waiting,
             stages_transfers: callers.stage_transfers,
             added: 0.into(),
             ended: Arc::default(),
             is_lent: false.into(),
         };
-        Ok(Stream::from_raw(Box::into_raw(Box::new(queue)) as u64))
+        Ok(queue.into_handle())
     }
 
-    /// # Safety
-    ///
-    /// The handle came from [`Self::create`], and is not released during `'a`.
-    pub unsafe fn of<'a>(stream: Stream) -> &'a Self {
-        // SAFETY: the caller's promise.
-        unsafe { &*(stream.raw() as *const Self) }
-    }
-
-    /// # Safety
-    ///
-    /// The handle came from [`Self::create`], and is not used again.
-    pub unsafe fn release(stream: Stream) {
-        // SAFETY: the caller's promise.
-        drop(unsafe { Box::from_raw(stream.raw() as *mut Self) });
-    }
-
-    /// The ordinary queue, for code that adds what it likes.
+    /// The ordinary queue, for native code. The immediate queue is never used afterwards.
     pub fn lend(&self) -> cl_command_queue {
         self.is_lent.store(true, Relaxed);
         self.ordinary.0
     }
 
-    /// The immediate queue, if there is one and no work is ahead.
-    fn shortcut(&self) -> Option<&Native> {
+    /// The immediate queue, if there is one and the ordinary queue is idle.
+    fn usable_immediate(&self) -> Option<&Native> {
         self.immediate
             .as_ref()
             .filter(|_| !self.is_lent.load(Relaxed) && self.ended.load(Acquire) == self.added.load(Acquire))
     }
 
-    /// Lets `enqueue` add a command to the queue that suits it.
+    /// Calls `enqueue` with the immediate queue if the command can use it, and otherwise with the ordinary queue.
     pub fn add<R>(&self, is_brief: bool, enqueue: impl FnOnce(cl_command_queue) -> R) -> R {
-        if let Some(immediate) = self.shortcut().filter(|_| is_brief) {
+        if let Some(immediate) = self.usable_immediate().filter(|_| is_brief) {
             return enqueue(immediate.0);
         }
         let result = enqueue(self.ordinary.0);
-        // Only now, or a `finish` on another thread could vouch for a command that it had not waited for.
+        // Counted after the enqueue, or a `finish` on another thread could mark the command as ended too early.
         self.added.fetch_add(1, Release);
         result
     }
 
-    /// The place after all that has been added.
+    /// The position after the last command added.
     pub fn position(&self) -> Position {
-        Position { ended: Arc::clone(&self.ended), added: self.added.load(Acquire), needs_deputy: self.needs_deputy }
+        Position {
+            ended: Arc::clone(&self.ended),
+            added: self.added.load(Acquire),
+            needs_stack_guard: self.needs_stack_guard,
+        }
     }
 
     pub fn flush(&self) -> Result<()> {
-        match self.shortcut() {
+        match self.usable_immediate() {
             Some(_) => Ok(()),
             None => cl3::command_queue::flush(self.ordinary.0).map_err(failed("clFlush")),
         }
@@ -149,13 +140,13 @@ impl Queue {
 
     pub fn finish(&self) -> Result<()> {
         let end = self.position();
-        if self.needs_deputy {
+        if self.needs_stack_guard {
             // SAFETY: the queue is alive.
             let marker = unsafe { cl3::command_queue::enqueue_marker_with_wait_list(self.ordinary.0, 0, null()) };
             return end.wait(&Event::new(marker.map_err(lost("clEnqueueMarkerWithWaitList"))?));
         }
         cl3::command_queue::finish(self.ordinary.0).map_err(lost("clFinish"))?;
-        end.reach();
+        end.mark_ended();
         Ok(())
     }
 }

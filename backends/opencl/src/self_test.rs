@@ -1,7 +1,7 @@
 //! Tests the live compiler of Intel's runtime for CPUs, before Falx trusts or caches its work.
 //!
 //! [`intel_options`](crate::intel_options) turns that runtime's faulty pass off only if Falx makes the process's first
-//! context, and nothing says whether it did. So a kernel that the pass gets wrong is built and run.
+//! context, and no query says whether that worked. So this builds and runs a kernel that the pass gets wrong.
 
 use std::ptr::{null, null_mut};
 

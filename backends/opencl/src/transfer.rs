@@ -1,4 +1,4 @@
-//! Copies of boxes with any pitches, as the narrower copies that OpenCL allows.
+//! Copies boxes with any pitches, by splitting them into the copies that OpenCL allows.
 
 use std::ptr::null;
 
@@ -7,9 +7,9 @@ use opencl3::context::Context;
 use opencl3::memory::CL_MEM_SIZE;
 use opencl3::types::{CL_NON_BLOCKING, cl_mem};
 
+use crate::encoder::Encoder;
 use crate::error::failed;
 use crate::memory::Buffer;
-use crate::steps::Steps;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Place {
@@ -20,7 +20,7 @@ pub(crate) enum Place {
 impl Place {
     /// # Safety
     ///
-    /// A memory is an OpenCL device's, and alive.
+    /// A device location names a live memory of an OpenCL device.
     pub unsafe fn of(location: Location) -> Self {
         match location {
             Location::Host(start) => Self::Host(start),
@@ -29,7 +29,7 @@ impl Place {
         }
     }
 
-    /// The size of the buffer. The host's memory has no end that OpenCL knows.
+    /// The size of the buffer, or `usize::MAX` for host memory.
     fn bytes(self) -> Result<usize> {
         let Self::Device(raw) = self else { return Ok(usize::MAX) };
         cl3::memory::get_mem_object_info(raw, CL_MEM_SIZE).map(usize::from).map_err(failed("clGetMemObjectInfo"))
@@ -56,7 +56,7 @@ impl Region {
     }
 }
 
-/// Describes the same bytes in as few dimensions as every side allows, and gives the new extent.
+/// Merges the dimensions that are contiguous on every side, and returns the new extent.
 pub(crate) fn simplify(sides: &mut [Region], mut extent: [usize; 3]) -> [usize; 3] {
     loop {
         let planes_become_rows = extent[1] == 1 && extent[2] > 1;
@@ -75,12 +75,17 @@ pub(crate) fn simplify(sides: &mut [Region], mut extent: [usize; 3]) -> [usize; 
 /// # Safety
 ///
 /// Both sides lie within their memories and do not overlap, and host memory is lent until the copy has ended.
-pub(crate) unsafe fn copy(context: &Context, steps: &mut Steps, sides: [Region; 2], extent: [usize; 3]) -> Result<()> {
+pub(crate) unsafe fn copy(
+    context: &Context,
+    encoder: &mut Encoder,
+    sides: [Region; 2],
+    extent: [usize; 3],
+) -> Result<()> {
     let mut sides = sides;
     let extent = simplify(&mut sides, extent);
     let [from, to] = sides;
     if extent[1] == 1 {
-        return run(steps, from, to, extent[0]);
+        return copy_contiguous(encoder, from, to, extent[0]);
     }
     if from.place == to.place {
         // Within one buffer OpenCL takes only equal pitches, and its test for overlap refuses some disjoint boxes.
@@ -88,16 +93,16 @@ pub(crate) unsafe fn copy(context: &Context, steps: &mut Steps, sides: [Region; 
         let between = Region::dense(&staging, extent);
         // SAFETY: the staging buffer has the size of the box, and the rest is the caller's promise.
         return unsafe {
-            copy(context, steps, [from, between], extent)?;
-            copy(context, steps, [between, to], extent)
+            copy(context, encoder, [from, between], extent)?;
+            copy(context, encoder, [between, to], extent)
         };
     }
     let is_regular =
         |side: &Region| side.pitch[1].is_multiple_of(side.pitch[0]) && side.pitch[1] / side.pitch[0] >= extent[1];
     if extent[2] > 1 && sides.iter().all(is_regular) {
-        return rectangle(steps, from, to, extent);
+        return rectangle(encoder, from, to, extent);
     }
-    // A plane's pitch must be a multiple of a row's, so this goes in layers, across whichever axis gives fewer.
+    // A plane's pitch must be a multiple of a row's, so copy in 2D layers, along whichever axis gives fewer.
     let across_rows = extent[1] < extent[2];
     let (layers, rows) = if across_rows { (extent[1], extent[2]) } else { (extent[2], extent[1]) };
     (0..layers).try_for_each(|layer| {
@@ -105,7 +110,7 @@ pub(crate) unsafe fn copy(context: &Context, steps: &mut Steps, sides: [Region; 
             true => Region { pitch: [side.pitch[1], 0], ..side.at([0, layer, 0]) },
             false => Region { pitch: [side.pitch[0], 0], ..side.at([0, 0, layer]) },
         });
-        rectangle(steps, from, to, [extent[0], rows, 1])
+        rectangle(encoder, from, to, [extent[0], rows, 1])
     })
 }
 
@@ -113,20 +118,20 @@ fn no_device_side() -> Error {
     Error::Unsupported("a copy needs one side on the device".into())
 }
 
-/// Copies `bytes` bytes that lie together.
-fn run(steps: &mut Steps, from: Region, to: Region, bytes: usize) -> Result<()> {
+/// Copies `bytes` contiguous bytes.
+fn copy_contiguous(encoder: &mut Encoder, from: Region, to: Region, bytes: usize) -> Result<()> {
     match (from.place, to.place) {
-        (Place::Device(source), Place::Device(target)) => steps.add("clEnqueueCopyBuffer", |api, queue, event| {
+        (Place::Device(source), Place::Device(target)) => encoder.add("clEnqueueCopyBuffer", |api, queue, event| {
             api.clEnqueueCopyBuffer(queue, source, target, from.offset, to.offset, bytes, 0, null(), event)
         }),
         (Place::Host(source), Place::Device(target)) => {
-            steps.add_transfer("clEnqueueWriteBuffer", |api, queue, (count, list), event| {
+            encoder.add_transfer("clEnqueueWriteBuffer", |api, queue, (count, list), event| {
                 let source = source.wrapping_add(from.offset).cast();
                 api.clEnqueueWriteBuffer(queue, target, CL_NON_BLOCKING, to.offset, bytes, source, count, list, event)
             })
         }
         (Place::Device(source), Place::Host(target)) => {
-            steps.add_transfer("clEnqueueReadBuffer", |api, queue, (count, list), event| {
+            encoder.add_transfer("clEnqueueReadBuffer", |api, queue, (count, list), event| {
                 let target = target.wrapping_add(to.offset).cast();
                 api.clEnqueueReadBuffer(queue, source, CL_NON_BLOCKING, from.offset, bytes, target, count, list, event)
             })
@@ -137,40 +142,44 @@ fn run(steps: &mut Steps, from: Region, to: Region, bytes: usize) -> Result<()> 
 
 /// Copies a box whose pitches OpenCL accepts. A plane's pitch is zero where there is one plane.
 ///
-/// NVIDIA's driver counts the gap after the last layer, and refuses a box that is then larger than its buffer. There
-/// that layer goes by itself.
-fn rectangle(steps: &mut Steps, from: Region, to: Region, extent: [usize; 3]) -> Result<()> {
+/// NVIDIA's driver counts the gap after the last layer, and refuses a box that is then larger than its buffer. In that
+/// case the last layer is copied separately.
+fn rectangle(encoder: &mut Encoder, from: Region, to: Region, extent: [usize; 3]) -> Result<()> {
     let axis = if extent[2] > 1 { 2 } else { 1 };
     let room = |side: &Region| side.place.bytes().map(|bytes| bytes / side.pitch[axis - 1]);
     if extent[axis] <= room(&from)?.min(room(&to)?) {
-        return enqueue_rectangle(steps, from, to, extent);
+        return enqueue_rectangle(encoder, from, to, extent);
     }
     let (mut most, mut corner) = (extent, [0; 3]);
     (most[axis], corner[axis]) = (extent[axis] - 1, extent[axis] - 1);
-    enqueue_rectangle(steps, from, to, most)?;
+    enqueue_rectangle(encoder, from, to, most)?;
     let [from, to] = [from, to].map(|side| Region { pitch: [side.pitch[0], 0], ..side.at(corner) });
-    if axis == 2 { rectangle(steps, from, to, [extent[0], extent[1], 1]) } else { run(steps, from, to, extent[0]) }
+    if axis == 2 {
+        rectangle(encoder, from, to, [extent[0], extent[1], 1])
+    } else {
+        copy_contiguous(encoder, from, to, extent[0])
+    }
 }
 
 #[rustfmt::skip]
-fn enqueue_rectangle(steps: &mut Steps, from: Region, to: Region, extent: [usize; 3]) -> Result<()> {
+fn enqueue_rectangle(encoder: &mut Encoder, from: Region, to: Region, extent: [usize; 3]) -> Result<()> {
     let origins = [[from.offset, 0, 0], [to.offset, 0, 0], [0; 3]];
     let [from_origin, to_origin, zero] = origins.each_ref().map(|origin| origin.as_ptr());
     let ([from_row, from_plane], [to_row, to_plane], region) = (from.pitch, to.pitch, extent.as_ptr());
     match (from.place, to.place) {
-        (Place::Device(source), Place::Device(target)) => steps.add("clEnqueueCopyBufferRect", |api, queue, event| {
+        (Place::Device(source), Place::Device(target)) => encoder.add("clEnqueueCopyBufferRect", |api, queue, event| {
             api.clEnqueueCopyBufferRect(
                 queue, source, target, from_origin, to_origin, region,
                 from_row, from_plane, to_row, to_plane, 0, null(), event,
             )
         }),
-        (Place::Host(source), Place::Device(target)) => steps.add("clEnqueueWriteBufferRect", |api, queue, event| {
+        (Place::Host(source), Place::Device(target)) => encoder.add("clEnqueueWriteBufferRect", |api, queue, event| {
             api.clEnqueueWriteBufferRect(
                 queue, target, CL_NON_BLOCKING, to_origin, zero, region,
                 to_row, to_plane, from_row, from_plane, source.wrapping_add(from.offset).cast(), 0, null(), event,
             )
         }),
-        (Place::Device(source), Place::Host(target)) => steps.add("clEnqueueReadBufferRect", |api, queue, event| {
+        (Place::Device(source), Place::Host(target)) => encoder.add("clEnqueueReadBufferRect", |api, queue, event| {
             api.clEnqueueReadBufferRect(
                 queue, source, CL_NON_BLOCKING, from_origin, zero, region,
                 from_row, from_plane, to_row, to_plane, target.wrapping_add(to.offset).cast(), 0, null(), event,
@@ -189,10 +198,10 @@ mod tests {
     use crate::info::{Callers, describe};
     use crate::queue::Queue;
 
-    /// Any driver can stand in for one that stages, since a wait list does not change what a copy does.
+    /// This can be tested on any driver, since a wait list does not change what a copy does.
     #[test]
     fn a_driver_that_stages_copies_gets_a_wait_list_and_they_stay_in_order() -> Result<()> {
-        let _alone = crate::starting();
+        let _start_up = crate::START_UP.lock();
         for platform in opencl3::platform::get_platforms().unwrap_or_default() {
             for id in platform.get_devices(CL_DEVICE_TYPE_ALL).unwrap_or_default() {
                 let Ok(description) = describe(platform, id) else { continue };
@@ -201,8 +210,8 @@ mod tests {
                     let callers = Callers { stage_transfers, ..description.callers };
                     let stream = Queue::create(&context, &CreateStream::default(), callers)?;
                     // SAFETY: the stream is released after the last step.
-                    let mut steps = unsafe { Steps::begin(&Submission::new(stream, 0)) }?;
-                    steps.add_transfer("a mock", |_, _, (count, list), _| {
+                    let mut encoder = unsafe { Encoder::begin(&Submission::new(stream, 0)) }?;
+                    encoder.add_transfer("a mock", |_, _, (count, list), _| {
                         assert_eq!((count, list.is_null()), (u32::from(stage_transfers), !stage_transfers));
                         Some(0)
                     })?;
@@ -213,8 +222,8 @@ mod tests {
                     let [x, y, z] = [&mut first, &mut between, &mut last].map(|bytes| Place::Host(bytes.as_mut_ptr()));
                     let relay = [x, a, y, b, z].map(|place| Region { place, offset: 0, pitch: [0; 2] });
                     for pair in relay.windows(2) {
-                        run(&mut steps, pair[0], pair[1], 64)?;
-                        // NVIDIA's driver needs this wait, which `Downloads` makes in the product.
+                        copy_contiguous(&mut encoder, pair[0], pair[1], 64)?;
+                        // NVIDIA's driver needs this wait. Outside tests, `Downloads` does it.
                         if description.info.platform.contains("NVIDIA") {
                             // SAFETY: the stream is alive.
                             unsafe { Queue::of(stream) }.finish()?;

@@ -40,8 +40,8 @@ impl Atomics {
     }
 
     /// The capabilities of a driver that is given OpenCL C 1.2, whose atomics are relaxed and reach across the device.
-    /// The translator orders one by putting full fences round it, so the device must have those. `has_own_fence` says
-    /// that the driver is known to have one outside OpenCL, as NVIDIA's and PoCL do.
+    /// The translator orders an atomic by putting full fences round it, so the device must have those. `has_own_fence`
+    /// says that the driver has a full fence outside the OpenCL standard, as NVIDIA's and PoCL do.
     pub fn in_opencl_c(self, has_own_fence: bool) -> Capabilities {
         if has_own_fence || self.fences & (SEQ_CST | DEVICE) == SEQ_CST | DEVICE {
             Capabilities::ATOMIC_ORDERS_AND_SCOPES

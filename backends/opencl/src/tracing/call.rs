@@ -69,7 +69,7 @@ impl<'a> Call<'a> {
         unsafe { &mut *self.record.cell }
     }
 
-    /// The leading arguments by name, for the functions that Falx calls. For any other there are none.
+    /// The leading arguments, by name. It is empty for a function that Falx does not call.
     pub fn arguments(&self) -> impl Iterator<Item = (&'static str, Argument)> {
         let parameters = prototype(self.name()).map_or(&[][..], |prototype| prototype.parameters);
         parameters.iter().enumerate().map(|(index, &(name, kind))| {
@@ -97,7 +97,7 @@ impl<'a> Call<'a> {
         unsafe { self.record.arguments.add(index).read() }
     }
 
-    /// At exit, the status of a function that Falx calls and that returns one: 0 for success.
+    /// At exit, the returned status: 0 for success. `None` unless Falx calls the function and it returns a status.
     pub fn status(&self) -> Option<i32> {
         let known = prototype(self.name()).is_some_and(|prototype| prototype.returns_status);
         // SAFETY: the function has returned a `cl_int`.

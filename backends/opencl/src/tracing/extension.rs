@@ -32,7 +32,7 @@ pub(super) struct Extension {
 }
 
 impl Extension {
-    /// No extension string announces it, so this asks for all six functions. Gives the name of one that is missing.
+    /// Looks up all six functions, as no extension string announces them. The error names a missing function.
     pub fn of(platform: cl_platform_id) -> Result<Self, &'static CStr> {
         // SAFETY: each field has the type that the extension declares for its name.
         unsafe {

@@ -1,4 +1,4 @@
-//! Intel's tracing extension, made safe.
+//! A safe wrapper of Intel's tracing extension.
 
 mod call;
 mod extension;
@@ -8,4 +8,3 @@ mod tracer;
 pub use call::{Argument, Call};
 pub use function::FunctionId;
 pub use tracer::{Tracer, TracerError};
-pub(crate) use tracer::{is_in_driver, unseen};

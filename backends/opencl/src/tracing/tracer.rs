@@ -1,54 +1,42 @@
-//! A tracing handle, guarded against the ways in which the driver's own hangs, recurses or dangles.
+//! A tracing handle that guards against the hangs, recursion and dangling pointers of the driver's handles.
 
 use std::any::Any;
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::ffi::c_void;
 use std::ptr::null_mut;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::{Arc, Mutex, PoisonError};
 
 use falx_hal::trace::__private::run_callback;
 use falx_hal::trace::{Misuse, Site};
 use falx_hal::{Device, Error};
 use opencl3::error_codes::{CL_INVALID_VALUE, CL_OUT_OF_RESOURCES, CL_SUCCESS};
+use parking_lot::Mutex;
 
 use super::extension::{Extension, Handle, Record};
 use super::{Call, FunctionId};
 use crate::device::OpenClDevice;
 use crate::error::failed;
+use crate::reentry::IN_DRIVER;
 
 /// More tracing points than any driver has.
 const MAX_POINTS: u32 = 1024;
 
 thread_local! {
-    /// Whether the driver is in a callback on this thread, and so would wait for ever for its call to end.
-    static IN_DRIVER: Cell<bool> = const { Cell::new(false) };
-    /// The listener, function and correlation id of each enter on this thread whose exit is due.
+    /// The listener, function and correlation id of each call that this thread has entered and not yet exited.
     static ENTERED: RefCell<Vec<(usize, u32, u32)>> = const { RefCell::new(Vec::new()) };
-}
-
-pub(crate) fn is_in_driver() -> bool {
-    IN_DRIVER.get()
-}
-
-/// Makes calls that no tracer is to see. They must not panic.
-pub(crate) fn unseen<R>(calls: impl FnOnce() -> R) -> R {
-    let before = IN_DRIVER.replace(true);
-    let result = calls();
-    IN_DRIVER.set(before);
-    result
 }
 
 /// Why an operation on a [`Tracer`] failed.
 #[derive(Debug, thiserror::Error)]
 pub enum TracerError {
-    /// What the HAL's tracer refuses too.
+    /// A misuse that the HAL's tracer also refuses.
     #[error(transparent)]
     Misuse(#[from] Misuse),
     /// The driver has no such point.
     #[error("the driver has no tracing point {0}")]
     NoSuchPoint(u32),
-    /// It would hang.
+    /// A tracer was enabled inside a callback, which would hang.
     #[error("Intel's tracer cannot be enabled inside a callback, where the driver would wait for itself")]
     InCallback,
     /// The driver's table is full.
@@ -66,7 +54,7 @@ fn check(call: &'static str, status: i32) -> Result<(), TracerError> {
 /// What the driver's `user_data` points at.
 struct Listener {
     callback: Box<dyn Fn(&mut Call<'_>) + Send + Sync>,
-    /// Whether a new enter fires. A `disable` inside a callback clears it, and leaves the driver's handle on.
+    /// Whether new calls are reported. A `disable` inside a callback clears this, but leaves the driver's handle on.
     open: AtomicBool,
 }
 
@@ -74,13 +62,13 @@ struct Listener {
 ///
 /// The record is the driver's, and `user_data` is a listener that outlives its handle.
 unsafe extern "system" fn on_call(function: u32, record: *mut Record, user_data: *mut c_void) {
-    // The driver traces the calls that a callback makes, without end.
+    // The driver also traces the calls that a callback makes, which would recurse for ever.
     if IN_DRIVER.replace(true) {
         return;
     }
     // SAFETY: the caller's promise.
     let (listener, record) = unsafe { (&*user_data.cast::<Listener>(), &*record) };
-    // SAFETY: so is this.
+    // SAFETY: as above.
     let mut call = unsafe { Call::new(function, record) };
     let key = (user_data.addr(), function, record.correlation_id);
     let fires = ENTERED.try_with(|entered| {
@@ -106,7 +94,7 @@ struct Native {
     extension: Extension,
     handle: Handle,
     listener: Arc<Listener>,
-    /// Whether the driver has it on. The lock is held across the driver's wait, so no callback takes it.
+    /// Whether the handle is enabled. The lock is held while the driver waits for callbacks, so they must not take it.
     is_on: Mutex<bool>,
 }
 
@@ -129,7 +117,7 @@ impl Native {
 impl Drop for Native {
     fn drop(&mut self) {
         // Destroying a handle that is on leaves the GPU runtime with a dangling pointer.
-        let off = self.turn_off(&mut self.is_on.lock().unwrap_or_else(PoisonError::into_inner));
+        let off = self.turn_off(&mut self.is_on.lock());
         // SAFETY: the handle is alive and off, and is not used again.
         let destroy = |()| check("clDestroyTracingHandleINTEL", unsafe { (self.extension.destroy)(self.handle) });
         if let Err(error) = off.and_then(destroy) {
@@ -190,7 +178,7 @@ impl Tracer {
         if IN_DRIVER.get() {
             return Err(if is_open() { Misuse::AlreadyEnabled.into() } else { TracerError::InCallback });
         }
-        let mut is_on = native.is_on.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut is_on = native.is_on.lock();
         if !is_open() {
             native.turn_off(&mut is_on)?;
         }
@@ -205,16 +193,16 @@ impl Tracer {
         Ok(())
     }
 
-    /// `clDisableTracingINTEL`, which inside a callback is put off until the next operation outside one.
+    /// `clDisableTracingINTEL`. Inside a callback the driver's call is deferred to the next operation outside one.
     pub fn disable(&self) -> Result<(), TracerError> {
         let native = self.native();
-        let is_on = (!IN_DRIVER.get()).then(|| native.is_on.lock().unwrap_or_else(PoisonError::into_inner));
+        let is_on = (!IN_DRIVER.get()).then(|| native.is_on.lock());
         let was_open = native.listener.open.swap(false, SeqCst);
         is_on.map_or(Ok(()), |mut is_on| native.turn_off(&mut is_on))?;
         if was_open { Ok(()) } else { Err(Misuse::NotEnabled.into()) }
     }
 
-    /// `clGetTracingStateINTEL`, which inside a callback is not asked.
+    /// `clGetTracingStateINTEL`. Inside a callback it answers without asking the driver.
     pub fn is_enabled(&self) -> bool {
         let (Native { extension, handle, listener, .. }, mut state) = (self.native(), 0);
         // SAFETY: the handle is alive.
@@ -227,7 +215,7 @@ impl Drop for Tracer {
     fn drop(&mut self) {
         self.native().listener.open.store(false, SeqCst);
         if IN_DRIVER.get() {
-            // Another thread waits for this call to end. If there is none to be had, the handle leaks.
+            // Destroying the handle waits for this call, so another thread does it. If none starts, the handle leaks.
             let native = std::mem::ManuallyDrop::new(self.0.take());
             let destroy = move || drop(std::mem::ManuallyDrop::into_inner(native));
             if let Err(error) = std::thread::Builder::new().name("falx-tracer".into()).spawn(destroy) {

@@ -1,4 +1,4 @@
-//! The OpenCL commands that one HAL command takes, and their events.
+//! Enqueues one HAL command as one or more OpenCL commands, and keeps their events.
 
 use std::ptr::{null, null_mut};
 
@@ -9,32 +9,19 @@ use opencl3::event::{CL_COMPLETE, Event as NativeEvent};
 use opencl3::types::{cl_command_queue, cl_event};
 
 use crate::error::{describe, failed};
+use crate::handle::boxed_handle;
 use crate::queue::{Position, Queue};
 
-/// The events of the first and the last OpenCL command that one HAL command took.
-pub(crate) struct Span {
+/// A HAL event: the events of the first and the last OpenCL command of one HAL command.
+pub(crate) struct EventSpan {
     first: NativeEvent,
     later: Option<NativeEvent>,
     end: Position,
 }
 
-impl Span {
-    /// # Safety
-    ///
-    /// The handle came from [`Steps::end`], and is not released during `'a`.
-    pub unsafe fn of<'a>(event: Event) -> &'a Self {
-        // SAFETY: the caller's promise.
-        unsafe { &*(event.raw() as *const Self) }
-    }
+boxed_handle!(EventSpan, Event);
 
-    /// # Safety
-    ///
-    /// The handle came from [`Steps::end`], and is not used again.
-    pub unsafe fn release(event: Event) {
-        // SAFETY: the caller's promise.
-        drop(unsafe { Box::from_raw(event.raw() as *mut Self) });
-    }
-
+impl EventSpan {
     pub fn last(&self) -> &NativeEvent {
         self.later.as_ref().unwrap_or(&self.first)
     }
@@ -47,7 +34,7 @@ impl Span {
         match self.last().command_execution_status().map_err(failed("clGetEventInfo"))?.0 {
             code if code < 0 => Err(Error::Lost(describe("a command", code))),
             CL_COMPLETE => {
-                self.end.reach();
+                self.end.mark_ended();
                 Ok(true)
             }
             _ => Ok(false),
@@ -65,19 +52,19 @@ impl Span {
     }
 }
 
-/// One HAL command on its way into a queue, as one or more OpenCL commands.
+/// Enqueues the OpenCL commands of one HAL command.
 ///
-/// The enqueue functions of `opencl3` always make an event, so these go through its table of entry points.
-pub(crate) struct Steps<'a> {
+/// The enqueue functions of `opencl3` always make an event, so this calls the entry points directly.
+pub(crate) struct Encoder<'a> {
     api: &'static OpenClRuntime,
     queue: &'a Queue,
-    /// Whether the command takes so little time that the caller may as well run it.
+    /// Whether the command is short enough to run on the calling thread.
     pub is_brief: bool,
     wants_event: bool,
-    span: Option<Span>,
+    span: Option<EventSpan>,
 }
 
-impl Steps<'_> {
+impl Encoder<'_> {
     /// # Safety
     ///
     /// The stream is an OpenCL device's, and outlives the result.
@@ -88,7 +75,7 @@ impl Steps<'_> {
         Ok(Self { api, queue, is_brief: false, wants_event: submission.event, span: None })
     }
 
-    /// Makes one `clEnqueue` call, which gets the queue and the place for its event.
+    /// Makes one `clEnqueue*` call. `call` gets the queue and the event's out-pointer, null if none is wanted.
     pub fn add(
         &mut self,
         name: &'static str,
@@ -107,7 +94,7 @@ impl Steps<'_> {
             let (event, end) = (NativeEvent::new(event), self.queue.position());
             match &mut self.span {
                 Some(span) => (span.later, span.end) = (Some(event), end),
-                None => self.span = Some(Span { first: event, later: None, end }),
+                None => self.span = Some(EventSpan { first: event, later: None, end }),
             }
         }
         Ok(())
@@ -116,9 +103,9 @@ impl Steps<'_> {
     /// As [`add`](Self::add), for a copy between the host and the device. The call also gets a wait list, as its length
     /// and its address.
     ///
-    /// Intel's driver for Xe2 and later GPUs stages such a copy on the calling thread: a download waits there for the
-    /// kernels ahead of it, and an upload reads its source at once. It never stages a copy that has a wait list, so
-    /// there the copy waits for a marker.
+    /// Intel's driver for Xe2 and later GPUs stages such a copy on the calling thread: a download blocks until earlier
+    /// kernels end, and an upload reads its source at once. It never stages a copy that has a wait list, so on that
+    /// driver the copy is made to wait for a marker.
     pub fn add_transfer(
         &mut self,
         name: &'static str,
@@ -134,14 +121,14 @@ impl Steps<'_> {
         self.add(name, |api, queue, event| call(api, queue, (1, list.as_ptr()), event))
     }
 
-    /// Ends a command of several steps. If they were not all `added`, waits for those that were, since the caller
-    /// takes its host memory back now.
+    /// Ends a command of several enqueues. If `added` is an error, first waits for those that succeeded, since the
+    /// caller then takes its host memory back.
     pub fn end_after(self, added: Result<()>) -> Result<Option<Event>> {
         added.or_else(|error| self.queue.finish().and(Err(error)))?;
         Ok(self.end())
     }
 
     pub fn end(self) -> Option<Event> {
-        self.span.map(|span| Event::from_raw(Box::into_raw(Box::new(span)) as u64))
+        self.span.map(EventSpan::into_handle)
     }
 }
