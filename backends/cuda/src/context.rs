@@ -1,18 +1,14 @@
 //! A GPU's primary context, which other libraries in the process share.
 
 use std::ptr::null_mut;
-use std::sync::{Mutex, MutexGuard, PoisonError, RwLock};
 
 use cudarc::driver::sys::{CUcontext, CUdevice};
 use falx_hal::{Error, Result};
+use parking_lot::RwLock;
 
 use crate::error::{call, log_failure};
 
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// A handle of the driver's.
+/// A driver handle that can be sent between threads.
 #[derive(Clone, Copy)]
 pub(crate) struct Handle<T>(pub T);
 
@@ -21,10 +17,10 @@ unsafe impl<T> Send for Handle<*mut T> {}
 // SAFETY: as above.
 unsafe impl<T> Sync for Handle<*mut T> {}
 
-/// It is retained for the rest of the process.
+/// The primary context, retained for the rest of the process.
 pub(crate) struct Context {
     raw: Handle<CUcontext>,
-    /// Read while host memory is copied on the device's behalf, which must end once the caller has heard of a loss.
+    /// Read-locked during each host-side copy, so that none is still running when the caller learns of a loss.
     is_lost: RwLock<bool>,
 }
 
@@ -40,8 +36,8 @@ impl Context {
         self.raw.0
     }
 
-    /// Makes it current for `work`, and then leaves the thread as it was. That includes a thread with no context, since
-    /// CUDA's runtime would take a context that was left there as the thread's choice of GPU.
+    /// Makes the context current during `work`, and then restores the thread's previous context, even if that was none:
+    /// CUDA's runtime would take a context left behind as the thread's choice of GPU.
     pub fn enter<R>(&self, work: impl FnOnce() -> Result<R>) -> Result<R> {
         let mut outer = null_mut();
         // SAFETY: both contexts are alive.
@@ -55,13 +51,13 @@ impl Context {
             log_failure(unsafe { call!(cuCtxSetCurrent(outer)) });
         }
         if let Err(Error::Lost(_)) = result {
-            *self.is_lost.write().unwrap_or_else(PoisonError::into_inner) = true;
+            *self.is_lost.write() = true;
         }
         result
     }
 
     pub fn unless_lost(&self, work: impl FnOnce()) {
-        let is_lost = self.is_lost.read().unwrap_or_else(PoisonError::into_inner);
+        let is_lost = self.is_lost.read();
         if !*is_lost {
             work();
         }

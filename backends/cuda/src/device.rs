@@ -1,4 +1,4 @@
-//! The HAL's calls, passed on to the driver. A memory's handle is its address; the others point at boxes.
+//! The HAL's calls, passed on to the driver. A memory's handle is its address; other handles point at `Box`es.
 
 use std::sync::{Arc, OnceLock};
 
@@ -7,7 +7,7 @@ use falx_hal::{
     HostRange, Launch, Memory, Program, Record, Result, Sequence, Submission, Timestamps,
 };
 
-use crate::context::{Context, lock};
+use crate::context::Context;
 use crate::error::{call, log_failure};
 use crate::event::{Clock, RawEvent, Stopwatch};
 use crate::info::Description;
@@ -23,7 +23,7 @@ pub(crate) struct CudaDevice {
     clock: Clock,
 }
 
-/// A place in a stream.
+/// A HAL event: a position in a stream.
 struct Mark {
     stream: Arc<Stream>,
     position: u64,
@@ -33,10 +33,10 @@ struct Mark {
 
 impl Mark {
     fn new(stream: &Arc<Stream>, stopwatch: Option<Stopwatch>) -> Result<Self> {
-        stream.feeder.drain();
+        stream.launch_thread.drain();
         // Another thread may add to the stream during a `finish`, so the position is taken first.
         let position = stream.position();
-        let spare = lock(&stream.spare_event).take_if(|_| stopwatch.is_none());
+        let spare = stream.spare_event.lock().take_if(|_| stopwatch.is_none());
         let event = match spare {
             Some(spare) => spare.record_again(stream.raw.raw()),
             None => RawEvent::record(stream.raw.raw(), stopwatch.is_some()),
@@ -46,14 +46,14 @@ impl Mark {
 
     fn wait(&self) -> Result<()> {
         self.event.wait()?;
-        // SAFETY: the event follows those copies.
-        unsafe { self.stream.settle(self.position) };
+        // SAFETY: the event follows every copy before `position`.
+        unsafe { self.stream.retire(self.position) };
         Ok(())
     }
 
     fn recycle(self) {
         if self.stopwatch.is_none() {
-            *lock(&self.stream.spare_event) = Some(self.event);
+            *self.stream.spare_event.lock() = Some(self.event);
         }
     }
 }
@@ -65,7 +65,7 @@ fn into_handle<T>(value: T) -> u64 {
 /// # Safety
 ///
 /// The handle came from [`into_handle`] for this type, and is not released during `'a`.
-pub(crate) unsafe fn behind<'a, T>(handle: u64) -> &'a T {
+pub(crate) unsafe fn from_handle<'a, T>(handle: u64) -> &'a T {
     // SAFETY: the caller's promise.
     unsafe { &*std::ptr::with_exposed_provenance(handle as usize) }
 }
@@ -75,7 +75,7 @@ impl CudaDevice {
         Self { description, nvrtc, context: OnceLock::new(), clock: Clock::default() }
     }
 
-    /// Made at the first need, so that listing devices stays cheap.
+    /// Created on first use, so that listing devices stays cheap.
     fn context(&self) -> Result<&Arc<Context>> {
         match self.context.get() {
             Some(context) => Ok(context),
@@ -106,14 +106,14 @@ impl CudaDevice {
     /// The stream is this device's, and alive.
     unsafe fn add(&self, submission: &Submission, work: impl FnOnce(&Stream) -> Result<()>) -> Result<Option<Event>> {
         // SAFETY: the caller's promise.
-        let stream: &Arc<Stream> = unsafe { behind(submission.stream.raw()) };
-        stream.feeder.drain();
+        let stream: &Arc<Stream> = unsafe { from_handle(submission.stream.raw()) };
+        stream.launch_thread.drain();
         self.enter(|| {
             let stopwatch =
                 (submission.event && stream.is_timed).then(|| self.clock.start(stream.raw.raw())).transpose()?;
             let mark = work(stream).and_then(|()| submission.event.then(|| Mark::new(stream, stopwatch)).transpose());
             if mark.is_err() {
-                // The caller takes its memory back now, and some steps may be in the stream.
+                // The caller takes its host memory back on an error, so wait for whatever was enqueued.
                 Mark::new(stream, None).and_then(|end| end.wait()).map_err(|error| Error::Lost(error.to_string()))?;
             }
             Ok(mark?.map(|mark| Event::from_raw(into_handle(mark))))
@@ -165,7 +165,7 @@ unsafe impl Device for CudaDevice {
 
     unsafe fn program_binary(&self, program: Program) -> Result<Option<Vec<u8>>> {
         // SAFETY: see above.
-        Ok(Some(falx_spirv_to_c::stamp(&unsafe { behind::<Executable>(program.raw()) }.image)))
+        Ok(Some(falx_spirv_to_c::stamp(&unsafe { from_handle::<Executable>(program.raw()) }.image)))
     }
 
     unsafe fn release_program(&self, program: Program) {
@@ -184,14 +184,14 @@ unsafe impl Device for CudaDevice {
     }
 
     unsafe fn launch(&self, submission: &Submission, launch: &Launch) -> Result<Option<Event>> {
-        // SAFETY: see above. The work ends only after a drain.
+        // SAFETY: see above. Every wait drains the launch thread first, so the handles outlive a deferred launch.
         unsafe {
-            let stream: &Arc<Stream> = behind(submission.stream.raw());
-            let pack = || behind::<Executable>(launch.program.raw()).pack(launch);
+            let stream: &Arc<Stream> = from_handle(submission.stream.raw());
+            let pack = || from_handle::<Executable>(launch.program.raw()).pack(launch);
             if submission.event {
                 return self.add(submission, |stream| pack().launch(stream.raw.raw()));
             }
-            if !stream.feeder.offer(submission.command, pack) {
+            if !stream.launch_thread.offer(submission.command, pack) {
                 self.enter(|| pack().launch(stream.raw.raw()))?;
             }
             Ok(None)
@@ -210,7 +210,7 @@ unsafe impl Device for CudaDevice {
 
     unsafe fn record(&self, request: &Record<'_>) -> Result<Sequence> {
         // SAFETY: see above.
-        let add = |stream, it: &Launch| unsafe { behind::<Executable>(it.program.raw()).pack(it).launch(stream) };
+        let add = |stream, it: &Launch| unsafe { from_handle::<Executable>(it.program.raw()).pack(it).launch(stream) };
         let graph =
             self.enter(|| Graph::capture(|stream| request.launches.iter().try_for_each(|it| add(stream, it))))?;
         Ok(Sequence::from_raw(into_handle(graph)))
@@ -218,7 +218,7 @@ unsafe impl Device for CudaDevice {
 
     unsafe fn replay(&self, submission: &Submission, sequence: Sequence) -> Result<Option<Event>> {
         // SAFETY: see above.
-        unsafe { self.add(submission, |stream| behind::<Graph>(sequence.raw()).launch(stream.raw.raw())) }
+        unsafe { self.add(submission, |stream| from_handle::<Graph>(sequence.raw()).launch(stream.raw.raw())) }
     }
 
     unsafe fn release_sequence(&self, sequence: Sequence) {
@@ -235,48 +235,48 @@ unsafe impl Device for CudaDevice {
 
     unsafe fn order_after(&self, stream: hal::Stream, event: Event) -> Result<()> {
         // SAFETY: see above.
-        let (later, mark): (&Arc<Stream>, &Mark) = unsafe { (behind(stream.raw()), behind(event.raw())) };
-        later.feeder.drain();
+        let (later, mark): (&Arc<Stream>, &Mark) = unsafe { (from_handle(stream.raw()), from_handle(event.raw())) };
+        later.launch_thread.drain();
         self.enter(|| {
             mark.event.precede(later.raw.raw())?;
-            mark.stream.hand_over(mark.position, &(0..u64::MAX), later).map(drop)
+            mark.stream.order_after_downloads(mark.position, &(0..u64::MAX), later).map(drop)
         })
     }
 
     unsafe fn flush(&self, stream: hal::Stream) -> Result<()> {
-        // Only Windows holds work back, until someone asks after it.
+        // Only the Windows driver batches work, and querying an event submits the batch.
         if cfg!(windows) {
             // SAFETY: see above.
-            self.enter(|| Mark::new(unsafe { behind(stream.raw()) }, None)?.event.has_ended())?;
+            self.enter(|| Mark::new(unsafe { from_handle(stream.raw()) }, None)?.event.has_ended())?;
         }
         Ok(())
     }
 
     unsafe fn finish(&self, stream: hal::Stream) -> Result<()> {
         // SAFETY: see above.
-        self.enter(|| Mark::new(unsafe { behind(stream.raw()) }, None)?.wait())
+        self.enter(|| Mark::new(unsafe { from_handle(stream.raw()) }, None)?.wait())
     }
 
     unsafe fn wait(&self, event: Event) -> Result<()> {
         // SAFETY: see above.
-        self.enter(|| unsafe { behind::<Mark>(event.raw()) }.wait())
+        self.enter(|| unsafe { from_handle::<Mark>(event.raw()) }.wait())
     }
 
     unsafe fn has_ended(&self, event: Event) -> Result<bool> {
         // SAFETY: see above.
-        let mark: &Mark = unsafe { behind(event.raw()) };
-        // The caller may take its memory back on hearing yes, so the deliveries cannot be left for later.
+        let mark: &Mark = unsafe { from_handle(event.raw()) };
+        // The caller may take its memory back once this returns true, so the copies out of staging are done now.
         self.enter(|| if mark.event.has_ended()? { mark.wait().map(|()| true) } else { Ok(false) })
     }
 
     unsafe fn take_failures(&self, stream: hal::Stream) -> Vec<Failure> {
         // SAFETY: see above.
-        unsafe { behind::<Arc<Stream>>(stream.raw()) }.feeder.take_failures()
+        unsafe { from_handle::<Arc<Stream>>(stream.raw()) }.launch_thread.take_failures()
     }
 
     unsafe fn timestamps(&self, event: Event) -> Result<Timestamps> {
         // SAFETY: see above.
-        let mark: &Mark = unsafe { behind(event.raw()) };
+        let mark: &Mark = unsafe { from_handle(event.raw()) };
         let stopwatch =
             mark.stopwatch.as_ref().ok_or_else(|| Error::Unsupported("this stream has no timestamps".into()))?;
         self.enter(|| stopwatch.read(&mark.event))

@@ -35,7 +35,7 @@ pub(crate) fn check(function: &str, status: CUresult) -> Result<()> {
     }
 }
 
-/// For a release, which has no error to give. In a lost context it fails, and that is known already.
+/// Logs the failure of a release, which cannot return an error. A lost context has been reported already.
 pub(crate) fn log_failure(result: Result<()>) {
     match result {
         Ok(()) | Err(Error::Lost(_)) => {}

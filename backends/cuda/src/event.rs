@@ -1,27 +1,28 @@
-//! The driver's events, and a clock made of them. The context is current.
+//! The driver's events, and a clock built on them. Every function needs the context to be current.
 
 use std::ptr::null_mut;
-use std::sync::{Arc, LazyLock, Mutex};
+use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 use cudarc::driver::sys::CUevent_flags::{CU_EVENT_DEFAULT, CU_EVENT_DISABLE_TIMING};
 use cudarc::driver::sys::{self, CUevent, CUresult, CUstream};
 use falx_hal::{Error, Result, Timestamps};
+use parking_lot::Mutex;
 
-use crate::context::{Handle, lock};
+use crate::context::Handle;
 use crate::error::{call, check, log_failure};
 use crate::stream::RawStream;
 
-/// A wait spins for this long, as the driver's own would. Then it sleeps, and is late by about a hundredth.
+/// A wait spins for this long, as the driver's would. Then it sleeps for a hundredth of the time waited so far.
 const SPIN: Duration = Duration::from_millis(20);
 const LONGEST_SLEEP: Duration = Duration::from_millis(2);
-/// The driver gives the time between events as an `f32` of milliseconds, which is fine only for short ones.
+/// How often the anchor is renewed. The driver gives intervals as `f32` milliseconds, precise only if they are short.
 const ANCHOR_LIFE: Duration = Duration::from_secs(1);
 
 pub(crate) struct RawEvent(Handle<CUevent>);
 
 impl RawEvent {
-    /// An event for the end of all that is now in the stream.
+    /// Creates an event that ends with all the work now in the stream.
     pub fn record(stream: CUstream, is_timed: bool) -> Result<Self> {
         let (mut raw, flags) = (null_mut(), if is_timed { CU_EVENT_DEFAULT } else { CU_EVENT_DISABLE_TIMING });
         // SAFETY: the pointer is to a handle.
@@ -29,13 +30,13 @@ impl RawEvent {
         Self(Handle(raw)).record_again(stream)
     }
 
-    /// Makes it stand for the end of all that is now in the stream. What was held back for it before is not affected.
+    /// Moves the event to the current end of the stream. Streams that already wait for it are not affected.
     pub fn record_again(self, stream: CUstream) -> Result<Self> {
         // SAFETY: both are alive.
         unsafe { call!(cuEventRecord(self.0.0, stream)) }.map(|()| self)
     }
 
-    /// Holds back what is added to the stream from now on.
+    /// Makes later work in `stream` wait for this event.
     pub fn precede(&self, stream: CUstream) -> Result<()> {
         // SAFETY: both are alive.
         unsafe { call!(cuStreamWaitEvent(stream, self.0.0, 0)) }
@@ -46,7 +47,7 @@ impl RawEvent {
         match unsafe { sys::cuEventQuery(self.0.0) } {
             CUresult::CUDA_ERROR_NOT_READY => Ok(false),
             status => check("cuEventQuery", status).map(|()| true).map_err(|error| match error {
-                // Nothing is known any more of what the stream may still touch.
+                // The stream's state is now unknown, so treat the device as lost.
                 Error::Driver(cause) => Error::Lost(cause),
                 other => other,
             }),
@@ -80,25 +81,25 @@ impl RawEvent {
 
 impl Drop for RawEvent {
     fn drop(&mut self) {
-        // SAFETY: the event is alive. The driver keeps what it needs of one that has not ended.
+        // SAFETY: the event is alive. The driver allows destroying an event that has not ended.
         log_failure(unsafe { call!(cuEventDestroy_v2(self.0.0)) });
     }
 }
 
-/// One moment, on the device's clock and on the host's.
+/// One moment, read from both the device's clock and the host's.
 struct Anchor {
     event: RawEvent,
     nanoseconds: u64,
     instant: Instant,
 }
 
-/// A device's clock. Its stream has nothing else in it.
+/// A device's clock. It records its anchors in an otherwise empty stream.
 #[derive(Default)]
 pub(crate) struct Clock(Mutex<Option<(RawStream, Arc<Anchor>)>>);
 
 impl Clock {
     fn anchor(&self) -> Result<Arc<Anchor>> {
-        let mut state = lock(&self.0);
+        let mut state = self.0.lock();
         let moment = |stream: &RawStream, last: Option<&Anchor>| {
             let event = RawEvent::record(stream.raw(), true)?;
             event.wait()?;
@@ -133,7 +134,7 @@ pub(crate) struct Stopwatch {
 }
 
 impl Stopwatch {
-    /// `end` is timed, and has ended.
+    /// `end` must have been recorded with timing, and must have ended.
     pub fn read(&self, end: &RawEvent) -> Result<Timestamps> {
         let mut times = Timestamps::default();
         times.started = self.anchor.nanoseconds + self.start.nanoseconds_since(&self.anchor.event)?;

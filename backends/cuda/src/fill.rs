@@ -2,9 +2,9 @@
 
 use falx_hal::{Fill, Result};
 
-use crate::boxes::{self, Place};
 use crate::error::call;
 use crate::stream::Stream;
+use crate::strided::{self, Place};
 use crate::transfer::{self, Direction};
 
 /// A pattern is repeated to about this size on the host, which saves the shortest copies.
@@ -19,7 +19,7 @@ pub(crate) unsafe fn fill(stream: &Stream, fill: &Fill<'_>) -> Result<()> {
         |&size: &usize| fill.pattern.chunks(size).all(|part| part.len() == size && fill.pattern.starts_with(part));
     let period = [1, 2, 4].into_iter().find(repeats).filter(|&size| to.address.is_multiple_of(size as u64));
     let (row, mut done) = (fill.extent[0], [fill.extent[0], 1, 1]);
-    // SAFETY: the caller's promise. Each copy is from a part of the box that is done to one that is not.
+    // SAFETY: the caller's promise. Each copy goes from a filled part of the box to an unfilled part.
     unsafe {
         match fill.pattern[..period.unwrap_or(0)] {
             [byte] => call!(cuMemsetD8Async(to.address, byte, row, raw))?,
@@ -29,14 +29,14 @@ pub(crate) unsafe fn fill(stream: &Stream, fill: &Fill<'_>) -> Result<()> {
                 let seed = fill.pattern.repeat(row.min(SEED_BYTES).div_ceil(fill.pattern.len()));
                 done[0] = seed.len();
                 let host = Place::dense(seed.as_ptr().expose_provenance() as u64, done);
-                transfer::through_a_block(stream, Direction::Upload, [host, to], done)?;
+                transfer::copy_through_block(stream, Direction::Upload, [host, to], done)?;
             }
         }
         for axis in 0..3 {
             while done[axis] < fill.extent[axis] {
                 let (mut corner, mut part) = ([0; 3], done);
                 (corner[axis], part[axis]) = (done[axis], done[axis].min(fill.extent[axis] - done[axis]));
-                boxes::copy_in_stream(raw, to, to.moved(corner), part)?;
+                strided::copy_in_stream(raw, to, to.moved(corner), part)?;
                 done[axis] += part[axis];
             }
         }

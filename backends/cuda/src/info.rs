@@ -17,14 +17,14 @@ pub(crate) struct Description {
     pub info: DeviceInfo,
     /// Its compute capability: 90 for 9.0.
     pub architecture: i32,
-    /// The shared memory that a kernel may have if it asks.
+    /// The most shared memory that a kernel can opt in to.
     pub max_shared_bytes: i32,
 }
 
 /// Describes a GPU and loads a compiler for it, or says why Falx cannot use it.
 pub(crate) fn describe(ordinal: i32, driver: (i32, i32)) -> Result<(Description, Nvrtc)> {
     let (mut device, mut name, mut memory) = (0, [0u8; 256], 0);
-    // SAFETY: the ordinal is below the count, and the name has room for what is asked and a zero.
+    // SAFETY: the ordinal is below the device count, and `name` has room for 255 bytes and a terminator.
     unsafe {
         call!(cuDeviceGet(&mut device, ordinal))?;
         call!(cuDeviceGetName(name.as_mut_ptr().cast(), 255, device))?;

@@ -1,13 +1,12 @@
 //! Internal to Falx: the CUDA backend. It loads the driver and NVRTC at run time, and hands them CUDA C++.
 
-mod boxes;
 mod context;
 mod device;
 mod error;
 mod event;
-mod feeder;
 mod fill;
 mod info;
+mod launch_thread;
 pub mod native;
 mod nvrtc;
 mod pinned;
@@ -15,6 +14,7 @@ mod pipeline;
 mod program;
 mod sequence;
 mod stream;
+mod strided;
 mod transfer;
 
 use std::sync::Arc;

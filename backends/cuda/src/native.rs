@@ -1,4 +1,4 @@
-//! The driver's own handles, for other code.
+//! Interop: lends the driver's handles to other code.
 
 use std::any::Any;
 use std::ffi::c_void;
@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use falx_hal::{self as hal, Device, Error, Memory, Result};
 
-use crate::device::{CudaDevice, behind};
+use crate::device::{CudaDevice, from_handle};
 use crate::stream::Stream;
 
 /// Runs code that calls the driver itself, with the device's context current. It gets the `CUcontext` and the
@@ -24,8 +24,8 @@ pub unsafe fn enter<R>(
         return Err(Error::Unsupported("this is not a CUDA device".into()));
     }
     // SAFETY: the caller's promise.
-    let stream: &Arc<Stream> = unsafe { behind(stream.raw()) };
-    stream.feeder.drain();
+    let stream: &Arc<Stream> = unsafe { from_handle(stream.raw()) };
+    stream.launch_thread.drain();
     stream.context.enter(|| Ok(work(stream.context.raw().cast(), stream.raw.raw().cast())))
 }
 

@@ -24,7 +24,7 @@ pub struct Nvrtc {
     release: Release,
 }
 
-/// What one library of NVRTC says about itself.
+/// The version of one NVRTC library, and the architectures that it supports.
 #[derive(Clone, Debug)]
 struct Release {
     version: (i32, i32),
@@ -44,7 +44,7 @@ impl Release {
         }
     }
 
-    /// The newest architecture that it knows and that a GPU can run.
+    /// The newest supported architecture that a GPU of `architecture` can run.
     fn nearest(&self, architecture: i32) -> Option<i32> {
         self.architectures.iter().copied().filter(|&known| known <= architecture).max()
     }
@@ -90,7 +90,7 @@ struct Compilation {
 }
 
 impl Compilation {
-    /// One of its outputs, through the functions that give its size and its bytes.
+    /// Reads one output (the log, the PTX or the cubin), given the functions that return its size and its bytes.
     fn output(
         &self,
         size: unsafe extern "C" fn(Program, *mut usize) -> Status,
@@ -114,15 +114,15 @@ impl Drop for Compilation {
 }
 
 impl Nvrtc {
-    /// Loads a version that suits a GPU whose compute capability is `architecture`, such as 90, and a driver with this
-    /// major version of CUDA if there is one.
+    /// Loads a version that suits a GPU of compute capability `architecture`, such as 90. `driver` is the driver's
+    /// major version of CUDA, if there is a driver.
     pub fn load(driver: Option<i32>, architecture: i32) -> Result<Self> {
         let open = |name: &str| Api::load(name).and_then(|api| Some((api, Release::of(api).ok()?)));
         choose(driver.unwrap_or(NEWEST), architecture, open).map(|(api, release)| Self { api, release })
     }
 
-    /// What the driver loads on a GPU whose compute capability is `architecture`, such as 90: machine code, or PTX if
-    /// the GPU is newer than the compiler.
+    /// Compiles for a GPU of compute capability `architecture`, such as 90. Returns machine code, or PTX if the GPU is
+    /// newer than the compiler.
     pub fn compile(&self, words: &[u32], entry_point: &str, fast_math: bool, architecture: i32) -> Result<Vec<u8>> {
         let text = |text: String| CString::new(text).map_err(|cause| Error::Build(cause.to_string()));
         let source = text(translate(words, entry_point, Dialect::Cuda)?)?;
@@ -165,7 +165,7 @@ impl fmt::Display for Nvrtc {
 mod tests {
     use super::*;
 
-    /// The major version that is chosen on a machine that has these, or the error.
+    /// The major version chosen on a machine with the `installed` versions, or the error.
     fn chosen(installed: &[i32], driver: i32, architecture: i32) -> std::result::Result<i32, String> {
         let open = |name: &str| {
             let major = installed.iter().copied().find(|&major| name == file_name(major, cfg!(windows)))?;

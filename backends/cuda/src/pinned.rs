@@ -1,21 +1,20 @@
-//! Page-locked host memory: the caller's, and the blocks through which pageable memory is staged.
+//! Page-locked host memory: ranges that the caller pins, and the blocks through which pageable memory is staged.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::ptr::null_mut;
-use std::sync::Mutex;
 
 use cudarc::driver::sys::{CU_MEMHOSTALLOC_PORTABLE, CU_MEMHOSTREGISTER_PORTABLE, CU_MEMHOSTREGISTER_READ_ONLY};
 use falx_hal::{Error, HostRange, Result};
+use parking_lot::Mutex;
 
-use crate::context::lock;
 use crate::error::{call, log_failure};
 
 const SMALLEST_BLOCK: usize = 4096;
 /// How much idle staging memory is kept.
 const IDLE_BYTES: usize = 128 << 20;
 
-/// For the start of each range that is pinned, its end and how many times. Every GPU can use it.
+/// Maps the start of each pinned range to its end and its pin count. A pin serves every GPU.
 static PINS: Mutex<BTreeMap<u64, (u64, usize)>> = Mutex::new(BTreeMap::new());
 /// The addresses and sizes of idle blocks.
 static IDLE: Mutex<Vec<(u64, usize)>> = Mutex::new(Vec::new());
@@ -24,13 +23,13 @@ fn addresses(range: &HostRange) -> Range<u64> {
     range.start.addr() as u64..(range.start.addr() + range.bytes) as u64
 }
 
-/// Memory that the driver will not pin, such as some that overlaps another pin, is staged as if nobody had asked.
+/// Pins a range. If the driver refuses, say because it overlaps another pin, it stays pageable and is staged.
 ///
 /// # Safety
 ///
 /// The bytes stay valid until they are unpinned. A context is current.
 pub(crate) unsafe fn pin(range: &HostRange) -> Result<()> {
-    let (Range { start, end }, mut pins) = (addresses(range), lock(&PINS));
+    let (Range { start, end }, mut pins) = (addresses(range), PINS.lock());
     if let Some((known_end, count)) = pins.get_mut(&start) {
         *count += usize::from(*known_end == end);
         return Ok(());
@@ -51,7 +50,7 @@ pub(crate) unsafe fn pin(range: &HostRange) -> Result<()> {
 ///
 /// No copy of the bytes is under way. A context is current.
 pub(crate) unsafe fn unpin(range: &HostRange) -> Result<()> {
-    let (Range { start, end }, mut pins) = (addresses(range), lock(&PINS));
+    let (Range { start, end }, mut pins) = (addresses(range), PINS.lock());
     match pins.get_mut(&start).filter(|pin| pin.0 == end) {
         Some((_, 1)) => {
             pins.remove(&start);
@@ -65,19 +64,19 @@ pub(crate) unsafe fn unpin(range: &HostRange) -> Result<()> {
 }
 
 pub(crate) fn is_pinned(span: &Range<u64>) -> bool {
-    lock(&PINS).range(..=span.start).next_back().is_some_and(|(_, &(end, _))| span.end <= end)
+    PINS.lock().range(..=span.start).next_back().is_some_and(|(_, &(end, _))| span.end <= end)
 }
 
-/// Staging memory. It is dropped only once no copy of it is left, and never inside a stream's host function.
+/// Staging memory. Drop it only after every copy that uses it has ended, and never in a stream's host function.
 pub(crate) struct Block {
     pub address: u64,
     bytes: usize,
 }
 
 impl Block {
-    /// A context is current.
+    /// Reuses or allocates a block of at least `bytes`. A context must be current.
     pub fn take(bytes: usize) -> Result<Self> {
-        let (bytes, mut idle) = (bytes.next_power_of_two().max(SMALLEST_BLOCK), lock(&IDLE));
+        let (bytes, mut idle) = (bytes.next_power_of_two().max(SMALLEST_BLOCK), IDLE.lock());
         if let Some(index) = idle.iter().rposition(|block| block.1 == bytes) {
             return Ok(Self { address: idle.swap_remove(index).0, bytes });
         }
@@ -91,7 +90,7 @@ impl Block {
 
 impl Drop for Block {
     fn drop(&mut self) {
-        let mut idle = lock(&IDLE);
+        let mut idle = IDLE.lock();
         if idle.iter().map(|block| block.1).sum::<usize>() + self.bytes <= IDLE_BYTES {
             return idle.push((self.address, self.bytes));
         }

@@ -1,4 +1,4 @@
-//! Programs: loading them and launching them. The context is current.
+//! Loads and launches programs. Every driver call here needs the context to be current.
 
 use std::ffi::{CString, c_void};
 use std::ptr::null_mut;
@@ -18,7 +18,7 @@ pub(crate) struct Executable {
 }
 
 impl Executable {
-    /// Gives the largest work-group too.
+    /// Returns the program and its largest work-group size.
     ///
     /// # Safety
     ///
@@ -49,9 +49,9 @@ impl Executable {
         unsafe { call!(cuFuncGetAttribute(&mut value, attribute, self.function)) }.map(|()| value)
     }
 
-    pub fn pack(&self, launch: &Launch) -> Packet {
+    pub fn pack(&self, launch: &Launch) -> PackedLaunch {
         let mut shared_bytes = 0;
-        // The driver reads as many bytes of each as its parameter has, and those are the low ones.
+        // The driver reads only as many bytes as each parameter has, so the low bytes must come first.
         let word = |argument: &Argument| match *argument {
             Argument::Memory(memory) => memory.raw().to_le(),
             Argument::Scalar { bits, .. } => bits.to_le(),
@@ -63,12 +63,12 @@ impl Executable {
         };
         let words = launch.arguments.iter().map(word).collect();
         let (groups, group) = (launch.group_count.map(|it| it as u32), launch.group_size.map(|it| it as u32));
-        Packet { function: Handle(self.function), groups, group, shared_bytes, words }
+        PackedLaunch { function: Handle(self.function), groups, group, shared_bytes, words }
     }
 }
 
 /// A launch in the driver's terms.
-pub(crate) struct Packet {
+pub(crate) struct PackedLaunch {
     function: Handle<CUfunction>,
     groups: [u32; 3],
     group: [u32; 3],
@@ -76,7 +76,7 @@ pub(crate) struct Packet {
     words: SmallVec<[u64; 32]>,
 }
 
-impl Packet {
+impl PackedLaunch {
     /// # Safety
     ///
     /// As for [`falx_hal::Device::launch`].
@@ -91,7 +91,7 @@ impl Packet {
 
 impl Drop for Executable {
     fn drop(&mut self) {
-        // SAFETY: no launch of it is left.
+        // SAFETY: every launch of the module has ended.
         log_failure(unsafe { call!(cuModuleUnload(self.module)) });
     }
 }

@@ -1,4 +1,4 @@
-//! Launches as a CUDA graph. The context is current.
+//! Sequences of launches as CUDA graphs. Every function needs the context to be current.
 
 use std::ptr::null_mut;
 
@@ -12,7 +12,7 @@ use crate::stream::RawStream;
 pub(crate) struct Graph(CUgraphExec);
 
 impl Graph {
-    /// The graph of what `add` puts in the stream that it is given.
+    /// Captures, as a graph, the work that `add` puts in the stream that it is given.
     pub fn capture(add: impl FnOnce(CUstream) -> Result<()>) -> Result<Self> {
         let (stream, mut graph, mut executable) = (RawStream::new()?, null_mut(), null_mut());
         // SAFETY: the stream is this function's own, and the graph is destroyed once. The relaxed mode leaves other
@@ -38,7 +38,7 @@ impl Graph {
 
 impl Drop for Graph {
     fn drop(&mut self) {
-        // SAFETY: it is alive, and no launch of it is left.
+        // SAFETY: the graph is alive, and every launch of it has ended.
         log_failure(unsafe { call!(cuGraphExecDestroy(self.0)) });
     }
 }

@@ -1,21 +1,22 @@
-//! Streams, with the staged copies that are under way in them. The context is current.
+//! Streams, and the staged copies pending in them. Every driver call here needs the context to be current.
 
 use std::collections::VecDeque;
 use std::ffi::c_void;
 use std::ops::Range;
 use std::ptr::null_mut;
-use std::sync::{Arc, Mutex, Once};
+use std::sync::{Arc, Once};
 
 use cudarc::driver::sys::{CUstream, CUstream_flags};
 use falx_hal::Result;
+use parking_lot::Mutex;
 
-use crate::boxes::{self, Extent, Place};
-use crate::context::{Context, Handle, lock};
+use crate::context::{Context, Handle};
 use crate::error::{call, log_failure};
 use crate::event::RawEvent;
-use crate::feeder::Feeder;
+use crate::launch_thread::LaunchThread;
 use crate::pinned::Block;
 use crate::pipeline::Pipeline;
+use crate::strided::{self, Extent, Place};
 
 pub(crate) struct RawStream(Handle<CUstream>);
 
@@ -31,10 +32,10 @@ impl RawStream {
         self.0.0
     }
 
-    /// Adds work for a thread of the driver's. It may not call the driver, and so may not drop a [`Block`].
+    /// Enqueues a host function, run by a driver thread. It must not call the driver, so must not drop a [`Block`].
     pub fn add_host_work<F: FnOnce() + Send + 'static>(&self, work: F) -> Result<()> {
         unsafe extern "C" fn run<F: FnOnce()>(work: *mut c_void) {
-            // SAFETY: this is the box from below, and the driver calls once.
+            // SAFETY: this is the box made below, and the driver calls this function once.
             unsafe { Box::from_raw(work.cast::<F>())() }
         }
         let work = Box::into_raw(Box::new(work));
@@ -52,101 +53,101 @@ impl Drop for RawStream {
     }
 }
 
-/// The last step of a small download: from its block to the caller's memory. Whoever first needs it done does it.
-/// That is usually a thread that has waited, which is quicker than waking one of the driver's.
-pub(crate) struct Delivery {
+/// The last step of a small download: the host copy from its block to the caller's memory. The first thread to need the
+/// data does it. That is usually a thread that has waited, which is quicker than waking a driver thread.
+pub(crate) struct CopyOut {
     pub sides: [Place; 2],
     pub extent: Extent,
     pub done: Once,
 }
 
-impl Delivery {
+impl CopyOut {
     /// # Safety
     ///
     /// The block has been filled, and the caller has not been told that the copy has ended.
-    pub unsafe fn make(&self, context: &Context) {
+    pub unsafe fn run(&self, context: &Context) {
         self.done.call_once(|| {
-            // SAFETY: the block is kept until this has been done, and the caller's memory is lent until then.
-            context.unless_lost(|| unsafe { boxes::copy_on_host(self.sides[0], self.sides[1], self.extent) })
+            // SAFETY: the block is kept, and the caller's memory is lent, until this copy is done.
+            context.unless_lost(|| unsafe { strided::copy_on_host(self.sides[0], self.sides[1], self.extent) })
         });
     }
 }
 
-/// What a copy between the device and the host holds on to until it has ended.
+/// What a copy between the device and the host keeps alive until it has ended.
 pub(crate) struct Staged {
     pub _block: Option<Block>,
     /// The host memory that it writes.
     pub written: Range<u64>,
-    pub delivery: Option<Arc<Delivery>>,
+    pub copy_out: Option<Arc<CopyOut>>,
 }
 
 #[derive(Default)]
-struct Ledger {
-    /// How many have been taken off the front.
-    settled: u64,
+struct PendingCopies {
+    /// How many copies have been retired from the front of `open`.
+    retired: u64,
     open: VecDeque<Staged>,
 }
 
 pub(crate) struct Stream {
     pub context: Arc<Context>,
     pub raw: RawStream,
-    pub feeder: Arc<Feeder>,
+    pub launch_thread: Arc<LaunchThread>,
     pub is_timed: bool,
     pub pipeline: Mutex<Option<Pipeline>>,
-    /// An event without timing, kept for the next mark.
+    /// An event without timing, kept for reuse by the next `Mark`.
     pub spare_event: Mutex<Option<RawEvent>>,
-    ledger: Mutex<Ledger>,
+    pending: Mutex<PendingCopies>,
 }
 
 impl Stream {
     pub fn new(context: Arc<Context>, is_timed: bool) -> Result<Self> {
         let raw = RawStream::new()?;
-        let feeder = Feeder::new(Arc::clone(&context), raw.raw());
-        let (pipeline, spare_event, ledger) = Default::default();
-        Ok(Self { context, raw, feeder, is_timed, pipeline, spare_event, ledger })
+        let launch_thread = LaunchThread::new(Arc::clone(&context), raw.raw());
+        let (pipeline, spare_event, pending) = Default::default();
+        Ok(Self { context, raw, launch_thread, is_timed, pipeline, spare_event, pending })
     }
 
     pub fn hold(&self, staged: Staged) {
-        lock(&self.ledger).open.push_back(staged);
+        self.pending.lock().open.push_back(staged);
     }
 
-    /// How many copies it has held so far.
+    /// The number of staged copies so far, retired or not.
     pub fn position(&self) -> u64 {
-        let ledger = lock(&self.ledger);
-        ledger.settled + ledger.open.len() as u64
+        let pending = self.pending.lock();
+        pending.retired + pending.open.len() as u64
     }
 
     /// # Safety
     ///
     /// The device has done its part of every copy before `position`.
-    pub unsafe fn settle(&self, position: u64) {
-        let mut ledger = lock(&self.ledger);
-        while ledger.settled < position {
-            ledger.settled += 1;
-            if let Some(Staged { delivery: Some(delivery), .. }) = &ledger.open.pop_front() {
+    pub unsafe fn retire(&self, position: u64) {
+        let mut pending = self.pending.lock();
+        while pending.retired < position {
+            pending.retired += 1;
+            if let Some(Staged { copy_out: Some(copy_out), .. }) = &pending.open.pop_front() {
                 // SAFETY: the caller's promise.
-                unsafe { delivery.make(&self.context) }
+                unsafe { copy_out.run(&self.context) }
             }
         }
     }
 
-    /// Makes `later` follow the deliveries of the copies before `position` that write any of `span`, and says whether
-    /// there are such copies. `later` already follows the device's part of them.
-    pub fn hand_over(&self, position: u64, span: &Range<u64>, later: &Self) -> Result<bool> {
-        let ledger = lock(&self.ledger);
-        let earlier = ledger.open.iter().take(position.saturating_sub(ledger.settled) as usize);
+    /// Makes `later` wait for the `CopyOut`s of the copies before `position` that write any of `span`. Returns whether
+    /// any copy writes there. `later` must already be ordered after the device's part of those copies.
+    pub fn order_after_downloads(&self, position: u64, span: &Range<u64>, later: &Self) -> Result<bool> {
+        let pending = self.pending.lock();
+        let earlier = pending.open.iter().take(position.saturating_sub(pending.retired) as usize);
         let writers = earlier.filter(|it| it.written.start < span.end && span.start < it.written.end);
-        let (written, deliveries): (Vec<Range<u64>>, Vec<Option<Arc<Delivery>>>) =
-            writers.map(|it| (it.written.clone(), it.delivery.clone())).unzip();
-        drop(ledger);
-        if deliveries.iter().any(Option::is_some) {
+        let (written, copy_outs): (Vec<Range<u64>>, Vec<Option<Arc<CopyOut>>>) =
+            writers.map(|it| (it.written.clone(), it.copy_out.clone())).unzip();
+        drop(pending);
+        if copy_outs.iter().any(Option::is_some) {
             let context = Arc::clone(&self.context);
-            // SAFETY: the stream runs this after the device's part. One that was settled meanwhile has been done.
-            later.raw.add_host_work(move || deliveries.iter().flatten().for_each(|it| unsafe { it.make(&context) }))?;
+            // SAFETY: the stream runs this after the device's part. A copy retired meanwhile is not run twice.
+            later.raw.add_host_work(move || copy_outs.iter().flatten().for_each(|it| unsafe { it.run(&context) }))?;
         }
         let any = !written.is_empty();
         if !std::ptr::eq(self, later) {
-            written.into_iter().for_each(|written| later.hold(Staged { _block: None, written, delivery: None }));
+            written.into_iter().for_each(|written| later.hold(Staged { _block: None, written, copy_out: None }));
         }
         Ok(any)
     }

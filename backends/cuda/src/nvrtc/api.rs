@@ -5,6 +5,7 @@ use std::ffi::{CStr, c_char, c_int, c_void};
 
 use falx_hal::{Error, Result};
 use libloading::Library;
+use parking_lot::Mutex;
 
 /// `nvrtcProgram`.
 pub(super) type Program = *mut c_void;
@@ -22,12 +23,11 @@ macro_rules! functions {
         }
 
         impl Api {
-            /// Loads a library for the rest of the process. Returns `None` if it is missing or lacks a function.
-            pub fn load(file_name: &str) -> Option<&'static Self> {
-                // SAFETY: a library of this name is NVIDIA's, and these are its prototypes. It is never unloaded.
+            fn open(file_name: &str) -> Option<Self> {
+                // SAFETY: a library of this name is NVIDIA's, and these are its prototypes. `Self` keeps it loaded.
                 unsafe {
                     let library = Library::new(file_name).ok()?;
-                    Some(Box::leak(Box::new(Self { $($field: *library.get($name).ok()?,)* _library: library })))
+                    Some(Self { $($field: *library.get($name).ok()?,)* _library: library })
                 }
             }
         }
@@ -52,8 +52,18 @@ functions! {
 }
 
 impl Api {
+    /// Loads a library once, for the rest of the process. Returns `None` if it is missing or lacks a function.
+    pub fn load(file_name: &str) -> Option<&'static Self> {
+        static LOADED: Mutex<Vec<(String, &Api)>> = Mutex::new(Vec::new());
+        let mut loaded = LOADED.lock();
+        if !loaded.iter().any(|(name, _)| name == file_name) {
+            loaded.push((file_name.into(), Box::leak(Box::new(Self::open(file_name)?))));
+        }
+        loaded.iter().find(|(name, _)| name == file_name).map(|&(_, api)| api)
+    }
+
     pub fn check(&self, status: Status) -> Result<()> {
-        // SAFETY: it gives a static string for any number.
+        // SAFETY: the function returns a static string for any status.
         let name = unsafe { CStr::from_ptr((self.error_string)(status)) };
         let text = || format!("NVRTC gave {}", name.to_string_lossy());
         match status {

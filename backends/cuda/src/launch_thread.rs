@@ -1,19 +1,20 @@
-//! A thread that makes the driver's calls for a long run of launches. A call takes several times as long as the rest
-//! of a submit, so the two overlap. Anything else that is added to the stream comes after [`Feeder::drain`].
+//! A thread that makes the driver's calls for a long run of launches. A call takes several times as long as the rest of
+//! a submit, so this overlaps them. Call [`LaunchThread::drain`] before adding anything else to the stream.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Condvar, LazyLock, Mutex, PoisonError};
+use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 use cudarc::driver::sys::CUstream;
 use falx_hal::Failure;
+use parking_lot::{Condvar, Mutex};
 
-use crate::context::{Context, Handle, lock};
-use crate::program::Packet;
+use crate::context::{Context, Handle};
+use crate::program::PackedLaunch;
 
 /// How many launches in a row the caller makes itself. A shorter run would not repay waking the thread.
 const DIRECT_LAUNCHES: usize = 16;
-/// With nothing to do, the thread spins, then sleeps, and then leaves.
+/// When idle, the thread spins for `SPIN`, sleeps for `LINGER`, and then exits.
 const SPIN: Duration = Duration::from_micros(200);
 const LINGER: Duration = Duration::from_secs(1);
 
@@ -29,48 +30,48 @@ enum Thread {
 }
 
 /// A launch, with its command's number.
-type Numbered = (u64, Packet);
+type Numbered = (u64, PackedLaunch);
 
 #[derive(Default)]
 struct Backlog {
     launches: Vec<Numbered>,
-    /// Launches since the last drain. While there are few, none is waiting or being made.
+    /// The number of launches since the last drain. Up to `DIRECT_LAUNCHES`, none is queued or in the driver.
     run: usize,
     thread: Thread,
     failures: Vec<Failure>,
 }
 
-pub(crate) struct Feeder {
+pub(crate) struct LaunchThread {
     context: Arc<Context>,
     stream: Handle<CUstream>,
     backlog: Mutex<Backlog>,
-    /// A hint that the backlog has launches, to spin on.
+    /// A hint that the backlog has launches, which the idle thread spins on.
     has_work: AtomicBool,
-    bell: Condvar,
-    /// Those being made. Whoever holds it is the one to make them, so they stay in order.
+    wake: Condvar,
+    /// The launches being issued. Only the holder of this lock issues launches, which keeps them in order.
     batch: Mutex<Vec<Numbered>>,
 }
 
-impl Feeder {
+impl LaunchThread {
     pub fn new(context: Arc<Context>, stream: CUstream) -> Arc<Self> {
-        let (backlog, has_work, bell, batch) = Default::default();
-        Arc::new(Self { context, stream: Handle(stream), backlog, has_work, bell, batch })
+        let (backlog, has_work, wake, batch) = Default::default();
+        Arc::new(Self { context, stream: Handle(stream), backlog, has_work, wake, batch })
     }
 
-    /// Takes a launch, unless the caller should make it.
+    /// Queues a launch for the thread. Returns false if the caller should issue the launch itself.
     ///
     /// # Safety
     ///
-    /// As for [`Packet::launch`], until the next drain has ended.
-    pub unsafe fn offer(self: &Arc<Self>, command: u64, packet: impl FnOnce() -> Packet) -> bool {
-        let mut backlog = lock(&self.backlog);
+    /// As for [`PackedLaunch::launch`], until the next drain has ended.
+    pub unsafe fn offer(self: &Arc<Self>, command: u64, packed: impl FnOnce() -> PackedLaunch) -> bool {
+        let mut backlog = self.backlog.lock();
         backlog.run += 1;
         if backlog.run <= DIRECT_LAUNCHES || !*HAS_SPARE_CORE {
             return false;
         }
         match backlog.thread {
             Thread::Awake => {}
-            Thread::Asleep => self.bell.notify_one(),
+            Thread::Asleep => _ = self.wake.notify_one(),
             Thread::Absent => {
                 let own = Arc::clone(self);
                 if std::thread::Builder::new().name("falx-cuda-feeder".into()).spawn(move || own.work()).is_err() {
@@ -81,35 +82,35 @@ impl Feeder {
             }
         }
         backlog.thread = Thread::Awake;
-        backlog.launches.push((command, packet()));
+        backlog.launches.push((command, packed()));
         self.has_work.store(true, Relaxed);
         true
     }
 
-    /// Returns once the driver has every launch that was taken.
+    /// Returns once every queued launch has been passed to the driver.
     pub fn drain(&self) {
-        self.feed(|backlog| backlog.run = 0);
+        self.issue(|backlog| backlog.run = 0);
     }
 
     pub fn take_failures(&self) -> Vec<Failure> {
-        std::mem::take(&mut lock(&self.backlog).failures)
+        std::mem::take(&mut self.backlog.lock().failures)
     }
 
-    /// Makes launches until none is left, and calls `at_end` before another can come.
-    fn feed(&self, at_end: impl FnOnce(&mut Backlog)) {
-        let mut batch = lock(&self.batch);
+    /// Issues launches until the backlog is empty, and then calls `at_end` with the backlog still locked.
+    fn issue(&self, at_end: impl FnOnce(&mut Backlog)) {
+        let mut batch = self.batch.lock();
         loop {
-            let mut backlog = lock(&self.backlog);
+            let mut backlog = self.backlog.lock();
             self.has_work.store(false, Relaxed);
             if backlog.launches.is_empty() {
                 return at_end(&mut backlog);
             }
             std::mem::swap(&mut *batch, &mut backlog.launches);
             drop(backlog);
-            for (command, mut packet) in batch.drain(..) {
-                // SAFETY: the promise of whoever offered it.
-                if let Err(error) = self.context.enter(|| unsafe { packet.launch(self.stream.0) }) {
-                    lock(&self.backlog).failures.push(Failure::new(command, error));
+            for (command, mut packed) in batch.drain(..) {
+                // SAFETY: the caller of `offer` promised it.
+                if let Err(error) = self.context.enter(|| unsafe { packed.launch(self.stream.0) }) {
+                    self.backlog.lock().failures.push(Failure::new(command, error));
                 }
             }
         }
@@ -118,28 +119,27 @@ impl Feeder {
     fn work(&self) {
         // With the context current throughout, no launch has to switch to it and back.
         let entered = self.context.enter(|| {
-            self.feed_until_idle();
+            self.issue_until_idle();
             Ok(())
         });
         if entered.is_err() {
             // Each launch then reports the failure.
-            self.feed_until_idle();
+            self.issue_until_idle();
         }
     }
 
-    fn feed_until_idle(&self) {
+    fn issue_until_idle(&self) {
         loop {
-            self.feed(|_| {});
+            self.issue(|_| {});
             let idle_since = Instant::now();
             while !self.has_work.load(Relaxed) && idle_since.elapsed() < SPIN {
                 std::hint::spin_loop();
             }
-            let mut backlog = lock(&self.backlog);
+            let mut backlog = self.backlog.lock();
             if backlog.launches.is_empty() {
                 backlog.thread = Thread::Asleep;
-                let woken = self.bell.wait_timeout_while(backlog, LINGER, |it| it.thread == Thread::Asleep);
-                let (mut backlog, sleep) = woken.unwrap_or_else(PoisonError::into_inner);
-                if sleep.timed_out() {
+                self.wake.wait_while_for(&mut backlog, |it| it.thread == Thread::Asleep, LINGER);
+                if backlog.thread == Thread::Asleep {
                     return backlog.thread = Thread::Absent;
                 }
             }

@@ -1,4 +1,4 @@
-//! Boxes of bytes: cutting them up, and copying them on the host or through the driver.
+//! Strided boxes of bytes: splitting them, and copying them on the host or through the driver.
 
 use std::ops::Range;
 
@@ -7,14 +7,14 @@ use falx_hal::{Location, Result, Side};
 
 use crate::error::call;
 
-/// A thread copies less than memory can deliver, so it gets no more than this much if there are others.
+/// One thread cannot saturate memory bandwidth, so a host copy uses a thread for every this many bytes.
 const BYTES_FOR_A_THREAD: usize = 2 << 20;
 const MAX_THREADS: usize = 8;
 
 /// Bytes in a row, rows in a plane, and planes.
 pub(crate) type Extent = [usize; 3];
 
-/// Where a box lies. Host and device share one space of addresses.
+/// The address and pitches of a box. The host and the device share one address space.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Place {
     pub address: u64,
@@ -34,7 +34,7 @@ impl Place {
         Self { address: start + side.offset as u64, pitch: side.pitch }
     }
 
-    /// With no gaps.
+    /// A box with no gaps.
     pub fn dense(address: u64, [bytes, rows, _]: Extent) -> Self {
         Self { address, pitch: [bytes, bytes * rows] }
     }
@@ -43,13 +43,13 @@ impl Place {
         Self { address: self.address + (bytes + rows * self.pitch[0] + planes * self.pitch[1]) as u64, ..self }
     }
 
-    /// From the first byte of a box to its last.
+    /// The addresses from the box's first byte to its last.
     pub fn span(self, [bytes, rows, planes]: Extent) -> Range<u64> {
         self.address..self.moved([bytes, rows - 1, planes - 1]).address
     }
 }
 
-/// The corners and extents of boxes of at most `limit` bytes that make up a box.
+/// Splits a box into boxes of at most `limit` bytes, and yields the corner and the extent of each.
 pub(crate) fn pieces(extent: Extent, limit: usize) -> impl Iterator<Item = (Extent, Extent)> {
     let mut room = limit;
     let step = extent.map(|length| {
@@ -62,7 +62,7 @@ pub(crate) fn pieces(extent: Extent, limit: usize) -> impl Iterator<Item = (Exte
     corners.map(move |corner| (corner, std::array::from_fn(|axis| step[axis].min(extent[axis] - corner[axis]))))
 }
 
-/// The same copy with as few and as long rows and planes as it can have.
+/// Merges the dimensions that are contiguous on both sides.
 fn merged(mut sides: [Place; 2], mut extent: Extent) -> ([Place; 2], Extent) {
     if extent[1] == 1 || sides.iter().all(|side| side.pitch[0] == extent[0]) {
         extent = [extent[0] * extent[1], extent[2], 1];
