@@ -1,6 +1,6 @@
-//! The form in which kernels run: steps over scalar registers.
+//! The bytecode that kernels run as: steps that operate on scalar registers.
 //!
-//! Nothing is recursive, so every value of every function has a register of its own, and every variable a region.
+//! Kernels cannot recurse, so every value of every function has a register of its own, and every variable a region.
 
 use falx_spirv_decode::{
     AtomicOp, BuiltIn, Combine, Comparison, Conversion, FloatOp, IntOp, Location, Math, Ordering, Route, Scan, Scope,
@@ -9,7 +9,7 @@ use falx_spirv_decode::{
 
 use crate::storage::Storage;
 
-/// An index into a work-item's registers. A composite takes a run of them.
+/// An index into a work-item's registers. A composite value takes consecutive registers.
 pub(crate) type Register = u32;
 
 /// An index into [`Kernel::steps`].
@@ -31,7 +31,7 @@ impl Word {
     }
 }
 
-/// Why a value is undefined, if it is. Of two origins, the greater is kept.
+/// Why a value is undefined, if it is. A result takes the greatest origin of its operands.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Origin(u32);
 
@@ -71,30 +71,30 @@ pub(crate) mod address {
 #[derive(Clone)]
 pub(crate) struct Region {
     pub space: Space,
-    /// For global memory, which of the launch's memories it is.
+    /// For global memory, the index into the launch's memories.
     pub memory: usize,
-    /// Where it lies in the storage of its space.
+    /// The region's offset in the storage of its address space.
     pub start: usize,
     pub bytes: usize,
     pub align: u32,
-    /// What reports call it.
+    /// The region's name in error reports.
     pub label: String,
 }
 
-/// One scalar in memory.
+/// A memory access of one scalar.
 #[derive(Clone, Copy)]
 pub(crate) struct Access {
     pub pointer: Register,
     /// Bytes past the pointer.
     pub offset: u32,
     pub bytes: u8,
-    /// The alignment of the pointer, as a power of two.
+    /// The base-2 logarithm of the pointer's alignment.
     pub align_log: u8,
-    /// Whether the scalar may be padding that is only carried along: part of an aggregate, or a fourth element.
+    /// Whether the scalar may be padding, and so may be unwritten: part of an aggregate, or a vector's fourth element.
     pub may_be_padding: bool,
 }
 
-/// One step. `bits` is the width of its operands.
+/// One bytecode instruction. `bits` is the width of its operands.
 #[derive(Clone, Copy)]
 pub(crate) enum Step {
     Move {
@@ -150,7 +150,7 @@ pub(crate) enum Step {
         a: Register,
         b: Register,
     },
-    /// `stored` picks the result that the function gives through its pointer.
+    /// `stored` selects the second result, which the function returns through its pointer argument.
     Math {
         function: Math,
         bits: u8,
@@ -159,14 +159,14 @@ pub(crate) enum Step {
         operands: [Register; 3],
     },
     /// Reads the register `index` places after `first`.
-    Pick {
+    ExtractElement {
         to: Register,
         first: Register,
         count: u32,
         index: Register,
     },
     /// Writes the register `index` places after `first`.
-    Put {
+    InsertElement {
         from: Register,
         first: Register,
         count: u32,
@@ -194,15 +194,15 @@ pub(crate) enum Step {
         count: Register,
         bytes: u32,
     },
-    /// Makes a private variable unwritten.
-    Forget {
+    /// Marks a private variable as unwritten.
+    Uninit {
         region: u32,
     },
     /// An index into [`Kernel::atomics`].
     Atomic(u32),
     Fence(Ordering),
-    /// Waits for others. An index into [`Kernel::meetings`].
-    Meet(u32),
+    /// Waits for other work-items. An index into [`Kernel::rendezvous`].
+    Rendezvous(u32),
 
     Jump(Position),
     Branch {
@@ -232,17 +232,17 @@ pub(crate) struct AtomicStep {
     pub unequal: Ordering,
 }
 
-/// Something that work-items do together.
+/// A barrier or a group operation: a point at which work-items wait for each other.
 #[derive(Clone, Copy)]
-pub(crate) struct Meeting {
+pub(crate) struct Rendezvous {
     pub scope: Scope,
-    /// Whether all in the scope must come.
+    /// Whether every work-item of the scope must take part.
     pub is_uniform: bool,
-    pub purpose: Purpose,
+    pub operation: RendezvousOp,
 }
 
 #[derive(Clone, Copy)]
-pub(crate) enum Purpose {
+pub(crate) enum RendezvousOp {
     Barrier(Ordering),
     Combine { op: Combine, scan: Scan, bits: u8, to: Register, value: Register },
     Fetch { route: Route, to: Register, value: Register, index: Register, dimensions: u32 },
@@ -271,17 +271,17 @@ pub(crate) struct Kernel {
     pub group_size: Option<[u32; 3]>,
     pub parameters: Vec<Parameter>,
     pub steps: Vec<Step>,
-    /// The source of each step.
+    /// The source line of each step.
     pub locations: Vec<Option<Location>>,
     pub files: Vec<String>,
     pub atomics: Vec<AtomicStep>,
-    pub meetings: Vec<Meeting>,
-    /// Each sorted by value.
+    pub rendezvous: Vec<Rendezvous>,
+    /// The cases of each switch, sorted by value.
     pub cases: Vec<Vec<(u64, Position)>>,
-    /// What the registers start with. No step writes those of constants.
+    /// The initial contents of the registers. No step writes a constant's register.
     pub registers: Vec<Word>,
     pub built_ins: Vec<(BuiltIn, Register)>,
-    /// The variables. The first is what null points into.
+    /// The variables. A null pointer points into the first, which is empty.
     pub regions: Vec<Region>,
     pub constants: Storage,
     pub local_bytes: usize,

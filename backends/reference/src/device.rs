@@ -1,23 +1,24 @@
 //! The HAL's calls, turned into work for the streams.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use falx_hal::{
     Allocate, BoxCopy, Build, Built, Code, CreateStream, Device, DeviceInfo, Discard, Error, Event, Failure, Fill,
     Launch, Location, Memory, Program, Result, Side, Stream, Submission, Timestamps,
 };
+use parking_lot::Mutex;
 
 use crate::Options;
 use crate::bytecode::Kernel;
 use crate::machine::BoundLaunch;
 use crate::storage::Storage;
-use crate::streams::{Streams, lock};
-use crate::transfer::{self, End, Lent, Rows, SharedStorage};
+use crate::streams::Streams;
+use crate::transfer::{self, Endpoint, HostPointer, Rows, SharedStorage};
 
 #[derive(Default)]
 struct Resources {
-    /// Each with its size, which can be read while a kernel holds the storage.
+    /// The size is stored beside the storage, so that it can be read while a kernel holds the storage's lock.
     memories: HashMap<Memory, (SharedStorage, u64)>,
     kernels: HashMap<Program, Arc<Kernel>>,
     allocated_bytes: u64,
@@ -42,24 +43,24 @@ impl Reference {
     }
 
     fn sized_storage(&self, memory: Memory) -> Result<(SharedStorage, u64)> {
-        let found = lock(&self.resources).memories.get(&memory).cloned();
+        let found = self.resources.lock().memories.get(&memory).cloned();
         found.ok_or_else(|| Error::Driver(format!("{memory:?} does not exist")))
     }
 
     /// # Safety
     ///
-    /// As for [`Lent::new`], if the side is on the host.
-    unsafe fn end(&self, side: &Side, extent: [usize; 3]) -> Result<(End, Rows)> {
-        let end = match side.location {
+    /// As for [`HostPointer::new`], if the side is on the host.
+    unsafe fn endpoint(&self, side: &Side, extent: [usize; 3]) -> Result<(Endpoint, Rows)> {
+        let endpoint = match side.location {
             // SAFETY: the caller's promise.
-            Location::Host(start) => End::Host(unsafe { Lent::new(start) }),
-            Location::Device(memory) => End::Device(self.storage(memory)?),
+            Location::Host(start) => Endpoint::Host(unsafe { HostPointer::new(start) }),
+            Location::Device(memory) => Endpoint::Device(self.storage(memory)?),
         };
-        Ok((end, Rows { offset: side.offset, pitch: side.pitch, extent }))
+        Ok((endpoint, Rows { offset: side.offset, pitch: side.pitch, extent }))
     }
 }
 
-// SAFETY: one thread runs the commands, each stream's in order, and a lock orders their ends with every wait.
+// SAFETY: one thread runs the commands, each stream's in order, and a lock orders their completion before any wait.
 unsafe impl Device for Reference {
     fn info(&self) -> &DeviceInfo {
         &self.info
@@ -67,7 +68,7 @@ unsafe impl Device for Reference {
 
     unsafe fn allocate(&self, request: &Allocate) -> Result<Memory> {
         let (bytes, limits) = (request.bytes as u64, &self.info.limits);
-        let mut resources = lock(&self.resources);
+        let mut resources = self.resources.lock();
         let room = (limits.memory_bytes - resources.allocated_bytes).min(limits.max_allocation_bytes);
         if bytes > room {
             return Err(Error::OutOfMemory(format!("the reference device has room for {room} bytes, not {bytes}")));
@@ -81,7 +82,7 @@ unsafe impl Device for Reference {
     }
 
     unsafe fn release_memory(&self, memory: Memory) {
-        let mut resources = lock(&self.resources);
+        let mut resources = self.resources.lock();
         if let Some((_, bytes)) = resources.memories.remove(&memory) {
             resources.allocated_bytes -= bytes;
         }
@@ -92,7 +93,7 @@ unsafe impl Device for Reference {
             return Err(Error::Build("the reference device takes only SPIR-V".into()));
         };
         let kernel = Arc::new(crate::lower::build(words, request.entry_point, &self.info)?);
-        let mut resources = lock(&self.resources);
+        let mut resources = self.resources.lock();
         resources.last_handle += 1;
         let program = Program::from_raw(resources.last_handle);
         resources.kernels.insert(program, kernel);
@@ -100,7 +101,7 @@ unsafe impl Device for Reference {
     }
 
     unsafe fn release_program(&self, program: Program) {
-        lock(&self.resources).kernels.remove(&program);
+        self.resources.lock().kernels.remove(&program);
     }
 
     unsafe fn create_stream(&self, _request: &CreateStream) -> Result<Stream> {
@@ -112,7 +113,7 @@ unsafe impl Device for Reference {
     }
 
     unsafe fn launch(&self, submission: &Submission, launch: &Launch) -> Result<Option<Event>> {
-        let kernel = lock(&self.resources).kernels.get(&launch.program).cloned();
+        let kernel = self.resources.lock().kernels.get(&launch.program).cloned();
         let kernel = kernel.ok_or_else(|| Error::Driver(format!("{:?} does not exist", launch.program)))?;
         let bound = BoundLaunch::new(kernel, launch, &self.options, |memory| self.sized_storage(memory))?;
         self.streams.add(submission, None, move || bound.run())
@@ -120,7 +121,7 @@ unsafe impl Device for Reference {
 
     unsafe fn copy(&self, submission: &Submission, copy: &BoxCopy) -> Result<Option<Event>> {
         // SAFETY: the contract keeps host memory valid and untouched until the command has ended.
-        let (from, to) = unsafe { (self.end(&copy.from, copy.extent)?, self.end(&copy.to, copy.extent)?) };
+        let (from, to) = unsafe { (self.endpoint(&copy.from, copy.extent)?, self.endpoint(&copy.to, copy.extent)?) };
         self.streams.add(submission, None, move || {
             transfer::copy(&from.0, from.1, &to.0, to.1);
             Ok(())
@@ -131,7 +132,7 @@ unsafe impl Device for Reference {
         let (storage, pattern) = (self.storage(fill.memory)?, fill.pattern.to_vec());
         let rows = Rows { offset: fill.offset, pitch: fill.pitch, extent: fill.extent };
         self.streams.add(submission, None, move || {
-            transfer::fill(&mut lock(&storage), rows, &pattern);
+            transfer::fill(&mut storage.lock(), rows, &pattern);
             Ok(())
         })
     }
@@ -140,7 +141,7 @@ unsafe impl Device for Reference {
         let storage = self.storage(discard.memory)?;
         let rows = Rows { offset: discard.offset, pitch: discard.pitch, extent: discard.extent };
         let work = move || {
-            transfer::discard(&mut lock(&storage), rows);
+            transfer::discard(&mut storage.lock(), rows);
             Ok(())
         };
         self.streams.add(&Submission::new(stream, 0), None, work).map(drop)

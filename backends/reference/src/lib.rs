@@ -8,17 +8,17 @@
 //! - a barrier or a group operation that only part of its group reaches;
 //! - an access that is out of bounds or misaligned, a write to constant memory, a division by zero, `MIN / -1`,
 //!   or `OpUnreachable`;
-//! - a use of an undefined value. An oversized shift, a conversion out of range, a shuffle from an absent
-//!   work-item, unwritten private memory and `OpUndef` each give one. It spreads to whatever is computed from it,
-//!   and is reported when it decides a branch or an address, or is written to global or local memory.
+//! - a use of an undefined value. Such values come from an oversized shift, a conversion out of range, a shuffle from
+//!   an absent work-item, unwritten private memory and `OpUndef`. They spread through computation, and are reported
+//!   when they decide a branch or an address, or are written to global or local memory.
 //!
-//! Work-groups run one at a time, so one that waits for another never ends. After a race or an unwritten read the
+//! Work-groups run one at a time, so a group that waits for another never ends. After a race or an unwritten read the
 //! work-group runs on, so that it can still record a fault of its own; later groups do not start.
 //!
-//! Two accesses are ordered by a barrier that covers their space, or by a release and an acquire on one atomic
-//! location, through fences too. The scopes of atomics are not checked. Races that barriers alone would have to
-//! prevent are found whatever the order of the work-items. With releases and acquires, those of the run's own order
-//! are, against the last write and two of the reads since; other seeds try other orders.
+//! Two accesses are ordered by a barrier that covers their address space, or by a release and an acquire (or fences) on
+//! one atomic location. The scopes of atomics are not checked. A missing barrier is found in any order of work-items.
+//! Where releases and acquires are used, only races in this run's order are found, against the last write and two of
+//! the reads since; other seeds try other orders.
 
 mod bytecode;
 mod device;
@@ -38,7 +38,7 @@ pub use options::Options;
 /// The name of this backend, as in `FALX_DEVICE=reference`.
 pub const BACKEND: &str = "reference";
 
-/// Makes a new device, with memory of its own. It has no thread while it has no work.
+/// Makes a new device, with memory of its own. Its thread runs only while it has work.
 pub fn device(options: Options) -> Arc<dyn falx_hal::Device> {
     Arc::new(device::Reference::new(options))
 }

@@ -6,20 +6,20 @@ use falx_hal::{Capabilities, DeviceInfo, DeviceKind, Limits, SpirvVersion};
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Options {
-    /// Shuffles the order of work-items, of work-groups and of the commands of unordered streams. With none,
-    /// each runs in ascending order. One seed always gives one order of work-items and work-groups.
+    /// Shuffles the order of work-items, of work-groups and of the commands of unordered streams. With `None`, each
+    /// runs in ascending order. A given seed always gives the same order of work-items and work-groups.
     pub seed: Option<u64>,
-    /// What the device offers: by default, all that it can. It never shares the host's memory.
+    /// The device's capabilities: by default, all that the interpreter has. It never shares the host's memory.
     pub capabilities: Capabilities,
-    /// What it says that it is, which decides how ranges are laid over it. Its reports name the device's own
-    /// work-items, which for another kind may each stand for several of the range.
+    /// The kind that the device claims to be, which decides how ranges are mapped to it. Reports name the device's
+    /// work-items, and for another kind each of those may stand for several items of the range.
     pub kind: DeviceKind,
-    /// The sizes that it accepts. By default it has 8 GiB of memory. A launch has at most 2^32 work-items.
+    /// The device's limits. By default it has 8 GiB of memory. A launch has at most 2^32 work-items.
     pub limits: Limits,
     /// Work-items in a sub-group, at least 1. The last sub-group of a work-group may be smaller.
     pub sub_group_size: usize,
-    /// How many branches and calls the work-items of one launch may take in all before the launch is stopped and
-    /// fails. With none, a kernel that never ends runs for ever.
+    /// The total number of branches and calls that one launch may take before it is stopped and fails. With `None`, a
+    /// kernel that never ends runs for ever.
     pub branch_limit: Option<u64>,
 }
 

@@ -1,13 +1,13 @@
-//! Bytes that know whether anything has written them.
+//! Memory that tracks which of its bytes have been written.
 
 use std::ops::Range;
 
 use falx_hal::{Error, Result};
 
-/// What fresh memory holds: not zero, so that code which counts on zeros shows itself.
+/// What fresh memory holds. It is not zero, to expose code that relies on zeros.
 const GARBAGE: u8 = 0xa5;
 
-/// Adds room for `bytes` to a size, from a multiple of 16, and gives where it starts.
+/// Grows `size` by an allocation of `bytes`, aligned to 16, and returns the allocation's offset.
 pub(crate) fn reserve(size: &mut usize, bytes: usize) -> usize {
     let start = size.next_multiple_of(16);
     *size = start + bytes;
@@ -33,7 +33,7 @@ impl Storage {
         Ok(storage)
     }
 
-    /// Adds bytes at the end, and gives where they start.
+    /// Appends bytes, and returns their offset.
     pub fn append(&mut self, more: Self) -> usize {
         let start = self.bytes.len();
         self.bytes.extend(more.bytes);
@@ -57,7 +57,7 @@ impl Storage {
         }
     }
 
-    /// Sets a scalar of 1, 2, 4 or 8 bytes. An undefined one leaves them unwritten.
+    /// Stores a scalar of 1, 2, 4 or 8 bytes. An undefined value marks the bytes as unwritten.
     #[inline]
     pub fn store(&mut self, at: usize, bytes: u8, bits: u64, is_defined: bool) {
         fn sized<const N: usize>(storage: &mut Storage, at: usize, bits: u64, is_defined: bool) {
@@ -78,7 +78,7 @@ impl Storage {
     }
 
     /// Keeps the values, but counts them as unwritten.
-    pub fn forget(&mut self, range: Range<usize>) {
+    pub fn mark_unwritten(&mut self, range: Range<usize>) {
         self.written[range].fill(false);
     }
 

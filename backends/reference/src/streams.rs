@@ -1,18 +1,15 @@
-//! In-order streams, and the one thread that runs a device's commands while it has any.
+//! In-order streams, and the thread that runs a device's commands. The thread exits when idle.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use falx_hal::{Error, Event, Failure, Result, Stream, Submission, Timestamps};
+use parking_lot::{Condvar, Mutex};
 
 /// How long the thread waits for more work before it ends.
 const LINGER: Duration = Duration::from_millis(20);
-
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 type Work = Box<dyn FnOnce() -> Result<()> + Send>;
 
@@ -30,7 +27,7 @@ struct Command {
 }
 
 #[derive(Default)]
-struct Lane {
+struct Queue {
     waiting: VecDeque<Command>,
     last: Option<Completion>,
     failures: Vec<Failure>,
@@ -38,7 +35,7 @@ struct Lane {
 
 #[derive(Default)]
 struct State {
-    lanes: BTreeMap<u64, Lane>,
+    queues: BTreeMap<u64, Queue>,
     events: HashMap<Event, Completion>,
     next: u64,
     has_thread: bool,
@@ -51,25 +48,25 @@ impl State {
         self.next
     }
 
-    fn lane(&mut self, stream: Stream) -> Result<&mut Lane> {
-        self.lanes.get_mut(&stream.raw()).ok_or_else(|| Error::Driver(format!("{stream:?} does not exist")))
+    fn queue(&mut self, stream: Stream) -> Result<&mut Queue> {
+        self.queues.get_mut(&stream.raw()).ok_or_else(|| Error::Driver(format!("{stream:?} does not exist")))
     }
 
     fn completion(&self, event: Event) -> Result<Completion> {
         self.events.get(&event).cloned().ok_or_else(|| Error::Driver(format!("{event:?} does not exist")))
     }
 
-    /// The oldest command that can run or, with a seed, any of them.
+    /// Takes the oldest command that can run or, with a seed, a random one.
     fn take_ready(&mut self) -> Option<(u64, Command)> {
-        let ready = self.lanes.iter().filter_map(|(&stream, lane)| {
-            let head = lane.waiting.front()?;
+        let ready = self.queues.iter().filter_map(|(&stream, queue)| {
+            let head = queue.waiting.front()?;
             head.after.as_ref().is_none_or(|after| after.get().is_some()).then_some((head.position, stream))
         });
         let (_, stream) = match &mut self.shuffle {
             Some(rng) => rng.choice(ready.collect::<Vec<_>>()),
             None => ready.min(),
         }?;
-        Some((stream, self.lanes.get_mut(&stream)?.waiting.pop_front()?))
+        Some((stream, self.queues.get_mut(&stream)?.waiting.pop_front()?))
     }
 }
 
@@ -91,14 +88,14 @@ impl Streams {
     }
 
     pub fn create(&self) -> Stream {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         let number = state.fresh_number();
-        state.lanes.insert(number, Lane::default());
+        state.queues.insert(number, Queue::default());
         Stream::from_raw(number)
     }
 
     pub fn release(&self, stream: Stream) {
-        lock(&self.state).lanes.remove(&stream.raw());
+        self.state.lock().queues.remove(&stream.raw());
     }
 
     pub fn add(
@@ -107,13 +104,13 @@ impl Streams {
         after: Option<Event>,
         work: impl FnOnce() -> Result<()> + Send + 'static,
     ) -> Result<Option<Event>> {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         let after = after.map(|event| state.completion(event)).transpose()?;
         let position = state.fresh_number();
         let completion = Completion::default();
-        let lane = state.lane(submission.stream)?;
-        lane.last = Some(completion.clone());
-        lane.waiting.push_back(Command {
+        let queue = state.queue(submission.stream)?;
+        queue.last = Some(completion.clone());
+        queue.waiting.push_back(Command {
             number: submission.command,
             position,
             queued: self.now(),
@@ -129,8 +126,8 @@ impl Streams {
 
     /// Starts the work of every stream.
     pub fn flush(self: &Arc<Self>) -> Result<()> {
-        let mut state = lock(&self.state);
-        if state.lanes.values().all(|lane| lane.waiting.is_empty()) {
+        let mut state = self.state.lock();
+        if state.queues.values().all(|queue| queue.waiting.is_empty()) {
             return Ok(());
         }
         if !state.has_thread {
@@ -146,7 +143,7 @@ impl Streams {
     }
 
     fn serve(&self) {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         let mut has_lingered = false;
         loop {
             let Some((stream, command)) = state.take_ready() else {
@@ -154,8 +151,7 @@ impl Streams {
                     state.has_thread = false;
                     return;
                 }
-                let (guard, wait) = self.flushed.wait_timeout(state, LINGER).unwrap_or_else(PoisonError::into_inner);
-                (state, has_lingered) = (guard, wait.timed_out());
+                has_lingered = self.flushed.wait_for(&mut state, LINGER).timed_out();
                 continue;
             };
             has_lingered = false;
@@ -169,9 +165,9 @@ impl Streams {
                 .unwrap_or_else(|_| Err(Error::Driver("a command broke the reference device's own checks".into())));
             times.ended = self.now();
 
-            state = lock(&self.state);
-            if let (Err(error), Some(lane)) = (outcome, state.lanes.get_mut(&stream)) {
-                lane.failures.push(Failure::new(command.number, error));
+            state = self.state.lock();
+            if let (Err(error), Some(queue)) = (outcome, state.queues.get_mut(&stream)) {
+                queue.failures.push(Failure::new(command.number, error));
             }
             command.completion.get_or_init(|| times);
             self.ended.notify_all();
@@ -180,30 +176,30 @@ impl Streams {
 
     fn block_on(self: &Arc<Self>, completion: &Completion) -> Result<()> {
         self.flush()?;
-        drop(self.ended.wait_while(lock(&self.state), |_| completion.get().is_none()));
+        self.ended.wait_while(&mut self.state.lock(), |_| completion.get().is_none());
         Ok(())
     }
 
     pub fn finish(self: &Arc<Self>, stream: Stream) -> Result<()> {
-        let last = lock(&self.state).lane(stream)?.last.clone();
+        let last = self.state.lock().queue(stream)?.last.clone();
         last.map_or(Ok(()), |last| self.block_on(&last))
     }
 
     pub fn wait(self: &Arc<Self>, event: Event) -> Result<()> {
-        let completion = lock(&self.state).completion(event)?;
+        let completion = self.state.lock().completion(event)?;
         self.block_on(&completion)
     }
 
     /// When the event's command ran, if it has ended.
     pub fn times(&self, event: Event) -> Result<Option<Timestamps>> {
-        Ok(lock(&self.state).completion(event)?.get().copied())
+        Ok(self.state.lock().completion(event)?.get().copied())
     }
 
     pub fn take_failures(&self, stream: Stream) -> Vec<Failure> {
-        lock(&self.state).lane(stream).map(|lane| std::mem::take(&mut lane.failures)).unwrap_or_default()
+        self.state.lock().queue(stream).map(|queue| std::mem::take(&mut queue.failures)).unwrap_or_default()
     }
 
     pub fn release_event(&self, event: Event) {
-        lock(&self.state).events.remove(&event);
+        self.state.lock().events.remove(&event);
     }
 }

@@ -1,9 +1,10 @@
 //! Copies, fills and discards of boxes of bytes.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 use crate::storage::Storage;
-use crate::streams::lock;
 
 pub(crate) type SharedStorage = Arc<Mutex<Storage>>;
 
@@ -23,12 +24,12 @@ impl Rows {
 }
 
 /// Host memory that the caller has lent until the command ends.
-pub(crate) struct Lent(*mut u8);
+pub(crate) struct HostPointer(*mut u8);
 
-// SAFETY: the caller of `Lent::new` leaves the bytes to whichever thread runs the command.
-unsafe impl Send for Lent {}
+// SAFETY: the caller of `HostPointer::new` leaves the bytes to whichever thread runs the command.
+unsafe impl Send for HostPointer {}
 
-impl Lent {
+impl HostPointer {
     /// # Safety
     ///
     /// The rows that the command names stay valid, and are left alone, until it has run or been dropped.
@@ -37,40 +38,40 @@ impl Lent {
     }
 }
 
-pub(crate) enum End {
-    Host(Lent),
+pub(crate) enum Endpoint {
+    Host(HostPointer),
     Device(SharedStorage),
 }
 
-/// Copies rows, and with them whether they were ever written.
-pub(crate) fn copy(from: &End, from_rows: Rows, to: &End, to_rows: Rows) {
+/// Copies rows, together with their written flags.
+pub(crate) fn copy(from: &Endpoint, from_rows: Rows, to: &Endpoint, to_rows: Rows) {
     let width = from_rows.extent[0];
     let rows = from_rows.starts().zip(to_rows.starts());
     match (from, to) {
-        (End::Device(from), End::Device(to)) if Arc::ptr_eq(from, to) => {
-            let mut storage = lock(from);
+        (Endpoint::Device(from), Endpoint::Device(to)) if Arc::ptr_eq(from, to) => {
+            let mut storage = from.lock();
             rows.for_each(|(source, target)| storage.copy_within(target, source..source + width));
         }
-        (End::Device(from), End::Device(to)) => {
-            let (from, mut to) = (lock(from), lock(to));
+        (Endpoint::Device(from), Endpoint::Device(to)) => {
+            let (from, mut to) = (from.lock(), to.lock());
             rows.for_each(|(source, target)| to.copy_from(target, &from, source..source + width));
         }
-        (End::Host(from), End::Device(to)) => {
-            let mut to = lock(to);
+        (Endpoint::Host(from), Endpoint::Device(to)) => {
+            let mut to = to.lock();
             for (source, target) in rows {
                 // SAFETY: the row is lent to this command, and nothing writes it meanwhile.
                 to.write(target, unsafe { std::slice::from_raw_parts(from.0.add(source), width) });
             }
         }
-        (End::Device(from), End::Host(to)) => {
-            let from = lock(from);
+        (Endpoint::Device(from), Endpoint::Host(to)) => {
+            let from = from.lock();
             for (source, target) in rows {
                 let row = &from.bytes[source..source + width];
                 // SAFETY: the target row is lent to this command, and is no part of the device's storage.
                 unsafe { to.0.add(target).copy_from_nonoverlapping(row.as_ptr(), width) };
             }
         }
-        (End::Host(from), End::Host(to)) => {
+        (Endpoint::Host(from), Endpoint::Host(to)) => {
             for (source, target) in rows {
                 // SAFETY: both rows are lent to this command.
                 unsafe { to.0.add(target).copy_from(from.0.add(source), width) };
@@ -93,5 +94,5 @@ pub(crate) fn fill(storage: &mut Storage, rows: Rows, pattern: &[u8]) {
 }
 
 pub(crate) fn discard(storage: &mut Storage, rows: Rows) {
-    rows.starts().for_each(|start| storage.forget(start..start + rows.extent[0]));
+    rows.starts().for_each(|start| storage.mark_unwritten(start..start + rows.extent[0]));
 }

@@ -13,7 +13,7 @@ pub(crate) fn convert(conversion: Conversion, bits: u8, to_bits: u8, value: u64)
         (Number::Float, Number::Float) => {
             let exact = widen(value, bits);
             let nearest = narrow(exact, to_bits);
-            return Some(redirect(nearest, to_bits, widen(nearest, to_bits).partial_cmp(&exact), rounding));
+            return Some(round_directed(nearest, to_bits, widen(nearest, to_bits).partial_cmp(&exact), rounding));
         }
         (_, Number::Float) => {
             let exact = integer(value, bits, from == Number::Signed);
@@ -21,7 +21,12 @@ pub(crate) fn convert(conversion: Conversion, bits: u8, to_bits: u8, value: u64)
             if rounding == Rounding::RTE {
                 return Some(nearest);
             }
-            return Some(redirect(nearest, to_bits, Some((widen(nearest, to_bits) as i128).cmp(&exact)), rounding));
+            return Some(round_directed(
+                nearest,
+                to_bits,
+                Some((widen(nearest, to_bits) as i128).cmp(&exact)),
+                rounding,
+            ));
         }
         (Number::Float, _) => {
             let exact = widen(value, bits);
@@ -41,8 +46,8 @@ pub(crate) fn convert(conversion: Conversion, bits: u8, to_bits: u8, value: u64)
     Some(if saturated { whole.clamp(least, greatest) } else { whole } as u64 & mask(to_bits))
 }
 
-/// Moves the nearest float one step if it lies on the wrong `side` of the exact value.
-fn redirect(nearest: u64, bits: u8, side: Option<Ordering>, rounding: Rounding) -> u64 {
+/// Applies a directed rounding: moves the nearest float by one ulp if it is on the wrong `side` of the exact value.
+fn round_directed(nearest: u64, bits: u8, side: Option<Ordering>, rounding: Rounding) -> u64 {
     let is_negative = nearest >> (bits - 1) == 1;
     let goes_up = match (rounding, side) {
         (Rounding::RTP, Some(Ordering::Less)) => true,

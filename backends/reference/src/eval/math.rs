@@ -9,7 +9,7 @@ use falx_spirv_decode::Math;
 
 use super::{integer, mask, narrow, range, widen};
 
-/// `bits` is the width of the first operand. `stored` picks the result that goes through a pointer.
+/// `bits` is the width of the first operand. `stored` selects the result that is returned through a pointer.
 pub(crate) fn math(function: Math, bits: u8, stored: bool, operands: [u64; 3]) -> Option<u64> {
     use Math::*;
     let [a, b, c] = operands;
@@ -132,7 +132,7 @@ fn on_floats(function: Math, bits: u8, stored: bool, operands: [u64; 3]) -> Opti
     })
 }
 
-/// The reduction is exact, so that whole numbers give zeros.
+/// The argument reduction is exact, so that integers give exactly zero.
 fn sin_pi(x: f64) -> f64 {
     let turn = libm::remainder(x, 2.0);
     let folded = if turn.abs() > 0.5 { turn.signum() - turn } else { turn };
@@ -184,7 +184,7 @@ fn on_integers(function: Math, bits: u8, operands: [u64; 3]) -> Option<u64> {
 mod tests {
     use super::*;
 
-    /// No driver at hand computes this one correctly to compare with.
+    /// No available driver computes this function correctly, so there is none to compare with.
     #[test]
     fn mad_sat_saturates_only_its_final_sum() {
         let signed = |operands: [i32; 3]| math(Math::s_mad_sat, 32, false, operands.map(|n| (n as u32).into()));

@@ -1,5 +1,4 @@
-//! What operations on scalars give. Values are zero-extended bits, and `None` is a result that SPIR-V leaves
-//! undefined.
+//! Evaluates operations on scalars. Values are zero-extended bits, and `None` is a result that SPIR-V leaves undefined.
 
 mod convert;
 mod math;

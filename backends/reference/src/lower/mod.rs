@@ -1,7 +1,7 @@
-//! A decoded module to bytecode: the entry point, its functions and their control flow.
+//! Lowers a decoded module to bytecode: the entry point, its functions and their control flow.
 
+mod capabilities;
 mod math;
-mod needs;
 mod operation;
 mod values;
 
@@ -25,7 +25,7 @@ pub(crate) fn build(words: &[u32], entry_point: &str, device: &DeviceInfo) -> Re
     };
     // Falx puts this before a kernel's name, to keep it apart from OpenCL's own functions.
     let name = entry_point.strip_prefix("falx_").unwrap_or(entry_point).to_owned();
-    needs::check_declared(&module, &name, device)?;
+    capabilities::check_declared(&module, &name, device)?;
 
     let files = module.strings.clone();
     let kernel = Kernel { name, files, group_size: entry.group_size, ..Kernel::default() };
@@ -52,14 +52,14 @@ struct Lowering<'a> {
     module: &'a Module,
     device: &'a DeviceInfo,
     kernel: Kernel,
-    /// The first register of each value that has been met.
-    homes: Vec<Option<Register>>,
+    /// The first register of each value, once allocated.
+    registers_of: Vec<Option<Register>>,
     literals: HashMap<u64, Register>,
-    /// The region of each variable that has been met.
+    /// The region of each variable, once allocated.
     variables: HashMap<ValueId, usize>,
     /// The bytes that variables take, without padding.
     declared_bytes: HashMap<Space, usize>,
-    /// Constants still to be written, and where.
+    /// Initialisers yet to be written, with their offsets in the constant storage.
     pending_constants: Vec<(usize, ValueId)>,
     callees: HashMap<FunctionId, Callee>,
     pending_functions: Vec<FunctionId>,
@@ -71,12 +71,12 @@ impl<'a> Lowering<'a> {
     fn new(module: &'a Module, device: &'a DeviceInfo, kernel: Kernel) -> Result<Self> {
         let (literals, variables, declared_bytes, pending_constants) = Default::default();
         let (callees, pending_functions, labels, location) = Default::default();
-        let homes = vec![None; module.values.len()];
+        let registers_of = vec![None; module.values.len()];
         let mut lowering = Self {
             module,
             device,
             kernel,
-            homes,
+            registers_of,
             literals,
             variables,
             declared_bytes,
@@ -128,7 +128,7 @@ impl<'a> Lowering<'a> {
                 Type::Int(bits) | Type::Float(bits) => ParameterKind::Scalar { bytes: bits / 8 },
                 _ => return Err(Error::Unsupported(format!("{label} is neither a number nor a pointer to memory"))),
             };
-            let register = self.home(value)?;
+            let register = self.register(value)?;
             self.kernel.parameters.push(Parameter { kind, register, label });
         }
         Ok(())
@@ -183,19 +183,19 @@ impl<'a> Lowering<'a> {
                     }
                 }
                 Terminator::Branch(condition, targets) => {
-                    let (condition, targets) = (self.home(*condition)?, targets.map(|to| edge(self, to)));
+                    let (condition, targets) = (self.register(*condition)?, targets.map(|to| edge(self, to)));
                     self.emit(Step::Branch { condition, targets });
                 }
                 Terminator::Switch(selector, cases, default) => {
                     let mut cases: Vec<_> = cases.iter().map(|&(value, to)| (value, edge(self, to))).collect();
                     cases.sort_unstable();
-                    let (selector, default) = (self.home(*selector)?, edge(self, *default));
+                    let (selector, default) = (self.register(*selector)?, edge(self, *default));
                     self.emit(Step::Switch { selector, cases: self.kernel.cases.len() as u32, default });
                     self.kernel.cases.push(cases);
                 }
                 Terminator::Return(value) => {
                     if let Some(value) = *value {
-                        let from = self.home(value)?;
+                        let from = self.register(value)?;
                         self.moves(callee.result, from, self.scalars(value))?;
                     }
                     self.emit(Step::Return);
@@ -211,12 +211,13 @@ impl<'a> Lowering<'a> {
         Ok(())
     }
 
-    /// Sets all the phis of `to` at once: one may be the source of another.
+    /// Sets the phis of `to` as a parallel copy, since one phi may be the source of another.
     fn set_phis(&mut self, function: &Function, from: BlockId, to: BlockId) -> Result<()> {
         let mut moves = Vec::new();
         for phi in &function.blocks[to.0].phis {
             let Some(&(_, source)) = phi.sources.iter().find(|source| source.0 == from) else { continue };
-            let (target, source, count) = (self.home(phi.result)?, self.home(source)?, self.scalars(phi.result));
+            let (target, source, count) =
+                (self.register(phi.result)?, self.register(source)?, self.scalars(phi.result));
             if target != source {
                 moves.push((target, source, count));
             }

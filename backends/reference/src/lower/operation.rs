@@ -1,4 +1,4 @@
-//! One instruction to steps, a scalar at a time.
+//! Lowers one instruction to steps, a scalar at a time.
 
 use falx_hal::{Capabilities, Result};
 use falx_spirv_decode::{
@@ -7,14 +7,14 @@ use falx_spirv_decode::{
 };
 
 use super::values::accesses;
-use super::{Lowering, needs};
-use crate::bytecode::{AtomicStep, Meeting, Purpose, Register, Step};
+use super::{Lowering, capabilities};
+use crate::bytecode::{AtomicStep, Register, Rendezvous, RendezvousOp, Step};
 
 const RESIZE: Conversion =
     Conversion { from: Number::Unsigned, to: Number::Unsigned, saturated: false, rounding: Rounding::RTZ };
 
 impl Lowering<'_> {
-    /// Emits one step for each scalar of `result`. A scalar operand serves every step.
+    /// Emits one step for each scalar of `result`. A scalar operand is broadcast.
     pub(super) fn each<const N: usize>(
         &mut self,
         result: ValueId,
@@ -23,52 +23,54 @@ impl Lowering<'_> {
     ) -> Result<()> {
         let mut firsts = [0; N];
         for (first, operand) in firsts.iter_mut().zip(operands) {
-            *first = self.home(operand)?;
+            *first = self.register(operand)?;
         }
-        let (to, counts) = (self.home(result)?, operands.map(|operand| self.scalars(operand)));
+        let (to, counts) = (self.register(result)?, operands.map(|operand| self.scalars(operand)));
         for lane in 0..self.scalars(result) {
             self.emit(step(to + lane, std::array::from_fn(|n| firsts[n] + if counts[n] > 1 { lane } else { 0 })));
         }
         Ok(())
     }
 
-    /// Lets `result` share the registers of another value. Blocks are lowered after their dominators, so it has
-    /// none yet, and whatever rewrites those registers is followed by its definition before it is used again.
-    fn share(&mut self, result: ValueId, value: ValueId, first_scalar: u32) -> Result<()> {
-        self.homes[result.0] = Some(self.home(value)? + first_scalar);
+    /// Makes `result` an alias of `value`'s registers. Blocks are lowered after their dominators, so `result` has no
+    /// registers yet, and whenever `value` is recomputed, `result` is redefined before its next use.
+    fn alias(&mut self, result: ValueId, value: ValueId, first_scalar: u32) -> Result<()> {
+        self.registers_of[result.0] = Some(self.register(value)? + first_scalar);
         Ok(())
     }
 
     fn need(&self, any: Capabilities, what: &str) -> Result<()> {
-        needs::need(self.device, &self.kernel.name, any, what)
+        capabilities::need(self.device, &self.kernel.name, any, what)
     }
 
     pub(super) fn instruction(&mut self, instruction: &Instruction) -> Result<()> {
         match (&instruction.operation, instruction.result) {
             (&Operation::Store { pointer, value, align }, _) => {
-                let (from, pointer) = (self.home(value)?, self.home(pointer)?);
+                let (from, pointer) = (self.register(value)?, self.register(pointer)?);
                 for (from, access) in (from..).zip(accesses(&self.module.types, self.module[value].ty, pointer, align))
                 {
                     self.emit(Step::Store { from, access });
                 }
             }
             (&Operation::CopyMemory { target, source, count, bytes }, _) => {
-                let (target, source) = (self.home(target)?, self.home(source)?);
-                let count = self.home_or(count, 1)?;
+                let (target, source) = (self.register(target)?, self.register(source)?);
+                let count = self.register_or(count, 1)?;
                 self.emit(Step::CopyMemory { target, source, count, bytes });
             }
             (&Operation::Atomic(atomic), result) => self.atomic(atomic, result)?,
             (&Operation::Fence(ordering), _) => self.emit(Step::Fence(ordering)),
-            (&Operation::Barrier(scope, ordering), _) => self.meet(scope, true, Purpose::Barrier(ordering))?,
+            (&Operation::Barrier(scope, ordering), _) => {
+                self.rendezvous(scope, true, RendezvousOp::Barrier(ordering))?
+            }
             (operation, Some(result)) => self.computation(operation, result)?,
             (_, None) => {}
         }
         Ok(())
     }
 
-    fn home_or(&mut self, value: Option<ValueId>, otherwise: u64) -> Result<Register> {
+    fn register_or(&mut self, value: Option<ValueId>, otherwise: u64) -> Result<Register> {
         match value {
-            Some(value) => self.home(value),
+            Some(value) => self.register(value),
             None => self.literal(otherwise),
         }
     }
@@ -76,9 +78,9 @@ impl Lowering<'_> {
     fn computation(&mut self, operation: &Operation, result: ValueId) -> Result<()> {
         let (module, to_bits) = (self.module, self.bits(result));
         match *operation {
-            Operation::Copy(value) => self.share(result, value, 0)?,
+            Operation::Copy(value) => self.alias(result, value, 0)?,
             Operation::Bitcast(value) => self.bitcast(result, value)?,
-            Operation::Extract { composite, first_scalar } => self.share(result, composite, first_scalar)?,
+            Operation::Extract { composite, first_scalar } => self.alias(result, composite, first_scalar)?,
             Operation::Unary(op, value) => {
                 let bits = self.bits(value);
                 self.each(result, [value], |to, [a]| Step::Unary { op, bits, to, a })?;
@@ -101,7 +103,7 @@ impl Lowering<'_> {
             Operation::Convert(conversion, value) => {
                 let bits = self.bits(value);
                 if conversion == RESIZE && bits <= to_bits {
-                    return self.share(result, value, 0);
+                    return self.alias(result, value, 0);
                 }
                 self.each(result, [value], |to, [a]| Step::Convert { conversion, bits, to_bits, to, a })?;
             }
@@ -109,74 +111,74 @@ impl Lowering<'_> {
                 self.each(result, [condition, a, b], |to, [condition, a, b]| Step::Select { to, condition, a, b })?;
             }
             Operation::Fold(op, value) => {
-                let first = self.home(value)?;
+                let first = self.register(value)?;
                 let mut a = first;
                 for b in first + 1..first + self.scalars(value) {
                     a = self.temporary(|to| Step::Int { op, bits: 1, to, a, b })?;
                 }
-                self.homes[result.0] = Some(a);
+                self.registers_of[result.0] = Some(a);
             }
             Operation::Dot(operands) => self.dot(result, operands)?,
             Operation::Math(function, ref operands) => self.math(function, result, operands)?,
 
             Operation::Insert { part, composite, first_scalar } => {
-                let (to, whole, from) = (self.home(result)?, self.home(composite)?, self.home(part)?);
+                let (to, whole, from) = (self.register(result)?, self.register(composite)?, self.register(part)?);
                 self.moves(to, whole, self.scalars(result))?;
                 self.moves(to + first_scalar, from, self.scalars(part))?;
             }
             Operation::Construct(ref parts) => {
-                let mut to = self.home(result)?;
+                let mut to = self.register(result)?;
                 for &part in parts {
-                    let from = self.home(part)?;
+                    let from = self.register(part)?;
                     self.moves(to, from, self.scalars(part))?;
                     to += self.scalars(part);
                 }
             }
             Operation::Shuffle(ref elements) => {
-                for (to, element) in (self.home(result)?..).zip(elements) {
+                for (to, element) in (self.register(result)?..).zip(elements) {
                     if let Some((vector, index)) = *element {
-                        let from = self.home(vector)? + index;
+                        let from = self.register(vector)? + index;
                         self.emit(Step::Move { to, from });
                     }
                 }
             }
             Operation::ExtractDynamic { vector, index } => {
-                let (to, first, index) = (self.home(result)?, self.home(vector)?, self.home(index)?);
-                self.emit(Step::Pick { to, first, count: self.scalars(vector), index });
+                let (to, first, index) = (self.register(result)?, self.register(vector)?, self.register(index)?);
+                self.emit(Step::ExtractElement { to, first, count: self.scalars(vector), index });
             }
             Operation::InsertDynamic { vector, element, index } => {
-                let (first, whole, count) = (self.home(result)?, self.home(vector)?, self.scalars(vector));
-                let (from, index) = (self.home(element)?, self.home(index)?);
+                let (first, whole, count) = (self.register(result)?, self.register(vector)?, self.scalars(vector));
+                let (from, index) = (self.register(element)?, self.register(index)?);
                 self.moves(first, whole, count)?;
-                self.emit(Step::Put { from, first, count, index });
+                self.emit(Step::InsertElement { from, first, count, index });
             }
 
             Operation::Variable => self.enter_variable(result)?,
             Operation::BuiltIn(name) => self.built_in(name, result)?,
             Operation::Offset { base, bytes, ref strides } => {
-                let mut base = self.home(base)?;
+                let mut base = self.register(base)?;
                 if bytes != 0 {
                     let index = self.literal(bytes)?;
                     base = self.temporary(|to| Step::Offset { to, base, index, bits: 64, stride: 1 })?;
                 }
                 for stride in strides {
-                    let (index, bits) = (self.home(stride.index)?, self.bits(stride.index));
+                    let (index, bits) = (self.register(stride.index)?, self.bits(stride.index));
                     base = self.temporary(|to| Step::Offset { to, base, index, bits, stride: stride.bytes })?;
                 }
-                self.homes[result.0] = Some(base);
+                self.registers_of[result.0] = Some(base);
             }
             Operation::Load { pointer, align, .. } => {
-                let (to, pointer) = (self.home(result)?, self.home(pointer)?);
+                let (to, pointer) = (self.register(result)?, self.register(pointer)?);
                 for (to, access) in (to..).zip(accesses(&module.types, module[result].ty, pointer, align)) {
                     self.emit(Step::Load { to, access });
                 }
             }
             Operation::Call(function, ref arguments) => {
                 for (&parameter, &argument) in module.functions[function.0].parameters.iter().zip(arguments) {
-                    let (to, from) = (self.home(parameter)?, self.home(argument)?);
+                    let (to, from) = (self.register(parameter)?, self.register(argument)?);
                     self.moves(to, from, self.scalars(argument))?;
                 }
-                let (callee, to) = (self.callee(function)?, self.home(result)?);
+                let (callee, to) = (self.callee(function)?, self.register(result)?);
                 self.emit(Step::Call(callee.start));
                 self.moves(to, callee.result, self.scalars(result))?;
             }
@@ -193,9 +195,9 @@ impl Lowering<'_> {
     fn bitcast(&mut self, result: ValueId, value: ValueId) -> Result<()> {
         let (bits, to_bits) = (self.bits(value), self.bits(result));
         if bits == to_bits {
-            return self.share(result, value, 0);
+            return self.alias(result, value, 0);
         }
-        let (first, target) = (self.home(value)?, self.home(result)?);
+        let (first, target) = (self.register(value)?, self.register(result)?);
         let ratio = u32::from(bits.max(to_bits) / bits.min(to_bits));
         for lane in 0..self.scalars(result) {
             if bits > to_bits {
@@ -216,14 +218,14 @@ impl Lowering<'_> {
 
     fn built_in(&mut self, name: BuiltIn, result: ValueId) -> Result<()> {
         if self.bits(result) == 32 && name != BuiltIn::WorkDim {
-            self.need(needs::ANY_SUB_GROUPS, "sub-groups")?;
+            self.need(capabilities::ANY_SUB_GROUPS, "sub-groups")?;
         }
         let known = self.kernel.built_ins.iter().find(|built_in| built_in.0 == name).map(|built_in| built_in.1);
         let first = known.map_or_else(|| self.fresh(3), Ok)?;
         if known.is_none() {
             self.kernel.built_ins.push((name, first));
         }
-        self.homes[result.0] = Some(first);
+        self.registers_of[result.0] = Some(first);
         Ok(())
     }
 
@@ -240,39 +242,47 @@ impl Lowering<'_> {
             (_, Type::Int(64) | Type::Float(64)) => self.need(Capabilities::ATOMIC_64, "64-bit atomics")?,
             _ => {}
         }
-        let access = accesses(&module.types, ty, self.home(atomic.pointer)?, module.types.layout(ty).align)[0];
+        let access = accesses(&module.types, ty, self.register(atomic.pointer)?, module.types.layout(ty).align)[0];
         let to = match result {
-            Some(result) => self.home(result)?,
+            Some(result) => self.register(result)?,
             None => self.fresh(1)?,
         };
-        let value = self.home_or(atomic.value, 1)?;
-        let comparator = self.home_or(atomic.comparator.map(|(value, _)| value), 0)?;
+        let value = self.register_or(atomic.value, 1)?;
+        let comparator = self.register_or(atomic.comparator.map(|(value, _)| value), 0)?;
         let unequal = atomic.comparator.map_or(ordering, |(_, unequal)| unequal);
         self.emit(Step::Atomic(self.kernel.atomics.len() as u32));
         self.kernel.atomics.push(AtomicStep { op, access, to, value, comparator, ordering, unequal });
         Ok(())
     }
 
-    fn meet(&mut self, scope: Scope, is_uniform: bool, purpose: Purpose) -> Result<()> {
+    fn rendezvous(&mut self, scope: Scope, is_uniform: bool, operation: RendezvousOp) -> Result<()> {
         if scope == Scope::SubGroup {
-            self.need(needs::ANY_SUB_GROUPS, "sub-groups")?;
+            self.need(capabilities::ANY_SUB_GROUPS, "sub-groups")?;
         }
-        self.emit(Step::Meet(self.kernel.meetings.len() as u32));
-        self.kernel.meetings.push(Meeting { scope, is_uniform: is_uniform || scope != Scope::SubGroup, purpose });
+        self.emit(Step::Rendezvous(self.kernel.rendezvous.len() as u32));
+        self.kernel.rendezvous.push(Rendezvous {
+            scope,
+            is_uniform: is_uniform || scope != Scope::SubGroup,
+            operation,
+        });
         Ok(())
     }
 
     fn group(&mut self, group: Group, result: ValueId) -> Result<()> {
-        let (first, target, bits) = (self.home(group.value)?, self.home(result)?, self.bits(result));
+        let (first, target, bits) = (self.register(group.value)?, self.register(result)?, self.bits(result));
         for lane in 0..self.scalars(result) {
             let (to, value) = (target + lane, first + lane);
-            let purpose = match group.collective {
-                Collective::Combine(op, scan) => Purpose::Combine { op, scan, bits, to, value },
-                Collective::Fetch(route, index) => {
-                    Purpose::Fetch { route, to, value, index: self.home(index)?, dimensions: self.scalars(index) }
-                }
+            let operation = match group.collective {
+                Collective::Combine(op, scan) => RendezvousOp::Combine { op, scan, bits, to, value },
+                Collective::Fetch(route, index) => RendezvousOp::Fetch {
+                    route,
+                    to,
+                    value,
+                    index: self.register(index)?,
+                    dimensions: self.scalars(index),
+                },
             };
-            self.meet(group.scope, group.is_uniform, purpose)?;
+            self.rendezvous(group.scope, group.is_uniform, operation)?;
         }
         Ok(())
     }

@@ -1,4 +1,4 @@
-//! Where values and variables live.
+//! Allocates registers for values, and regions for variables.
 
 use falx_hal::{Error, Result};
 use falx_spirv_decode::{Space, Type, TypeId, Types, ValueId, ValueKind, Variable};
@@ -12,7 +12,7 @@ const MAX_REGISTERS: usize = 1 << 22;
 const MAX_VARIABLES: usize = address::MAX_REGIONS / 2;
 const MAX_PRIVATE_BYTES: usize = 1 << 20;
 
-/// The scalars of a value of type `ty` behind `pointer`, in the order of its registers.
+/// One access for each scalar of a `ty` at `pointer`, in the order of the value's registers.
 pub(super) fn accesses(types: &Types, ty: TypeId, pointer: Register, align: u32) -> Vec<Access> {
     fn walk(types: &Types, ty: TypeId, at: Access, all: &mut Vec<Access>) {
         if types.bits(ty) > 0 && types.lanes(ty).1 == 1 {
@@ -42,7 +42,7 @@ impl Lowering<'_> {
         self.module.types.bits(self.module[value].ty)
     }
 
-    /// A run of new registers, undefined until a step writes them.
+    /// Allocates `count` consecutive registers, undefined until a step writes them.
     pub(super) fn fresh(&mut self, count: u32) -> Result<Register> {
         let first = self.kernel.registers.len();
         if first + count as usize > MAX_REGISTERS {
@@ -52,7 +52,7 @@ impl Lowering<'_> {
         Ok(first as Register)
     }
 
-    /// Emits a step that writes one new register, and gives that.
+    /// Emits a step that writes one new register, and returns the register.
     pub(super) fn temporary(&mut self, step: impl FnOnce(Register) -> Step) -> Result<Register> {
         let to = self.fresh(1)?;
         self.emit(step(to));
@@ -69,13 +69,13 @@ impl Lowering<'_> {
         Ok(register)
     }
 
-    /// The first register of a value.
-    pub(super) fn home(&mut self, value: ValueId) -> Result<Register> {
-        if let Some(register) = self.homes[value.0] {
+    /// The first register of a value, allocated on first use.
+    pub(super) fn register(&mut self, value: ValueId) -> Result<Register> {
+        if let Some(register) = self.registers_of[value.0] {
             return Ok(register);
         }
         let first = self.fresh(self.scalars(value))?;
-        self.homes[value.0] = Some(first);
+        self.registers_of[value.0] = Some(first);
         self.preset(value, first as usize)?;
         Ok(first)
     }
@@ -156,25 +156,27 @@ impl Lowering<'_> {
     pub(super) fn enter_variable(&mut self, value: ValueId) -> Result<()> {
         let region = self.variable(value)?;
         let ValueKind::Variable(Variable { initializer: Some(initializer), .. }) = self.module[value].kind else {
-            self.emit(Step::Forget { region: region as u32 });
+            self.emit(Step::Uninit { region: region as u32 });
             return Ok(());
         };
         let bytes = self.kernel.regions[region].bytes;
         let image = self.uncounted_region(Space::Constant, bytes, 1, self.variable_label(value))?;
         self.pending_constants.push((self.kernel.regions[image].start, initializer));
-        let (target, source, count) = (self.home(value)?, self.literal(address::start_of(image))?, self.literal(1)?);
+        let (target, source, count) =
+            (self.register(value)?, self.literal(address::start_of(image))?, self.literal(1)?);
         self.emit(Step::CopyMemory { target, source, count, bytes: bytes as u32 });
         Ok(())
     }
 
-    /// Points a parameter at a copy of what it points at.
+    /// Implements a `ByVal` parameter: copies the pointee, and points the parameter at the copy.
     pub(super) fn take_by_value(&mut self, parameter: ValueId) -> Result<()> {
         let types = &self.module.types;
         let Some((_, pointee)) = types.pointer(self.module[parameter].ty) else { return Ok(()) };
         let layout = types.layout(pointee);
         let label = self.variable_label(parameter);
         let copy = self.region(Space::Private, layout.bytes as usize, layout.align.max(128), label)?;
-        let (target, source, count) = (self.literal(address::start_of(copy))?, self.home(parameter)?, self.literal(1)?);
+        let (target, source, count) =
+            (self.literal(address::start_of(copy))?, self.register(parameter)?, self.literal(1)?);
         self.emit(Step::CopyMemory { target, source, count, bytes: layout.bytes });
         self.emit(Step::Move { to: source, from: target });
         Ok(())

@@ -5,12 +5,12 @@ use falx_spirv_decode::{AtomicOp, Combine, UnaryOp};
 use super::{Halt, Item, Machine};
 use crate::bytecode::{AtomicStep, Position};
 use crate::eval;
-use crate::race::Kind;
+use crate::race::AccessKind;
 
 impl Machine<'_> {
     pub(super) fn atomic(&mut self, item: &mut Item, here: Position, step: &AtomicStep) -> Result<(), Halt> {
         let (op, bits) = (step.op, step.access.bytes * 8);
-        let intent = if op == AtomicOp::Load { Kind::AtomicRead } else { Kind::AtomicWrite };
+        let intent = if op == AtomicOp::Load { AccessKind::AtomicRead } else { AccessKind::AtomicWrite };
         let place = self.place(item, here, step.access, intent)?;
         let value = self.defined(item, here, item.get(step.value), "stores")?;
         let comparator = self.defined(item, here, item.get(step.comparator), "compares with")?;
@@ -27,13 +27,18 @@ impl Machine<'_> {
         };
         item.set(step.to, old);
 
-        // The access itself comes after what it acquires, and is part of what it releases.
+        // The access is ordered after what it acquires, and is included in what it releases.
         let (space, location) = (place.region.space, (place.region.memory, place.at));
         let (ordering, reads) = (if new.is_some() { step.ordering } else { step.unequal }, op != AtomicOp::Store);
         if reads && place.is_shared() {
             self.order.read(&mut item.observer, space, location, ordering);
         }
-        self.watch(item, here, place, if new.is_some() { Kind::AtomicWrite } else { Kind::AtomicRead });
+        self.record_access(
+            item,
+            here,
+            place,
+            if new.is_some() { AccessKind::AtomicWrite } else { AccessKind::AtomicRead },
+        );
         if let Some(new) = new {
             self.storage_mut(item, place).store(place.at, step.access.bytes, new, true);
             if place.is_shared() {

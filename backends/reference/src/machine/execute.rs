@@ -3,17 +3,17 @@
 use falx_spirv_decode::IntOp;
 
 use super::{Halt, Item, Machine};
-use crate::bytecode::{Meeting, Origin, Register, Step, Word, address};
+use crate::bytecode::{Origin, Register, Rendezvous, Step, Word, address};
 use crate::eval;
 
-/// After this many atomic accesses a work-item lets the others run: it may be waiting for one of them.
+/// After this many atomic accesses a work-item yields, since it may be spinning on another work-item.
 const ATOMICS_IN_A_TURN: u32 = 64;
 
 /// Why a work-item stopped running.
 pub(super) enum Pause {
     Ended,
     Yielded,
-    Waiting(Meeting),
+    Waiting(Rendezvous),
 }
 
 impl Item {
@@ -35,7 +35,7 @@ impl Machine<'_> {
         loop {
             let here = next;
             next += 1;
-            // An undefined operand explains an undefined result.
+            // An undefined result keeps its operand's origin if that was undefined. Otherwise this step is the origin.
             let outcome = |bits: Option<u64>, origin: Origin| match bits {
                 Some(bits) => Word { bits, origin },
                 None => Word { bits: 0, origin: if origin == Origin::DEFINED { Origin::step(here) } else { origin } },
@@ -86,13 +86,13 @@ impl Machine<'_> {
                     let result = eval::math(function, bits, stored, [a.bits, b.bits, c.bits]);
                     item.set(to, outcome(result, a.origin.max(b.origin).max(c.origin)));
                 }
-                Step::Pick { to, first, count, index } => {
+                Step::ExtractElement { to, first, count, index } => {
                     let index = item.get(index);
                     let picked = (index.bits < count.into()).then(|| item.get(first + index.bits as u32));
                     let origin = picked.map_or(index.origin, |picked| picked.origin.max(index.origin));
                     item.set(to, outcome(picked.map(|picked| picked.bits), origin));
                 }
-                Step::Put { from, first, count, index } => match item.get(index) {
+                Step::InsertElement { from, first, count, index } => match item.get(index) {
                     Word { bits, origin: Origin::DEFINED } if bits < count.into() => {
                         item.set(first + bits as u32, item.get(from));
                     }
@@ -115,9 +115,9 @@ impl Machine<'_> {
                     let count = self.defined(item, here, item.get(count), "sizes a copy with")?;
                     self.copy(item, here, target, source, count.saturating_mul(bytes.into()))?;
                 }
-                Step::Forget { region } => {
+                Step::Uninit { region } => {
                     let region = &self.regions[region as usize];
-                    item.private.forget(region.start..region.start + region.bytes);
+                    item.private.mark_unwritten(region.start..region.start + region.bytes);
                 }
                 Step::Atomic(index) => {
                     self.atomic(item, here, &kernel.atomics[index as usize])?;
@@ -128,9 +128,9 @@ impl Machine<'_> {
                     }
                 }
                 Step::Fence(ordering) => self.order.fence(&mut item.observer, ordering),
-                Step::Meet(index) => {
+                Step::Rendezvous(index) => {
                     item.position = here;
-                    return Ok(Pause::Waiting(kernel.meetings[index as usize]));
+                    return Ok(Pause::Waiting(kernel.rendezvous[index as usize]));
                 }
 
                 Step::Jump(target) => {

@@ -51,14 +51,14 @@ impl Geometry {
         std::array::from_fn(|axis| group_id[axis] * self.group_size[axis] + local[axis])
     }
 
-    /// A work-item's global id as Falx writes it: the slowest dimension first, without leading ones of size one.
+    /// A work-item's global id as Falx prints it: slowest dimension first, omitting leading dimensions of size one.
     pub fn name(&self, group: u32, index: u32) -> String {
         let rank = self.global_size().iter().rposition(|&size| size > 1).map_or(1, |axis| axis + 1);
         let id = self.global_id(self.group_id(group), index);
         format!("work-item {:?}", id[..rank].iter().rev().collect::<Vec<_>>())
     }
 
-    /// A built-in variable. One with no dimensions fills all three.
+    /// The value of a built-in variable. A scalar is repeated three times.
     pub fn built_in(&self, name: BuiltIn, group_id: [usize; 3], index: u32) -> [usize; 3] {
         let (items, width) = (self.items as usize, self.sub_group_size as usize);
         let position = index as usize;

@@ -1,4 +1,4 @@
-//! Takes the work-items of one work-group in turns.
+//! Schedules the work-items of one work-group.
 
 use std::ops::Range;
 
@@ -7,100 +7,100 @@ use falx_spirv_decode::Scope;
 
 use super::execute::Pause;
 use super::{Halt, Item, Machine};
-use crate::bytecode::{Meeting, Word};
+use crate::bytecode::{Rendezvous, Word};
 use crate::race::Observer;
 use crate::storage::Storage;
 
-/// The most that the waiting work-items of a group may hold.
+/// The limit on the registers and private memory of a group's suspended work-items.
 const MAX_STATE_BYTES: usize = 8 << 30;
 
-enum Seat {
+enum Slot {
     NotStarted,
     Ready(Box<Item>),
-    Waiting(Box<Item>, Meeting),
+    Waiting(Box<Item>, Rendezvous),
     Ended,
 }
 
-impl Seat {
+impl Slot {
     fn can_run(&self) -> bool {
         matches!(self, Self::NotStarted | Self::Ready(_))
     }
 
-    fn waiter(&self) -> Option<(&Item, Meeting)> {
+    fn waiter(&self) -> Option<(&Item, Rendezvous)> {
         match self {
-            Self::Waiting(item, meeting) => Some((item, *meeting)),
+            Self::Waiting(item, rendezvous) => Some((item, *rendezvous)),
             _ => None,
         }
     }
 }
 
-/// The work-items of a group. One has a state only from its start to its end, so a kernel that never waits needs one.
-pub(super) struct Roster {
-    seats: Vec<Seat>,
+/// The work-items of a group. An `Item` is reused after its end, so a kernel that never waits allocates only one.
+pub(super) struct WorkItems {
+    slots: Vec<Slot>,
     turns: Vec<u32>,
-    #[expect(clippy::vec_box, reason = "states move between here and the seats")]
+    #[expect(clippy::vec_box, reason = "the boxes move between here and the slots")]
     spare: Vec<Box<Item>>,
     states: usize,
 }
 
-impl Roster {
+impl WorkItems {
     pub fn new(items: u32) -> Self {
-        let seats = (0..items).map(|_| Seat::Ended).collect();
-        Self { seats, turns: (0..items).collect(), spare: Vec::new(), states: 0 }
+        let slots = (0..items).map(|_| Slot::Ended).collect();
+        Self { slots, turns: (0..items).collect(), spare: Vec::new(), states: 0 }
     }
 }
 
 impl Machine<'_> {
-    pub(super) fn run_group(&mut self, group: u32, roster: &mut Roster) -> Result<(), Halt> {
+    pub(super) fn run_group(&mut self, group: u32, work_items: &mut WorkItems) -> Result<(), Halt> {
         self.group = (group, self.geometry.group_id(group));
         self.order.begin_group(group);
         self.memories[0].storage.written.fill(false);
         self.memories[0].shadow.clear();
-        roster.seats.fill_with(|| Seat::NotStarted);
+        work_items.slots.fill_with(|| Slot::NotStarted);
 
-        let (items, width) = (roster.seats.len(), self.geometry.sub_group_size as usize);
+        let (items, width) = (work_items.slots.len(), self.geometry.sub_group_size as usize);
         loop {
-            self.take_turns(roster)?;
-            if roster.seats.iter().all(|seat| matches!(seat, Seat::Ended)) {
+            self.take_turns(work_items)?;
+            if work_items.slots.iter().all(|slot| matches!(slot, Slot::Ended)) {
                 return Ok(());
             }
             for start in (0..items).step_by(width) {
-                self.convene(&mut roster.seats, start..items.min(start + width), Scope::SubGroup)?;
+                self.try_rendezvous(&mut work_items.slots, start..items.min(start + width), Scope::SubGroup)?;
             }
-            self.convene(&mut roster.seats, 0..items, Scope::WorkGroup)?;
+            self.try_rendezvous(&mut work_items.slots, 0..items, Scope::WorkGroup)?;
         }
     }
 
-    fn take_turns(&mut self, roster: &mut Roster) -> Result<(), Halt> {
+    fn take_turns(&mut self, work_items: &mut WorkItems) -> Result<(), Halt> {
         if let Some(rng) = &mut self.shuffle {
-            rng.shuffle(&mut roster.turns);
+            rng.shuffle(&mut work_items.turns);
         }
-        for turn in 0..roster.turns.len() {
-            let index = roster.turns[turn];
-            let mut item = match std::mem::replace(&mut roster.seats[index as usize], Seat::Ended) {
-                Seat::NotStarted => self.start(index, roster)?,
-                Seat::Ready(item) => item,
-                seat => {
-                    roster.seats[index as usize] = seat;
+        for turn in 0..work_items.turns.len() {
+            let index = work_items.turns[turn];
+            let mut item = match std::mem::replace(&mut work_items.slots[index as usize], Slot::Ended) {
+                Slot::NotStarted => self.start(index, work_items)?,
+                Slot::Ready(item) => item,
+                slot => {
+                    work_items.slots[index as usize] = slot;
                     continue;
                 }
             };
             match self.execute(&mut item)? {
-                Pause::Ended => roster.spare.push(item),
-                Pause::Yielded => roster.seats[index as usize] = Seat::Ready(item),
-                Pause::Waiting(meeting) => roster.seats[index as usize] = Seat::Waiting(item, meeting),
+                Pause::Ended => work_items.spare.push(item),
+                Pause::Yielded => work_items.slots[index as usize] = Slot::Ready(item),
+                Pause::Waiting(rendezvous) => work_items.slots[index as usize] = Slot::Waiting(item, rendezvous),
             }
         }
         Ok(())
     }
 
-    /// A spare state needs no clearing: a register is written before it is read, and so is a variable forgotten.
-    fn start(&self, index: u32, roster: &mut Roster) -> Result<Box<Item>, Halt> {
-        let mut item = match roster.spare.pop() {
+    /// A reused `Item` needs no clearing: registers are written, and variables marked unwritten, before any read.
+    fn start(&self, index: u32, work_items: &mut WorkItems) -> Result<Box<Item>, Halt> {
+        let mut item = match work_items.spare.pop() {
             Some(item) => item,
             None => {
-                roster.states += 1;
-                if roster.states * (size_of_val(self.registers) + 2 * self.kernel.private_bytes) > MAX_STATE_BYTES {
+                work_items.states += 1;
+                if work_items.states * (size_of_val(self.registers) + 2 * self.kernel.private_bytes) > MAX_STATE_BYTES {
                     let name = &self.kernel.name;
                     let why =
                         format!("a work-group of kernel `{name}` holds more than {MAX_STATE_BYTES} bytes of values");
@@ -118,36 +118,38 @@ impl Machine<'_> {
         Ok(item)
     }
 
-    /// Holds one meeting of `scope` among `members`, if none of them can run.
-    fn convene(&mut self, seats: &mut [Seat], members: Range<usize>, scope: Scope) -> Result<(), Halt> {
+    /// If none of `members` can run, completes one rendezvous of `scope` that some of them wait at.
+    fn try_rendezvous(&mut self, slots: &mut [Slot], members: Range<usize>, scope: Scope) -> Result<(), Halt> {
         let first_index = members.start as u32;
-        let seats = &mut seats[members];
-        if seats.iter().any(Seat::can_run) {
+        let slots = &mut slots[members];
+        if slots.iter().any(Slot::can_run) {
             return Ok(());
         }
-        // Those that need not wait for all go first, the earliest in the code first: others may wait for them later.
-        let waiters = seats.iter().filter_map(Seat::waiter).filter(|(_, meeting)| meeting.scope == scope);
-        let Some((host, meeting)) = waiters.min_by_key(|(item, meeting)| (meeting.is_uniform, item.position)) else {
+        // Non-uniform operations go first, earliest in the code first, since a uniform one may await their members.
+        let waiters = slots.iter().filter_map(Slot::waiter).filter(|(_, rendezvous)| rendezvous.scope == scope);
+        let Some((waiter, rendezvous)) =
+            waiters.min_by_key(|(item, rendezvous)| (rendezvous.is_uniform, item.position))
+        else {
             return Ok(());
         };
-        let is_there = |seat: &Seat| {
-            seat.waiter().is_some_and(|(item, _)| item.position == host.position && item.returns == host.returns)
+        let has_arrived = |slot: &Slot| {
+            slot.waiter().is_some_and(|(item, _)| item.position == waiter.position && item.returns == waiter.returns)
         };
-        let attendance: Vec<bool> = seats.iter().map(is_there).collect();
-        if let Some(absent) = attendance.iter().position(|&is_there| !is_there).filter(|_| meeting.is_uniform) {
-            let elsewhere = seats[absent].waiter().map(|(item, _)| item);
-            return Err(self.divergence(host, meeting, first_index + absent as u32, elsewhere));
+        let arrived: Vec<bool> = slots.iter().map(has_arrived).collect();
+        if let Some(absent) = arrived.iter().position(|&has_arrived| !has_arrived).filter(|_| rendezvous.is_uniform) {
+            let elsewhere = slots[absent].waiter().map(|(item, _)| item);
+            return Err(self.divergence(waiter, rendezvous, first_index + absent as u32, elsewhere));
         }
 
-        let mut party: Vec<Option<&mut Item>> = Vec::with_capacity(seats.len());
-        for (seat, is_there) in seats.iter_mut().zip(attendance) {
-            if is_there && let Seat::Waiting(item, _) = std::mem::replace(seat, Seat::Ended) {
-                *seat = Seat::Ready(item);
+        let mut members: Vec<Option<&mut Item>> = Vec::with_capacity(slots.len());
+        for (slot, has_arrived) in slots.iter_mut().zip(arrived) {
+            if has_arrived && let Slot::Waiting(item, _) = std::mem::replace(slot, Slot::Ended) {
+                *slot = Slot::Ready(item);
             }
-            party.push(if let Seat::Ready(item) = seat { Some(item) } else { None });
+            members.push(if let Slot::Ready(item) = slot { Some(item) } else { None });
         }
-        self.meet(meeting, &mut party)?;
-        party.into_iter().flatten().for_each(|item| item.position += 1);
+        self.rendezvous(rendezvous, &mut members)?;
+        members.into_iter().flatten().for_each(|item| item.position += 1);
         Ok(())
     }
 }

@@ -5,16 +5,15 @@ use std::sync::Arc;
 use falx_hal::{Argument, Error, Launch, Memory, Result};
 use falx_spirv_decode::Space;
 
-use super::group::Roster;
+use super::group::WorkItems;
 use super::{Findings, Geometry, Machine, Shared};
 use crate::Options;
 use crate::bytecode::{Kernel, ParameterKind, Region, Register, Word, address};
 use crate::race::{Order, Shadow};
 use crate::storage::{Storage, reserve};
-use crate::streams::lock;
 use crate::transfer::SharedStorage;
 
-/// What the HAL promises of memories and of local arguments.
+/// The alignment that the HAL promises for memories and for local arguments.
 const ARGUMENT_ALIGNMENT: u32 = 16;
 
 /// A launch with all that it needs to run later.
@@ -83,7 +82,7 @@ impl BoundLaunch {
         let mut registers = self.kernel.registers.clone();
         self.arguments.iter().for_each(|&(register, bits)| registers[register as usize] = Word::new(bits));
         let mut local = Storage::new(self.local_bytes)?;
-        let mut guards: Vec<_> = self.memories.iter().map(|storage| lock(storage)).collect();
+        let mut guards: Vec<_> = self.memories.iter().map(|storage| storage.lock()).collect();
         let storages = [&mut local].into_iter().chain(guards.iter_mut().map(|guard| &mut **guard));
         let geometry = self.geometry;
         let mut machine = Machine {
@@ -100,10 +99,10 @@ impl BoundLaunch {
             findings: Findings::default(),
         };
 
-        let mut roster = Roster::new(geometry.items);
+        let mut work_items = WorkItems::new(geometry.items);
         for group in permutation(geometry.groups, machine.shuffle.as_mut()) {
-            let outcome = machine.run_group(group as u32, &mut roster);
-            // What follows a race or an unwritten read may be its consequence.
+            let outcome = machine.run_group(group as u32, &mut work_items);
+            // A race or an unwritten read is reported first, since a later error may be its consequence.
             machine.findings.result()?;
             outcome.map_err(|halt| *halt)?;
         }
@@ -111,7 +110,7 @@ impl BoundLaunch {
     }
 }
 
-/// Each number below `count` once. Shuffled, it starts anywhere and strides by a number coprime to `count`.
+/// Yields each number below `count` once. With `shuffle` it takes a random start and a random coprime stride.
 fn permutation(count: u64, shuffle: Option<&mut fastrand::Rng>) -> impl Iterator<Item = u64> + use<> {
     fn gcd(a: u64, b: u64) -> u64 {
         if b == 0 { a } else { gcd(b, a % b) }

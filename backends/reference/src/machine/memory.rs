@@ -4,14 +4,14 @@ use falx_spirv_decode::Space;
 
 use super::{Halt, Item, Machine};
 use crate::bytecode::{Access, Origin, Position, Region, Register, Step, Word, address};
-use crate::race::Kind;
+use crate::race::AccessKind;
 use crate::storage::Storage;
 
-/// Bytes that lie within their region.
+/// A range of bytes that has been checked to lie within its region.
 #[derive(Clone, Copy)]
 pub(super) struct Place<'a> {
     pub region: &'a Region,
-    /// Where they start in the region's storage.
+    /// The offset in the region's storage.
     pub at: usize,
     pub bytes: usize,
 }
@@ -26,7 +26,13 @@ impl Place<'_> {
 
 impl<'a> Machine<'a> {
     #[inline]
-    pub(super) fn place(&self, item: &Item, here: Position, access: Access, kind: Kind) -> Result<Place<'a>, Halt> {
+    pub(super) fn place(
+        &self,
+        item: &Item,
+        here: Position,
+        access: Access,
+        kind: AccessKind,
+    ) -> Result<Place<'a>, Halt> {
         let pointer = self.defined(item, here, item.get(access.pointer), "uses as an address")?;
         self.locate(item, here, pointer, (access.offset, access.bytes.into()), 1 << access.align_log, kind)
     }
@@ -39,7 +45,7 @@ impl<'a> Machine<'a> {
         pointer: u64,
         (offset, bytes): (u32, u64),
         align: u32,
-        kind: Kind,
+        kind: AccessKind,
     ) -> Result<Place<'a>, Halt> {
         let Some(region) = self.regions.get(address::region(pointer)).filter(|_| address::region(pointer) != 0) else {
             return Err(self.bad_access(item, here, kind, format_args!("through a null or invented pointer")));
@@ -56,13 +62,13 @@ impl<'a> Machine<'a> {
             let what = format_args!("misaligned: offset {base} of {label} (aligned to {own}) as if aligned to {align}");
             return Err(self.bad_access(item, here, kind, what));
         }
-        if region.space == Space::Constant && matches!(kind, Kind::Write | Kind::AtomicWrite) {
+        if region.space == Space::Constant && matches!(kind, AccessKind::Write | AccessKind::AtomicWrite) {
             return Err(self.bad_access(item, here, kind, format_args!("to {label}, which is constant")));
         }
         Ok(Place { region, at: region.start + start as usize, bytes: bytes as usize })
     }
 
-    /// OpenCL aligns an argument for whatever its parameter points at.
+    /// Arguments are exempt from the check of a region's alignment, as OpenCL aligns them for the parameter's type.
     fn is_argument(&self, pointer: u64) -> bool {
         address::region(pointer) >= self.kernel.regions.len()
     }
@@ -82,23 +88,23 @@ impl<'a> Machine<'a> {
         if place.is_shared() { self.memories[place.region.memory].storage } else { &mut item.private }
     }
 
-    /// Records an access to shared memory, and notes a race.
+    /// Records an access to shared memory, and reports a race if there is one.
     #[inline]
-    pub(super) fn watch(&mut self, item: &Item, here: Position, place: Place<'_>, kind: Kind) {
+    pub(super) fn record_access(&mut self, item: &Item, here: Position, place: Place<'_>, kind: AccessKind) {
         if !place.is_shared() {
             return;
         }
         let (order, observer) = (&self.order, &item.observer);
         let precedes = |earlier| order.precedes(earlier, observer, place.region.space);
         let shadow = &mut self.memories[place.region.memory].shadow;
-        if let Some(rival) =
+        if let Some(conflict) =
             shadow.record(place.at..place.at + place.bytes, kind, order.stamp(observer, here), precedes)
         {
-            self.note_race(item, here, place, kind, rival);
+            self.note_race(item, here, place, kind, conflict);
         }
     }
 
-    /// The scalar at a place. Unless it `may_be_unwritten`, shared memory that nothing wrote is noted at once.
+    /// Reads a scalar. Reading unwritten shared memory is reported at once, unless `may_be_unwritten`.
     #[inline]
     pub(super) fn read(&mut self, item: &Item, here: Position, place: Place<'_>, may_be_unwritten: bool) -> Word {
         let (bits, is_written) = self.storage(item, place).load(place.at, place.bytes as u8);
@@ -113,19 +119,19 @@ impl<'a> Machine<'a> {
 
     #[inline]
     pub(super) fn load(&mut self, item: &Item, here: Position, access: Access) -> Result<Word, Halt> {
-        let place = self.place(item, here, access, Kind::Read)?;
-        self.watch(item, here, place, Kind::Read);
+        let place = self.place(item, here, access, AccessKind::Read)?;
+        self.record_access(item, here, place, AccessKind::Read);
         Ok(self.read(item, here, place, access.may_be_padding))
     }
 
     #[inline]
     pub(super) fn store(&mut self, item: &mut Item, here: Position, access: Access, word: Word) -> Result<(), Halt> {
-        let place = self.place(item, here, access, Kind::Write)?;
+        let place = self.place(item, here, access, AccessKind::Write)?;
         let is_defined = word.origin == Origin::DEFINED;
         if !is_defined && place.is_shared() && !(access.may_be_padding && self.was_never_set(word.origin)) {
             self.defined(item, here, word, "stores")?;
         }
-        self.watch(item, here, place, Kind::Write);
+        self.record_access(item, here, place, AccessKind::Write);
         self.storage_mut(item, place).store(place.at, access.bytes, word.bits, is_defined);
         Ok(())
     }
@@ -135,7 +141,7 @@ impl<'a> Machine<'a> {
         origin.position().is_none_or(|position| matches!(self.kernel.steps[position as usize], Step::Load { .. }))
     }
 
-    /// Copies bytes, and with them whether they were written.
+    /// Copies bytes, together with their written flags.
     pub(super) fn copy(
         &mut self,
         item: &mut Item,
@@ -147,13 +153,13 @@ impl<'a> Machine<'a> {
         if bytes == 0 {
             return Ok(());
         }
-        let [from, to] = [(source, Kind::Read), (target, Kind::Write)].map(|(pointer, kind)| {
+        let [from, to] = [(source, AccessKind::Read), (target, AccessKind::Write)].map(|(pointer, kind)| {
             let pointer = self.defined(item, here, item.get(pointer), "uses as an address")?;
             self.locate(item, here, pointer, (0, bytes), 1, kind)
         });
         let (from, to) = (from?, to?);
-        self.watch(item, here, from, Kind::Read);
-        self.watch(item, here, to, Kind::Write);
+        self.record_access(item, here, from, AccessKind::Read);
+        self.record_access(item, here, to, AccessKind::Write);
         let mut carried = Storage::new(from.bytes)?;
         carried.copy_from(0, self.storage(item, from), from.at..from.at + from.bytes);
         self.storage_mut(item, to).copy_from(to.at, &carried, 0..to.bytes);

@@ -5,8 +5,8 @@ mod execute;
 mod geometry;
 mod group;
 mod launch;
-mod meeting;
 mod memory;
+mod rendezvous;
 mod report;
 
 use crate::bytecode::{Kernel, Position, Region, Word};
@@ -16,7 +16,7 @@ use geometry::Geometry;
 pub(crate) use launch::BoundLaunch;
 use report::Findings;
 
-/// What stops a launch.
+/// An error that stops a launch.
 type Halt = Box<falx_hal::Error>;
 
 /// Memory that work-items share.
@@ -46,7 +46,7 @@ struct Machine<'a> {
 /// The state of a work-item.
 struct Item {
     observer: Observer,
-    /// The step to run next, or the meeting that it waits at.
+    /// The step to run next, or the rendezvous that the work-item waits at.
     position: Position,
     /// Where each call in progress returns to.
     returns: Vec<Position>,

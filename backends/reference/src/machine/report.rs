@@ -1,4 +1,4 @@
-//! The words in which a launch's faults are reported.
+//! Builds the error reports of a launch.
 
 use std::fmt::Arguments;
 
@@ -7,10 +7,10 @@ use falx_spirv_decode::{Scope, Space};
 
 use super::memory::Place;
 use super::{Halt, Item, Machine};
-use crate::bytecode::{Meeting, Origin, Position, Purpose, Step, Word};
-use crate::race::{Kind, Stamp};
+use crate::bytecode::{Origin, Position, Rendezvous, RendezvousOp, Step, Word};
+use crate::race::{AccessKind, Stamp};
 
-/// How long a work-group may run on after a finding. It works on unspecified values, and may never end.
+/// How long a work-group may run on after a finding. It then works on unspecified values, and might never end.
 const BRANCHES_AFTER_A_FINDING: u64 = 1 << 22;
 
 /// The first race and the first read of unwritten memory. A missing barrier often gives both.
@@ -27,12 +27,12 @@ impl Findings {
     }
 }
 
-fn verb(kind: Kind) -> &'static str {
+fn verb(kind: AccessKind) -> &'static str {
     match kind {
-        Kind::Write => "writes",
-        Kind::Read => "reads",
-        Kind::AtomicWrite => "atomically writes",
-        Kind::AtomicRead => "atomically reads",
+        AccessKind::Write => "writes",
+        AccessKind::Read => "reads",
+        AccessKind::AtomicWrite => "atomically writes",
+        AccessKind::AtomicRead => "atomically reads",
     }
 }
 
@@ -60,7 +60,7 @@ impl Machine<'_> {
     }
 
     #[cold]
-    pub(super) fn bad_access(&self, item: &Item, here: Position, kind: Kind, how: Arguments<'_>) -> Halt {
+    pub(super) fn bad_access(&self, item: &Item, here: Position, kind: AccessKind, how: Arguments<'_>) -> Halt {
         self.undefined_behaviour(item, here, &format!("{} {how}", verb(kind)))
     }
 
@@ -83,9 +83,9 @@ impl Machine<'_> {
                 Step::Float { .. } => "OpFRem or OpFMod by zero (`fmod` is defined there)".into(),
                 Step::Convert { .. } => "a conversion of a float that the integer cannot hold".into(),
                 Step::Math { function, .. } => format!("`{function:?}` with its bounds the wrong way round"),
-                Step::Pick { .. } | Step::Put { .. } => "an index past the end of a vector".into(),
+                Step::ExtractElement { .. } | Step::InsertElement { .. } => "an index past the end of a vector".into(),
                 Step::Offset { .. } => "a pointer moved far out of bounds".into(),
-                Step::Meet(_) => "a shuffle or a broadcast from a work-item that takes no part".into(),
+                Step::Rendezvous(_) => "a shuffle or a broadcast from a work-item that takes no part".into(),
                 _ => "a read of memory to which nothing wrote a defined value".to_owned(),
             };
             format!("{cause} at {}", self.line(position))
@@ -111,19 +111,19 @@ impl Machine<'_> {
         item: &Item,
         here: Position,
         place: Place<'_>,
-        kind: Kind,
-        rival: (Kind, Stamp),
+        kind: AccessKind,
+        conflict: (AccessKind, Stamp),
     ) {
         if self.findings.race.is_some() {
             return;
         }
-        let (rival_kind, Stamp { item: other, position, .. }) = rival;
+        let (conflict_kind, Stamp { item: other, position, .. }) = conflict;
         let other = self.geometry.name(other / self.geometry.items, other % self.geometry.items);
         self.findings.race = Some(format!(
             "kernel `{}` has a data race in {}: {other} {} at {} and {} {} at {}, with nothing to order them",
             self.kernel.name,
             describe(place),
-            verb(rival_kind),
+            verb(conflict_kind),
             self.line(position),
             self.who(item),
             verb(kind),
@@ -141,20 +141,26 @@ impl Machine<'_> {
         }
     }
 
-    /// `host` waits at a meeting to which the work-item with the index `absent` will not come.
-    pub(super) fn divergence(&self, host: &Item, meeting: Meeting, absent: u32, elsewhere: Option<&Item>) -> Halt {
-        let what = if matches!(meeting.purpose, Purpose::Barrier(_)) { "barrier" } else { "group operation" };
-        let group = if meeting.scope == Scope::SubGroup { "sub-group" } else { "work-group" };
+    /// Reports that `waiter` is at a rendezvous that the work-item with index `absent` will never reach.
+    pub(super) fn divergence(
+        &self,
+        waiter: &Item,
+        rendezvous: Rendezvous,
+        absent: u32,
+        elsewhere: Option<&Item>,
+    ) -> Halt {
+        let what = if matches!(rendezvous.operation, RendezvousOp::Barrier(_)) { "barrier" } else { "group operation" };
+        let group = if rendezvous.scope == Scope::SubGroup { "sub-group" } else { "work-group" };
         let instead = match elsewhere {
-            Some(other) if other.position == host.position => "reaches it through other calls".into(),
+            Some(other) if other.position == waiter.position => "reaches it through other calls".into(),
             Some(other) => format!("waits at {}", self.line(other.position)),
             None => "has ended".into(),
         };
         Error::Undefined(format!(
             "kernel `{}` has a divergent {what} at {}: {} waits there, but {} of its {group} {instead}",
             self.kernel.name,
-            self.line(host.position),
-            self.who(host),
+            self.line(waiter.position),
+            self.who(waiter),
             self.geometry.name(self.group.0, absent),
         ))
         .into()

@@ -1,9 +1,9 @@
-//! Which accesses of one launch are ordered, and which race.
+//! Race detection: the happens-before order of the accesses of one launch.
 //!
-//! Each work-group has a clock that ticks at every barrier and release. An access is ordered before a work-item if
-//! a barrier of their group, or something that the work-item has acquired, has a later tick.
+//! Each work-group has a clock that ticks at every barrier and release. An access happens before a work-item's current
+//! step if a barrier that both passed, or a release that the work-item has acquired, has a later tick.
 
-mod knowledge;
+mod clock;
 mod shadow;
 
 use std::collections::HashMap;
@@ -11,28 +11,28 @@ use std::collections::HashMap;
 use falx_spirv_decode::{Ordering, Scope, Space};
 
 use crate::bytecode::Position;
-use knowledge::{Knowledge, Party};
-pub(crate) use shadow::{Kind, Shadow};
+use clock::{Agent, VectorClock};
+pub(crate) use shadow::{AccessKind, Shadow};
 
-/// Who made an access, when and where. The default is no access.
+/// Which work-item made an access, at which tick and step. The default means no access.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Stamp {
-    /// Its work-group's index times the size of a group, plus its index in the group.
+    /// The work-group's index times the size of a group, plus the work-item's index in the group.
     pub item: u32,
     tick: u32,
     pub position: Position,
 }
 
-/// One work-item's view of the others.
+/// One work-item's vector clocks.
 #[derive(Default)]
 pub(crate) struct Observer {
     /// Its index in its work-group.
     pub index: u32,
-    acquired: Knowledge,
-    /// What its relaxed reads have seen, which a fence would acquire.
-    glimpsed: Knowledge,
-    /// What its last fence released, which its relaxed writes carry.
-    fenced: Knowledge,
+    acquired: VectorClock,
+    /// The releases that its relaxed reads have seen, which an acquire fence would acquire.
+    observed: VectorClock,
+    /// What its last release fence released. Its later relaxed writes carry this.
+    fenced: VectorClock,
 }
 
 impl Observer {
@@ -41,7 +41,7 @@ impl Observer {
     }
 }
 
-/// The tick of the last barrier that covered global memory, and local memory.
+/// The ticks of the last barriers that covered global memory and local memory.
 type Barriers = [u32; 2];
 
 /// An atomic location: a memory of the launch, and a byte in it.
@@ -55,8 +55,8 @@ pub(crate) struct Order {
     tick: u32,
     barriers: Barriers,
     sub_group_barriers: Vec<Barriers>,
-    /// What an acquire of each global location, and of each local one, would get.
-    released: [HashMap<Location, Knowledge>; 2],
+    /// The clock that an acquire of each location would get, for global and for local memory.
+    released: [HashMap<Location, VectorClock>; 2],
 }
 
 impl Order {
@@ -94,12 +94,12 @@ impl Order {
             }
         }
         !observer.acquired.is_empty()
-            && self.parties(earlier.item).into_iter().any(|party| earlier.tick < observer.acquired.tick(party))
+            && self.agents(earlier.item).into_iter().any(|agent| earlier.tick < observer.acquired.tick(agent))
     }
 
-    fn parties(&self, item: u32) -> [Party; 3] {
+    fn agents(&self, item: u32) -> [Agent; 3] {
         let index = item % self.group_size;
-        [Party::Item(item), Party::SubGroup(item - index % self.sub_group_size), Party::Group(item - index)]
+        [Agent::Item(item), Agent::SubGroup(item - index % self.sub_group_size), Agent::Group(item - index)]
     }
 
     fn next_tick(&mut self) -> u32 {
@@ -107,23 +107,23 @@ impl Order {
         self.tick
     }
 
-    /// All that is ordered before the observer now.
-    fn history(&mut self, observer: &Observer) -> Knowledge {
+    /// The clock that a release by the observer would publish now.
+    fn history(&mut self, observer: &Observer) -> VectorClock {
         let latest = |barriers: Barriers| barriers[0].max(barriers[1]);
         let sub_group = self.sub_group_barriers[(observer.index / self.sub_group_size) as usize];
         let ticks = [self.next_tick(), latest(sub_group), latest(self.barriers)];
-        let parties = self.parties(self.first + observer.index).into_iter().zip(ticks);
-        parties.fold(observer.acquired.clone(), |known, (party, tick)| known.with(party, tick))
+        let agents = self.agents(self.first + observer.index).into_iter().zip(ticks);
+        agents.fold(observer.acquired.clone(), |known, (agent, tick)| known.with(agent, tick))
     }
 
     /// The reading half of an atomic access.
     pub fn read(&self, observer: &mut Observer, space: Space, location: Location, ordering: Ordering) {
         if let Some(released) = self.released[usize::from(space == Space::Local)].get(&location) {
-            if ordering.acquire { &mut observer.acquired } else { &mut observer.glimpsed }.add(released);
+            if ordering.acquire { &mut observer.acquired } else { &mut observer.observed }.add(released);
         }
     }
 
-    /// The writing half of an atomic access. One that also reads passes earlier releases on.
+    /// The writing half of an atomic access. A read-modify-write continues the release sequence.
     pub fn write(&mut self, observer: &Observer, space: Space, location: Location, ordering: Ordering, reads: bool) {
         let mut carried = if ordering.release { self.history(observer) } else { observer.fenced.clone() };
         let released = &mut self.released[usize::from(space == Space::Local)];
@@ -137,7 +137,7 @@ impl Order {
 
     pub fn fence(&mut self, observer: &mut Observer, ordering: Ordering) {
         if ordering.acquire {
-            observer.acquired.add(&std::mem::take(&mut observer.glimpsed));
+            observer.acquired.add(&std::mem::take(&mut observer.observed));
         }
         if ordering.release {
             observer.fenced = self.history(observer);
@@ -146,7 +146,7 @@ impl Order {
 
     /// A barrier of a whole work-group or sub-group. With the device's scope it is also a fence.
     pub fn barrier(&mut self, observers: &mut [&mut Observer], scope: Scope, ordering: Ordering) {
-        let (tick, mut shared) = (self.next_tick(), Knowledge::default());
+        let (tick, mut shared) = (self.next_tick(), VectorClock::default());
         let barriers = match (scope, observers.first()) {
             (Scope::SubGroup, Some(one)) => &mut self.sub_group_barriers[(one.index / self.sub_group_size) as usize],
             _ => &mut self.barriers,
@@ -161,7 +161,7 @@ impl Order {
         for observer in observers.iter() {
             shared.add(&observer.acquired);
             if is_fence && ordering.acquire {
-                shared.add(&observer.glimpsed);
+                shared.add(&observer.observed);
             }
         }
         for observer in observers {

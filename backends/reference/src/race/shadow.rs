@@ -1,4 +1,4 @@
-//! The accesses that one launch has made to one memory, kept only for the pages that it touched.
+//! Shadow memory: a launch's accesses to one memory, allocated a page at a time.
 
 use super::Stamp;
 
@@ -6,17 +6,17 @@ const PAGE_LOG: u32 = 12;
 const PAGE_BYTES: usize = 1 << PAGE_LOG;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Kind {
+pub(crate) enum AccessKind {
     Write,
     Read,
     AtomicWrite,
     AtomicRead,
 }
 
-impl Kind {
+impl AccessKind {
     /// The kinds that it races with.
     #[inline]
-    fn rivals(self) -> &'static [Self] {
+    fn conflicts(self) -> &'static [Self] {
         match self {
             Self::Write => &[Self::Write, Self::Read, Self::AtomicWrite, Self::AtomicRead],
             Self::Read => &[Self::Write, Self::AtomicWrite],
@@ -26,14 +26,14 @@ impl Kind {
     }
 }
 
-/// Two accesses of one kind. An access is dropped for one that is ordered after it, or when two are unordered
-/// already: groups run one at a time, so what races with it and lacks a barrier races with one of those two.
+/// Up to two accesses of one kind. An access is forgotten if a new one is ordered after it, or if two unordered ones
+/// are kept: groups run one at a time, so an access that races with it for lack of a barrier races with a kept one.
 type Cell = [Stamp; 2];
 
 struct Page {
-    /// Each cell stands for this power of two of bytes: the largest that divides every access so far.
+    /// The base-2 logarithm of a cell's size: the largest power of two that divides every access so far.
     cell_log: u32,
-    /// The cells of each kind, or none before its first access.
+    /// The cells for each kind of access, empty until the first such access.
     layers: [Vec<Cell>; 4],
 }
 
@@ -62,16 +62,16 @@ impl Shadow {
         self.pages.iter_mut().flatten().flat_map(|page| &mut page.layers).for_each(Vec::clear);
     }
 
-    /// Records an access, and gives an earlier one that it races with.
+    /// Records an access, and returns an earlier access that races with it, if any.
     #[inline]
     pub fn record(
         &mut self,
         bytes: std::ops::Range<usize>,
-        kind: Kind,
+        kind: AccessKind,
         stamp: Stamp,
         precedes: impl Fn(Stamp) -> bool,
-    ) -> Option<(Kind, Stamp)> {
-        let mut rival = None;
+    ) -> Option<(AccessKind, Stamp)> {
+        let mut conflict = None;
         let mut at = bytes.start;
         while at < bytes.end {
             let (index, start) = (at >> PAGE_LOG, at % PAGE_BYTES);
@@ -90,16 +90,16 @@ impl Shadow {
                 page.layers[kind as usize].resize(page_bytes.div_ceil(1 << page.cell_log), Cell::default());
             }
             for cell in start >> page.cell_log..end >> page.cell_log {
-                for &other in kind.rivals() {
+                for &other in kind.conflicts() {
                     let Some(earlier) = page.layers[other as usize].get(cell) else { continue };
                     if let Some(&earlier) = earlier.iter().find(|&&earlier| !precedes(earlier)) {
-                        rival = Some((other, earlier));
+                        conflict = Some((other, earlier));
                     }
                 }
                 let kept = &mut page.layers[kind as usize][cell];
                 kept[usize::from(!precedes(kept[0]))] = stamp;
             }
         }
-        rival
+        conflict
     }
 }

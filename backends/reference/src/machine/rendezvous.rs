@@ -1,22 +1,22 @@
-//! Barriers and group operations, once those who take part have all come.
+//! Carries out a barrier or a group operation, once all its participants have arrived.
 
 use falx_spirv_decode::{Route, Scan, Scope};
 
 use super::{Halt, Item, Machine};
-use crate::bytecode::{Meeting, Origin, Purpose, Word};
+use crate::bytecode::{Origin, Rendezvous, RendezvousOp, Word};
 use crate::eval;
 
 impl Machine<'_> {
-    /// `party` has a place for each work-item of the scope, empty for one that takes no part.
-    pub(super) fn meet(&mut self, meeting: Meeting, party: &mut [Option<&mut Item>]) -> Result<(), Halt> {
-        match meeting.purpose {
-            Purpose::Barrier(ordering) => {
-                let mut observers: Vec<_> = party.iter_mut().flatten().map(|item| &mut item.observer).collect();
-                self.order.barrier(&mut observers, meeting.scope, ordering);
+    /// `members` has an entry for each work-item of the scope, which is `None` if it takes no part.
+    pub(super) fn rendezvous(&mut self, rendezvous: Rendezvous, members: &mut [Option<&mut Item>]) -> Result<(), Halt> {
+        match rendezvous.operation {
+            RendezvousOp::Barrier(ordering) => {
+                let mut observers: Vec<_> = members.iter_mut().flatten().map(|item| &mut item.observer).collect();
+                self.order.barrier(&mut observers, rendezvous.scope, ordering);
             }
-            Purpose::Combine { op, scan, bits, to, value } => {
+            RendezvousOp::Combine { op, scan, bits, to, value } => {
                 let mut so_far: Option<Word> = None;
-                for item in party.iter_mut().flatten() {
+                for item in members.iter_mut().flatten() {
                     let own = item.registers[value as usize];
                     let with_own = so_far.map_or(own, |before| Word {
                         bits: eval::combine(op, bits, before.bits, own.bits),
@@ -26,17 +26,18 @@ impl Machine<'_> {
                     item.registers[to as usize] = if scan == Scan::Exclusive { before } else { with_own };
                 }
                 if let (Scan::Reduce, Some(total)) = (scan, so_far) {
-                    party.iter_mut().flatten().for_each(|item| item.registers[to as usize] = total);
+                    members.iter_mut().flatten().for_each(|item| item.registers[to as usize] = total);
                 }
             }
-            Purpose::Fetch { route, to, value, index, dimensions } => {
-                let offered: Vec<_> = party.iter().map(|item| Some(item.as_ref()?.registers[value as usize])).collect();
+            RendezvousOp::Fetch { route, to, value, index, dimensions } => {
+                let offered: Vec<_> =
+                    members.iter().map(|item| Some(item.as_ref()?.registers[value as usize])).collect();
                 let mut agreed = None;
-                for (lane, item) in (0u64..).zip(party) {
+                for (lane, item) in (0u64..).zip(members) {
                     let Some(item) = item else { continue };
                     let id = &item.registers[index as usize..][..dimensions as usize];
                     let source = match route {
-                        Route::Broadcast if meeting.scope == Scope::WorkGroup => self.local_index(id),
+                        Route::Broadcast if rendezvous.scope == Scope::WorkGroup => self.local_index(id),
                         Route::Broadcast | Route::Index => Some(id[0].bits),
                         Route::Xor => Some(lane ^ id[0].bits),
                         Route::Up => lane.checked_sub(id[0].bits),

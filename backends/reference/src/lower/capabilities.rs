@@ -1,11 +1,11 @@
-//! What a module needs of its device.
+//! Checks that the device has the capabilities that a module needs.
 
 use falx_hal::{Capabilities, DeviceInfo, Error, Result};
 use falx_spirv_decode::{Capability, Module, Type};
 
 pub(super) const ANY_SUB_GROUPS: Capabilities = Capabilities::SUB_GROUPS.union(Capabilities::INTEL_SUB_GROUPS);
 
-/// Fails unless the device has one of `any`.
+/// Fails unless the device has at least one of the capabilities in `any`.
 pub(super) fn need(device: &DeviceInfo, kernel: &str, any: Capabilities, what: &str) -> Result<()> {
     if device.capabilities.intersects(any) {
         return Ok(());
