@@ -2,7 +2,7 @@
 
 use spirv::{Decoration, Op};
 
-use crate::body::{Body, Outcome};
+use crate::body::{Body, ResultId};
 use crate::error::{Result, require};
 use crate::words::Raw;
 use crate::{Comparison, Conversion, FloatOp, IntOp, Number, Operation, Rounding, Type, UnaryOp};
@@ -18,7 +18,7 @@ const POINTER: Class = |ty| matches!(ty, Type::Pointer(..));
 
 pub(crate) const WRONG_RESULT: &str = "the result has the wrong type";
 
-/// The operator, and the classes of its operand and its result.
+/// The operator, and the type classes of its operand and its result.
 fn unary(op: Op) -> Option<(UnaryOp, Class, Class)> {
     Some(match op {
         Op::SNegate => (UnaryOp::SNegate, INT, INT),
@@ -108,23 +108,23 @@ fn comparison(op: Op) -> Option<(Comparison, Class)> {
 }
 
 impl Body<'_> {
-    pub fn arithmetic(&mut self, outcome: Outcome, raw: &mut Raw<'_>) -> Result<Option<Operation>> {
-        let (types, result) = (self.types(), outcome.ty);
+    pub fn arithmetic(&mut self, result_id: ResultId, raw: &mut Raw<'_>) -> Result<Option<Operation>> {
+        let (types, result) = (self.types(), result_id.ty);
         let (result_lane, lanes) = types.lanes(result);
-        let alongside = |class: Class| move |ty| class(types.lane(ty)) && types.lanes(ty).1 == lanes;
+        let same_lanes = |class: Class| move |ty| class(types.lane(ty)) && types.lanes(ty).1 == lanes;
         let gives = |class: Class| require(class(types.lane(result)), WRONG_RESULT);
 
         let operation = if let Some((op, from, to)) = unary(raw.op) {
             gives(to)?;
             let keeps_type = matches!(op, UnaryOp::SNegate | UnaryOp::FNegate | UnaryOp::Not);
-            Operation::Unary(op, self.operand_where(raw, |ty| alongside(from)(ty) && (ty == result || !keeps_type))?)
+            Operation::Unary(op, self.operand_where(raw, |ty| same_lanes(from)(ty) && (ty == result || !keeps_type))?)
         } else if let Some((op, class)) = integer(raw.op) {
             gives(class)?;
             let is_shift = matches!(op, IntOp::ShiftLeft | IntOp::ShiftRightLogical | IntOp::ShiftRightArithmetic);
             let first = self.operand_of(raw, result)?;
-            let second = self.operand_where(raw, |ty| ty == result || is_shift && alongside(INT)(ty))?;
+            let second = self.operand_where(raw, |ty| ty == result || is_shift && same_lanes(INT)(ty))?;
             let [no_signed_wrap, no_unsigned_wrap] = [Decoration::NoSignedWrap, Decoration::NoUnsignedWrap]
-                .map(|kind| self.decoder.decoration(outcome.id, kind).is_some());
+                .map(|kind| self.decoder.decoration(result_id.id, kind).is_some());
             Operation::Int { op, operands: [first, second], no_signed_wrap, no_unsigned_wrap }
         } else if let Some(op) = float(raw.op) {
             gives(FLOAT)?;
@@ -132,10 +132,10 @@ impl Body<'_> {
             Operation::Float(op, [self.operand_of(raw, result)?, self.operand_of(raw, second)?])
         } else if let Some((comparison, class)) = comparison(raw.op) {
             gives(BOOL)?;
-            let first = self.operand_where(raw, alongside(class))?;
+            let first = self.operand_where(raw, same_lanes(class))?;
             Operation::Compare(comparison, [first, self.operand_of(raw, self.type_of(first))?])
         } else if raw.op == Op::Select {
-            let condition = self.operand_where(raw, |ty| types[ty] == Type::Bool || alongside(BOOL)(ty))?;
+            let condition = self.operand_where(raw, |ty| types[ty] == Type::Bool || same_lanes(BOOL)(ty))?;
             Operation::Select { condition, operands: [self.operand_of(raw, result)?, self.operand_of(raw, result)?] }
         } else if matches!(raw.op, Op::Any | Op::All) {
             require(types[result] == Type::Bool, WRONG_RESULT)?;
@@ -151,9 +151,9 @@ impl Body<'_> {
         Ok(Some(operation))
     }
 
-    pub fn conversion(&mut self, outcome: Outcome, raw: &mut Raw<'_>) -> Result<Option<Operation>> {
+    pub fn conversion(&mut self, result_id: ResultId, raw: &mut Raw<'_>) -> Result<Option<Operation>> {
         use Number::{Float, Signed, Unsigned};
-        let (types, result) = (self.types(), outcome.ty);
+        let (types, result) = (self.types(), result_id.ty);
         let ((from, from_class), (to, to_class)) = match raw.op {
             Op::CopyObject => return Ok(Some(Operation::Copy(self.operand_of(raw, result)?))),
             Op::PtrCastToGeneric | Op::GenericCastToPtr | Op::Bitcast if POINTER(&types[result]) => {
@@ -184,8 +184,8 @@ impl Body<'_> {
         let value =
             self.operand_where(raw, |ty| from_class(types.lane(ty)) && types.lanes(ty).1 == types.lanes(result).1)?;
         let saturated = matches!(raw.op, Op::SatConvertSToU | Op::SatConvertUToS)
-            || self.decoder.decoration(outcome.id, Decoration::SaturatedConversion).is_some();
-        let chosen = self.decoder.decoration(outcome.id, Decoration::FPRoundingMode).and_then(Rounding::from_u32);
+            || self.decoder.decoration(result_id.id, Decoration::SaturatedConversion).is_some();
+        let chosen = self.decoder.decoration(result_id.id, Decoration::FPRoundingMode).and_then(Rounding::from_u32);
         let rounding = chosen.unwrap_or(if to == Float { Rounding::RTE } else { Rounding::RTZ });
         Ok(Some(Operation::Convert(Conversion { from, to, saturated, rounding }, value)))
     }

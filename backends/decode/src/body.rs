@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use spirv::Op;
 
-use crate::declarations::{Decoder, Meaning};
+use crate::declarations::{Decoder, Definition};
 use crate::error::{Result, malformed, require, unsupported};
 use crate::flow::{self, Point};
 use crate::words::Raw;
@@ -22,7 +22,7 @@ fn has_no_result(op: Op) -> bool {
 }
 
 impl Decoder {
-    /// Decodes everything from the first `OpFunction` on. Calls and phis look ahead, so definitions come first.
+    /// Decodes everything from the first `OpFunction` on. Calls and phis refer forward, so all ids are defined first.
     pub fn functions(&mut self, instructions: &[Raw<'_>]) -> Result<()> {
         let is_code = |raw: &&Raw<'_>| raw.op != Op::Nop && !self.is_debug_information(raw);
         let instructions: Vec<Raw<'_>> = instructions.iter().filter(is_code).copied().collect();
@@ -37,7 +37,7 @@ impl Decoder {
             head.read(|head| self.signature(head, parameters))?;
             let mut labels = HashMap::new();
             for raw in text {
-                raw.read(|raw| self.announce(raw, &mut labels))?;
+                raw.read(|raw| self.predeclare(raw, &mut labels))?;
             }
             bodies.push((text, labels, first_value..self.module.values.len()));
         }
@@ -78,7 +78,7 @@ impl Decoder {
         }
         let actual = Type::Function(result, parameters.iter().map(|&value| self.module[value].ty).collect());
         require(self.module.types[ty] == actual, "a function does not match its type")?;
-        self.define(id, Meaning::Function(FunctionId(self.module.functions.len())))?;
+        self.define(id, Definition::Function(FunctionId(self.module.functions.len())))?;
         let name = self.names.remove(&id);
         self.module.functions.push(Function {
             name,
@@ -91,12 +91,12 @@ impl Decoder {
         Ok(())
     }
 
-    /// Defines the block or the value that an instruction of a body makes.
-    fn announce(&mut self, raw: &mut Raw<'_>, labels: &mut HashMap<u32, BlockId>) -> Result<()> {
+    /// Defines the id of the block or value that an instruction makes, without decoding its operands.
+    fn predeclare(&mut self, raw: &mut Raw<'_>, labels: &mut HashMap<u32, BlockId>) -> Result<()> {
         if raw.op == Op::Label {
             let id = raw.word()?;
             labels.insert(id, BlockId(labels.len()));
-            return self.define(id, Meaning::Other);
+            return self.define(id, Definition::Other);
         }
         if has_no_result(raw.op) {
             return Ok(());
@@ -118,7 +118,7 @@ pub(crate) struct Body<'a> {
     function: FunctionId,
     labels: &'a HashMap<u32, BlockId>,
     blocks: Vec<Block>,
-    /// The block whose terminator is yet to come.
+    /// The block being decoded, until its terminator.
     open: Option<Block>,
     location: Option<Location>,
     definitions: HashMap<ValueId, Point>,
@@ -127,9 +127,9 @@ pub(crate) struct Body<'a> {
 
 /// The result of the instruction being decoded.
 #[derive(Clone, Copy)]
-pub(crate) struct Outcome {
+pub(crate) struct ResultId {
     pub ty: TypeId,
-    /// Its id in SPIR-V, which decorations name.
+    /// The SPIR-V id, for looking up decorations.
     pub id: u32,
 }
 
@@ -186,7 +186,7 @@ impl<'a> Body<'a> {
     fn take(&mut self, raw: &mut Raw<'_>) -> Result<()> {
         match raw.op {
             Op::Line => {
-                let Some(&Meaning::String(file)) = self.decoder.meanings.get(&raw.word()?) else {
+                let Some(&Definition::String(file)) = self.decoder.ids.get(&raw.word()?) else {
                     return malformed("the file is not a string");
                 };
                 self.location = Some(Location { file, line: raw.word()? });
@@ -219,14 +219,14 @@ impl<'a> Body<'a> {
                 self.push(None, operation)?;
             }
             _ => {
-                let outcome = Outcome { ty: self.decoder.ty(raw)?, id: raw.word()? };
-                let Some(&Meaning::Value(result)) = self.decoder.meanings.get(&outcome.id) else {
+                let result_id = ResultId { ty: self.decoder.ty(raw)?, id: raw.word()? };
+                let Some(&Definition::Value(result)) = self.decoder.ids.get(&result_id.id) else {
                     return malformed("the result is not a value");
                 };
                 if raw.op == Op::Phi {
                     return self.phi(result, raw);
                 }
-                let operation = self.operation(result, outcome, raw)?;
+                let operation = self.operation(result, result_id, raw)?;
                 self.definitions.insert(result, self.here());
                 self.push(Some(result), operation)?;
             }
@@ -251,7 +251,7 @@ impl<'a> Body<'a> {
         self.block().map(|block| block.phis.push(Phi { result, sources }))
     }
 
-    fn operation(&mut self, result: ValueId, outcome: Outcome, raw: &mut Raw<'_>) -> Result<Operation> {
+    fn operation(&mut self, result: ValueId, result_id: ResultId, raw: &mut Raw<'_>) -> Result<Operation> {
         match raw.op {
             Op::Variable => {
                 let kind = &self.decoder.module[result].kind;
@@ -263,14 +263,14 @@ impl<'a> Body<'a> {
                 let callee = &self.decoder.module.functions[function.0];
                 let arguments = raw.list(|raw| self.operand(raw))?;
                 let types = |values: &[ValueId]| values.iter().map(|&value| self.type_of(value)).collect::<Vec<_>>();
-                let fits = callee.result == outcome.ty && types(&arguments) == types(&callee.parameters);
+                let fits = callee.result == result_id.ty && types(&arguments) == types(&callee.parameters);
                 return require(fits, "a call does not fit its callee").map(|()| Operation::Call(function, arguments));
             }
-            Op::ExtInst => return self.math(outcome, raw),
+            Op::ExtInst => return self.math(result_id, raw),
             _ => {}
         }
         for family in [Self::arithmetic, Self::conversion, Self::access, Self::composite, Self::atomic, Self::group] {
-            if let Some(operation) = family(self, outcome, raw)? {
+            if let Some(operation) = family(self, result_id, raw)? {
                 return Ok(operation);
             }
         }

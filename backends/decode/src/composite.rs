@@ -1,9 +1,9 @@
-//! Taking vectors, arrays and structs apart, and putting them together.
+//! Extracts from, inserts into and constructs vectors, arrays and structs.
 
 use spirv::Op;
 
 use crate::arithmetic::WRONG_RESULT;
-use crate::body::{Body, Outcome};
+use crate::body::{Body, ResultId};
 use crate::error::{Result, malformed, require};
 use crate::words::Raw;
 use crate::{Operation, Type, TypeId};
@@ -12,8 +12,8 @@ use crate::{Operation, Type, TypeId};
 const NO_ELEMENT: u32 = u32::MAX;
 
 impl Body<'_> {
-    pub fn composite(&mut self, outcome: Outcome, raw: &mut Raw<'_>) -> Result<Option<Operation>> {
-        let (types, result) = (self.types(), outcome.ty);
+    pub fn composite(&mut self, result_id: ResultId, raw: &mut Raw<'_>) -> Result<Option<Operation>> {
+        let (types, result) = (self.types(), result_id.ty);
         let (lane, lanes) = types.lanes(result);
         let is_vector_of = |element| move |ty| matches!(types[ty], Type::Vector(found, _) if found == element);
         Ok(Some(match raw.op {
@@ -65,7 +65,7 @@ impl Body<'_> {
         }))
     }
 
-    /// Follows literal indices from `whole` to a part of type `part`, and gives the scalars before it.
+    /// Follows the literal indices from `whole` to a part of type `part`, and returns the index of its first scalar.
     fn locate(&self, mut whole: TypeId, part: TypeId, raw: &Raw<'_>) -> Result<u32> {
         let mut first_scalar = 0;
         for &index in raw.rest {

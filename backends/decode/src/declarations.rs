@@ -12,7 +12,7 @@ use crate::{
 
 /// What a SPIR-V id stands for.
 #[derive(Clone, Copy)]
-pub(crate) enum Meaning {
+pub(crate) enum Definition {
     Type(TypeId),
     Value(ValueId),
     Function(FunctionId),
@@ -28,9 +28,9 @@ pub(crate) enum Meaning {
 #[derive(Default)]
 pub(crate) struct Decoder {
     pub module: Module,
-    pub meanings: HashMap<u32, Meaning>,
+    pub ids: HashMap<u32, Definition>,
     pub names: HashMap<u32, String>,
-    /// Each with its first operand, or 0.
+    /// The decorations of each id, each with its first operand, or 0 if it has none.
     decorations: HashMap<u32, HashSet<(Decoration, u32)>>,
     forward_pointers: HashMap<u32, TypeId>,
     has_memory_model: bool,
@@ -56,8 +56,8 @@ impl Decoder {
         Ok(self.module)
     }
 
-    pub fn define(&mut self, id: u32, meaning: Meaning) -> Result<()> {
-        match self.meanings.insert(id, meaning) {
+    pub fn define(&mut self, id: u32, definition: Definition) -> Result<()> {
+        match self.ids.insert(id, definition) {
             Some(_) => malformed(format!("%{id} is defined twice")),
             None => Ok(()),
         }
@@ -66,10 +66,10 @@ impl Decoder {
     pub fn define_value(&mut self, id: u32, ty: TypeId, kind: ValueKind) -> Result<ValueId> {
         let value = ValueId(self.module.values.len());
         self.module.values.push(Value { ty, kind, name: self.names.remove(&id) });
-        self.define(id, Meaning::Value(value)).map(|()| value)
+        self.define(id, Definition::Value(value)).map(|()| value)
     }
 
-    /// The least first operand among the decorations of this kind.
+    /// The first operand of the id's decoration of this kind. If there are several, it is the least.
     pub fn decoration(&self, id: u32, kind: Decoration) -> Option<u32> {
         self.decorations.get(&id)?.iter().filter(|found| found.0 == kind).map(|found| found.1).min()
     }
@@ -81,16 +81,16 @@ impl Decoder {
 
     pub fn ty(&self, raw: &mut Raw<'_>) -> Result<TypeId> {
         let id = raw.word()?;
-        match self.meanings.get(&id) {
-            Some(&Meaning::Type(ty)) => Ok(ty),
+        match self.ids.get(&id) {
+            Some(&Definition::Type(ty)) => Ok(ty),
             _ => malformed(format!("%{id} is not a type")),
         }
     }
 
     pub fn value(&self, raw: &mut Raw<'_>) -> Result<ValueId> {
         let id = raw.word()?;
-        match self.meanings.get(&id) {
-            Some(&Meaning::Value(value)) => match self.module[value].kind {
+        match self.ids.get(&id) {
+            Some(&Definition::Value(value)) => match self.module[value].kind {
                 ValueKind::BuiltIn(name) => unsupported(format!("using the address of {name:?} other than to load it")),
                 _ => Ok(value),
             },
@@ -100,8 +100,8 @@ impl Decoder {
 
     pub fn function(&self, raw: &mut Raw<'_>) -> Result<FunctionId> {
         let id = raw.word()?;
-        match self.meanings.get(&id) {
-            Some(&Meaning::Function(function)) => Ok(function),
+        match self.ids.get(&id) {
+            Some(&Definition::Function(function)) => Ok(function),
             _ => malformed(format!("%{id} is not a function")),
         }
     }
@@ -116,8 +116,8 @@ impl Decoder {
     }
 
     pub fn is_debug_information(&self, raw: &Raw<'_>) -> bool {
-        let set = raw.rest.get(2).and_then(|set| self.meanings.get(set));
-        raw.op == Op::ExtInst && matches!(set, Some(Meaning::DebugSet))
+        let set = raw.rest.get(2).and_then(|set| self.ids.get(set));
+        raw.op == Op::ExtInst && matches!(set, Some(Definition::DebugSet))
     }
 
     fn declare(&mut self, raw: &mut Raw<'_>) -> Result<()> {
@@ -137,16 +137,16 @@ impl Decoder {
             }
             Op::ExtInstImport => {
                 let (id, name) = (raw.word()?, raw.string()?);
-                let meaning = match name.as_str() {
-                    "OpenCL.std" => Meaning::MathSet,
-                    "OpenCL.DebugInfo.100" | "SPIRV.debug" | "DebugInfo" => Meaning::DebugSet,
-                    _ if name.starts_with("NonSemantic.") => Meaning::DebugSet,
+                let definition = match name.as_str() {
+                    "OpenCL.std" => Definition::MathSet,
+                    "OpenCL.DebugInfo.100" | "SPIRV.debug" | "DebugInfo" => Definition::DebugSet,
+                    _ if name.starts_with("NonSemantic.") => Definition::DebugSet,
                     _ => return unsupported(format!("the instruction set {name}")),
                 };
-                self.define(id, meaning)?;
+                self.define(id, definition)?;
             }
             Op::String => {
-                self.define(raw.word()?, Meaning::String(self.module.strings.len()))?;
+                self.define(raw.word()?, Definition::String(self.module.strings.len()))?;
                 self.module.strings.push(raw.string()?);
             }
             Op::Name => drop(self.names.insert(raw.word()?, raw.string()?)),
@@ -158,7 +158,7 @@ impl Decoder {
                 }
                 self.decorations.entry(id).or_default().insert((kind, operand));
             }
-            Op::DecorationGroup => self.define(raw.word()?, Meaning::Other)?,
+            Op::DecorationGroup => self.define(raw.word()?, Definition::Other)?,
             Op::GroupDecorate => {
                 let group = self.decorations.get(&raw.word()?).cloned().unwrap_or_default();
                 raw.rest.iter().for_each(|&id| self.decorations.entry(id).or_default().extend(&group));
@@ -166,7 +166,7 @@ impl Decoder {
             Op::TypeForwardPointer => {
                 let (id, ty) = (raw.word()?, self.module.types.forward(space(raw)?)?);
                 self.forward_pointers.insert(id, ty);
-                self.define(id, Meaning::Type(ty))?;
+                self.define(id, Definition::Type(ty))?;
             }
             Op::Variable => {
                 let (ty, id) = (self.ty(raw)?, raw.word()?);
@@ -220,7 +220,7 @@ impl Decoder {
             _ => return unsupported("this type"),
         };
         let ty = self.module.types.add(ty)?;
-        self.define(id, Meaning::Type(ty))
+        self.define(id, Definition::Type(ty))
     }
 
     fn constant(&self, ty: TypeId, raw: &mut Raw<'_>) -> Result<ValueKind> {

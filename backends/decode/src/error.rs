@@ -1,4 +1,4 @@
-//! Why words are not a module.
+//! The decoder's errors.
 
 /// Why a module was not decoded. The text names the instruction and its place.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -1,4 +1,4 @@
-//! The checks that need a whole graph: dominance, phis and recursion.
+//! The checks that need a whole control-flow or call graph: dominance, phis and recursion.
 
 use std::collections::HashMap;
 
@@ -12,7 +12,7 @@ pub(crate) struct Point {
     pub step: usize,
 }
 
-/// Checks the blocks of one function, and gives the reachable ones in reverse postorder.
+/// Checks the blocks of one function, and returns the reachable ones in reverse postorder.
 pub(crate) fn check(
     blocks: &[Block],
     definitions: &HashMap<ValueId, Point>,
@@ -26,7 +26,7 @@ pub(crate) fn check(
     let mut rank = vec![None; blocks.len()];
     order.iter().enumerate().for_each(|(position, block)| rank[block.0] = Some(position));
 
-    // From here on, blocks go by their rank.
+    // From here on, blocks are numbered by their position in `order`.
     let mut predecessors = vec![Vec::new(); order.len()];
     for (from, block) in order.iter().enumerate() {
         successors[block.0].iter().filter_map(|to| rank[to.0]).for_each(|to| predecessors[to].push(from));
@@ -75,7 +75,7 @@ fn reverse_postorder(successors: &[Vec<BlockId>]) -> Vec<BlockId> {
     order
 }
 
-/// For each block, the preorder numbers in the dominator tree of the blocks that it dominates, its own first.
+/// For each block, the range of preorder numbers of its subtree in the dominator tree, starting with its own.
 fn dominator_subtrees(predecessors: &[Vec<usize>]) -> Vec<std::ops::Range<usize>> {
     const UNKNOWN: usize = usize::MAX;
     let count = predecessors.len();

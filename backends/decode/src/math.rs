@@ -1,13 +1,13 @@
 //! The signatures of the `OpenCL.std` functions.
 
 use crate::arithmetic::{Class, FLOAT, INT, NUMBER, WRONG_RESULT};
-use crate::body::{Body, Outcome};
-use crate::declarations::Meaning;
+use crate::body::{Body, ResultId};
+use crate::declarations::Definition;
 use crate::error::{Result, malformed, require, unsupported};
 use crate::words::Raw;
 use crate::{Math, Operation, Type, TypeId, Types};
 
-/// What an operand must be, given the type of the result.
+/// The type that an operand must have, relative to the result's. "As many" means one for each lane of the result.
 #[derive(Clone, Copy)]
 enum Expect {
     Same,
@@ -19,7 +19,7 @@ enum Expect {
     Half,
     /// As many floats.
     Floats,
-    /// One or more of the result, which is a scalar.
+    /// A scalar or a vector whose element type is the result's.
     Vector,
     /// A pointer to the result's type.
     PointerToSame,
@@ -29,15 +29,15 @@ enum Expect {
 
 impl Expect {
     fn admits(self, types: &Types, result: TypeId, ty: TypeId) -> bool {
-        let alongside = types.lanes(ty).1 == types.lanes(result).1;
+        let same_lanes = types.lanes(ty).1 == types.lanes(result).1;
         let points_at =
             |inner: Self| types.pointer(ty).is_some_and(|(_, pointee)| inner.admits(types, result, pointee));
         match self {
             Self::Same => ty == result,
-            Self::Int32 => alongside && *types.lane(ty) == Type::Int(32),
-            Self::Mask => alongside && *types.lane(ty) == Type::Int(types.bits(result)),
-            Self::Half => alongside && *types.lane(ty) == Type::Int(types.bits(result) / 2),
-            Self::Floats => alongside && FLOAT(types.lane(ty)),
+            Self::Int32 => same_lanes && *types.lane(ty) == Type::Int(32),
+            Self::Mask => same_lanes && *types.lane(ty) == Type::Int(types.bits(result)),
+            Self::Half => same_lanes && *types.lane(ty) == Type::Int(types.bits(result) / 2),
+            Self::Floats => same_lanes && FLOAT(types.lane(ty)),
             Self::Vector => types.lanes(ty).0 == result,
             Self::PointerToSame => points_at(Self::Same),
             Self::PointerToInt32 => points_at(Self::Int32),
@@ -45,7 +45,7 @@ impl Expect {
     }
 }
 
-/// The class of the result, and the operands.
+/// The type class of the result, and the type of each operand.
 #[rustfmt::skip]
 fn signature(function: Math) -> Option<(Class, &'static [Expect])> {
     use Expect::*;
@@ -83,9 +83,9 @@ fn signature(function: Math) -> Option<(Class, &'static [Expect])> {
 }
 
 impl Body<'_> {
-    pub fn math(&mut self, outcome: Outcome, raw: &mut Raw<'_>) -> Result<Operation> {
-        let (types, result) = (self.types(), outcome.ty);
-        let Some(Meaning::MathSet) = self.decoder.meanings.get(&raw.word()?) else {
+    pub fn math(&mut self, result_id: ResultId, raw: &mut Raw<'_>) -> Result<Operation> {
+        let (types, result) = (self.types(), result_id.ty);
+        let Some(Definition::MathSet) = self.decoder.ids.get(&raw.word()?) else {
             return malformed("the instruction set was not imported");
         };
         let function = raw.named("OpenCL.std function", Math::from_u32)?;

@@ -3,8 +3,8 @@
 use spirv::{MemoryAccess, Op};
 
 use crate::arithmetic::{INT, WRONG_RESULT};
-use crate::body::{Body, Outcome};
-use crate::declarations::Meaning;
+use crate::body::{Body, ResultId};
+use crate::declarations::Definition;
 use crate::error::{Result, malformed, require, unsupported};
 use crate::words::Raw;
 use crate::{BuiltIn, Operation, Space, Stride, Type, TypeId, ValueId, ValueKind};
@@ -43,21 +43,21 @@ impl Body<'_> {
         Ok(Operation::CopyMemory { target, source, count: None, bytes: self.types().layout(pointee).bytes })
     }
 
-    pub fn access(&mut self, outcome: Outcome, raw: &mut Raw<'_>) -> Result<Option<Operation>> {
+    pub fn access(&mut self, result_id: ResultId, raw: &mut Raw<'_>) -> Result<Option<Operation>> {
         Ok(Some(match raw.op {
             Op::Load => {
-                if let Some(&Meaning::Value(value)) = raw.rest.first().and_then(|id| self.decoder.meanings.get(id))
+                if let Some(&Definition::Value(value)) = raw.rest.first().and_then(|id| self.decoder.ids.get(id))
                     && let ValueKind::BuiltIn(name) = self.decoder.module[value].kind
                 {
-                    return self.built_in(name, outcome.ty).map(Some);
+                    return self.built_in(name, result_id.ty).map(Some);
                 }
                 let (pointer, _, pointee) = self.pointer(raw)?;
-                require(pointee == outcome.ty, WRONG_RESULT)?;
+                require(pointee == result_id.ty, WRONG_RESULT)?;
                 let is_volatile = raw.rest.first().is_some_and(|access| access & MemoryAccess::VOLATILE.bits() != 0);
                 Operation::Load { pointer, align: self.alignment(pointee, raw)?, is_volatile }
             }
-            Op::AccessChain | Op::InBoundsAccessChain => self.chain(outcome.ty, false, raw)?,
-            Op::PtrAccessChain | Op::InBoundsPtrAccessChain => self.chain(outcome.ty, true, raw)?,
+            Op::AccessChain | Op::InBoundsAccessChain => self.chain(result_id.ty, false, raw)?,
+            Op::PtrAccessChain | Op::InBoundsPtrAccessChain => self.chain(result_id.ty, true, raw)?,
             _ => return Ok(None),
         }))
     }

@@ -21,7 +21,7 @@ pub struct BlockId(pub usize);
 pub struct Module {
     /// The version of SPIR-V, as major and minor.
     pub version: (u8, u8),
-    /// What it declares that it needs.
+    /// The capabilities that the module declares.
     pub capabilities: Vec<Capability>,
     /// Its kernels.
     pub entry_points: Vec<EntryPoint>,
@@ -110,7 +110,7 @@ pub struct Function {
     pub result: TypeId,
     /// Its parameters.
     pub parameters: Vec<ValueId>,
-    /// Those that are the only way to the bytes that they reach, if any of those are written.
+    /// The `NoAlias` parameters: bytes that are written are reached through no other pointer.
     pub no_alias: Vec<ValueId>,
     /// Its blocks, the entry first. Only a function that nothing calls may have none.
     pub blocks: Vec<Block>,
@@ -121,15 +121,15 @@ pub struct Function {
 /// A basic block.
 #[derive(Clone, Debug)]
 pub struct Block {
-    /// The values that meet at its start.
+    /// The phis at the start of the block.
     pub phis: Vec<Phi>,
     /// Its body.
     pub instructions: Vec<Instruction>,
-    /// The construct that it heads.
+    /// The block's merge instruction, if it is the header of a construct.
     pub merge: Option<Merge>,
     /// Its end.
     pub terminator: Terminator,
-    /// The source of the terminator.
+    /// The source line of the terminator.
     pub location: Option<Location>,
 }
 
@@ -138,7 +138,7 @@ pub struct Block {
 pub struct Phi {
     /// The value that it defines.
     pub result: ValueId,
-    /// What it is, coming from each predecessor.
+    /// The incoming value from each predecessor.
     pub sources: Vec<(BlockId, ValueId)>,
 }
 
@@ -151,7 +151,7 @@ pub struct Merge {
     pub continuing: Option<BlockId>,
 }
 
-/// An operation, with its result and its source.
+/// An operation, with its result and its source line.
 #[derive(Clone, Debug)]
 pub struct Instruction {
     /// The value that it defines, which may be of type void.
@@ -176,9 +176,9 @@ pub struct Location {
 pub enum Terminator {
     /// Goes to a block.
     Jump(BlockId),
-    /// Goes to the first block if the truth value holds, and else to the second.
+    /// Goes to the first block if the condition is true, and otherwise to the second.
     Branch(ValueId, [BlockId; 2]),
-    /// Goes to the case that equals the integer, and else to the last block.
+    /// Goes to the case that equals the selector, and otherwise to the default, which is the last field.
     Switch(ValueId, Vec<(u64, BlockId)>, BlockId),
     /// Leaves the function, with a value of its result type unless that is void.
     Return(Option<ValueId>),

@@ -4,7 +4,7 @@
 
 use crate::{BuiltIn, FunctionId, Math, Rounding, ValueId};
 
-/// An operation. Those on numbers also work on vectors, element by element.
+/// An operation. Operations on numbers also work on vectors, element by element.
 #[derive(Clone, Debug)]
 pub enum Operation {
     /// The same value, or the same address as another type of pointer.
@@ -12,8 +12,8 @@ pub enum Operation {
     /// The same bits as another type, perhaps with another number of elements.
     Bitcast(ValueId),
     Unary(UnaryOp, ValueId),
-    /// On integers or truth values of the result's type. The count of a shift may have another width. The flags
-    /// say which overflows make the result undefined.
+    /// An operation on integers or booleans of the result's type. The count of a shift may have another width. The
+    /// flags say which overflows make the result undefined.
     Int {
         op: IntOp,
         operands: [ValueId; 2],
@@ -26,18 +26,18 @@ pub enum Operation {
     Compare(Comparison, [ValueId; 2]),
     /// Converts between numbers. A pointer counts as an unsigned integer.
     Convert(Conversion, ValueId),
-    /// The condition is one truth value, or one for each element.
+    /// The condition is one boolean, or one for each element.
     Select {
         condition: ValueId,
         operands: [ValueId; 2],
     },
-    /// Joins the elements of a vector of truth values with `And` or `Or`.
+    /// Reduces a vector of booleans with `And` or `Or`.
     Fold(IntOp, ValueId),
     Dot([ValueId; 2]),
     /// An `OpenCL.std` function, with the operands that its specification gives it. A literal `n` is left out.
     Math(Math, Vec<ValueId>),
 
-    /// The part of a composite that starts after so many scalars.
+    /// The part of a composite that starts at `first_scalar`, counting in the flattened scalars.
     Extract {
         composite: ValueId,
         first_scalar: u32,
@@ -49,7 +49,7 @@ pub enum Operation {
     },
     /// The scalars of the operands, one after another.
     Construct(Vec<ValueId>),
-    /// For each element of the result, a vector and an index into it, or nothing if it is undefined.
+    /// For each element of the result, a vector and an index into it, or `None` if the element is undefined.
     Shuffle(Vec<Option<(ValueId, u32)>>),
     ExtractDynamic {
         vector: ValueId,
@@ -63,7 +63,7 @@ pub enum Operation {
 
     /// Starts the life of the private variable that is the result.
     Variable,
-    /// Reads a built-in variable: three integers for one that has dimensions, and else one.
+    /// Reads a built-in variable: three integers if it has dimensions, and otherwise one.
     BuiltIn(BuiltIn),
     /// Moves a pointer by a constant and by signed indices.
     Offset {
@@ -94,7 +94,7 @@ pub enum Operation {
     Atomic(Atomic),
     /// `OpMemoryBarrier`.
     Fence(Ordering),
-    /// `OpControlBarrier`: who waits, and what is ordered.
+    /// `OpControlBarrier`: the execution scope, and the memory ordering.
     Barrier(Scope, Ordering),
     Group(Group),
 }
@@ -152,7 +152,7 @@ pub enum FloatOp {
     Mod,
 }
 
-/// How bits are read.
+/// How an operand's bits are interpreted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Number {
     Unsigned,
@@ -199,7 +199,7 @@ pub struct Ordering {
     pub local: bool,
 }
 
-/// An atomic access to a number of 32 or 64 bits. All but a store give the old value.
+/// An atomic access to a number of 32 or 64 bits. Every access but a store returns the old value.
 #[derive(Clone, Copy, Debug)]
 pub struct Atomic {
     pub op: AtomicOp,
@@ -254,7 +254,7 @@ pub struct Group {
 #[derive(Clone, Copy, Debug)]
 pub enum Collective {
     Combine(Combine, Scan),
-    /// Each work-item gets the value of the one that an integer leads to.
+    /// A shuffle or a broadcast: each work-item gets the value of the work-item that the integer operand selects.
     Fetch(Route, ValueId),
 }
 
@@ -265,16 +265,16 @@ pub enum Scan {
     Exclusive,
 }
 
-/// How an integer names another work-item.
+/// How the integer operand of a shuffle selects the source work-item.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Route {
-    /// As its local id, in up to three dimensions, the same for all.
+    /// It is the source's local id, in up to three dimensions, and is the same for every work-item.
     Broadcast,
-    /// As its index.
+    /// It is the source's index.
     Index,
     Xor,
-    /// So many before this one.
+    /// It is subtracted from this work-item's index.
     Up,
-    /// So many after this one.
+    /// It is added to this work-item's index.
     Down,
 }

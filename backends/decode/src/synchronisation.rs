@@ -3,7 +3,7 @@
 use spirv::{GroupOperation, MemorySemantics, Op};
 
 use crate::arithmetic::{BOOL, Class, FLOAT, INT, NUMBER, WRONG_RESULT};
-use crate::body::{Body, Outcome};
+use crate::body::{Body, ResultId};
 use crate::error::{Result, require, unsupported};
 use crate::words::Raw;
 use crate::{Atomic, AtomicOp, Collective, Combine, Group, Operation, Ordering, Route, Scan, Scope, Space, TypeId};
@@ -70,7 +70,7 @@ fn group_route(op: Op) -> Option<Route> {
 }
 
 impl Body<'_> {
-    fn setting(&mut self, raw: &mut Raw<'_>) -> Result<u32> {
+    fn constant_operand(&mut self, raw: &mut Raw<'_>) -> Result<u32> {
         let value = self.integer_operand(raw)?;
         match self.decoder.integer(value) {
             Some(bits) => Ok(bits as u32),
@@ -79,7 +79,7 @@ impl Body<'_> {
     }
 
     fn scope(&mut self, raw: &mut Raw<'_>) -> Result<Scope> {
-        let number = self.setting(raw)?;
+        let number = self.constant_operand(raw)?;
         Ok(match spirv::Scope::from_u32(number) {
             Some(spirv::Scope::CrossDevice | spirv::Scope::Device) => Scope::Device,
             Some(spirv::Scope::Workgroup) => Scope::WorkGroup,
@@ -95,7 +95,7 @@ impl Body<'_> {
     }
 
     fn ordering(&mut self, scope: Scope, raw: &mut Raw<'_>) -> Result<Ordering> {
-        let semantics = MemorySemantics::from_bits_truncate(self.setting(raw)?);
+        let semantics = MemorySemantics::from_bits_truncate(self.constant_operand(raw)?);
         let both = MemorySemantics::ACQUIRE_RELEASE | MemorySemantics::SEQUENTIALLY_CONSISTENT;
         Ok(Ordering {
             scope,
@@ -132,14 +132,14 @@ impl Body<'_> {
         Ok(self.atomic_operands(AtomicOp::Store, NUMBER, raw)?.0)
     }
 
-    pub fn atomic(&mut self, outcome: Outcome, raw: &mut Raw<'_>) -> Result<Option<Operation>> {
+    pub fn atomic(&mut self, result_id: ResultId, raw: &mut Raw<'_>) -> Result<Option<Operation>> {
         let Some((op, class)) = atomic_op(raw.op) else { return Ok(None) };
         let (operation, ty) = self.atomic_operands(op, class, raw)?;
-        require(ty == outcome.ty, WRONG_RESULT).map(|()| Some(operation))
+        require(ty == result_id.ty, WRONG_RESULT).map(|()| Some(operation))
     }
 
-    pub fn group(&mut self, outcome: Outcome, raw: &mut Raw<'_>) -> Result<Option<Operation>> {
-        let (types, result, op) = (self.types(), outcome.ty, raw.op);
+    pub fn group(&mut self, result_id: ResultId, raw: &mut Raw<'_>) -> Result<Option<Operation>> {
+        let (types, result, op) = (self.types(), result_id.ty, raw.op);
         let is_uniform = (Op::GroupAll as u32..=Op::GroupSMax as u32).contains(&(op as u32));
         let (scope, collective, value);
         if let Some((combine, class)) = group_combine(op) {

@@ -12,7 +12,7 @@ const MAX_BYTES: u64 = 1 << 31;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct TypeId(u32);
 
-/// Where a pointer points.
+/// An address space.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Space {
     /// `CrossWorkgroup`.
@@ -40,11 +40,11 @@ pub enum Type {
     Int(u8),
     /// A float of 32 or 64 bits.
     Float(u8),
-    /// A pointer into a space, at a type.
+    /// A pointer: its address space and its pointee.
     Pointer(Space, TypeId),
-    /// So many scalars.
+    /// A vector: its scalar type and its length.
     Vector(TypeId, u32),
-    /// So many elements.
+    /// An array: its element type and its length.
     Array(TypeId, u32),
     /// Members, and whether they are packed with no padding.
     Struct(Vec<TypeId>, bool),
@@ -52,7 +52,7 @@ pub enum Type {
     Function(TypeId, Vec<TypeId>),
 }
 
-/// How a type lies in memory.
+/// The size and alignment of a type.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Layout {
     /// Its size, padding included.
@@ -61,7 +61,7 @@ pub struct Layout {
     pub align: u32,
     /// How many scalars it holds in all.
     pub scalars: u32,
-    /// For each member of a struct, the bytes and the scalars before it.
+    /// For each member of a struct, its offset in bytes and in scalars.
     members: Vec<(u32, u32)>,
     depth: u32,
 }
@@ -115,7 +115,7 @@ impl Types {
         }
     }
 
-    /// The type of a composite's part, and the bytes and the scalars before it.
+    /// The type of a composite's part, and the part's offset in bytes and in scalars.
     pub fn part(&self, id: TypeId, index: u32) -> Option<(TypeId, u32, u32)> {
         match &self[id] {
             &(Type::Vector(element, count) | Type::Array(element, count)) if index < count => {
@@ -153,7 +153,7 @@ impl Types {
         Ok(id)
     }
 
-    /// A pointer whose pointee comes later, through [`Self::complete`].
+    /// Declares a pointer type whose pointee is set later, by [`Self::complete`].
     pub(crate) fn forward(&mut self, space: Space) -> Result<TypeId> {
         let ty = Type::Pointer(space, self.add(Type::Void)?);
         self.entries.push((ty.clone(), self.lay_out(&ty)?));

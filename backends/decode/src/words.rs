@@ -7,7 +7,7 @@ use crate::error::{Result, malformed, require, unsupported};
 
 const HEADER_WORDS: usize = 5;
 
-/// One instruction, and a cursor over the operands not yet taken.
+/// One undecoded instruction, with a cursor over its remaining operands.
 #[derive(Clone, Copy)]
 pub(crate) struct Raw<'a> {
     pub op: Op,
@@ -61,7 +61,7 @@ impl Raw<'_> {
     }
 }
 
-/// The version, as major and minor, and the instructions.
+/// Splits a module into its version, as major and minor, and its instructions.
 pub(crate) fn split(words: &[u32]) -> Result<((u8, u8), Vec<Raw<'_>>)> {
     require(words.len() >= HEADER_WORDS, "the header is cut short")?;
     require(words[0] == spirv::MAGIC_NUMBER, "the first word is not SPIR-V's magic number")?;
