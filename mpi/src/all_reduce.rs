@@ -1,14 +1,14 @@
-//! An all-reduce as messages up and down a binomial tree, so that a failure travels as data does.
+//! An all-reduce as messages up and down a binomial tree, so that a failure spreads along the same paths as data.
 
 use std::sync::Arc;
 
 use falx::{Combine, Element, Result};
 
-use crate::letter::{Channel, Size};
+use crate::mailbox::{Incoming, Mailbox, Outgoing};
+use crate::packet::{Channel, Size};
 use crate::packing::pack;
-use crate::post::{Incoming, Outgoing, Post};
 
-/// One rank's share of one all-reduce: a message each way on each of its edges of the tree.
+/// One rank's part of an all-reduce: a message each way on each of its edges of the tree.
 pub(crate) struct AllReduce {
     /// The children come in the order of their ranks, and then the parent.
     outgoing: Vec<Outgoing>,
@@ -17,18 +17,19 @@ pub(crate) struct AllReduce {
 }
 
 impl AllReduce {
-    pub fn new(post: &Arc<Post>) -> Self {
-        let distances = (0..post.rank.trailing_zeros().min(usize::BITS - 1)).map(|bit| 1 << bit);
-        let mut neighbours: Vec<usize> = distances.map(|it| post.rank + it).take_while(|&it| it < post.size).collect();
+    pub fn new(mailbox: &Arc<Mailbox>) -> Self {
+        let distances = (0..mailbox.rank.trailing_zeros().min(usize::BITS - 1)).map(|bit| 1 << bit);
+        let mut neighbours: Vec<usize> =
+            distances.map(|it| mailbox.rank + it).take_while(|&it| it < mailbox.size).collect();
         let children = neighbours.len();
-        neighbours.extend(post.rank.checked_sub(1).map(|previous| post.rank & previous));
-        let _alone = post.collective.lock();
-        let both = |rank| (post.outgoing(rank, Channel::Collective), post.incoming(rank, Channel::Collective));
+        neighbours.extend(mailbox.rank.checked_sub(1).map(|previous| mailbox.rank & previous));
+        let _numbering = mailbox.collective.lock();
+        let both = |rank| (mailbox.outgoing(rank, Channel::Collective), mailbox.incoming(rank, Channel::Collective));
         let (outgoing, incoming) = neighbours.into_iter().map(both).unzip();
         Self { outgoing, incoming, children }
     }
 
-    /// Takes this rank's elements, and gives the combination of every rank's.
+    /// Takes this rank's elements, and returns them combined with every other rank's.
     pub fn run(self, size: Size, mut bytes: Vec<u8>, combine: fn(&mut [u8], &[u8])) -> Result<Vec<u8>> {
         let ((down, up), mut incoming) = (self.outgoing.split_at(self.children), self.incoming.into_iter());
         let exchange = || -> Result<Vec<u8>> {
@@ -48,7 +49,7 @@ impl AllReduce {
     }
 }
 
-/// Combines each element of `theirs` into the same one of `mine`.
+/// Combines each element of `theirs` into the corresponding element of `mine`.
 pub(crate) fn combine_bytes<T: Element, Op: Combine<T>>(mine: &mut [u8], theirs: &[u8]) {
     let width = size_of::<T>().max(1);
     for (mine, theirs) in mine.chunks_exact_mut(width).zip(theirs.chunks_exact(width)) {

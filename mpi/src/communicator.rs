@@ -1,49 +1,55 @@
-//! The commands.
+//! The public commands: send, receive and all-reduce.
 
 use std::fmt;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::sync::Arc;
 
 use falx::{Combine, Element, Error, ErrorKind, Event, Queue, Result, Status, View};
+use parking_lot::Mutex;
 
 use crate::all_reduce::{AllReduce, combine_bytes};
-use crate::letter::{Channel, Size};
+use crate::mailbox::Mailbox;
+use crate::packet::{Channel, Size};
 use crate::packing::Bytes;
-use crate::post::Post;
 
 /// The ranks of a job, as [`run`](crate::run) lends them. Any thread may use it, with any queue.
 ///
 /// Each command takes `&buffer` or a view, of one to three dimensions and strided or not. It is a host task on the
-/// given queue, ordered by those elements like any other command, and its submit does not wait.
+/// given queue, ordered like any other command by the elements that it names. Submitting it does not block.
 pub struct Communicator {
-    post: Arc<Post>,
-    /// Its commands that may not have ended, and the first that has failed, in the order of submission.
+    mailbox: Arc<Mailbox>,
+    /// The commands that may not have ended, and the first that failed, in the order of submission.
     events: Mutex<Vec<Event>>,
 }
 
+// `parking_lot`'s locks opt out of these, but a panic leaves the communicator usable.
+impl UnwindSafe for Communicator {}
+impl RefUnwindSafe for Communicator {}
+
 impl Communicator {
-    pub(crate) fn new(post: Arc<Post>) -> Self {
-        post.add_submitter();
-        Self { post, events: Mutex::default() }
+    pub(crate) fn new(mailbox: Arc<Mailbox>) -> Self {
+        mailbox.add_submitter();
+        Self { mailbox, events: Mutex::default() }
     }
 
     /// This process's number, from 0.
     pub fn rank(&self) -> usize {
-        self.post.rank
+        self.mailbox.rank
     }
 
     /// How many ranks there are.
     pub fn size(&self) -> usize {
-        self.post.size
+        self.mailbox.size
     }
 
     /// Sends the elements of `data` to the rank `to`, which may be this one. The command ends once it has copied them.
-    /// It waits for the receiver only while a window of earlier messages, at most 64 MiB, has not been received. If it
-    /// fails, as it does for poisoned data, so does the receive.
+    /// It waits for the receiver only while a full window of earlier messages, at most 64 MiB, is unreceived. If the
+    /// send fails, as it does for poisoned data, the matching receive fails too.
     ///
     /// # Errors
     ///
-    /// [`Invalid`](ErrorKind::Invalid) if there is no such rank or the queue is recording. That changes nothing. If
-    /// the queue refuses the command for lack of room, it counts as a send that failed.
+    /// [`Invalid`](ErrorKind::Invalid) if there is no such rank or the queue is recording; the call then has no effect.
+    /// If the queue refuses the command for lack of room, that counts as a failed send.
     pub fn send<'a, T: Element, const D: usize>(
         &self,
         queue: &Queue,
@@ -51,18 +57,18 @@ impl Communicator {
         to: usize,
         tag: u32,
     ) -> Result<Event> {
-        let (bytes, size) = self.admit(queue, data.into(), to)?;
-        let message = self.post.outgoing(to, Channel::Tag(tag));
-        bytes.read(queue, move |copy| message.send(size, copy)).map(|event| self.keep(event))
+        let (bytes, size) = self.validate(queue, data.into(), to)?;
+        let message = self.mailbox.outgoing(to, Channel::Tag(tag));
+        bytes.read(queue, move |copy| message.send(size, copy)).map(|event| self.track(event))
     }
 
     /// Replaces the elements of `data` with a message from the rank `from`, and clears their poison.
     ///
-    /// The `n`th receive from a rank with a tag gets the `n`th send that it submitted to this rank with that tag,
-    /// in whatever order the commands run. The shapes may differ; the number and size of the elements may not.
+    /// The `n`th receive from a rank with a tag matches the `n`th send that the rank submitted to this one with that
+    /// tag, in whatever order the commands run. The shapes may differ; the number and size of the elements may not.
     ///
     /// The command fails, and poisons `data`, if the sizes differ, if the send fails, if that rank ends without
-    /// submitting one, or if ranks wait for each other in a cycle ([`Deadlock`](ErrorKind::Deadlock)).
+    /// submitting the send, or if ranks wait for each other in a cycle ([`Deadlock`](ErrorKind::Deadlock)).
     ///
     /// ```
     /// # use falx::prelude::*;
@@ -87,16 +93,16 @@ impl Communicator {
         from: usize,
         tag: u32,
     ) -> Result<Event> {
-        let (bytes, size) = self.admit(queue, data.into(), from)?;
-        let message = self.post.incoming(from, Channel::Tag(tag));
-        bytes.write(queue, move || message.wait(size)).map(|event| self.keep(event))
+        let (bytes, size) = self.validate(queue, data.into(), from)?;
+        let message = self.mailbox.incoming(from, Channel::Tag(tag));
+        bytes.write(queue, move || message.wait(size)).map(|event| self.track(event))
     }
 
     /// Replaces each element of `data` with its combination over all the ranks. Every rank must submit its all-reduces
     /// in the same order, with the same operation.
     ///
-    /// The host combines them, in an order that depends on the number of ranks alone, and all get the same bits. If
-    /// one rank's data is poisoned, has another size or is never submitted, the command fails on every rank.
+    /// The host combines the values, in an order that depends only on the number of ranks, and every rank gets the same
+    /// bits. If one rank's data is poisoned, has another size or is never submitted, the command fails on every rank.
     ///
     /// ```
     /// # use falx::prelude::*;
@@ -118,15 +124,15 @@ impl Communicator {
         data: impl Into<View<'a, T, D>>,
         _operation: Op,
     ) -> Result<Event> {
-        let (bytes, size) = self.admit(queue, data.into(), self.rank())?;
-        // As a pointer it outlives `Op`, which need not be `'static`.
+        let (bytes, size) = self.validate(queue, data.into(), self.rank())?;
+        // A function pointer is `'static` even if `Op` is not.
         let combine: fn(&mut [u8], &[u8]) = combine_bytes::<T, Op>;
-        let share = AllReduce::new(&self.post);
-        bytes.update(queue, move |mine| share.run(size, mine, combine)).map(|event| self.keep(event))
+        let share = AllReduce::new(&self.mailbox);
+        bytes.update(queue, move |mine| share.run(size, mine, combine)).map(|event| self.track(event))
     }
 
-    /// Refuses what it can before the command's messages are numbered.
-    fn admit<'a, T: Element, const D: usize>(
+    /// Validates a command before its messages are numbered, so that a refusal has no effect.
+    fn validate<'a, T: Element, const D: usize>(
         &self,
         queue: &Queue,
         data: View<'a, T, D>,
@@ -139,12 +145,12 @@ impl Communicator {
         if queue.is_recording() {
             return Err(Error::new(ErrorKind::Invalid, "a message cannot be recorded; submit it between replays"));
         }
-        self.post.add_submitter();
+        self.mailbox.add_submitter();
         Ok((Bytes::of(data)?, Size::of::<T>(data.len())))
     }
 
-    fn keep(&self, event: Event) -> Event {
-        let mut events = self.events.lock().unwrap_or_else(PoisonError::into_inner);
+    fn track(&self, event: Event) -> Event {
+        let mut events = self.events.lock();
         if events.len() == events.capacity() {
             let mut has_failed = false;
             events.retain(|event| match event.status() {
@@ -152,7 +158,7 @@ impl Communicator {
                 Status::Failed => !std::mem::replace(&mut has_failed, true),
                 _ => true,
             });
-            // The next sweep is then paid for by as many new commands as it looks at old ones.
+            // Doubling the capacity makes the sweep cost amortised constant time.
             let kept = events.len();
             events.reserve(kept);
         }
@@ -160,14 +166,14 @@ impl Communicator {
         event
     }
 
-    /// Gives the first failure.
+    /// Waits for every command, and returns the first failure.
     pub(crate) fn wait_for_commands(self) -> Result<()> {
         let mut first = Ok(());
-        for event in self.events.into_inner().unwrap_or_else(PoisonError::into_inner) {
+        for event in self.events.into_inner() {
             let result = event.wait();
             if result.is_err() && event.status() != Status::Failed {
-                // A guard holds it back, and other ranks may be waiting for it.
-                self.post.give_up_all();
+                // A host guard holds the command back, and other ranks may be waiting for its message.
+                self.mailbox.give_up_all();
             }
             first = first.and(result);
         }

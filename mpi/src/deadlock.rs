@@ -1,22 +1,22 @@
 //! Finds ranks that wait for each other.
 //!
-//! A rank that can do nothing until a letter comes tells every rank so, with a [`Stall`], and takes that back when it
-//! moves again. Ranks are deadlocked if they form a *knot*: each waits only for the others, and no letter is on its way
-//! between them. The lowest rank of a knot gives the [`Verdict`].
+//! A rank that can do nothing until a packet comes broadcasts a [`Stall`], and retracts it when it moves again. Ranks
+//! are deadlocked if they form a *knot*: each waits only for the others, and no packet is in flight between them. The
+//! lowest rank of a knot sends the [`Verdict`].
 
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use crate::letter::{Stall, Verdict, Wait};
+use crate::packet::{Stall, Verdict, Wait};
 
-/// How long a knot must last to be an error. A thread that has not used the communicator yet may still untie it.
+/// How long a knot must last to be an error. A thread that has not yet used the communicator may still break it.
 const GRACE: Duration = Duration::from_secs(5);
 
-/// What one rank knows of the stalls of all.
+/// One rank's view of every rank's stall.
 pub(crate) struct Detector {
     rank: usize,
     stalls: Vec<Option<Stall>>,
-    /// The knot whose lowest rank this is, and when it formed.
+    /// The knot in which this rank is the lowest, and when it formed.
     knot: Option<(BTreeSet<usize>, Instant)>,
 }
 
@@ -25,7 +25,7 @@ impl Detector {
         Self { rank, stalls: vec![None; size], knot: None }
     }
 
-    /// Takes a rank's latest report.
+    /// Records a rank's latest report.
     pub fn note(&mut self, rank: usize, stall: Option<Stall>) {
         self.stalls[rank] = stall;
         if self.knot.as_ref().is_none_or(|(ranks, _)| ranks.contains(&rank)) {
@@ -38,7 +38,7 @@ impl Detector {
         self.stalls.iter().flatten().flat_map(|stall| &stall.waits).any(|wait| wait.is_send)
     }
 
-    /// The ranks of this rank's knot and what they are to do, once that is due.
+    /// The ranks of this rank's knot and the verdict for them, once a verdict is due.
     pub fn take_verdict(&mut self) -> Option<(BTreeSet<usize>, Verdict)> {
         let (ranks, formed) = self.knot.as_ref()?;
         let waits = || ranks.iter().flat_map(|&rank| self.waits_of(rank).iter().map(move |wait| (rank, wait)));
@@ -65,7 +65,7 @@ impl Detector {
     }
 
     fn find_knot(&self) -> Option<BTreeSet<usize>> {
-        // Every rank that this one waits for, directly or not, is stalled and has no letter on its way.
+        // Every rank that this rank waits for, directly or not, must be stalled, with no packet in flight.
         let (mut ranks, mut pending): (BTreeSet<usize>, Vec<usize>) = (BTreeSet::from([self.rank]), vec![self.rank]);
         while let Some(rank) = pending.pop() {
             for wait in &self.stalls[rank].as_ref()?.waits {
@@ -76,7 +76,7 @@ impl Detector {
                 pending.extend(ranks.insert(wait.rank).then_some(wait.rank));
             }
         }
-        // Each of them waits for this one in turn. Otherwise this rank is only behind a knot of others.
+        // Each of those must wait for this rank in turn. Otherwise this rank only waits on a knot of others.
         let (mut others, mut pending): (BTreeSet<usize>, Vec<usize>) = (ranks.clone(), vec![self.rank]);
         while let Some(awaited) = pending.pop() {
             pending.extend(others.extract_if(.., |&rank| self.waits_of(rank).iter().any(|wait| wait.rank == awaited)));
@@ -88,10 +88,10 @@ impl Detector {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::letter::Channel;
+    use crate::packet::Channel;
 
     /// The knot that `judge` finds among four ranks, given whom each stalled rank waits for. Rank 3 has sent
-    /// `in_flight` letters to each rank, and none has arrived.
+    /// `in_flight` packets to each rank, and none has arrived.
     fn knot(judge: usize, stalls: &[(usize, &[usize])], in_flight: u64) -> Option<Vec<usize>> {
         let mut detector = Detector::new(judge, 4);
         for &(rank, awaited) in stalls {
@@ -109,7 +109,7 @@ mod tests {
     }
 
     #[test]
-    fn a_cycle_is_no_knot_while_a_running_rank_or_a_letter_could_end_it() {
+    fn a_cycle_is_no_knot_while_a_running_rank_or_a_packet_could_end_it() {
         assert_eq!(knot(0, &[(0, &[1]), (1, &[0, 2])], 0), None);
         assert_eq!([0, 1].map(|in_flight| knot(0, &[(0, &[3]), (3, &[0])], in_flight)), [Some(vec![0, 3]), None]);
     }

@@ -5,22 +5,22 @@ use std::sync::mpsc;
 use std::thread::{self, ThreadId};
 use std::time::{Duration, Instant};
 
-use crate::letter::{Channel, Size};
+use crate::packet::{Channel, Size};
 
-/// What a message counts for beyond its data, since an empty one takes memory too.
+/// The bytes that a message is charged beyond its data, since an empty message takes memory too.
 const OVERHEAD_BYTES: u64 = 256;
 
-/// How long sends are held with no credit before one more window of them goes.
+/// How long sends wait without credit before one more window of them is let through.
 ///
 /// The receiver may be waiting for the sender where Falx cannot see it, as in a barrier of the program's own.
-const PATIENCE: Duration = Duration::from_secs(10);
+const CREDIT_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// The bytes of one rank's messages that may wait at another, in a job of this many ranks.
+/// How many bytes of one rank's messages may wait at another rank, in a job of this many ranks.
 pub(crate) fn window_bytes(ranks: usize) -> u64 {
     ((256 << 20) / ranks as u64).clamp(1 << 20, 64 << 20)
 }
 
-/// What a message of this size counts for in a window.
+/// The bytes of a window that a message of this size takes.
 pub(crate) fn cost(size: Size) -> u64 {
     size.elements * size.element_bytes + OVERHEAD_BYTES
 }
@@ -30,19 +30,19 @@ pub(crate) struct HeldSend {
     pub channel: Channel,
     pub thread: ThreadId,
     cost: u64,
-    /// Dropping this lets the task go on.
+    /// Dropping this unblocks the task.
     _release: mpsc::Sender<()>,
 }
 
-/// The sender's side of the flow to one rank. All counts are of costs since the start.
+/// The sender's side of the flow to one rank. `sent` and `limit` are running totals of [`cost`].
 pub(crate) struct SendWindow {
     bytes: u64,
     sent: u64,
     /// A message of any size may go while `sent` is below this.
     limit: u64,
-    /// By their order of submission, in which they go.
+    /// Keyed by the order of submission, which is the order of release.
     held: BTreeMap<u64, HeldSend>,
-    /// When the held sends last had news.
+    /// When the first send was held, or the limit was last raised.
     held_since: Instant,
 }
 
@@ -51,7 +51,7 @@ impl SendWindow {
         Self { bytes, sent: 0, limit: bytes, held: BTreeMap::new(), held_since: Instant::now() }
     }
 
-    /// Counts a message. If it has to wait, gives a channel that is closed when the message may go.
+    /// Charges a message to the window. If it must wait, returns a channel that closes when the message may go.
     pub fn reserve(&mut self, serial: u64, channel: Channel, cost: u64) -> Option<mpsc::Receiver<()>> {
         if self.sent < self.limit {
             self.sent += cost;
@@ -65,13 +65,13 @@ impl SendWindow {
         Some(released)
     }
 
-    /// Takes back the count of a message whose data will not be sent.
+    /// Refunds a message whose data will not be sent.
     pub fn refund(&mut self, cost: u64) {
         self.sent -= cost;
         self.release_held();
     }
 
-    /// Notes that the receiver has taken this much out of its memory.
+    /// Records the total cost of the messages that have left the receiver's inbox.
     pub fn credit(&mut self, consumed: u64) {
         self.raise_limit(consumed.saturating_add(self.bytes));
     }
@@ -83,13 +83,13 @@ impl SendWindow {
         }
     }
 
-    /// Holds nothing back from now on.
+    /// Removes the limit for good.
     pub fn lift(&mut self) {
         self.raise_limit(u64::MAX);
     }
 
-    pub fn is_out_of_patience(&self) -> bool {
-        !self.held.is_empty() && self.held_since.elapsed() >= PATIENCE
+    pub fn has_timed_out(&self) -> bool {
+        !self.held.is_empty() && self.held_since.elapsed() >= CREDIT_TIMEOUT
     }
 
     pub fn held(&self) -> impl Iterator<Item = &HeldSend> {
@@ -122,7 +122,7 @@ impl ReceiveWindow {
         Self { bytes, consumed: 0, credited: 0 }
     }
 
-    /// Counts a message that has left the inbox. After each quarter of a window, gives the total to tell the sender.
+    /// Counts a message that has left the inbox. After each quarter of a window, returns the total to send as credit.
     pub fn consume(&mut self, cost: u64) -> Option<u64> {
         self.consumed += cost;
         (self.consumed - self.credited >= self.bytes / 4).then(|| {

@@ -23,9 +23,9 @@ mod all_reduce;
 mod communicator;
 mod deadlock;
 mod flow;
-mod letter;
+mod mailbox;
+mod packet;
 mod packing;
-mod post;
 mod run;
 mod transport;
 

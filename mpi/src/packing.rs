@@ -2,7 +2,7 @@
 
 use falx::{Element, Error, ErrorKind, Event, Grid, Queue, Result, View};
 
-use crate::letter::TRAILER_BYTES;
+use crate::packet::TRAILER_BYTES;
 
 /// A view of bytes. Falx lends each number of dimensions as another type, so no generic code can take them all.
 #[derive(Clone, Copy)]
@@ -17,7 +17,7 @@ fn with_dimensions<const D: usize, const E: usize>(view: View<'_, u8, D>) -> Opt
     (D == E).then(|| unsafe { std::mem::transmute_copy(&view) })
 }
 
-/// Joins rows of `length` bytes in all, with room to become a letter.
+/// Concatenates rows of `length` bytes in all, with spare capacity for a packet's trailer.
 pub(crate) fn pack<'a>(length: usize, rows: impl IntoIterator<Item = &'a [u8]>) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     let no_room = |_| Error::new(ErrorKind::OutOfMemory, format!("there is no room for a message of {length} bytes"));
@@ -26,11 +26,11 @@ pub(crate) fn pack<'a>(length: usize, rows: impl IntoIterator<Item = &'a [u8]>) 
     Ok(bytes)
 }
 
-/// What Falx lends for a view.
+/// The slice or grid that a host task gets for a view.
 trait Rows {
     fn packed(&self) -> Result<Vec<u8>>;
 
-    /// There are as many bytes as it has.
+    /// `bytes` must have the same length as `self`.
     fn unpack(&mut self, bytes: &[u8]);
 }
 
@@ -74,7 +74,7 @@ impl<'a> Bytes<'a> {
             .ok_or_else(|| Error::new(ErrorKind::Invalid, "a message has one to three dimensions"))
     }
 
-    /// Submits a task that gets a function which copies the bytes.
+    /// Submits a reading task. `task` gets a function that copies the view's bytes.
     pub fn read(
         self,
         queue: &Queue,
@@ -83,14 +83,14 @@ impl<'a> Bytes<'a> {
         with_view!(self, |view| queue.try_host_task(view.read_only(), |rows| task(&|| rows.packed())))
     }
 
-    /// Submits a task that gives new bytes, as many as there are. The old ones are given up.
+    /// Submits a task whose result, of the view's length, overwrites the view. The old bytes are not fetched.
     pub fn write(self, queue: &Queue, task: impl FnOnce() -> Result<Vec<u8>> + Send + 'static) -> Result<Event> {
         with_view!(self, |view| {
             queue.try_host_task(view.write_only().no_init(), |rows| task().map(|new| rows.unpack(&new)))
         })
     }
 
-    /// Submits a task that gets a copy of the bytes, and gives as many in their place.
+    /// Submits a task that gets a copy of the bytes, and returns the same number of bytes to replace them.
     pub fn update(
         self,
         queue: &Queue,

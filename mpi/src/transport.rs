@@ -1,4 +1,4 @@
-//! The one thread that calls MPI. It sends letters as they are posted, and takes in every letter that comes.
+//! The only thread that calls MPI. It sends the packets in the outbox, and receives every packet that arrives.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -11,20 +11,20 @@ use mpi::topology::SimpleCommunicator;
 use mpi::traits::{Communicator, Destination, Equivalence, Source};
 use mpi::{Rank, Tag, Threading};
 
-use crate::letter::Letter;
-use crate::post::Post;
+use crate::mailbox::Mailbox;
+use crate::packet::Packet;
 
-/// MPI counts in `int`, so a letter goes in pieces. They keep their order, since one thread sends them all.
+/// MPI counts in `int`, so a packet goes in pieces. They keep their order, since one thread sends them all.
 const PIECE_BYTES: usize = 16 << 20;
 const MORE: Tag = 0;
 const LAST: Tag = 1;
 
-/// MPI has no wait that a new letter could interrupt, so the thread polls. It naps when nothing has moved this long.
+/// No MPI wait can be interrupted for a new send, so the thread polls. It naps once nothing has moved for this long.
 const SPIN: Duration = Duration::from_micros(200);
 const URGENT_NAP: Duration = Duration::from_micros(50);
 const IDLE_NAP: Duration = Duration::from_millis(1);
 
-/// A letter that MPI is still reading. If one is dropped with requests, the `mpi` crate panics, and the bytes leak.
+/// A packet that MPI is still reading. Dropping it with requests pending makes `mpi` panic, and leaks the bytes.
 struct Sending {
     requests: VecDeque<Request<'static, [u8]>>,
     bytes: Vec<u8>,
@@ -51,10 +51,10 @@ impl Drop for Sending {
 }
 
 pub(crate) struct Transport {
-    post: Arc<Post>,
-    /// A duplicate, so that the program's own messages never meet these.
+    mailbox: Arc<Mailbox>,
+    /// A duplicate of `MPI_COMM_WORLD`, to keep these packets apart from the program's own messages.
     world: SimpleCommunicator,
-    /// It finalises MPI, and so comes after `world`. It is absent if the program started MPI itself.
+    /// Its drop finalises MPI, so it comes after `world`. It is `None` if the program started MPI itself.
     _universe: Option<Universe>,
 }
 
@@ -73,37 +73,37 @@ impl Transport {
             return Err(Error::new(ErrorKind::Unsupported, message));
         }
         let world = SimpleCommunicator::world().duplicate();
-        Ok(Self { post: Post::new(world.rank() as usize, world.size() as usize), world, _universe: universe })
+        Ok(Self { mailbox: Mailbox::new(world.rank() as usize, world.size() as usize), world, _universe: universe })
     }
 
-    pub fn post(&self) -> Arc<Post> {
-        Arc::clone(&self.post)
+    pub fn mailbox(&self) -> Arc<Mailbox> {
+        Arc::clone(&self.mailbox)
     }
 
-    /// Carries letters until every rank has said farewell, and all that was promised has come and gone.
+    /// Moves packets until every rank has closed, and every pending send has ended.
     pub fn serve(self) -> Result<()> {
         let mut sending: Vec<Sending> = Vec::new();
-        let mut partial: Vec<Vec<u8>> = vec![Vec::new(); self.post.size];
-        let (mut patience, mut last_moved, mut result) = (Duration::ZERO, Instant::now(), Ok(()));
+        let mut partial: Vec<Vec<u8>> = vec![Vec::new(); self.mailbox.size];
+        let (mut timeout, mut last_moved, mut result) = (Duration::ZERO, Instant::now(), Ok(()));
         loop {
-            let round = self.post.next_round(patience);
-            let mut has_moved = !round.letters.is_empty();
-            sending.extend(round.letters.into_iter().map(|(rank, letter)| self.send(rank, letter)));
+            let round = self.mailbox.next_round(timeout);
+            let mut has_moved = !round.packets.is_empty();
+            sending.extend(round.packets.into_iter().map(|(rank, packet)| self.send(rank, packet)));
             match self.receive_piece(&mut partial) {
                 Ok(has_come) => has_moved |= has_come,
                 Err(error) => {
-                    self.post.end_transport();
+                    self.mailbox.end_transport();
                     result = Err(error);
                 }
             }
-            sending.retain_mut(|letter| !letter.has_ended());
+            sending.retain_mut(|packet| !packet.has_ended());
             if sending.is_empty() && (round.is_last || result.is_err()) {
                 return result;
             }
             if has_moved {
                 last_moved = Instant::now();
             }
-            patience = match round.is_urgent || !sending.is_empty() {
+            timeout = match round.is_urgent || !sending.is_empty() {
                 _ if has_moved => Duration::ZERO,
                 true if last_moved.elapsed() < SPIN => {
                     std::thread::yield_now();
@@ -115,8 +115,8 @@ impl Transport {
         }
     }
 
-    fn send(&self, rank: usize, letter: Letter) -> Sending {
-        let mut sending = Sending { requests: VecDeque::new(), bytes: letter.into_bytes() };
+    fn send(&self, rank: usize, packet: Packet) -> Sending {
+        let mut sending = Sending { requests: VecDeque::new(), bytes: packet.into_bytes() };
         // SAFETY: `Sending` never changes its bytes, and frees them only once it has no request left.
         let bytes: &'static [u8] = unsafe { std::slice::from_raw_parts(sending.bytes.as_ptr(), sending.bytes.len()) };
         let (process, pieces) = (self.world.process_at_rank(rank as Rank), bytes.len().div_ceil(PIECE_BYTES));
@@ -127,7 +127,7 @@ impl Transport {
         sending
     }
 
-    /// Says whether there was a piece. `partial` has what has come of each rank's next letter.
+    /// Receives one piece, and returns whether there was one. `partial` holds each rank's incomplete packet.
     fn receive_piece(&self, partial: &mut [Vec<u8>]) -> Result<bool> {
         let Some((message, status)) = self.world.any_process().immediate_matched_probe() else { return Ok(false) };
         let rank = status.source_rank() as usize;
@@ -136,7 +136,7 @@ impl Transport {
         message.matched_receive_into(&mut bytes[start..]);
         if status.tag() == LAST {
             let unreadable = || Error::other(format!("rank {rank} does not run this version of `falx-mpi`"));
-            self.post.deliver(rank, Letter::from_bytes(std::mem::take(bytes)).ok_or_else(unreadable)?);
+            self.mailbox.deliver(rank, Packet::from_bytes(std::mem::take(bytes)).ok_or_else(unreadable)?);
         }
         Ok(true)
     }
@@ -144,6 +144,6 @@ impl Transport {
 
 impl Drop for Transport {
     fn drop(&mut self) {
-        self.post.end_transport();
+        self.mailbox.end_transport();
     }
 }

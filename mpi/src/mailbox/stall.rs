@@ -8,7 +8,7 @@ use falx::Queue;
 
 use super::{Key, State};
 use crate::deadlock::Detector;
-use crate::letter::{Letter, Stall, Verdict, Wait};
+use crate::packet::{Packet, Stall, Verdict, Wait};
 
 /// How often the transport looks for a stall.
 const INTERVAL: Duration = Duration::from_millis(10);
@@ -22,14 +22,14 @@ thread_local! {
 
 pub(super) struct StallWatch {
     pub detector: Detector,
-    /// The thread that runs the closure, and those that have submitted a message.
+    /// The thread that runs `run`'s closure, and the threads that have submitted a message.
     submitters: Vec<Weak<ThreadId>>,
-    last_look: Instant,
-    /// The stall at the last look, and when it was first seen.
+    last_check: Instant,
+    /// The stall found at the last check, and when it was first seen.
     seen: Option<(Stall, Instant)>,
     /// Whether the other ranks have been told of `seen`.
     is_reported: bool,
-    /// The receives that were waiting at the last report. A verdict is about those alone.
+    /// The receives that were waiting at the last report. A verdict applies only to them.
     reported_receives: Vec<Key>,
 }
 
@@ -38,7 +38,7 @@ impl StallWatch {
         Self {
             detector: Detector::new(rank, size),
             submitters: Vec::new(),
-            last_look: Instant::now(),
+            last_check: Instant::now(),
             seen: None,
             is_reported: false,
             reported_receives: Vec::new(),
@@ -64,12 +64,12 @@ impl StallWatch {
 impl State {
     /// Called by the transport in each round.
     pub(super) fn watch_for_stalls(&mut self) {
-        if self.is_closed || self.watch.last_look.elapsed() < INTERVAL {
+        if self.is_closed || self.watch.last_check.elapsed() < INTERVAL {
             return;
         }
-        self.watch.last_look = Instant::now();
+        self.watch.last_check = Instant::now();
         let windows = self.peers.iter_mut().map(|peer| &mut peer.send_window);
-        windows.filter(|window| window.is_out_of_patience()).for_each(|window| window.overdraw());
+        windows.filter(|window| window.has_timed_out()).for_each(|window| window.overdraw());
 
         match (self.stall(), &self.watch.seen) {
             (Some(stall), Some((seen, since))) if stall == *seen => {
@@ -78,7 +78,7 @@ impl State {
                 if !self.watch.is_reported && (is_urgent || since.elapsed() >= REPORT_DELAY) {
                     (self.watch.is_reported, self.watch.reported_receives) =
                         (true, self.receiving.keys().copied().collect());
-                    self.broadcast(|| Letter::Stall(Some(stall.clone())));
+                    self.broadcast(|| Packet::Stall(Some(stall.clone())));
                 }
             }
             (stall, _) => {
@@ -87,12 +87,12 @@ impl State {
             }
         }
         if let Some((ranks, verdict)) = self.watch.detector.take_verdict() {
-            ranks.into_iter().for_each(|rank| self.post(rank, Letter::Verdict(verdict.clone())));
+            ranks.into_iter().for_each(|rank| self.enqueue(rank, Packet::Verdict(verdict.clone())));
         }
     }
 
-    /// Acts on the verdict on a knot that this rank is in.
-    pub(super) fn obey(&mut self, verdict: Verdict) {
+    /// Acts on a verdict about a knot that this rank is in.
+    pub(super) fn apply_verdict(&mut self, verdict: Verdict) {
         match verdict {
             Verdict::Overdraw => self.peers.iter_mut().for_each(|peer| peer.send_window.overdraw()),
             Verdict::Deadlock(message) => {
@@ -106,30 +106,30 @@ impl State {
     fn retract_stall(&mut self) {
         self.watch.seen = None;
         if std::mem::take(&mut self.watch.is_reported) {
-            self.broadcast(|| Letter::Stall(None));
+            self.broadcast(|| Packet::Stall(None));
         }
     }
 
-    /// What this rank waits for, if nothing here can go on until a letter comes.
+    /// What this rank waits for, if nothing here can go on until a packet comes.
     fn stall(&self) -> Option<Stall> {
         let (mut waits, mut parked): (Vec<Wait>, Vec<ThreadId>) = (Vec::new(), Vec::new());
         for (&key, &thread) in &self.receiving {
             let (rank, channel, _) = key;
-            if self.inbox.contains_key(&key) || self.why_never(key).is_some() {
+            if self.inbox.contains_key(&key) || self.receive_error(key).is_some() {
                 return None;
             }
-            waits.push(Wait { rank, channel, is_send: false, received: self.peers[rank].letters_received });
+            waits.push(Wait { rank, channel, is_send: false, received: self.peers[rank].packets_received });
             parked.push(thread);
         }
         for (rank, peer) in self.peers.iter().enumerate() {
             for send in peer.send_window.held() {
-                waits.push(Wait { rank, channel: send.channel, is_send: true, received: peer.letters_received });
+                waits.push(Wait { rank, channel: send.channel, is_send: true, received: peer.packets_received });
                 parked.push(send.thread);
             }
         }
         waits.dedup_by_key(|wait| (wait.rank, wait.is_send));
         let submitters: Vec<ThreadId> = self.watch.submitters.iter().filter_map(|it| Some(*it.upgrade()?)).collect();
         let is_stalled: bool = !waits.is_empty() && Queue::is_stalled(&submitters, &parked);
-        is_stalled.then(|| Stall { waits, sent: self.peers.iter().map(|peer| peer.letters_sent).collect() })
+        is_stalled.then(|| Stall { waits, sent: self.peers.iter().map(|peer| peer.packets_sent).collect() })
     }
 }

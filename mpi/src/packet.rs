@@ -1,6 +1,6 @@
-//! What ranks say to each other, and its form in bytes.
+//! The packets that ranks exchange, and their wire format.
 //!
-//! Numbers follow the data, so that the data need not move to make room for them.
+//! A packet's fields are a trailer after its data, so that the data need not move to make room for a header.
 
 use std::fmt;
 
@@ -58,19 +58,19 @@ pub(crate) enum Content {
     Failure(String),
 }
 
-/// A rank submits nothing more. Messages that it has submitted may still follow.
-pub(crate) struct Farewell {
-    /// How many messages it submitted for the rank that gets this, on each channel.
+/// Announces that a rank will submit nothing more. Messages that it has already submitted may still follow.
+pub(crate) struct Shutdown {
+    /// How many messages the rank submitted for the recipient, on each channel.
     pub counts: Vec<(Channel, u64)>,
-    /// Empty if it has not failed.
+    /// The rank's error, or empty if it has not failed.
     pub failure: String,
 }
 
-/// A rank can do nothing until a letter comes from one of the ranks that it waits for.
+/// Announces that a rank can do nothing until a packet comes from one of the ranks that it waits for.
 #[derive(Clone, PartialEq)]
 pub(crate) struct Stall {
     pub waits: Vec<Wait>,
-    /// How many [counted](Letter::is_counted) letters it has sent to each rank.
+    /// How many [counted](Packet::is_counted) packets it has sent to each rank.
     pub sent: Vec<u64>,
 }
 
@@ -80,38 +80,38 @@ pub(crate) struct Wait {
     pub rank: usize,
     pub channel: Channel,
     pub is_send: bool,
-    /// How many counted letters have come from that rank.
+    /// How many counted packets have come from that rank.
     pub received: u64,
 }
 
-/// What ranks that wait for each other are to do.
+/// How a set of ranks that wait for each other is to be unblocked.
 #[derive(Clone)]
 pub(crate) enum Verdict {
-    /// Let sends go that wait for credit.
+    /// Release the sends that wait for credit.
     Overdraw,
     /// Fail the receives that wait, with this message.
     Deadlock(String),
 }
 
-pub(crate) enum Letter {
+pub(crate) enum Packet {
     Message {
         channel: Channel,
         number: u64,
         content: Content,
     },
-    Farewell(Farewell),
-    /// The total cost of the messages that have left the inbox of the rank that sends this.
+    Shutdown(Shutdown),
+    /// The total cost of the messages that have left the sending rank's inbox.
     Credit(u64),
-    /// `None` takes the rank's last stall back.
+    /// `None` retracts the rank's last stall.
     Stall(Option<Stall>),
     Verdict(Verdict),
-    /// The rank's commands have ended, and this is its last letter.
+    /// The rank's commands have ended, and this is its last packet.
     Closed,
 }
 
 const DATA: u64 = 0;
 const FAILURE: u64 = 1;
-const FAREWELL: u64 = 2;
+const SHUTDOWN: u64 = 2;
 const CREDIT: u64 = 3;
 const STALLED: u64 = 4;
 const MOVING: u64 = 5;
@@ -119,7 +119,7 @@ const OVERDRAW: u64 = 6;
 const DEADLOCK: u64 = 7;
 const CLOSED: u64 = 8;
 
-/// The most that [`Letter::into_bytes`] adds to data.
+/// The most bytes that [`Packet::into_bytes`] appends to a message's data.
 pub(crate) const TRAILER_BYTES: usize = 5 * size_of::<u64>();
 
 fn with_words(mut bytes: Vec<u8>, words: impl IntoIterator<Item = u64>) -> Vec<u8> {
@@ -135,7 +135,7 @@ fn pop_words<const N: usize>(bytes: &mut Vec<u8>) -> Option<[u64; N]> {
     Some(words)
 }
 
-/// Pops a count, and then as many items of `N` words. Gives them in the order in which they were added.
+/// Pops a count, and then that many items of `N` words. Returns them in the order in which they were pushed.
 fn pop_list<const N: usize, T>(bytes: &mut Vec<u8>, item: impl Fn([u64; N]) -> T) -> Option<Vec<T>> {
     let [count] = pop_words(bytes)?;
     let mut items: Vec<T> = (0..count).map(|_| pop_words(bytes).map(&item)).collect::<Option<_>>()?;
@@ -143,8 +143,8 @@ fn pop_list<const N: usize, T>(bytes: &mut Vec<u8>, item: impl Fn([u64; N]) -> T
     Some(items)
 }
 
-impl Letter {
-    /// Whether it could end a wait. Ranks count such letters, to know when none is on its way.
+impl Packet {
+    /// Whether this packet could end a wait. Ranks count such packets, to know when none is in flight.
     pub fn is_counted(&self) -> bool {
         !matches!(self, Self::Stall(_) | Self::Verdict(_))
     }
@@ -157,9 +157,9 @@ impl Letter {
             Self::Message { channel, number, content: Content::Failure(why) } => {
                 with_words(why.into(), [channel.to_word(), number, FAILURE])
             }
-            Self::Farewell(Farewell { counts, failure }) => {
+            Self::Shutdown(Shutdown { counts, failure }) => {
                 let words = counts.iter().flat_map(|&(channel, count)| [channel.to_word(), count]);
-                with_words(failure.into(), words.chain([counts.len() as u64, FAREWELL]))
+                with_words(failure.into(), words.chain([counts.len() as u64, SHUTDOWN]))
             }
             Self::Credit(consumed) => with_words(Vec::new(), [consumed, CREDIT]),
             Self::Stall(Some(Stall { waits, sent })) => {
@@ -188,9 +188,9 @@ impl Letter {
                 let content = Content::Failure(String::from_utf8(bytes).ok()?);
                 Self::Message { channel: Channel::from_word(channel), number, content }
             }
-            FAREWELL => {
+            SHUTDOWN => {
                 let counts = pop_list(&mut bytes, |[channel, count]| (Channel::from_word(channel), count))?;
-                Self::Farewell(Farewell { counts, failure: String::from_utf8(bytes).ok()? })
+                Self::Shutdown(Shutdown { counts, failure: String::from_utf8(bytes).ok()? })
             }
             CREDIT => pop_words(&mut bytes).map(|[consumed]| Self::Credit(consumed))?,
             STALLED => {

@@ -1,31 +1,32 @@
 //! Matching messages to the commands that wait for them.
 //!
-//! Host tasks run in any order, so MPI's own matching will not do. A message gets its number when its command is
-//! submitted, at both ends, and carries that number. Whatever becomes of the command, a letter is sent for each number.
+//! Host tasks run in any order, so MPI's own matching cannot be used. Both ends number a message when its command is
+//! submitted, and the message carries that number. A packet is sent for each number, even if the command fails.
 
 mod message;
 mod stall;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::thread::ThreadId;
 use std::time::Duration;
 
 use falx::{Error, ErrorKind, Result};
+use parking_lot::{Condvar, Mutex};
 
 pub(crate) use self::message::{Incoming, Outgoing};
 use self::stall::StallWatch;
 use crate::flow::{ReceiveWindow, SendWindow, cost, window_bytes};
-use crate::letter::{Channel, Content, Farewell, Letter};
+use crate::packet::{Channel, Content, Packet, Shutdown};
 
 /// The other rank, the channel, and the message's number on it.
 type Key = (usize, Channel, u64);
 
-/// What one rank's commands share with its transport.
-pub(crate) struct Post {
+/// The state that one rank's commands share with its transport thread.
+pub(crate) struct Mailbox {
     pub rank: usize,
     pub size: usize,
-    /// Held while the messages of one collective are numbered, so that two threads' do not interleave.
+    /// Held while a collective's messages are numbered, so that collectives from two threads do not interleave.
     pub collective: Mutex<()>,
     state: Mutex<State>,
     for_commands: Condvar,
@@ -34,17 +35,17 @@ pub(crate) struct Post {
 
 struct State {
     peers: Vec<Peer>,
-    /// Sends that have a number, and no letter yet, each with what it has reserved of its window.
-    owed: BTreeMap<Key, u64>,
+    /// Sends that are numbered but not yet sent, with the bytes of window that each has reserved.
+    unsent: BTreeMap<Key, u64>,
     /// How many sends have been submitted.
     sends: u64,
-    outbox: Vec<(usize, Letter)>,
+    outbox: Vec<(usize, Packet)>,
     inbox: BTreeMap<Key, Content>,
     /// Receives that were dropped before their messages came.
     unwanted: BTreeSet<Key>,
     /// The receives that wait for their messages, with their threads.
     receiving: BTreeMap<Key, ThreadId>,
-    /// Those of them that must fail, with the reason.
+    /// The waiting receives that must fail as deadlocked, with the error's text.
     deadlocked: BTreeMap<Key, String>,
     watch: StallWatch,
     /// Nothing more will be put in the outbox.
@@ -53,16 +54,16 @@ struct State {
 }
 
 struct Peer {
-    /// How many were submitted here, on each channel.
+    /// How many sends to this peer have been submitted, on each channel. `receives` is the same for receives.
     sends: BTreeMap<Channel, u64>,
     receives: BTreeMap<Channel, u64>,
     send_window: SendWindow,
     receive_window: ReceiveWindow,
-    /// How many [counted](Letter::is_counted) letters have gone to it, and have come from it.
-    letters_sent: u64,
-    letters_received: u64,
-    farewell: Option<Farewell>,
-    /// Its last letter has come.
+    /// How many [counted](Packet::is_counted) packets have gone to it, and have come from it.
+    packets_sent: u64,
+    packets_received: u64,
+    shutdown: Option<Shutdown>,
+    /// Whether the peer's last packet has arrived.
     is_closed: bool,
 }
 
@@ -73,9 +74,9 @@ impl Peer {
             receives: BTreeMap::new(),
             send_window: SendWindow::new(window_bytes),
             receive_window: ReceiveWindow::new(window_bytes),
-            letters_sent: 0,
-            letters_received: 0,
-            farewell: None,
+            packets_sent: 0,
+            packets_received: 0,
+            shutdown: None,
             is_closed: false,
         }
     }
@@ -83,10 +84,10 @@ impl Peer {
 
 /// What the transport has to do next.
 pub(crate) struct Round {
-    pub letters: Vec<(usize, Letter)>,
-    /// A command waits for a letter.
+    pub packets: Vec<(usize, Packet)>,
+    /// Whether a command is waiting for a packet.
     pub is_urgent: bool,
-    /// No letter will leave after these, and none will come.
+    /// Whether these are the last packets to leave, and none will arrive.
     pub is_last: bool,
 }
 
@@ -95,11 +96,11 @@ fn next_number(counts: &mut BTreeMap<Channel, u64>, channel: Channel) -> u64 {
     std::mem::replace(count, *count + 1)
 }
 
-impl Post {
+impl Mailbox {
     pub fn new(rank: usize, size: usize) -> Arc<Self> {
         let state = Mutex::new(State {
             peers: (0..size).map(|_| Peer::new(window_bytes(size))).collect(),
-            owed: BTreeMap::new(),
+            unsent: BTreeMap::new(),
             sends: 0,
             outbox: Vec::new(),
             inbox: BTreeMap::new(),
@@ -114,76 +115,72 @@ impl Post {
         Arc::new(Self { rank, size, collective: Mutex::new(()), state, for_commands, for_transport })
     }
 
-    fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     /// Notes that this thread may submit messages, so that the rank is not stalled while the thread runs.
     pub fn add_submitter(&self) {
-        self.lock().watch.add_submitter();
+        self.state.lock().watch.add_submitter();
     }
 
-    /// Numbers the next message to a rank that exists.
+    /// Numbers the next message to `rank`, which must exist.
     pub fn outgoing(self: &Arc<Self>, rank: usize, channel: Channel) -> Outgoing {
-        let mut state = self.lock();
+        let mut state = self.state.lock();
         let key = (rank, channel, next_number(&mut state.peers[rank].sends, channel));
-        state.owed.insert(key, 0);
+        state.unsent.insert(key, 0);
         state.sends += 1;
-        Outgoing { post: Arc::clone(self), key, serial: state.sends }
+        Outgoing { mailbox: Arc::clone(self), key, serial: state.sends }
     }
 
-    /// Numbers the next message from a rank that exists.
+    /// Numbers the next message from `rank`, which must exist.
     pub fn incoming(self: &Arc<Self>, rank: usize, channel: Channel) -> Incoming {
-        let key = (rank, channel, next_number(&mut self.lock().peers[rank].receives, channel));
-        Incoming { post: Arc::clone(self), key, is_taken: false }
+        let key = (rank, channel, next_number(&mut self.state.lock().peers[rank].receives, channel));
+        Incoming { mailbox: Arc::clone(self), key, is_taken: false }
     }
 
-    /// Sends the letter for a number, unless one has been sent.
-    fn settle(&self, key @ (rank, channel, number): Key, content: impl FnOnce() -> Content) {
-        let mut state = self.lock();
-        let Some(reserved) = state.owed.remove(&key) else { return };
+    /// Sends the packet for a numbered message, unless it has already been sent.
+    fn send_once(&self, key @ (rank, channel, number): Key, content: impl FnOnce() -> Content) {
+        let mut state = self.state.lock();
+        let Some(reserved) = state.unsent.remove(&key) else { return };
         // A rank that has closed receives nothing, and only needs to know that there was a message.
         let content: Content = if state.peers[rank].is_closed { Content::Failure(String::new()) } else { content() };
         if let Content::Failure(_) = content {
             state.peers[rank].send_window.refund(reserved);
         }
-        state.post(rank, Letter::Message { channel, number, content });
+        state.enqueue(rank, Packet::Message { channel, number, content });
         self.for_transport.notify_one();
     }
 
     fn give_up(&self, key: Key, why: &str) {
-        self.settle(key, || Content::Failure(format!("rank {} could not send {}: {why}", self.rank, key.1)));
+        self.send_once(key, || Content::Failure(format!("rank {} could not send {}: {why}", self.rank, key.1)));
     }
 
     /// Sends a failure in place of every message that has not been sent.
     pub fn give_up_all(&self) {
-        let owed = self.lock().owed.clone();
-        owed.into_keys().for_each(|key| self.give_up(key, "it ended while the command was held back"));
+        let unsent = self.state.lock().unsent.clone();
+        unsent.into_keys().for_each(|key| self.give_up(key, "it ended while the command was held back"));
     }
 
     /// Tells every rank that nothing more will be submitted here.
-    pub fn say_farewell(&self, failure: &str) {
-        let mut state = self.lock();
+    pub fn announce_shutdown(&self, failure: &str) {
+        let mut state = self.state.lock();
         state.watch.keep_only_this_submitter();
         for rank in 0..self.size {
             let counts = state.peers[rank].sends.iter().map(|(&channel, &count)| (channel, count)).collect();
-            state.post(rank, Letter::Farewell(Farewell { counts, failure: failure.into() }));
+            state.enqueue(rank, Packet::Shutdown(Shutdown { counts, failure: failure.into() }));
         }
         self.for_transport.notify_one();
     }
 
-    /// Lets the transport end once every letter has arrived. It follows the farewell.
+    /// Lets the transport end once every packet has arrived. Call it after `announce_shutdown`.
     pub fn close(&self) {
         self.give_up_all();
-        let mut state = self.lock();
-        state.broadcast(|| Letter::Closed);
+        let mut state = self.state.lock();
+        state.broadcast(|| Packet::Closed);
         state.is_closed = true;
         self.for_transport.notify_one();
     }
 
     /// Fails if a message came for which no receive was submitted.
     pub fn check_all_were_received(&self) -> Result<()> {
-        let state = self.lock();
+        let state = self.state.lock();
         let submitted = |rank: usize, channel| state.peers[rank].receives.get(&channel).copied().unwrap_or(0);
         match state.inbox.keys().find(|&&(rank, channel, number)| number >= submitted(rank, channel)) {
             Some((rank, channel, _)) => {
@@ -194,37 +191,37 @@ impl Post {
         }
     }
 
-    /// Waits for up to `patience` if there is nothing to send.
-    pub fn next_round(&self, patience: Duration) -> Round {
-        let mut state = self.lock();
-        if state.outbox.is_empty() && !patience.is_zero() {
-            state = self.for_transport.wait_timeout(state, patience).unwrap_or_else(PoisonError::into_inner).0;
+    /// Takes the packets to send, waiting for up to `timeout` if there are none.
+    pub fn next_round(&self, timeout: Duration) -> Round {
+        let mut state = self.state.lock();
+        if state.outbox.is_empty() && !timeout.is_zero() {
+            self.for_transport.wait_for(&mut state, timeout);
         }
         state.watch_for_stalls();
         let has_held_sends = || state.peers.iter().any(|peer| peer.send_window.held().next().is_some());
         Round {
             is_urgent: !state.receiving.is_empty() || has_held_sends(),
-            letters: std::mem::take(&mut state.outbox),
+            packets: std::mem::take(&mut state.outbox),
             is_last: state.is_closed && state.peers.iter().all(|peer| peer.is_closed),
         }
     }
 
-    pub fn deliver(&self, rank: usize, letter: Letter) {
-        let mut state = self.lock();
-        state.peers[rank].letters_received += u64::from(letter.is_counted());
-        match letter {
-            Letter::Message { channel, number, content } => {
+    pub fn deliver(&self, rank: usize, packet: Packet) {
+        let mut state = self.state.lock();
+        state.peers[rank].packets_received += u64::from(packet.is_counted());
+        match packet {
+            Packet::Message { channel, number, content } => {
                 if state.unwanted.remove(&(rank, channel, number)) {
                     state.consume(rank, &content);
                 } else {
                     state.inbox.insert((rank, channel, number), content);
                 }
             }
-            Letter::Farewell(farewell) => state.peers[rank].farewell = Some(farewell),
-            Letter::Credit(consumed) => return state.peers[rank].send_window.credit(consumed),
-            Letter::Stall(stall) => return state.watch.detector.note(rank, stall),
-            Letter::Verdict(verdict) => state.obey(verdict),
-            Letter::Closed => {
+            Packet::Shutdown(shutdown) => state.peers[rank].shutdown = Some(shutdown),
+            Packet::Credit(consumed) => return state.peers[rank].send_window.credit(consumed),
+            Packet::Stall(stall) => return state.watch.detector.note(rank, stall),
+            Packet::Verdict(verdict) => state.apply_verdict(verdict),
+            Packet::Closed => {
                 state.peers[rank].is_closed = true;
                 state.peers[rank].send_window.lift();
                 state.watch.detector.note(rank, None);
@@ -233,9 +230,9 @@ impl Post {
         self.for_commands.notify_all();
     }
 
-    /// Notes that no letter will be delivered any more.
+    /// Notes that no packet will be delivered any more.
     pub fn end_transport(&self) {
-        let mut state = self.lock();
+        let mut state = self.state.lock();
         state.transport_has_ended = true;
         state.peers.iter_mut().for_each(|peer| peer.send_window.lift());
         self.for_commands.notify_all();
@@ -243,16 +240,16 @@ impl Post {
 }
 
 impl State {
-    /// Puts a letter in the outbox, unless this rank has sent its last.
-    fn post(&mut self, rank: usize, letter: Letter) {
+    /// Puts a packet in the outbox, unless this rank has closed.
+    fn enqueue(&mut self, rank: usize, packet: Packet) {
         if !self.is_closed {
-            self.peers[rank].letters_sent += u64::from(letter.is_counted());
-            self.outbox.push((rank, letter));
+            self.peers[rank].packets_sent += u64::from(packet.is_counted());
+            self.outbox.push((rank, packet));
         }
     }
 
-    fn broadcast(&mut self, letter: impl Fn() -> Letter) {
-        (0..self.peers.len()).for_each(|rank| self.post(rank, letter()));
+    fn broadcast(&mut self, packet: impl Fn() -> Packet) {
+        (0..self.peers.len()).for_each(|rank| self.enqueue(rank, packet()));
     }
 
     /// Gives the sender credit for a message that no longer waits here.
@@ -260,7 +257,7 @@ impl State {
         if let Content::Data(size, _) = *content
             && let Some(consumed) = self.peers[rank].receive_window.consume(cost(size))
         {
-            self.post(rank, Letter::Credit(consumed));
+            self.enqueue(rank, Packet::Credit(consumed));
         }
     }
 
@@ -269,14 +266,14 @@ impl State {
         self.inbox.remove(&key).inspect(|content| self.consume(key.0, content))
     }
 
-    /// Why a receive must fail, if it must.
-    fn why_never(&self, key @ (rank, channel, number): Key) -> Option<Error> {
+    /// The error of a receive whose message can never arrive, or that is deadlocked.
+    fn receive_error(&self, key @ (rank, channel, number): Key) -> Option<Error> {
         if let Some(message) = self.deadlocked.get(&key) {
             return Some(Error::new(ErrorKind::Deadlock, message));
         }
-        let why: String = match &self.peers[rank].farewell {
+        let why: String = match &self.peers[rank].shutdown {
             _ if self.inbox.contains_key(&key) => return None,
-            Some(Farewell { counts, failure }) if !counts.iter().any(|it| it.0 == channel && number < it.1) => {
+            Some(Shutdown { counts, failure }) if !counts.iter().any(|it| it.0 == channel && number < it.1) => {
                 let colon = if failure.is_empty() { "" } else { ": " };
                 format!("rank {rank} ended without sending {channel}{colon}{failure}")
             }
