@@ -8,17 +8,15 @@ use std::{fmt, fs, io};
 use falx::Device;
 
 use crate::Mismatch;
-use crate::choices::Choices;
+use crate::choices::{Choices, generate};
 use crate::kernels::Kernels;
+use crate::mismatch::GroupTooLarge;
 use crate::programs::Program;
-
-/// More than the largest case takes.
-const BYTES_OF_A_SEED: usize = 1 << 14;
 
 /// Random kernels or a random program, with their inputs. Each is valid, free of races and has one right result.
 ///
-/// It shows as a short name such as `k17/3.0`, from which [`FromStr`] makes it again in the same release of Falx.
-/// `{:?}` lists it.
+/// It displays as a short name such as `k17/3.0`, from which [`FromStr`] rebuilds it in the same release of Falx.
+/// `{:?}` prints its full listing.
 #[derive(Clone)]
 pub struct Case {
     seed: u64,
@@ -33,31 +31,10 @@ enum Content {
     Program(Program),
 }
 
-/// A kernel's work-groups fit the device, but the driver allows only smaller ones for the module that it has built.
-#[derive(Debug)]
-pub(crate) struct GroupTooLarge {
-    pub size: usize,
-    pub limit: usize,
-}
-
-impl fmt::Display for GroupTooLarge {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "the driver runs the module in groups of up to {}, and a kernel needs {}", self.limit, self.size)
-    }
-}
-
-impl std::error::Error for GroupTooLarge {}
-
-pub(crate) fn generate<T>(seed: u64, generator: fn(&mut Choices<'_>) -> T) -> T {
-    let mut bytes = vec![0; BYTES_OF_A_SEED];
-    fastrand::Rng::with_seed(seed).fill(&mut bytes);
-    generator(&mut Choices::new(&bytes))
-}
-
 impl Case {
-    /// Up to 16 independent kernels, with branches, short and long loops, early exits, barriers, exchanges, local memory, atomics,
-    /// references, faults, and every operation that has one exact result. They share a module, since a driver's
-    /// build costs far more than a launch.
+    /// Up to 16 independent kernels, with branches, short and long loops, early exits, barriers, group operations,
+    /// local memory, atomics, references, faults, and every operation that has one exact result. They share a module,
+    /// since a driver's build costs far more than a launch.
     pub fn kernels(seed: u64) -> Self {
         Self { seed, steps: Vec::new(), content: Content::Kernels(generate(seed, Kernels::generate)) }
     }
@@ -67,8 +44,8 @@ impl Case {
         Self { seed, steps: Vec::new(), content: Content::Program(generate(seed, Program::generate)) }
     }
 
-    /// Kernels, copies and fills on overlapping and shifted views, recorded as a graph. Its replays must give what the
-    /// commands would one by one.
+    /// Kernels, copies and fills on overlapping and shifted views, recorded as a graph. Its replays must give the same
+    /// results as submitting the commands one by one.
     pub fn graph(seed: u64) -> Self {
         Self { seed, steps: Vec::new(), content: Content::Program(generate(seed, Program::generate_recorded)) }
     }
@@ -81,11 +58,11 @@ impl Case {
         }
     }
 
-    /// Runs it on a device, and on a reference device with the same capabilities. The reference device's results are
-    /// checked in turn, against a model that uses neither Falx's passes nor its scheduler.
+    /// Runs the case on a device, and on a reference device with the same capabilities. The reference device's results
+    /// are checked in turn, against a model that uses neither Falx's passes nor its scheduler.
     ///
-    /// A case that the device has no room for passes. [`check_or_skip`](Self::check_or_skip) tells it from one that
-    /// ran.
+    /// A case that is too large for the device passes. [`check_or_skip`](Self::check_or_skip) reports such a case as
+    /// skipped.
     ///
     /// # Errors
     ///
@@ -118,7 +95,7 @@ impl Case {
         Kernels::generate_one(&mut Choices::new(bytes)).check_passes()
     }
 
-    /// The `n`th way to make it simpler, the boldest first.
+    /// The case after its `n`th simplification. The largest simplifications come first.
     pub(crate) fn simplified(&self, n: usize) -> Option<Self> {
         let content = match &self.content {
             Content::Kernels(kernels) => Content::Kernels(kernels.simplified(n)?),
@@ -127,11 +104,11 @@ impl Case {
         Some(Self { seed: self.seed, steps: [&self.steps[..], &[n]].concat(), content })
     }
 
-    /// The simplest case that can be reached from this one through cases that still fail. `fails` gives `None` to
-    /// stop the search early.
+    /// Simplifies the case for as long as it still fails. `fails` tests a candidate, or returns `None` to stop the
+    /// search early.
     #[must_use]
     pub fn shrink(mut self, mut fails: impl FnMut(&Self) -> Option<bool>) -> Self {
-        // A step that did not help seldom helps after the next, so each round goes on from where it stands.
+        // A step that did not help seldom helps after the next success, so carry on instead of restarting.
         let (mut next, mut has_shrunk) = (0, false);
         loop {
             match self.simplified(next).map(|trial| (fails(&trial), trial)) {
@@ -143,8 +120,8 @@ impl Case {
         }
     }
 
-    /// Writes it into a folder, which is made if need be, in the form that it takes on a device. That device runs
-    /// nothing.
+    /// Writes the case into a folder, which is made if need be, as it would be compiled for `device`. Nothing runs on
+    /// that device.
     ///
     /// `case.txt` lists it with its inputs. Kernels also give `kernel.spv`, `launches.txt`, and each buffer as it is
     /// before a launch and as it should be after. A program's kernels are ordinary ones, which `FALX_TRACE=kernels=DIR`
@@ -161,35 +138,6 @@ impl Case {
             Content::Kernels(kernels) => kernels.save(folder, device),
             Content::Program(_) => Ok(()),
         }
-    }
-}
-
-/// Tries each simplification in turn, and lets through the one that was asked for.
-pub(crate) struct Nth(pub usize);
-
-impl Nth {
-    pub fn is_now(&mut self) -> bool {
-        let is_now = self.0 == 0;
-        self.0 = self.0.wrapping_sub(1);
-        is_now
-    }
-
-    /// Offers to remove runs of `items`, the longest first, leaving at least `keep`. Says whether it did.
-    pub fn remove<T>(&mut self, items: &mut Vec<T>, keep: usize) -> bool {
-        let len = items.len();
-        let sizes = std::iter::successors(Some(len), |&size| (size > 1).then(|| size.div_ceil(2)));
-        let sizes = sizes.filter(|&size| size > 0 && size + keep <= len);
-        let mut runs = sizes.flat_map(|size| (0..len).step_by(size).map(move |at| at..len.min(at + size)));
-        runs.find(|_| self.is_now()).map(|run| drop(items.drain(run))).is_some()
-    }
-
-    /// Offers to replace `value`, unless it is `simpler` already. Says whether it did.
-    pub fn replace<T: PartialEq>(&mut self, value: &mut T, simpler: T) -> bool {
-        let is_now = *value != simpler && self.is_now();
-        if is_now {
-            *value = simpler;
-        }
-        is_now
     }
 }
 
@@ -214,17 +162,10 @@ impl fmt::Debug for Case {
     }
 }
 
-/// Some text is not the name of a [`Case`].
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// The error for text that does not name a [`Case`].
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("`{0}` names no case of this release; a name looks like `k17`, `p4`, `g9` or `k17/3.0`")]
 pub struct ParseCaseError(String);
-
-impl fmt::Display for ParseCaseError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "`{}` names no case of this release; a name looks like `k17`, `p4`, `g9` or `k17/3.0`", self.0)
-    }
-}
-
-impl std::error::Error for ParseCaseError {}
 
 impl FromStr for Case {
     type Err = ParseCaseError;

@@ -12,7 +12,7 @@ impl Tolerance {
     /// The same bits, except that any NaN matches any other.
     pub const EXACT: Self = Self { ulps: None };
 
-    /// At most this many floats apart. Zeros of either sign match, and NaN matches only NaN.
+    /// Allows this many units in the last place. Zeros of either sign match, and NaN matches only NaN.
     pub const fn ulps(ulps: u64) -> Self {
         Self { ulps: Some(ulps) }
     }
@@ -33,7 +33,7 @@ impl Difference {
         Self { index: Vec::new(), expected: format!("{expected:?}"), found: format!("{found:?}"), ulps: None }
     }
 
-    /// The same difference, seen from the sequence or the tuple that has those values at `index`.
+    /// Prepends `index` to the difference's path, for the sequence or tuple that holds the values.
     #[must_use]
     pub fn at(mut self, index: usize) -> Self {
         self.index.insert(0, index);
@@ -55,7 +55,7 @@ impl Difference {
         &self.found
     }
 
-    /// How many floats apart they are, if both are numbers of a float type.
+    /// The distance in units in the last place, if both values are floats and neither is NaN.
     pub fn ulps(&self) -> Option<u64> {
         self.ulps
     }

@@ -6,17 +6,17 @@ use falx::{Device, ErrorKind, Queue, ReferenceOptions};
 
 use crate::{Compare, Mismatch, Tolerance};
 
-/// Kept, so that a property test compiles each kernel once.
+/// Shared between calls, so that a property test compiles each kernel once.
 static REFERENCE: LazyLock<Device> = LazyLock::new(Device::reference);
 static SHUFFLED: LazyLock<Device> =
     LazyLock::new(|| Device::reference_with(ReferenceOptions::new().seed(1)).expect("the default limits are valid"));
 
-/// Runs a closure on the reference device and on every other device, and gives the reference device's result if all
-/// agree with it.
+/// Runs a closure on the reference device and on every other device, and returns the reference device's result if they
+/// all agree with it.
 ///
-/// One of the others is a reference device that shuffles its work-items, so a result that depends on their order
-/// shows on a machine with no driver too. A device that lacks a capability that the closure needs, such as `f64`, is
-/// passed over with a warning, which goes to standard error if no logger takes it. Inside `proptest!`, `?` turns a
+/// The other devices include a reference device that shuffles its work-items, so a result that depends on their order
+/// is caught even on a machine with no driver. A device that lacks a capability that the closure needs, such as `f64`,
+/// is skipped with a warning, which goes to standard error if there is no logger. Inside `proptest!`, `?` turns a
 /// mismatch into a failure that shrinks.
 ///
 /// ```
@@ -50,14 +50,14 @@ pub fn compare<R: Compare>(
     check(&expected, result_on(&SHUFFLED, &mut run), &shuffled, tolerance)?;
     for device in Device::all() {
         match result_on(&device, &mut run) {
-            Err(error) if error.kind() == ErrorKind::Unsupported => pass_over(&error),
+            Err(error) if error.kind() == ErrorKind::Unsupported => warn_skipped(&error),
             found => check(&expected, found, &device.to_string(), tolerance)?,
         }
     }
     Ok(expected)
 }
 
-/// Like [`compare`], with these devices as the others. None is passed over.
+/// Like [`compare`], but compares the reference device with `devices` only, and skips none of them.
 ///
 /// # Errors
 ///
@@ -74,8 +74,8 @@ pub fn compare_on<R: Compare>(
     Ok(expected)
 }
 
-/// Few tests have a logger, and a device must not go unchecked in silence.
-fn pass_over(reason: &falx::Error) {
+/// Falls back to standard error: few tests have a logger, and a device must not be skipped silently.
+fn warn_skipped(reason: &falx::Error) {
     if log::log_enabled!(log::Level::Warn) {
         log::warn!("passed over: {reason}");
     } else {
@@ -87,12 +87,12 @@ fn reference_result<R>(run: &mut impl FnMut(&Queue) -> falx::Result<R>) -> Resul
     result_on(&REFERENCE, run).map_err(|error| Mismatch::failed(&*REFERENCE, error))
 }
 
-/// The closure's result, unless one of its commands failed with nothing asking.
+/// The closure's result, or the error of a failed command that the closure never checked.
 fn result_on<R>(device: &Device, run: &mut impl FnMut(&Queue) -> falx::Result<R>) -> falx::Result<R> {
     let queue = Queue::on(device)?;
     let result = run(&queue);
-    let unheard = queue.wait();
-    result.and_then(|result| unheard.map(|()| result))
+    let unchecked = queue.wait();
+    result.and_then(|result| unchecked.map(|()| result))
 }
 
 fn check<R: Compare>(expected: &R, found: falx::Result<R>, device: &str, tolerance: Tolerance) -> Result<(), Mismatch> {

@@ -2,7 +2,7 @@
 
 mod sealed {
     pub trait Sealed: Sized {
-        /// The simplest first.
+        /// The edge values, simplest first.
         fn edges() -> Vec<Self>;
         /// A value of moderate size.
         fn ordinary(small: i16) -> Self;

@@ -4,7 +4,15 @@ use std::fmt;
 
 use crate::Difference;
 
-/// A device failed, or gave another result than was expected. Its text names the devices, the place and both values.
+/// A kernel's work-groups fit the device, but the driver allows only smaller ones for the module that it has built.
+#[derive(Debug, thiserror::Error)]
+#[error("the driver runs the module in groups of up to {limit}, and a kernel needs {size}")]
+pub(crate) struct GroupTooLarge {
+    pub size: usize,
+    pub limit: usize,
+}
+
+/// A device failed, or gave an unexpected result. The message names the devices, the index and both values.
 #[derive(Clone)]
 pub struct Mismatch(Box<Details>);
 
@@ -87,7 +95,7 @@ impl fmt::Display for Mismatch {
     }
 }
 
-/// Readable, since this is what `unwrap` and a failing test show.
+/// The same as `Display`, since this is what `unwrap` and a failing test show.
 impl fmt::Debug for Mismatch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, f)

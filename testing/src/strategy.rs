@@ -47,7 +47,7 @@ pub fn value<T: Number>() -> impl Strategy<Value = T> + Clone {
 
 /// A vector of [`value`]s, with an awkward [`length`] up to `max`.
 pub fn values<T: Number>(max: usize) -> impl Strategy<Value = Vec<T>> + Clone {
-    // One vector that is cut to length shrinks in far fewer steps than a new one for each length.
+    // Truncating one vector shrinks in far fewer steps than generating a new vector for each length.
     (length(max), proptest::collection::vec(value(), max)).prop_map(|(length, mut values)| {
         values.truncate(length);
         values

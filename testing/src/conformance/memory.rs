@@ -14,7 +14,7 @@ struct Place {
 }
 
 impl Place {
-    /// A pitch that the contract says is ignored is zero. Planes need not be a whole number of rows apart.
+    /// Random gaps, so planes need not be a whole number of rows apart. A pitch that must be ignored is zero.
     fn random(rng: &mut fastrand::Rng, [row, rows, planes]: [usize; 3]) -> Self {
         let mut gap = || if rng.bool() { 0 } else { rng.usize(1..20) };
         let row_pitch = row + gap();
@@ -73,7 +73,7 @@ pub(super) fn fills(rig: &Rig) -> Checked {
         place.indices(extent).zip(pattern.iter().cycle()).for_each(|(index, &byte)| expected[index] = byte);
         let memory = rig.upload(&noise(BYTES, 1))?;
         rig.fill((rig.stream, false), &Fill::new(memory, place.offset, place.pitch, extent, &pattern))?;
-        // The call has copied what it needs.
+        // The device must have copied the pattern during the call.
         pattern.fill(0);
         let what = format_args!("a pattern of {size} bytes over {extent:?} at {place:?}");
         ensure_equal(&expected, &rig.download(memory, BYTES)?, what)?;

@@ -44,7 +44,7 @@ const CHECKS: &[(&str, Check)] = &[
     ("random graphs agree with the reference device", |rig| random(rig, Case::graph)),
 ];
 
-/// The checks that a device failed. Its text lists each with the reason.
+/// The checks that a device failed. It displays each with its reason.
 #[derive(Clone)]
 pub struct Nonconformance {
     device: String,
@@ -65,7 +65,7 @@ impl fmt::Display for Nonconformance {
     }
 }
 
-/// Readable, since this is what `unwrap` and a failing test show.
+/// The same as `Display`, since this is what `unwrap` and a failing test show.
 impl fmt::Debug for Nonconformance {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, f)
@@ -85,7 +85,7 @@ impl std::error::Error for Nonconformance {}
 ///
 /// # Errors
 ///
-/// Every check that fails, with the reason. A panic in the backend counts as one.
+/// Lists every check that fails, with the reason. A panic in the backend counts as a failure.
 pub fn check_conformance(device: Arc<dyn Device>) -> Result<(), Nonconformance> {
     let failure = |&(name, check): &(&'static str, Check)| {
         let outcome = catch_unwind(AssertUnwindSafe(|| {

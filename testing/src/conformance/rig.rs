@@ -1,4 +1,4 @@
-//! The caller's half of the contract: handles are released once, and host memory outlives the work that names it.
+//! A test fixture that keeps part of the HAL's contract: it releases handles once, and keeps host memory alive.
 //!
 //! The checks of this suite keep the other rules: no size is zero, every box lies within its memory, and unordered
 //! work shares no bytes.
@@ -27,14 +27,14 @@ pub(super) fn ensure_equal<T: Compare>(expected: &[T], found: &[T], what: impl s
     })
 }
 
-/// Bytes that differ from their neighbours, and from those of another `salt`.
+/// Random bytes, seeded by `salt`.
 pub(super) fn noise(bytes: usize, salt: u64) -> Vec<u8> {
     let mut noise = vec![0; bytes];
     fastrand::Rng::with_seed(salt).fill(&mut noise);
     noise
 }
 
-/// A copy of one row.
+/// A copy of contiguous bytes.
 pub(super) fn plain(from: Location, to: Location, bytes: usize) -> BoxCopy {
     BoxCopy::new(Side::new(from, 0, [0; 2]), Side::new(to, 0, [0; 2]), [bytes, 1, 1])
 }
@@ -53,7 +53,7 @@ impl Host {
     }
 }
 
-/// What a rig must give back.
+/// A resource that the rig releases when it is dropped.
 pub(super) enum Owned {
     Stream(Stream),
     Memory(Memory),
@@ -108,7 +108,7 @@ impl Rig {
         host
     }
 
-    /// No unfinished work writes `host`.
+    /// Copies `host`'s bytes. No unfinished work may be writing them.
     pub fn read(&self, host: Host) -> Vec<u8> {
         // SAFETY: the rig owns the bytes, and nothing else is writing them.
         unsafe { host.0.as_ref() }.to_vec()
@@ -121,7 +121,7 @@ impl Rig {
         Ok(built)
     }
 
-    /// Adds work through `add`, and gives the event if one was asked for.
+    /// Adds work through `add`, and returns the event if one was asked for.
     pub fn submit(
         &self,
         (stream, wants_event): (Stream, bool),
@@ -177,12 +177,12 @@ impl Drop for Rig {
         let owned = self.owned.take();
         // SAFETY: the streams are this device's.
         let has_ended = |it: &Owned| !matches!(*it, Owned::Stream(it) if unsafe { self.device.finish(it) }.is_err());
-        // Work that may still be running keeps all that it names.
+        // If work may still be running, leak everything that it might use.
         if std::thread::panicking() || !owned.iter().all(has_ended) {
             return;
         }
         for owned in owned.into_iter().rev() {
-            // SAFETY: all work has ended, each is listed once, and host memory comes before what was made from it.
+            // SAFETY: all work has ended, each resource is listed once, and host memory is freed after its imports.
             unsafe {
                 match owned {
                     Owned::Stream(stream) => self.device.release_stream(stream),

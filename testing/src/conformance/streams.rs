@@ -15,7 +15,7 @@ fn fill_with_event(rig: &Rig, stream: Stream, memory: Memory, byte: u8) -> Check
     Ok(event.ok_or("a fill gave no event")?)
 }
 
-/// Passes some bytes through a chain of memories on a stream, and gives the last.
+/// Copies some bytes through a chain of memories on a stream, and returns the last memory.
 fn relay(rig: &Rig, stream: Stream, bytes: &[u8]) -> Checked<Memory> {
     let (mut from, memories) = (rig.host(bytes).location(), [rig.allocate(BYTES)?, rig.allocate(BYTES)?]);
     for memory in memories.repeat(8) {
@@ -83,7 +83,7 @@ pub(super) fn flush(rig: &Rig) -> Checked {
     let (event, start) = (fill_with_event(rig, rig.stream, rig.allocate(BYTES)?, 1)?, Instant::now());
     // SAFETY: the stream is this device's.
     unsafe { rig.device.flush(rig.stream) }?;
-    // SAFETY: so is the event.
+    // SAFETY: the event is this device's.
     while !unsafe { rig.device.has_ended(event) }? {
         ensure(start.elapsed() < PATIENCE, "a flushed fill has not ended after 20 seconds")?;
         std::thread::sleep(Duration::from_millis(1));

@@ -13,7 +13,7 @@ use falx_spirv_codegen::{Compiled, LaunchValue};
 
 use super::data::{Data, Parameter};
 use super::syntax::Kernel;
-use crate::case::GroupTooLarge;
+use crate::mismatch::GroupTooLarge;
 
 /// The value of each parameter, for the kernel numbered `selector`. The operands are the arrays, in order.
 pub(super) fn arguments(compiled: &Compiled, selector: usize, kernel: &Kernel, data: &Data) -> Vec<RawArgument> {

@@ -21,8 +21,8 @@ use self::data::{ARRAYS, Array, Data};
 use self::launch::Module;
 use self::oracle::Expected;
 use self::syntax::Kernel;
-use crate::case::Nth;
 use crate::choices::Choices;
+use crate::choices::Nth;
 use crate::{Compare, Difference, Mismatch, Tolerance};
 
 const ORACLE: &str = "an interpreter of the IR before Falx's passes";

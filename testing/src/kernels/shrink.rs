@@ -3,7 +3,7 @@
 use falx_ir::{Order, Type};
 
 use super::syntax::{Expression, Form, Guard, Kernel, Statement};
-use crate::case::Nth;
+use crate::choices::Nth;
 
 pub(super) fn kernel(kernel: &mut Kernel, nth: &mut Nth) -> bool {
     let mut extents = kernel.group_count.iter_mut().chain(&mut kernel.group_size);

@@ -9,32 +9,31 @@ use std::sync::LazyLock;
 
 use falx::{Device, ReferenceOptions};
 
-use crate::case::Nth;
-use crate::choices::Choices;
+use crate::choices::{Choices, Nth};
 use crate::{Compare, Mismatch, Tolerance};
 
 const MODEL: &str = "the host, one command at a time";
 const UNRECORDED: &str = "the same device, one command at a time";
 const BUFFERS: usize = 3;
 
-/// Kept, so that the programs' kernels are compiled once.
+/// Shared between programs, so that their kernels are compiled once.
 static REFERENCES: LazyLock<[Device; 2]> = LazyLock::new(|| {
     [1, 2].map(|seed| Device::reference_with(ReferenceOptions::new().seed(seed)).expect("the default limits are valid"))
 });
 
 #[derive(Clone)]
 pub(crate) struct Program {
-    /// That of every buffer.
+    /// The shape of every buffer.
     shape: [usize; 2],
     commands: Vec<Command>,
-    /// Whether they are recorded, and replayed.
+    /// Whether the commands are recorded as a graph and replayed.
     is_recorded: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 struct Command {
     action: Action,
-    queue: Lane,
+    queue: QueueKind,
     /// The shape of both windows.
     extent: [usize; 2],
     from: Window,
@@ -43,7 +42,7 @@ struct Command {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Lane {
+enum QueueKind {
     OutOfOrder,
     InOrder,
     OtherDevice,
@@ -65,7 +64,7 @@ enum Action {
     Add,
     /// Where `from` is odd, `to = from / 2`. Elsewhere the kernel returns early.
     Choose,
-    /// Combines `to` with `from` turned half round.
+    /// Combines `to` with `from` rotated by 180 degrees.
     Mix,
     /// Work-groups reverse each row through local memory, and scan it.
     Scan,
@@ -73,7 +72,7 @@ enum Action {
     Sum {
         no_init: bool,
     },
-    /// The same with floats, from nothing. The order of the additions is the device's own.
+    /// Like `Sum`, with floats and no initial value. The order of the additions depends on the device.
     FloatSum,
     /// Each work-item of a plain range adds up floats from one row of `from`, many times over, into that row of `to`.
     RowSums,
@@ -89,7 +88,7 @@ enum Action {
     Wait,
 }
 
-/// What the host read on the way, and the buffers at the end.
+/// The results of the host's reads, and the final contents of the buffers.
 struct Outcome {
     reads: Vec<Vec<u32>>,
     buffers: Vec<Vec<u32>>,
@@ -108,7 +107,8 @@ impl Command {
             buffer: choices.below(BUFFERS),
             origin: [0, 1].map(|axis| choices.below(shape[axis] - extent[axis] + 1)),
         });
-        let queue = choices.pick(&[Lane::OutOfOrder, Lane::OutOfOrder, Lane::InOrder, Lane::OtherDevice]);
+        let queue =
+            choices.pick(&[QueueKind::OutOfOrder, QueueKind::OutOfOrder, QueueKind::InOrder, QueueKind::OtherDevice]);
         Self { action: choices.pick(actions), queue, extent, from, to, value: choices.bits() as u32 }
             .without_overlap(BUFFERS)
     }
@@ -122,7 +122,7 @@ impl Command {
     }
 
     fn simplify(&mut self, nth: &mut Nth) -> bool {
-        nth.replace(&mut self.queue, Lane::OutOfOrder)
+        nth.replace(&mut self.queue, QueueKind::OutOfOrder)
             || self.extent.iter_mut().any(|size| [1, size.div_ceil(2)].into_iter().any(|it| nth.replace(size, it)))
             || nth.replace(&mut self.value, 1)
     }

@@ -1,4 +1,4 @@
-//! What a program means: its commands one at a time, on vectors.
+//! The oracle for programs: runs the commands one at a time, on `Vec`s.
 
 use super::submit::{ROW_TERMS, term};
 use super::{Action, Command, Outcome, Program, Window, recorded};

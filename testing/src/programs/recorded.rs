@@ -1,11 +1,11 @@
-//! Programs to record. Most of their commands share a range, and many a window, so that there is much to fuse.
+//! Random programs to record as graphs. Most commands share a range, and many share a window, so that much can fuse.
 
 use falx::{Buffer, Device, Queue};
 
-use super::{Action, BUFFERS, Command, Lane, Outcome, Program, Window, submit};
+use super::{Action, BUFFERS, Command, Outcome, Program, QueueKind, Window, submit};
 use crate::choices::Choices;
 
-/// How many more buffers it has, whose handles go before the recording ends.
+/// The number of extra buffers, whose handles are dropped before the recording ends.
 pub(super) const TEMPORARIES: usize = 2;
 /// The second replay sees what the first one left, in temporaries too.
 pub(super) const REPLAYS: usize = 2;
@@ -31,7 +31,7 @@ pub(super) fn generate(choices: &mut Choices<'_>) -> Program {
         if choices.one_in(2) {
             from.buffer = last.buffer;
         }
-        let command = Command { action, queue: Lane::OutOfOrder, extent, from, to, value: choices.bits() as u32 };
+        let command = Command { action, queue: QueueKind::OutOfOrder, extent, from, to, value: choices.bits() as u32 };
         last = commands.push_mut(command.without_overlap(BUFFERS + TEMPORARIES)).to;
     }
     if choices.one_in(4) {
@@ -46,12 +46,19 @@ fn reductions(choices: &mut Choices<'_>, shape: [usize; 2]) -> Vec<Command> {
     let places = [(1, 0), (2, 0), (1, 1), (2, 1)].into_iter().take(2 + choices.below(3));
     let sum = |(buffer, column): (usize, usize)| {
         let to = Window { buffer, origin: [0, column] };
-        Command { action: Action::FloatSum, queue: Lane::OutOfOrder, extent, from, to, value: choices.bits() as u32 }
+        Command {
+            action: Action::FloatSum,
+            queue: QueueKind::OutOfOrder,
+            extent,
+            from,
+            to,
+            value: choices.bits() as u32,
+        }
     };
     places.map(sum).collect()
 }
 
-/// What the replays of a program must give.
+/// The expected result of a program's replays, from submitting its commands without recording.
 pub(super) fn run_one_by_one(program: &Program, device: &Device) -> falx::Result<Outcome> {
     let (queue, buffers) = (Queue::on(device)?, submit::buffers(program)?);
     program
@@ -79,7 +86,7 @@ pub(super) fn run(program: &Program, device: &Device) -> falx::Result<Outcome> {
 fn the_programs_give_fusion_plenty_to_do_and_to_refuse() {
     let queue = Queue::on(&Device::reference()).unwrap();
     let explain = |seed: u64| {
-        let program = crate::case::generate(seed, generate);
+        let program = crate::choices::generate(seed, generate);
         let mut buffers = submit::buffers(&program).unwrap();
         let graph = queue.record(|q| {
             program.commands.iter().try_for_each(|command| submit::submit(command, q, &buffers).map(drop))?;

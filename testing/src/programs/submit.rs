@@ -1,4 +1,4 @@
-//! A program as a user would write it.
+//! Runs a program through Falx's public API.
 
 use falx::prelude::*;
 use falx::{Accessor, View, WriteOnly};
@@ -53,7 +53,7 @@ fn float_sum(it: Item<2>, salt: u32, from: &Grid<u32, 2>, total: &mut Reducer<f3
     total.combine(term(from[it.id()], salt));
 }
 
-/// Enough for a driver to vectorise the loop over them.
+/// The number of terms in a row's sum: enough for a driver to vectorise the loop.
 pub(super) const ROW_TERMS: u32 = 203;
 
 #[kernel]
@@ -89,7 +89,7 @@ fn output<const D: usize>(view: View<'_, u32, D>, no_init: bool) -> Accessor<'_,
     if no_init { view.write_only().no_init() } else { view.write_only() }
 }
 
-/// Gives what the host read, if it did.
+/// Submits one command. For a host read, returns the values read.
 pub(super) fn submit(command: &Command, queue: &Queue, buffers: &[Buffer<u32, 2>]) -> falx::Result<Option<Vec<u32>>> {
     let Command { extent: extent @ [height, width], value, .. } = *command;
     let view = |Window { buffer, origin: [top, left] }| buffers[buffer].slice([top..top + height, left..left + width]);
