@@ -77,12 +77,10 @@ impl CudaDevice {
 
     /// Created on first use, so that listing devices stays cheap.
     fn context(&self) -> Result<&Arc<Context>> {
-        match self.context.get() {
-            Some(context) => Ok(context),
-            None => {
-                Context::retain(self.description.device).map(|context| self.context.get_or_init(|| Arc::new(context)))
-            }
+        if let Some(context) = self.context.get() {
+            return Ok(context);
         }
+        Context::retain(self.description.device).map(|context| self.context.get_or_init(|| Arc::new(context)))
     }
 
     fn enter<R>(&self, work: impl FnOnce() -> Result<R>) -> Result<R> {

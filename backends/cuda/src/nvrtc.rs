@@ -65,11 +65,8 @@ fn choose<T>(driver: i32, architecture: i32, open: impl Fn(&str) -> Option<(T, R
         problem = if !(OLDEST..=driver).contains(&major) {
             format!("NVRTC {major}.{minor} is older than {OLDEST}, or newer than the driver")
         } else if release.nearest(architecture).is_none() {
-            format!(
-                "NVRTC {major}.{minor} cannot compile for compute capability {}.{}",
-                architecture / 10,
-                architecture % 10
-            )
+            let (gpu_major, gpu_minor) = (architecture / 10, architecture % 10);
+            format!("NVRTC {major}.{minor} cannot compile for compute capability {gpu_major}.{gpu_minor}")
         } else {
             return Ok((library, release));
         };

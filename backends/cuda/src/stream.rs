@@ -137,7 +137,7 @@ impl Stream {
         let pending = self.pending.lock();
         let earlier = pending.open.iter().take(position.saturating_sub(pending.retired) as usize);
         let writers = earlier.filter(|it| it.written.start < span.end && span.start < it.written.end);
-        let (written, copy_outs): (Vec<Range<u64>>, Vec<Option<Arc<CopyOut>>>) =
+        let (written, copy_outs): (Vec<_>, Vec<_>) =
             writers.map(|it| (it.written.clone(), it.copy_out.clone())).unzip();
         drop(pending);
         if copy_outs.iter().any(Option::is_some) {

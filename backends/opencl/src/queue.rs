@@ -124,11 +124,8 @@ impl Queue {
 
     /// The position after the last command added.
     pub fn position(&self) -> Position {
-        Position {
-            ended: Arc::clone(&self.ended),
-            added: self.added.load(Acquire),
-            needs_stack_guard: self.needs_stack_guard,
-        }
+        let (ended, added) = (Arc::clone(&self.ended), self.added.load(Acquire));
+        Position { ended, added, needs_stack_guard: self.needs_stack_guard }
     }
 
     pub fn flush(&self) -> Result<()> {

@@ -85,7 +85,7 @@ pub(crate) unsafe fn copy(
     let extent = simplify(&mut sides, extent);
     let [from, to] = sides;
     if extent[1] == 1 {
-        return copy_contiguous(encoder, from, to, extent[0]);
+        return copy_row(encoder, from, to, extent[0]);
     }
     if from.place == to.place {
         // Within one buffer OpenCL takes only equal pitches, and its test for overlap refuses some disjoint boxes.
@@ -119,7 +119,7 @@ fn no_device_side() -> Error {
 }
 
 /// Copies `bytes` contiguous bytes.
-fn copy_contiguous(encoder: &mut Encoder, from: Region, to: Region, bytes: usize) -> Result<()> {
+fn copy_row(encoder: &mut Encoder, from: Region, to: Region, bytes: usize) -> Result<()> {
     match (from.place, to.place) {
         (Place::Device(source), Place::Device(target)) => encoder.add("clEnqueueCopyBuffer", |api, queue, event| {
             api.clEnqueueCopyBuffer(queue, source, target, from.offset, to.offset, bytes, 0, null(), event)
@@ -155,10 +155,9 @@ fn rectangle(encoder: &mut Encoder, from: Region, to: Region, extent: [usize; 3]
     enqueue_rectangle(encoder, from, to, most)?;
     let [from, to] = [from, to].map(|side| Region { pitch: [side.pitch[0], 0], ..side.at(corner) });
     if axis == 2 {
-        rectangle(encoder, from, to, [extent[0], extent[1], 1])
-    } else {
-        copy_contiguous(encoder, from, to, extent[0])
+        return rectangle(encoder, from, to, [extent[0], extent[1], 1]);
     }
+    copy_row(encoder, from, to, extent[0])
 }
 
 #[rustfmt::skip]
@@ -222,7 +221,7 @@ mod tests {
                     let [x, y, z] = [&mut first, &mut between, &mut last].map(|bytes| Place::Host(bytes.as_mut_ptr()));
                     let relay = [x, a, y, b, z].map(|place| Region { place, offset: 0, pitch: [0; 2] });
                     for pair in relay.windows(2) {
-                        copy_contiguous(&mut encoder, pair[0], pair[1], 64)?;
+                        copy_row(&mut encoder, pair[0], pair[1], 64)?;
                         // NVIDIA's driver needs this wait. Outside tests, `Downloads` does it.
                         if description.info.platform.contains("NVIDIA") {
                             // SAFETY: the stream is alive.

@@ -21,12 +21,8 @@ pub(crate) fn convert(conversion: Conversion, bits: u8, to_bits: u8, value: u64)
             if rounding == Rounding::RTE {
                 return Some(nearest);
             }
-            return Some(round_directed(
-                nearest,
-                to_bits,
-                Some((widen(nearest, to_bits) as i128).cmp(&exact)),
-                rounding,
-            ));
+            let side = (widen(nearest, to_bits) as i128).cmp(&exact);
+            return Some(round_directed(nearest, to_bits, Some(side), rounding));
         }
         (Number::Float, _) => {
             let exact = widen(value, bits);

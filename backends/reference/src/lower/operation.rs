@@ -260,11 +260,8 @@ impl Lowering<'_> {
             self.need(capabilities::ANY_SUB_GROUPS, "sub-groups")?;
         }
         self.emit(Step::Rendezvous(self.kernel.rendezvous.len() as u32));
-        self.kernel.rendezvous.push(Rendezvous {
-            scope,
-            is_uniform: is_uniform || scope != Scope::SubGroup,
-            operation,
-        });
+        let is_uniform = is_uniform || scope != Scope::SubGroup;
+        self.kernel.rendezvous.push(Rendezvous { scope, is_uniform, operation });
         Ok(())
     }
 
@@ -274,13 +271,10 @@ impl Lowering<'_> {
             let (to, value) = (target + lane, first + lane);
             let operation = match group.collective {
                 Collective::Combine(op, scan) => RendezvousOp::Combine { op, scan, bits, to, value },
-                Collective::Fetch(route, index) => RendezvousOp::Fetch {
-                    route,
-                    to,
-                    value,
-                    index: self.register(index)?,
-                    dimensions: self.scalars(index),
-                },
+                Collective::Fetch(route, index) => {
+                    let (dimensions, index) = (self.scalars(index), self.register(index)?);
+                    RendezvousOp::Fetch { route, to, value, index, dimensions }
+                }
             };
             self.rendezvous(group.scope, group.is_uniform, operation)?;
         }

@@ -33,12 +33,8 @@ impl Machine<'_> {
         if reads && place.is_shared() {
             self.order.read(&mut item.observer, space, location, ordering);
         }
-        self.record_access(
-            item,
-            here,
-            place,
-            if new.is_some() { AccessKind::AtomicWrite } else { AccessKind::AtomicRead },
-        );
+        let kind = if new.is_some() { AccessKind::AtomicWrite } else { AccessKind::AtomicRead };
+        self.record_access(item, here, place, kind);
         if let Some(new) = new {
             self.storage_mut(item, place).store(place.at, step.access.bytes, new, true);
             if place.is_shared() {

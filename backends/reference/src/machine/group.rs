@@ -127,9 +127,7 @@ impl Machine<'_> {
         }
         // Non-uniform operations go first, earliest in the code first, since a uniform one may await their members.
         let waiters = slots.iter().filter_map(Slot::waiter).filter(|(_, rendezvous)| rendezvous.scope == scope);
-        let Some((waiter, rendezvous)) =
-            waiters.min_by_key(|(item, rendezvous)| (rendezvous.is_uniform, item.position))
-        else {
+        let Some((waiter, rendezvous)) = waiters.min_by_key(|(item, at)| (at.is_uniform, item.position)) else {
             return Ok(());
         };
         let has_arrived = |slot: &Slot| {

@@ -26,15 +26,9 @@ impl Place<'_> {
 
 impl<'a> Machine<'a> {
     #[inline]
-    pub(super) fn place(
-        &self,
-        item: &Item,
-        here: Position,
-        access: Access,
-        kind: AccessKind,
-    ) -> Result<Place<'a>, Halt> {
-        let pointer = self.defined(item, here, item.get(access.pointer), "uses as an address")?;
-        self.locate(item, here, pointer, (access.offset, access.bytes.into()), 1 << access.align_log, kind)
+    pub(super) fn place(&self, item: &Item, here: Position, at: Access, kind: AccessKind) -> Result<Place<'a>, Halt> {
+        let pointer = self.defined(item, here, item.get(at.pointer), "uses as an address")?;
+        self.locate(item, here, pointer, (at.offset, at.bytes.into()), 1 << at.align_log, kind)
     }
 
     #[inline]

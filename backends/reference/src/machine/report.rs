@@ -142,15 +142,9 @@ impl Machine<'_> {
     }
 
     /// Reports that `waiter` is at a rendezvous that the work-item with index `absent` will never reach.
-    pub(super) fn divergence(
-        &self,
-        waiter: &Item,
-        rendezvous: Rendezvous,
-        absent: u32,
-        elsewhere: Option<&Item>,
-    ) -> Halt {
-        let what = if matches!(rendezvous.operation, RendezvousOp::Barrier(_)) { "barrier" } else { "group operation" };
-        let group = if rendezvous.scope == Scope::SubGroup { "sub-group" } else { "work-group" };
+    pub(super) fn divergence(&self, waiter: &Item, at: Rendezvous, absent: u32, elsewhere: Option<&Item>) -> Halt {
+        let what = if matches!(at.operation, RendezvousOp::Barrier(_)) { "barrier" } else { "group operation" };
+        let group = if at.scope == Scope::SubGroup { "sub-group" } else { "work-group" };
         let instead = match elsewhere {
             Some(other) if other.position == waiter.position => "reaches it through other calls".into(),
             Some(other) => format!("waits at {}", self.line(other.position)),
