@@ -5,14 +5,14 @@ use std::sync::Arc;
 use crate::Device;
 pub use crate::kernel::library::*;
 pub use crate::kernel::operators::{Operands, overloads};
-pub use crate::kernel::trace::witness::*;
+pub use crate::kernel::trace::typing::*;
 pub use crate::kernel::trace::{Binary, Bound, Comparison, Describe, Id, Overload, Packed, Ty, Types, Unary};
 pub use crate::kernel::{Definition, DeviceType, describe_element, hiding};
 pub use crate::launch::argument::*;
 pub use crate::launch::raw::{RawArgument, RawKernel};
 pub use crate::launch::{launch, spirv, target};
 
-/// The traits that find the twins of operators.
+/// The traits that find the traced versions of operators.
 pub mod operators {
     pub use crate::kernel::operators::*;
 }

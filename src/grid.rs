@@ -9,7 +9,7 @@ use crate::kernel::{Grid, Header};
 use crate::shape::{Shape, check_count, dense_strides};
 
 impl<T, const D: usize> Grid<T, D> {
-    /// Sees a slice as a grid.
+    /// Views a slice as a grid.
     ///
     /// ```
     /// # use falx::Grid;
@@ -20,7 +20,7 @@ impl<T, const D: usize> Grid<T, D> {
     ///
     /// # Errors
     ///
-    /// [`Invalid`](crate::ErrorKind::Invalid) if the shape has not as many elements as the slice.
+    /// [`Invalid`](crate::ErrorKind::Invalid) if the shape and the slice have different numbers of elements.
     pub fn from_slice(shape: impl Shape<D>, elements: &[T]) -> Result<GridRef<'_, T, D>> {
         let header = Self::dense(shape.extents(), elements.as_ptr().cast_mut(), elements.len())?;
         Ok(GridRef { header, elements: PhantomData })

@@ -36,7 +36,7 @@ impl Queue {
     ///
     /// # Safety
     ///
-    /// As for that.
+    /// As for [`CommandGroup::launch_spirv`].
     pub unsafe fn launch_spirv<const D: usize>(
         &self,
         range: NdRange<D>,
@@ -104,9 +104,9 @@ impl Call<'_> {
             return recorder.add(Action::Kernel(self.recorded(space, device)?), &operands, &group);
         }
         let list = self.launch_list(space, &words, device)?;
-        // SAFETY: the programs were built for this device, and the pieces keep to its limits and theirs. Each
-        // argument is what its parameter was declared for, and the kernel checks each access against them, but for
-        // those that were proved safe for this signature and these words.
+        // SAFETY: the programs were built for this device, and each launch is within their limits and the device's.
+        // Each argument has the kind that its parameter was declared with. The kernel checks every access, except those
+        // that were proved safe for this range, these shapes and these values.
         unsafe { group.submit_kernel(list, &operands, &words) }
     }
 }

@@ -2,9 +2,7 @@
 //! `cargo fuzz run --sanitizer none macro_parser fuzz/corpus/macro_parser fuzz/seeds/macro_parser -- -max_len=1500`.
 #![no_main]
 
-#[path = "../../macros/src/expand/mod.rs"]
-mod expand;
-
+use falx_macros_expand as expand;
 use proc_macro2::TokenStream;
 use syn::parse::Parse;
 

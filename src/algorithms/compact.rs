@@ -1,10 +1,10 @@
-//! Keeping some elements, in order.
+//! Stream compaction: keeps the flagged elements, in order.
 
 use falx::{Buffer, Element, Event, Int, Local, NdItem, Queue, Result, Sum, View, kernel};
 
 use super::lengths;
 use super::partition::{Partition, Walk, part};
-use super::tile::{DEPTH, EXCHANGED, reduce_together, scan_tile};
+use super::tile::{DEPTH, SHUFFLE_VALUES, reduce_together, scan_tile};
 
 /// Copies the elements of `input` whose flag is not zero to the front of `output`, in order, and writes their number
 /// to the one element of `count`. The rest of `output` keeps its values.
@@ -36,7 +36,7 @@ pub fn compact<'a, T: Element, F: Int>(
     lengths::same("compact", ("input", input.len()), ("flags", flags.len()))?;
     lengths::same("compact", ("input", input.len()), ("output", output.len()))?;
     lengths::one("compact", ("count", count.len()))?;
-    let local_bytes = DEPTH * size_of::<u32>() + EXCHANGED * size_of::<usize>();
+    let local_bytes = DEPTH * size_of::<u32>() + SHUFFLE_VALUES * size_of::<usize>();
     let partition = Partition::new(queue.device(), input.len(), local_bytes);
     let Partition { walk, parts, span } = partition;
 
@@ -80,7 +80,7 @@ fn compact_run<T: Element, F: Int>(
         to += kept[earlier];
     }
     let (mut from, last) = (it.group_index() * span, to + kept[it.group_index()]);
-    // The next element overwrites one that is not kept, so no branch depends on a flag.
+    // An element that is not kept is overwritten by the next, so no branch depends on a flag.
     while to < last {
         output[to] = input[from];
         to += (flags[from] != F::ZERO) as usize;

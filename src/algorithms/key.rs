@@ -5,7 +5,7 @@ use falx::{Element, Int};
 /// A primitive integer of up to 64 bits, or a float. This trait is sealed.
 ///
 /// Floats are in the order of [`f32::total_cmp`]: negative NaNs first, `-0.0` before `0.0`, and positive NaNs last.
-/// Keys are moved as bits, so `f64` keys need no `f64` of the device.
+/// Keys are moved as bits, so `f64` keys also work on a device without `f64`.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be the key of a sort",
     note = "keys are integers and floats; work out such a key for each element, and use `sort_by_key`"
@@ -15,7 +15,7 @@ pub trait SortKey: Element + Sealed {}
 pub trait Sealed {
     /// The unsigned integer of its width.
     type __Unsigned: Int;
-    /// The bits to flip so that keys compare as unsigned integers: where the top bit is clear, and where it is set.
+    /// The bits to flip so that keys compare as unsigned integers: first for a key whose top bit is clear, then set.
     const __FLIPS: [u64; 2];
 }
 

@@ -2,7 +2,7 @@
 
 use falx::{Error, ErrorKind, Result};
 
-/// Each argument comes as its name and its length.
+/// Refuses two arguments of different lengths. Each is given as its name and its length.
 pub(super) fn same(function: &str, (first, wanted): (&str, usize), (second, length): (&str, usize)) -> Result<()> {
     if length == wanted {
         return Ok(());

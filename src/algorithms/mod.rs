@@ -17,7 +17,7 @@
 //! # Ok::<(), falx::Error>(())
 //! ```
 
-// This module uses only what any other crate could.
+// This module uses only the public API.
 #![allow(clippy::needless_range_loop, reason = "a part is a range of indices, whether into one slice or several")]
 
 mod compact;

@@ -1,32 +1,32 @@
 //! How the elements are shared among work-groups.
 //!
-//! Each group takes one contiguous part. A first kernel sums up each part, and a second goes through the parts again,
-//! knowing what came before each. So no group waits for another.
+//! Each work-group takes one contiguous part. A first kernel summarises each part. A second goes through the parts
+//! again, and starts each from the summaries of those before it. So no work-group waits for another.
 
 use falx::{Device, DeviceKind, NdItem, NdRange, device};
 
 use super::tile::DEPTH;
 
-/// A shorter run is not worth another thread.
+/// The fewest elements that are worth another thread on a CPU.
 const SHORTEST_RUN: usize = 1 << 14;
 const WIDEST_GROUP: usize = 256;
 const NARROWEST_GROUP: usize = 8;
-/// Every part reads the summaries of those before it.
+/// Every part reads the summaries of those before it, so the cost grows with the square of their number.
 const MOST_PARTS: usize = 2048;
 
 /// How a work-group goes through its part.
 #[derive(Clone, Copy)]
 pub(super) enum Walk {
-    /// One work-item takes it in order. This suits CPUs, where barriers are slow to run and to compile.
+    /// One work-item takes the part in order. This suits CPUs, where barriers are slow to run and to compile.
     Run,
-    /// This many work-items take it a tile at a time, neighbours touching neighbouring elements.
+    /// `width` work-items take the part a tile at a time, with coalesced accesses.
     Tiles { width: usize },
 }
 
 #[derive(Clone, Copy)]
 pub(super) struct Partition {
     pub walk: Walk,
-    /// At least one, even with no elements.
+    /// The number of parts. There is at least one, even with no elements.
     pub parts: usize,
     /// The length of each part but the last.
     pub span: usize,

@@ -4,15 +4,16 @@ use falx::{Buffer, Element, Event, Int, Local, NdItem, Queue, Result, Sum, View,
 
 use super::exclusive_scan;
 use super::partition::{Partition, Walk, part};
-use super::tile::{DEPTH, EXCHANGED, scan_tile};
+use super::tile::{DEPTH, SHUFFLE_VALUES, scan_tile};
 
 const RUN_RADIX: usize = 256;
-/// It is small because each work-item has its own counter for each digit, in local memory.
+/// The radix is small because each work-item has its own counter for each digit, in local memory.
 const TILE_RADIX: usize = 16;
-/// The counters, with those of one more digit; a tile's digits and their order; and the places.
-const LOCAL_BYTES: usize = (TILE_RADIX + 1 + EXCHANGED) * 4 + 2 * DEPTH * 2 + TILE_RADIX;
+/// Local memory for each work-item: its counters (with one more for padding keys) and its shuffles, a tile's digits and
+/// their order, and the output positions.
+const LOCAL_BYTES: usize = (TILE_RADIX + 1 + SHUFFLE_VALUES) * 4 + 2 * DEPTH * 2 + TILE_RADIX;
 
-/// Keys as unsigned integers, with a value for each or for none.
+/// Keys as unsigned integers, and their values. `values` is empty when only keys are sorted.
 #[derive(Clone, Copy)]
 pub(super) struct Pairs<'a, U, V> {
     pub keys: View<'a, U>,
@@ -24,9 +25,9 @@ pub(super) struct Passes<'a> {
     queue: &'a Queue,
     partition: Partition,
     flips: [u64; 2],
-    /// How often each digit comes in each part. The part varies fastest.
+    /// How often each digit occurs in each part. The part varies fastest.
     counts: Buffer<usize>,
-    /// Where the first of each of those goes.
+    /// For each digit and part, the output position of the first such key.
     starts: Buffer<usize>,
 }
 
@@ -48,7 +49,7 @@ impl<'a> Passes<'a> {
         radix(self.partition.walk).ilog2()
     }
 
-    /// Moves `from` to `to`, in the order of one digit. The lowest is number 0.
+    /// Moves `from` to `to`, sorted by one digit. Digit 0 is the lowest.
     pub fn submit<U: Int, V: Element>(&self, digit: u32, from: Pairs<'_, U, V>, to: Pairs<'_, U, V>) -> Result<Event> {
         let (Partition { walk, parts, span }, shift) = (self.partition, digit * self.digit_bits());
         let [flip_if_clear, flip_if_set] = self.flips.map(|flips| (flips >> shift) as u32);
@@ -74,7 +75,7 @@ impl<'a> Passes<'a> {
     }
 }
 
-/// Which bits of a key a pass looks at, and which of them it flips, by the key's top bit.
+/// The bits of a key that a pass sorts by, and which of them to flip for each value of the key's top bit.
 #[device]
 #[derive(Clone, Copy)]
 struct Digit {
@@ -86,7 +87,7 @@ struct Digit {
 #[device]
 impl Digit {
     fn of<U: Int>(self, key: U, radix: usize) -> usize {
-        // All ones or none. A branch here would be mispredicted for every other key.
+        // A mask of all ones or all zeros. A branch here would be mispredicted for every other key.
         let is_set = (key >> (U::BITS - 1)).cast::<u32>().wrapping_neg();
         let flip = self.flip_if_clear ^ (is_set & (self.flip_if_clear ^ self.flip_if_set));
         ((key >> self.shift).cast::<u32>() ^ flip) as usize & (radix - 1)
@@ -160,8 +161,8 @@ fn count_digits_tiles<U: Int>(
     }
 }
 
-/// Lists in `order` the places of a tile, stably sorted by their `digits`, which go up to `TILE_RADIX` inclusive.
-/// Afterwards `counters[d * width]` is where the digit `d` starts in that list. It begins and ends with a barrier.
+/// Writes the indices of a tile to `order`, stably sorted by their `digits`, which go up to `TILE_RADIX` inclusive.
+/// Afterwards `counters[d * width]` is where the digit `d` starts in `order`. It begins and ends with a barrier.
 #[device]
 fn order_tile(it: &NdItem, digits: &[u16], counters: &mut [u32], order: &mut [u16]) {
     let (me, width) = (it.local_index(), it.group().size());
@@ -173,7 +174,7 @@ fn order_tile(it: &NdItem, digits: &[u16], counters: &mut [u32], order: &mut [u1
         counters[digits[me * DEPTH + k] as usize * width + me] += 1;
     }
     scan_tile::<_, Sum>(it, counters);
-    // The scan's last step reads a counter.
+    // The scan's last step reads a counter, so every work-item must finish it before any counter changes.
     it.barrier();
     for k in (0..DEPTH).rev() {
         let counter = digits[me * DEPTH + k] as usize * width + me;

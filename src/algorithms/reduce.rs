@@ -1,4 +1,4 @@
-//! One value from many.
+//! Reduction of a view to one value.
 
 use falx::{Combine, Element, Event, Item, Queue, Reducer, Result, View, kernel};
 

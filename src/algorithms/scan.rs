@@ -1,10 +1,10 @@
-//! Running totals.
+//! Scans, also known as prefix sums.
 
 use falx::{Buffer, Combine, Element, Event, Local, NdItem, Queue, Reducer, Result, View, kernel};
 
 use super::lengths;
 use super::partition::{Partition, Walk, part};
-use super::tile::{DEPTH, EXCHANGED, reduce_together, scan_tile};
+use super::tile::{DEPTH, SHUFFLE_VALUES, reduce_together, scan_tile};
 use super::widen::{Unchanged, Widen};
 
 /// Sets each `output[i]` to the combination of `input[..=i]`.
@@ -32,7 +32,7 @@ pub fn inclusive_scan<'a, T: Element, Op: Combine<T>>(
     scan::<T, Op, true>(queue, input.into(), output.into())
 }
 
-/// Sets each `output[i]` to the combination of `input[..i]`, so the first to the identity. Otherwise it is like
+/// Sets each `output[i]` to the combination of `input[..i]`, so `output[0]` is the identity. Otherwise it is like
 /// [`inclusive_scan`].
 ///
 /// ```
@@ -76,7 +76,7 @@ fn scan_in<T: Element, W: Element, Op: Combine<W>, C: Widen<T, W>, const INCLUSI
     input: View<'_, T>,
     output: View<'_, T>,
 ) -> Result<Event> {
-    let partition = Partition::new(queue.device(), input.len(), (DEPTH + EXCHANGED) * size_of::<W>());
+    let partition = Partition::new(queue.device(), input.len(), (DEPTH + SHUFFLE_VALUES) * size_of::<W>());
     let Partition { walk, parts, span } = partition;
 
     // Nothing needs the total of the last part.

@@ -49,7 +49,7 @@ pub fn sort_by_key<'a, K: SortKey, V: Element>(
     sort_bits(queue, Pairs { keys: keys.reinterpret::<K::__Unsigned>()?, values }, K::__FLIPS)
 }
 
-/// The first command to write the caller's data names both keys and values, so an overlap is refused before any change.
+/// The first command that writes the caller's data names both keys and values, so an overlap is refused in time.
 fn sort_bits<U: Int, V: Element>(queue: &Queue, data: Pairs<'_, U, V>, flips: [u64; 2]) -> Result<Event> {
     let passes = Passes::new(queue, data.keys.len(), flips);
     let (keys, values) = (Buffer::new(data.keys.len()), Buffer::new(data.values.len()));

@@ -1,14 +1,14 @@
-//! What a work-group does together with a tile in local memory.
+//! Work-group operations on a tile in local memory.
 
 use std::marker::PhantomData;
 
 use falx::{Combine, Element, NdItem, Reducer, device};
 
-/// A tile's elements for each work-item. It is odd, so that work-items which each walk that many use different banks.
+/// The number of a tile's elements for each work-item. It is odd to avoid bank conflicts in local memory.
 pub(super) const DEPTH: usize = 7;
 
-/// Room for this many values for each work-item is left to the group operations of a kernel.
-pub(super) const EXCHANGED: usize = 5;
+/// Local memory for this many values for each work-item is reserved for the shuffles in a kernel's group operations.
+pub(super) const SHUFFLE_VALUES: usize = 5;
 
 /// `Op` as a value, which a group operation needs and which generic code cannot otherwise make.
 #[device]

@@ -16,7 +16,7 @@ mod sealed {
         const IS_FLOAT: bool;
         type Cell: Send + Sync;
         fn cell(self) -> Self::Cell;
-        /// Replaces the value with `change` of it, and gives the old one.
+        /// Replaces the value with `change(value)`, and returns the old value.
         fn update(cell: &Self::Cell, change: impl Fn(Self) -> Self) -> Self;
         fn has_the_bits_of(self, other: Self) -> bool;
         /// The wrapping sum and difference, the minimum and the maximum.
@@ -172,7 +172,7 @@ impl<T: AtomicValue, O: Order> fmt::Debug for Atomic<T, O> {
 impl<T: AtomicValue, O: Order> DeviceType for Atomic<T, O> {
     const __PACKED: usize = T::__PACKED;
 
-    // The ordering is no part of the description, so `ordered` has nothing to do.
+    // The ordering is not part of the description, so the tracer treats `ordered` as the identity.
     fn __describe(types: &mut Types) -> Ty {
         types.structure("Atomic", &[("value", Types::of::<T>)])
     }
@@ -182,7 +182,7 @@ impl<T: AtomicValue, O: Order> DeviceType for Atomic<T, O> {
     }
 }
 
-macro_rules! twins {
+macro_rules! versions {
     ($($(#[$on_host:meta])? $name:ident: $signed:ident $unsigned:ident,)*) => {
         #[falx_macros::library]
         impl<T: AtomicValue, O: Order> AtomicMethods<T, O> for Atomic<T, O> {
@@ -243,7 +243,7 @@ macro_rules! twins {
         }
     };
 }
-twins! {
+versions! {
     swap: Swap Swap,
     #[on_host(IfInt<T>)] fetch_and: And And,
     #[on_host(IfInt<T>)] fetch_or: Or Or,

@@ -1,7 +1,7 @@
 //! The operations of reductions and scans.
 
-use super::trace::witness::{Val, like, never};
-use super::trace::{Combiner, DeviceType, Function, Types};
+use super::trace::typing::{Val, like, never};
+use super::trace::{Combiner, DeviceType, Function, Packed, Types};
 use super::{Int, Scalar, device};
 
 /// A way to combine values that is associative and commutative, for a [`Reducer`](crate::Reducer) or a group operation.
@@ -36,10 +36,10 @@ use super::{Int, Scalar, device};
 /// ```
 #[device(library)]
 pub trait Combine<T> {
-    /// The value that changes nothing.
+    /// The identity: combining it with any value gives that value.
     const IDENTITY: T;
 
-    /// Whether it rounds, which decides how a reducer groups its values.
+    /// Whether the operation rounds, which decides how a reducer groups its values.
     #[doc(hidden)]
     const __ROUNDING: Rounding<T> = Rounding::IfFloat;
 
@@ -50,26 +50,26 @@ pub trait Combine<T> {
 impl Combiner {
     pub fn of<T: DeviceType, O: Combine<T>>() -> Self {
         #[expect(unreachable_code, reason = "the call is there for its type alone")]
-        let twin = if false { like(&O::device_version_of_combine(never(), never())) } else { Val::NONE };
-        Self { ty: Types::of::<T>, identity: |out| O::IDENTITY.__pack(out), function: twin.function() }
+        let traced = if false { like(&O::device_version_of_combine(never(), never())) } else { Val::NONE };
+        Self { ty: Types::of::<T>, identity: || Packed::of(&O::IDENTITY), function: traced.function() }
     }
 }
 
 /// Whether an operation on `T` rounds its results.
 #[derive(Debug)]
 pub enum Rounding<T> {
-    /// It never does, so its values can be combined one after another.
+    /// The operation is exact, so values can be combined one after another.
     Exact,
-    /// It may if `T` holds a float, so its values are then combined in blocks.
+    /// The operation may round if `T` holds a float, and values are then combined in blocks.
     IfFloat,
-    /// It is the sum of a narrow float, which is taken in `f32` and rounded once.
+    /// The operation sums a narrow float. The sum is taken in `f32` and rounded once.
     SumInF32 {
         /// Converts a value.
         widen: fn(T) -> f32,
         /// Rounds the sum.
         narrow: fn(f32) -> T,
-        /// The twins of those two.
-        twins: fn() -> [&'static Function; 2],
+        /// The traced versions of `widen` and `narrow`.
+        versions: fn() -> [&'static Function; 2],
     },
 }
 
@@ -97,9 +97,9 @@ operations! {
     Sum for Scalar: T::ZERO, IfFloat, |a, b| a.__sum(b);
     /// Multiplication. Integers wrap, on the host too.
     Product for Scalar: T::ONE, IfFloat, |a, b| a.__product(b);
-    /// The least value, passing over NaN.
+    /// The least value, ignoring NaN.
     Min for Scalar: T::BOTTOM_AND_TOP[1], Exact, |a, b| if b < a || a != a { b } else { a };
-    /// The greatest value, passing over NaN.
+    /// The greatest value, ignoring NaN.
     Max for Scalar: T::BOTTOM_AND_TOP[0], Exact, |a, b| if b > a || a != a { b } else { a };
     /// Bitwise and.
     And for Int: T::ALL_BITS, Exact, |a, b| a & b;

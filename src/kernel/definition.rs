@@ -1,6 +1,6 @@
 //! The facts about a kernel that need no tracing.
 
-/// What the macro knows of a kernel.
+/// A kernel's name, source location and options.
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Definition {
     /// Its name.
@@ -9,8 +9,8 @@ pub struct Definition {
     pub file: &'static str,
     /// The line of its name.
     pub line: u32,
-    /// Whether it has that option.
+    /// Whether it is `#[kernel(fast_math)]`.
     pub fast_math: bool,
-    /// The names of its parameters, less the work-item.
+    /// The names of its parameters, except the work-item.
     pub parameters: &'static [&'static str],
 }

@@ -37,7 +37,7 @@ elements!(i8 i16 i32 i64 isize u8 u16 u32 u64 usize f32 f64);
 // SAFETY: an array is its elements and nothing else.
 unsafe impl<T: Element, const N: usize> Element for [T; N] {}
 
-/// The description of a field of an element.
+/// Describes a field of a derived `Element`, and compiles only if the field is an element too.
 pub fn describe_element<T: Element>(types: &mut Types) -> Ty {
     types.of::<T>()
 }

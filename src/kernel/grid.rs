@@ -5,7 +5,7 @@ use std::ops::{Index, IndexMut};
 
 use super::trace::{DeviceType, Packed, Shape, Ty, Types};
 
-/// Where a box of elements lies. It borrows nothing: whoever holds one knows when it may be used.
+/// The address, shape and strides of a grid. It has no lifetime, so its owner must know when the elements are valid.
 #[repr(C)]
 pub(crate) struct Header<T, const D: usize> {
     start: *mut T,
@@ -14,7 +14,7 @@ pub(crate) struct Header<T, const D: usize> {
     strides: [usize; D],
 }
 
-// SAFETY: it stands for a `&[T]` or a `&mut [T]`, and these bounds serve both.
+// SAFETY: a header acts as a `&[T]` or a `&mut [T]`, and these bounds are enough for both.
 unsafe impl<T: Send + Sync, const D: usize> Send for Header<T, D> {}
 // SAFETY: as above.
 unsafe impl<T: Sync, const D: usize> Sync for Header<T, D> {}
@@ -53,7 +53,7 @@ impl<T, const D: usize> Header<T, D> {
         inside.then(|| self.start.wrapping_byte_add((0..D).map(|axis| index[axis] * self.strides[axis]).sum()))
     }
 
-    /// The start and the length of each row, in order. There are none if there are no elements.
+    /// The start and the length of each row, in order. An empty grid has no rows.
     fn rows(&self) -> impl Iterator<Item = (*mut T, usize)> {
         let length = self.shape[D - 1];
         let rows = self.len().checked_div(length).unwrap_or(0);
@@ -88,12 +88,12 @@ impl<T> Header<T, 1> {
 
 /// A box of elements, indexed by `[usize; D]`. The last dimension varies fastest.
 ///
-/// Like a slice it is unsized, and is used by reference. Kernels, host tasks and guards lend one, and
-/// [`Grid::from_slice`] makes one of plain memory.
+/// Like a slice it is unsized, and is used by reference. Kernels, host tasks and guards are given one, and
+/// [`Grid::from_slice`] makes one from a slice.
 #[repr(C)]
 pub struct Grid<T, const D: usize> {
     header: Header<T, D>,
-    /// Keeps a grid from being swapped out of what lends it.
+    /// Makes the type unsized, so that `mem::swap` cannot move a grid out of the guard or the task that borrows it.
     _unsized: [()],
 }
 
@@ -113,7 +113,7 @@ impl<T, const D: usize> Grid<T, D> {
         self.header.shape.contains(&0)
     }
 
-    /// An element, unless the index is past the end in some dimension.
+    /// Returns an element, or `None` if the index is past the end in some dimension.
     pub fn get(&self, index: [usize; D]) -> Option<&T> {
         // SAFETY: the element is one of those that `self` may read.
         self.header.element(index).map(|element| unsafe { &*element })
@@ -125,7 +125,7 @@ impl<T, const D: usize> Grid<T, D> {
         self.header.element(index).map(|element| unsafe { &mut *element })
     }
 
-    /// Its runs along the last dimension, in order. An empty grid has none.
+    /// Its rows, in order. A row runs along the last dimension, and an empty grid has none.
     pub fn rows(&self) -> impl Iterator<Item = &[T]> {
         // SAFETY: a row is contiguous, and `self` may read it.
         self.header.rows().map(|(start, length)| unsafe { std::slice::from_raw_parts(start, length) })

@@ -7,7 +7,7 @@ use falx_ir::{Builtin, Scope};
 use super::trace::{Combiner, Packed, Ty, Types};
 use super::{And, Combine, DeviceType, Or};
 
-/// Work-items that can exchange values.
+/// A set of work-items that can shuffle values among themselves.
 pub trait Members: DeviceType + Copy {
     const SCOPE: Scope;
 }
@@ -36,7 +36,7 @@ macro_rules! members {
 
         #[expect(unused_variables, reason = "there is no such value on the host")]
         impl $name {
-            /// This work-item's place among the members.
+            /// This work-item's index among the members.
             pub fn index(self) -> usize {
                 match self.0 {}
             }
@@ -79,17 +79,18 @@ macro_rules! members {
     )*};
 }
 members! {
-    /// A work-item's work-group. The whole group may branch round a barrier on the result of a reduction, a vote, or
-    /// a broadcast from one member.
+    /// A work-item's work-group. The result of a reduction, a vote, or a broadcast from one member is uniform across
+    /// the group, so a branch on it may contain a barrier.
     Group,
-    /// A work-item's sub-group: a run of its work-group that the device runs together. Assume nothing of its size,
-    /// and the last of a work-group may be smaller. Where a device has none, Falx makes them from local memory.
+    /// A work-item's sub-group: consecutive work-items of its work-group that the device runs together. Its size
+    /// depends on the device, and the last one in a work-group may be smaller. On a device without sub-groups, Falx
+    /// emulates them with local memory.
     SubGroup,
 }
 
 #[expect(unused_variables, reason = "there is no such value on the host")]
 impl SubGroup {
-    /// Its place among the sub-groups of the work-group.
+    /// Its index among the sub-groups of the work-group.
     pub fn group_index(self) -> usize {
         match self.0 {}
     }

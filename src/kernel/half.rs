@@ -1,4 +1,4 @@
-//! `half::f16` as an element. Like `half`, kernels compute in `f32` and round the result, so every device has it.
+//! `half::f16` as an element. Like `half`, kernels compute in `f32` and round the result, so it works on any device.
 
 use std::cmp::Ordering;
 use std::ops::{Add, AddAssign, Div, DivAssign, Mul, MulAssign, Neg, Rem, RemAssign, Sub, SubAssign};
@@ -7,7 +7,7 @@ use falx_macros::library;
 use half::f16;
 
 use super::combine::Rounding;
-use super::trace::witness::{Val, like, never};
+use super::trace::typing::{Val, like, never};
 use super::trace::{Function, Packed, Ty, Types};
 use super::{Combine, DeviceType, Element, Max, Min, Sum, device};
 
@@ -32,7 +32,7 @@ impl DeviceType for f16 {
 
 /// The value of the last bit of a subnormal `f16`.
 const TINY: f32 = 1.0 / (1 << 24) as f32;
-/// What to add to the bits of an `f16`, once moved into place, for the exponent of an `f32`.
+/// Converts the exponent bias of an `f16` to that of an `f32`, once the bits have been shifted into place.
 const REBIAS: u32 = (127 - 15) << 23;
 
 #[library]
@@ -52,7 +52,7 @@ impl HalfMethods for f16 {
         } else if value.abs() < 1024.0 * TINY {
             (value.abs() * (1.0 / TINY)).round_ties_even() as u32
         } else {
-            // Just under half a unit, and one more if the unit is odd, rounds ties to even.
+            // Adding just under half a ULP, plus 1 if the last kept bit is odd, rounds ties to even.
             ((bits - REBIAS + 0xfff + (bits >> 13 & 1)) >> 13).min(0x7c00)
         };
         f16::from_bits((sign | magnitude) as u16)
@@ -140,7 +140,7 @@ impl PartialOrd for f16 {
     }
 }
 
-/// The twins of `to_f32` and `from_f32`.
+/// The traced versions of `to_f32` and `from_f32`.
 #[expect(unreachable_code, reason = "the calls are there for their types alone")]
 fn conversions() -> [&'static Function; 2] {
     let widen = if false { like(&f16::device_version_of_to_f32(never())) } else { Val::NONE };
@@ -163,7 +163,7 @@ macro_rules! reductions {
     )*};
 }
 reductions! {
-    Sum: ZERO, Rounding::SumInF32 { widen: f16::to_f32, narrow: f16::from_f32, twins: conversions }, |a: f16, b: f16| a + b;
+    Sum: ZERO, Rounding::SumInF32 { widen: f16::to_f32, narrow: f16::from_f32, versions: conversions }, |a: f16, b: f16| a + b;
     Min: INFINITY, Rounding::Exact, |a: f16, b: f16| a.min(b);
     Max: NEG_INFINITY, Rounding::Exact, |a: f16, b: f16| a.max(b);
 }

@@ -1,17 +1,18 @@
 //! Compile-time checks that a call means the same method in the kernel as on the host.
 //!
 //! rustc looks for a method by trying one receiver type after another: `T`, `&T` and `&mut T`, and then the same for
-//! what `T` refers to. Only device methods have twins, so the search for a twin passes over a plain trait's method at
-//! which the host's search stops. A [`Search`] lists the types that were tried before the twin was found. The macros
-//! call a method of the same name on each, with a catch-all trait in scope, so that any other method is ambiguous.
+//! what `T` refers to. Only device methods have traced versions, so the search for a traced version can pass over a
+//! plain trait's method at which the host's search stops. A [`Search`] lists the types that were tried before the
+//! traced version was found. The macros call a method of the same name on each of them, with a catch-all trait in
+//! scope, so that any other such method makes the call ambiguous.
 //!
-//! A plain trait can also supply a method that the type itself lacks, such as `abs` for `u32`. So each twin of the
-//! library that serves more types than its method names a condition, which a user's call must meet.
+//! A plain trait can also supply a method that the type itself lacks, such as `abs` for `u32`. So where the library
+//! traces a method for more types than the host has it on, it names a condition that a user's call must meet.
 
 use std::marker::PhantomData;
 use std::ops::Add;
 
-use super::trace::witness::{Twin, Val};
+use super::trace::typing::{TracedFn, Val};
 use super::{Int, SubGroup};
 
 /// The receiver `self`, of type `T`.
@@ -24,11 +25,11 @@ pub struct ByReference<T: ?Sized>(PhantomData<T>);
 #[derive(Debug)]
 pub struct ByMutableReference<T: ?Sized>(PhantomData<T>);
 
-/// A search that has come to the type `T`, for a twin whose receiver is `R`. `Skip` stands for a type not to be tried.
+/// A search that has reached the type `T`, for a method whose receiver is `R`. `Skip` replaces types that need no test.
 #[derive(Debug)]
 pub struct Search<T: ?Sized, R, Skip>(PhantomData<(Val<T>, R, Skip)>);
 
-/// A search that has found the twin.
+/// A search that has reached the method.
 pub type Found<Skip> = Search<(), ByValue<()>, Skip>;
 
 /// The three types to try for one `T`, and the rest of the search.
@@ -43,8 +44,8 @@ pub fn search<Skip, T: ?Sized, R>(_start: Val<T>, _receiver: Val<R>) -> Search<T
     Search(PhantomData)
 }
 
-impl<O, B, R, C> Twin<O, B, R, C> {
-    /// As [`search`], for this twin. As a method, it adds no error to the one for a twin that does not exist.
+impl<O, B, R, C> TracedFn<O, B, R, C> {
+    /// Like [`search`]. It is a method, so that rustc reports no second error where the traced version is missing.
     pub fn search<Skip, T: ?Sized>(&self, _start: Val<T>) -> Search<T, R, Skip> {
         Search(PhantomData)
     }
@@ -63,7 +64,7 @@ pub fn by_value<T>(_target: Val<T>) -> Val<ByValue<T>> {
 /// Compiles only for a search that has ended.
 pub fn a_method_cannot_be_called_through_so_many_references<Skip>(_search: Found<Skip>) {}
 
-/// Gives each kind of search that ends at its own type the types that it tries first.
+/// Defines the last step for each kind of receiver, with the types that rustc tries before it.
 macro_rules! last_steps {
     ($([$($bound:tt)*] $ty:ty, $receiver:ident => $first:ty, $second:ty;)*) => {$(
         impl<'a, T: $($bound)*, Skip> Search<$ty, $receiver<T>, Skip> {
@@ -88,7 +89,7 @@ impl<T, Skip> Search<T, ByMutableReference<T>, Skip> {
     }
 }
 
-/// The step of a search that goes on, which rustc takes where none of those above fits.
+/// A step that is not the last. rustc picks it where no inherent `next_step` applies.
 pub trait Onward<'a> {
     /// A [`Step`].
     type Step;
@@ -139,7 +140,7 @@ impl<'a, T: ?Sized + 'a, Skip> Unsized<'a> for Search<T, ByMutableReference<T>, 
     }
 }
 
-/// A condition under which the host has the method that a twin stands for.
+/// A condition under which the host has the method that was traced.
 #[diagnostic::on_unimplemented(
     message = "a plain trait's method hides a method that kernels have for other types",
     note = "mark that trait and its `impl` with `#[device]` and give the method another name, or write a `#[device] fn`"
@@ -148,8 +149,8 @@ pub trait Holds {}
 
 impl Holds for () {}
 
-/// Compiles only if the host has the twin's method.
-pub fn host_has<O, B, R, Condition: Holds>(_twin: Val<Twin<O, B, R, Condition>>) {}
+/// Compiles only if the host has the method.
+pub fn host_has<O, B, R, Condition: Holds>(_traced: Val<TracedFn<O, B, R, Condition>>) {}
 
 macro_rules! conditions {
     ($($(#[$doc:meta])* $name:ident: $($bound:path)? $(| $ty:ty)*;)*) => {$(

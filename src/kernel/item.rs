@@ -1,4 +1,4 @@
-//! What a work-item knows of its place in a launch.
+//! A work-item's position in a launch.
 
 use std::convert::Infallible;
 
@@ -25,12 +25,12 @@ impl<const D: usize> Item<D> {
 
 #[device(library)]
 impl<const D: usize> Item<D> {
-    /// Its place in the range, counted in one dimension.
+    /// Its linear index in the range.
     pub fn index(&self) -> usize {
         self.index
     }
 
-    /// Its place in each dimension.
+    /// Its index in each dimension.
     pub fn id(&self) -> [usize; D] {
         self.id
     }
@@ -66,12 +66,12 @@ impl<const D: usize> DeviceType for NdItem<D> {
 
 #[device(library)]
 impl<const D: usize> NdItem<D> {
-    /// Its place in the whole range, counted in one dimension.
+    /// Its linear index in the whole range.
     pub fn index(&self) -> usize {
         self.global.index
     }
 
-    /// Its place in each dimension of the whole range.
+    /// Its index in each dimension of the whole range.
     pub fn id(&self) -> [usize; D] {
         self.global.id
     }
@@ -81,12 +81,12 @@ impl<const D: usize> NdItem<D> {
         self.global.range
     }
 
-    /// Its place in its work-group, counted in one dimension.
+    /// Its linear index in its work-group.
     pub fn local_index(&self) -> usize {
         self.local.index
     }
 
-    /// Its place in each dimension of its work-group.
+    /// Its index in each dimension of its work-group.
     pub fn local_id(&self) -> [usize; D] {
         self.local.id
     }
@@ -96,12 +96,12 @@ impl<const D: usize> NdItem<D> {
         self.local.range
     }
 
-    /// Its work-group's place among the others, counted in one dimension.
+    /// The linear index of its work-group.
     pub fn group_index(&self) -> usize {
         self.group.index
     }
 
-    /// Its work-group's place in each dimension.
+    /// The index of its work-group in each dimension.
     pub fn group_id(&self) -> [usize; D] {
         self.group.id
     }
@@ -132,7 +132,7 @@ impl<const D: usize> NdItem<D> {
         match self.absent {}
     }
 
-    /// Its sub-group, for the same and for shuffles.
+    /// Its sub-group, for reductions, scans, broadcasts, votes and shuffles.
     pub fn sub_group(&self) -> SubGroup {
         match self.absent {}
     }

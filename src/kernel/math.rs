@@ -1,4 +1,4 @@
-//! Functions that devices have and `std` lacks. Each works on the host too.
+//! Functions that devices have and `std` lacks. Each also works on the host.
 
 use falx_ir::Op;
 

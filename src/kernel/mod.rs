@@ -1,4 +1,5 @@
-//! Kernels: the types that they are written with, and the tracer that makes IR of them.
+//! The kernel front end: the types that kernels are written with, the tracer that builds their IR (`trace`), and the
+//! device library (`library`). It uses nothing else in this crate, and the tracer uses nothing else in this module.
 
 mod atomic;
 mod combine;

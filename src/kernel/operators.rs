@@ -1,12 +1,12 @@
 //! For each operator trait of `std`, a trait of the same name that tells the tracer how a type implements it.
 //!
-//! `#[device] impl Add for T` implements [`Add`] too, and a bound `T: std::ops::Add` in a twin gains this one.
+//! `#[device] impl Add for T` also implements [`Add`], and the macros add that bound beside each `T: std::ops::Add`.
 
 use std::cmp::{self, Ordering};
 use std::marker::PhantomData;
 use std::ops;
 
-use super::trace::witness::Val;
+use super::trace::typing::Val;
 use super::trace::{Overload, for_tuples};
 
 /// A number, a `bool`, or a reference to one.
@@ -18,19 +18,19 @@ pub trait Primitive {}
 
 impl<T: Primitive> Primitive for &T {}
 
-/// A number or a `bool`, by name: no bound implies this, so it never holds of a type parameter.
+/// A number or a `bool` whose type is known. No bound implies this trait, so no type parameter has it.
 pub trait Concrete {}
 
 macro_rules! operators {
     ($($name:ident)*; $($unary:ident)*) => {
         $(
-            /// See the module.
+            /// Mirrors the trait of this name in `std`.
             #[diagnostic::on_unimplemented(
                 message = "this operator has no device version for `{Self}` and `{R}`",
                 note = "mark its `impl` with `#[device]`"
             )]
             pub trait $name<R = Self>: ops::$name<R> {
-                /// How it is implemented.
+                /// How the type implements the operator.
                 fn overload() -> Overload {
                     Overload::Builtin
                 }
@@ -40,13 +40,13 @@ macro_rules! operators {
             impl<L: Primitive + ops::$name<R>, R: Primitive> $name<R> for L {}
         )*
         $(
-            /// See the module.
+            /// Mirrors the trait of this name in `std`.
             #[diagnostic::on_unimplemented(
                 message = "this operator has no device version for `{Self}`",
                 note = "mark its `impl` with `#[device]`"
             )]
             pub trait $unary: ops::$unary {
-                /// How it is implemented.
+                /// How the type implements the operator.
                 fn overload() -> Overload {
                     Overload::Builtin
                 }
@@ -85,25 +85,25 @@ operators! {
     Neg Not
 }
 
-/// See the module.
+/// Mirrors the trait of this name in `std`.
 #[diagnostic::on_unimplemented(
     message = "`==` has no device version for `{Self}`",
     note = "put `#[device]` above `#[derive(PartialEq)]`, or on the `impl PartialEq`"
 )]
 pub trait PartialEq<R: ?Sized = Self>: cmp::PartialEq<R> {
-    /// How it is implemented.
+    /// How the type implements the operator.
     fn overload() -> Overload {
         Overload::Builtin
     }
 }
 
-/// See the module.
+/// Mirrors the trait of this name in `std`.
 #[diagnostic::on_unimplemented(
     message = "`<` has no device version for `{Self}`",
     note = "put `#[device]` above `#[derive(PartialOrd)]`, or on the `impl PartialOrd`"
 )]
 pub trait PartialOrd<R: ?Sized = Self>: cmp::PartialOrd<R> + PartialEq<R> {
-    /// How it is implemented.
+    /// How the type implements the operator.
     fn overload() -> Overload {
         Overload::Builtin
     }
@@ -167,14 +167,14 @@ macro_rules! by_field {
 }
 for_tuples!(by_field);
 
-/// The two sides of a compound assignment. `(&Operands(a, b)).are_primitives()` finds the first of the two traits
-/// below where the types are known to be primitives, and the second by auto-ref where they are not.
+/// The two sides of a compound assignment. `(&Operands(a, b)).are_primitives()` resolves to [`KnownPrimitives`] if both
+/// types are known to be primitives, and otherwise, by auto-ref, to [`OtherOperands`].
 #[derive(Debug)]
 pub struct Operands<L, R>(pub Val<L>, pub Val<R>);
 
 /// See [`Operands`].
 pub trait KnownPrimitives {
-    /// They are.
+    /// Returns `true`.
     fn are_primitives(&self) -> bool {
         true
     }
@@ -184,7 +184,7 @@ impl<L: Concrete, R: Concrete> KnownPrimitives for Operands<L, R> {}
 
 /// See [`Operands`].
 pub trait OtherOperands {
-    /// They are not.
+    /// Returns `false`.
     fn are_primitives(&self) -> bool {
         false
     }

@@ -1,6 +1,6 @@
 //! Memory orderings for [`Atomic::ordered`](crate::Atomic::ordered), as in [`std::sync::atomic::Ordering`].
 //!
-//! An ordering applies as far as it can: a load only acquires, and a store only releases.
+//! Only the relevant half of an ordering applies: a load only acquires, and a store only releases.
 
 use falx_ir::Order as Ir;
 
@@ -40,14 +40,14 @@ macro_rules! orders {
     )*};
 }
 orders! {
-    /// Orders nothing else.
+    /// Imposes no order on other accesses.
     Relaxed,
     /// Later accesses see all that came before the release that this one reads from.
     Acquire,
     /// Earlier accesses are seen by whoever acquires what this one writes.
     Release,
-    /// Both.
+    /// Both [`Acquire`] and [`Release`].
     AcqRel,
-    /// Both, and all such operations happen in one order.
+    /// Like [`AcqRel`], and all such operations happen in one total order.
     SeqCst,
 }

@@ -1,4 +1,4 @@
-//! One value from many: from all the work-items of a launch, or within one.
+//! Reductions, across the work-items of a launch or within one work-item.
 
 use std::marker::PhantomData;
 
@@ -6,7 +6,7 @@ use super::combine::Rounding;
 use super::trace::{Accumulator, BLOCK, Combiner, LEVELS, Packed, Ty, Types};
 use super::{Combine, DeviceType, Sum};
 
-/// A kernel's parameter that gathers one value from all its work-items. Its argument is one element.
+/// A kernel parameter that reduces values from all the work-items to one. Its argument is a view of one element.
 ///
 /// The result includes that element's old value, unless the accessor is `no_init`. It depends on the device, the
 /// range and the data alone, so every run gives the same bits. Floats are combined in blocks, so the error of a sum
@@ -34,7 +34,7 @@ pub struct Reducer<T, Op> {
 }
 
 impl<T: Copy, Op: Combine<T>> Reducer<T, Op> {
-    /// A reducer of one work-item's own, or one for running a kernel's `host` function.
+    /// Makes a reducer that is private to one work-item, or one to pass to a kernel's `host` function.
     pub fn new(start: T) -> Self {
         Self { start, blocks: Blocks::after(start), wide: Blocks::after(0.0), operation: PhantomData }
     }
@@ -47,7 +47,8 @@ impl<T: Copy, Op: Combine<T>> Reducer<T, Op> {
         }
     }
 
-    /// What a reducer from [`new`](Self::new) has gathered so far. A kernel's parameter has only some of the values.
+    /// The result so far of a reducer from [`new`](Self::new). On a kernel's parameter it covers only some of the
+    /// values.
     pub fn total(&self) -> T {
         match Op::__ROUNDING {
             Rounding::SumInF32 { widen, narrow, .. } => narrow(widen(self.start) + self.wide.total::<Sum>()),
@@ -66,7 +67,7 @@ impl Accumulator {
         let (partials, conversions, most) = match O::__ROUNDING {
             Rounding::Exact => (Combiner::of::<T, O>(), None, 1),
             Rounding::IfFloat => (Combiner::of::<T, O>(), None, LEVELS),
-            Rounding::SumInF32 { twins, .. } => (Combiner::of::<f32, Sum>(), Some(twins), LEVELS),
+            Rounding::SumInF32 { versions, .. } => (Combiner::of::<f32, Sum>(), Some(versions), LEVELS),
         };
         Self { element: Types::of::<T>, partials, conversions, most_levels: most as u64 }
     }
@@ -105,7 +106,7 @@ impl<T: Copy, Op: Combine<T>> ReducerMethods<T, Op> for Reducer<T, Op> {
     }
 }
 
-/// The host's form of an [`Accumulator`], which groups values in the same way.
+/// The host version of an [`Accumulator`]. It groups values in the same way.
 #[derive(Debug)]
 struct Blocks<T> {
     levels: [Option<T>; LEVELS],

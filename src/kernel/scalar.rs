@@ -7,7 +7,7 @@ use std::ops::{Mul, MulAssign, Neg, Not, Rem, RemAssign, Shl, ShlAssign, Shr, Sh
 use super::{Element, operators};
 
 pub(crate) mod sealed {
-    /// A number, without loss.
+    /// Holds any scalar without loss.
     pub enum Wide {
         Int(i128),
         Float(f64),
@@ -20,7 +20,7 @@ pub(crate) mod sealed {
         fn narrowed(wide: Wide) -> Self;
         /// `self + other` as on a device, where integers wrap even in a debug build.
         fn __sum(self, other: Self) -> Self;
-        /// The same for `self * other`.
+        /// `self * other`, which wraps in the same way.
         fn __product(self, other: Self) -> Self;
     }
 
@@ -73,7 +73,7 @@ pub trait Scalar:
     }
 }
 
-/// Declares methods that the primitives have under the same names, or defines them as those.
+/// Declares methods that the primitives also have, or defines each by calling the primitive's own.
 macro_rules! methods {
     (declare $($name:ident($($arg:ident: $ty:ty),*) -> $output:ty;)*) => {$(
         #[doc = concat!("As the primitives' own `", stringify!($name), "`.")]

@@ -1,4 +1,4 @@
-//! The study of a kernel, and what it says of one launch: which checks may go, and how much a work-item should take.
+//! Applies a kernel's range and access analyses to one launch: which checks can be removed, and how to coarsen it.
 
 use std::ops::RangeInclusive;
 
@@ -12,7 +12,7 @@ use super::input::first_word;
 use super::range::Space;
 use crate::kernel::trace::{Input, Resource};
 
-/// A kernel with more instructions than this keeps a GPU's memory busy with one index a work-item.
+/// A kernel with more instructions than this gains nothing from coarsening on a GPU.
 const LIGHT_INSTRUCTIONS: usize = 160;
 /// How many work-items a GPU's compute unit holds at once, roughly.
 const RESIDENT_ITEMS: usize = 2048;
@@ -20,14 +20,14 @@ const WIDE_BYTES: u64 = 16;
 
 pub(super) struct KernelAnalysis {
     pub facts: Analysis,
-    /// What each parameter that the study names is for.
+    /// The input behind each parameter that the analysis refers to.
     pub inputs: Vec<Input>,
     /// How many fault sites the kernel's function has.
     pub sites: usize,
 }
 
 impl KernelAnalysis {
-    /// The checks that cannot fail in a launch over a range that is not empty, and whether those are all.
+    /// Returns the checks that cannot fail in this launch, and whether that is all of them. The range is not empty.
     pub fn proved_checks<'w>(&self, work: &'w mut Workspace, call: &Call<'_>, space: &Space) -> &'w (Proved, bool) {
         self.facts.proof.verdict(work, |given| match given {
             LaunchValue::Parameter(number) => {
@@ -37,7 +37,7 @@ impl KernelAnalysis {
         })
     }
 
-    /// Those of a call's words that its verdict depends on, by their indices.
+    /// The indices of the value words that the proofs depend on.
     pub fn decisive_words(&self, call: &Call<'_>) -> impl Iterator<Item = usize> {
         self.facts.proof.launch_values().iter().filter_map(|&given| match given {
             LaunchValue::Parameter(number) if let Input::Word { argument, word, .. } = self.inputs[number as usize] => {
@@ -47,7 +47,7 @@ impl KernelAnalysis {
         })
     }
 
-    /// The argument that an access goes to, and where it falls from the start of that argument's buffer.
+    /// Returns the operand that an access goes to and, if it is affine, its offset from the start of that buffer.
     pub fn locate(&self, access: &GlobalAccess, call: &Call<'_>, space: &Space) -> Option<(usize, Option<Affine>)> {
         let Input::Memory(Resource::Operand(operand)) = self.inputs[access.memory as usize] else { return None };
         let offset = |operand: usize| call.operands().nth(operand).map_or(0, |it| it.offset() as u64);
@@ -58,8 +58,8 @@ impl KernelAnalysis {
         Some((operand, affine))
     }
 
-    /// How a plain range with no faults to contain is best shared out. A GPU needs several loads under way for each
-    /// work-item to reach the speed of its memory; a CPU's vectoriser wants one index each.
+    /// Picks the coarsening for a plain range whose kernel cannot fault. A GPU needs several loads in flight for each
+    /// work-item to reach its memory bandwidth. A CPU's vectoriser works best with one index for each.
     pub fn coarsening(&self, call: &Call<'_>, space: &Space, info: &DeviceInfo) -> Coarsening {
         let global = fastest_first(&space.global);
         let fills_device = global.iter().product::<usize>() / (4 * RESIDENT_ITEMS) >= info.compute_units;
@@ -88,13 +88,13 @@ impl KernelAnalysis {
 }
 
 impl Call<'_> {
-    /// Whether every view starts where a memory of the device does.
+    /// Whether every view starts at offset 0 of its device allocation.
     pub(super) fn starts_buffers(&self, info: &DeviceInfo) -> bool {
         !info.capabilities.contains(Capabilities::SHARED_HOST_MEMORY) && self.operands().all(|it| it.offset() == 0)
     }
 }
 
-/// As a study's trace uses them.
+/// The values that a built-in can have, in a kernel that was traced for analysis.
 fn values_of(builtin: Builtin, space: &Space) -> RangeInclusive<u64> {
     let global = fastest_first(&space.global).map(|extent| extent as u64);
     let local = space.local.as_deref().map(|local| fastest_first(local).map(|extent| extent as u64));

@@ -5,7 +5,7 @@ use std::ops::Deref;
 
 use smallvec::SmallVec;
 
-use crate::kernel::trace::witness::Val;
+use crate::kernel::trace::typing::Val;
 use crate::kernel::trace::{Accumulator, Packed};
 use crate::kernel::{Atomic, AtomicValue, Combine, DeviceType, LocalElement, Reducer};
 use crate::requirement::Requirement;
@@ -22,7 +22,7 @@ pub(super) enum Kind<'a> {
         specialized: bool,
     },
     View(Requirement<'a>),
-    /// The extents, the slowest first, and the size of an element.
+    /// Local memory: its extents, the slowest first, and the size of an element.
     Local(SmallVec<[usize; 3]>, usize),
     Reducer(Requirement<'a>, Accumulator),
 }
@@ -34,7 +34,7 @@ pub(super) struct Arguments<'a>(SmallVec<[Argument<'static>; 6]>, PhantomData<Ar
 impl<'a> FromIterator<Argument<'a>> for Arguments<'a> {
     #[inline]
     fn from_iter<I: IntoIterator<Item = Argument<'a>>>(arguments: I) -> Self {
-        // SAFETY: they come out again only through `deref`, with their own lifetime.
+        // SAFETY: the arguments can be reached only through `deref`, which restores their lifetime.
         let erase = |argument| unsafe { std::mem::transmute::<Argument<'a>, Argument<'static>>(argument) };
         let mut all = SmallVec::new();
         arguments.into_iter().for_each(|argument| all.push(erase(argument)));
@@ -51,9 +51,7 @@ impl<'a> Deref for Arguments<'a> {
 }
 
 fn value<'a>(value: &impl DeviceType, specialized: bool) -> Argument<'a> {
-    let mut packed = Packed::default();
-    value.__pack(&mut packed);
-    Argument(Kind::Value { packed, specialized })
+    Argument(Kind::Value { packed: Packed::of(value), specialized })
 }
 
 fn reducer<T: Element, Op: Combine<T>>(requirement: Requirement<'_>) -> Argument<'_> {
@@ -66,7 +64,7 @@ pub struct Specialized<T>(T);
 
 /// Compiles a value into the kernel, as a constant, where it would be passed as an argument.
 ///
-/// Each value costs a build. After 64 of them for one kernel and device, the rest are passed as arguments again.
+/// Each distinct value costs a build. After 64 values for one kernel and device, further ones are passed as arguments.
 ///
 /// ```
 /// # use falx::prelude::*;
@@ -143,7 +141,7 @@ impl<T, Op> Clone for ReducerAccessor<'_, T, Op> {
 impl<T, Op> Copy for ReducerAccessor<'_, T, Op> {}
 
 impl<'a, T: Element, M: Writable> Accessor<'a, T, 1, M> {
-    /// These elements as atomics, for a `lambda!` to capture.
+    /// Views these elements as atomics, for a `lambda!` to capture.
     pub fn atomic(self) -> AtomicAccessor<'a, T>
     where
         T: AtomicValue,
@@ -151,7 +149,7 @@ impl<'a, T: Element, M: Writable> Accessor<'a, T, 1, M> {
         AtomicAccessor(self.requirement(), PhantomData)
     }
 
-    /// This one element as a reducer, for a `lambda!` to capture.
+    /// Views this one element as a reducer, for a `lambda!` to capture.
     pub fn reducer<Op: Combine<T>>(self) -> ReducerAccessor<'a, T, Op> {
         ReducerAccessor(self.requirement(), PhantomData)
     }
@@ -188,7 +186,7 @@ impl<T: DeviceType> ValueArgument<T> for Specialized<T> {
     }
 }
 
-/// A way to name a buffer. Without this bound rustc could not rule out that a [`Local`] is an [`Operand`].
+/// An argument that names a buffer. Without this bound, rustc could not rule out that a [`Local`] is an [`Operand`].
 pub trait Global {}
 
 impl<T: ?Sized> Global for &T {}
@@ -263,14 +261,14 @@ impl<'a, A: Operand<'a, T, 1, ReadWrite>, T: Element, Op: Combine<T>> ReducerArg
     note = "it captures plain values and accessors; name a buffer by its mode first, as in `let a = buffer.read_only();`"
 )]
 pub trait Capture<'a> {
-    /// What the kernel sees.
+    /// The type that the variable has inside the kernel.
     type Parameter;
 
     /// Erases its type.
     fn bind(&self) -> Argument<'a>;
 }
 
-/// The type that a `lambda!` sees a variable as.
+/// The type that a captured variable has inside a `lambda!`.
 pub fn captured<'a, C: Capture<'a>>(_variable: &C) -> Val<C::Parameter> {
     Val::NONE
 }

@@ -1,4 +1,4 @@
-//! Makes the study of a kernel, and one variant of it for one device: trace, compile, build.
+//! Traces a kernel and analyses it, or traces, compiles and builds one variant of it for one device.
 
 use std::sync::Arc;
 
@@ -20,7 +20,7 @@ use crate::executor::Program;
 use crate::kernel::trace::{Input, Resource, Stop, Traced, Tracer};
 use crate::{Device, Error, ErrorKind, Result};
 
-/// Twins and passes recurse as deeply as the kernel nests, whatever stack the caller has.
+/// The stack of the compiling thread. Tracing and the passes recurse as deeply as the kernel nests.
 const STACK_BYTES: usize = 256 << 20;
 
 /// A kernel that is ready to launch.
@@ -29,7 +29,7 @@ pub(super) struct Variant {
     /// For a kernel with reducers, the second stage and the size of a partial record.
     pub finish: Option<(Stage, usize)>,
     pub reporter: Arc<Reporter>,
-    /// Where it can first fault.
+    /// The line of the first check that was not removed.
     pub first_check: Option<Line>,
 }
 
@@ -45,7 +45,7 @@ struct Module {
     inputs: Vec<Input>,
 }
 
-/// A variant before the device has seen it.
+/// A variant that has been compiled to SPIR-V, and not yet built by the device.
 struct Modules {
     main: Module,
     finish: Option<(Module, usize)>,
@@ -61,7 +61,7 @@ impl Call<'_> {
         self.arguments.iter().any(|argument| matches!(argument.0, Kind::Reducer(..)))
     }
 
-    /// The words of the first module, with no build by the device.
+    /// The SPIR-V of the main stage, without building it on the device.
     pub(super) fn spirv(&self, space: &Space, device: &Device) -> Result<Vec<u32>> {
         let ((family, count), info) = (self.validate(space, device)?, device.info());
         let key = match count {
@@ -73,11 +73,10 @@ impl Call<'_> {
     }
 }
 
-/// A module as it was traced.
 struct TracedModule<T> {
     kernel: Verified,
     inputs: Vec<Input>,
-    /// What the tracing gave, unless the kernel never ends well.
+    /// The result of tracing, or `None` if every path through the kernel diverges.
     outcome: Option<T>,
 }
 
@@ -135,8 +134,8 @@ impl Entry<'_, '_> {
             return Err(self.refusal(ErrorKind::Limit, why));
         }
         let definition = self.call.callee.definition();
-        // SAFETY: the module was compiled for this device's capabilities, and each of its accesses is checked, or
-        // has been proved safe for the launches that its variant is chosen for.
+        // SAFETY: the module was compiled for this device's capabilities. Each of its accesses is checked, or has been
+        // proved safe for every launch that chooses this variant.
         let program = unsafe { cache::build(device, &compiled.words, &compiled.entry_point, definition.fast_math) };
         let program = program
             .map_err(|error| Error::new(error.kind(), format!("cannot run `{}` on {error}", definition.name)))?;
@@ -146,7 +145,7 @@ impl Entry<'_, '_> {
     fn compile(&self, key: &VariantKey, analysis: &KernelAnalysis) -> Result<Modules> {
         let (name, mut reporter) = (self.call.name(), self.reporter());
         let traced = self.trace_main(Some(&key.layout), &mut reporter)?;
-        // A proof names checks by their numbers.
+        // Proofs refer to checks by number, so they apply only if this trace has as many checks as the analysed one.
         let proved = if traced.outcome == Some(analysis.sites) { key.proved.clone() } else { Proved::default() };
         let main = self.module(traced, key, proved)?;
         if !self.call.reduces() {
@@ -160,7 +159,7 @@ impl Entry<'_, '_> {
         Ok(Modules { main, finish: Some((self.module(traced, key, Proved::default())?, record_bytes)), reporter })
     }
 
-    /// The kernel's own module, which gives how many fault sites its function has. With no layout it is for a study.
+    /// Traces the main stage, for analysis if there is no layout. The outcome is the kernel's number of fault sites.
     fn trace_main(&self, layout: Option<&Layout>, reporter: &mut Reporter) -> Result<TracedModule<usize>> {
         let traced =
             self.trace_module(self.call.name(), layout.and_then(|it| it.group), reporter, |t| self.trace(t, layout))?;
@@ -183,7 +182,7 @@ impl Entry<'_, '_> {
         let definition = self.call.callee.definition();
         let mut kernel = Kernel::new(name, Line { file: definition.file, line: definition.line, column: 1 });
         (kernel.fast_math, kernel.group_size) = (definition.fast_math, group.map(|size| size.map(|it| it as u32)));
-        // A submit refuses arguments that overlap one that is written, and a fused kernel has one base for each buffer.
+        // A submit refuses a written argument that overlaps another, and a fused kernel has one base for each buffer.
         kernel.is_unaliased = true;
         let mut t = Tracer::new(kernel, self.info.capabilities, reporter.dimensions);
         (t.sites, t.messages) = (std::mem::take(&mut reporter.sites), std::mem::take(&mut reporter.messages));

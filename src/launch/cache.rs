@@ -1,4 +1,4 @@
-//! Builds a program from the driver's binary on disk if there is one, and else leaves one there.
+//! Builds a program through the disk cache of drivers' binaries.
 
 use falx_hal::{Build, Code};
 use sha2::{Digest, Sha256};
@@ -7,7 +7,7 @@ use crate::disk_cache::{self, Key};
 use crate::executor::Program;
 use crate::{Device, Result};
 
-/// Raising this makes every existing entry a miss. Generation 1 could hold a binary from a compiler that was not tested.
+/// Raising this invalidates every entry. Generation 1 could hold a binary from a compiler that had not been tested.
 const GENERATION: u32 = 2;
 
 /// # Safety
@@ -34,15 +34,8 @@ pub(super) unsafe fn build(device: &Device, words: &[u32], entry_point: &str, fa
 
 fn key(device: &Device, words: &[u32], fast_math: bool) -> Key {
     let (info, mut hash) = (device.info(), Sha256::new());
-    let source = (
-        env!("CARGO_PKG_VERSION"),
-        GENERATION,
-        &info.backend,
-        &info.platform,
-        &info.name,
-        &info.driver_version,
-        fast_math,
-    );
+    let (falx, driver) = (env!("CARGO_PKG_VERSION"), &info.driver_version);
+    let source = (falx, GENERATION, &info.backend, &info.platform, &info.name, driver, fast_math);
     hash.update(format!("{source:?}"));
     hash.update(words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<u8>>());
     hash.finalize().into()

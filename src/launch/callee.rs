@@ -7,7 +7,7 @@ use crate::kernel::Definition;
 use crate::kernel::dynamic::ast::Ast;
 use crate::kernel::trace::{Function, Operand, Traced, Tracer, Ty};
 
-/// One kernel.
+/// The code of one kernel: a traced Rust function, or a syntax tree that was built at run time.
 #[derive(Clone)]
 pub(super) enum Source {
     Function(&'static Definition, &'static Function),
@@ -22,7 +22,7 @@ impl Source {
         }
     }
 
-    /// The work-item's comes first, if it takes one.
+    /// The types of the parameters, starting with the work-item if the kernel takes one.
     pub fn parameter_types(&self, t: &mut Tracer) -> Vec<Ty> {
         match self {
             Self::Function(_, function) => t.parameters_of(function).into_iter().flatten().collect(),
@@ -48,11 +48,11 @@ pub(super) enum Callee {
 pub(super) struct Fusion {
     pub definition: Definition,
     pub parts: Vec<Part>,
-    /// For each argument, the position of the first that is a view of the same buffer. Any other has its own.
+    /// For each argument, the position of the first view of the same buffer. Any other argument has its own position.
     pub bases: Vec<usize>,
-    /// Those bases whose buffers nothing reads after the launch.
+    /// The bases whose buffers nothing reads after the launch.
     pub temporaries: Vec<usize>,
-    /// All of that as numbers.
+    /// The fields above, encoded as a cache key.
     pub structure: Vec<u64>,
 }
 
@@ -60,9 +60,9 @@ pub(super) struct Fusion {
 #[derive(Clone)]
 pub(super) struct Part {
     pub source: Source,
-    /// For each of its parameters, the position of the launch's argument.
+    /// For each of its parameters, the position of the argument among those of the launch.
     pub arguments: Vec<usize>,
-    /// The position of the argument that holds its range, if that is less than the launch's.
+    /// The position of the argument that holds its range, if that is smaller than the range of the launch.
     pub range: Option<usize>,
 }
 
@@ -83,7 +83,7 @@ impl Callee {
         }
     }
 
-    /// In the order in which a work-item runs them, for a launch with this many arguments.
+    /// The kernels of a launch that has this many arguments, in the order in which a work-item runs them.
     pub fn parts(&self, arguments: usize) -> Cow<'_, [Part]> {
         match self {
             Self::One(source) => {
@@ -93,7 +93,7 @@ impl Callee {
         }
     }
 
-    /// The position of the argument whose memory a view uses. Views that may overlap share one.
+    /// The position of the argument whose base a view uses. Views that may overlap share a base.
     pub fn base_of(&self, position: usize) -> usize {
         if let Self::Fused(fusion) = self { fusion.bases[position] } else { position }
     }

@@ -22,7 +22,7 @@ pub(super) struct Choice {
 }
 
 impl Call<'_> {
-    /// The range is valid, and has `count` indices.
+    /// Chooses the launches for a range that has been validated, and has `count` indices.
     pub(super) fn choose(&self, family: &Family, space: &Space, count: usize, device: &Device) -> Result<Choice> {
         let info = device.info();
         let (variant, pieces) = self.variant_and_pieces(family, space, count, device)?;
@@ -52,7 +52,7 @@ impl Call<'_> {
         if count == 0 {
             return Ok((checked()?, Pieces::new()));
         }
-        // A program may turn out to run only in smaller groups than its device does.
+        // A built program may allow only smaller work-groups than its device does. The launch is then laid out again.
         let mut largest = info.limits.max_group_size;
         loop {
             let (key, mut pieces) = self.fit(family, space, largest, info)?;
@@ -81,7 +81,7 @@ impl Call<'_> {
         geometry::lay_out(space, role, largest, info).map_err(|why| self.refusal(ErrorKind::Limit, info, why))
     }
 
-    /// The form that assumes most of this launch, whose range is not empty.
+    /// Returns the key of the most specialised variant for this launch, and its pieces. The range is not empty.
     pub(super) fn fit(
         &self,
         family: &Family,
@@ -102,7 +102,8 @@ impl Call<'_> {
         Ok((VariantKey { layout, proved, starts_buffers, local_extents }, pieces))
     }
 
-    /// The largest work-group that a stage can run in. There must be local memory for `chosen`, or else for one item.
+    /// The largest work-group that a stage can run in. Fails if there is too little local memory for the size that the
+    /// user has `chosen`, or for one work-item where there is none.
     fn largest_group(&self, stage: &Stage, chosen: Option<&[usize]>, info: &DeviceInfo) -> Result<usize> {
         let limit = info.limits.local_memory_bytes;
         let needs = |size: usize| {

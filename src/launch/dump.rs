@@ -10,7 +10,7 @@ use falx_spirv_codegen::Compiled;
 use super::report::Reporter;
 use crate::trace::tools::{tools, warn};
 
-/// How much of an entry point's name goes into a file's. File systems take 255 bytes.
+/// The most characters of an entry point's name that go into a file name. File systems allow 255 bytes.
 const NAME_CHARACTERS: usize = 120;
 
 pub(super) fn dump(compiled: &Compiled, reporter: &Reporter) {
@@ -22,15 +22,13 @@ pub(super) fn dump(compiled: &Compiled, reporter: &Reporter) {
     }
 }
 
-/// An entry point is an identifier in C, so it is safe in a file's name.
+/// The name of an entry point is a C identifier, so it is safe in a file name.
 fn write(folder: &Path, compiled: &Compiled, reporter: &Reporter) -> io::Result<()> {
     let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(&compiled.words);
     let stem = folder.join(format!("{:.NAME_CHARACTERS$}-{hash:016x}", compiled.entry_point));
     fs::create_dir_all(folder)?;
     fs::write(stem.with_extension("ir"), compiled.ir.kernel().to_string())?;
     fs::write(stem.with_extension("checks"), reporter.list(&compiled.checks))?;
-    fs::write(
-        stem.with_extension("spv"),
-        compiled.words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<u8>>(),
-    )
+    let bytes: Vec<u8> = compiled.words.iter().flat_map(|word| word.to_le_bytes()).collect();
+    fs::write(stem.with_extension("spv"), bytes)
 }

@@ -1,4 +1,4 @@
-//! The entry point round a kernel's function, or round several that are fused.
+//! Traces the entry point, which wraps one kernel's function or several fused ones.
 
 use falx_hal::DeviceInfo;
 use falx_ir::{Builtin, Value};
@@ -14,19 +14,19 @@ use super::reduction::{self, Partials, ReducerState};
 use crate::kernel::trace::{Input, Operand, Resource, Traced, Tracer, Ty};
 use crate::requirement::Requirement;
 
-/// What is the same for all the variants of a kernel.
+/// What all the variants of a kernel are traced from.
 #[derive(Clone, Copy)]
 pub(super) struct Entry<'a, 'b> {
     pub call: &'a Call<'b>,
     pub space: &'a Space,
-    /// Whether the values that ask to be are compiled in.
+    /// Whether the values that were passed through `specialize` are compiled in.
     pub specialize: bool,
     pub info: &'a DeviceInfo,
 }
 
 impl Entry<'_, '_> {
-    /// Traces the whole kernel, and gives how many fault sites its function has. They are numbered alike whatever the
-    /// layout. With none the trace is for a study, where a plain range's ids are the global ones.
+    /// Traces the entry point, and returns the number of fault sites in the kernel's function. Those are numbered the
+    /// same way for every layout. With no layout the trace is for analysis, and a plain range's ids are the global ids.
     pub fn trace(self, t: &mut Tracer, layout: Option<&Layout>) -> Traced<usize> {
         let Self { call, space, .. } = self;
         let parts = call.callee.parts(call.arguments.len());
@@ -57,7 +57,7 @@ impl Entry<'_, '_> {
                     None => mapping::item(t, ty, id, bound.range.as_ref().unwrap_or(&range)),
                 });
                 let given = item.transpose()?.into_iter().chain(bound.arguments.iter().cloned()).collect();
-                // A block, so that what follows is traced even if the function never returns.
+                // The call is in a block, so that the code after it is traced even if the function never returns.
                 t.block(|t, _| bound.part.source.invoke(t, given))
             };
             let outcome = parts.chunk_by(|a, b| a.part.range == b.part.range).try_for_each(|alike| {
@@ -79,7 +79,7 @@ impl Entry<'_, '_> {
             (None, Some(layout)) if reducers.is_empty() => mapping::for_each_index(t, layout, &range, body),
             (None, Some(layout)) => mapping::for_each_reduced_index(t, layout, &range, &mut reducers, body),
             (None, None) if reducers.is_empty() => one_id(t, body),
-            // A reducer has been given other values before, so a study must not take it for the identity.
+            // At run time a reducer may hold earlier values. The loop keeps the analysis from assuming the identity.
             (None, None) => {
                 let iterations = t.size_input("turns", Input::Count);
                 t.count_to(iterations, false, |t, _| one_id(t, body))
@@ -98,12 +98,12 @@ impl Entry<'_, '_> {
     }
 }
 
-/// One kernel of a launch, with its arguments made.
+/// One kernel of a launch, with the operands that it is called with.
 struct Bound<'p> {
     part: &'p Part,
     item_ty: Option<Ty>,
     arguments: Vec<Operand>,
-    /// Its range, if that is less than the launch's.
+    /// Its range, if that is smaller than the range of the launch.
     range: Option<Vec<Value>>,
 }
 
@@ -132,7 +132,7 @@ impl<'a> Call<'a> {
         self.arguments.iter().filter_map(|it| it.requirement())
     }
 
-    /// The words of all its values.
+    /// The 64-bit words of all the arguments that are values.
     pub(crate) fn words(&self) -> impl Iterator<Item = u64> {
         self.arguments.iter().filter_map(|it| it.packed()).flat_map(|packed| packed.words())
     }

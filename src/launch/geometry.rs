@@ -13,16 +13,16 @@ const MAX_PIECES: usize = 1 << 16;
 const ENOUGH_ITEMS: usize = 128;
 const CACHED_ROWS: usize = 512;
 
-/// Which indices of a plain range one work-item of the device takes.
+/// Thread coarsening: which indices of a plain range one work-item of the device takes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Coarsening {
     None,
-    /// Neighbours along an axis.
+    /// Consecutive indices along an axis.
     Adjacent {
         axis: usize,
         count: usize,
     },
-    /// Along the fastest axis, a group's width apart.
+    /// Indices along the fastest axis, a work-group's width apart.
     Strided {
         count: usize,
     },
@@ -42,14 +42,14 @@ impl Coarsening {
     }
 }
 
-/// As much of how a range is laid out as a variant is compiled for.
+/// The facts about a range's layout that a variant is compiled for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Layout {
-    /// The size of a work-group.
+    /// The size of a work-group, if the variant is compiled for one size.
     pub group: Option<[usize; 3]>,
     /// Whether some work-items lie outside the range.
     pub is_padded: bool,
-    /// Whether it takes several launches.
+    /// Whether the range takes several launches.
     pub is_split: bool,
     pub coarsening: Coarsening,
 }
@@ -59,7 +59,7 @@ impl Layout {
     pub const GENERAL: Self = Self { group: None, is_padded: true, is_split: true, coarsening: Coarsening::None };
 }
 
-/// One launch. Dimensions are in the HAL's order: the first varies fastest.
+/// One of the launches that cover a range. Dimensions are in the HAL's order: the first varies fastest.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Piece {
     /// Its first work-group, among those of the whole range.
@@ -86,7 +86,7 @@ pub(super) fn fastest_first(extents: &[usize]) -> [usize; 3] {
     std::array::from_fn(|axis| extents.iter().rev().nth(axis).copied().unwrap_or(1))
 }
 
-/// The work-group that suits a device, and that fits in `largest`.
+/// The preferred work-group size for a device, up to `largest`.
 fn width(info: &DeviceInfo, for_cpu: usize, largest: usize) -> usize {
     let preferred = if matches!(info.kind, DeviceKind::Cpu | DeviceKind::Reference) { for_cpu } else { 256 };
     let largest_launch = usize::try_from(info.limits.max_launch_size).unwrap_or(usize::MAX);
@@ -100,7 +100,7 @@ pub(super) enum Role {
     Reduce,
 }
 
-/// The launches for a range that is not empty, or why there can be none. No work-group exceeds `largest`.
+/// Returns the launches for a range that is not empty, or why it cannot run. No work-group exceeds `largest`.
 pub(super) fn lay_out(
     space: &Space,
     role: Role,
@@ -113,10 +113,8 @@ pub(super) fn lay_out(
         (None, Role::Reduce) if !space.global.is_empty() => {
             let piece = gather(global.iter().product(), largest, info);
             let is_padded = !global[0].is_multiple_of(piece.size[0]);
-            return Ok((
-                Layout { group: Some(piece.size), is_padded, is_split: false, coarsening: Coarsening::None },
-                smallvec![piece],
-            ));
+            let layout = Layout { group: Some(piece.size), is_padded, is_split: false, ..Layout::GENERAL };
+            return Ok((layout, smallvec![piece]));
         }
         (None, Role::Reduce) => ([1; 3], Coarsening::None),
         (None, Role::Map(coarsening)) => (
@@ -127,7 +125,7 @@ pub(super) fn lay_out(
     let covered: [usize; 3] = std::array::from_fn(|axis| size[axis] * coarsening.along(axis));
     let pieces = split(std::array::from_fn(|axis| global[axis].div_ceil(covered[axis])), size, limits)?;
     let layout = Layout {
-        // The group of a plain range follows its size, and a variant for each would gain nothing.
+        // For a plain range the work-group size depends on the range, and a variant for each would gain nothing.
         group: (space.local.is_some() || coarsening != Coarsening::None).then_some(size),
         is_padded: (0..3).any(|axis| !global[axis].is_multiple_of(covered[axis])),
         is_split: pieces.len() > 1,
@@ -151,10 +149,10 @@ fn chosen_group(local: &[usize], largest: usize, limits: &Limits) -> Result<[usi
     Ok(size)
 }
 
-/// A work-group for a plain range. Where it costs little it divides the range, so that no work-item need ask whether
-/// it is inside.
+/// Picks a work-group size for a plain range. Where that costs little, the size divides the range, so that no work-item
+/// has to test whether it is inside.
 fn good_group(global: [usize; 3], largest: usize, info: &DeviceInfo) -> [usize; 3] {
-    // On a CPU a group is a loop on one thread: a long one is cheaper, while every thread has a few.
+    // On a CPU a work-group is a loop on one thread. Longer loops are cheaper, as long as each thread gets a few.
     let per_group = global.iter().product::<usize>() / (4 * info.compute_units.max(1));
     let mut room = width(info, per_group.next_power_of_two().clamp(64, 4096), largest);
     let mut items = 1;
@@ -171,8 +169,8 @@ fn good_group(global: [usize; 3], largest: usize, info: &DeviceInfo) -> [usize; 
     })
 }
 
-/// Whether each work-item of a reduction leaves its own partial result. On a CPU a group is one vector, and a barrier
-/// costs more than the few records that it would save.
+/// Whether each work-item of a reduction stores its own partial result. On a CPU a work-group is one vector, and a
+/// barrier costs more than the few records that it would save.
 pub(super) fn has_partial_per_item(space: &Space, info: &DeviceInfo) -> bool {
     info.kind == DeviceKind::Cpu && space.local.is_none()
 }
@@ -185,7 +183,7 @@ fn gather(total: usize, largest: usize, info: &DeviceInfo) -> Piece {
     let most = (info.limits.max_launch_size / size as u64).min(info.limits.max_group_count[0] as u64) as usize;
     let mut groups = 8 * info.compute_units;
     if is_cpu {
-        // A group's data stays in the cache, for a processor that takes the group as several narrower vectors.
+        // Keeps a group's data in the cache, since a CPU may pass over it once for each of several narrower vectors.
         groups = groups.max(rows.div_ceil(CACHED_ROWS).min(1 << 16));
     }
     let iterations = rows.div_ceil(groups.min(most).max(1)).max(rows.min(if is_cpu { 16 } else { 2 }));
@@ -198,8 +196,8 @@ pub(super) fn finish(partials: usize, largest: usize, info: &DeviceInfo) -> Piec
     Piece::row(1, size.min(partials.div_ceil(4).max(1)), partials)
 }
 
-/// Whether the two launches of a reduction are those of any kernel that can run in the device's largest groups. The
-/// order of combining follows from them alone.
+/// Whether a reduction's launches have the work-group sizes that they would have if the program allowed the device's
+/// largest. Those sizes alone decide the order in which values are combined.
 pub(super) fn reduces_as_usual(space: &Space, dispatches: &[Dispatch], info: &DeviceInfo) -> bool {
     let largest = info.limits.max_group_size;
     lay_out(space, Role::Reduce, largest, info).is_ok_and(|(_, pieces)| {
@@ -213,7 +211,7 @@ pub(super) fn partials(pieces: &[Piece], space: &Space, info: &DeviceInfo) -> us
     pieces.iter().map(|it| it.group_count() * if has_partial_per_item(space, info) { it.size[0] } else { 1 }).sum()
 }
 
-/// Whether the second stage has a single work-item. A CPU would run more on one thread anyway.
+/// Whether the second stage has a single work-item. A CPU would run a larger work-group on one thread anyway.
 pub(super) fn finishes_alone(info: &DeviceInfo) -> bool {
     info.kind == DeviceKind::Cpu
 }

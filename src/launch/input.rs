@@ -1,4 +1,4 @@
-//! The parameters of a module: what each is for when it is declared, and its value at a launch.
+//! The value that each parameter of a module has at a launch.
 
 use falx_hal as hal;
 use falx_ir::Purpose;
@@ -32,12 +32,12 @@ impl Input {
         }
     }
 
-    /// The bytes that it takes among a launch's arguments.
+    /// The size of the parameter among a launch's arguments.
     pub(super) fn bytes(self) -> usize {
         if let Self::Word { bytes, .. } = self { bytes.into() } else { 8 }
     }
 
-    /// The local memory that it brings, for work-groups of `group_size`.
+    /// The size of a local-memory parameter, for work-groups of `group_size`. Returns `None` for any other parameter.
     pub(super) fn local_bytes(self, arguments: &[Argument<'_>], group_size: usize) -> Option<usize> {
         let bytes = match self {
             Self::Shuffle(each) => each.saturating_mul(group_size),
@@ -47,7 +47,7 @@ impl Input {
         Some(bytes.max(1).checked_next_multiple_of(16).unwrap_or(usize::MAX))
     }
 
-    /// Its bits, if it is a scalar that does not depend on how the range is laid out or where the buffers are.
+    /// The value of a scalar parameter that depends on neither the layout nor where the buffers are, or else `None`.
     pub(super) fn fixed(self, arguments: &[Argument<'_>], space: &Space) -> Option<u64> {
         let size = match self {
             Self::Word { argument, word, .. } => return Some(arguments[argument].packed()?.word(word)),
@@ -61,7 +61,7 @@ impl Input {
         Some(size as u64)
     }
 
-    /// Its bits, if they are the same in every launch of a variant.
+    /// The value of a parameter that is the same in every launch of a variant, or else `None`.
     pub(super) fn constant(self, key: &VariantKey, arguments: &[Argument<'_>], space: &Space) -> Option<u64> {
         match self {
             Self::Offset(Resource::Scratch | Resource::Print) => Some(0),
@@ -97,7 +97,7 @@ impl Input {
     }
 }
 
-/// Where the argument at a position starts among the words of all the values.
+/// The index of an argument's first word, among the words of all the values.
 pub(super) fn first_word(arguments: &[Argument<'_>], position: usize) -> usize {
     arguments[..position].iter().filter_map(Argument::packed).map(|packed| packed.words().len()).sum()
 }
@@ -122,7 +122,7 @@ impl<'a> Argument<'a> {
         }
     }
 
-    /// The stride of the dimension before `dimension`. For local memory, that before the first is its size.
+    /// The stride of the dimension before `dimension`. For local memory, `stride_before(0)` is the total size.
     fn stride_before(&self, dimension: usize) -> usize {
         match &self.0 {
             Kind::Local(shape, element) => {

@@ -1,4 +1,4 @@
-//! Which indices of a range a work-item of the device takes, and the `Item` that it makes of each.
+//! Traces the code that maps a work-item of the device to indices of the range, and makes an `Item` for each.
 
 use falx_ir::{Builtin, Op, Value};
 
@@ -22,7 +22,7 @@ fn times_plus(t: &mut Tracer, a: Value, b: Value, c: Value) -> Value {
     t.b.op(Op::Add, &[product, c])
 }
 
-/// A work-item's place in the whole range, of which its launch may be a piece.
+/// A work-item's ids in the whole range, of which its launch may be only a piece.
 pub(super) struct Location {
     pub global: Vec<Value>,
     group: Vec<Value>,
@@ -35,35 +35,25 @@ impl Location {
         let first = sizes(t, "first_group", Input::FirstGroup, dimensions);
         let [global, group, local, size] = [Builtin::GlobalId, Builtin::GroupId, Builtin::LocalId, Builtin::GroupSize]
             .map(|it| builtins(t, it, dimensions));
-        Self {
-            global: (0..dimensions).map(|d| times_plus(t, first[d], size[d], global[d])).collect(),
-            group: (0..dimensions).map(|d| t.b.op(Op::Add, &[group[d], first[d]])).collect(),
-            local,
-            size,
-        }
+        let global = (0..dimensions).map(|d| times_plus(t, first[d], size[d], global[d])).collect();
+        let group = (0..dimensions).map(|d| t.b.op(Op::Add, &[group[d], first[d]])).collect();
+        Self { global, group, local, size }
     }
 
-    /// The place in terms whose sums and differences a study can follow. Its launch is not in pieces.
+    /// Computes the global id from the group and local ids, so that the analysis can relate the three. It assumes that
+    /// the range is not split.
     pub fn for_analysis(t: &mut Tracer, dimensions: usize) -> Self {
         let [group, local, size] =
             [Builtin::GroupId, Builtin::LocalId, Builtin::GroupSize].map(|it| builtins(t, it, dimensions));
-        Self {
-            global: (0..dimensions).map(|d| times_plus(t, group[d], size[d], local[d])).collect(),
-            group,
-            local,
-            size,
-        }
+        let global = (0..dimensions).map(|d| times_plus(t, group[d], size[d], local[d])).collect();
+        Self { global, group, local, size }
     }
 
-    /// An `NdItem`.
+    /// Makes an `NdItem`.
     pub fn nd_item(&self, t: &mut Tracer, ty: Ty, range: &[Value], groups: &[Value]) -> Traced {
         let item_ty = t.types.first_field(ty);
-        let [global, local, group] = [(&self.global, range), (&self.local, &self.size), (&self.group, groups)];
-        let parts = [
-            item(t, item_ty, global.0, global.1)?,
-            item(t, item_ty, local.0, local.1)?,
-            item(t, item_ty, group.0, group.1)?,
-        ];
+        let ids = [(&self.global, range), (&self.local, &self.size), (&self.group, groups)];
+        let parts = ids.into_iter().map(|(id, range)| item(t, item_ty, id, range)).collect::<Traced<Vec<_>>>()?;
         t.assemble(ty, parts)
     }
 
@@ -76,7 +66,7 @@ fn index(t: &mut Tracer, id: &[Value], range: &[Value]) -> Value {
     id.iter().zip(range).skip(1).fold(id[0], |index, (&id, &extent)| times_plus(t, index, extent, id))
 }
 
-/// An `Item`.
+/// Makes an `Item`.
 pub(super) fn item(t: &mut Tracer, ty: Ty, id: &[Value], range: &[Value]) -> Traced<Operand> {
     let index = index(t, id, range);
     let parts = [t.usize(index), t.sizes(id)?, t.sizes(range)?];
@@ -88,7 +78,7 @@ pub(super) fn is_inside(t: &mut Tracer, id: &[Value], range: &[Value]) -> Value 
     tests.into_iter().reduce(|a, b| t.b.op(Op::And, &[a, b])).expect("a range has a dimension")
 }
 
-/// Runs `body` for this work-item's share of a plain range.
+/// Runs `body` for each index of a plain range that this work-item takes.
 pub(super) fn for_each_index(t: &mut Tracer, layout: &Layout, range: &[Value], body: &mut Body<'_>) -> Traced<()> {
     let (location, fastest) = (Location::new(t, range.len()), range.len() - 1);
     let (count, one) = (t.b.size(layout.coarsening.count() as u64), t.b.size(1));
@@ -134,7 +124,8 @@ pub(super) fn for_each_index(t: &mut Tracer, layout: &Layout, range: &[Value], b
     })
 }
 
-/// Runs `body` for this work-item's share of a reduction. A group takes a run of indices, a group's width at a time.
+/// Runs `body` for each index that this work-item takes in a reduction. A work-group takes consecutive rows, and each
+/// row has one index for each of its work-items.
 pub(super) fn for_each_reduced_index(
     t: &mut Tracer,
     layout: &Layout,
@@ -161,7 +152,7 @@ pub(super) fn for_each_reduced_index(
         let row = t.b.op(Op::Add, &[first, iteration]);
         let start = t.b.op(Op::Mul, &[row, width]);
         if !layout.is_padded {
-            // The row lies within one line of the range, so the whole group shares the divisions.
+            // The row lies within one line of the range, so the divisions are uniform across the work-group.
             let mut id = unravel(t, start);
             id[range.len() - 1] = t.b.op(Op::Add, &[id[range.len() - 1], lane]);
             return body(t, &id);

@@ -1,4 +1,5 @@
-//! From a kernel and its arguments to a command: choosing a variant, sizing the launch, and passing the arguments.
+//! Launch planning: from a kernel, its arguments and a range to the launches that a device runs. `prepare` is the way
+//! in. A *variant* is one compiled form of a kernel, which assumes some facts about its launches.
 
 mod analysis;
 pub(crate) mod argument;
@@ -52,7 +53,7 @@ pub struct Launch<'a, I> {
     index: PhantomData<fn() -> I>,
 }
 
-/// A launch, less its type.
+/// A [`Launch`] with its type erased.
 #[derive(Clone)]
 pub(crate) struct Call<'a> {
     callee: Callee,
@@ -65,7 +66,7 @@ impl Call<'_> {
     }
 }
 
-/// Makes a launch. There is an argument of the right kind for each parameter of `function` but the work-item.
+/// Makes a launch. `arguments` has one of the right kind for each parameter of `function` except the work-item.
 pub fn launch<'a, I, const N: usize>(
     definition: &'static Definition,
     function: &'static Function,

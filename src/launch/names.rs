@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use parking_lot::Mutex;
 
-/// A command's name lasts for ever, so each distinct one is kept, once.
+/// Interns a name, because commands need names that are `'static`.
 pub(super) fn keep(name: &str) -> &'static str {
     static NAMES: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
     let mut names = NAMES.lock();

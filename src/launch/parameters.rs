@@ -9,7 +9,7 @@ use crate::kernel::trace::{Address, Input, Operand, Traced, Tracer, Ty};
 /// Declares the parameters for each argument of a launch once, however many of its kernels take it.
 pub(super) struct Parameters<'a, 'b> {
     call: &'a Call<'b>,
-    /// Whether the values that ask to be are compiled in.
+    /// Whether the values that were passed through `specialize` are compiled in.
     specialize: bool,
     bases: Vec<Option<Value>>,
     addresses: Vec<Option<Address>>,
@@ -21,7 +21,7 @@ impl<'a, 'b> Parameters<'a, 'b> {
         Self { call, specialize, bases: vec![None; count], addresses: vec![None; count] }
     }
 
-    /// The argument at a position, as a `ty`.
+    /// Makes the operand of type `ty` for the argument at a position.
     pub fn argument(&mut self, t: &mut Tracer, position: usize, ty: Ty) -> Traced {
         let name = self.call.callee.parameter_name(position);
         match &self.call.arguments[position].0 {
@@ -62,7 +62,7 @@ impl<'a, 'b> Parameters<'a, 'b> {
     }
 }
 
-/// The first `count` words of an argument that is a value.
+/// Declares parameters for the first `count` words of an argument that is a value.
 pub(super) fn words(t: &mut Tracer, name: &str, argument: usize, count: usize) -> Vec<Value> {
     (0..count).map(|word| t.size_input(format!("{name}_{word}"), Input::Word { argument, word, bytes: 8 })).collect()
 }

@@ -17,14 +17,14 @@ use crate::{Device, ErrorKind, Result};
 const VALUE_BYTES: usize = 1024;
 
 impl Call<'_> {
-    /// Checks the call, and gives its family and the size of its range.
+    /// Validates the call, and returns its family and the size of its range.
     pub(super) fn validate(&self, space: &Space, device: &Device) -> Result<(Arc<Family>, usize)> {
         let count = space.count().map_err(|why| self.refusal(ErrorKind::Invalid, device.info(), why))?;
         self.check_arguments(space, device.info())?;
         Ok((device.variants().family(self, space, device)?, count))
     }
 
-    /// Works the launches out, and remembers them for calls like this one.
+    /// Plans the launches, and caches them for calls like this one.
     #[cold]
     pub(crate) fn prepare(&self, space: &Space, device: &Device) -> Result<Arc<LaunchList>> {
         let (family, count) = self.validate(space, device)?;
@@ -53,16 +53,12 @@ impl Call<'_> {
                     bytes += packed.bytes().len();
                     continue;
                 }
-                Kind::Local(..) if space.local.is_none() => {
-                    format!(
-                        "`{name}` is local memory, which only work-groups have; take an `NdItem`, and give an `NdRange`"
-                    )
-                }
-                Kind::Reducer(requirement, _) if requirement.shape() != [1] => {
-                    format!(
-                        "the reducer `{name}` needs one element, and was given {}; pass a slice of one",
-                        requirement.shape()[0]
-                    )
+                Kind::Local(..) if space.local.is_none() => format!(
+                    "`{name}` is local memory, which only work-groups have; take an `NdItem`, and give an `NdRange`"
+                ),
+                Kind::Reducer(view, _) if view.shape() != [1] => {
+                    let length = view.shape()[0];
+                    format!("the reducer `{name}` needs one element, and was given {length}; pass a slice of one")
                 }
                 _ => continue,
             };

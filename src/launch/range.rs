@@ -19,7 +19,7 @@ impl<const D: usize> NdRange<D> {
         Self { global: global.extents(), local: local.extents() }
     }
 
-    /// The fewest whole groups of `local` that cover `size`. The kernel must pass over the work-items beyond it.
+    /// The fewest whole groups of `local` that cover `size`. The kernel must skip the work-items beyond `size`.
     pub fn covering(size: impl Shape<D>, local: impl Shape<D>) -> Self {
         let (size, local) = (size.extents(), local.extents());
         Self { global: std::array::from_fn(|d| size[d].checked_next_multiple_of(local[d]).unwrap_or(size[d])), local }
@@ -36,10 +36,10 @@ impl<const D: usize> NdRange<D> {
     }
 }
 
-/// An index space, less its type. Extents go from the slowest dimension to the fastest.
+/// An index space with its type erased. Extents go from the slowest dimension to the fastest.
 #[derive(Clone, Debug)]
 pub struct Space {
-    /// None for a single task.
+    /// Empty for a single task.
     pub(super) global: SmallVec<[usize; 3]>,
     pub(super) local: Option<SmallVec<[usize; 3]>>,
 }
@@ -64,18 +64,14 @@ impl Space {
     }
 }
 
-fn listed<const D: usize>(extents: [usize; D]) -> SmallVec<[usize; 3]> {
-    SmallVec::from_slice(&extents)
-}
-
 mod sealed {
     pub trait LaunchRange<I> {
         fn space(self) -> super::Space;
     }
 }
 
-/// A range for a kernel whose first parameter is `I`: `n`, `[h, w]` or `[d, h, w]` for an [`Item`], and an
-/// [`NdRange`] for an [`NdItem`]. That of a single task is `()`. This trait is sealed.
+/// A range for a kernel whose first parameter is `I`: `n`, `[h, w]` or `[d, h, w]` for an [`Item`], an [`NdRange`] for
+/// an [`NdItem`], and `()` for a single task. This trait is sealed.
 #[diagnostic::on_unimplemented(
     message = "a kernel that takes `{I}` cannot run over `{Self}`",
     note = "an `Item<D>` needs a `usize` or an array of `D` of them, and an `NdItem<D>` needs an `NdRange<D>`",
@@ -88,7 +84,7 @@ impl<R: sealed::LaunchRange<I>, I> LaunchRange<I> for R {}
 
 impl<S: Shape<D>, const D: usize> sealed::LaunchRange<Item<D>> for S {
     fn space(self) -> Space {
-        Space { global: listed(self.extents()), local: None }
+        Space { global: self.extents()[..].into(), local: None }
     }
 }
 
@@ -100,6 +96,6 @@ impl sealed::LaunchRange<()> for () {
 
 impl<const D: usize> sealed::LaunchRange<NdItem<D>> for NdRange<D> {
     fn space(self) -> Space {
-        Space { global: listed(self.global), local: Some(listed(self.local)) }
+        Space { global: self.global[..].into(), local: Some(self.local[..].into()) }
     }
 }

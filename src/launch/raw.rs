@@ -39,7 +39,7 @@ impl RawKernel {
         Ok(Self { name: super::names::keep(name), device: device.clone(), program: Arc::new(program) })
     }
 
-    /// The largest work-group that it can run in.
+    /// The largest work-group that the kernel can run in.
     pub fn max_group_size(&self) -> usize {
         self.program.max_group_size().min(self.device.info().limits.max_group_size)
     }

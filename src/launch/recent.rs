@@ -1,4 +1,4 @@
-//! The launches that were chosen for each kernel's last few calls. Most calls repeat one, and then nothing is worked out.
+//! A cache of the launches for each kernel's last few calls. Most calls repeat one of those, and need no planning.
 
 use std::any::TypeId;
 use std::sync::Arc;
@@ -15,7 +15,7 @@ use crate::executor::LaunchList;
 const CALLS_PER_KERNEL: usize = 8;
 const MAX_NUMBERS: usize = 48;
 
-/// All of a call that any choice depends on, but for the values that its proofs ask for.
+/// The cache key of a call: its kernel, range, argument shapes and specialised values.
 pub(super) struct CallKey {
     kernel: TypeId,
     numbers: [usize; MAX_NUMBERS],
@@ -36,7 +36,8 @@ impl CallKey {
         numbers.iter().for_each(|&number| self.push(number));
     }
 
-    /// The kernel's type fixes how many numbers follow each tag.
+    /// Returns `None` for a kernel that was made at run time. The encoding is unambiguous, because the kernel's
+    /// signature fixes how many numbers follow each tag.
     #[inline]
     pub fn of(call: &Call<'_>, space: &Space) -> Option<Self> {
         let Callee::One(Source::Function(_, function)) = call.callee else { return None };
@@ -64,7 +65,7 @@ impl CallKey {
         Some(own)
     }
 
-    /// Nothing, if they did not fit.
+    /// Returns `None` if the call has too many arguments to be cached.
     fn numbers(&self) -> Option<&[usize]> {
         self.numbers.get(..self.len)
     }
@@ -72,12 +73,12 @@ impl CallKey {
 
 struct Remembered {
     numbers: Box<[usize]>,
-    /// The words of its values that its proofs asked for, each with its index.
+    /// The value words that the proofs depended on, each with its index. A call must match these too.
     words: Vec<(usize, u64)>,
     launches: Arc<LaunchList>,
 }
 
-/// The latest comes first. The kernel's family keeps the programs, so none is freed under the lock.
+/// Each kernel's cached calls, the latest first. Its family also holds the programs, so none is freed under this lock.
 #[derive(Default)]
 pub(super) struct Recent(Mutex<FxHashMap<TypeId, Vec<Remembered>>>);
 

@@ -1,7 +1,7 @@
 //! A reduction in two stages, with no atomics, so that the order of combining is fixed.
 //!
-//! Each work-item of the kernel gathers its own values, and each work-group, or on a CPU each work-item, leaves one
-//! record in scratch memory, with a partial result for each reducer. Then one work-group of a second kernel combines the records.
+//! Each work-item accumulates its own values. Each work-group, or on a CPU each work-item, then stores one record in
+//! scratch memory, with a partial result for each reducer. One work-group of a second kernel combines the records.
 
 use falx_ir::{AtomicOp, Builtin, Op, Order, Scope, Type, Value};
 
@@ -9,18 +9,18 @@ use super::Call;
 use super::argument::Kind;
 use crate::kernel::trace::{Accumulator, Address, BLOCK, Input, Operand, Resource, Traced, Tracer, Ty};
 
-/// The levels that take the blocks of one work-item's indices. A range would need 2^20 indices for each work-item of
-/// the device to fill them, and each level takes registers that a GPU could give to other work-items.
+/// The number of levels above a work-item's blocks of indices. Filling them takes 2^20 indices for each work-item, and
+/// each further level would use registers that a GPU could give to other work-items.
 const BLOCK_LEVELS: u64 = 3;
 
-/// What one work-item has gathered for one reducer.
+/// One work-item's accumulator for one reducer.
 pub(super) struct ReducerState {
     pub state: Operand,
     pub accumulator: Accumulator,
 }
 
-/// Runs `body` for each of `0..turns`. After each [`BLOCK`] of turns, every reducer that rounds is emptied into a second
-/// accumulator, which takes its place in `reducers` at the end.
+/// Runs `body` for each of `0..iterations`. After each [`BLOCK`] of them, every reducer that rounds is emptied into a
+/// second accumulator, which replaces it in `reducers` at the end.
 pub(super) fn in_blocks(
     t: &mut Tracer,
     iterations: Value,
@@ -42,7 +42,7 @@ pub(super) fn in_blocks(
         let next = t.b.op_with(Op::Add, first, BLOCK);
         let end = t.b.op(Op::UMin, &[next, iterations]);
         t.advance((first, end), false, |t, iteration| body(t, iteration).map(|()| t.b.op_with(Op::Add, iteration, 1)))?;
-        // A fault from here on belongs to no one index.
+        // A fault from here on does not belong to any one index.
         t.item = outside;
         for (block, all) in &pairs {
             let partial = block.accumulator.total(t, &block.state)?;
@@ -55,7 +55,7 @@ pub(super) fn in_blocks(
     Ok(())
 }
 
-/// The type of each reducer with the offset of its partial result, and the size of a record.
+/// Returns the type and offset of each reducer's partial result, and the size of a record.
 fn layout(t: &mut Tracer, accumulators: impl Iterator<Item = Accumulator>) -> (Vec<(Ty, u64)>, u64) {
     let mut size = 0;
     let mut place = |accumulator: Accumulator| {
@@ -81,16 +81,16 @@ fn when_first(t: &mut Tracer, then: impl FnOnce(&mut Tracer) -> Traced<()>) -> T
     t.when(is_first, then)
 }
 
-/// Who leaves a record.
+/// Who stores a record of partial results.
 #[derive(Clone, Copy)]
 pub(super) enum Partials {
-    /// The work-group, which has this index.
+    /// Each work-group does. The value is the group's index.
     OfGroup(Value),
-    /// In a launch of one dimension.
+    /// Each work-item does. The launch has one dimension.
     OfEachWorkItem,
 }
 
-/// The end of the first stage.
+/// Traces the end of the first stage, which stores the partial results.
 pub(super) fn store_partials(t: &mut Tracer, reducers: &[ReducerState], partials: Partials) -> Traced<()> {
     if reducers.is_empty() {
         return Ok(());
@@ -118,8 +118,8 @@ pub(super) fn store_partials(t: &mut Tracer, reducers: &[ReducerState], partials
     Ok(())
 }
 
-/// Traces the second stage, and gives the size of a record. `may_fault` says whether the first stage can, and
-/// `is_alone` whether this one has a single work-item.
+/// Traces the second stage, and returns the size of a record. `may_fault` says whether the first stage can fault, and
+/// `is_alone` whether the second has a single work-item.
 pub(super) fn trace_finish(t: &mut Tracer, call: &Call<'_>, may_fault: bool, is_alone: bool) -> Traced<usize> {
     let reducers: Vec<(usize, Accumulator)> = (call.arguments.iter().enumerate())
         .filter_map(|(k, argument)| if let Kind::Reducer(_, it) = argument.0 { Some((k, it)) } else { None })

@@ -11,7 +11,7 @@ use crate::executor::{Report, console};
 use crate::kernel::trace::{Cause, FaultSite, Message};
 use crate::{Error, ErrorKind, Fault};
 
-/// What the records of one variant refer to.
+/// The fault sites and messages that the records of one variant refer to by number.
 pub(crate) struct Reporter {
     pub kernel: &'static str,
     /// How many of a fault's details are the work-item's id.
@@ -21,7 +21,7 @@ pub(crate) struct Reporter {
 }
 
 impl Reporter {
-    /// A line for each of these checks.
+    /// Describes these checks, one on each line.
     pub fn list(&self, checks: &[Site]) -> String {
         let describe = |site: &Site| {
             let FaultSite { line, cause } = self.sites[site.0 as usize];
@@ -36,7 +36,7 @@ impl Reporter {
         checks.iter().map(describe).collect()
     }
 
-    /// The error for a record whose site is counted from `first`.
+    /// Makes the error for a fault record. `first` is the number of this variant's first site.
     fn error(&self, record: &[u8; 64], first: u32) -> Error {
         let found =
             Record::read(record).and_then(|it| Some((*self.sites.get((it.site.0 - first) as usize)?, it.details)));
@@ -68,7 +68,7 @@ impl Reporter {
     }
 }
 
-/// Shows the records of `subject`. `message` gives the one with a number.
+/// Prints the records that `subject` left. `message` looks a message up by its number.
 fn show<'a>(mut records: &[u8], cut: bool, subject: fmt::Arguments<'_>, message: impl Fn(u32) -> Option<&'a Message>) {
     let mut text = String::new();
     while let Some(&[a, b, c, d, w, x, y, z]) = records.split_off(..8) {
@@ -93,18 +93,18 @@ impl Report for Reporter {
     }
 }
 
-/// The variants of a graph, which share their records. Each has a range of numbers for its sites and its messages.
+/// The reporters of a graph, whose kernels share records. Each has its own range of numbers for sites and messages.
 #[derive(Default)]
 pub(crate) struct Reporters {
-    /// Each with its first number, in rising order.
+    /// Each reporter with its first number, in rising order.
     ranges: Vec<(u32, Arc<Reporter>)>,
-    /// The same numbers, by the reporter's address.
+    /// The first number of each reporter, by its address.
     known: FxHashMap<usize, u32>,
     next: u32,
 }
 
 impl Reporters {
-    /// Gives the first number of its range.
+    /// Adds a reporter if it is new, and returns the first number of its range.
     pub fn enrol(&mut self, reporter: &Arc<Reporter>) -> u32 {
         *self.known.entry(Arc::as_ptr(reporter).addr()).or_insert_with(|| {
             self.ranges.push((self.next, Arc::clone(reporter)));

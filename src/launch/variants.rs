@@ -1,4 +1,4 @@
-//! The kernels that have been studied and built for one device.
+//! The cache of the kernels that have been analysed and built for one device.
 
 use std::any::TypeId;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -24,13 +24,14 @@ use crate::{Device, Result};
 
 /// How many families of one kernel `specialize` may make on one device.
 const SPECIALIZED_FAMILIES: usize = 64;
-/// How many fused and built kernels a device keeps for later use. Past that it starts afresh.
+/// How many fused and run-time kernels a device caches. Past that, the cache is cleared.
 const MAX_RUNTIME_FAMILIES: usize = 1024;
-/// How many variants a family may have before new ones keep to the general layout, and before they keep their checks.
+/// Once a family has this many variants, new ones use the general layout. Past the second limit they also keep every
+/// check.
 const FITTED_VARIANTS: usize = 16;
 const PROVED_VARIANTS: usize = 24;
 
-/// Work that is done or under way. Threads that want the same wait for it, and others do not.
+/// A result that is computed once. Threads that need it wait for it, without blocking those that need another.
 type Shared<T> = Arc<OnceLock<Result<Arc<T>>>>;
 
 #[derive(Default)]
@@ -40,21 +41,21 @@ pub(crate) struct Variants {
     runtime: Mutex<FxHashMap<StructureKey, Shared<Family>>>,
 }
 
-/// All that tells apart two kernels that were made at run time.
+/// The cache key of a kernel that was made at run time.
 #[derive(PartialEq, Eq, Hash)]
 enum StructureKey {
     Dynamic(Arc<Ast>),
     Fused(Vec<u64>),
 }
 
-/// By what differs between them: which arguments are local memory, and the values that are compiled in.
+/// The families of one kernel, keyed by which arguments are local memory and by the values that are compiled in.
 #[derive(Default)]
 struct OfKernel {
     general: FxHashMap<Packed, Shared<Family>>,
     specialized: FxHashMap<Packed, Shared<Family>>,
 }
 
-/// The variants that share a study.
+/// A family: the variants of a kernel that share one analysis.
 pub(super) struct Family {
     /// A number that no other family has.
     pub serial: u64,
@@ -71,12 +72,12 @@ pub(super) struct VariantKey {
     pub proved: Proved,
     /// Whether the offset of every view is zero.
     pub starts_buffers: bool,
-    /// The extents of the arguments that are local memory, or none.
+    /// The extents of the arguments that are local memory, or empty if the variant does not assume them.
     pub local_extents: SmallVec<[usize; 4]>,
 }
 
 impl VariantKey {
-    /// Assumes nothing but that some checks hold.
+    /// Assumes only that the `proved` checks hold.
     pub fn general(proved: Proved) -> Self {
         Self { layout: Layout::GENERAL, proved, starts_buffers: false, local_extents: SmallVec::new() }
     }
@@ -97,7 +98,8 @@ fn family_key(call: &Call<'_>, specialize: bool) -> Packed {
 }
 
 impl Variants {
-    /// The family of a call, which is studied if need be. A failure is not kept, since it may pass.
+    /// Returns the family of a call, and analyses the kernel if it is new. A failure is not cached, as it may be
+    /// transient.
     pub(super) fn family(&self, call: &Call<'_>, space: &Space, device: &Device) -> Result<Arc<Family>> {
         let id = match &call.callee {
             Callee::One(Source::Function(_, function)) => (function.id)(),
@@ -119,20 +121,13 @@ impl Variants {
         }
         let shared = Arc::clone(shared);
         drop(kernels);
-        shared
-            .get_or_init(|| Family::analyze(Entry { call, space, specialize, info: device.info() }))
-            .clone()
-            .inspect_err(|_| {
-                self.kernels
-                    .lock()
-                    .entry(id)
-                    .or_default()
-                    .of(specialize)
-                    .retain(|_, other| !Arc::ptr_eq(other, &shared));
-            })
+        let entry = Entry { call, space, specialize, info: device.info() };
+        shared.get_or_init(|| Family::analyze(entry)).clone().inspect_err(|_| {
+            self.kernels.lock().entry(id).or_default().of(specialize).retain(|_, other| !Arc::ptr_eq(other, &shared));
+        })
     }
 
-    /// The same, for a kernel that was made at run time.
+    /// Like [`family`](Self::family), for a kernel that was made at run time.
     fn runtime_family(
         &self,
         key: StructureKey,
@@ -141,7 +136,8 @@ impl Variants {
         device: &Device,
     ) -> Result<Arc<Family>> {
         let mut runtime = self.runtime.lock();
-        // Launches and graphs hold their own programs, and freeing one calls the driver.
+        // Launches and graphs keep their own programs alive. Freeing one calls the driver, so that is done after
+        // unlocking.
         let evicted = (runtime.len() >= MAX_RUNTIME_FAMILIES && !runtime.contains_key(&key))
             .then(|| std::mem::take(&mut *runtime));
         let shared = Arc::clone(runtime.entry(key).or_default());
@@ -166,7 +162,7 @@ impl Family {
         Ok(Arc::new(Self { serial, analysis, specialize: entry.specialize, work, variants }))
     }
 
-    /// The checks that cannot fail in a launch over a range that is not empty, and whether those are all.
+    /// Returns the checks that cannot fail in this launch, and whether that is all of them. The range is not empty.
     pub fn proved_checks(&self, call: &Call<'_>, space: &Space) -> (Proved, bool) {
         match self.analysis.proved_checks(&mut self.work.lock(), call, space) {
             (_, true) => (Proved::first(self.analysis.sites), true),
@@ -174,8 +170,8 @@ impl Family {
         }
     }
 
-    /// The variant of a form, which is built if need be, or nothing if there is no room for it. There is always room
-    /// for the general one with every check.
+    /// Returns the variant for a key, and builds it if it is new. Returns `None` if the family is full, which it never
+    /// is for the general variant that keeps every check.
     pub fn variant(&self, key: &VariantKey, build: impl FnOnce() -> Result<Variant>) -> Option<Result<Arc<Variant>>> {
         let mut variants = self.variants.lock();
         let shared = match variants.iter().rev().find(|it| it.0 == *key) {

@@ -1,4 +1,4 @@
-//! What a builder has been told, once it has checked it.
+//! The syntax tree of a kernel that was built at run time.
 
 use falx_ir::Line;
 
@@ -17,7 +17,7 @@ pub(crate) enum Role {
 }
 
 impl Role {
-    /// What is passed for it.
+    /// Describes the argument that such a parameter takes, for error messages.
     pub fn describe(self, ty: Type) -> String {
         match self {
             Self::Scalar => format!("a value of `{ty}`"),
@@ -35,20 +35,14 @@ pub(crate) struct Parameter {
     pub number: Number,
 }
 
+/// One operation. The number of a `Repeat` node stands for its counter.
 #[derive(PartialEq, Eq, Hash)]
 pub(crate) enum Step {
     Constant(Type, u64),
     Index,
     Len(Number),
-    Load {
-        slice: Number,
-        index: Number,
-    },
-    Store {
-        slice: Number,
-        index: Number,
-        value: Number,
-    },
+    Load { slice: Number, index: Number },
+    Store { slice: Number, index: Number, value: Number },
     Unary(Unary, Number),
     Binary(Binary, [Number; 2]),
     MulAdd([Number; 3]),
@@ -56,17 +50,9 @@ pub(crate) enum Step {
     Cast(Number, Type),
     Variable(Number),
     Get(Number),
-    Set {
-        variable: Number,
-        value: Number,
-    },
-    Combine {
-        total: Number,
-        how: (Type, Reduction),
-        value: Number,
-    },
+    Set { variable: Number, value: Number },
+    Combine { total: Number, how: (Type, Reduction), value: Number },
     When(Number, Vec<Node>),
-    /// Its own number is that of the counter.
     Repeat([Number; 2], Vec<Node>),
 }
 
@@ -77,7 +63,7 @@ pub(crate) struct Node {
     pub line: Line,
 }
 
-/// Its types agree, and each number is used only where it is visible.
+/// A whole kernel. The builder has checked its types, and that each number is used only in its scope.
 #[derive(PartialEq, Eq, Hash)]
 pub(crate) struct Ast {
     pub definition: Definition,

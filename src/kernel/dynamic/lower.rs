@@ -1,14 +1,13 @@
-//! Traces a recipe, as a twin traces a function.
+//! Builds the IR of a syntax tree, through the tracer.
 
 use falx_ir::Op;
 
 use super::ast::{Ast, Node, Number, Parameter, Role, Step};
-use super::{Binary, Type, Unary};
 use crate::kernel::Item;
-use crate::kernel::trace::{self, Operand, Shape, Traced, Tracer, Ty};
+use crate::kernel::trace::{Operand, Shape, Traced, Tracer, Ty};
 
 impl Ast {
-    /// The work-item's comes first.
+    /// The types of the parameters, starting with the work-item.
     pub fn parameter_types(&self, t: &mut Tracer) -> Vec<Ty> {
         let item = t.types.of::<Item>();
         let of = |&Parameter { ty, role, .. }: &Parameter| {
@@ -56,12 +55,7 @@ impl Lowering {
         Ok(elements.at(t, index))
     }
 
-    fn assign(&self, t: &mut Tracer, place: Operand, value: Number) -> Traced {
-        let address = t.address(place.clone(), true)?;
-        t.store(place.ty, &address, self.get(value)).map(|()| place)
-    }
-
-    /// A step with no result gives anything.
+    /// A step that has no result returns an arbitrary operand, which nothing uses.
     fn node(&mut self, t: &mut Tracer, node: &Node) -> Traced {
         match node.step {
             Step::Constant(ty, bits) => {
@@ -73,10 +67,10 @@ impl Lowering {
             Step::Len(slice) => t.elements(self.get(slice)).map(|elements| t.usize(elements.len)),
             Step::Load { slice, index } => self.element(t, slice, index).and_then(|it| t.snapshot(it)),
             Step::Store { slice, index, value } => {
-                self.element(t, slice, index).and_then(|it| self.assign(t, it, value))
+                self.element(t, slice, index).and_then(|place| t.assign(&place, self.get(value)).map(|()| place))
             }
-            Step::Unary(op, a) => unary(t, op, &self.get(a)),
-            Step::Binary(op, operands) => binary(t, op, operands.map(|it| self.get(it))),
+            Step::Unary(op, a) => op.trace(t, self.get(a)),
+            Step::Binary(op, operands) => op.trace(t, operands.map(|it| self.get(it))),
             Step::MulAdd(operands) => t.apply([Op::Fma; 2], &operands.map(|it| self.get(it)), self.get(operands[0]).ty),
             Step::Select(operands) => {
                 t.apply([Op::Select; 2], &operands.map(|it| self.get(it)), self.get(operands[1]).ty)
@@ -87,7 +81,7 @@ impl Lowering {
             }
             Step::Variable(first) => t.variable(self.get(first)),
             Step::Get(variable) => t.snapshot(self.get(variable)),
-            Step::Set { variable, value } => self.assign(t, self.get(variable), value),
+            Step::Set { variable, value } => t.assign(&self.get(variable), self.get(value)).map(|()| self.get(value)),
             Step::Combine { total, how: (ty, reduction), value } => {
                 let line = t.b.line();
                 ty.reducer(reduction).1.add_value(t, &self.get(total), self.get(value))?;
@@ -108,49 +102,4 @@ impl Lowering {
             }
         }
     }
-}
-
-fn unary(t: &mut Tracer, op: Unary, a: &Operand) -> Traced {
-    let (value, ty, _) = t.number(a)?;
-    let result = match op.on_floats().filter(|_| ty.is_float()) {
-        Some(op) => t.b.op(op, &[value]),
-        None if op == Unary::Not => t.b.op(Op::Not, &[value]),
-        None => {
-            let zero = t.b.constant(ty, 0);
-            let negated = t.b.op(Op::Sub, &[zero, value]);
-            if op == Unary::Neg { negated } else { t.b.op(Op::SMax, &[value, negated]) }
-        }
-    };
-    Ok(Operand::value(a.ty, result))
-}
-
-fn binary(t: &mut Tracer, op: Binary, [a, b]: [Operand; 2]) -> Traced {
-    let mut primitive = |op: trace::Binary| t.primitive(op, a.clone(), &b);
-    // For a float, a signed integer, and any other.
-    let [float, signed, unsigned] = match op {
-        Binary::Add => return primitive(trace::Binary::Add),
-        Binary::Sub => return primitive(trace::Binary::Sub),
-        Binary::Mul => return primitive(trace::Binary::Mul),
-        Binary::Div => return primitive(trace::Binary::Div),
-        Binary::Rem => return primitive(trace::Binary::Rem),
-        Binary::And => return primitive(trace::Binary::BitAnd),
-        Binary::Or => return primitive(trace::Binary::BitOr),
-        Binary::Xor => return primitive(trace::Binary::BitXor),
-        Binary::Shl => return primitive(trace::Binary::Shl),
-        Binary::Shr => return primitive(trace::Binary::Shr),
-        Binary::Gt => return binary(t, Binary::Lt, [b, a]),
-        Binary::Ge => return binary(t, Binary::Le, [b, a]),
-        Binary::Min => [Op::FMin, Op::SMin, Op::UMin],
-        Binary::Max => [Op::FMax, Op::SMax, Op::UMax],
-        Binary::Powf => [Op::Pow; 3],
-        Binary::Atan2 => [Op::Atan2; 3],
-        Binary::Eq => [Op::FEq, Op::Eq, Op::Eq],
-        Binary::Ne => [Op::FNe, Op::Ne, Op::Ne],
-        Binary::Lt => [Op::FLt, Op::SLt, Op::ULt],
-        Binary::Le => [Op::FLe, Op::SLe, Op::ULe],
-    };
-    let compares = matches!(op, Binary::Eq | Binary::Ne | Binary::Lt | Binary::Le);
-    let ty = if compares { Type::Bool.describe()(&mut t.types) } else { a.ty };
-    let ops = if t.number(&a)?.1.is_float() { [float; 2] } else { [signed, unsigned] };
-    t.apply(ops, &[a, b], ty)
 }

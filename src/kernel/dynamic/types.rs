@@ -25,7 +25,7 @@ macro_rules! types {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         #[non_exhaustive]
         pub enum Type {
-            /// What a comparison gives. No parameter can have it.
+            /// The result of a comparison. No parameter can have this type.
             Bool,
             $(
                 #[doc = concat!("`", stringify!($ty), "`.")]
@@ -34,7 +34,7 @@ macro_rules! types {
         }
 
         impl Type {
-            /// That of a primitive number.
+            /// The type that corresponds to `T`.
             pub fn of<T: Scalar>() -> Self {
                 let all = [$((TypeId::of::<$ty>(), Self::$variant)),*];
                 all.into_iter().find(|it| it.0 == TypeId::of::<T>()).expect("`Scalar` is sealed").1
@@ -47,7 +47,7 @@ macro_rules! types {
                 }
             }
 
-            /// The type of a reducer of this number, and how it combines.
+            /// The type of a reducer of these numbers, and its accumulator.
             pub(crate) fn reducer(self, reduction: Reduction) -> (Describe, Accumulator) {
                 match self {
                     Self::Bool => unreachable!("a builder refuses such a parameter"),
@@ -56,7 +56,7 @@ macro_rules! types {
             }
         }
 
-        /// As Rust writes it.
+        /// Shows the type's name in Rust.
         impl fmt::Display for Type {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
                 f.pad(match self {

@@ -23,7 +23,7 @@ macro_rules! float_methods {
             }
 
             fn powi(self, n: i32) -> T {
-                // A square is by far the commonest power, and one product is exact.
+                // A square is by far the most common power, and one multiplication rounds it correctly.
                 if n == 2 { self * self } else { native!(|t, args, ty| t.apply([Op::PowInt; 2], args, ty), self, n) }
             }
 

@@ -1,7 +1,7 @@
-//! Twins for the methods of `std` that kernels have, written in the kernel language itself.
+//! The device library: traced versions of the methods of `std` that kernels have, written in the kernel language.
 //!
-//! A twin may exist for a type that lacks the method, such as `abs` for `u32`. Its `#[on_host]` attribute then keeps
-//! users from calling it there, where the host would call some plain trait's method.
+//! A traced version may exist for a type that lacks the method, such as `abs` for `u32`. Its `#[on_host]` attribute
+//! then makes a user's call a compile error, because on the host that call would go to some other trait's method.
 
 mod floats;
 mod integers;
@@ -12,7 +12,7 @@ pub mod standard;
 
 pub use sequences::{Position, Sequence, SliceIterator, position, sequence, slice_iterator};
 
-/// Every trait whose methods a twin calls. The macros import them all, with no names.
+/// Every trait whose methods the macros' output may call. That output imports them all anonymously.
 pub mod methods {
     pub use super::floats::FloatMethods as _;
     pub use super::integers::IntMethods as _;
@@ -29,5 +29,5 @@ pub mod methods {
     pub use crate::kernel::item::NdItemMethods as _;
     pub use crate::kernel::operators::{KnownPrimitives as _, OtherOperands as _};
     pub use crate::kernel::reducer::ReducerMethods as _;
-    pub use crate::kernel::trace::witness::Unreferenced as _;
+    pub use crate::kernel::trace::typing::Unreferenced as _;
 }

@@ -1,15 +1,16 @@
-//! Twins that refuse `a.add(b)` and its like.
+//! Makes `a.add(b)` and similar calls compile errors in a kernel.
 //!
-//! Where `std::ops::Add` is imported, the host calls its `add` in place of a device method `add(&self)`. These twins
-//! stand where the methods of the operators' traits do, so that such a call is an error and not another function.
+//! Where `std::ops::Add` is imported, the host calls its `add` in place of a device method `add(&self)`. These traits
+//! take the same position in method lookup as the operator traits do. So such a call fails to compile, and the kernel
+//! cannot run a different function from the host.
 
 use crate::kernel::hiding::ByValue;
-use crate::kernel::trace::witness::{Traces, Twin, never};
+use crate::kernel::trace::typing::{TracedFn, Traces, never};
 use crate::kernel::trace::{Id, Tracer};
 
-type NoTwin<R> = Twin<R, Traces<true, (), (), fn(&mut Tracer, ()) -> Id>, ByValue<R>>;
+type NoTracedFn<R> = TracedFn<R, Traces<true, (), (), fn(&mut Tracer, ()) -> Id>, ByValue<R>>;
 
-/// Has no implementation.
+/// A bound that no type meets.
 #[diagnostic::on_unimplemented(
     message = "this is, or could be, the method of an operator's trait for `{Self}`",
     note = "write the operator; to call a `#[device]` method of this name, write `Type::method(..)` or rename it"
@@ -17,12 +18,12 @@ type NoTwin<R> = Twin<R, Traces<true, (), (), fn(&mut Tracer, ()) -> Id>, ByValu
 pub trait NoOperator {}
 
 macro_rules! operator_methods {
-    ($($name:ident $operator:ident$(<$other:ident>)? $twin:ident,)*) => {
+    ($($name:ident $operator:ident$(<$other:ident>)? $method:ident,)*) => {
         $(
             #[doc = concat!("Stands for the method of `", stringify!($operator), "`.")]
             pub trait $name<$($other)?>: Sized {
                 /// Cannot be called.
-                fn $twin(self $(, _: $other)?) -> NoTwin<Self> where Self: NoOperator {
+                fn $method(self $(, _: $other)?) -> NoTracedFn<Self> where Self: NoOperator {
                     never()
                 }
             }

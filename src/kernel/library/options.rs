@@ -95,7 +95,7 @@ impl<T: Copy> ReferenceOptionMethods<T> for Option<&T> {
 #[library]
 impl BoolMethods for bool {
     fn then_some<T>(self, value: T) -> Option<T> {
-        // The payload is there either way, so this needs no branch.
+        // An option always has room for its payload, so this needs no branch.
         native!(|t, args, ty| t.assemble(ty, args.iter().cloned()), self, value)
     }
 

@@ -1,9 +1,9 @@
-//! The methods of slices and grids, and the bounds that keep indexing and looping to what the tracer knows.
+//! The methods of slices and grids, and the bounds that restrict indexing and loops to types that the tracer supports.
 
 use falx_macros::library;
 
 use crate::kernel::Grid;
-use crate::kernel::trace::witness::Val;
+use crate::kernel::trace::typing::Val;
 
 #[library]
 impl<T> SliceMethods<T> for [T] {
@@ -117,7 +117,7 @@ impl<T, const D: usize> GridMethods<T, D> for Grid<T, D> {
     }
 }
 
-/// What `[]` works on. rustc quotes the method's name when it is not found.
+/// The types that `[]` works on. For any other type, rustc's error quotes the name of this method.
 pub trait Indexed {
     /// Does nothing.
     fn only_slices_arrays_and_grids_can_be_indexed(&self) {}
@@ -126,7 +126,7 @@ pub trait Indexed {
 impl<T> Indexed for [T] {}
 impl<T, const D: usize> Indexed for Grid<T, D> {}
 
-/// What goes between `[` and `]`.
+/// The types of an index.
 #[diagnostic::on_unimplemented(message = "in a kernel an index is a `usize`, or for a grid an array of them")]
 pub trait Position {}
 
@@ -154,7 +154,7 @@ pub fn sequence<S: Sequence>(sequence: S) -> S {
     sequence
 }
 
-/// What `iter()` and `iter_mut()` give for a slice.
+/// The types that `iter()` and `iter_mut()` return for a slice.
 #[diagnostic::on_unimplemented(message = "in a kernel only slices and arrays have `iter()`; loop over the indices")]
 pub trait SliceIterator {}
 

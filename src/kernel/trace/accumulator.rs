@@ -1,14 +1,14 @@
 //! Combines many values in blocks, so that the rounding error grows with the logarithm of their number.
 //!
-//! An accumulator has several levels. Values go into level 0. After [`BLOCK`] of them, that level goes into level 1 and
-//! starts again, and so on upwards. A compensated sum would serve only addition, and `fast_math` would optimise it away.
+//! An accumulator has several levels. Values go into level 0. After [`BLOCK`] of them, level 0 is added to level 1 and
+//! starts again, and so on upwards. A compensated sum would work only for addition, and `fast_math` would remove it.
 
 use falx_ir::{Op, Type, Value};
 
 use super::types::Record;
 use super::{Combiner, Describe, Function, Operand, Shape, Traced, Tracer, Ty, Types};
 
-/// How many values or blocks are combined in a row, before they count as one block of the level above.
+/// How many values, or blocks of a lower level, make one block.
 pub(crate) const BLOCK: u64 = 32;
 /// With this many levels, the top one is full only after 2^35 values.
 pub(crate) const LEVELS: usize = 7;
@@ -17,11 +17,11 @@ pub(crate) const LEVELS: usize = 7;
 const MOST_BYTES: u64 = 4096;
 /// An accumulator with few levels has longer blocks, so that its top level is full after no fewer than 2^24 values.
 const CAPACITY_BITS: u64 = 24;
-/// The levels of a type with at most this many scalars are spelt out, so that they can be registers. Those of a larger
-/// type are taken in a loop, which keeps the code short.
+/// For a type with at most this many scalars, the levels are unrolled so that they can live in registers. For a larger
+/// type they are handled in a loop, which keeps the code short.
 const UNROLLED_LEAVES: u64 = 4;
 
-/// How the values of a [`Reducer`](crate::Reducer) are gathered, with its types erased.
+/// How a [`Reducer`](crate::Reducer) combines its values, with its types erased.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Accumulator {
     /// The type of the values, and of the result.
@@ -68,19 +68,20 @@ impl Accumulator {
         })
     }
 
-    /// The type of its state: a partial result for each level, and how many values have been counted.
+    /// The type of the state: a partial result for each level, and a count of the values.
     pub fn ty(self, types: &mut Types) -> Ty {
         let levels = Shape::Array((self.partials.ty)(types), self.levels(types));
         let fields = [("levels", types.intern(levels)), ("count", types.of::<u32>())];
         types.record(Record::Struct("Reducer"), fields)
     }
 
-    /// A new variable that has gathered nothing.
+    /// Makes a variable that holds an empty accumulator.
     pub fn start(self, t: &mut Tracer) -> Traced {
         let ty = self.ty(&mut t.types);
         let state = Operand::place(ty, t.allocate(ty));
         if self.levels_that_fit(&mut t.types) > 1 {
-            // Its upper levels and the variable of `total` are together as large as this, and are not the user's doing.
+            // Falx adds the upper levels and the variable in `total`, which together are as large as the state. So that
+            // much does not count towards the user's limit on private memory.
             t.b.kernel.uncounted_private_bytes += t.types.layout(ty).bytes.next_multiple_of(8);
         }
         self.clear(t, &state).map(|()| state)
@@ -116,24 +117,24 @@ impl Accumulator {
         self.level(t, state, zero)
     }
 
-    /// A value as a partial result.
+    /// Converts a value to a partial result.
     pub fn widen(self, t: &mut Tracer, value: Operand) -> Traced {
         self.convert(t, value, 0)
     }
 
-    /// A partial result as a value.
+    /// Converts a partial result to a value.
     pub fn narrow(self, t: &mut Tracer, partial: Operand) -> Traced {
         self.convert(t, partial, 1)
     }
 
     fn convert(self, t: &mut Tracer, from: Operand, direction: usize) -> Traced {
-        let Some(twins) = self.conversions else { return Ok(from) };
+        let Some(versions) = self.conversions else { return Ok(from) };
         let from = t.snapshot(from)?;
-        t.invoke(twins()[direction], [from])
+        t.invoke(versions()[direction], [from])
     }
 
-    /// Adds one of the kernel's values. Outside the kernel's loops it needs no counting: few values come that way, and
-    /// the entry point's own loop empties the accumulator after each block of indices.
+    /// Adds one of the kernel's values. A value from outside the kernel's own loops is not counted: there are few of
+    /// those, and the entry point empties the accumulator after each block of indices.
     pub fn add_value(self, t: &mut Tracer, state: &Operand, value: Operand) -> Traced<()> {
         let partial = self.widen(t, value)?;
         if t.b.loop_depth() > t.entry_loops {
@@ -183,7 +184,7 @@ impl Accumulator {
         self.partials.combine_into(t, &place, place.clone(), partial)
     }
 
-    /// The partial result of all that it has gathered. The levels are combined from the bottom up.
+    /// Combines all the levels into one partial result, from the bottom up.
     pub fn total(self, t: &mut Tracer, state: &Operand) -> Traced {
         let (levels, bottom) = (self.levels(&mut t.types), self.bottom(t, state)?);
         if levels == 1 {
@@ -198,7 +199,7 @@ impl Accumulator {
         Ok(total)
     }
 
-    /// The same, as a value.
+    /// The [`total`](Self::total), converted to the type of the values.
     pub fn value(self, t: &mut Tracer, state: &Operand) -> Traced {
         let total = self.total(t, state).and_then(|total| t.snapshot(total))?;
         self.narrow(t, total)

@@ -68,8 +68,7 @@ impl Tracer {
         let whole = Operand::place(ty, self.allocate(ty));
         for (k, value) in parts.into_iter().enumerate() {
             let part = self.part(whole.clone(), k)?;
-            let address = self.address(part.clone(), true)?;
-            self.store(part.ty, &address, value)?;
+            self.assign(&part, value)?;
         }
         self.consume(whole)
     }
@@ -86,7 +85,7 @@ impl Tracer {
         Ok(option)
     }
 
-    /// Whether an option is `Some`, and the place of its payload.
+    /// Returns whether an option is `Some`, and the place of its payload.
     pub(crate) fn open_option(&mut self, option: Operand) -> Traced<(Value, Operand)> {
         let option = self.peeled(option)?;
         if !matches!(self.types.shape(option.ty), Shape::Record(Record::Option, _)) {

@@ -55,22 +55,24 @@ impl Tracer {
     /// `op a`.
     #[track_caller]
     pub fn unary(&mut self, op: Unary, overload: Overload, a: Id) -> Id {
-        self.step(|t| {
-            if let Some(function) = overload.only() {
-                return t.invoke(function, [t.get(a)?]);
-            }
-            let a = t.peeled(t.get(a)?)?;
-            let (value, ty, _) = t.number(&a)?;
-            let result = match op {
-                Unary::Not => t.b.op(Op::Not, &[value]),
-                Unary::Neg if ty.is_float() => t.b.op(Op::FNeg, &[value]),
-                Unary::Neg => {
-                    let zero = t.b.constant(ty, 0);
-                    t.b.op(Op::Sub, &[zero, value])
-                }
-            };
-            Ok(Operand::value(a.ty, result))
+        self.step(|t| match overload.only() {
+            Some(function) => t.invoke(function, [t.get(a)?]),
+            None => t.primitive_unary(op, t.get(a)?),
         })
+    }
+
+    pub(crate) fn primitive_unary(&mut self, op: Unary, a: Operand) -> Traced {
+        let a = self.peeled(a)?;
+        let (value, ty, _) = self.number(&a)?;
+        let result = match op {
+            Unary::Not => self.b.op(Op::Not, &[value]),
+            Unary::Neg if ty.is_float() => self.b.op(Op::FNeg, &[value]),
+            Unary::Neg => {
+                let zero = self.b.constant(ty, 0);
+                self.b.op(Op::Sub, &[zero, value])
+            }
+        };
+        Ok(Operand::value(a.ty, result))
     }
 
     /// `value as ty`.
@@ -105,7 +107,7 @@ impl Tracer {
         Ok(Operand::value(ty, result))
     }
 
-    /// One operation of the IR on scalars, giving a `ty`. It is `unsigned` instead if the first of them is.
+    /// Emits one IR operation on scalars, with a result of type `ty`. The first argument's sign picks the opcode.
     pub(crate) fn apply(&mut self, [signed, unsigned]: [Op; 2], args: &[Operand], ty: Ty) -> Traced {
         let op = if self.number(&args[0])?.2 { signed } else { unsigned };
         let args = args.iter().map(|arg| self.scalar(arg)).collect::<Traced<Vec<Value>>>()?;
@@ -116,7 +118,7 @@ impl Tracer {
         }
     }
 
-    /// The same bits, as another scalar of the same size.
+    /// Reinterprets the bits of a scalar as another type of the same size.
     pub(crate) fn transmute(&mut self, value: &Operand, ty: Ty) -> Traced {
         let Some((to, _)) = self.types.scalar(ty) else { return self.mismatch("this conversion") };
         let value = self.scalar(value)?;
@@ -156,7 +158,7 @@ impl Tracer {
         Ok(Operand::value(a.ty, self.b.op(instruction, &[left, right])))
     }
 
-    /// `right`, once it is known that `left` can be divided by it.
+    /// Checks that `left` can be divided by `right`, and returns the checked `right`.
     fn divisor(&mut self, left: Value, right: Value, signed: bool) -> Value {
         let is_not_zero = self.b.op_with(Op::Ne, right, 0);
         let checked = self.check(Cause::Plain("divided by zero"), is_not_zero, right, &[]);

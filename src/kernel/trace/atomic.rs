@@ -6,7 +6,7 @@ use falx_ir::{AtomicOp, Op, Order, Type};
 use super::{Operand, Traced, Tracer, Ty};
 
 impl Tracer {
-    /// `args` are a reference to an atomic, then the operands. It is `unsigned` instead if the atomic's type is.
+    /// Emits an atomic operation. `args` are a reference to the atomic, then the operands. Its sign picks the opcode.
     pub(crate) fn atomic(
         &mut self,
         [signed, unsigned]: [AtomicOp; 2],

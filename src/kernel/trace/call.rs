@@ -1,7 +1,6 @@
-//! Calls, all inlined: device functions, closures, and the library's own operations.
+//! Calls of device functions, closures and intrinsics. Every call is inlined.
 
 use std::any::TypeId;
-use std::fmt;
 use std::rc::Rc;
 
 use smallvec::SmallVec;
@@ -9,19 +8,19 @@ use smallvec::SmallVec;
 use super::types::Record;
 use super::{Describe, Id, Operand, Shape, Stop, Traced, Tracer, Ty, Types};
 
-/// How many calls may be under way at once, not counting Falx's own.
+/// The deepest that calls may nest, not counting those within the device library.
 const CALL_DEPTH: usize = 64;
 
-/// The twin of one function, with its generic parameters filled in.
+/// The traced version of one function, with its generic parameters filled in.
 #[derive(Debug)]
 pub struct Function {
     pub(crate) id: fn() -> TypeId,
     /// The type of each parameter, or `None` for a closure.
     pub(crate) parameters: fn(&mut Types, &mut Vec<Option<Ty>>),
     pub(super) trace: fn(&mut Tracer, &[Id]) -> Id,
-    /// The plain Rust function.
+    /// The host version.
     pub(super) host: fn() -> Item,
-    /// Whether it is Falx's own, so that its faults are reported at the call.
+    /// Whether it belongs to the device library, whose faults are reported at the user's call.
     pub(super) is_library: bool,
 }
 
@@ -37,7 +36,7 @@ impl Item {
         Self { id: typeid::of::<F>(), name: std::any::type_name::<F>() }
     }
 
-    /// A closure among the generic arguments has another type in each copy of a call, so those are not compared.
+    /// Ignores generic arguments, because a closure among them has a different type in each copy of a call.
     fn is(self, other: Self) -> bool {
         match (self.name.strip_suffix('>').and(self.name.split_once('<')), other.name.split_once('<')) {
             (Some((mine, _)), Some((theirs, _))) => mine == theirs,
@@ -49,11 +48,11 @@ impl Item {
 /// How a type implements an operator's trait.
 #[derive(Debug)]
 pub enum Overload {
-    /// As the language does.
+    /// By the language's built-in operator.
     Builtin,
     /// By these methods.
     Methods(Vec<(&'static str, &'static Function)>),
-    /// By comparing each field with its own overload, or each element or payload with the only one.
+    /// By comparing the parts. A record has an overload for each field; an array or an option has just one.
     Parts(Vec<Overload>),
 }
 
@@ -70,7 +69,7 @@ impl Overload {
     }
 }
 
-/// Stands for every closure on the stack of calls. Only a function can recurse.
+/// The frame of any closure on the call stack. Closures cannot recurse, so they need no identity.
 static CLOSURE: Function = Function {
     id: TypeId::of::<()>,
     parameters: |_, _| (),
@@ -88,12 +87,6 @@ pub(super) struct ClosureBody {
     trace: Rc<TraceClosure<'static>>,
 }
 
-impl fmt::Debug for ClosureBody {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ClosureBody").field("parameters", &self.parameters).finish_non_exhaustive()
-    }
-}
-
 impl Tracer {
     /// Calls a device function or method.
     #[track_caller]
@@ -101,7 +94,7 @@ impl Tracer {
         self.step(|t| t.invoke(function, t.get_all(args)?))
     }
 
-    /// Refuses a call whose name means one function to rustc and another to the twin.
+    /// Refuses a call whose name resolves to one function on the host and to another in the kernel.
     #[track_caller]
     pub fn expect_host(&mut self, function: &Function, called: Item) {
         self.attempt(|t| match (function.host)() {
@@ -182,7 +175,7 @@ impl Tracer {
         })
     }
 
-    /// Refuses a variable that could be pointed elsewhere while a closure that has borrowed through it lives on.
+    /// Refuses a captured variable that holds a reference, since it could be reassigned while the closure lives.
     #[track_caller]
     pub fn expect_stable_capture(&mut self, variable: Id, name: &str) {
         self.attempt(|t| {
@@ -203,11 +196,11 @@ impl Tracer {
         F: Fn(&mut Tracer, &[Id]) -> Id + Copy,
     {
         let trace: Rc<TraceClosure<'_>> = Rc::new(trace);
-        // SAFETY: this erases lifetimes and nothing else, so it is sound if the closure holds no borrow. It is `Copy`,
-        // so dropping it runs no code. Only the macros call this, with a `move` closure inside a twin, which can
-        // therefore hold only copies of that twin's locals: a twin captures nothing itself (see `conjure`). The locals
-        // that it names are `Val`s, ids and labels, which are plain numbers, and its own parameters shadow the tracer
-        // and the slice of ids. Its lifetimes are only those in the `PhantomData` of each `Val`.
+        // SAFETY: this only erases lifetimes, so it is sound if the closure holds no borrow. It is `Copy`, so dropping
+        // it runs no code. Only the macros call this, with a `move` closure inside a traced version, which itself
+        // captures nothing (see `conjure`). So the closure holds only copies of that function's locals. Those are
+        // `Val`s, ids and labels, which are plain numbers, and the closure's own parameters shadow the tracer and the
+        // slice of ids. Its only lifetimes are in the `PhantomData` of each `Val`.
         let trace = unsafe { std::mem::transmute::<Rc<TraceClosure<'_>>, Rc<TraceClosure<'static>>>(trace) };
         self.keep_closure(closure, parameters, trace);
     }
@@ -240,7 +233,7 @@ impl Tracer {
         })
     }
 
-    /// One of the library's own operations, giving a `ty`.
+    /// An intrinsic of the device library, which `build` emits. Its result has the type `ty`.
     #[track_caller]
     pub(crate) fn native(&mut self, build: fn(&mut Self, &[Operand], Ty) -> Traced, ty: Describe, args: &[Id]) -> Id {
         self.step(|t| {

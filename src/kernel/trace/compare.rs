@@ -1,4 +1,4 @@
-//! `==`, `<` and the rest, on scalars, on the user's own implementations, and field by field.
+//! Comparisons: of scalars, through the user's own implementations, and field by field.
 
 use falx_ir::{Label, Op, Type, Value};
 
@@ -24,7 +24,7 @@ impl Comparison {
     }
 }
 
-/// Beside the discriminants of `Ordering`, the outcome for values that differ and have no order.
+/// The outcome for values that differ and have no order. The other outcomes are the discriminants of `Ordering`.
 const UNORDERED: u64 = 2;
 
 /// A walk over two values that stops at their first difference.
@@ -55,7 +55,7 @@ impl Tracer {
         })
     }
 
-    pub(super) fn comparison(&mut self, op: Comparison, overload: &Overload, a: Operand, b: Operand) -> Traced<Value> {
+    pub(crate) fn comparison(&mut self, op: Comparison, overload: &Overload, a: Operand, b: Operand) -> Traced<Value> {
         if let Some(function) = overload.named(op.method()) {
             let holds = self.by_reference(function, a, b)?;
             return self.scalar(&holds);
@@ -101,7 +101,7 @@ impl Tracer {
         self.invoke(function, args)
     }
 
-    /// Ends the walk with `outcome`, unless that says equal.
+    /// Ends the walk with `outcome`, unless the outcome is "equal".
     fn decide(&mut self, walk: Walk, outcome: Value) {
         let differ = self.b.op_with(Op::Ne, outcome, 0);
         walk.outcome.set(self, outcome);
@@ -131,7 +131,7 @@ impl Tracer {
             return Ok(());
         }
         let (a, b) = (self.peeled(a)?, self.peeled(b)?);
-        // A constant in a pattern is compared structurally all the way down, and comes as `Builtin`.
+        // A constant in a pattern comes as `Builtin`, and is compared structurally at every depth.
         let of_part = |k: usize| match overload {
             Overload::Parts(parts) => &parts[k],
             _ => overload,

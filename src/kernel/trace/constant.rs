@@ -1,22 +1,20 @@
-//! Literals, constants and statics: values that the host has at hand when it traces.
+//! Literals, constants and statics: values that are known on the host at the time of tracing.
 
 use falx_ir::{Memory, Value};
 
 use super::packed::little_endian;
 use super::tracer::Leaves;
 use super::types::Record;
-use super::witness::Val;
+use super::typing::Val;
 use super::{Address, Describe, DeviceType, Id, Operand, Packed, Shape, Traced, Tracer, Ty, Types};
 
 type Cells = Vec<(u64, Value)>;
 
 impl Tracer {
-    /// The value of a scalar, or the place of anything else, that the host holds.
+    /// A constant from the host. A scalar becomes a value, and anything else a place in constant memory.
     #[track_caller]
     pub fn constant<T: DeviceType>(&mut self, value: &T) -> Val<T> {
-        let mut packed = Packed::default();
-        value.__pack(&mut packed);
-        Val::new(self.packed_constant(Types::of::<T>, packed))
+        Val::new(self.packed_constant(Types::of::<T>, Packed::of(value)))
     }
 
     #[track_caller]
@@ -46,7 +44,7 @@ impl Tracer {
         Address { base, offset: self.b.size(0), extent: Leaves::new() }
     }
 
-    /// Reads one value into constant memory of its own.
+    /// Unpacks one value from `bytes` into new constant memory.
     fn lay_down(&mut self, ty: Ty, bytes: &mut &[u8]) -> Traced<Address> {
         let (mut sized, mut extent) = (ty, Leaves::new());
         if let Shape::Slice(element) = *self.types.shape(ty) {
@@ -69,7 +67,7 @@ impl Tracer {
     fn read_cells(&mut self, ty: Ty, offset: u64, bytes: &mut &[u8], cells: &mut Cells) -> Traced<()> {
         match self.types.shape(ty).clone() {
             Shape::Record(Record::Option, _) if bytes.first() == Some(&0) => {
-                // What has no cell reads as zero.
+                // Constant memory with no cell reads as zero.
                 self.next(bytes, self.types.layout(ty).packed)?;
                 if !self.types.layout(ty).has_references {
                     let b = &mut self.b;

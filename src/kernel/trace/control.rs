@@ -1,4 +1,4 @@
-//! Branches, blocks and loops. A twin traces every path once, in order, so each `open` has its `close`.
+//! Branches, blocks and loops. Every path is traced once, in order, so each `open` has a matching `close`.
 
 use falx_ir::{Label, Op, Type, Value};
 
@@ -43,12 +43,12 @@ impl Tracer {
         self.b.exit(label);
     }
 
-    /// Says that rustc has shown that control does not get here.
+    /// Marks a point that rustc has shown to be unreachable.
     pub fn unreachable(&mut self) {
         self.b.never();
     }
 
-    /// Leaves it unless `condition` holds.
+    /// Leaves a block or a loop unless `condition` holds.
     #[track_caller]
     pub fn exit_unless(&mut self, condition: Id, label: Label) {
         let condition = self.condition(condition);
@@ -62,8 +62,7 @@ impl Tracer {
             let ((is_some, payload), result) = (t.open_option(t.get(option)?)?, t.get(result)?);
             let is_none = t.b.op(Op::Not, &[is_some]);
             t.when(is_none, |t| {
-                let (none, address) = (t.make_option(result.ty, None)?, t.address(result.clone(), true)?);
-                t.store(result.ty, &address, none)?;
+                t.make_option(result.ty, None).and_then(|none| t.assign(&result, none))?;
                 t.b.exit(label);
                 Ok(())
             })?;
@@ -76,7 +75,7 @@ impl Tracer {
         self.b.mark()
     }
 
-    /// Makes what was traced since the mark `middle` run before what was traced from `start` to there.
+    /// Swaps two runs of instructions: those from `start` to `middle`, and those since `middle`.
     pub fn swap_since(&mut self, start: usize, middle: usize) {
         if self.is_live() {
             self.b.swap_since(start, middle);
@@ -106,7 +105,7 @@ impl Tracer {
         }
     }
 
-    /// Runs `body` for `first` and for each value that it gives, while that is less than `end`.
+    /// Emits a loop whose counter starts at `first` and runs while it is below `end`. `body` returns its next value.
     pub(crate) fn advance(
         &mut self,
         (first, end): (Value, Value),
@@ -141,7 +140,7 @@ impl Tracer {
     }
 }
 
-/// A variable of the tracer's own that holds one IR value.
+/// A variable that holds one IR value, for the tracer's own use.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Cell {
     base: Value,

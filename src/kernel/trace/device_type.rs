@@ -15,16 +15,16 @@ use super::{Packed, Shape, Ty, Types};
     note = "mark a struct or an enum of your own `#[device]`, or derive `Element`; wrap a function in a closure"
 )]
 pub trait DeviceType {
-    /// Its size in a [`Packed`], where a reference counts for nothing.
+    /// The type's size in a [`Packed`], not counting what references point to.
     const __PACKED: usize;
 
-    /// Its layout.
+    /// Describes the type's layout.
     fn __describe(types: &mut Types) -> Ty;
 
-    /// Appends it.
+    /// Appends the value to `out`.
     fn __pack(&self, out: &mut Packed);
 
-    /// Reads one from the front of `bytes`. A type that holds a reference cannot be read.
+    /// Reads a value from the front of `bytes`. Returns `None` for a type that holds a reference.
     fn __unpack(bytes: &mut &[u8]) -> Option<Self>
     where
         Self: Sized,

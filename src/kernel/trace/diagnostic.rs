@@ -4,13 +4,13 @@ use falx_ir::{AtomicOp, Line, MAX_CHECK_DETAILS, Op, Order, Site, Type, Value};
 
 use super::{Id, Input, Operand, Resource, Traced, Tracer};
 
-/// The room for the records of one launch's `println!`s. Each is a word that holds its message's number plus one and
-/// its count of words, then its [`Packed`](super::Packed) arguments. A word of zero ends them early.
+/// The size of the area that one launch prints to. A record is one word with the message's number plus one and the
+/// count of words that follow, then the [`Packed`](super::Packed) arguments. A zero word marks the end.
 const PRINT_BYTES: u64 = 1 << 20;
 /// The records follow a header whose first `u32` counts their bytes.
 const PRINT_HEADER: u64 = 16;
 
-/// A place where a kernel can fault. The details of its record start with the work-item's id.
+/// A point at which a kernel can fault. The details in its fault record start with the work-item's id.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct FaultSite {
     pub line: Line,
@@ -23,7 +23,7 @@ pub(crate) enum Cause {
     Index,
     /// The other details are the start and the end.
     BackwardSlice,
-    /// What the kernel did.
+    /// A fault with no other details. The text follows the kernel's name in the message.
     Plain(&'static str),
     /// The other details are the message's arguments.
     Panic(Message),
@@ -37,14 +37,14 @@ pub struct Message {
 }
 
 impl Message {
-    /// The text for [`Packed`](super::Packed) arguments, or the bare template if they are cut short.
+    /// Formats [`Packed`](super::Packed) arguments. Returns the bare template if they are incomplete.
     pub(crate) fn text(&self, mut arguments: &[u8]) -> String {
         (self.format)(&mut arguments).unwrap_or_else(|| self.template.into())
     }
 }
 
 impl Tracer {
-    /// `value`, once `condition` is known to hold.
+    /// Emits a check of `condition`, and returns a copy of `value` that depends on the check.
     pub(crate) fn check(&mut self, cause: Cause, condition: Value, value: Value, details: &[Value]) -> Value {
         self.sites.push(FaultSite { line: self.b.line(), cause });
         let details: smallvec::SmallVec<[Value; MAX_CHECK_DETAILS]> =
@@ -52,7 +52,7 @@ impl Tracer {
         self.b.check(Site(self.sites.len() as u32 - 1), condition, value, &details)
     }
 
-    /// The values behind `args`, unless they hold references of their own.
+    /// Returns the values that `args` refer to and their packed size, or `None` if one holds a reference.
     fn printable(&mut self, args: &[Id]) -> Traced<Option<(Vec<Operand>, u64)>> {
         let args = args.iter().map(|&id| self.peeled(self.get(id)?)).collect::<Traced<Vec<Operand>>>()?;
         let layouts = || args.iter().map(|arg| self.types.layout(arg.ty));
@@ -110,7 +110,7 @@ impl Tracer {
             t.b.resize(old, false, Type::I64)
         };
         self.block(|t, done| {
-            // Once the area has overflowed the count stays put, so that it cannot wrap.
+            // Once the area has overflowed, nothing more is added to the count, so that it cannot wrap.
             let used = atomic(t, AtomicOp::Load, &[base, header]);
             let is_open = t.b.op_with(Op::ULe, used, PRINT_BYTES);
             t.b.exit_unless(is_open, done);

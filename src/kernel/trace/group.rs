@@ -1,4 +1,4 @@
-//! Operations of a whole work-group or sub-group, all built on one exchange of values.
+//! Work-group and sub-group operations, all built on the IR's shuffle.
 
 use falx_ir::{Builtin, Memory, Op, Scope, Type, Value};
 
@@ -9,15 +9,14 @@ use super::{Address, Describe, Function, Operand, Packed, Traced, Tracer, Ty};
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Combiner {
     pub ty: Describe,
-    pub identity: fn(&mut Packed),
+    pub identity: fn() -> Packed,
     pub function: &'static Function,
 }
 
 impl Combiner {
     pub fn identity(self, t: &mut Tracer) -> Traced {
-        let (ty, mut packed) = ((self.ty)(&mut t.types), Packed::default());
-        (self.identity)(&mut packed);
-        t.known(ty, packed)
+        let ty = (self.ty)(&mut t.types);
+        t.known(ty, (self.identity)())
     }
 
     /// Puts the combination of `a` and `b` in `place`.
@@ -29,7 +28,7 @@ impl Combiner {
 }
 
 impl Tracer {
-    /// A built-in, as an `I64`.
+    /// Reads a built-in, as an `I64`.
     pub(crate) fn builtin(&mut self, builtin: Builtin) -> Value {
         let value = self.b.builtin(builtin);
         self.b.resize(value, false, Type::I64)
@@ -43,7 +42,7 @@ impl Tracer {
         }
     }
 
-    /// The `value` of the member numbered `source`, which exists.
+    /// Returns the `value` of the member numbered `source`, which must exist.
     pub(crate) fn shuffle(&mut self, scope: Scope, value: Operand, source: Value) -> Traced {
         let ty = value.ty;
         if self.types.layout(ty).has_references {
@@ -64,7 +63,7 @@ impl Tracer {
     /// The combination of the values of the members up to this one. The order is fixed, so every run agrees.
     pub(crate) fn scan(&mut self, scope: Scope, value: Operand, combiner: Combiner) -> Traced {
         let (index, size) = self.rank(scope);
-        // Sub-groups may differ in size, and the whole work-group must take each turn.
+        // Sub-groups may differ in size, and the whole work-group must run the same number of iterations.
         let widest = if scope == Scope::Group { size } else { self.builtin(Builtin::MaxSubGroupSize) };
         let (total, one) = (self.variable(value)?, self.b.size(1));
         self.advance((one, widest), true, |t, distance| {

@@ -18,7 +18,7 @@ impl Elements {
         Operand::place(self.ty, t.nth(&self.start, self.ty, index))
     }
 
-    /// The place of a run of elements that are known to exist.
+    /// The place of a sub-slice that is known to be in bounds.
     pub fn run(&self, t: &mut Tracer, start: Value, end: Value) -> Operand {
         let extent = [t.b.op(Op::Sub, &[end, start])][..].into();
         let address = Address { extent, ..t.nth(&self.start, self.ty, start) };
@@ -64,7 +64,7 @@ impl Tracer {
         })
     }
 
-    /// `index`, once it is known to be less than `len`.
+    /// Checks that `index` is less than `len`, and returns the checked index.
     pub(crate) fn below(&mut self, index: Value, len: Value) -> Value {
         let values = &self.b.kernel.values;
         if values.bits(index).zip(values.bits(len)).is_some_and(|(index, len)| index < len) {

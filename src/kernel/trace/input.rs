@@ -17,13 +17,13 @@ pub(crate) enum Resource {
     Print,
 }
 
-/// Where the value of a parameter comes from. An `argument` is an index into the launch's, and a dimension counts
-/// from the slowest.
+/// Where the value of a parameter comes from. An `argument` is an index into the launch's arguments, and dimensions
+/// count from the slowest.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Input {
     Memory(Resource),
     Offset(Resource),
-    /// `bytes` of a packed value, from its word `word`.
+    /// Part of a packed value: `bytes` bytes, from the start of its word `word`.
     Word {
         argument: usize,
         word: usize,
@@ -45,15 +45,15 @@ pub(crate) enum Input {
     KeepsOld {
         argument: usize,
     },
-    /// Local memory of this many bytes for each work-item of a group.
+    /// Local memory for shuffles, with this many bytes for each work-item of a group.
     Shuffle(usize),
     Range(usize),
     GroupRange(usize),
     /// The first work-group of this piece of a launch.
     FirstGroup(usize),
-    /// How many indices each work-item of a reduction takes; or, when it is finished, how many partial results there are.
+    /// In a reduction's first stage, the indices for each work-item. In its second, the number of partial results.
     Count,
-    /// How many times a group's width goes into the range of a reduction, rounded up.
+    /// The size of a reduction's range divided by the size of a work-group, rounded up.
     Rows,
     /// What the kernel adds to the numbers of its fault sites and messages, so that kernels can share records.
     FirstNumber,
@@ -79,7 +79,7 @@ impl Tracer {
         self.b.memory_parameter(name, Memory::LocalParameter, purpose)
     }
 
-    /// The base and the offset of a resource.
+    /// Declares two parameters for a resource, and returns its base and its offset.
     pub(crate) fn global_memory(&mut self, name: &str, resource: Resource, read_only: bool) -> (Value, Value) {
         (self.memory_input(name, resource, read_only), self.offset_input(name, resource))
     }

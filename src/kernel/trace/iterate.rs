@@ -1,4 +1,4 @@
-//! `for` loops. Every iterator that a kernel may use has random access, so a loop is a counter and a formula.
+//! `for` loops. Every iterator that a kernel may use has random access, so each item is computed from a counter.
 
 use falx_ir::{Label, Op, Type, Value};
 
@@ -10,7 +10,7 @@ use super::{Cause, Comparison, Id, Operand, Shape, Stop, Traced, Tracer, Ty};
 #[derive(Clone, Copy, Debug)]
 pub struct IterId(usize);
 
-/// The count is held as these two, since an inclusive range may have 2^64 items.
+/// An iterator. Its length is held as `has_items` and `last`, since an inclusive range may have 2^64 items.
 #[derive(Clone, Debug)]
 pub(super) struct Iter {
     has_items: Value,
@@ -21,7 +21,7 @@ pub(super) struct Iter {
 /// How to make item `k`.
 #[derive(Clone, Debug)]
 enum Items {
-    /// `start + k`. A half-open range keeps its `end`, for the plainest kind of loop.
+    /// `start + k`. A half-open range keeps its `end`, so that its loop can simply count up to that.
     Range {
         ty: Ty,
         start: Value,
@@ -29,7 +29,7 @@ enum Items {
     },
     Values(Elements),
     References(Elements, bool),
-    /// Item `first + k * step` of another, wrapping.
+    /// Item `first + k * step` of `inner`, in wrapping arithmetic.
     Strided {
         inner: IterId,
         first: Value,
@@ -43,20 +43,20 @@ enum Items {
 /// An open `for` loop.
 #[derive(Clone, Copy, Debug)]
 pub struct For {
-    /// The item of this turn.
+    /// The item of this iteration.
     pub item: Id,
     /// Where `break` goes.
     pub done: Label,
     /// Where `continue` goes.
     pub next: Label,
-    turn: Option<Turn>,
+    iteration: Option<Iteration>,
 }
 
 #[derive(Clone, Copy, Debug)]
-struct Turn {
+struct Iteration {
     counter: Cell,
     count: Value,
-    /// The count to stop after, where the loop does not test at its top.
+    /// The counter's last value, for a loop that tests at its end.
     last: Option<Value>,
 }
 
@@ -91,8 +91,8 @@ impl Tracer {
         })
     }
 
-    /// The elements of an array, or references to those of a borrowed array or slice. `borrow` is for `iter()` and
-    /// `iter_mut()`, and says which.
+    /// Iterates over an array by value, or over a borrowed array or slice by reference. `borrow` is `Some(false)` for
+    /// `iter()` and `Some(true)` for `iter_mut()`.
     #[track_caller]
     pub fn over(&mut self, sequence: Id, borrow: Option<bool>) -> IterId {
         self.iterator(|t| {
@@ -174,7 +174,7 @@ impl Tracer {
         self.iterator(|t| Ok(Iter { items: Items::Copied(inner), ..t.iter(inner) }))
     }
 
-    /// `iter`, cut to the length of `limit`.
+    /// Shortens `iter` to at most the length of `limit`.
     fn shorter(&mut self, limit: IterId, iter: Iter) -> Iter {
         let limit = self.iter(limit);
         let has_items = self.b.op(Op::And, &[limit.has_items, iter.has_items]);
@@ -240,23 +240,24 @@ impl Tracer {
             let (iter, counter) = start.ok_or(Stop::Diverged)?;
             let count = counter.get(t);
             let Items::Range { ty, end: Some(end), .. } = iter.items else {
-                return Ok((t.item(id, count)?, Turn { counter, count, last: Some(iter.last) }));
+                return Ok((t.item(id, count)?, Iteration { counter, count, last: Some(iter.last) }));
             };
             let item = Operand::value(ty, count);
             let signed = t.number(&item)?.2;
             let goes_on = t.compare_scalars(Comparison::Lt, signed, count, end);
             t.b.exit_unless(goes_on, done);
-            Ok((item, Turn { counter, count, last: None }))
+            Ok((item, Iteration { counter, count, last: None }))
         });
-        let (item, turn) = started.map_or((Id::NONE, None), |(item, turn)| (self.register(item), Some(turn)));
-        For { item, done, next: self.b.open_block(), turn }
+        let (item, iteration) =
+            started.map_or((Id::NONE, None), |(item, iteration)| (self.register(item), Some(iteration)));
+        For { item, done, next: self.b.open_block(), iteration }
     }
 
     /// Closes a `for` loop.
     #[track_caller]
     pub fn close_for(&mut self, open: For) {
         self.b.close();
-        if let Some(Turn { counter, count, last }) = open.turn {
+        if let Some(Iteration { counter, count, last }) = open.iteration {
             self.attempt(|t| {
                 if let Some(last) = last {
                     let is_last = t.b.op(Op::Eq, &[count, last]);

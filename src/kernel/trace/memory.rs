@@ -8,7 +8,7 @@ use super::{Address, Describe, Id, Operand, Shape, Traced, Tracer, Ty};
 /// An array of more scalars than this is copied or filled by a loop.
 const UNROLLED_LEAVES: u64 = 32;
 
-/// Takes the type of a part, and where it lies in each copy of the whole.
+/// Takes the type of a field or an element, and its address in each copy of the aggregate.
 type VisitPart<'a> = dyn FnMut(&mut Tracer, Ty, &[Address]) -> Traced<()> + 'a;
 
 impl Tracer {
@@ -34,7 +34,7 @@ impl Tracer {
         self.register(Operand::place(ty, address))
     }
 
-    /// The value in a [`slot`](Self::slot) that will not be used again.
+    /// Moves the value out of a [`slot`](Self::slot) that will not be used again.
     #[track_caller]
     pub fn take(&mut self, slot: Id) -> Id {
         self.step(|t| t.consume(t.get(slot)?))
@@ -79,7 +79,7 @@ impl Tracer {
         })
     }
 
-    /// The types of the leaves of a scalar or a reference, which lie 8 bytes apart. Aggregates have none.
+    /// The IR types that make up a scalar or a reference, stored 8 bytes apart. Returns `None` for an aggregate.
     fn leaf_types(&self, ty: Ty) -> Option<smallvec::SmallVec<[Type; 8]>> {
         match self.types.target(ty) {
             Some(to) => {
@@ -98,12 +98,12 @@ impl Tracer {
         Address { base, offset: self.b.size(0), extent: Leaves::new() }
     }
 
-    /// The sized thing that lies `bytes` past `address`.
+    /// The address of a sized value that lies `bytes` past `address`.
     pub(crate) fn past(&mut self, address: &Address, bytes: u64) -> Address {
         Address { base: address.base, offset: self.b.offset(address.offset, bytes), extent: Leaves::new() }
     }
 
-    /// Element `index` of those of type `element` that start at `address`.
+    /// The address of element `index`, in an array of `element` that starts at `address`.
     pub(crate) fn nth(&mut self, address: &Address, element: Ty, index: Value) -> Address {
         let stride = self.types.layout(element).bytes;
         if let Some(index) = self.b.kernel.values.bits(index) {
@@ -143,7 +143,7 @@ impl Tracer {
         }
     }
 
-    /// The value in a place that nothing else will name.
+    /// Moves the value out of a place that will not be used again.
     pub(crate) fn consume(&mut self, operand: Operand) -> Traced {
         let held = match operand.held {
             Held::Place(address) if self.leaf_types(operand.ty).is_none() => Held::Temporary(address),
@@ -167,12 +167,12 @@ impl Tracer {
         self.b.kernel.memory(base).is_some_and(|memory| memory.space() == Space::Constant)
     }
 
-    /// The address of a variable is known too, but is no constant: the passes must see every use of it.
+    /// The base of a variable does not count as a constant, because the passes must see every use of it.
     fn is_constant(&self, leaf: Value) -> bool {
         if self.b.ty(leaf) == Type::Base { self.is_in_a_table(leaf) } else { self.b.kernel.values.bits(leaf).is_some() }
     }
 
-    /// Where an operand lies. A value is given memory, and a constant that may be written is copied.
+    /// The address of an operand. A value is first stored in memory, and a constant is copied if it may be written.
     pub(crate) fn address(&mut self, operand: Operand, mutable: bool) -> Traced<Address> {
         match &operand.held {
             Held::Place(address) | Held::Temporary(address) => {
@@ -183,7 +183,7 @@ impl Tracer {
                     return self.refuse("part of a constant is borrowed mutably; copy it into a variable first");
                 }
             }
-            // rustc lets a reference to a constant outlive its scope, so the constant must too.
+            // rustc lets a reference to a constant outlive its scope, so the constant goes in constant memory.
             Held::Leaves(leaves) if !mutable && leaves.iter().all(|&leaf| self.is_constant(leaf)) => {
                 let cells = leaves.iter().enumerate().map(|(k, &leaf)| (8 * k as u64, leaf)).collect();
                 return Ok(self.table(self.types.layout(operand.ty).bytes, cells));
@@ -207,7 +207,7 @@ impl Tracer {
         Ok(Operand::place(to, Address { base: leaves[0], offset: leaves[1], extent: leaves[2..].into() }))
     }
 
-    /// What lies behind all the references, if there are any.
+    /// Follows references until it reaches an operand that is not one.
     pub(crate) fn peeled(&mut self, mut operand: Operand) -> Traced {
         while self.types.target(operand.ty).is_some() {
             operand = self.follow(&operand)?;
@@ -226,7 +226,7 @@ impl Tracer {
         }
     }
 
-    /// A reference to the first `to` that auto-deref finds from `place`, seeing an array as a slice if need be.
+    /// Auto-dereferences `place` until it has the type `to`, and borrows that. An array may become a slice.
     pub(super) fn reach(&mut self, mut place: Operand, to: Ty, mutable: bool) -> Traced {
         while place.ty != to {
             place = match (self.types.shape(place.ty), self.types.shape(to)) {
@@ -240,7 +240,7 @@ impl Tracer {
         self.reference(place, mutable)
     }
 
-    /// Puts `value`, as a `ty`, at `to`.
+    /// Coerces `value` to `ty`, and stores it at `to`.
     pub(crate) fn store(&mut self, ty: Ty, to: &Address, value: Operand) -> Traced<()> {
         let value = self.coerced(value, ty)?;
         if self.leaf_types(ty).is_none() {
@@ -256,7 +256,7 @@ impl Tracer {
         Ok(())
     }
 
-    /// Puts a `ty` that nothing will look at, but that may be copied, at `to`.
+    /// Stores an arbitrary `ty` at `to`. It is never used, but may be copied, so it must be initialised.
     pub(super) fn store_anything(&mut self, ty: Ty, to: &Address) -> Traced<()> {
         let Some(types) = self.leaf_types(ty) else {
             return self.each_part(ty, &[to], &mut |t, part, at| t.store_anything(part, &at[0]));

@@ -1,9 +1,9 @@
-//! Builds a kernel's IR by running its *twin*.
+//! Builds a kernel's IR by running its *traced version*.
 //!
-//! Beside each kernel and device function the macros write a twin: straight-line Rust that runs once for each variant
-//! and calls the [`Tracer`] for everything that the original would do. rustc types the twin from copies of the user's
-//! expressions in code that never runs (see [`witness`]), so the tracer can be untyped: each [`Id`] carries a
-//! description of its type.
+//! Beside each kernel and device function the macros write a traced version: straight-line Rust that calls the
+//! [`Tracer`] once for each operation of the original. It runs once for each variant. rustc infers its types from
+//! copies of the user's expressions that never run (see [`typing`]). So the tracer needs no generics: each [`Id`]
+//! carries a description of its type.
 
 mod accumulator;
 mod aggregate;
@@ -24,7 +24,7 @@ mod packed;
 mod pattern;
 mod tracer;
 mod types;
-pub mod witness;
+pub mod typing;
 
 pub(crate) use accumulator::{Accumulator, BLOCK, LEVELS};
 pub use arithmetic::{Binary, Unary};
@@ -38,7 +38,7 @@ pub(crate) use group::Combiner;
 pub(crate) use input::{Input, Resource};
 pub use packed::Packed;
 pub use pattern::Bound;
-pub(crate) use tracer::{Address, Operand, Stop, Traced};
+pub(crate) use tracer::{Address, Operand, Stop, Traced, caller};
 pub use tracer::{Id, Tracer};
 pub(crate) use types::Shape;
 pub use types::{Describe, Ty, Types};

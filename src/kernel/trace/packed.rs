@@ -1,9 +1,9 @@
-//! Values as a plain run of bytes: how they travel between the host and a kernel outside buffers.
+//! Values as plain bytes. Arguments, constants and printed values pass between the host and a kernel in this form.
 
 use falx_ir::{Op, Type, Value};
 use smallvec::SmallVec;
 
-use super::{Operand, Traced, Tracer, Ty};
+use super::{DeviceType, Operand, Traced, Tracer, Ty};
 
 /// The scalars of a value, one after another with no padding, each little-endian.
 ///
@@ -13,6 +13,13 @@ use super::{Operand, Traced, Tracer, Ty};
 pub struct Packed(SmallVec<[u8; 16]>);
 
 impl Packed {
+    #[inline]
+    pub(crate) fn of(value: &impl DeviceType) -> Self {
+        let mut packed = Self::default();
+        value.__pack(&mut packed);
+        packed
+    }
+
     /// Appends one scalar.
     #[inline]
     pub fn push(&mut self, bytes: &[u8]) {
@@ -32,7 +39,7 @@ impl Packed {
         self.0.chunks(8).map(little_endian)
     }
 
-    /// Bytes `8 * index` and on, as a word.
+    /// The 64-bit word at `index`, padded with zeros.
     pub(crate) fn word(&self, index: usize) -> u64 {
         little_endian(&self.0[8 * index..self.0.len().min(8 * index + 8)])
     }
@@ -76,7 +83,7 @@ impl Tracer {
         Ok(words)
     }
 
-    /// The value, of a type with no references, that `words` hold.
+    /// Unpacks a value from `words`. Its type holds no references.
     pub(crate) fn unpack(&mut self, ty: Ty, words: &[Value]) -> Traced {
         let (address, mut at) = (self.allocate(ty), 0);
         for (offset, leaf) in self.leaf_list(ty) {

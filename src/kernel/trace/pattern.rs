@@ -1,5 +1,5 @@
-//! Patterns. A twin walks a pattern and its subject together, and each test that fails leaves for a label. With no
-//! label, rustc has shown that the test cannot fail.
+//! Patterns. Each method that tests a subject jumps to the label `fail` if the test fails. Where there is no label,
+//! rustc has shown that the test cannot fail.
 
 use falx_ir::{Label, Op, Type, Value};
 
@@ -29,7 +29,7 @@ impl Tracer {
         })
     }
 
-    /// Goes through references, as a pattern that is no reference does. Bindings below it will borrow.
+    /// Follows references, as Rust's default binding modes do. Bindings within the pattern will then borrow.
     #[track_caller]
     pub fn peel(&mut self, subject: Id) -> Id {
         self.step(|t| {
@@ -108,7 +108,7 @@ impl Tracer {
         });
     }
 
-    /// Tests that an option is `Some`, or that it is `None`, and gives the place of its payload.
+    /// Tests whether an option is `Some` or `None`, and returns the place of its payload.
     #[track_caller]
     pub fn match_option(&mut self, subject: Id, some: bool, fail: Option<Label>) -> Id {
         self.step(|t| {

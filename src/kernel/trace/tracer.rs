@@ -23,7 +23,7 @@ const MAX_NESTING: usize = 256;
 pub struct Id(u32);
 
 impl Id {
-    /// What code that cannot be reached computes.
+    /// The result of any operation in unreachable code.
     pub const NONE: Self = Self(u32::MAX);
 }
 
@@ -40,9 +40,9 @@ pub(crate) struct Operand {
 pub(super) enum Held {
     /// A scalar, or a reference.
     Leaves(Leaves),
-    /// Somewhere that the program can name again.
+    /// A place that the program can use again.
     Place(Address),
-    /// An aggregate value. Whoever uses it may keep its memory.
+    /// An aggregate that only one operation will use, so that operation may take over its memory.
     Temporary(Address),
 }
 
@@ -52,7 +52,7 @@ pub(crate) type Leaves = SmallVec<[Value; 4]>;
 pub(crate) struct Address {
     pub base: Value,
     pub offset: Value,
-    /// See [`Types::extent_leaves`].
+    /// The length of a slice, or the extents and strides of a grid. See [`Types::extent_leaves`].
     pub extent: Leaves,
 }
 
@@ -66,23 +66,29 @@ impl Operand {
     }
 }
 
-/// Why a step of the trace gave nothing.
+/// Why a step of the trace has no result.
 #[derive(Clone, Debug)]
 pub(crate) enum Stop {
-    /// The kernel cannot run. The text ends a sentence that starts "cannot run `kernel`:".
+    /// The kernel is invalid. The text ends a sentence that starts "cannot run `kernel`:".
     Invalid(String),
     /// The kernel exceeds a limit. The text ends the same sentence.
     Limit(String),
-    /// A function that it called never returns, so the rest of the step cannot be reached.
+    /// The step called a function that never returns, so the rest of the step is unreachable.
     Diverged,
 }
 
 pub(crate) type Traced<T = Operand> = Result<T, Stop>;
 
+/// The source location of the caller.
+#[track_caller]
+pub(crate) fn caller() -> Line {
+    let at = Location::caller();
+    Line { file: at.file(), line: at.line(), column: at.column() }
+}
+
 /// Builds the IR of one kernel.
 ///
-/// After a refusal, and where control cannot get, every method does nothing and gives [`Id::NONE`].
-#[derive(Debug)]
+/// After a refusal, and in unreachable code, every method does nothing and returns [`Id::NONE`].
 pub struct Tracer {
     pub(crate) b: Builder,
     pub(crate) types: Types,
@@ -95,9 +101,9 @@ pub struct Tracer {
     pub(crate) entry_loops: usize,
     pub(crate) sites: Vec<FaultSite>,
     pub(crate) messages: Vec<Message>,
-    /// The base and offset of the area that `println!` writes to, and what it adds to the number of each message.
+    /// The base and offset of the area that `println!` writes to, and the value of [`Input::FirstNumber`].
     pub(crate) print: Option<(Value, Value, Value)>,
-    /// The calls under way.
+    /// The call stack.
     pub(super) frames: Vec<&'static Function>,
     pub(super) closures: Vec<Option<ClosureBody>>,
     pub(super) iterators: Vec<Iter>,
@@ -137,16 +143,16 @@ impl Tracer {
         self.refused.is_none() && self.b.is_reachable()
     }
 
-    /// Runs one step of the twin, at the token that called for it.
+    /// Runs one step of the trace, at the caller's source location. The macros give each call the span of the user's
+    /// token.
     #[track_caller]
     pub(super) fn attempt<T>(&mut self, step: impl FnOnce(&mut Self) -> Traced<T>) -> Option<T> {
         if !self.is_live() {
             return None;
         }
-        // Code of Falx's own takes the place of the call to it.
+        // Code in the device library keeps the location of the user's call to it.
         if !self.frames.last().is_some_and(|frame| frame.is_library) {
-            let at = Location::caller();
-            self.b.at(Line { file: at.file(), line: at.line(), column: at.column() });
+            self.b.at(caller());
         }
         match step(self).and_then(|done| self.within_limits().map(|()| done)) {
             Ok(done) => return Some(done),
@@ -189,7 +195,7 @@ impl Tracer {
         Err(Stop::Limit(format!("at {}, {limit}", self.b.line())))
     }
 
-    /// The refusal for code that rustc typed in a way that the tracer has no rule for.
+    /// Refuses code in which rustc applied a conversion that the tracer does not support.
     pub(super) fn mismatch<T>(&self, what: &str) -> Traced<T> {
         self.refuse(format_args!(
             "{what} goes through a `Deref` or another conversion that kernels lack; name the field or the method that \

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::DeviceType;
 
-/// Gives the description of one type.
+/// Returns the description of one type.
 pub type Describe = fn(&mut Types) -> Ty;
 
 /// A described type. Equal types have equal handles.
@@ -32,7 +32,7 @@ pub(crate) enum Shape {
     Array(Ty, u64),
     Slice(Ty),
     Grid(Ty, usize),
-    /// Held as a base, an offset, and the extent of an unsized target.
+    /// Held as a base, an offset and, for an unsized target, its extent.
     Reference {
         to: Ty,
         mutable: bool,
@@ -46,7 +46,7 @@ pub(crate) enum Record {
     Tuple,
     /// Whether it is `Some`, then the payload.
     Option,
-    /// The variables that a `move` closure owns, and the number of its body.
+    /// Its fields are the variables that a `move` closure owns. The number identifies the closure's body.
     Closure(usize),
 }
 
@@ -63,7 +63,7 @@ pub(crate) struct Layout {
     pub align: u64,
     /// How many scalars it holds.
     pub leaves: u64,
-    /// Its size in a [`Packed`](super::Packed), where a reference counts for nothing.
+    /// Its size in a [`Packed`](super::Packed), not counting what references point to.
     pub packed: u64,
     pub has_references: bool,
 }
@@ -73,7 +73,7 @@ pub(crate) struct Layout {
 pub struct Types {
     table: Vec<(Shape, Layout)>,
     interned: FxHashMap<Shape, Ty>,
-    /// `None` while the description is under way.
+    /// An entry is `None` while its type is being described, which is how a recursive type is found.
     described: FxHashMap<TypeId, Option<Ty>>,
     /// A type that turned out to contain itself.
     pub(crate) recursive: Option<&'static str>,
@@ -99,7 +99,7 @@ impl Types {
         ty
     }
 
-    /// A struct that never meets the host's memory, so any layout will do.
+    /// Describes a struct that is never shared with the host in memory, so the tracer chooses its layout.
     pub fn structure(&mut self, name: &'static str, fields: &[(&'static str, Describe)]) -> Ty {
         let fields: Vec<(&'static str, Ty)> = fields.iter().map(|&(name, describe)| (name, describe(self))).collect();
         self.record(Record::Struct(name), fields)
@@ -213,7 +213,7 @@ impl Types {
         }
     }
 
-    /// Whether a value of the type holds a float. An `f16` is described as a struct round its bits.
+    /// Whether a value of the type holds a float. An `f16` is described as a struct that wraps its bits.
     pub(crate) fn has_floats(&self, ty: Ty) -> bool {
         match *self.shape(ty) {
             Shape::Scalar { ty, .. } => ty.is_float(),

@@ -1,8 +1,7 @@
-//! Takes a kernel step by step, and checks each.
+//! The builder of run-time kernels, which checks each step as it is added.
 
 use std::fmt;
 use std::ops::Range;
-use std::panic::Location;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -11,7 +10,7 @@ use falx_ir::Line;
 use super::{Binary, Kernel, Reduction, Type, Unary};
 use crate::kernel::Definition;
 use crate::kernel::dynamic::ast::{Ast, Node, Number, Parameter, Role, Step};
-use crate::kernel::trace::Packed;
+use crate::kernel::trace::{Packed, caller};
 use crate::launch::names;
 use crate::{Error, ErrorKind, Result, Scalar};
 
@@ -44,30 +43,24 @@ pub struct Slice(Handle, bool);
 #[derive(Clone, Copy, Debug)]
 pub struct Variable(Handle);
 
-/// A parameter that gathers one value from all the work-items, as a [`Reducer`](crate::Reducer) does.
+/// A parameter that reduces values from all the work-items to one, as a [`Reducer`](crate::Reducer) does.
 #[derive(Clone, Copy, Debug)]
 pub struct Reducer(Handle, Reduction);
 
 /// Writes a [`Kernel`], from its first step to its last.
 ///
-/// No method fails or panics: [`finish`](Self::finish) gives the first mistake, with the line of the call. A fault at
-/// run time names the line of its call too.
+/// No method fails or panics. [`finish`](Self::finish) returns the first mistake, with the line of the call that made
+/// it. A fault at run time also names the line of its call.
 pub struct Builder {
     id: u64,
     definition: Definition,
     parameters: Vec<Parameter>,
-    /// Those of the innermost open closure.
+    /// The nodes of the innermost open closure.
     nodes: Vec<Node>,
-    /// For each number.
+    /// For each numbered value or variable, whether it is in scope.
     is_visible: Vec<bool>,
     depth: usize,
     error: Option<Error>,
-}
-
-#[track_caller]
-fn caller() -> Line {
-    let at = Location::caller();
-    Line { file: at.file(), line: at.line(), column: at.column() }
 }
 
 impl Builder {
@@ -88,7 +81,7 @@ impl Builder {
         }
     }
 
-    /// Gives the kernel.
+    /// Returns the kernel.
     ///
     /// # Errors
     ///
@@ -177,9 +170,7 @@ impl Builder {
     /// A constant.
     #[track_caller]
     pub fn constant<T: Scalar>(&mut self, value: T) -> Value {
-        let mut packed = Packed::default();
-        value.__pack(&mut packed);
-        self.add(Step::Constant(Type::of::<T>(), packed.word(0)), Type::of::<T>())
+        self.add(Step::Constant(Type::of::<T>(), Packed::of(&value).word(0)), Type::of::<T>())
     }
 
     /// The work-item's index, a `usize`.
@@ -238,7 +229,7 @@ impl Builder {
         self.add(step, a.ty())
     }
 
-    /// `if condition { a } else { b }`. Both have been worked out already.
+    /// `if condition { a } else { b }`, where both `a` and `b` are always evaluated.
     #[track_caller]
     pub fn select(&mut self, condition: Value, a: Value, b: Value) -> Value {
         let condition = self.expect(condition, Type::Bool, "a condition");

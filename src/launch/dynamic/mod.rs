@@ -1,6 +1,6 @@
 //! Kernels that are built at run time, such as by a library of array expressions or a query engine.
 //!
-//! They mean what the same Rust would in a `#[kernel]`, with the same checks, and are compiled, cached and fused alike.
+//! They behave as the same Rust would in a `#[kernel]`, with the same checks, compilation, caching and fusion.
 //!
 //! ```
 //! use falx::dynamic::{Argument, Binary, Builder, Type};
@@ -45,7 +45,7 @@ impl Kernel {
         self.0.definition.name
     }
 
-    /// The kernel with its arguments, one for each parameter in the order of declaring.
+    /// Binds the arguments, one for each parameter in the order of declaration.
     ///
     /// # Errors
     ///
@@ -90,10 +90,9 @@ pub struct Argument<'a> {
 }
 
 impl<'a> Argument<'a> {
-    /// For a [`scalar`](Builder::scalar).
+    /// A value, for a [`scalar`](Builder::scalar).
     pub fn scalar<T: Scalar>(value: T) -> Self {
-        let mut packed = Packed::default();
-        value.__pack(&mut packed);
+        let packed = Packed::of(&value);
         Self { ty: Type::of::<T>(), role: Role::Scalar, kind: Kind::Value { packed, specialized: false } }
     }
 
@@ -102,7 +101,7 @@ impl<'a> Argument<'a> {
         Self { ty: Type::of::<T>(), role: Role::Input, kind: Kind::View(data.into_requirement()) }
     }
 
-    /// The same, for an [`output`](Builder::output), or of one element for a [`reducer`](Builder::reducer).
+    /// A buffer, a view or an accessor, for an [`output`](Builder::output) or a [`reducer`](Builder::reducer).
     pub fn write<T: Scalar>(data: impl Operand<'a, T, 1, ReadWrite>) -> Self {
         Self { ty: Type::of::<T>(), role: Role::Output, kind: Kind::View(data.into_requirement()) }
     }

@@ -13,6 +13,7 @@ use super::geometry::{self, Coarsening, Role};
 use super::range::{NdRange, Space};
 use super::raw::{RawArgument, RawKernel};
 use crate::executor::LaunchList;
+use crate::kernel::trace::Packed;
 use crate::requirement::Requirement;
 use crate::{AccessMode, Accessor, Device, Element, Error, ErrorKind, Result, Scalar};
 
@@ -43,9 +44,10 @@ impl SpirvKernel {
     ///
     /// # Errors
     ///
-    /// [`Unsupported`](ErrorKind::Unsupported) if the device lacks [`FOREIGN_SPIRV`](crate::Capabilities::FOREIGN_SPIRV) or
-    /// something that the module uses, or if Falx does not know one of its instructions or cannot pass one of its
-    /// parameters. [`Build`](ErrorKind::Build) if the module is malformed or has no such entry point.
+    /// [`Unsupported`](ErrorKind::Unsupported) if the device lacks
+    /// [`FOREIGN_SPIRV`](crate::Capabilities::FOREIGN_SPIRV) or something that the module uses, or if Falx does not
+    /// know one of its instructions or cannot pass one of its parameters. [`Build`](ErrorKind::Build) if the module is
+    /// malformed or has no such entry point.
     ///
     /// # Safety
     ///
@@ -91,7 +93,7 @@ impl SpirvKernel {
         Ok((self.raw.launch_list(groups, &arguments), operands))
     }
 
-    /// The operands, and the arguments of the wrapped entry point: those given, then each buffer's offset.
+    /// Returns the operands, and the arguments for the wrapper: those given, then the offset of each buffer.
     fn bind<'a>(&self, given: &[SpirvArgument<'a>]) -> Result<(Vec<Requirement<'a>>, Vec<RawArgument>)> {
         let (parameters, invalid) = (&self.signature.parameters, |why| self.raw.refusal(ErrorKind::Invalid, why));
         if parameters.len() != given.len() {
@@ -127,7 +129,7 @@ impl SpirvKernel {
         Ok((operands, arguments))
     }
 
-    /// The count and the size of the work-groups. The kernel takes no first group, so the range cannot be split.
+    /// The count and the size of the work-groups. A foreign kernel takes no group offset, so its range cannot be split.
     fn groups(&self, space: &Space) -> Result<([usize; 3], [usize; 3])> {
         if space.count().map_err(|why| self.raw.refusal(ErrorKind::Invalid, why))? == 0 {
             return Ok(([0; 3], [1; 3]));
@@ -183,9 +185,7 @@ impl<'a> SpirvArgument<'a> {
 
     /// For an integer or a float of this size: its bits.
     pub fn scalar<T: Scalar>(value: T) -> Self {
-        let mut packed = crate::kernel::trace::Packed::default();
-        crate::kernel::DeviceType::__pack(&value, &mut packed);
-        Self(Given::Scalar { bits: packed.word(0), bytes: size_of::<T>() as u8 })
+        Self(Given::Scalar { bits: Packed::of(&value).word(0), bytes: size_of::<T>() as u8 })
     }
 
     fn parameter(&self) -> Parameter {

@@ -1,5 +1,5 @@
-//! Lets a foreign kernel take views. The HAL passes the start of a memory, and a view may start anywhere in one, so
-//! a new entry point takes an offset for each buffer, moves the pointers, and calls the old.
+//! Lets a foreign kernel take views. The HAL passes the start of an allocation, and a view may start anywhere in one.
+//! So a new entry point takes an offset for each buffer, adds it to the pointer, and calls the original.
 
 use spirv::{Capability, Op, StorageClass};
 
@@ -32,8 +32,8 @@ fn string(text: &str) -> Vec<u32> {
     bytes.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect()
 }
 
-/// The module with `outer` in place of the entry point `inner`. It takes the parameters of that, then a `u64` of
-/// bytes for each that points to a buffer. Gives `None` if the module is malformed.
+/// Returns the module with the entry point `inner` replaced by a wrapper named `outer`, or `None` if it is malformed.
+/// The wrapper takes the parameters of `inner`, then a `u64` byte offset for each one that points to a buffer.
 pub(super) fn wrap(words: &[u32], inner: &str, outer: &str) -> Option<Vec<u32>> {
     let swapped = *words.first()? != spirv::MAGIC_NUMBER;
     let words: Vec<u32> = words.iter().map(|&word| if swapped { word.swap_bytes() } else { word }).collect();
@@ -63,12 +63,12 @@ impl Editor {
         Some(self.bound - 1)
     }
 
-    /// What follows the id in the declaration of a type.
+    /// The operands that follow the id in the declaration of a type.
     fn declaration(&self, op: Op, id: u32) -> Option<&[u32]> {
         self.instructions.iter().filter(|it| it.is(op)).find_map(|it| it.operands.strip_prefix(&[id]))
     }
 
-    /// The id of a type, which is declared unless it has been.
+    /// Returns the id of a type, and declares the type if it is new.
     fn declare(&mut self, op: Op, operands: &[u32]) -> Option<u32> {
         if let Some(known) = self.instructions.iter().find(|it| it.is(op) && it.operands.get(1..) == Some(operands)) {
             return Some(known.operands[0]);
@@ -85,7 +85,7 @@ impl Editor {
         self.declare(Op::TypeInt, &[bits, 0])
     }
 
-    /// Makes `wrapper` the entry point, with its execution modes, and gives the function that was.
+    /// Moves the entry point and its execution modes to `wrapper`, and returns the original function.
     fn retarget(&mut self, inner: &str, outer: &str, wrapper: u32) -> Option<u32> {
         let name = string(inner);
         let is_named = |it: &&mut Instruction| it.operands.get(2..).is_some_and(|rest| rest.starts_with(&name));

@@ -6,14 +6,14 @@ use falx_spirv_decode::{self as decode, Capability, Module, Space, Type, ValueKi
 
 use crate::{Capabilities, DeviceInfo, ErrorKind};
 
-/// The sort of a refusal, and its reason.
+/// The kind of an error, and its reason.
 type Refused = (ErrorKind, String);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Parameter {
     Buffer,
     Local,
-    /// Of this many bytes.
+    /// A scalar of this many bytes.
     Scalar(u8),
 }
 
@@ -30,9 +30,9 @@ impl fmt::Display for Parameter {
 #[derive(Clone)]
 pub(super) struct Signature {
     pub parameters: Vec<Parameter>,
-    /// The one size of work-group that it allows, the fastest dimension first.
+    /// The work-group size that the kernel requires, if any, with the fastest dimension first.
     pub group_size: Option<[usize; 3]>,
-    /// The local memory that it is known to declare itself.
+    /// The bytes of local memory that the kernel is known to declare.
     pub local_bytes: usize,
 }
 
@@ -68,7 +68,7 @@ impl Signature {
         if bytes > limit {
             return Err((ErrorKind::Limit, format!("its arguments take {bytes} bytes, and the limit is {limit}")));
         }
-        // With several kernels the variables may be another's, and the device is left to count them.
+        // In a module with several kernels a variable may belong to another, so the driver must check the total.
         let local_bytes = if module.entry_points.len() == 1 { local_bytes(&module) } else { 0 };
         Ok(Self { parameters, group_size: entry.group_size.map(|size| size.map(|n| n as usize)), local_bytes })
     }

@@ -1,4 +1,4 @@
-//! Decides whether one more kernel can join those before it in a launch.
+//! Decides whether a kernel can be fused with those just before it.
 
 use falx_hal::DeviceInfo;
 use falx_scheduler::Region;
@@ -10,7 +10,7 @@ use crate::launch::argument::Kind;
 use crate::launch::geometry::fastest_first;
 use crate::requirement::Requirement;
 
-/// The most kernels in one launch, and the most instructions. Drivers' builds grow faster than their modules.
+/// The most kernels and instructions in one launch. A driver's build time grows faster than the module's size.
 const MAX_KERNELS: usize = 64;
 const MAX_INSTRUCTIONS: usize = 4096;
 const MAX_ARGUMENT_BYTES: usize = 2048;
@@ -21,7 +21,7 @@ const OWN_ARGUMENT_BYTES: usize = 128;
 enum Effect {
     Reads(Footprint),
     Writes(Footprint),
-    /// It is written after every work-item has ended.
+    /// The view takes a reduction's result, which is written after every work-item has ended.
     Reduces,
 }
 
@@ -35,7 +35,7 @@ struct Use<'a> {
 }
 
 impl Use<'_> {
-    /// What is wrong if `later` joins the launch, as the end of a sentence.
+    /// Why `later` cannot be fused with this use, as the end of a sentence, or `None` if it can.
     fn conflict(&self, later: &Self) -> Option<String> {
         use Effect::*;
         if !std::ptr::eq(self.storage, later.storage) || !self.region.overlaps(&later.region) {
@@ -78,7 +78,7 @@ impl<'a> Candidate<'a> {
     }
 }
 
-/// Whether one range has every work-item of another.
+/// Whether the range `outer` contains every work-item of `inner`.
 pub(super) fn holds(outer: &[usize], inner: &[usize]) -> bool {
     outer.len() == inner.len() && outer.iter().zip(inner).all(|(outer, inner)| outer >= inner)
 }
@@ -89,23 +89,23 @@ pub(crate) struct FusionGroup<'a> {
     kernels: usize,
     instructions: usize,
     argument_bytes: usize,
-    /// That of the largest kernel, which holds those of the others.
+    /// The range of the largest kernel, which contains the ranges of the others.
     range: Vec<usize>,
     has_several_ranges: bool,
     reduces: bool,
     views: Vec<Requirement<'a>>,
-    /// Each once.
+    /// The distinct uses of views.
     uses: Vec<Use<'a>>,
 }
 
 impl<'a> FusionGroup<'a> {
     pub fn of(first: &Candidate<'a>, info: &DeviceInfo) -> Self {
-        let mut band = Self::default();
-        band.admit(first, info).expect("the first kernel always joins");
-        band
+        let mut group = Self::default();
+        group.admit(first, info).expect("the first kernel always joins");
+        group
     }
 
-    /// Adds a kernel, or says why it cannot join, as the end of a sentence about it.
+    /// Adds a kernel. If it cannot join, returns the reason, which follows the kernel's name in a sentence.
     pub fn admit(&mut self, candidate: &Candidate<'a>, info: &DeviceInfo) -> Result<(), String> {
         let (range, uses) = (&candidate.space.global[..], candidate.uses());
         let is_new = |view: &Requirement<'_>| !self.views.iter().any(|known| known.is_same_view(view));

@@ -1,4 +1,4 @@
-//! Makes one call of several that a [`FusionGroup`](super::FusionGroup) has admitted.
+//! Merges the calls of a [`FusionGroup`](super::FusionGroup) into one call.
 
 use std::sync::Arc;
 
@@ -8,20 +8,15 @@ use crate::kernel::Definition;
 use crate::kernel::trace::{Input, Packed, Resource};
 use crate::launch::argument::{Argument, Kind};
 use crate::launch::callee::{Callee, Fusion, Part};
-use crate::launch::range::Space;
-use crate::launch::variants::Family;
 use crate::launch::{Call, geometry, names};
 use crate::{Device, ErrorKind, Result};
 
 /// How many of its kernels the name of a fused one lists.
 const NAMED_KERNELS: usize = 4;
 
-/// A fused call, which has been studied.
+/// A fused call that has been analysed.
 pub(crate) struct Merged<'a> {
-    call: Call<'a>,
-    space: Space,
-    count: usize,
-    family: Arc<Family>,
+    fused: Candidate<'a>,
     temporaries: Vec<usize>,
 }
 
@@ -33,7 +28,7 @@ fn name(candidates: &[&Candidate<'_>]) -> &'static str {
     })
 }
 
-/// The arguments of a fused call. Its kernels share the views that are the same, and their ranges.
+/// The arguments of a fused call. Its kernels share equal views and equal ranges.
 #[derive(Default)]
 struct Pool<'a> {
     arguments: Vec<Argument<'a>>,
@@ -84,14 +79,15 @@ impl<'a> Pool<'a> {
 }
 
 impl<'a> Merged<'a> {
-    /// There are several candidates, from one band. Nothing outside them reads a buffer that `is_temporary`.
+    /// Merges two or more candidates from one group. Nothing outside them reads a buffer that `is_temporary`.
     pub fn new(
         candidates: &[&Candidate<'a>],
         is_temporary: impl Fn(&Storage) -> bool,
         device: &Device,
     ) -> Result<Self> {
         let largest = candidates.iter().max_by_key(|it| it.count).expect("there are several");
-        // Part of a band keeps to every other rule of the whole.
+        // The candidates may be only part of a group. This is the one rule that a part can break while the whole keeps
+        // it.
         if !candidates.iter().all(|it| super::group::holds(&largest.space.global, &it.space.global)) {
             return Err(crate::Error::invalid("none of its kernels has a range that holds all of the others"));
         }
@@ -115,37 +111,37 @@ impl<'a> Merged<'a> {
         let fusion = Fusion { definition, parts, bases, temporaries: temporaries.clone(), structure: key };
         let call = Call { callee: Callee::Fused(Arc::new(fusion)), arguments: pool.arguments.into_iter().collect() };
         let family = device.variants().family(&call, &largest.space, device)?;
-        Ok(Self { call, space: largest.space.clone(), count: largest.count, family, temporaries })
+        Ok(Self { fused: Candidate { call, space: largest.space.clone(), count: largest.count, family }, temporaries })
     }
 
-    /// The buffers that it needs in memory: all but the temporaries whose values it passes in registers.
+    /// The buffers that must exist in memory: all except the temporaries whose values stay in registers.
     pub fn needed(&self) -> impl Iterator<Item = &'a Storage> {
-        let analysis = &self.family.analysis;
+        let (call, analysis) = (&self.fused.call, &self.fused.family.analysis);
         let is_touched = move |resource: Resource| {
             let brings = |number: u32| matches!(analysis.inputs[number as usize], Input::Memory(it) if it == resource);
             analysis.facts.accesses.iter().any(|access| brings(access.memory))
         };
         let is_needed = move |position: usize| {
-            let base = self.call.callee.base_of(position);
-            !self.temporaries.contains(&base) || is_touched(self.call.resource(base))
+            let base = call.callee.base_of(position);
+            !self.temporaries.contains(&base) || is_touched(call.resource(base))
         };
-        let arguments = self.call.arguments.iter().enumerate().filter(move |it| is_needed(it.0));
+        let arguments = call.arguments.iter().enumerate().filter(move |it| is_needed(it.0));
         arguments.filter_map(|(_, argument)| Some(argument.requirement()?.storage))
     }
 
-    /// Compiles it, unless that would change a result. None of its temporaries is [`needed`](Self::needed).
+    /// Compiles the call, or fails if fusing would change a result. No temporary may be [`needed`](Self::needed).
     pub fn build(&self, device: &Device) -> Result<Launches<'a>> {
-        let info = device.info();
-        let launches = self.call.launches(self.call.choose(&self.family, &self.space, self.count, device)?);
+        let (Candidate { call, space, .. }, info) = (&self.fused, device.info());
+        let launches = self.fused.build(device)?;
         let why = if launches.list.may_fault {
             "combining its partial results may fault"
-        } else if self.temporaries.iter().any(|&base| launches.list.names(self.call.resource(base).into())) {
+        } else if self.temporaries.iter().any(|&base| launches.list.names(call.resource(base).into())) {
             "it still uses a temporary"
-        } else if self.call.reduces() && !geometry::reduces_as_usual(&self.space, &launches.list.dispatches, info) {
+        } else if call.reduces() && !geometry::reduces_as_usual(space, &launches.list.dispatches, info) {
             "it needs smaller work-groups, which would change the order of a reduction"
         } else {
             return Ok(launches);
         };
-        Err(self.call.refusal(ErrorKind::Limit, info, why))
+        Err(call.refusal(ErrorKind::Limit, info, why))
     }
 }

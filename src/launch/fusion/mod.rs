@@ -1,4 +1,4 @@
-//! Recorded kernels, and the launches that several of them share.
+//! Kernel fusion: which recorded calls can share a launch, and how they are merged.
 
 mod group;
 mod merge;
@@ -35,11 +35,11 @@ pub(crate) struct Candidate<'a> {
     family: Arc<Family>,
 }
 
-/// What a recording makes of a call.
+/// A call in a recorded graph.
 #[derive(Clone)]
 pub(crate) enum RecordedKernel<'a> {
     Fusible(Box<Candidate<'a>>),
-    /// With the reason, which follows its name in a sentence.
+    /// A call that cannot be fused, and the reason, which follows its name in a sentence.
     Alone(Launches<'a>, String),
 }
 
@@ -82,7 +82,7 @@ impl<'a> Candidate<'a> {
         self.call.name()
     }
 
-    /// Compiles it by itself.
+    /// Compiles the call without fusing it.
     pub fn build(&self, device: &Device) -> Result<Launches<'a>> {
         Ok(self.call.launches(self.call.choose(&self.family, &self.space, self.count, device)?))
     }

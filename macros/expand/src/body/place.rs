@@ -7,8 +7,8 @@ use syn::{BinOp, Expr, ExprIndex, ExprPath, Lit, RangeLimits, Result, UnOp};
 
 use super::Lower;
 use super::expression::optional_id;
-use crate::expand::data::member_name;
-use crate::expand::names::{Private, bare, is_capitalised, is_option_variant};
+use crate::data::member_name;
+use crate::names::{Private, bare, is_capitalised, is_option_variant};
 
 /// The name, if `path` is a single one.
 pub(super) fn single_name(path: &ExprPath) -> Option<&Ident> {
@@ -55,7 +55,7 @@ impl Lower {
             let end = range.end.as_deref().map(|end| self.value(end)).transpose()?;
             let (starts, ends, limits) = (start.iter(), end.iter(), &range.limits);
             let bounds = start.iter().chain(&end);
-            let ty = self.witness(
+            let ty = self.infer(
                 at,
                 quote_spanned! {at=>
                     #probe
@@ -68,7 +68,7 @@ impl Lower {
             return Ok(self.trace(at, &ty, "slice", quote!(#base.id, #start, #end, #inclusive)));
         }
         let position = self.value(&index.index)?;
-        let ty = self.witness(at, quote_spanned!(at=> #probe #p::position(#position); #p::like(&(*#base)[*#position])));
+        let ty = self.infer(at, quote_spanned!(at=> #probe #p::position(#position); #p::like(&(*#base)[*#position])));
         Ok(self.trace(at, &ty, "index", quote!(#base.id, #position.id)))
     }
 
@@ -85,7 +85,7 @@ impl Lower {
         }
     }
 
-    /// Whether `expr` is made of literals and constants alone, with `operators` or without.
+    /// Whether `expr` is made only of literals and constants. `operators` allows binary operators and `&` among them.
     pub(super) fn is_constant(&self, expr: &Expr, operators: bool) -> bool {
         let check = |expr: &Expr| self.is_constant(expr, operators);
         match bare(expr) {

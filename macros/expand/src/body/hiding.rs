@@ -1,35 +1,35 @@
-//! Code that fails to compile if a plain trait hides a device method. `falx`'s module of this name explains it.
+//! Emits code that fails to compile if a plain trait hides a device method. See `src/kernel/hiding.rs` in `falx`.
 
 use proc_macro2::{Ident, TokenStream};
 use quote::{quote, quote_spanned};
 
 use super::Lower;
-use crate::expand::function::Origin;
-use crate::expand::names::{Private, hidden};
+use crate::function::Origin;
+use crate::names::{Private, hidden};
 
 /// How many types a search may go through: three references, or two and an array, and then the method's own type.
 const STEPS: usize = 4;
 
 impl Lower {
-    /// Checks that the host has the function that `twin` stands for.
-    pub(super) fn check_host_has(&mut self, twin: &Ident, method: &Ident) {
+    /// Checks that the host has the function of which `traced` is the traced version.
+    pub(super) fn check_host_has(&mut self, traced: &Ident, method: &Ident) {
         if self.origin == Origin::User {
             let p = Private(method.span());
-            self.emit(quote_spanned!(method.span()=> #p::hiding::host_has(#twin);));
+            self.emit(quote_spanned!(method.span()=> #p::hiding::host_has(#traced);));
         }
     }
 
-    /// Checks that the host finds no other method for `place.method(..)` before the one that `twin` stands for.
-    pub(super) fn check_twin_not_hidden(&mut self, place: &Ident, method: &Ident, twin: &Ident) {
+    /// Checks that on the host `place.method(..)` resolves to the method of which `traced` is the traced version.
+    pub(super) fn check_traced_not_hidden(&mut self, place: &Ident, method: &Ident, traced: &Ident) {
         let at = method.span();
-        // `std` passes these two on from a reference to its target, so there the host calls what the kernel does.
+        // `std` forwards these two from a reference to its target, so the host calls the same method as the kernel.
         let is_forwarded = method == "cmp" || method == "partial_cmp";
         let start = if is_forwarded { quote_spanned!(at=> #place.peeled().peeled().peeled()) } else { quote!(#place) };
-        self.check_search(method, quote_spanned!(at=> (*#twin).search::<NoOtherMethodMayComeFirst, _>(#start)));
-        self.check_host_has(twin, method);
+        self.check_search(method, quote_spanned!(at=> (*#traced).search::<NoOtherMethodMayComeFirst, _>(#start)));
+        self.check_host_has(traced, method);
     }
 
-    /// The same for a method of `std` that has no twin. `receiver` is a `Val` that says how it takes `self`.
+    /// Checks a method of `std` that has no traced version. `receiver` is a `Val` that says how it takes `self`.
     pub(super) fn check_not_hidden(&mut self, place: &Ident, method: &Ident, receiver: TokenStream) {
         let (at, p) = (method.span(), Private(method.span()));
         self.check_search(

@@ -1,4 +1,4 @@
-//! The twin of one function or method.
+//! The traced version of one function or method.
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
@@ -10,32 +10,32 @@ use super::body::{self, Code};
 use super::names::{Private, bare_type, hidden, nested_pairs, private, silence};
 use super::{bounds, refuse};
 
-/// Whose code it is.
+/// Whether code is the user's or the device library's.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Origin {
     User,
-    /// Falx's own: its faults are reported at the call, and it may use `native!`.
+    /// The device library's faults are reported at the user's call, and it may use `native!`.
     Library,
 }
 
 struct Parameter {
     pattern: Pat,
     ty: Type,
-    /// What it is called in the twin's own signature.
+    /// The parameter's name in the traced version's signature.
     name: Ident,
     is_closure: bool,
 }
 
-/// A signature, as its twin needs it.
-pub(super) struct Twin {
-    /// The parameters as written, less their patterns.
+/// The signature of a traced version.
+pub(super) struct TracedFn {
+    /// The parameters as written, without their patterns.
     inputs: Vec<TokenStream>,
     parameters: Vec<Parameter>,
     output: Type,
     pub generics: Generics,
-    /// How it takes `self`, as a type of `falx`'s `hiding` module, or `()`.
+    /// How the method takes `self`, as a type from `falx`'s `hiding` module, or `()`.
     receiver: TokenStream,
-    /// When the host has the method, as another such type. `()` means always.
+    /// The condition under which the host has the method, as a type from that module. `()` means always.
     pub condition: TokenStream,
     origin: Origin,
 }
@@ -64,8 +64,8 @@ fn check_signature(signature: &Signature) -> Result<()> {
     }
 }
 
-impl Twin {
-    /// `inherited` is what twins need of the generics of an enclosing `impl` or trait.
+impl TracedFn {
+    /// `inherited` has the extra predicates for the generics of an enclosing `impl` or trait.
     pub fn new(signature: &Signature, inherited: &[WherePredicate], origin: Origin) -> Result<Self> {
         check_signature(signature)?;
         let closures = bounds::closures(&signature.generics);
@@ -83,12 +83,12 @@ impl Twin {
                         ReceiverKind::Typed(_, ty) => ((**ty).clone(), mutability),
                         _ => return refuse(receiver, "kernels lack this kind of receiver; take `self` or a reference"),
                     };
-                    let this = body::this(token.span);
+                    let (this, name) = (body::this(token.span), token.into());
                     inputs.push(quote!(#token: #ty));
                     parameters.push(Parameter {
                         pattern: parse_quote!(#mutability #this),
                         ty,
-                        name: token.into(),
+                        name,
                         is_closure: false,
                     });
                 }
@@ -117,14 +117,14 @@ impl Twin {
         Ok(Self { inputs, parameters, output, generics, receiver, condition: quote!(()), origin })
     }
 
-    /// `fn name(..) -> Twin<..>`, with the original's parameters.
+    /// `fn name(..) -> TracedFn<..>`, with the original's parameters.
     pub fn signature(&self, name: &Ident) -> TokenStream {
         let (Self { inputs, output, generics, receiver, condition, .. }, p) = (self, private());
         let clause = &generics.where_clause;
-        quote!(fn #name #generics(#(#inputs),*) -> #p::Twin<#output, impl #p::Body, #receiver, #condition> #clause)
+        quote!(fn #name #generics(#(#inputs),*) -> #p::TracedFn<#output, impl #p::Body, #receiver, #condition> #clause)
     }
 
-    /// Code in the twin that infers what is left open of the function item `host`.
+    /// A call of the function item `host` that never runs, from which rustc infers its remaining generic arguments.
     pub fn call(&self, host: &Ident) -> TokenStream {
         let (names, p) = (self.parameters.iter().map(|parameter| &parameter.name), private());
         quote!(if false { #p::never(); #host(#(#names),*); })
@@ -132,17 +132,12 @@ impl Twin {
 
     /// The body for [`signature`](Self::signature). `host` is the type of the original function item.
     pub fn body(&self, block: &Block, host: &TokenStream) -> Result<TokenStream> {
-        let (p, twin) = (
-            private(),
-            self.value(block, host, |parameter, p| {
-                let name = &parameter.name;
-                quote_spanned!(p.0=> #p::like(&#name))
-            })?,
-        );
-        Ok(quote!({ #p::Twin::declared(#twin) }))
+        let traced = self.value(block, host, |Parameter { name, .. }, p| quote_spanned!(p.0=> #p::like(&#name)))?;
+        let p = private();
+        Ok(quote!({ #p::TracedFn::declared(#traced) }))
     }
 
-    /// The twin as an expression, where the parameters are not in scope.
+    /// The traced version as an expression, where the parameters are not in scope.
     pub fn expression(&self, block: &Block) -> Result<TokenStream> {
         self.value(block, &no_host(), |Parameter { ty, .. }, p| quote_spanned!(p.0=> #p::Val::<#ty>::NONE))
     }
@@ -151,7 +146,7 @@ impl Twin {
         &self,
         block: &Block,
         host: &TokenStream,
-        witness: fn(&Parameter, Private) -> TokenStream,
+        typed: fn(&Parameter, Private) -> TokenStream,
     ) -> Result<TokenStream> {
         let (p, output) = (private(), &self.output);
         let bound: Vec<(Pat, Ident)> = (self.parameters.iter().enumerate())
@@ -164,32 +159,32 @@ impl Twin {
             if parameter.is_closure { quote!(#p::Opaque(#inner)) } else { inner }
         };
         let types = self.parameters.iter().map(|it| {
-            let (p, witness) = (Private(it.ty.span()), witness(it, Private(it.ty.span())));
-            if it.is_closure { wrap(it, witness) } else { quote_spanned!(p.0=> #p::device_type(#witness)) }
+            let (p, typed) = (Private(it.ty.span()), typed(it, Private(it.ty.span())));
+            if it.is_closure { wrap(it, typed) } else { quote_spanned!(p.0=> #p::device_type(#typed)) }
         });
         let names = self.parameters.iter().zip(&bound).map(|(it, (_, name))| wrap(it, name.to_token_stream()));
         let (types, names, is_library) = (nested_pairs(types), nested_pairs(names), self.origin == Origin::Library);
         Ok(quote!({
             use #p::methods::*;
-            #p::twin::<#is_library, #output, _, _, _>(#host, #types, |#tracer, #names| { #tokens })
+            #p::traced_fn::<#is_library, #output, _, _, _>(#host, #types, |#tracer, #names| { #tokens })
         }))
     }
 }
 
-/// Stands for the function item of a method. Only free functions can be hidden by another of the same name.
+/// A stand-in for the function item of a method. The tracer compares function items only for free functions.
 pub(super) fn no_host() -> TokenStream {
     let p = private();
     quote!(#p::Val::<()>::NONE)
 }
 
-/// The attributes of a twin: it exists when the original does, and is neither shown nor linted.
-pub(super) fn twin_attributes(original: &[Attribute]) -> TokenStream {
+/// The attributes of a traced version: the original's `cfg`s, hidden from the docs, and with no lints.
+pub(super) fn traced_attributes(original: &[Attribute]) -> TokenStream {
     let (conditions, silence) = (original.iter().filter(|attribute| attribute.path().is_ident("cfg")), silence());
     quote!(#(#conditions)* #[doc(hidden)] #silence)
 }
 
-/// The name of a free function's twin, on the type that shares the function's name.
-pub(super) fn free_twin(at: Span) -> Ident {
+/// The name of a free function's traced version, on the type that shares the function's name.
+pub(super) fn free_traced_name(at: Span) -> Ident {
     Ident::new("device_version", at)
 }
 
@@ -198,11 +193,12 @@ pub(super) fn free(item: &ItemFn, origin: Origin) -> Result<TokenStream> {
     if let Some(receiver) = item.sig.receiver() {
         return refuse(receiver, "`#[device]` goes on the whole `impl` block, not on one method");
     }
-    let twin = Twin::new(&item.sig, &[], origin)?;
+    let traced = TracedFn::new(&item.sig, &[], origin)?;
     let (p, name, visibility, host) = (private(), &item.sig.ident, &item.vis, hidden("host", Span::call_site()));
-    let (signature, generics) = (twin.signature(&free_twin(Span::call_site())), bounds::turbofish(&item.sig.generics));
-    let (call, body) = (twin.call(&host), twin.body(&item.block, &quote!(#p::like(&#host)))?);
-    let attributes = twin_attributes(&[]);
+    let (signature, generics) =
+        (traced.signature(&free_traced_name(Span::call_site())), bounds::turbofish(&item.sig.generics));
+    let (call, body) = (traced.call(&host), traced.body(&item.block, &quote!(#p::like(&#host)))?);
+    let attributes = traced_attributes(&[]);
     Ok(quote! {
         #item
 

@@ -1,14 +1,14 @@
 //! Operators and assignments.
 
 use proc_macro2::{Ident, Span, TokenStream};
-use quote::{quote, quote_spanned};
+use quote::{ToTokens, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{BinOp, Expr, ExprAssign, ExprBinary, ExprUnary, Pat, Result, UnOp, parse_quote, parse_quote_spanned};
 
 use super::place::single_name;
 use super::{Lower, Outcome, Want};
-use crate::expand::names::{Private, bare, private};
-use crate::expand::refuse;
+use crate::names::{Private, bare, private};
+use crate::refuse;
 
 enum Class {
     Arithmetic,
@@ -17,30 +17,21 @@ enum Class {
     Lazy,
 }
 
-/// What sort of operator it is, and its name in the tracer.
+/// The class of an operator, and its name in the tracer.
 fn classify(op: &BinOp) -> Result<(Class, &'static str)> {
     use Class::*;
+    let arithmetic = if op.to_token_stream().to_string().ends_with('=') { Compound } else { Arithmetic };
     Ok(match op {
-        BinOp::Add(_) => (Arithmetic, "Add"),
-        BinOp::Sub(_) => (Arithmetic, "Sub"),
-        BinOp::Mul(_) => (Arithmetic, "Mul"),
-        BinOp::Div(_) => (Arithmetic, "Div"),
-        BinOp::Rem(_) => (Arithmetic, "Rem"),
-        BinOp::BitAnd(_) => (Arithmetic, "BitAnd"),
-        BinOp::BitOr(_) => (Arithmetic, "BitOr"),
-        BinOp::BitXor(_) => (Arithmetic, "BitXor"),
-        BinOp::Shl(_) => (Arithmetic, "Shl"),
-        BinOp::Shr(_) => (Arithmetic, "Shr"),
-        BinOp::AddAssign(_) => (Compound, "Add"),
-        BinOp::SubAssign(_) => (Compound, "Sub"),
-        BinOp::MulAssign(_) => (Compound, "Mul"),
-        BinOp::DivAssign(_) => (Compound, "Div"),
-        BinOp::RemAssign(_) => (Compound, "Rem"),
-        BinOp::BitAndAssign(_) => (Compound, "BitAnd"),
-        BinOp::BitOrAssign(_) => (Compound, "BitOr"),
-        BinOp::BitXorAssign(_) => (Compound, "BitXor"),
-        BinOp::ShlAssign(_) => (Compound, "Shl"),
-        BinOp::ShrAssign(_) => (Compound, "Shr"),
+        BinOp::Add(_) | BinOp::AddAssign(_) => (arithmetic, "Add"),
+        BinOp::Sub(_) | BinOp::SubAssign(_) => (arithmetic, "Sub"),
+        BinOp::Mul(_) | BinOp::MulAssign(_) => (arithmetic, "Mul"),
+        BinOp::Div(_) | BinOp::DivAssign(_) => (arithmetic, "Div"),
+        BinOp::Rem(_) | BinOp::RemAssign(_) => (arithmetic, "Rem"),
+        BinOp::BitAnd(_) | BinOp::BitAndAssign(_) => (arithmetic, "BitAnd"),
+        BinOp::BitOr(_) | BinOp::BitOrAssign(_) => (arithmetic, "BitOr"),
+        BinOp::BitXor(_) | BinOp::BitXorAssign(_) => (arithmetic, "BitXor"),
+        BinOp::Shl(_) | BinOp::ShlAssign(_) => (arithmetic, "Shl"),
+        BinOp::Shr(_) | BinOp::ShrAssign(_) => (arithmetic, "Shr"),
         BinOp::Eq(_) => (Comparison, "Eq"),
         BinOp::Ne(_) => (Comparison, "Ne"),
         BinOp::Lt(_) => (Comparison, "Lt"),
@@ -103,13 +94,13 @@ impl Lower {
         let (at, first) = (binary.op.span(), self.value(&binary.left)?);
         let ty = self.annotated(&parse_quote_spanned!(at=> ::core::primitive::bool));
         let result = self.trace(at, &ty, "bind", quote!(#first.id));
-        self.tell(at, "open_if", quote!(#first.id));
+        self.emit_call(at, "open_if", quote!(#first.id));
         if let BinOp::Or(_) = binary.op {
-            self.tell(at, "otherwise", quote!());
+            self.emit_call(at, "otherwise", quote!());
         }
         let (second, _) = self.perhaps(|lower| lower.value(&binary.right))?;
-        self.tell(at, "write", quote!(#result.id, #second.id));
-        self.tell(at, "close", quote!());
+        self.emit_call(at, "write", quote!(#result.id, #second.id));
+        self.emit_call(at, "close", quote!());
         Ok(self.trace(at, &ty, "take", quote!(#result.id)))
     }
 
@@ -117,8 +108,8 @@ impl Lower {
         matches!(bare(expr), Expr::Path(path) if single_name(path).is_some_and(|name| self.is_variable(name)))
     }
 
-    /// Rust evaluates the right side first if both sides are primitives, as far as the function can tell, and
-    /// otherwise the left. So the left is traced first, and the two change places where that is so.
+    /// Lowers `a op= b`. Rust evaluates the right side first if both sides are known to be primitives, and otherwise
+    /// the left. So the left is traced first, and for primitives the two runs of instructions are then swapped.
     fn compound(&mut self, binary: &ExprBinary, name: &str) -> Result<Outcome> {
         let (at, op, p, cx) = (binary.op.span(), &binary.op, private(), self.cx.clone());
         let order_matters = !self.is_plain_variable(&binary.left);
@@ -133,7 +124,7 @@ impl Lower {
             self.emit(quote!(if (&#p::Operands(#place, #value)).are_primitives() { #cx.swap_since(#start, #middle); }));
         }
         let (overload, name) = (overload(at, &format!("{name}Assign"), &[&place, &value]), Ident::new(name, at));
-        self.tell(at, "compound", quote!(#p::Binary::#name, #overload, #place.id, #value.id));
+        self.emit_call(at, "compound", quote!(#p::Binary::#name, #overload, #place.id, #value.id));
         Ok(Outcome::Unit)
     }
 

@@ -7,8 +7,8 @@ use syn::{Block, Expr, Item, Local, LocalInit, Pat, Result, Stmt};
 
 use super::pattern::{Context, borrows_explicitly, plain_binding};
 use super::{Lower, Outcome, Want};
-use crate::expand::names::private;
-use crate::expand::refuse;
+use crate::names::private;
+use crate::refuse;
 
 impl Lower {
     pub(super) fn block(&mut self, block: &Block, want: &Want) -> Result<Outcome> {
@@ -94,7 +94,7 @@ impl Lower {
     fn let_else(&mut self, pattern: &Pat, subject: &Ident, otherwise: &Expr) -> Result<()> {
         let (at, cx, first) = (pattern.span(), self.cx.clone(), self.locals.len());
         let (matched, failed) = (self.keep(at, quote!(#cx.open_block())), self.keep(at, quote!(#cx.open_block())));
-        // The bindings are made first, but the `else` must not see them.
+        // The bindings are traced first, but must not be in scope in the `else` block.
         let (tokens, bindings) = self.nested(|lower| {
             let subject = lower.subject(subject);
             lower.match_pattern(pattern, &subject, &Context::refutable(&failed))?;

@@ -1,4 +1,5 @@
-//! The macros, as functions from tokens to tokens. None panics: what they cannot take becomes a compile error.
+//! Internal to Falx, with no promise of stability: its macros, as functions from tokens to tokens. None of them panics.
+//! Input that they do not support becomes a compile error.
 
 mod body;
 mod bounds;
@@ -19,7 +20,7 @@ use self::grouping::made_visible;
 
 const FULL_FEATURE_SET: bool = cfg!(feature = "full-feature-set");
 
-/// The error for one of the three features that the reduced set lacks.
+/// Refuses `what` unless the `full-feature-set` feature is on.
 fn require_full_feature_set(at: &impl ToTokens, what: &str, instead: &str) -> Result<()> {
     if FULL_FEATURE_SET {
         return Ok(());
@@ -31,12 +32,13 @@ fn refuse<T>(at: &impl ToTokens, message: impl std::fmt::Display) -> Result<T> {
     Err(Error::new_spanned(at, message))
 }
 
-/// After an error the item stays, so that the editor and the code that uses it have something to go on.
+/// Keeps the item after an error, so that the editor and the code that uses the item can still resolve it.
 fn or_keep(item: TokenStream, expansion: Result<TokenStream>) -> TokenStream {
     expansion.unwrap_or_else(|error| [error.into_compile_error(), item].into_iter().collect())
 }
 
-pub(crate) fn kernel(options: TokenStream, item: TokenStream) -> TokenStream {
+/// Expands `#[kernel]`.
+pub fn kernel(options: TokenStream, item: TokenStream) -> TokenStream {
     let item = made_visible(item);
     let expansion = syn::parse2(item.clone()).and_then(|item| match item {
         Item::Fn(function) => kernel::expand(options, &function),
@@ -45,7 +47,8 @@ pub(crate) fn kernel(options: TokenStream, item: TokenStream) -> TokenStream {
     or_keep(item, expansion)
 }
 
-pub(crate) fn device(options: TokenStream, item: TokenStream) -> TokenStream {
+/// Expands `#[device]`.
+pub fn device(options: TokenStream, item: TokenStream) -> TokenStream {
     let item = made_visible(item);
     let expansion = syn::parse2(item.clone()).and_then(|item| {
         let origin = match options.to_string().as_str() {
@@ -67,14 +70,17 @@ pub(crate) fn device(options: TokenStream, item: TokenStream) -> TokenStream {
     or_keep(item, expansion)
 }
 
-pub(crate) fn element(item: TokenStream) -> TokenStream {
+/// Expands `#[derive(Element)]`.
+pub fn element(item: TokenStream) -> TokenStream {
     syn::parse2(made_visible(item)).and_then(|item| data::element(&item)).unwrap_or_else(Error::into_compile_error)
 }
 
-pub(crate) fn lambda(closure: TokenStream) -> TokenStream {
+/// Expands `lambda!`.
+pub fn lambda(closure: TokenStream) -> TokenStream {
     lambda::expand(made_visible(closure)).unwrap_or_else(Error::into_compile_error)
 }
 
-pub(crate) fn library(item: TokenStream) -> TokenStream {
+/// Expands `#[library]`.
+pub fn library(item: TokenStream) -> TokenStream {
     syn::parse2(item).and_then(|item| methods::library(&item)).unwrap_or_else(Error::into_compile_error)
 }

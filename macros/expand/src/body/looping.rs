@@ -8,8 +8,8 @@ use syn::{Label, Lifetime, RangeLimits, Result};
 
 use super::expression::optional_id;
 use super::{Lower, Outcome, Target, TargetKind, Want};
-use crate::expand::names::{Private, bare, private};
-use crate::expand::refuse;
+use crate::names::{Private, bare, private};
+use crate::refuse;
 
 /// The adapters that the head of a `for` loop may have, with their names in the tracer.
 const ADAPTERS: [(&str, &str); 8] = [
@@ -23,7 +23,7 @@ const ADAPTERS: [(&str, &str); 8] = [
     ("cloned", "copied"),
 ];
 
-/// Whether `expr` is plainly an iterator.
+/// Whether the syntax of `expr` shows it to be an iterator.
 pub(super) fn is_iterator(expr: &Expr) -> bool {
     match bare(expr) {
         Expr::Range(_) => true,
@@ -35,7 +35,8 @@ pub(super) fn is_iterator(expr: &Expr) -> bool {
 }
 
 impl Lower {
-    /// Lowers `body` where `break` and `continue` go to `done` and `next`. Gives its code and what became of them.
+    /// Lowers `body`, with `break` and `continue` going to `done` and `next`. Returns its code, its result, and the
+    /// target with a record of which exits were used.
     fn within<T>(
         &mut self,
         kind: TargetKind,
@@ -111,10 +112,9 @@ impl Lower {
     }
 
     pub(super) fn for_loop(&mut self, repeat: &ExprForLoop) -> Result<Outcome> {
-        let (at, p, (iterator, ghost)) = (repeat.for_token.span, private(), self.iterator(&repeat.expr)?);
-        let ty = self.witness(at, quote!(#p::item_of(#ghost)));
-        let open = self.ask(at, "open_for", quote!(#iterator));
-        let open = self.keep(at, open);
+        let (at, p, (iterator, dummy)) = (repeat.for_token.span, private(), self.iterator(&repeat.expr)?);
+        let ty = self.infer(at, quote!(#p::item_of(#dummy)));
+        let open = self.keep_call(at, "open_for", quote!(#iterator));
         let (code, (), _) = self.within(
             TargetKind::Loop,
             repeat.label.as_ref(),
@@ -127,14 +127,14 @@ impl Lower {
             },
         )?;
         self.emit(quote!({ #code }));
-        self.tell(at, "close_for", quote!(#open));
+        self.emit_call(at, "close_for", quote!(#open));
         Ok(Outcome::Unit)
     }
 
-    /// The variable that holds the tracer's iterator, and an expression of the real one's type.
+    /// Returns the variable that holds the tracer's iterator, and an expression that has the type of the Rust iterator.
     fn iterator(&mut self, expr: &Expr) -> Result<(Ident, TokenStream)> {
         let (at, p) = (expr.span(), Private(expr.span()));
-        let (method, args, ghost) = match bare(expr) {
+        let (method, args, dummy) = match bare(expr) {
             Expr::Range(range) => {
                 let Some(start) = &range.start else { return refuse(range, "a range to loop over needs a start") };
                 let (start, end) = (self.value(start)?, range.end.as_deref().map(|end| self.value(end)).transpose()?);
@@ -147,15 +147,15 @@ impl Lower {
                     (self.place(&call.receiver)?, &call.method, call.method == "iter_mut");
                 let receiver = if is_mutable { quote!(ByMutableReference) } else { quote!(ByReference) };
                 self.check_not_hidden(&place, method, quote!(#p::Val::<#p::hiding::#receiver<[_]>>::NONE));
-                let ghost = quote_spanned!(at=> {
+                let dummy = quote_spanned!(at=> {
                     (*#place).only_slices_arrays_and_grids_can_be_indexed();
                     #p::slice_iterator((*#place).#method())
                 });
-                ("over", quote!(#place.id, ::core::option::Option::Some(#is_mutable)), ghost)
+                ("over", quote!(#place.id, ::core::option::Option::Some(#is_mutable)), dummy)
             }
             Expr::MethodCall(call) if call.args.is_empty() && call.method == "into_iter" => {
-                let (iterator, ghost) = self.iterator(&call.receiver)?;
-                return Ok((iterator, quote_spanned!(at=> ::core::iter::IntoIterator::into_iter(#ghost))));
+                let (iterator, dummy) = self.iterator(&call.receiver)?;
+                return Ok((iterator, quote_spanned!(at=> ::core::iter::IntoIterator::into_iter(#dummy))));
             }
             Expr::MethodCall(call) if is_iterator(&call.receiver) => {
                 let name = &call.method;
@@ -166,19 +166,19 @@ impl Lower {
                          the rest in its body",
                     );
                 };
-                let (inner, ghost) = self.iterator(&call.receiver)?;
-                let (mut ids, mut ghosts) = (vec![inner.to_token_stream()], vec![ghost]);
+                let (inner, dummy) = self.iterator(&call.receiver)?;
+                let (mut ids, mut dummies) = (vec![inner.to_token_stream()], vec![dummy]);
                 for arg in &call.args {
-                    let (id, ghost) = match method {
-                        "zip" => self.iterator(arg).map(|(iterator, ghost)| (quote!(#iterator), ghost))?,
+                    let (id, dummy) = match method {
+                        "zip" => self.iterator(arg).map(|(iterator, dummy)| (quote!(#iterator), dummy))?,
                         _ => self.value(arg).map(|value| (quote!(#value.id), quote!(*#value)))?,
                     };
                     ids.push(id);
-                    ghosts.push(ghost);
+                    dummies.push(dummy);
                 }
                 // `cloned` is `copied` only for items that are `Copy`.
                 let name = if method == "copied" { Ident::new(method, name.span()) } else { name.clone() };
-                (method, quote!(#(#ids),*), quote_spanned!(at=> ::core::iter::Iterator::#name(#(#ghosts),*)))
+                (method, quote!(#(#ids),*), quote_spanned!(at=> ::core::iter::Iterator::#name(#(#dummies),*)))
             }
             _ => {
                 let sequence = self.value(expr)?;
@@ -189,22 +189,16 @@ impl Lower {
                 )
             }
         };
-        let call = self.ask(at, method, args);
-        Ok((self.keep(at, call), ghost))
+        Ok((self.keep_call(at, method, args), dummy))
     }
 
-    /// The index of the target that a `break` or a `continue` means.
+    /// The index of the target that a `break` or a `continue` refers to.
     fn target(&self, token: &impl ToTokens, label: Option<&Lifetime>) -> Result<usize> {
         let name = label.map(Lifetime::to_string);
         let found = self.targets.iter().rposition(|target| match target.kind {
             TargetKind::Function => true,
-            kind => {
-                if name.is_some() {
-                    target.name == name
-                } else {
-                    kind == TargetKind::Loop
-                }
-            }
+            _ if name.is_some() => target.name == name,
+            kind => kind == TargetKind::Loop,
         });
         match found.filter(|&index| self.targets[index].kind != TargetKind::Function) {
             Some(index) => Ok(index),
@@ -226,7 +220,7 @@ impl Lower {
     }
 
     fn jump(&mut self, at: Span, label: TokenStream) -> Outcome {
-        self.tell(at, "exit", label);
+        self.emit_call(at, "exit", label);
         self.diverged = true;
         Outcome::Never
     }

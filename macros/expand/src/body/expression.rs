@@ -1,4 +1,4 @@
-//! Expressions that give values: the whitelist, and the kinds that need no file of their own.
+//! Dispatches on the kind of an expression, and lowers the kinds that have no file of their own.
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
@@ -6,11 +6,11 @@ use syn::spanned::Spanned;
 use syn::{Expr, ExprCast, ExprReference, ExprStruct, Lit, Result, Stmt, Type, UnOp};
 
 use super::{Lower, MAX_DEPTH, Outcome, Want};
-use crate::expand::data::member_name;
-use crate::expand::names::{Private, bare, bare_type, is_option_variant, private, type_name};
-use crate::expand::{refuse, require_full_feature_set};
+use crate::data::member_name;
+use crate::names::{Private, bare, bare_type, is_option_variant, optional, private, type_name};
+use crate::{refuse, require_full_feature_set};
 
-/// Whether the type of `expr` is that of a literal in it, so that a cast of it chooses the literal's type.
+/// Whether `expr` takes its type from a literal in it, so that a cast of `expr` decides the literal's type.
 fn is_literal(expr: &Expr) -> bool {
     match bare(expr) {
         Expr::Lit(_) | Expr::Const(_) => true,
@@ -89,7 +89,7 @@ impl Lower {
         }
     }
 
-    /// An expression that always has a value.
+    /// Lowers an expression of a kind that always has a value.
     fn plain(&mut self, expr: &Expr, want: &Want) -> Result<Ident> {
         match expr {
             Expr::Lit(literal) => match &literal.lit {
@@ -150,11 +150,9 @@ impl Lower {
         }
     }
 
-    /// Something that the host can evaluate while it traces.
+    /// Lowers an expression that the host evaluates while it traces.
     pub(super) fn constant(&mut self, expr: &impl ToTokens) -> Ident {
-        let at = expr.span();
-        let call = self.ask(at, "constant", quote_spanned!(at=> &#expr));
-        self.keep(at, call)
+        self.keep_call(expr.span(), "constant", quote_spanned!(expr.span()=> &#expr))
     }
 
     /// A tuple, an array or a tuple struct, which `expr` makes from `parts`.
@@ -174,13 +172,13 @@ impl Lower {
     fn structure(&mut self, literal: &ExprStruct, want: &Want) -> Result<Ident> {
         let (at, values) = (literal.path.span(), self.values(literal.fields.iter().map(|field| &field.expr))?);
         let base = literal.rest.as_deref().map(|rest| self.place(rest)).transpose()?;
-        let mut ghost = literal.clone();
-        for (field, value) in ghost.fields.iter_mut().zip(&values) {
+        let mut dummy = literal.clone();
+        for (field, value) in dummy.fields.iter_mut().zip(&values) {
             field.colon_token.get_or_insert_default();
             field.expr = Expr::Verbatim(quote_spanned!(value.span()=> *#value));
         }
-        ghost.rest = base.as_ref().map(|base| Box::new(Expr::Verbatim(quote!(*#base))));
-        let ty = self.type_as(at, ghost.into_token_stream(), want);
+        dummy.rest = base.as_ref().map(|base| Box::new(Expr::Verbatim(quote!(*#base))));
+        let ty = self.type_as(at, dummy.into_token_stream(), want);
         let (describe, base) = (Self::describe(&ty), optional_id(base.as_ref()));
         let names = literal.fields.iter().map(|field| member_name(&field.member));
         Ok(self.trace(at, &ty, "structure", quote!(#describe, &[#((#names, #values.id)),*], #base)))
@@ -230,8 +228,5 @@ impl Lower {
 
 /// An `Option<Id>`.
 pub(super) fn optional_id(val: Option<&Ident>) -> TokenStream {
-    match val {
-        Some(val) => quote!(::core::option::Option::Some(#val.id)),
-        None => quote!(::core::option::Option::None),
-    }
+    optional(val.map(|val| quote!(#val.id)))
 }

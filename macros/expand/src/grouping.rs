@@ -1,26 +1,26 @@
 //! Keeps the grouping of what `macro_rules!` substitutes.
 //!
-//! `10 * $e` reaches a macro with invisible brackets round `$e`. rustc ignores those in what a macro gives back, so
-//! with `1 + 2` for `$e` the host would compute 12.
+//! `10 * $e` reaches a macro with invisible brackets round `$e`. rustc ignores those in a macro's output, so with `1 +
+//! 2` for `$e` the host would compute 12.
 
 use proc_macro2::{Delimiter, Group, Spacing, TokenStream, TokenTree};
 use syn::{Block, Expr};
 
-/// The tokens, with parentheses for the invisible brackets that matter.
+/// Replaces the invisible brackets that affect precedence with parentheses.
 pub(super) fn made_visible(tokens: TokenStream) -> TokenStream {
     changed(tokens.clone()).unwrap_or(tokens)
 }
 
-/// Gives nothing where all stays as it is: a group that is rebuilt loses the separate spans of its two brackets.
+/// Returns `None` if nothing changes, because rebuilding a group loses the separate spans of its two brackets.
 fn changed(tokens: TokenStream) -> Option<TokenStream> {
     let (mut tokens, mut visible, mut has_changed) = (tokens.into_iter().peekable(), Vec::new(), false);
     while let Some(token) = tokens.next() {
         let rebuilt = match &token {
-            // These keep the macro's span, so that no lint calls them needless.
+            // The parentheses keep the macro's span, so that no lint calls them needless.
             TokenTree::Group(old) if old.delimiter() == Delimiter::None && comes_apart(old.stream(), tokens.peek()) => {
                 Some(Group::new(Delimiter::Parenthesis, made_visible(old.stream())))
             }
-            // Inside these `syn` would want a semicolon after a block that is a statement.
+            // The brackets round a block are dropped, or `syn` would want a semicolon after it as a statement.
             TokenTree::Group(old)
                 if old.delimiter() == Delimiter::None && syn::parse2::<Block>(old.stream()).is_ok() =>
             {

@@ -1,8 +1,8 @@
-//! Turns the body of a function into the statements of its twin.
+//! Turns the body of a function into the statements of its traced version.
 //!
 //! Each expression becomes calls to the tracer, in the order in which Rust evaluates it, and a `Val` that carries its
-//! type. The user's variables keep their names and their scopes, and hold the `Val` of their place. Only syntax that
-//! is listed here is accepted.
+//! type. The user's variables keep their names and their scopes, and hold the `Val` of their place. Syntax that this
+//! module does not list is refused. A *dummy* is an expression that has the right type and never runs.
 
 mod branch;
 mod call;
@@ -30,7 +30,7 @@ use super::refuse;
 /// How deeply expressions may nest. Past that, rustc and this macro could run out of stack.
 const MAX_DEPTH: usize = 400;
 
-/// The statements of a twin, which end with the id of its result.
+/// The statements of a traced version, which end with the id of its result.
 pub(super) struct Code {
     /// The variable that holds the tracer.
     pub tracer: Ident,
@@ -39,12 +39,12 @@ pub(super) struct Code {
     pub captures: Vec<Ident>,
 }
 
-/// What `self` is called in a twin.
+/// What `self` is called in a traced version.
 pub(super) fn this(at: Span) -> Ident {
     hidden("self", at)
 }
 
-/// The twin of a function. Each parameter is a pattern, and the variable that holds its argument.
+/// The traced version of a function. Each parameter is a pattern, and the variable that holds its argument.
 pub(super) fn function(parameters: &[(Pat, Ident)], output: &Type, block: &Block, origin: Origin) -> Result<Code> {
     let mut checker = Attributes(Ok(()));
     checker.visit_block(block);
@@ -56,7 +56,7 @@ pub(super) fn function(parameters: &[(Pat, Ident)], output: &Type, block: &Block
     Ok(lower.finish())
 }
 
-/// The twin of a `lambda!`.
+/// The traced version of a `lambda!`.
 pub(super) fn lambda(parameters: &[(Pat, Ident)], body: &Expr) -> Result<Code> {
     let mut checker = Attributes(Ok(()));
     checker.visit_expr(body);
@@ -65,14 +65,12 @@ pub(super) fn lambda(parameters: &[(Pat, Ident)], body: &Expr) -> Result<Code> {
     let result = lower.annotated(&syn::parse_quote!(()));
     lower.frame(parameters, result, true, |lower, want| lower.expression(body, want))?;
     let mut code = lower.finish();
-    let (p, cx, captures) = (private(), &code.tracer, &code.captures);
-    code.tokens = [quote!(#(let #captures = #p::Val::with(#captures, #cx.bind(#captures.id));)*), code.tokens]
-        .into_iter()
-        .collect();
+    let (p, cx, captures, body) = (private(), &code.tracer, &code.captures, &code.tokens);
+    code.tokens = quote!(#(let #captures = #p::Val::with(#captures, #cx.bind(#captures.id));)* #body);
     Ok(code)
 }
 
-/// Refuses attributes that could change what the code means, since the twin would not follow them.
+/// Refuses attributes that could change what the code means, since the traced version would not follow them.
 pub(super) fn check_attributes(attributes: &[Attribute]) -> Result<()> {
     const HARMLESS: [&str; 9] = ["allow", "expect", "warn", "deny", "forbid", "doc", "inline", "rustfmt", "clippy"];
     let is_harmless = |it: &&Attribute| {
@@ -98,7 +96,7 @@ impl Visit<'_> for Attributes {
     fn visit_item(&mut self, _: &Item) {}
 }
 
-/// What the code round an expression wants of it.
+/// What the enclosing code wants from an expression.
 #[derive(Clone)]
 enum Want {
     Effects,
@@ -107,12 +105,12 @@ enum Want {
     Type(Ident),
 }
 
-/// What an expression gave.
+/// The result of lowering an expression.
 #[derive(Clone)]
 enum Outcome {
     /// The variable that holds its `Val`.
     Value(Ident),
-    /// `()`, or a value that nobody wanted.
+    /// `()`, or a value that is not used.
     Unit,
     /// Its type is `!`.
     Never,
@@ -127,7 +125,7 @@ struct Local {
 struct Target {
     kind: TargetKind,
     name: Option<String>,
-    /// The label of its end, and whether anything goes there.
+    /// The label of its end, and whether anything jumps there.
     done: (TokenStream, bool),
     /// The label of the end of a loop's body.
     next: TokenStream,
@@ -153,7 +151,7 @@ struct Lower {
     mentions: Vec<(Ident, Option<usize>)>,
     captures: Option<Vec<Ident>>,
     targets: Vec<Target>,
-    /// Whether rustc takes the code that follows to be unreachable.
+    /// Whether rustc considers the code that follows unreachable.
     diverged: bool,
 }
 
@@ -181,39 +179,46 @@ impl Lower {
         self.out.extend(tokens);
     }
 
-    /// A name of its own. It has the user's span whole, or rustc would report errors about it at the attribute.
+    /// Makes a new name. It has the user's span, hygiene included, or rustc would report errors about it at the
+    /// attribute.
     fn temporary(&mut self, at: Span) -> Ident {
         self.temporaries += 1;
         Ident::new(&format!("__falx_{}", self.temporaries), at)
     }
 
-    /// `let temporary = value;`
+    /// Emits `let temporary = value;`, and returns the name.
     fn keep(&mut self, at: Span, value: TokenStream) -> Ident {
         let name = self.temporary(at);
         self.emit(quote!(let #name = #value;));
         name
     }
 
-    /// A call to the tracer. The tracer takes the source line from the span of its name.
-    fn ask(&self, at: Span, method: &str, args: TokenStream) -> TokenStream {
+    /// Makes a call to the tracer. The tracer takes the source line from the span of the method's name.
+    fn tracer_call(&self, at: Span, method: &str, args: TokenStream) -> TokenStream {
         let (cx, method) = (&self.cx, Ident::new(method, at));
         quote_spanned!(at=> #cx.#method(#args))
     }
 
-    /// The same, as a statement.
-    fn tell(&mut self, at: Span, method: &str, args: TokenStream) {
-        let call = self.ask(at, method, args);
+    /// Emits a call to the tracer as a statement.
+    fn emit_call(&mut self, at: Span, method: &str, args: TokenStream) {
+        let call = self.tracer_call(at, method, args);
         self.emit(quote!(#call;));
     }
 
-    /// The same, giving a `Val` of the type of `ty`.
+    /// Emits a call to the tracer, and returns the variable that holds its result.
+    fn keep_call(&mut self, at: Span, method: &str, args: TokenStream) -> Ident {
+        let call = self.tracer_call(at, method, args);
+        self.keep(at, call)
+    }
+
+    /// Emits a call to the tracer, and returns a `Val` of its result that has the type of `ty`.
     fn trace(&mut self, at: Span, ty: &Ident, method: &str, args: TokenStream) -> Ident {
-        let (p, call) = (private(), self.ask(at, method, args));
+        let (p, call) = (private(), self.tracer_call(at, method, args));
         self.keep(at, quote!(#p::Val::with(#ty, #call)))
     }
 
-    /// The `Val` that `code` gives, where `code` is typed and never run.
-    fn witness(&mut self, at: Span, code: TokenStream) -> Ident {
+    /// Emits `code` so that it is type-checked and never run, and returns the `Val` that it would give.
+    fn infer(&mut self, at: Span, code: TokenStream) -> Ident {
         let p = private();
         self.keep(at, quote!(if false { #p::never(); #code } else { #p::Val::NONE }))
     }
@@ -221,14 +226,14 @@ impl Lower {
     /// The type of `expr`, in which `*v` stands for the value or place `v`.
     fn type_of(&mut self, at: Span, expr: TokenStream) -> Ident {
         let p = Private(at);
-        self.witness(at, quote_spanned!(at=> #p::like(&(#expr))))
+        self.infer(at, quote_spanned!(at=> #p::like(&(#expr))))
     }
 
-    /// The same, but where a type is wanted `expr` is coerced to it.
+    /// Like [`type_of`](Self::type_of), but coerces `expr` to the wanted type if there is one.
     fn type_as(&mut self, at: Span, expr: TokenStream, want: &Want) -> Ident {
         let p = Private(at);
         match want {
-            Want::Type(ty) => self.witness(at, quote_spanned!(at=> #p::fits(#ty, #expr))),
+            Want::Type(ty) => self.infer(at, quote_spanned!(at=> #p::fits(#ty, #expr))),
             _ => self.type_of(at, expr),
         }
     }
@@ -250,7 +255,7 @@ impl Lower {
         quote_spanned!(at=> #p::describe(#val))
     }
 
-    /// A statement that gives the type `slot` a place of its own.
+    /// A statement that allocates a variable of the type of `slot`, and rebinds `slot` to that variable.
     fn allocate(&self, slot: &Ident) -> TokenStream {
         let (p, cx, describe) = (private(), &self.cx, Self::describe(slot));
         quote!(let #slot = #p::Val::with(#slot, #cx.slot(#describe));)
@@ -269,7 +274,7 @@ impl Lower {
     /// `slot = value`, with a coercion.
     fn assign(&mut self, at: Span, slot: &Ident, value: &Ident) {
         self.type_as(value.span(), quote_spanned!(value.span()=> *#value), &Want::Type(slot.clone()));
-        self.tell(at, "write", quote!(#slot.id, #value.id));
+        self.emit_call(at, "write", quote!(#slot.id, #value.id));
     }
 
     /// Collects the statements that `lower` emits. The variables that it declares end with it.
@@ -291,14 +296,14 @@ impl Lower {
         Ok(outcome)
     }
 
-    /// Lowers code that may not run, and says whether it diverges.
+    /// Lowers code that may not run, and returns whether it diverges.
     fn perhaps<T>(&mut self, lower: impl FnOnce(&mut Self) -> Result<T>) -> Result<(T, bool)> {
         let before = std::mem::take(&mut self.diverged);
         let result = lower(self)?;
         Ok((result, std::mem::replace(&mut self.diverged, before)))
     }
 
-    /// Whether a path of one name would be taken for a variable.
+    /// Whether `name` is a local, or a variable that a `lambda!` captures.
     fn is_variable(&self, name: &Ident) -> bool {
         self.is_local(name) || (self.captures.is_some() && !is_capitalised(name))
     }
@@ -307,7 +312,7 @@ impl Lower {
         name == "self" || self.locals.iter().any(|local| local.name == *name)
     }
 
-    /// The variable of the twin that holds the place of the user's `name`, if that is a variable.
+    /// The generated variable that holds the place of the user's variable `name`, or `None` if `name` is no variable.
     fn variable(&mut self, name: &Ident) -> Result<Option<Ident>> {
         if !self.is_variable(name) {
             return Ok(None);
@@ -339,14 +344,8 @@ impl Lower {
             self.bind_value(pattern, argument)?;
         }
         let label = self.temporary(at);
-        let (done, next) = ((quote!(#label), false), TokenStream::new());
-        self.targets.push(Target {
-            kind: TargetKind::Function,
-            name: None,
-            done,
-            next,
-            result: (result.clone(), false),
-        });
+        let (kind, done, next) = (TargetKind::Function, (quote!(#label), false), TokenStream::new());
+        self.targets.push(Target { kind, name: None, done, next, result: (result.clone(), false) });
         let want = if is_unit { Want::Effects } else { Want::Type(result.clone()) };
         let ((tokens, outcome), _) = self.perhaps(|lower| lower.nested(|lower| body(lower, &want)))?;
         let returns_early = self.targets.pop().is_some_and(|target| target.done.1);

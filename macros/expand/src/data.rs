@@ -5,10 +5,8 @@ use quote::{ToTokens, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
-use syn::{
-    Attribute, Data, DeriveInput, Fields, Generics, Ident, ItemEnum, ItemStatic, ItemStruct, Member, Meta, Result,
-};
-use syn::{StaticMutability, Token, Type, WherePredicate, parse_quote};
+use syn::{Attribute, Data, DeriveInput, Fields, Generics, Ident, ItemEnum, ItemStatic, ItemStruct, Member, Meta};
+use syn::{Result, StaticMutability, Token, Type, WherePredicate, parse_quote};
 
 use super::names::{Private, bare_type, last_name, private, silence};
 use super::{bounds, refuse, require_full_feature_set};
@@ -27,7 +25,7 @@ pub(super) fn member_name(member: &Member) -> String {
     }
 }
 
-/// `DeviceType` for a struct, around the expression that describes it.
+/// Implements `DeviceType` for a struct. `description` is the body of `__describe`.
 fn device_type(name: &Ident, generics: &Generics, fields: &Fields, description: TokenStream) -> TokenStream {
     let (p, silence, members) = (private(), silence(), fields.members().collect::<Vec<Member>>());
     let types = fields.iter().map(|field| &field.ty);
@@ -58,7 +56,7 @@ fn describe(ty: &Type) -> TokenStream {
     quote_spanned!(ty.span()=> #p::Types::of::<#ty>)
 }
 
-/// The twins of the comparisons that `attributes` derive, given how each goes.
+/// Calls `each` with the mirror trait of each comparison that `attributes` derive, and joins the results.
 fn derived(attributes: &[Attribute], each: impl Fn(TokenStream) -> TokenStream) -> TokenStream {
     let (p, derives) = (private(), listed(attributes, "derive"));
     let traits = [("PartialEq", quote!(#p::operators::PartialEq)), ("PartialOrd", quote!(#p::operators::PartialOrd))];
@@ -80,7 +78,7 @@ pub(super) fn structure(item: &ItemStruct) -> Result<TokenStream> {
     let comparisons = derived(&item.attrs, |mirror| {
         let types: Vec<&Type> = item.fields.iter().map(|field| &field.ty).collect();
         let (mut generics, standard) = (generics.clone(), mirror.clone().into_iter().last());
-        // `for<'any>` turns a bound that fails into an `impl` that does not apply, where it would be an error.
+        // Without `for<'any>`, a bound that does not hold would be an error. With it, the `impl` just does not apply.
         let needs = types.iter().map(|ty| -> WherePredicate { parse_quote!(for<'any> #ty: #mirror) });
         generics.make_where_clause().predicates.extend(needs.chain([parse_quote!(Self: ::core::cmp::#standard)]));
         let (parameters, arguments, clause) = generics.split_for_impl();
@@ -191,11 +189,8 @@ pub(super) fn element(item: &DeriveInput) -> Result<TokenStream> {
     };
 
     let mut generics = item.generics.clone();
-    let needs = item
-        .generics
-        .type_params()
-        .map(|param| &param.ident)
-        .map(|ty| -> WherePredicate { parse_quote!(#ty: ::falx::Element) });
+    let type_names = item.generics.type_params().map(|param| &param.ident);
+    let needs = type_names.map(|ty| -> WherePredicate { parse_quote!(#ty: ::falx::Element) });
     generics.make_where_clause().predicates.extend(needs);
     let fields = data.fields.members().zip(&types).map(|(member, ty)| {
         let (text, p) = (member_name(&member), Private(ty.span()));
@@ -214,7 +209,7 @@ pub(super) fn element(item: &DeriveInput) -> Result<TokenStream> {
     })
 }
 
-/// A type without the arrays round it, as text.
+/// The element type of any number of nested arrays, as text.
 fn innermost(ty: &Type) -> String {
     match bare_type(ty) {
         Type::Array(array) => innermost(&array.elem),

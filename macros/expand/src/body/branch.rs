@@ -9,13 +9,13 @@ use syn::{Arm, BinOp, Expr, ExprIf, ExprMatch, Pat, Result};
 
 use super::pattern::Context;
 use super::{Lower, Outcome, Want};
-use crate::expand::names::{bare, private};
-use crate::expand::refuse;
+use crate::names::{bare, private};
+use crate::refuse;
 
 /// How many times a guard may be repeated for the alternatives of its pattern.
 const MAX_ALTERNATIVES: usize = 64;
 
-/// The paths of one `if` or `match`, whose values meet in a slot.
+/// The paths of one `if` or `match`. Each writes its value to the same slot.
 struct Join {
     want: Want,
     slot: Ident,
@@ -33,9 +33,9 @@ fn conjuncts(condition: &Expr) -> Vec<&Expr> {
     }
 }
 
-/// `pattern` once for each way through its `|`s, in the order in which Rust tries them.
+/// Expands the `|`s in `pattern` into separate patterns, in the order in which Rust tries them.
 fn alternatives(pattern: &Pat, out: &mut Vec<Pat>) {
-    /// Replaces the first `|` with one of its cases, and counts them.
+    /// Replaces the first `|` with the case numbered `.0`, and records the number of its cases in `.1`.
     struct Choose(usize, Option<usize>);
     impl VisitMut for Choose {
         fn visit_pat_mut(&mut self, pattern: &mut Pat) {
@@ -101,14 +101,14 @@ impl Lower {
         self.emit(tokens);
         let (p, values) = (private(), &join.values);
         let ty = match want {
-            Want::Type(_) => self.witness(at, quote!(#(#p::fits(#slot, *#values);)* #slot)),
-            _ => self.witness(at, quote!(#p::common([#(*#values),*]))),
+            Want::Type(_) => self.infer(at, quote!(#(#p::fits(#slot, *#values);)* #slot)),
+            _ => self.infer(at, quote!(#p::common([#(*#values),*]))),
         };
         self.emit(quote!(#p::same(#slot, #ty);));
         Ok(Outcome::Value(self.trace(at, &slot, "take", quote!(#slot.id))))
     }
 
-    /// One path of a join: `tests` may leave it, and then `body` gives its value.
+    /// Lowers one path of a join. `tests` may jump out of the path, and otherwise `body` gives its value.
     fn path(
         &mut self,
         join: &mut Join,
@@ -123,13 +123,13 @@ impl Lower {
         })?;
         if let Outcome::Value(value) = outcome {
             let slot = &join.slot;
-            self.tell(value.span(), "write", quote!(#slot.id, #value.id));
+            self.emit_call(value.span(), "write", quote!(#slot.id, #value.id));
             join.values.push(value);
         }
         Ok(())
     }
 
-    /// Leaves for `fail` unless the condition holds. What its `let`s bind stays in scope.
+    /// Jumps to `fail` unless the condition holds. The variables that its `let`s bind stay in scope.
     pub(super) fn require(&mut self, condition: &Expr, fail: &Ident) -> Result<()> {
         for conjunct in conjuncts(condition) {
             if let Expr::Let(test) = conjunct {
@@ -138,7 +138,7 @@ impl Lower {
                 self.match_pattern(&test.pat, &subject, &Context::refutable(fail))?;
             } else {
                 let (holds, _) = self.perhaps(|lower| lower.value(conjunct))?;
-                self.tell(conjunct.span(), "exit_unless", quote!(#holds.id, #fail));
+                self.emit_call(conjunct.span(), "exit_unless", quote!(#holds.id, #fail));
             }
         }
         Ok(())
@@ -151,7 +151,7 @@ impl Lower {
         self.join(at, if branch.else_branch.is_some() { want } else { &Want::Effects }, |lower, join| {
             let then = |lower: &mut Self, want: &Want| lower.block(&branch.then_branch, want);
             if let Some(condition) = condition {
-                lower.tell(at, "open_if", quote!(#condition.id));
+                lower.emit_call(at, "open_if", quote!(#condition.id));
                 lower.path(join, |_| Ok(()), then)?;
                 lower.emit(quote!(#cx.otherwise();));
             } else {

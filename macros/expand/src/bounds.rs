@@ -1,4 +1,4 @@
-//! The bounds that a twin needs beyond the user's: each type must be a device type, and each operator must have a twin.
+//! The extra bounds that a traced version needs: each type must be a device type, and each operator must be traceable.
 
 use proc_macro2::{Ident, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
@@ -14,7 +14,7 @@ pub(super) type Bounds = Punctuated<TypeParamBound, Token![+]>;
 
 const ARITHMETIC: [&str; 10] = ["Add", "Sub", "Mul", "Div", "Rem", "BitAnd", "BitOr", "BitXor", "Shl", "Shr"];
 
-/// For one of `std`'s operator traits, the trait of `falx` that finds its twins.
+/// The *mirror* of an operator trait of `std`: the trait of `falx` that tells the tracer how a type implements it.
 pub(super) fn mirror(path: &Path) -> Option<Path> {
     let (name, last) = (last_name(path), path.segments.last()?);
     let is_operator = ARITHMETIC.contains(&name.strip_suffix("Assign").unwrap_or(&name))
@@ -56,7 +56,7 @@ pub(super) fn mirrors(bounds: &Bounds) -> Bounds {
     all
 }
 
-/// What `bounds` need for a twin, on a type that holds a value.
+/// The extra bounds for a type that has `bounds` and is not a closure.
 pub(super) fn for_value(bounds: &Bounds) -> Bounds {
     let (p, mut all) = (private(), mirrors(bounds));
     all.push(parse_quote!(#p::DeviceType));
@@ -78,7 +78,7 @@ pub(super) fn closures(generics: &Generics) -> Vec<String> {
     predicates(generics).into_iter().filter(|it| is_callable(it.2)).map(|it| it.1.to_string()).collect()
 }
 
-/// What twins need of `generics`.
+/// The extra predicates for `generics`.
 pub(super) fn needs(generics: &Generics) -> Vec<WherePredicate> {
     let (p, closures) = (private(), closures(generics));
     let values = generics.type_params().map(|param| &param.ident).filter(|name| !closures.contains(&name.to_string()));
@@ -91,7 +91,7 @@ pub(super) fn needs(generics: &Generics) -> Vec<WherePredicate> {
     needs
 }
 
-/// `generics`, with what twins need of them.
+/// `generics`, with the extra predicates.
 pub(super) fn extended(generics: &Generics) -> Generics {
     let mut all = generics.clone();
     all.make_where_clause().predicates.extend(needs(generics));
@@ -118,7 +118,7 @@ pub(super) fn mentions(tokens: TokenStream, test: &impl Fn(&Ident) -> bool) -> b
     })
 }
 
-/// Bounds each `impl Trait` in a parameter's type for the twin. Says whether the parameter is a closure.
+/// Adds the extra bounds to each `impl Trait` in a parameter's type. Returns whether the parameter is a closure.
 pub(super) fn bound_parameter(ty: &mut Type, closures: &[String]) -> bool {
     struct Extend(bool);
     impl VisitMut for Extend {

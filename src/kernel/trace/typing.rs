@@ -1,11 +1,11 @@
-//! How a twin learns types from rustc.
+//! How a traced version gets its types from rustc.
 //!
-//! A twin repeats each of the user's expressions as `if false { never(); like(&EXPR) } else { Val::NONE }`, with `*v`
-//! for each operand. rustc types that as it types the original, and since it cannot be reached it neither runs nor
-//! is borrow-checked. A function's twin is found the same way: `device_version_of_f` has the signature of `f`, so
-//! rustc resolves it alike, and its return type names the closure that traces it.
+//! It repeats each of the user's expressions as `if false { never(); like(&EXPR) } else { Val::NONE }`, with `*v` for
+//! each operand. rustc infers the same type for that copy as for the original. Since the copy is unreachable, it
+//! neither runs nor is borrow-checked. Calls are resolved in the same way: `device_version_of_f` has the signature of
+//! `f`, so rustc picks the matching function, and its return type names the closure that traces it.
 //!
-//! All this is for the macros alone. Code that they did not write can build any IR, and has no promise of safety.
+//! Only the macros may use this module. Other code could build any IR with it, and has no guarantee of safety.
 
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
@@ -16,7 +16,7 @@ use super::{Describe, DeviceType, Function, Id, Message, Tracer, Ty, Types};
 /// A value or a place whose Rust type is `T`.
 #[derive(Debug)]
 pub struct Val<T: ?Sized> {
-    /// What the tracer knows it by.
+    /// Its id in the tracer.
     pub id: Id,
     ty: PhantomData<fn() -> *const T>,
 }
@@ -49,7 +49,7 @@ impl<T: ?Sized> DerefMut for Val<T> {
 }
 
 impl<T: ?Sized> Val<T> {
-    /// The type alone.
+    /// A `Val` that has a type and no value.
     pub const NONE: Self = Self::new(Id::NONE);
 
     /// Gives `id` the type `T`.
@@ -93,11 +93,11 @@ pub fn device_type<T: DeviceType>(ty: Val<T>) -> Val<T> {
     ty
 }
 
-/// Makes two types one.
+/// Makes rustc unify two types.
 pub fn same<T: ?Sized>(_a: Val<T>, _b: Val<T>) {}
 
-/// A value of the type, for a closure that never runs.
-pub fn ghost<T>(_ty: Val<T>) -> T {
+/// A value of the type, for code that never runs.
+pub fn dummy<T>(_ty: Val<T>) -> T {
     never()
 }
 
@@ -116,10 +116,10 @@ pub fn item_of<I: IntoIterator>(_iterator: I) -> Val<I::Item> {
     Val::NONE
 }
 
-/// Compiles only for one function item given twice.
+/// Compiles only if both arguments are the same function item.
 pub fn a_plain_method_must_not_hide_a_device_traits<F>(_inherent: F, _of_trait: F) {}
 
-/// Compiles only for a variable that a closure borrows and cannot take.
+/// Compiles only for a `Copy` variable, which a closure without `move` borrows and never takes.
 pub fn a_stored_closure_needs_move_for_this<T: Copy>(_variable: Val<T>) {}
 
 impl<T: ?Sized> Val<&T> {
@@ -136,7 +136,7 @@ impl<T: ?Sized> Val<&mut T> {
     }
 }
 
-/// What `peeled` means for a type that is no reference.
+/// Makes `peeled` the identity for a type that is not a reference.
 pub trait Unreferenced: Sized {
     /// The type itself.
     fn peeled(self) -> Self {
@@ -146,13 +146,13 @@ pub trait Unreferenced: Sized {
 
 impl<T> Unreferenced for Val<T> {}
 
-/// A closure that captures nothing, from its type alone.
+/// Makes a closure that captures nothing, from its type alone.
 fn conjure<F: Copy>() -> F {
-    const { assert!(size_of::<F>() == 0, "a twin captures nothing") };
-    // SAFETY: the type has no bytes, so zeroes are a valid value if it has any value at all, and as it is `Copy` a
-    // further one breaks no ownership. Only the macros reach this, with the type of a closure that they wrote. That
-    // closure stands where no local is in scope but the twin's own parameters, or those that `lambda!` has bound anew,
-    // and it shadows all of them. So it captures nothing, not even an empty or uninhabited value.
+    const { assert!(size_of::<F>() == 0, "a traced version captures nothing") };
+    // SAFETY: the type has no bytes, so zeroes are a valid value if it is inhabited, and it is `Copy`, so another value
+    // breaks no ownership. Only the macros reach this, with the type of a closure that they wrote. The only locals in
+    // scope there are the traced version's parameters, or the variables that `lambda!` has rebound, and the closure
+    // shadows all of them. So it captures nothing, not even an empty or uninhabited value.
     unsafe { std::mem::zeroed() }
 }
 
@@ -165,11 +165,11 @@ pub fn message<T: DeviceType, F: Fn(T) -> String + Copy>(template: &'static str,
 #[derive(Debug)]
 pub struct Opaque<T>(pub Val<T>);
 
-/// The parameters of a twin, as nested pairs.
+/// The parameters of a traced version, as nested pairs.
 pub trait Parameters {
-    /// Appends the type of each.
+    /// Appends the type of each parameter.
     fn describe(types: &mut Types, out: &mut Vec<Option<Ty>>);
-    /// Gives each its argument.
+    /// Binds each parameter to its argument.
     fn bind(ids: &[Id]) -> Self;
 }
 
@@ -201,30 +201,30 @@ impl<T, Rest: Parameters> Parameters for (Opaque<T>, Rest) {
     }
 }
 
-/// The code of a twin, as a type.
+/// The body of a traced version, as a type.
 pub trait Body {
-    /// That code.
+    /// The body, with its types erased.
     const FUNCTION: &'static Function;
 }
 
-/// The twin of a function that returns `R`. The last two parameters are for the checks against [`hiding`](crate::kernel::hiding).
+/// The traced version of a function that returns `R`. [`hiding`](crate::kernel::hiding) uses the last two parameters.
 #[derive(Debug)]
-pub struct Twin<R: ?Sized, B, Receiver = (), Condition = ()>(PhantomData<(Val<R>, B, Receiver, Condition)>);
+pub struct TracedFn<R: ?Sized, B, Receiver = (), Condition = ()>(PhantomData<(Val<R>, B, Receiver, Condition)>);
 
-impl<R, B: Body> Twin<R, B> {
-    /// Its code.
+impl<R, B: Body> TracedFn<R, B> {
+    /// The body, with its types erased.
     pub fn function(self) -> &'static Function {
         B::FUNCTION
     }
 
-    /// The same twin, with the receiver and the condition that its signature declares.
-    pub fn declared<Receiver, Condition>(self) -> Twin<R, B, Receiver, Condition> {
-        Twin(PhantomData)
+    /// Attaches the receiver and the condition that the signature declares.
+    pub fn declared<Receiver, Condition>(self) -> TracedFn<R, B, Receiver, Condition> {
+        TracedFn(PhantomData)
     }
 }
 
-impl<R, B: Body, Receiver, Condition> Val<Twin<R, B, Receiver, Condition>> {
-    /// The twin's code.
+impl<R, B: Body, Receiver, Condition> Val<TracedFn<R, B, Receiver, Condition>> {
+    /// The body, with its types erased.
     pub fn function(self) -> &'static Function {
         B::FUNCTION
     }
@@ -235,7 +235,7 @@ impl<R, B: Body, Receiver, Condition> Val<Twin<R, B, Receiver, Condition>> {
     }
 }
 
-/// The closure `F` over the parameters `P`, as the twin of the function item `H`.
+/// A body: the closure `F` takes the parameters `P`, and traces the function item `H`.
 #[derive(Debug)]
 pub struct Traces<const LIBRARY: bool, H, P, F>(PhantomData<(H, P, F)>);
 
@@ -249,14 +249,14 @@ impl<const LIBRARY: bool, H, P: Parameters, F: Fn(&mut Tracer, P) -> Id + Copy> 
     };
 }
 
-/// Makes a twin. `LIBRARY` says whether it is Falx's own.
-pub fn twin<const LIBRARY: bool, R, H, P, F>(
+/// Makes a traced version. `LIBRARY` says whether it belongs to the device library.
+pub fn traced_fn<const LIBRARY: bool, R, H, P, F>(
     _host: Val<H>,
     _parameters: P,
     _trace: F,
-) -> Twin<R, Traces<LIBRARY, H, P, F>>
+) -> TracedFn<R, Traces<LIBRARY, H, P, F>>
 where
     F: Fn(&mut Tracer, P) -> Id + Copy,
 {
-    Twin(PhantomData)
+    TracedFn(PhantomData)
 }

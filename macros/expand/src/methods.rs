@@ -5,13 +5,11 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
-use syn::{
-    GenericParam, ImplItem, ImplItemFn, ItemImpl, ItemTrait, Path, PathArguments, ReceiverKind, Result, Signature,
-};
-use syn::{TraitItem, Type, Visibility, parse_quote};
+use syn::{GenericParam, ImplItem, ImplItemFn, ItemImpl, ItemTrait, Path, PathArguments, ReceiverKind, Result};
+use syn::{Signature, TraitItem, Type, Visibility, parse_quote};
 
-use super::function::{Origin, Twin, no_host, twin_attributes};
-use super::names::{Private, bare_type, hidden, last_name, private, silence, twin_of, type_name};
+use super::function::{Origin, TracedFn, no_host, traced_attributes};
+use super::names::{Private, bare_type, hidden, last_name, private, silence, traced_name_of, type_name};
 use super::{bounds, refuse};
 
 fn methods(item: &ItemImpl) -> Result<Vec<&ImplItemFn>> {
@@ -33,8 +31,8 @@ fn is_generic(signature: &Signature) -> bool {
         || bounds::mentions(signature.inputs.to_token_stream(), &|name| name == "impl")
 }
 
-/// Refuses a method that one of `std`'s prelude would be chosen over, on the host alone. rustc tries `self`, then
-/// `&self`, then `&mut self`.
+/// Refuses a method that a method in `std`'s prelude would hide on the host, but not in a kernel. rustc tries `self`,
+/// then `&self`, then `&mut self`.
 fn check_name(signature: &Signature) -> Result<()> {
     const BY_VALUE: [&str; 5] = ["min", "max", "clamp", "into", "try_into"];
     const BY_REFERENCE: [&str; 8] = ["eq", "ne", "lt", "le", "gt", "ge", "cmp", "partial_cmp"];
@@ -61,38 +59,38 @@ pub(super) fn implementation(mut item: ItemImpl, origin: Origin) -> Result<Token
     let implemented = item.trait_.as_ref().map(|(path, _)| path.clone());
     if let Some(path) = &implemented {
         if let Some(mirror) = bounds::mirror(path) {
-            return operator(&item, path, &mirror, origin).map(|twins| quote!(#item #twins));
+            return operator(&item, path, &mirror, origin).map(|versions| quote!(#item #versions));
         }
         check_trait(&item, path)?;
     }
 
-    let (p, mut twins) = (private(), Vec::<ImplItem>::new());
+    let (p, mut versions) = (private(), Vec::<ImplItem>::new());
     for method in methods(&item)? {
         check_name(&method.sig)?;
-        let twin = Twin::new(&method.sig, if implemented.is_some() { &[] } else { &needs }, origin)?;
-        let (name, visibility, attributes) = (&method.sig.ident, &method.vis, twin_attributes(&method.attrs));
-        // The trait's own macro checks the methods that have nothing to infer.
+        let traced = TracedFn::new(&method.sig, if implemented.is_some() { &[] } else { &needs }, origin)?;
+        let (name, visibility, attributes) = (&method.sig.ident, &method.vis, traced_attributes(&method.attrs));
+        // Generic methods are checked here. The macro that the trait exports checks the others.
         let check = implemented.as_ref().filter(|_| is_generic(&method.sig)).map(|path| {
             let (host, generics, p) =
                 (hidden("host", name.span()), bounds::turbofish(&method.sig.generics), Private(name.span()));
-            let call = twin.call(&host);
+            let call = traced.call(&host);
             quote_spanned! {name.span()=>
                 let #host = <Self as #path>::#name #generics;
                 #p::a_plain_method_must_not_hide_a_device_traits(<Self>::#name #generics, #host);
                 #call
             }
         });
-        let (signature, body) = (twin.signature(&twin_of(name)), twin.body(&method.block, &no_host())?);
-        twins.push(ImplItem::Verbatim(quote!(#attributes #visibility #signature { #check #body })));
+        let (signature, body) = (traced.signature(&traced_name_of(name)), traced.body(&method.block, &no_host())?);
+        versions.push(ImplItem::Verbatim(quote!(#attributes #visibility #signature { #check #body })));
     }
     if let Some(path) = &implemented {
-        let (mut checks, attributes) = (path.clone(), twin_attributes(&[]));
+        let (mut checks, attributes) = (path.clone(), traced_attributes(&[]));
         checks.segments.iter_mut().for_each(|segment| segment.arguments = PathArguments::None);
         let check = quote_spanned!(path.span()=> #checks!(#p::a_plain_method_must_not_hide_a_device_traits, #path););
-        twins.push(ImplItem::Verbatim(quote!(#attributes fn device_checks() { #check })));
+        versions.push(ImplItem::Verbatim(quote!(#attributes fn device_checks() { #check })));
         item.generics.make_where_clause().predicates.extend(needs);
     }
-    item.items.extend(twins);
+    item.items.extend(versions);
     Ok(item.into_token_stream())
 }
 
@@ -132,12 +130,12 @@ fn operator(item: &ItemImpl, path: &Path, mirror: &Path, origin: Origin) -> Resu
     let operator = mirror.segments.last();
     let module = if last_name(path).starts_with("Partial") { quote!(cmp) } else { quote!(ops) };
     for method in methods(item)? {
-        let (name, twin) = (&method.sig.ident, Twin::new(&method.sig, &[], origin)?.expression(&method.block)?);
+        let (name, traced) = (&method.sig.ident, TracedFn::new(&method.sig, &[], origin)?.expression(&method.block)?);
         let text = name.to_string();
-        entries.push(quote!((#text, #p::Twin::function(#twin))));
+        entries.push(quote!((#text, #p::TracedFn::function(#traced))));
         checks.push(quote!(#p::same(#p::like(&<Self as #path>::#name), #p::like(&<Self as ::core::#module::#operator>::#name));));
     }
-    let (generics, ty, attributes) = (bounds::extended(&item.generics), &item.self_ty, twin_attributes(&[]));
+    let (generics, ty, attributes) = (bounds::extended(&item.generics), &item.self_ty, traced_attributes(&[]));
     let clause = &generics.where_clause;
     Ok(quote! {
         #attributes
@@ -152,19 +150,19 @@ fn operator(item: &ItemImpl, path: &Path, mirror: &Path, origin: Origin) -> Resu
 
 pub(super) fn definition(mut item: ItemTrait, origin: Origin) -> Result<TokenStream> {
     let needs = bounds::needs(&item.generics);
-    let (mut twins, mut plain) = (Vec::<TraitItem>::new(), Vec::new());
+    let (mut versions, mut plain) = (Vec::<TraitItem>::new(), Vec::new());
     for member in &mut item.items {
         match member {
             TraitItem::Fn(method) => {
                 check_name(&method.sig)?;
-                let twin = Twin::new(&method.sig, &needs, origin)?;
+                let traced = TracedFn::new(&method.sig, &needs, origin)?;
                 let (signature, attributes) =
-                    (twin.signature(&twin_of(&method.sig.ident)), twin_attributes(&method.attrs));
+                    (traced.signature(&traced_name_of(&method.sig.ident)), traced_attributes(&method.attrs));
                 let body = match &method.default {
-                    Some(block) => twin.body(block, &no_host()).map(|body| quote!({ #body }))?,
+                    Some(block) => traced.body(block, &no_host()).map(|body| quote!({ #body }))?,
                     None => quote!(;),
                 };
-                twins.push(TraitItem::Verbatim(quote!(#attributes #signature #body)));
+                versions.push(TraitItem::Verbatim(quote!(#attributes #signature #body)));
                 if !is_generic(&method.sig) && !method.attrs.iter().any(|it| it.path().is_ident("cfg")) {
                     plain.push(method.sig.ident.clone());
                 }
@@ -179,14 +177,14 @@ pub(super) fn definition(mut item: ItemTrait, origin: Origin) -> Result<TokenStr
             }
         }
     }
-    let attributes = twin_attributes(&[]);
-    item.items.extend(twins);
+    let attributes = traced_attributes(&[]);
+    item.items.extend(versions);
     item.items.push(TraitItem::Verbatim(quote!(#attributes fn device_checks() {})));
     item.colon_token.get_or_insert_default();
     item.supertraits.extend(bounds::for_value(&item.supertraits));
 
-    // A macro under the trait's own name lets each `impl` check every method, also those that it leaves to their
-    // defaults: that `Type::method` is the trait's, and not a plain one that the host would call instead.
+    // A macro with the trait's name lets each `impl` check that `Type::method` is the trait's method, and not a plain
+    // one that the host would call instead. That includes the methods that the `impl` leaves to their defaults.
     let mut hasher = DefaultHasher::new();
     format!("{} {:?}", item.to_token_stream(), Span::call_site()).hash(&mut hasher);
     let (name, checks, silence) = (&item.ident, format_ident!("__falx_checks_{:x}", hasher.finish()), silence());
@@ -210,25 +208,28 @@ pub(super) fn definition(mut item: ItemTrait, origin: Origin) -> Result<TokenStr
     })
 }
 
-/// `#[library] impl Name<..> for Type`. A method that the host has only for some of those types, or for none, names
-/// the condition in `#[on_host(..)]`.
+/// Expands `#[library] impl Name<..> for Type`. If the host has a method for only some of those types, or for none,
+/// `#[on_host(..)]` on the method names the condition.
 pub(super) fn library(item: &ItemImpl) -> Result<TokenStream> {
-    let Some((path, _)) = &item.trait_ else { return refuse(&item.self_ty, "name the trait that will hold the twins") };
+    let Some((path, _)) = &item.trait_ else {
+        return refuse(&item.self_ty, "name the trait that will hold the traced versions");
+    };
     if let Some(mirror) = bounds::mirror(path) {
         return operator(item, path, &mirror, Origin::Library);
     }
     let (mut declarations, mut definitions) = (Vec::new(), Vec::new());
     for method in methods(item)? {
-        let mut twin = Twin::new(&method.sig, &[], Origin::Library)?;
+        let mut traced = TracedFn::new(&method.sig, &[], Origin::Library)?;
         if let Some(attribute) = method.attrs.iter().find(|attribute| attribute.path().is_ident("on_host")) {
             let (p, condition) = (private(), attribute.parse_args::<Path>()?);
-            twin.condition = quote!(#p::hiding::#condition);
+            traced.condition = quote!(#p::hiding::#condition);
         }
-        let (signature, body) = (twin.signature(&twin_of(&method.sig.ident)), twin.body(&method.block, &no_host())?);
+        let (signature, body) =
+            (traced.signature(&traced_name_of(&method.sig.ident)), traced.body(&method.block, &no_host())?);
         definitions.push(quote!(#signature { #body }));
         declarations.push(signature);
     }
-    let (generics, ty, attributes) = (bounds::extended(&item.generics), &item.self_ty, twin_attributes(&item.attrs));
+    let (generics, ty, attributes) = (bounds::extended(&item.generics), &item.self_ty, traced_attributes(&item.attrs));
     let is_sized = !matches!(bare_type(ty), Type::Slice(_)) && type_name(ty) != "Grid";
     let (name, clause, sized) =
         (format_ident!("{}", last_name(path)), &generics.where_clause, is_sized.then(|| quote!(: Sized)));

@@ -8,18 +8,18 @@ use syn::spanned::Spanned;
 use syn::{BinOp, Expr, ExprLit, Lit, LitStr, Macro, Pat, Result, Token, parse_quote_spanned};
 
 use super::{Lower, Outcome, Want};
-use crate::expand::function::Origin;
-use crate::expand::names::{Private, bare, last_name, nested_pairs, private};
-use crate::expand::refuse;
+use crate::function::Origin;
+use crate::names::{Private, bare, last_name, nested_pairs, private};
+use crate::refuse;
 
 /// A format string and its arguments.
 struct Format {
-    /// Text that goes before and after it.
+    /// The text that goes before and after the formatted string.
     around: [&'static str; 2],
     template: LitStr,
     /// The arguments as `format!` will see them on the host.
     arguments: Vec<TokenStream>,
-    /// The `Val` of each that comes from the device, and the name that it has there.
+    /// For each argument that comes from the device, its `Val` and its name in the host's formatting closure.
     values: Vec<(Ident, Ident)>,
 }
 
@@ -122,16 +122,16 @@ impl Lower {
             }
             _ => return refuse(invocation, "this assertion lacks an operand"),
         };
-        self.tell(at, "open_if", quote!(#holds.id));
-        self.tell(at, "otherwise", quote!());
+        self.emit_call(at, "open_if", quote!(#holds.id));
+        self.emit_call(at, "otherwise", quote!());
         let format =
             if message.is_empty() { default } else { self.perhaps(|lower| lower.format(at, ["", ""], message, ""))?.0 };
         self.send(at, "panic", &format);
-        self.tell(at, "close", quote!());
+        self.emit_call(at, "close", quote!());
         Ok(())
     }
 
-    /// Evaluates the arguments of a formatting macro. `alone` is its text when it has none.
+    /// Evaluates the arguments of a formatting macro. `alone` is the text for a macro with no arguments.
     fn format(&mut self, at: Span, around: [&'static str; 2], arguments: &[Expr], alone: &str) -> Result<Format> {
         let Some((first, arguments)) = arguments.split_first() else {
             return Ok(Format { around: ["", around[1]], ..Format::text(at, alone) });
@@ -166,14 +166,14 @@ impl Lower {
     fn send(&mut self, at: Span, method: &str, format: &Format) {
         let (p, Format { around: [before, after], template, arguments, values }) = (Private(at), format);
         let vals: Vec<&Ident> = values.iter().map(|(val, _)| val).collect();
-        let ghosts = vals.iter().map(|val| quote_spanned!(val.span()=> *#val.peeled().peeled().peeled()));
-        let (ty, names) = (self.type_of(at, nested_pairs(ghosts)), nested_pairs(values.iter().map(|(_, name)| name)));
+        let dummies = vals.iter().map(|val| quote_spanned!(val.span()=> *#val.peeled().peeled().peeled()));
+        let (ty, names) = (self.type_of(at, nested_pairs(dummies)), nested_pairs(values.iter().map(|(_, name)| name)));
         let text = format!("{before}{}{after}", template.value());
         let formatter = quote!(|#names| [#before, &::std::format!(#template, #(#arguments),*), #after].concat());
-        self.tell(at, method, quote_spanned!(at=> #p::message(#text, #ty, #formatter), &[#(#vals.id),*]));
+        self.emit_call(at, method, quote_spanned!(at=> #p::message(#text, #ty, #formatter), &[#(#vals.id),*]));
     }
 
-    /// `native!(build, args..)`, whose type is whatever is wanted.
+    /// Lowers `native!(build, args..)`, which takes whatever type its context wants.
     fn native(&mut self, at: Span, arguments: &[Expr], want: &Want) -> Result<Outcome> {
         let Some((build, arguments)) = arguments.split_first() else { return Ok(Outcome::Unit) };
         let (values, p) = (self.values(arguments)?, private());

@@ -1,20 +1,20 @@
-//! Patterns: a run of tests that leave for a label, and then the bindings.
+//! Patterns. Each becomes a series of tests that jump to a label on failure, followed by the bindings.
 
-use proc_macro2::{Ident, Span, TokenStream};
+use proc_macro2::{Ident, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::visit::Visit;
 use syn::{Expr, Lit, Pat, PatIdent, PatOr, Path, RangeLimits, Result, UnOp};
 
 use super::{Local, Lower};
-use crate::expand::data::member_name;
-use crate::expand::names::{bare, is_capitalised, is_option_variant, last_name, private};
-use crate::expand::refuse;
+use crate::data::member_name;
+use crate::names::{bare, is_capitalised, is_option_variant, last_name, optional, private};
+use crate::refuse;
 
-/// Where a pattern stands.
+/// The context in which a pattern is matched.
 #[derive(Clone)]
 pub(super) struct Context {
-    /// Where to go if it does not match. With none, it must.
+    /// The label to jump to if the pattern does not match, or `None` if it cannot fail.
     fail: Option<Ident>,
     /// Whether a capitalised name is a constant. In a plain `let` it can only be a variable.
     has_constants: bool,
@@ -31,13 +31,10 @@ impl Context {
     }
 
     fn label(&self) -> TokenStream {
-        match &self.fail {
-            Some(label) => quote!(::core::option::Option::Some(#label)),
-            None => quote!(::core::option::Option::None),
-        }
+        optional(self.fail.as_ref())
     }
 
-    /// If this guesses wrong, the twin does not compile: a constant cannot be rebound, nor a variable be found.
+    /// Guesses from the case of the name. A wrong guess fails to compile, so it cannot change the kernel's meaning.
     fn is_constant(&self, name: &PatIdent) -> bool {
         let is_bare = name.by_ref.is_none() && name.mutability.is_none() && name.subpat.is_none();
         is_bare && self.has_constants && is_capitalised(&name.ident)
@@ -89,7 +86,7 @@ fn is_rest(pattern: &Pat) -> bool {
     }
 }
 
-/// A name, and the variable that holds the id of what it will be bound to.
+/// Each name of a pattern, with the variable that holds the id of the value that it will be bound to.
 type Found = Vec<(Ident, Ident)>;
 
 impl Lower {
@@ -107,7 +104,7 @@ impl Lower {
     /// `let pattern = value;`
     pub(super) fn bind_value(&mut self, pattern: &Pat, value: &Ident) -> Result<()> {
         if let Some(binding) = plain_binding(pattern) {
-            let (p, bind) = (private(), self.ask(pattern.span(), "bind", quote!(#value.id)));
+            let (p, bind) = (private(), self.tracer_call(pattern.span(), "bind", quote!(#value.id)));
             self.declare(binding, quote!(#p::Val::with(#value, #bind)));
             return Ok(());
         }
@@ -144,7 +141,7 @@ impl Lower {
         Ok(())
     }
 
-    /// Tests one pattern, and writes what it finds to variables that have their places already.
+    /// Tests one pattern, and writes its bindings to variables that have already been allocated.
     pub(super) fn match_into(&mut self, pattern: &Pat, subject: &Ident, context: &Context) -> Result<()> {
         let (cx, mut found) = (self.cx.clone(), Found::new());
         self.test(pattern, subject, context, &mut found)?;
@@ -152,15 +149,10 @@ impl Lower {
         Ok(())
     }
 
-    fn step(&mut self, at: Span, method: &str, args: TokenStream) -> Ident {
-        let call = self.ask(at, method, args);
-        self.keep(at, call)
-    }
-
-    /// `subject` holds an untyped id.
+    /// Emits the tests of a pattern, and adds its bindings to `found`. `subject` holds an `Id`, not a `Val`.
     fn test(&mut self, pattern: &Pat, subject: &Ident, context: &Context, found: &mut Found) -> Result<()> {
         let (at, fail) = (pattern.span(), context.label());
-        let peeled = |lower: &mut Self| lower.step(at, "peel", quote!(#subject));
+        let peeled = |lower: &mut Self| lower.keep_call(at, "peel", quote!(#subject));
         match pattern {
             Pat::Wild(_) | Pat::Rest(_) => {}
             Pat::Paren(inner) => self.test(&inner.pat, subject, context, found)?,
@@ -171,15 +163,15 @@ impl Lower {
             Pat::Ident(binding) => {
                 let is_mutable = binding.mutability.is_some();
                 let source = match binding.by_ref {
-                    Some(_) => self.step(at, "borrow", quote!(#subject, #is_mutable)),
+                    Some(_) => self.keep_call(at, "borrow", quote!(#subject, #is_mutable)),
                     None if is_mutable => subject.clone(),
-                    None => self.step(at, "bound", quote!(#subject)),
+                    None => self.keep_call(at, "bound", quote!(#subject)),
                 };
                 found.push((binding.ident.clone(), source));
                 binding.subpat.iter().try_for_each(|(_, inner)| self.test(inner, subject, context, found))?;
             }
             Pat::Reference(reference) => {
-                let target = self.step(at, "deref", quote!(#subject));
+                let target = self.keep_call(at, "deref", quote!(#subject));
                 self.test(&reference.pat, &target, context, found)?;
             }
             Pat::Lit(literal) => self.test_value(&Expr::Lit(literal.clone()), quote!(Eq), subject, context)?,
@@ -190,7 +182,7 @@ impl Lower {
             }
             Pat::TupleStruct(variant) if is_option_variant(&variant.path, "Some") => {
                 let option = peeled(self);
-                let payload = self.step(at, "match_option", quote!(#option, true, #fail));
+                let payload = self.keep_call(at, "match_option", quote!(#option, true, #fail));
                 variant.elems.iter().try_for_each(|inner| self.test(inner, &payload, context, found))?;
             }
             Pat::TupleStruct(variant) if matches!(last_name(&variant.path).as_str(), "Ok" | "Err") => {
@@ -204,7 +196,7 @@ impl Lower {
                 let (whole, parts) = (peeled(self), slice.elems.iter().collect::<Vec<&Pat>>());
                 let len = parts.iter().filter(|part| !is_rest(part)).count() as u64;
                 let exact = len == parts.len() as u64;
-                self.tell(at, "match_len", quote!(#whole, #len, #exact, #fail));
+                self.emit_call(at, "match_len", quote!(#whole, #len, #exact, #fail));
                 self.test_parts(&parts, &whole, context, found)?;
             }
             Pat::Struct(structure) if structure.fields.is_empty() && structure.rest.is_some() => {
@@ -217,7 +209,7 @@ impl Lower {
                 let whole = peeled(self);
                 for field in &structure.fields {
                     let name = member_name(&field.member);
-                    let part = self.step(at, "field", quote!(#whole, #name));
+                    let part = self.keep_call(at, "field", quote!(#whole, #name));
                     self.test(&field.pat, &part, context, found)?;
                 }
             }
@@ -234,8 +226,8 @@ impl Lower {
             let position = if rest.is_some_and(|rest| rest < k) { -1 - after as isize } else { k as isize };
             let subject = match part {
                 Pat::Rest(_) | Pat::Wild(_) => continue,
-                _ if rest == Some(k) => self.step(part.span(), "rest", quote!(#whole, #before, #after)),
-                _ => self.step(part.span(), "position", quote!(#whole, #position)),
+                _ if rest == Some(k) => self.keep_call(part.span(), "rest", quote!(#whole, #before, #after)),
+                _ => self.keep_call(part.span(), "position", quote!(#whole, #position)),
             };
             self.test(part, &subject, context, found)?;
         }
@@ -265,18 +257,22 @@ impl Lower {
 
     fn test_path(&mut self, path: &Path, pattern: &Pat, subject: &Ident, context: &Context) {
         let (at, p, fail) = (pattern.span(), private(), context.label());
-        let subject = self.step(at, "peel", quote!(#subject));
+        let subject = self.keep_call(at, "peel", quote!(#subject));
         if is_option_variant(path, "None") {
-            return self.tell(at, "match_option", quote!(#subject, false, #fail));
+            return self.emit_call(at, "match_option", quote!(#subject, false, #fail));
         }
         let constant = self.constant(pattern);
-        self.tell(at, "match_value", quote!(#subject, #p::Comparison::Eq, #p::Bound::Constant(#constant.id), #fail));
+        self.emit_call(
+            at,
+            "match_value",
+            quote!(#subject, #p::Comparison::Eq, #p::Bound::Constant(#constant.id), #fail),
+        );
     }
 
     fn test_value(&mut self, value: &Expr, comparison: TokenStream, subject: &Ident, context: &Context) -> Result<()> {
         let (at, p, fail, bound) = (value.span(), private(), context.label(), self.bound(value, "")?);
-        let subject = self.step(at, "peel", quote!(#subject));
-        self.tell(at, "match_value", quote!(#subject, #p::Comparison::#comparison, #p::Bound::#bound, #fail));
+        let subject = self.keep_call(at, "peel", quote!(#subject));
+        self.emit_call(at, "match_value", quote!(#subject, #p::Comparison::#comparison, #p::Bound::#bound, #fail));
         Ok(())
     }
 

@@ -1,4 +1,4 @@
-//! Closures. The tracer keeps the twin of each body, and runs it at every call.
+//! Closures. The tracer keeps the traced version of each body, and runs it at every call.
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
@@ -6,22 +6,22 @@ use syn::spanned::Spanned;
 use syn::{ExprClosure, Pat, Result, ReturnType};
 
 use super::Lower;
-use crate::expand::names::{Private, private};
-use crate::expand::refuse;
+use crate::names::{Private, private};
+use crate::refuse;
 
-/// A closure that exists, but has no body yet: the types of its parameters may come from the call that takes it.
+/// A closure whose body is not emitted yet, because the types of its parameters may come from the call that takes it.
 pub(super) struct Closure {
     /// The variable that holds its id.
     pub id: Ident,
-    /// A closure of the same signature, for rustc to type.
-    pub ghost: TokenStream,
-    /// The statement that gives it its body.
+    /// A closure with the same signature that never runs, from which rustc infers types.
+    pub dummy: TokenStream,
+    /// The statement that defines the body.
     pub definition: TokenStream,
     /// The `mut` variables that it borrows.
     borrowed: Vec<Ident>,
 }
 
-pub(in crate::expand) fn check_closure(closure: &ExprClosure) -> Result<()> {
+pub(crate) fn check_closure(closure: &ExprClosure) -> Result<()> {
     if closure.asyncness.is_some() || closure.constness.is_some() || closure.lifetimes.is_some() {
         return refuse(&closure.inputs_begin, "a closure in a kernel is a plain one, or a `move` one");
     }
@@ -67,16 +67,15 @@ impl Lower {
         let owned: Vec<Ident> = owned.into_iter().map(|(name, _)| name).collect();
         let borrowed = borrowed.into_iter().filter_map(|(name, is_mutable)| is_mutable.then_some(name)).collect();
 
-        let create = self.ask(at, "closure", quote!(&[#(#owned.id),*]));
-        let (id, ids) = (self.keep(at, create), self.temporary(Span::call_site()));
+        let (id, ids) = (self.keep_call(at, "closure", quote!(&[#(#owned.id),*])), self.temporary(Span::call_site()));
         let types: Vec<&Ident> = parameters.iter().map(|(_, ty)| ty).collect();
         let names: Vec<Ident> = types.iter().map(|ty| self.temporary(ty.span())).collect();
         let (output, describes) = (&closure.output, types.iter().map(|ty| Self::describe(ty)));
         let (fields, positions) = (0..owned.len() as isize, 1..=types.len());
-        let ghost = quote_spanned! {at=>
-            move |#(#names #annotations),*| #output { #p::never(); #(#p::same(#types, #p::like(&#names));)* #p::ghost(#result) }
+        let dummy = quote_spanned! {at=>
+            move |#(#names #annotations),*| #output { #p::never(); #(#p::same(#types, #p::like(&#names));)* #p::dummy(#result) }
         };
-        let definition = self.ask(
+        let definition = self.tracer_call(
             at,
             "define_closure",
             quote! {
@@ -89,18 +88,18 @@ impl Lower {
                 }
             },
         );
-        Ok(Closure { id, ghost, definition: quote!(#definition;), borrowed })
+        Ok(Closure { id, dummy, definition: quote!(#definition;), borrowed })
     }
 
     /// A closure that is not passed straight to a function, and so may outlive changes to what it borrows.
     pub(super) fn stored_closure(&mut self, closure: &ExprClosure) -> Result<Ident> {
-        let (at, Closure { id, ghost, definition, borrowed }) = (closure.inputs_begin.span, self.closure(closure)?);
+        let (at, Closure { id, dummy, definition, borrowed }) = (closure.inputs_begin.span, self.closure(closure)?);
         for name in borrowed {
             let (p, text) = (Private(name.span()), name.to_string());
             self.emit(quote_spanned!(name.span()=> #p::a_stored_closure_needs_move_for_this(#name);));
-            self.tell(at, "expect_stable_capture", quote!(#name.id, #text));
+            self.emit_call(at, "expect_stable_capture", quote!(#name.id, #text));
         }
-        let (p, ty) = (private(), self.type_of(at, ghost));
+        let (p, ty) = (private(), self.type_of(at, dummy));
         self.emit(definition);
         Ok(self.keep(at, quote!(#p::Val::with(#ty, #id))))
     }

@@ -1,11 +1,11 @@
-//! The names that generated code uses, and what can be told from the user's.
+//! The names that generated code uses, and tests on the user's names.
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::{Expr, Path, Type};
 
-/// The module of `falx` that generated code calls, with errors in the call reported at the span.
+/// The path `::falx::__private`, with a span at which rustc reports errors in calls through it.
 #[derive(Clone, Copy)]
 pub(super) struct Private(pub Span);
 
@@ -24,12 +24,12 @@ pub(super) fn hidden(name: impl std::fmt::Display, at: Span) -> Ident {
     Ident::new(&format!("__falx_{name}"), Span::mixed_site().located_at(at))
 }
 
-/// The name of a method's twin. rustc quotes it when there is none, so it reads as an explanation.
-pub(super) fn twin_of(method: &Ident) -> Ident {
+/// The name of a method's traced version. rustc quotes it when it is missing, so it is worded as an explanation.
+pub(super) fn traced_name_of(method: &Ident) -> Ident {
     Ident::new(&format!("device_version_of_{}", method.unraw()), method.span())
 }
 
-/// Lints about a twin would repeat those about the original, or be about code that the user did not write.
+/// Lints about a traced version would repeat those about the original, or be about code that the user did not write.
 pub(super) fn silence() -> TokenStream {
     quote!(#[allow(
         unused, deprecated, nonstandard_style, unused_qualifications, unused_results, trivial_casts, trivial_numeric_casts,
@@ -42,6 +42,11 @@ pub(super) fn silence() -> TokenStream {
 /// `(a, (b, ()))`.
 pub(super) fn nested_pairs(items: impl DoubleEndedIterator<Item = impl ToTokens>) -> TokenStream {
     items.rfold(quote!(()), |rest, item| quote!((#item, #rest)))
+}
+
+/// An `Option` expression.
+pub(super) fn optional(value: Option<impl ToTokens>) -> TokenStream {
+    value.map_or_else(|| quote!(::core::option::Option::None), |value| quote!(::core::option::Option::Some(#value)))
 }
 
 pub(super) fn is_capitalised(name: &Ident) -> bool {

@@ -1,4 +1,4 @@
-//! `#[kernel]`: the function that makes a launch, the host's copy, and the twin.
+//! `#[kernel]`: the function that makes a launch, the host version, and the traced version.
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{quote, quote_spanned};
@@ -6,7 +6,7 @@ use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 use syn::{FnArg, ItemFn, Lifetime, Pat, PatType, Result, ReturnType, Type, parse_quote};
 
-use super::function::{Origin, Twin, free_twin, no_host, twin_attributes};
+use super::function::{Origin, TracedFn, free_traced_name, no_host, traced_attributes};
 use super::names::{Private, bare_type, private, silence, type_name};
 use super::{bounds, refuse};
 
@@ -86,12 +86,12 @@ pub(super) fn expand(options: TokenStream, item: &ItemFn) -> Result<TokenStream>
     let texts: Vec<String> = names.iter().map(|name| name.unraw().to_string()).collect();
     let definition = definition(&name.unraw().to_string(), name.span(), fast_math, &texts);
 
-    let twin = Twin::new(&item.sig, &[], Origin::User)?;
-    let (twin_name, turbofish) = (free_twin(Span::call_site()), bounds::turbofish(&item.sig.generics));
-    let (signature, body) = (twin.signature(&twin_name), twin.body(block, &no_host())?);
-    let mut generics = twin.generics.clone();
+    let traced = TracedFn::new(&item.sig, &[], Origin::User)?;
+    let (traced_name, turbofish) = (free_traced_name(Span::call_site()), bounds::turbofish(&item.sig.generics));
+    let (signature, body) = (traced.signature(&traced_name), traced.body(block, &no_host())?);
+    let mut generics = traced.generics.clone();
     generics.params.insert(0, parse_quote!(#lifetime));
-    let (clause, ghosts) = (&generics.where_clause, parameters.iter().map(|_| quote!(#p::never())));
+    let (clause, dummies) = (&generics.where_clause, parameters.iter().map(|_| quote!(#p::never())));
 
     let (documentation, others): (Vec<_>, Vec<_>) = item
         .attrs
@@ -99,7 +99,7 @@ pub(super) fn expand(options: TokenStream, item: &ItemFn) -> Result<TokenStream>
         .partition(|attribute| ["doc", "deprecated", "must_use"].iter().any(|name| attribute.path().is_ident(name)));
     let mut host = item.sig.clone();
     host.ident = Ident::new("host", name.span());
-    let (silence, hide) = (silence(), twin_attributes(&[]));
+    let (silence, hide) = (silence(), traced_attributes(&[]));
     let summary = format!("The kernel [`{name}`](fn@{name}) as plain Rust.");
     Ok(quote! {
         #(#documentation)*
@@ -107,7 +107,7 @@ pub(super) fn expand(options: TokenStream, item: &ItemFn) -> Result<TokenStream>
         #visibility fn #name #generics(#(#names: impl #traits),*) -> ::falx::Launch<#lifetime, #index> #clause {
             #p::launch(
                 #definition,
-                #p::Val::function(if false { #p::like(&#name::#twin_name #turbofish(#(#ghosts),*)) } else { #p::Val::NONE }),
+                #p::Val::function(if false { #p::like(&#name::#traced_name #turbofish(#(#dummies),*)) } else { #p::Val::NONE }),
                 [#(<_ as #traits>::bind(#names)),*],
             )
         }

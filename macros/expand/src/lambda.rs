@@ -37,7 +37,7 @@ pub(super) fn expand(tokens: TokenStream) -> Result<TokenStream> {
 
     let types: Vec<Ident> =
         captures.iter().enumerate().map(|(k, it)| hidden(format_args!("type_{k}"), it.span())).collect();
-    let [witnesses, arguments] = [quote!(captured), quote!(Capture::bind)].map(|function| {
+    let [inferred, arguments] = [quote!(captured), quote!(Capture::bind)].map(|function| {
         let call = |name: &Ident| {
             let p = Private(name.span());
             quote_spanned!(name.span()=> #p::#function(&#name))
@@ -48,19 +48,20 @@ pub(super) fn expand(tokens: TokenStream) -> Result<TokenStream> {
     let (parameters, names) = (nested_pairs(parameters), nested_pairs(bound.iter().map(|it| &it.1).chain(&captures)));
     let texts: Vec<String> = captures.iter().map(|name| name.unraw().to_string()).collect();
     let definition = definition("lambda", closure.inputs_begin.span, false, &texts);
-    let (inputs, host, twin, silence) = (&closure.inputs, &closure.body, hidden("twin", Span::call_site()), silence());
+    let (inputs, host, traced, silence) =
+        (&closure.inputs, &closure.body, hidden("traced", Span::call_site()), silence());
     Ok(quote!({
-        #(let #types = #witnesses;)*
+        #(let #types = #inferred;)*
         // rustc checks this copy as it would a kernel's: borrows, mutability and lints.
         let _ = |#inputs| {
-            #(let #captures = #p::ghost(#types);)*
+            #(let #captures = #p::dummy(#types);)*
             #host
         };
         #silence
-        let #twin = {
+        let #traced = {
             use #p::methods::*;
-            #p::twin::<false, (), _, _, _>(#p::Val::<()>::NONE, #parameters, |#tracer, #names| { #tokens })
+            #p::traced_fn::<false, (), _, _, _>(#p::Val::<()>::NONE, #parameters, |#tracer, #names| { #tokens })
         };
-        #p::launch::<#index, _>(#definition, #p::Twin::function(#twin), [#(#arguments),*])
+        #p::launch::<#index, _>(#definition, #p::TracedFn::function(#traced), [#(#arguments),*])
     }))
 }

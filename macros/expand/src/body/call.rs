@@ -11,9 +11,9 @@ use syn::{
 use super::looping::is_iterator;
 use super::place::single_name;
 use super::{Lower, Outcome, Want};
-use crate::expand::function::free_twin;
-use crate::expand::names::{Private, bare, is_capitalised, is_option_variant, private, twin_of};
-use crate::expand::refuse;
+use crate::function::free_traced_name;
+use crate::names::{Private, bare, is_capitalised, is_option_variant, private, traced_name_of};
+use crate::refuse;
 
 const PRIMITIVES: [&str; 14] =
     ["i8", "i16", "i32", "i64", "isize", "u8", "u16", "u32", "u64", "usize", "f16", "f32", "f64", "bool"];
@@ -22,9 +22,9 @@ const PRIMITIVES: [&str; 14] =
 #[derive(Default)]
 struct Arguments {
     ids: Vec<TokenStream>,
-    /// An expression of each one's type.
-    ghosts: Vec<TokenStream>,
-    /// The bodies of closures, which wait until the call has given types to their parameters.
+    /// For each argument, an expression of the same type that never runs.
+    dummies: Vec<TokenStream>,
+    /// The bodies of closure arguments. They are emitted after the call has given types to their parameters.
     definitions: TokenStream,
 }
 
@@ -47,27 +47,27 @@ impl Lower {
     fn arguments(&mut self, args: &Punctuated<Expr, Token![,]>) -> Result<Arguments> {
         let mut all = Arguments::default();
         for arg in args {
-            let (id, ghost) = match bare(arg) {
+            let (id, dummy) = match bare(arg) {
                 Expr::Closure(closure) => {
                     let closure = self.closure(closure)?;
                     all.definitions.extend(closure.definition);
                     let id = closure.id;
-                    (quote!(#id), closure.ghost)
+                    (quote!(#id), closure.dummy)
                 }
                 _ => self.value(arg).map(|value| (quote!(#value.id), quote_spanned!(arg.span()=> *#value)))?,
             };
             all.ids.push(id);
-            all.ghosts.push(ghost);
+            all.dummies.push(dummy);
         }
         Ok(all)
     }
 
-    /// Calls the function whose twin has the type of `twin`.
-    fn invoke(&mut self, at: Span, twin: &Ident, args: Arguments) -> Ident {
+    /// Emits a call to the traced version whose type `traced` has.
+    fn invoke(&mut self, at: Span, traced: &Ident, args: Arguments) -> Ident {
         let (p, ids) = (private(), args.ids);
         self.emit(args.definitions);
-        let call = self.ask(at, "call", quote!(#p::Val::function(#twin), &[#(#ids),*]));
-        self.keep(at, quote!(#p::Val::returns(#twin, #call)))
+        let call = self.tracer_call(at, "call", quote!(#p::Val::function(#traced), &[#(#ids),*]));
+        self.keep(at, quote!(#p::Val::returns(#traced, #call)))
     }
 
     pub(super) fn call(&mut self, call: &ExprCall, want: &Want) -> Result<Ident> {
@@ -88,12 +88,12 @@ impl Lower {
         }
 
         let args = self.arguments(&call.args)?;
-        let (mut path, ghosts, p) = (callee.clone(), &args.ghosts, private());
+        let (mut path, dummies, p) = (callee.clone(), &args.dummies, private());
         if callee.qself.is_some() || owner.is_some_and(is_capitalised) || PRIMITIVES.contains(&owner_name.as_str()) {
-            path.path.segments.iter_mut().rev().take(1).for_each(|last| last.ident = twin_of(name));
-            let twin = self.type_of(at, quote_spanned!(at=> #path(#(#ghosts),*)));
-            self.check_host_has(&twin, name);
-            return Ok(self.invoke(at, &twin, args));
+            path.path.segments.iter_mut().rev().take(1).for_each(|last| last.ident = traced_name_of(name));
+            let traced = self.type_of(at, quote_spanned!(at=> #path(#(#dummies),*)));
+            self.check_host_has(&traced, name);
+            return Ok(self.invoke(at, &traced, args));
         }
         let generics =
             path.path.segments.last_mut().map(|last| std::mem::take(&mut last.arguments)).unwrap_or_default();
@@ -104,32 +104,32 @@ impl Lower {
         if is_standard {
             path = parse_quote_spanned!(at=> #p::standard::#name);
         }
-        path.path.segments.push(PathSegment { ident: free_twin(at), arguments: generics });
-        let twin = self.type_of(at, quote_spanned!(at=> #path(#(#ghosts),*)));
+        path.path.segments.push(PathSegment { ident: free_traced_name(at), arguments: generics });
+        let traced = self.type_of(at, quote_spanned!(at=> #path(#(#dummies),*)));
 
-        // The function and its twin are found in two namespaces, so a plain function may hide just the first.
-        let (item, result) = (self.temporary(at), quote!(#p::Val::returns(#twin, #p::Id::NONE)));
-        let host = self.witness(
+        // The function and its traced version are in different namespaces, so a plain function may hide only one.
+        let (item, result) = (self.temporary(at), quote!(#p::Val::returns(#traced, #p::Id::NONE)));
+        let host = self.infer(
             at,
             quote_spanned! {at=>
                 let #item = #callee;
-                #p::same(#result, #p::like(&#item(#(#ghosts),*)));
+                #p::same(#result, #p::like(&#item(#(#dummies),*)));
                 #p::like(&#item)
             },
         );
         if is_standard {
             let module = owner.into_iter();
-            self.witness(at, quote_spanned!(at=> #p::fits(#host, ::core::#(#module)*::#name)));
+            self.infer(at, quote_spanned!(at=> #p::fits(#host, ::core::#(#module)*::#name)));
         } else {
-            self.tell(at, "expect_host", quote!(#p::Val::function(#twin), #p::Val::item(#host)));
+            self.emit_call(at, "expect_host", quote!(#p::Val::function(#traced), #p::Val::item(#host)));
         }
-        Ok(self.invoke(at, &twin, args))
+        Ok(self.invoke(at, &traced, args))
     }
 
     /// `Some(..)`, or a tuple struct.
     fn construct(&mut self, callee: &ExprPath, call: &ExprCall, want: &Want) -> Result<Ident> {
         let (at, parts) = (callee.span(), self.values(&call.args)?);
-        // Only a constructor is a pattern too, so a capitalised function is not taken for one.
+        // The `if let` below compiles only for a constructor, so a capitalised function is not mistaken for one.
         let made = quote_spanned!(at=> #callee(#(*#parts),*));
         let value = match &parts[..] {
             [payload] if is_option_variant(&callee.path, "Some") => self.option(at, made, Some(payload), want),
@@ -162,24 +162,24 @@ impl Lower {
                 "kernels cannot allocate or call `Clone`; derive `Copy` and use the value, or `*` a reference",
             );
         }
-        let (place, twin) = (self.place(&call.receiver)?, self.unknown(at));
-        let receiver = self.ask(at, "receiver", quote!(#p::Val::function(#twin), #place.id));
-        let receiver = self.keep(at, receiver);
+        let (place, traced) = (self.place(&call.receiver)?, self.unknown(at));
+        let receiver = self.keep_call(at, "receiver", quote!(#p::Val::function(#traced), #place.id));
+
         let mut args = self.arguments(&call.args)?;
         args.ids.insert(0, quote!(#receiver));
-        let (method, generics, ghosts) = (twin_of(&call.method), &call.turbofish, &args.ghosts);
-        let found = self.type_of(at, quote_spanned!(at=> (*#place).#method #generics(#(#ghosts),*)));
-        self.emit(quote!(#p::same(#twin, #found);));
-        self.check_twin_not_hidden(&place, &call.method, &found);
-        if call.method == "cast" && ghosts.is_empty() {
-            // The host finds `Scalar::cast` only where that trait is imported. This makes any other one ambiguous.
+        let (method, generics, dummies) = (traced_name_of(&call.method), &call.turbofish, &args.dummies);
+        let found = self.type_of(at, quote_spanned!(at=> (*#place).#method #generics(#(#dummies),*)));
+        self.emit(quote!(#p::same(#traced, #found);));
+        self.check_traced_not_hidden(&place, &call.method, &found);
+        if call.method == "cast" && dummies.is_empty() {
+            // The host finds `Scalar::cast` only where that trait is imported. This makes any other `cast` ambiguous.
             let method = &call.method;
-            self.witness(at, quote_spanned!(at=> use ::falx::Scalar as _; #p::fits(#p::Val::returns(#twin, #p::Id::NONE), (*#place).#method #generics())));
+            self.infer(at, quote_spanned!(at=> use ::falx::Scalar as _; #p::fits(#p::Val::returns(#traced, #p::Id::NONE), (*#place).#method #generics())));
         }
-        Ok(Outcome::Value(self.invoke(at, &twin, args)))
+        Ok(Outcome::Value(self.invoke(at, &traced, args)))
     }
 
-    /// What a method means whose receiver or argument is no value in a kernel: a range, or a string.
+    /// Rewrites `range.contains(..)` and `option.expect("..")`, since ranges and strings are not values in a kernel.
     fn shorthand(&mut self, call: &ExprMethodCall) -> Result<Option<Expr>> {
         let (at, p, method) = (call.method.span(), private(), &call.method);
         let [b, x] = [(); 2].map(|()| self.temporary(at));
@@ -206,7 +206,7 @@ impl Lower {
         }))
     }
 
-    /// Evaluates `expr` now, and gives a name by which code that is lowered later can use the value.
+    /// Evaluates `expr` now, and returns a name by which code that is lowered later can use the value.
     fn evaluate_into_variable(&mut self, expr: &Expr) -> Result<Ident> {
         let (value, name) = (self.value(expr)?, self.temporary(expr.span()));
         self.bind_value(&parse_quote_spanned!(expr.span()=> #name), &value).map(|()| name)
