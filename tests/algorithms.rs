@@ -9,8 +9,8 @@ use falx_test_harness::on_every_device;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 
-/// Every device, and shuffled reference devices: one whose small groups take many tiles each, and one that has room
-/// for runs alone.
+/// Runs a test on every device, and on two shuffled reference devices. On one, each small work-group handles many
+/// tiles. The other has work-groups of one work-item, which forces the algorithms that use serial runs.
 fn on_every_shape(test: impl Fn(&Queue) -> Result<()>) {
     on_every_device(&test);
     for (group_size, sub_group_size) in [(12, 3), (1, 1)] {

@@ -1,5 +1,4 @@
-//! A submit that repeats an earlier one takes no memory. This test has a process to itself, since it counts every
-//! allocation.
+//! A repeated submit allocates nothing. This test has a process to itself, since it counts every allocation.
 
 use std::alloc::System;
 use std::sync::Arc;
@@ -28,7 +27,7 @@ fn a_repeated_submit_allocates_nothing() -> falx::Result<()> {
         }
         queue.wait().map(|()| allocations() - before)
     };
-    // The runtime's spare records grow with the most commands that have been unfinished at once.
+    // The runtime's pool of command records grows to the peak number of unfinished commands, so early batches allocate.
     let counts = (0..30).map(|_| batch()).collect::<falx::Result<Vec<_>>>()?;
     assert!(counts[0] > 0 && counts.contains(&0), "{counts:?}");
     Ok(())

@@ -14,7 +14,7 @@ fn set(it: Item, value: u32, out: &mut [u32]) {
     out[it.index()] = value;
 }
 
-/// What each build on the queue's device is given from now on.
+/// Records whether each later build on the queue's device starts from a module or from a cached binary.
 fn builds(queue: &Queue) -> falx::Result<(Tracer, Arc<Mutex<Vec<&'static str>>>)> {
     let seen = Arc::new(Mutex::new(Vec::new()));
     let log = Arc::clone(&seen);
@@ -39,7 +39,7 @@ fn a_kernel_that_was_prepared_has_not_run_and_needs_no_build() {
     });
 }
 
-/// A value that is compiled in stands for an edit: the name and the source lines stay the same.
+/// Changing the specialised value imitates an edit to the kernel that keeps its name and its source lines.
 #[test]
 #[ignore = "a program for another test to run"]
 fn program() -> falx::Result<()> {

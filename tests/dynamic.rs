@@ -7,7 +7,7 @@ use falx_test_harness::on_every_device;
 
 type Operation = Box<dyn Fn(&mut Builder, Value, Value) -> Value>;
 
-/// Each operation on each pair, cast to `T`.
+/// Applies each operation to each pair in a kernel, and casts the results to `T`.
 fn evaluate<T: Scalar>(queue: &Queue, pairs: &[[T; 2]], operations: &[Operation]) -> Result<Vec<T>> {
     let (mut b, ty) = (Builder::new("operations"), Type::of::<T>());
     let (left, right, out, i) = (b.input("left", ty), b.input("right", ty), b.output("out", ty), b.index());
@@ -87,7 +87,7 @@ fn float_operations_mean_what_they_do_in_rust() {
     });
 }
 
-/// The sum of the elements up to each that exceed a floor, or -1 for none; and the greatest of those.
+/// Builds a kernel for the prefix sums of the elements above a floor, and their maximum. An empty sum is stored as -1.
 fn running_sums() -> Result<Kernel> {
     let mut b = Builder::new("running sums");
     let (floor, from, to) = (b.scalar("floor", Type::I32), b.input("from", Type::I32), b.output("to", Type::I32));

@@ -154,7 +154,7 @@ fn a_target_that_cannot_take_the_data_is_refused_with_the_reason() {
             assert!(error.kind() == ErrorKind::Invalid && error.to_string().contains(reason), "{error:?}");
         }
         assert_eq!(contents(small), [7; 2]);
-        // An error of the program's own is not taken for the write's.
+        // An OpenGL error that the program left behind must not fail the write.
         glBindBuffer(0, 0);
         write(bridge, data.view(), small, 0)
     });

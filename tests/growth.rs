@@ -10,7 +10,7 @@ use stats_alloc::{INSTRUMENTED_SYSTEM, StatsAlloc};
 #[global_allocator]
 static ALLOCATOR: &StatsAlloc<System> = &INSTRUMENTED_SYSTEM;
 
-/// Room for the spare records that the runtime keeps, whose number depends on timing.
+/// An allowance for the runtime's pool of command records, whose size depends on timing.
 const SLACK: isize = 1 << 20;
 
 fn held_bytes() -> isize {
@@ -27,7 +27,7 @@ fn accumulate(it: Item, from: &[u32], to: &mut [u32]) {
 fn rule_24_memory_grows_with_the_unfinished_commands_only_and_2_to_the_20_may_be_held_back() {
     falx_test_harness::on_every_device(|queue| {
         let (ones, sum, stuck) = (Buffer::from(vec![1; 2]), Buffer::<u32>::new(2), Buffer::<u32>::new(1));
-        // One command stays unfinished throughout, so nothing can be freed merely because all is quiet.
+        // One command stays unfinished throughout, so the runtime cannot rely on being idle to free memory.
         let _guard = stuck.host_write()?;
         queue.fill(&stuck, 1)?;
         let run = |rounds: u32| {

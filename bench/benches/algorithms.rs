@@ -1,6 +1,6 @@
 //! `falx::algorithms` beside rayon, on each device: `cargo bench --bench algorithms`.
 //!
-//! The two take turns, and a ratio is the median over the pairs of turns. Data is in place before the clock starts.
+//! Falx and rayon run alternately, and each ratio is the median over those pairs of runs. Uploads are not timed.
 
 use std::time::Instant;
 
@@ -25,7 +25,7 @@ fn median(samples: impl Iterator<Item = f64>) -> f64 {
     samples[samples.len() / 2]
 }
 
-/// Prints a row, and gives rayon's last result. `reset` is not timed, and rayon's side times itself.
+/// Times Falx and rayon, prints a row, and returns rayon's result. `reset` is not timed. Rayon's closure times itself.
 fn race<T>(
     name: &str,
     reset: impl Fn() -> Result<()>,

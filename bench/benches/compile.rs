@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use falx::prelude::*;
 use falx_language_tests::Vector;
 
-/// A device function that has ten lines for each of its arguments.
+/// Defines a device function that has ten lines for each argument of the macro.
 macro_rules! long_function {
     ($($k:literal)*) => {
         #[device]
@@ -33,7 +33,7 @@ fn once(it: Item, input: &[f32], out: &mut [f32]) {
     two_hundred_lines(it.index(), 0.0, input, out);
 }
 
-/// Each call is inlined, and has an index of its own, so nothing of one serves another.
+/// Each call is inlined and has a different index, so the compiler cannot share code between them.
 macro_rules! repeated {
     ($($k:literal)*) => {
         #[kernel]
@@ -51,7 +51,7 @@ fn main() -> falx::Result<()> {
     let mut times: [Vec<Duration>; 2] = Default::default();
     for _ in 0..101 {
         for (times, launch) in times.iter_mut().zip([once(&input, &out), ten_times(&input, &out)]) {
-            // A device keeps the study of a kernel.
+            // A device caches the analysis of a kernel, so each round needs a new device.
             let (device, start) = (Device::reference(), Instant::now());
             std::hint::black_box(falx::__private::spirv(&launch, 1, &device)?);
             times.push(start.elapsed());

@@ -19,7 +19,7 @@ fn saxpy(it: Item, a: f32, x: &[f32], y: &mut [f32]) {
     y[it.index()] += a * x[it.index()];
 }
 
-/// Submits `commands`, and gives the median nanoseconds for one, completion included.
+/// Submits that many commands in batches, and returns the median time for each command in nanoseconds.
 fn run(commands: usize, submit: &dyn Fn() -> falx::Result<falx::Event>) -> falx::Result<u128> {
     let mut times = [Duration::MAX; 1_000_000 / BATCH];
     for time in &mut times[..commands / BATCH] {
@@ -45,7 +45,7 @@ fn report(name: &str, submit: &dyn Fn() -> falx::Result<falx::Event>) -> falx::R
     Ok(())
 }
 
-/// Times scattered writes into a buffer, in no order of address, and then the launches that read all of it.
+/// Times writes to scattered parts of a buffer, and then the launches that read all of it.
 fn report_scattered(name: &str, queue: &Queue, make: fn(usize) -> Buffer<f32>) -> falx::Result<()> {
     print!("scattered writes into {name}:");
     for writes in [16_000, 160_000] {

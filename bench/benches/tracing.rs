@@ -1,6 +1,6 @@
 //! What tracing costs: `cargo bench --bench tracing`.
 //!
-//! The device does nothing, which makes the layer's share as large as it can be. Each round times every case once,
+//! The device does nothing, so this is the worst case for the tracing layer. Each round times every case once,
 //! and each figure is the median over the rounds.
 
 use std::hint::black_box;
@@ -20,7 +20,7 @@ fn saxpy(it: Item, a: f32, x: &[f32], y: &mut [f32]) {
     y[it.index()] += a * x[it.index()];
 }
 
-/// Nanoseconds for one call.
+/// Returns the time of one call in nanoseconds.
 fn time<R>(call: impl Fn() -> R) -> f64 {
     let start = Instant::now();
     (0..CALLS).for_each(|_| drop(black_box(call())));

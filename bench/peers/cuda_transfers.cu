@@ -1,4 +1,4 @@
-// Copies by the CUDA runtime, as a measure for Falx's. Build it as cuda.cu.
+// Times the CUDA runtime's copies, to compare with Falx's. Build it in the same way as cuda.cu.
 #include <cstdlib>
 #include "harness.hpp"
 

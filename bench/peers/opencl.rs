@@ -1,4 +1,4 @@
-//! `chain` as a bare loop of `clEnqueueNDRangeKernel`, on the first OpenCL device: the floor for any runtime.
+//! `chain` as a bare loop of `clEnqueueNDRangeKernel`, on the first OpenCL device: the least possible cost.
 
 use std::ptr::{null, null_mut};
 use std::time::Instant;
@@ -23,7 +23,7 @@ fn main() -> Result<()> {
     let queue = CommandQueue::create_default(&context, 0)?;
     let program = Program::create_and_build_from_source(&context, SOURCE, "").map_err(|log| anyhow!(log))?;
     let kernel = Kernel::create(&program, "chain_step")?;
-    // The safe wrapper makes an event for each launch.
+    // This calls the raw API, since the safe wrapper makes an event for each launch.
     let api = cl3::load_library().as_ref().map_err(|cause| anyhow!("{cause}"))?;
     let (mut values, mut times, size) = ([0u32; ITEMS], Vec::new(), ITEMS);
     // SAFETY: the arguments are those of the kernel, which stays within the buffer, and the transfers block.

@@ -1,4 +1,4 @@
-// Lets one source be both peers: SYCL with device pointers on an in-order queue, and CUDA on one stream.
+// Lets one source compile as SYCL, with device pointers on an in-order queue, or as CUDA on one stream.
 #pragma once
 #include <cmath>
 #include <cstdlib>

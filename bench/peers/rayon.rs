@@ -78,7 +78,7 @@ fn dot(n: usize) -> Outcome {
     produce(1, |s| s[0] = inner(&a, &b))
 }
 
-/// Row times matrix, the loop order that suits a CPU; the other yardsticks use local-memory tiles.
+/// Multiplies each row by the matrix, in the loop order that suits a CPU. The other peers use tiles in local memory.
 fn matmul(n: usize) -> Outcome {
     let (a, b) = (uniform::<f32>(n * n, 1), uniform::<f32>(n * n, 2));
     produce(n * n, |c: &mut Vec<f32>| {

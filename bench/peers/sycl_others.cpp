@@ -1,4 +1,4 @@
-// Three kernels of other kinds, which show whether the yardstick's results are general. Build it as sycl.cpp.
+// Three more kernels, which show whether the yardstick's results generalise. Build it in the same way as sycl.cpp.
 #include <cmath>
 #include <sycl/sycl.hpp>
 #include "harness.hpp"

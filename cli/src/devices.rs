@@ -58,7 +58,7 @@ fn spirv_version(info: &DeviceInfo) -> String {
     format!("{}.{}", info.spirv_version.major, info.spirv_version.minor)
 }
 
-/// As ranges are written in Falx.
+/// Reorders the HAL's `[x, y, z]` into the order in which Falx's ranges are written.
 fn slowest_first([x, y, z]: [usize; 3]) -> [usize; 3] {
     [z, y, x]
 }

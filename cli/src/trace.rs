@@ -47,7 +47,7 @@ impl Options {
     }
 }
 
-/// The path is made absolute, since the program may change its folder.
+/// Makes one word of `FALX_TRACE`. Its path is absolute, since the program may change its working folder.
 fn word(name: &str, path: Option<&Path>) -> Result<String> {
     let Some(path) = path else { return Ok(name.into()) };
     let path = std::path::absolute(path).with_context(|| format!("--{name} cannot use the path {path:?}"))?;
@@ -60,7 +60,7 @@ pub fn run(options: &Options) -> Result<ExitCode> {
     let mut command = Command::new(program);
     command.args(arguments).env("FALX_TRACE", options.words()?);
     let ended = cfg_select! {
-        // The program takes this process's place, and so its signals and its exit status.
+        // The program replaces this process, so it gets the signals and sets the exit status.
         unix => Err(std::os::unix::process::CommandExt::exec(&mut command)),
         _ => command.status().map(|status| std::process::exit(status.code().unwrap_or(1))),
     };

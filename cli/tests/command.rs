@@ -4,7 +4,7 @@ use std::process::Command;
 
 use serde_json::Value;
 
-/// The exit code, and all that it printed.
+/// Runs the command, and returns its exit code and all that it printed.
 fn falx(arguments: &[&str], environment: &[(&str, &str)]) -> (i32, String) {
     let output = Command::new(env!("CARGO_BIN_EXE_falx")).args(arguments).envs(environment.iter().copied()).output();
     let output = output.unwrap();

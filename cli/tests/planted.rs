@@ -1,6 +1,6 @@
 //! `falx fuzz` and the conformance suite against devices with planted bugs.
 //!
-//! Run as `planted fuzz ...`, this program is the command with those devices, and so are its children.
+//! When it is run as `planted fuzz ...`, this program acts as `falx fuzz` on those devices.
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
@@ -15,7 +15,7 @@ use falx_hal::{
 use libtest_mimic::{Arguments, Trial};
 use spirv::Op;
 
-/// The reference device, with the bug that its name says.
+/// The reference device, with a bug that the device's name selects.
 struct Planted {
     info: DeviceInfo,
     inner: Arc<dyn Device>,
@@ -103,7 +103,7 @@ struct Fuzz {
     options: fuzz::Options,
 }
 
-/// The exit code and the output of a command line that starts with `falx`.
+/// Runs a command line that starts with `falx`, and returns its exit code and output.
 fn run(line: &str, out: &Path) -> (i32, String) {
     let mut command = Command::new(std::env::current_exe().unwrap());
     let output = command.args(line.split(' ').skip(1)).arg("--out").arg(out).output().unwrap();

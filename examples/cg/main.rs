@@ -57,7 +57,7 @@ fn turn(it: Item, rz: &[f64], old_rz: &[f64], r: &[f64], diagonal: &[f64], p: &m
     p[i] = r[i] / diagonal[i] + rz[0] / old_rz[0] * p[i];
 }
 
-/// The number of iterations, and the solution.
+/// Returns the number of iterations, and the solution.
 fn solve(queue: &Queue, matrix: Matrix) -> Result<(usize, Vec<f64>), Box<dyn Error>> {
     let (n, diagonal) = (matrix.size(), Buffer::from(matrix.diagonal()));
     let (starts, entries) = (Buffer::from(matrix.starts), Buffer::from(matrix.entries));
@@ -66,7 +66,7 @@ fn solve(queue: &Queue, matrix: Matrix) -> Result<(usize, Vec<f64>), Box<dyn Err
     let measure_into = |q: &Queue, rz: &Buffer<f64>| {
         q.parallel_for(n, measure(&r, &diagonal, rr.write_only().no_init(), rz.write_only().no_init())).map(drop)
     };
-    // `step` and `measure` fuse, so that `r` is read once. Two graphs take turns, since `rz` becomes the old one.
+    // `step` and `measure` fuse, so that `r` is read once. Two graphs alternate, to swap old and new `rz`.
     let record = |rz: &Buffer<f64>, other_rz: &Buffer<f64>| {
         queue.record(|q| {
             q.parallel_for(n, turn(rz, other_rz, &r, &diagonal, &p))?;
@@ -109,7 +109,7 @@ fn run(arguments: &[PathBuf]) -> Result<(), Box<dyn Error>> {
     Ok(())
 }
 
-/// As many digits as the tolerance leaves meaningful for a well-behaved matrix.
+/// Formats six significant digits, which is what the tolerance supports for a well-conditioned matrix.
 fn six_digits(value: f64) -> String {
     if (1e-3..1e6).contains(&value) {
         format!("{value:.*}", (5.0 - value.log10().floor()) as usize)

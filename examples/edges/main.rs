@@ -42,7 +42,7 @@ fn grey(it: Item<2>, background: f32, picture: &Grid<Pixel, 2>, out: &mut Grid<f
     out[it.id()] = opacity * brightness + (1.0 - opacity) * background;
 }
 
-/// The pixel `down` and `right` of a work-item's, or the nearest one on the border.
+/// Returns the pixel at an offset from the work-item's own, clamped to the image.
 #[device]
 fn near(image: &Grid<f32, 2>, it: Item<2>, down: isize, right: isize) -> f32 {
     let ([row, column], [height, width]) = (it.id(), image.shape());
@@ -59,7 +59,7 @@ fn blur(it: Item<2>, down: isize, right: isize, image: &Grid<f32, 2>, out: &mut 
     out[it.id()] = sum;
 }
 
-/// Keeps the stronger of the edge that it finds and the one that `out` holds.
+/// Finds the strength of the edge at each pixel, and stores it if it exceeds the strength that `out` holds.
 #[kernel]
 fn sobel(it: Item<2>, image: &Grid<f32, 2>, out: &mut Grid<f32, 2>, strongest: &mut Reducer<f32, Max>) {
     let at = |down, right| near(image, it, down, right);
@@ -70,7 +70,7 @@ fn sobel(it: Item<2>, image: &Grid<f32, 2>, out: &mut Grid<f32, 2>, strongest: &
     strongest.combine(strength);
 }
 
-/// A flat picture gives 0 / 0, which `as` turns into 0.
+/// Scales the strongest edge to 255. A flat picture gives 0 / 0, which `as` turns into 0.
 #[kernel]
 fn scale(it: Item<2>, image: &Grid<f32, 2>, strongest: &[f32], out: &mut Grid<u8, 2>) {
     out[it.id()] = (image[it.id()] / strongest[0] * 255.0).round() as u8;
@@ -80,7 +80,7 @@ fn edges(queue: &Queue, picture: &Buffer<Pixel, 2>) -> falx::Result<Vec<u8>> {
     let shape = picture.shape();
     let [a, b, strength] = [(); 3].map(|()| Buffer::<f32, 2>::new(shape));
     let (strongest, out) = (Buffer::<f32>::new(1), Buffer::<u8, 2>::new(shape));
-    // Any one background would hide the shapes of its own colour in a transparent picture.
+    // In a transparent picture, a background hides the shapes of its own colour, so this tries both black and white.
     for background in [0.0, f32::from(FULL)] {
         queue.parallel_for(shape, grey(background, picture, &a))?;
         queue.parallel_for(shape, blur(0, 1, &a, &b))?;

@@ -9,7 +9,7 @@ use falx::{Buffer, Error, Queue, Result};
 #[derive(Clone)]
 pub enum Array {
     Data(Arc<Buffer<f32>>),
-    /// The same in every element. It is passed as an argument, so that another value needs no new kernel.
+    /// One value for every element. It is a kernel argument, so that another value needs no new kernel.
     Number(f32),
     Unary(Unary, Arc<Array>),
     Binary(Binary, Arc<[Array; 2]>),
@@ -70,7 +70,7 @@ impl Array {
         Self::Unary(Unary::Sin, Arc::new(self))
     }
 
-    /// Submits the kernel, and gives the buffer that it writes. The first expression of each form is compiled here.
+    /// Submits the kernel, and gives the buffer that it writes. Expressions of the same form share one build.
     fn submit(&self, queue: &Queue) -> Result<Buffer<f32>> {
         let mut b = Builder::new("expression");
         let mut compilation = Compilation { index: b.index(), b, arguments: Vec::new(), lengths: Vec::new() };
@@ -87,9 +87,9 @@ impl Array {
         Ok(result)
     }
 
-    /// The elements. No thread of the executor's ever blocks.
+    /// Computes the elements, without blocking a thread of the async executor.
     pub async fn evaluate(self, queue: Queue) -> Result<Vec<f32>> {
-        // A submit may compile, so it goes to a thread that is there for slow work.
+        // A submit may compile, so it runs on tokio's pool for blocking work.
         let result = tokio::task::spawn_blocking(move || self.submit(&queue)).await.map_err(Error::other)??;
         Ok(result.host_read_async().await?.to_vec())
     }

@@ -20,7 +20,7 @@ impl Generator {
         code
     }
 
-    /// A variable of type `ty`, or such a part of one.
+    /// Picks a variable, or a part of a variable, that has the type `ty`.
     pub fn place(&mut self, ty: &Ty) -> Option<String> {
         fn paths(code: String, has: &Ty, wanted: &Ty, out: &mut Vec<String>) {
             match has {
@@ -45,7 +45,7 @@ impl Generator {
         Some(code)
     }
 
-    /// Now and then one past the end.
+    /// Writes an index, which is sometimes one past the end.
     fn index(&mut self) -> String {
         match self.rng.u8(..12) {
             0 => format!("{} % 4", self.expression(&USIZE)),
@@ -112,7 +112,7 @@ impl Generator {
         format!("({code})")
     }
 
-    /// A `match` whose arms `arm` writes.
+    /// Writes a `match`, and calls `arm` for the body of each arm.
     pub fn choice(&mut self, mut arm: impl FnMut(&mut Self) -> String) -> String {
         let ty = self.any_type(1);
         let mut code = format!("match same({}) {{ ", self.expression(&ty));

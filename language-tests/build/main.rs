@@ -10,7 +10,7 @@ use std::{env, fs};
 
 use crate::types::Ty;
 
-/// A driver takes a fifth of a second over any module, so each holds several.
+/// A driver takes 0.2 s to build even a small module, so each module holds several random functions.
 const PER_MODULE: usize = 10;
 
 struct Variable {
@@ -18,7 +18,7 @@ struct Variable {
     ty: Ty,
 }
 
-/// Writes the source of one well-typed function that ends.
+/// Writes the source of one well-typed function that terminates.
 struct Generator {
     rng: fastrand::Rng,
     variables: Vec<Variable>,
@@ -42,7 +42,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         let mut calls = String::new();
         for &seed in seeds {
             let mut rng = fastrand::Rng::with_seed(seed);
-            // Most are small, since rustc's time goes by size.
+            // Most functions are small, to keep rustc's time short.
             let fuel = if rng.u8(..10) == 0 { 40 } else { rng.usize(4..12) };
             let mut generator = Generator { rng, variables: vec![], loops: vec![], has_effects: true, fuel, names: 0 };
             writeln!(source, "#[device]\nfn seed_{seed}(mut a: i64, mut b: i64) -> u64 {}\n", generator.function())?;

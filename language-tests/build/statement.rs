@@ -17,7 +17,7 @@ impl Generator {
         code + "    digest\n}"
     }
 
-    /// Runs `write` with next to no fuel, and keeps the rest for later.
+    /// Runs `write` with almost no fuel, so that its code is small, and then restores the fuel.
     fn without_fuel(&mut self, write: fn(&mut Self) -> String) -> String {
         let fuel = std::mem::replace(&mut self.fuel, 1);
         let code = write(self);
@@ -38,7 +38,7 @@ impl Generator {
         })
     }
 
-    /// A place, and its type.
+    /// Picks a place to assign to, and returns it with its type.
     fn target(&mut self) -> (String, Ty) {
         loop {
             let ty = self.any_type(0);

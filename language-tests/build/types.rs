@@ -13,7 +13,7 @@ pub enum Ty {
     Bool,
     Colour,
     Vector,
-    /// Three of them.
+    /// An array of three elements.
     Array(Box<Ty>),
     Option(Box<Ty>),
     Pair(Box<Ty>, Box<Ty>),
@@ -56,7 +56,7 @@ impl Generator {
         if self.rng.u8(..4) == 0 { Ty::Float(self.pick(&["f32", "f64"])) } else { self.int_type() }
     }
 
-    /// Often the type of a variable, so that variables get used.
+    /// Picks a type. It is often that of an existing variable, so that variables get used.
     pub fn any_type(&mut self, depth: u8) -> Ty {
         match self.rng.u8(..if depth == 0 { 9 } else { 13 }) {
             0..3 => self.variables[self.rng.usize(..self.variables.len())].ty.clone(),
@@ -90,7 +90,7 @@ impl Generator {
         }
     }
 
-    /// A pattern for `ty`, whose bindings are declared.
+    /// Writes a pattern for `ty`, and adds its bindings to the variables in scope.
     pub fn pattern(&mut self, ty: &Ty) -> String {
         match (self.rng.u8(..5), ty) {
             (0, _) | (1.., Ty::Float(_)) => format!("mut {}", self.declare(ty)),

@@ -11,13 +11,13 @@ use std::ops::{Add, AddAssign, Mul, Neg};
 
 use falx::prelude::*;
 
-/// A result as two words, so that results of any type can share a buffer. All NaNs are alike.
+/// Encodes a result as two words, so that results of any type can share a buffer. All NaNs have the same encoding.
 #[device]
 pub trait Bits: Copy {
-    /// The words.
+    /// Returns the two words.
     fn bits(self) -> [u64; 2];
 
-    /// One word that depends on them and on `seed`.
+    /// Hashes the two words and `seed` into one word.
     fn digest(self, seed: u64) -> u64 {
         let [low, high] = self.bits();
         (seed.rotate_left(23) ^ low).wrapping_mul(0x9e37_79b9_7f4a_7c15).wrapping_add(high)
@@ -75,17 +75,17 @@ impl<T: Scalar + Bits> Bits for Vector<T> {
 #[device]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Colour {
-    /// Negative.
+    /// A negative discriminant.
     Red = -3,
-    /// Implicit.
+    /// An implicit discriminant.
     Green,
-    /// Far off.
+    /// A discriminant that needs more than one byte.
     Blue = 1000,
 }
 
 #[device]
 impl Colour {
-    /// One of the three.
+    /// Maps any number to a colour.
     #[must_use]
     pub const fn of(number: i32) -> Self {
         match number.rem_euclid(3) {
@@ -101,18 +101,18 @@ impl Colour {
 #[derive(Element, Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[repr(C)]
 pub struct Vector<T> {
-    /// Across.
+    /// The first component.
     pub x: T,
-    /// Down.
+    /// The second component.
     pub y: T,
 }
 
 #[device]
 impl<T: Scalar> Vector<T> {
-    /// Both parts zero.
+    /// The zero vector.
     pub const ORIGIN: Self = Self { x: T::ZERO, y: T::ZERO };
 
-    /// From its parts.
+    /// Makes a vector from its components.
     pub const fn new(x: T, y: T) -> Self {
         Self { x, y }
     }
@@ -122,7 +122,7 @@ impl<T: Scalar> Vector<T> {
         self.x * other.x + self.y * other.y
     }
 
-    /// Exchanges its parts, and lends the first.
+    /// Swaps the components, and returns a reference to the first.
     pub const fn flip(&mut self) -> &mut T {
         std::mem::swap(&mut self.x, &mut self.y);
         &mut self.x
@@ -163,7 +163,7 @@ impl Mul<Vector<Self>> for i32 {
     }
 }
 
-/// `function` of `function` of `x`.
+/// Applies `function` to `x` twice.
 #[device]
 pub fn twice<T>(function: impl Fn(T) -> T, x: T) -> T {
     function(function(x))

@@ -11,7 +11,7 @@ use falx::{ErrorKind, Launch};
 use falx_reference::Options;
 use falx_test_harness::on_every_device;
 
-/// A test that evaluates each expression for each pair of inputs, all in one kernel. Where the host panics, the
+/// Defines a test that evaluates each expression for each pair of inputs, all in one kernel. Where the host panics, the
 /// device must fault.
 #[macro_export]
 macro_rules! cases {
@@ -78,7 +78,7 @@ pub fn agree<T: Element + Debug>(texts: &[&str], inputs: Vec<[T; 2]>, host: Host
     });
 }
 
-/// Whether `run` ends without a panic, which is not shown.
+/// Returns whether `run` ends without a panic. The message of a panic is not printed.
 pub fn quietly(run: impl FnOnce()) -> bool {
     thread_local!(static QUIET: Cell<bool> = const { Cell::new(false) });
     static HOOK: Once = Once::new();
@@ -106,7 +106,7 @@ pub fn small() -> Vec<[i32; 2]> {
     pairs(&[-7, -1, 0, 1, 2, 3, 4, 5, 9, 20])
 }
 
-/// A queue on a reference device that differs from the usual one.
+/// Makes a queue on a reference device whose options `change` has adjusted.
 pub fn reference(change: impl FnOnce(&mut Options)) -> Queue {
     let mut options = Options::default();
     change(&mut options);

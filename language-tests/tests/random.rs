@@ -1,10 +1,10 @@
-//! Random kernels, which the build script writes, against their host twins.
+//! Random kernels, which the build script writes, against their host versions.
 #![allow(warnings, missing_docs, clippy::all, unconditional_panic, arithmetic_overflow, reason = "the code is random")]
 
 use falx::prelude::*;
 use falx_language_tests::{Bits, Colour, Vector, cases, oracle, twice};
 
-/// Makes a value of a place.
+/// Returns its argument, which turns a place expression into a value.
 #[device]
 fn same<T>(value: T) -> T {
     value

@@ -9,7 +9,7 @@ use falx::{ErrorKind, Result, trace};
 
 use crate::{add, intel_queues, take_turn};
 
-/// The two functions that the script selects. Each is one call at either level.
+/// The two functions that the script traces. Each is one call of the HAL, and one call of the driver.
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Point {
     Launch,
@@ -67,7 +67,7 @@ subject!(
     .unwrap()
 );
 
-/// A numbered tracer's view of one site: its correlation id, the cell that it found, and whether the call succeeded.
+/// One callback: the tracer's number and the site, the correlation id, the cell's value, and the call's success.
 type Entry = ((u64, Point, Site), u64, u64, Option<bool>);
 
 #[derive(Clone, Default)]
@@ -79,7 +79,7 @@ impl Transcript {
         self.0.lock().unwrap().push(((tracer, seen.point, seen.site), seen.correlation_id, cell, seen.succeeded));
     }
 
-    /// Who saw what since the last look, after checking cells, results and correlation ids.
+    /// Checks the entries' cells, results and correlation ids, clears them, and returns which tracer saw which site.
     fn take(&self) -> Vec<(u64, Point, Site)> {
         let entries = std::mem::take(&mut *self.0.lock().unwrap());
         for &((tracer, point, site), id, cell, succeeded) in &entries {
@@ -111,7 +111,7 @@ fn script<T: Subject>(queue: &Queue) -> Result<()> {
     assert_eq!(refusal(first.on()), Err((ErrorKind::Invalid, "the tracer is enabled already".into())));
     assert!(first.is_on() && run()?.is_empty());
 
-    // Points change while it is on, and last while it is off.
+    // Tracing points can change while the tracer is on, and are kept while it is off.
     first.set_point(Launch, true);
     assert_eq!(run()?, both(0, Launch));
     first.set_point(Fill, true);
@@ -122,11 +122,11 @@ fn script<T: Subject>(queue: &Queue) -> Result<()> {
     first.on()?;
     assert_eq!(run()?, both(0, Fill));
 
-    // Dropping it disables it.
+    // Dropping a tracer disables it.
     drop(first);
     assert_eq!(run()?, []);
 
-    // Sixteen are called in the order of enabling, at both sites, each with its own cell.
+    // Sixteen tracers are called in the order of enabling, at both sites, each with its own cell.
     let many: Vec<_> = (0..16).map(create).collect();
     let mut order: Vec<u64> = (0..16).map(|index| index * 7 % 16).collect();
     let in_order = |order: &[u64]| -> Vec<_> {
@@ -143,7 +143,7 @@ fn script<T: Subject>(queue: &Queue) -> Result<()> {
     assert_eq!(run()?, in_order(&order));
     drop(many);
 
-    // Inside its own callback it can be disabled or dropped. The exit still fires, and no new enter does.
+    // A tracer can be disabled or dropped inside its own callback. The exit still fires, and no new enter does.
     for dropped in [false, true] {
         let (slot, answers) = (Arc::new(Mutex::new(None::<T>)), Arc::new(Mutex::new(Vec::new())));
         let (own, noted, answered) = (Arc::clone(&slot), transcript.clone(), Arc::clone(&answers));

@@ -1,4 +1,4 @@
-//! What the wrapper shows of the driver, and the driver's traps that it closes.
+//! What Falx's wrapper of Intel's tracer shows, and the misuses of the driver that it prevents.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};

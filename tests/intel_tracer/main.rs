@@ -1,12 +1,11 @@
-//! Intel's own tracer. It sees the whole process, so these tests have one to themselves, and take turns.
+//! Intel's own tracer. It sees the whole process, so these tests have their own binary and run one at a time.
 #![cfg(all(feature = "opencl", feature = "reference"))]
 
 mod alike;
 mod guards;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 use falx::prelude::*;
+use parking_lot::{Mutex, MutexGuard};
 
 #[kernel]
 fn add(it: Item, k: u32, data: &mut [u32]) {
@@ -15,7 +14,7 @@ fn add(it: Item, k: u32, data: &mut [u32]) {
 
 fn take_turn() -> MutexGuard<'static, ()> {
     static TURN: Mutex<()> = Mutex::new(());
-    TURN.lock().unwrap_or_else(PoisonError::into_inner)
+    TURN.lock()
 }
 
 /// A queue on each of Intel's OpenCL devices.

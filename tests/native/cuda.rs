@@ -1,17 +1,16 @@
-//! Falx beside other CUDA code, such as cuBLAS on its buffers. Without a CUDA device little runs; with one, cuBLAS must
-//! be where libraries are found.
+//! Falx beside other CUDA code, such as cuBLAS on its buffers. If there is a CUDA device, cuBLAS must be on
+//! the library path.
 
 use std::ffi::c_void;
 use std::sync::LazyLock;
 
 use falx::cuda::{Memory, Native, native_task};
 use falx::prelude::*;
+use falx_test_harness::on_every_device;
 use libloading::{Library, Symbol};
 
 fn on_each(test: impl Fn(&Queue) -> falx::Result<()>) {
-    falx_test_harness::on_every_device(
-        |queue| if queue.device().info().backend == "cuda" { test(queue) } else { Ok(()) },
-    );
+    on_every_device(|queue| if queue.device().info().backend == "cuda" { test(queue) } else { Ok(()) });
 }
 
 mod ordering {
@@ -44,7 +43,7 @@ fn check(status: i32) -> falx::Result<()> {
 /// Enqueues `y += a * x` over the first column of two grids, and does not wait for it.
 fn saxpy(cuda: &Native, a: f32, x: Memory, y: Memory) -> falx::Result<()> {
     type Saxpy = unsafe extern "C" fn(Handle, i32, *const f32, u64, i32, u64, i32) -> i32;
-    // Destroying it would wait for the GPU, and so hide whether Falx does.
+    // The handle is leaked, since destroying it waits for the GPU and would hide a missing wait in Falx.
     let mut handle: Handle = std::ptr::null_mut();
     let (rows, step) = (y.shape()[0] as i32, |side: Memory| (side.byte_strides()[0] / size_of::<f32>()) as i32);
     // SAFETY: these are cuBLAS's prototypes, the context is current, and both grids have that many rows.

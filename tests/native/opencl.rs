@@ -3,10 +3,10 @@
 mod adoption;
 mod library;
 
+use falx_test_harness::on_every_device;
+
 fn on_each(test: impl Fn(&falx::Queue) -> falx::Result<()>) {
-    falx_test_harness::on_every_device(
-        |queue| if queue.device().info().backend == "opencl" { test(queue) } else { Ok(()) },
-    );
+    on_every_device(|queue| if queue.device().info().backend == "opencl" { test(queue) } else { Ok(()) });
 }
 
 mod ordering {

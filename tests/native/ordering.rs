@@ -1,6 +1,6 @@
-//! What holds for the native tasks of every backend.
+//! Tests that apply to the native tasks of every backend.
 
-/// Defines the tests, in a module that has `native_task` and `on_each`, which runs a test on each of its devices.
+/// Defines the tests. The calling module imports the backend's `native_task`, and an `on_each` for its devices.
 macro_rules! tests {
     () => {
         use std::sync::mpsc;

@@ -13,16 +13,16 @@ use crate::fixtures::Gate;
 use crate::kernels::*;
 use crate::process::{is_child, run_child};
 
-/// The elements of a buffer of 32 MiB. The commands name one of them, so that the tests take little time.
+/// The length of a buffer of 32 MiB. Each command accesses only one element, so that the tests are quick.
 const LENGTH: usize = 8 << 20;
 const STEPS: usize = 40;
-/// Eight buffers make the limit of 256 MiB. The rest are the live ones, and the one that passes the limit.
+/// Eight dropped buffers reach the limit of 256 MiB. The other four allow for live buffers, and one that passes it.
 const MOST_UNFINISHED: usize = 12;
 
 /// One step of a loop, which reads the first view and writes the second.
 type Step<'a> = dyn Fn(View<'_, i32>, View<'_, i32>) -> falx::Result<Event> + 'a;
 
-/// The limit is the process's, so the test runs in a process of its own.
+/// The limit applies to the whole process, so the test runs in a process of its own.
 fn alone_on_every_device(test: impl Fn(&Queue) -> falx::Result<()>) {
     if is_child() { on_every_device(test) } else { assert!(run_child(&[]).contains("1 passed")) }
 }
@@ -42,7 +42,7 @@ fn slow_down(queue: &Queue, on_call: impl Fn(FunctionId) + Send + Sync + 'static
     tracer.enable().map(|()| tracer)
 }
 
-/// Runs a loop with a new buffer at each step. Gives the last buffer, and the most steps that were unfinished at once.
+/// Runs a loop with a new buffer at each step. Returns the last buffer, and the peak number of unfinished steps.
 fn run_ahead(make: fn() -> Buffer<i32>, step: &Step<'_>) -> falx::Result<(Buffer<i32>, usize)> {
     let (mut state, mut events, mut most): (Buffer<i32>, Vec<Event>, usize) = (Buffer::from(vec![7]), Vec::new(), 0);
     for _ in 0..STEPS {

@@ -1,4 +1,4 @@
-//! What moves, and what it holds when it arrives.
+//! Which transfers happen between host and devices, and the data that they deliver.
 
 use falx::ErrorKind;
 use falx::prelude::*;
@@ -8,7 +8,7 @@ use crate::fixtures::{Gate, assert_error, elsewhere, eventually, every_probed, p
 use crate::kernels::*;
 use crate::probe::{Call, Probe};
 
-/// The bytes of each upload and of each download since the last look.
+/// Returns the sizes of the uploads and of the downloads since the probe was last read.
 fn moved(probe: &Probe) -> [Vec<usize>; 2] {
     let log = probe.take();
     [log.sizes(Call::Upload), log.sizes(Call::Download)]

@@ -18,7 +18,7 @@ fn spoil(queue: &Queue, view: View<'_, i32>, message: &'static str) -> falx::Res
     queue.try_host_task((view.write_only(),), move |_| Err(Error::other(message)))
 }
 
-/// Which elements are poisoned.
+/// Returns the indices of the poisoned elements.
 fn poisoned(data: &Buffer<i32>) -> Vec<usize> {
     (0..data.len()).filter(|&index| data.slice(index..=index).unwrap().to_vec().is_err()).collect()
 }

@@ -1,4 +1,4 @@
-//! Devices to watch, and ways to see and to steer the order of commands.
+//! Queues whose HAL calls a probe records, and tools to observe and control the order of commands.
 
 use std::fmt::Debug;
 use std::sync::{Arc, Condvar, Mutex};
@@ -10,7 +10,7 @@ use falx_reference::Options;
 
 use crate::probe::Probe;
 
-/// A queue on a watched reference device.
+/// Makes a queue on a reference device, with a probe that records its calls.
 pub fn probed(adjust: impl FnOnce(&mut Options)) -> (Queue, Arc<Probe>) {
     let mut options = Options::default();
     adjust(&mut options);
@@ -24,7 +24,7 @@ fn watch(device: Arc<dyn falx_hal::Device>) -> (Queue, Arc<Probe>) {
     (queue, probe)
 }
 
-/// A watched queue on each device that is present, the reference device included.
+/// Makes a queue with a probe on each OpenCL and CUDA device, and on a reference device.
 pub fn every_probed() -> Vec<(Queue, Arc<Probe>)> {
     let drivers = cfg_select! {
         feature = "opencl" => falx_hal::Backend::devices(&falx_opencl::OpenCl).unwrap_or_default(),
@@ -44,7 +44,7 @@ pub fn elsewhere() -> Queue {
     Queue::on(&Device::reference()).unwrap()
 }
 
-/// Whether a guard of this thread holds the command back. If not, the command has succeeded.
+/// Waits for the command. Returns true if a guard of this thread blocks it, and false if it succeeds.
 #[track_caller]
 pub fn is_held(event: &Event) -> bool {
     event.wait().inspect_err(|error| assert_eq!(error.kind(), ErrorKind::Deadlock, "{error}")).is_err()
@@ -67,7 +67,7 @@ pub fn eventually(condition: impl Fn() -> bool) {
     }
 }
 
-/// Holds threads until it is opened.
+/// Blocks the threads that call `pass` until another calls `open`.
 #[derive(Clone, Default)]
 pub struct Gate(Arc<(Mutex<bool>, Condvar)>);
 

@@ -1,4 +1,4 @@
-//! Which recorded kernels share a launch, and that sharing changes no result.
+//! Which recorded kernels are fused into one launch. Fusion must change no result.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -192,7 +192,7 @@ fn rule_26_a_temporary_is_never_allocated_unless_its_old_values_or_its_neighbour
         assert!(graph.explain().contains("never allocated: buffer `second`"), "{}", graph.explain());
         probe.take();
         (0..2).for_each(|_| drop(queue.replay(&graph).unwrap()));
-        // A graph that is dropped would leave its memory in the pool for the next.
+        // The graph is kept alive, or the next graph would reuse its memory from the pool.
         (output.to_vec().unwrap()[0], probe.take().sizes(Call::Allocate), graph)
     };
     let written = outcome(&|q, first| q.parallel_for(10, scale(2.0, &input, first)));

@@ -151,7 +151,7 @@ fn rule_19_a_host_task_blocks_only_its_dependants_and_the_pool_grows() {
 
 #[test]
 fn rule_19_no_lock_is_held_while_the_users_code_runs() {
-    /// Calls Falx as it is dropped.
+    /// A value whose `drop` calls Falx.
     #[derive(Debug)]
     struct Reentrant(mpsc::Sender<usize>);
 

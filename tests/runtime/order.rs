@@ -196,7 +196,7 @@ fn rule_06_a_submit_never_waits_for_the_host() {
         let (data, mutex) = (Buffer::<i32>::new(1), Arc::new(Mutex::new(5)));
         let (held, shared) = (mutex.lock().unwrap(), Arc::clone(&mutex));
         queue.host_task((data.write_only(),), move |(data,)| data[0] = *shared.lock().unwrap())?;
-        // More than the window of work in flight.
+        // This exceeds the limit on commands in flight.
         for _ in 0..1500 {
             queue.parallel_for(1, add(1, &data))?;
         }

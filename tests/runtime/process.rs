@@ -1,4 +1,4 @@
-//! What depends on the process: its environment, its exit and its one pool of threads. Each test runs a part of itself in a child.
+//! The process's environment, exit and pool of threads. Each test runs a part of itself in a child process.
 
 use std::process::Command;
 

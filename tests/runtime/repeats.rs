@@ -1,4 +1,4 @@
-//! A launch that looks like an earlier one takes over its choices. Whatever differs must still count.
+//! A repeated launch reuses the cached plan of an earlier one. Any difference between the two must still take effect.
 
 use falx::ErrorKind;
 use falx::prelude::*;

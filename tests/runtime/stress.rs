@@ -8,8 +8,8 @@ use crate::kernels::*;
 const THREADS: u64 = 8;
 const SIDE: usize = 12;
 
-/// One thread's random commands. Additions to the shared grid commute, so it returns what it added to each element.
-/// Its own buffer is checked against a plain vector as it goes.
+/// Submits one thread's random commands, and returns what they added to each element of the shared grid. The thread
+/// also has a buffer of its own, which it checks against a plain vector as it goes.
 fn hammer(seed: u64, rounds: usize, queues: &[Queue], shared: &Buffer<i32, 2>) -> falx::Result<Vec<i32>> {
     let mut random = fastrand::Rng::with_seed(seed);
     let (own, mut model, mut added) = (Buffer::<i32>::new(SIDE), vec![0; SIDE], vec![0; SIDE * SIDE]);
@@ -41,7 +41,7 @@ fn hammer(seed: u64, rounds: usize, queues: &[Queue], shared: &Buffer<i32, 2>) -
                 assert!(doubled.into_iter().eq(model[rows.clone()].iter().map(|x| 2 * x)));
             }
             7 => {
-                // It must see at least all that this thread has added.
+                // A copy of the grid must include everything that this thread has added.
                 let snapshot = Buffer::<i32, 2>::new([SIDE, SIDE]);
                 queue.copy(shared, &snapshot)?;
                 assert!(snapshot.into_vec()?.iter().zip(&added).all(|(seen, own)| seen >= own));

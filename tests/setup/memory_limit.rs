@@ -13,7 +13,7 @@ use falx_test_harness::on_every_device;
 use crate::assert_refused;
 
 const MIB: usize = 1 << 20;
-/// What the docs allow for a queue.
+/// The device memory that a queue itself may use, according to the docs.
 const QUEUE: usize = 33 << 10;
 
 fn limited_to(bytes: usize, test: impl Fn(&Queue) -> falx::Result<()>) {

@@ -258,7 +258,7 @@ fn gaps_at_both_ends_of_a_buffer_are_copied_where_nvidias_opencl_would_count_one
 #[test]
 fn a_small_stack_survives_where_intels_cpu_runtime_would_spill_to_it() {
     use falx::dynamic::{Argument, Binary, Builder, Type};
-    // Each of these values stays alive until the last has been made.
+    // All these values are live at once, so the driver's compiler must spill them.
     const VALUES: usize = 1200;
     let mut b = Builder::new("spill");
     let (input, output, i) = (b.input("x", Type::of::<u64>()), b.output("y", Type::of::<u64>()), b.index());

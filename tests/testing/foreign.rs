@@ -8,7 +8,7 @@ use falx::prelude::*;
 use falx::{Capabilities, ErrorKind, ReferenceOptions, SpirvArgument, SpirvKernel};
 use falx_test_harness::on_every_device;
 
-/// `foreign.cl`, unless the tools are missing and not required.
+/// The SPIR-V of `foreign.cl`, or `None` if the tools are missing and not required.
 static MODULE: LazyLock<Option<Vec<u32>>> = LazyLock::new(|| {
     let exists = |tool: String| Command::new(tool).arg("--version").output().is_ok_and(|run| run.status.success());
     let Some(version) = (14..30).rev().find(|n| exists(format!("llvm-spirv-{n}")) && exists(format!("clang-{n}")))

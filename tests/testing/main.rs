@@ -1,4 +1,4 @@
-//! What helps users and backend authors to test: the reference device, foreign modules, and `falx-testing`.
+//! The test tools for users and backend authors: the reference device, foreign modules, and `falx-testing`.
 
 mod backends;
 mod drivers;

@@ -1,4 +1,4 @@
-//! What the reference device says of a user's kernel.
+//! The reference device's reports on users' kernels.
 
 use falx::prelude::*;
 use falx::{Error, ErrorKind, Launch, LaunchRange, ReferenceOptions};

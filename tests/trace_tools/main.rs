@@ -54,7 +54,7 @@ impl Drop for Run {
     }
 }
 
-/// A selector for each device that is present, and what the device says of itself.
+/// Returns the selector and the description of each device that is present.
 fn every_selector() -> Vec<(String, falx::DeviceInfo)> {
     let select = |info: &falx::DeviceInfo| (format!("{}:{}", info.backend, info.name), info.clone());
     falx_test_harness::every_device().iter().map(|device| select(device.info())).collect()

@@ -81,12 +81,12 @@ fn many_commands() -> falx::Result<()> {
     };
     // The graph remembers 4,096 commands, in lists that double.
     let rounds = std::env::var("FALX_TRACE_ROUNDS").map_or(16_000, |rounds| rounds.parse().unwrap());
-    // The runtime keeps spare records for the most commands that have been unfinished at once, up to a limit.
+    // This fills the runtime's pool of command records to its limit, so that the pool does not grow later.
     let guard = read_for_ever.host_write()?;
     (0..3000).try_for_each(|_| queue.copy(&read_for_ever, &Buffer::<u8>::new(1)).map(drop))?;
     drop(guard);
-    // A table may double once, when the threads' timing first fills it. A leak grows in both stretches, even into a
-    // list that doubles, since each at least doubles the number of commands.
+    // A table may double once, at a time that depends on the threads, so one of the two intervals may show growth.
+    // A leak shows in both, since each interval at least doubles the number of commands.
     let held = [run(9000)?, run(rounds)?, run(2 * rounds)?];
     assert!(held.windows(2).any(|pair| pair[1] < pair[0] + (160 << 10)), "{held:?} bytes");
     Ok(())

@@ -1,4 +1,4 @@
-//! Awkward names, bad settings, bad ends and long runs.
+//! Awkward names, bad settings, programs that fail, and long runs.
 
 use std::process::Command;
 

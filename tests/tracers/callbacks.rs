@@ -90,7 +90,7 @@ fn rule_30_a_callback_that_waits_hides_its_own_work_and_no_one_elses() -> falx::
     let [outer, helper, bystander] = [(); 3].map(|()| Queue::on(&Device::reference()).unwrap());
     let _bystander = tracer_on(&bystander, &[FunctionId::Fill], move |call| notes.push(call.site()));
     let _helper = tracer_on(&helper, FunctionId::ALL, move |call| own_notes.push(call.function()));
-    // The guard holds the bystander's fill back, and the callback is what lets it go.
+    // The guard blocks the bystander's fill until the callback drops the guard.
     let data: &'static _ = Box::leak(Box::new(Buffer::from(vec![1; 2])));
     let guard = std::sync::Mutex::new(Some(pollster::block_on(data.host_write_async())?));
     let held = bystander.fill(data, 3)?;

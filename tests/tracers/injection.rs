@@ -15,8 +15,8 @@ fn gather_sum(it: Item, indices: &[u32], data: &[u32], sum: &mut Reducer<u32, Su
     sum.combine(data[indices[it.index()] as usize]);
 }
 
-/// Has uploads, whole and strided downloads, zeroing, pinning, `no_init`, scratch memory, a kernel that may fault,
-/// two queues, a host task and a scope. Gives what it read last.
+/// A program with uploads, whole and strided downloads, zeroing, pinning, `no_init`, scratch memory, a kernel that
+/// may fault, two queues, a host task and a scope. It returns the final contents of its buffers.
 fn sample(device: &Device) -> falx::Result<(Vec<u32>, Vec<u32>, u32)> {
     let (queue, timed) = (Queue::on(device)?, Queue::builder().device(device).profiling(true).build()?);
     let (mut data, grid) = (vec![1, 2, 3, 4, 5, 6], Buffer::<u32, 2>::new([2, 3]));
@@ -39,7 +39,7 @@ fn right_result() -> (Vec<u32>, Vec<u32>, u32) {
     (vec![22, 12, 7, 7, 15, 16], vec![1, 23, 13, 1, 15, 16], 16 + 22 + 16)
 }
 
-/// Which calls fail: those of one function, at these places in their order.
+/// The calls to fail: those of `function` whose number, counting from 0, is in `places`.
 #[derive(Clone, Debug)]
 struct Plan {
     function: FunctionId,
@@ -51,7 +51,7 @@ struct Plan {
 struct Books {
     plan: Option<Plan>,
     calls: usize,
-    /// What has been made, less what has been released, by the function that releases it and its handle.
+    /// Creations minus releases for each object. The key is the function that releases it, and its handle.
     live: HashMap<(FunctionId, u64), isize>,
 }
 
@@ -85,7 +85,7 @@ impl Books {
     }
 }
 
-/// A new device, with books of all that is made on it.
+/// A new device, with a tracer that counts the objects that are created and released on it.
 struct Subject {
     device: Device,
     books: Arc<Mutex<Books>>,
@@ -102,7 +102,7 @@ impl Subject {
         Self { device, books, _tracer: tracer }
     }
 
-    /// Runs the sample under the plan and then without it. Gives whether a call was failed, and whether that showed.
+    /// Runs the sample under the plan and then without it. Returns whether a call failed, and whether the sample did.
     fn run(&self, plan: &Plan) -> (bool, bool) {
         let context = format!("on {} with {plan:?}", self.device);
         let attempt = |plan: Option<Plan>| {
@@ -130,7 +130,7 @@ impl Subject {
     }
 }
 
-/// Fails `length` calls from each place on, and checks that each kind of call did fail the program somewhere.
+/// Fails `length` consecutive calls, starting at each call in turn. Each function must fail the sample at least once.
 fn fail_each_call(length: usize, error: &hal::Error) {
     for (index, device) in own_devices().into_iter().enumerate() {
         let (mut subject, mut shown, mut runs) = (Subject::new(index), Vec::new(), 0);
@@ -153,7 +153,7 @@ fn fail_each_call(length: usize, error: &hal::Error) {
         println!("on {device}: {runs} runs with a failure, of which {} gave an error", shown.len());
         use FunctionId::*;
         assert!([Allocate, CreateStream, Launch, Copy, Fill].iter().all(|it| shown.contains(it)), "{shown:?}");
-        // One failed build need not show: if it was of a cached binary, the module is built instead.
+        // One failed build need not fail the sample: if it was of a cached binary, the module is built instead.
         assert!(length == 1 || shown.contains(&Build), "{shown:?}");
     }
 }

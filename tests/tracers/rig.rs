@@ -36,7 +36,7 @@ pub fn on_own_devices(test: impl Fn(&Queue) -> falx::Result<()>) {
     }
 }
 
-/// A tracer that is on, with these points.
+/// Makes an enabled tracer for these tracing points.
 pub fn tracer_on(
     queue: &Queue,
     points: &[FunctionId],
@@ -48,7 +48,7 @@ pub fn tracer_on(
     tracer
 }
 
-/// What callbacks have noted.
+/// A list that callbacks add to and a test reads.
 pub struct Notes<T>(Arc<Mutex<Vec<T>>>);
 
 impl<T> Notes<T> {
@@ -73,7 +73,7 @@ impl<T> Clone for Notes<T> {
     }
 }
 
-/// Whether another thread brings the condition about.
+/// Waits for the condition, and returns false if it is not met within `PATIENCE`.
 pub fn comes_true(condition: impl Fn() -> bool) -> bool {
     let start = Instant::now();
     while !condition() && start.elapsed() < PATIENCE {

@@ -1,4 +1,4 @@
-//! SPIR-V instructions a second on the reference device, with every check on.
+//! Measures how many SPIR-V instructions the reference device runs in a second, with every check on.
 
 use std::time::Instant;
 
@@ -9,7 +9,7 @@ use spirv::{BuiltIn, MemorySemantics, Op, Scope};
 
 const GROUP_SIZE: usize = 256;
 
-/// The instructions of a kernel that do something when they run: those outside its loop, and those in it.
+/// Counts the executable instructions of a kernel: those outside its loop, and those in it.
 fn count(words: &[u32]) -> [usize; 2] {
     let (mut counts, mut at) = ([0; 2], 5);
     let (mut has_begun, mut is_in_loop) = (false, false);
@@ -42,7 +42,7 @@ fn measure(name: &str, items: usize, rounds: usize, words: &[u32]) {
     println!("{name:<24}{:>7.1} million instructions a second", instructions as f64 / seconds / 1e6);
 }
 
-/// Runs `round` on a value that starts as the work-item's element and ends there.
+/// Measures a kernel that loads the work-item's element, applies `round` to it `rounds` times, and stores it.
 fn looping(name: &str, items: usize, rounds: u32, round: impl FnOnce(&mut Assembler, Id, Id) -> Id) {
     let words = kernel(|k| {
         let index = k.index();

@@ -1,4 +1,4 @@
-//! The parent's side of a child process that runs cases.
+//! Starts a child process, sends it cases, and reads its answers.
 
 use std::collections::VecDeque;
 use std::ffi::OsString;
@@ -39,7 +39,7 @@ impl Outcome {
 /// How a case went wrong.
 pub enum Failure {
     Mismatch(String),
-    /// How the child ended, and its last words.
+    /// The child's exit status, and its last lines of output.
     Crash(String),
     Hang(Duration),
 }
@@ -77,7 +77,7 @@ impl<'a> Runner<'a> {
         Self { selector, timeout: Duration::from_secs(timeout_seconds.into()), trace: None, child: None }
     }
 
-    /// One whose children write each `#[kernel]` that they build into a folder.
+    /// Returns a runner whose children write each `#[kernel]` that they build into a folder.
     pub fn dumping_into(&self, folder: &Path) -> Self {
         let mut trace = OsString::from("kernels=");
         trace.push(folder);
@@ -86,7 +86,7 @@ impl<'a> Runner<'a> {
 
     pub fn run(&mut self, case: &Case) -> anyhow::Result<Outcome> {
         let mut child = self.child.take().map_or_else(|| self.start(), Ok)?;
-        // A child that has died shows as the end of its output.
+        // A failed write is ignored: if the child has died, reading its output shows that.
         let _ = child.process.stdin.as_mut().map(|input| writeln!(input, "{case}"));
         let outcome = child.answer(self.timeout)?;
         self.child = (!matches!(outcome, Outcome::Failed(_))).then_some(child);
@@ -117,7 +117,7 @@ impl<'a> Runner<'a> {
 
 struct Child {
     process: process::Child,
-    /// Of both its outputs.
+    /// The lines of the child's standard output and standard error.
     lines: Receiver<String>,
 }
 

@@ -1,4 +1,4 @@
-//! From a case that failed to the smallest that does, and its files.
+//! Shrinks a failing case, and writes its files.
 
 use std::fs;
 use std::time::{Duration, Instant};
@@ -10,7 +10,7 @@ use indicatif::ProgressBar;
 use super::child::{Failure, Runner};
 use super::{Options, Subject};
 
-/// Shrinks a case, writes it out, and gives the report.
+/// Shrinks a case, writes it out, and returns the report.
 pub(super) fn investigate(
     options: &Options,
     subject: &Subject,
@@ -49,7 +49,7 @@ pub(super) fn investigate(
     Ok(format!("{report}\nits SPIR-V and inputs are in {}\n", folder.display()))
 }
 
-/// As a shell wants it.
+/// Quotes a word for a shell.
 fn quoted(word: &str) -> String {
     let is_plain = word.chars().all(|c| c.is_ascii_alphanumeric() || ":-_.".contains(c));
     if is_plain { word.into() } else { format!("'{}'", word.replace('\'', r"'\''")) }

@@ -84,7 +84,7 @@ struct Subject {
     device: Device,
 }
 
-/// `find` gives the device for a selector, here and in the children, which run this program as `fuzz --worker`.
+/// Runs the command. `find` turns a selector into a device, here and in the children, which run `fuzz --worker`.
 pub fn run(options: &Options, find: fn(&str) -> falx::Result<Device>) -> anyhow::Result<ExitCode> {
     let (seed, mut findings) = (options.seed.unwrap_or_else(|| fastrand::u32(..).into()), 0);
     for selector in options.device.clone().map_or_else(every_selector, |selector| vec![selector]) {
@@ -106,7 +106,7 @@ fn every_selector() -> Vec<String> {
     Some(selectors.collect::<Vec<_>>()).filter(|all| !all.is_empty()).unwrap_or_else(|| vec!["reference".into()])
 }
 
-/// Gives the number of findings.
+/// Runs one case, and returns the number of findings.
 fn replay(options: &Options, subject: &Subject, case: &Case) -> anyhow::Result<u64> {
     let (verdict, findings): (String, u64) = match Runner::new(&subject.selector, options.timeout).run(case)? {
         Outcome::Passed => ("it passes".into(), 0),
@@ -117,7 +117,7 @@ fn replay(options: &Options, subject: &Subject, case: &Case) -> anyhow::Result<u
     Ok(findings)
 }
 
-/// Gives the number of findings.
+/// Runs the cases from the seed `first` on, and returns the number of findings.
 fn search(options: &Options, subject: &Subject, first: u64) -> anyhow::Result<u64> {
     let (selector, out) = (&subject.selector, &mut io::stdout());
     writeln!(out, "{selector}: {} cases from seed {first}, on {}", options.cases, subject.device)?;

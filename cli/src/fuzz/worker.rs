@@ -1,4 +1,4 @@
-//! The child's side: it reads the name of a case from each line of its input, and answers with a line.
+//! The child process, which reads the name of a case from each line of its input, and answers with a line.
 
 use std::io::{self, Write};
 use std::sync::mpsc;
@@ -7,12 +7,12 @@ use falx::Device;
 use falx_testing::Case;
 use serde_json::{Value, json};
 
-/// Comes before each answer, since drivers print too. JSON follows: null if the case passed, and else an object
+/// This prefix tells an answer from a driver's output. JSON follows: null if the case passed, and else an object
 /// whose `skipped` or `mismatch` says why it did not.
 pub const ANSWER: &str = "falx-fuzz-answer ";
 
 pub fn serve(device: &Device) -> anyhow::Result<()> {
-    // The input closes when the parent goes, and a child that has hung in a driver must go too.
+    // The input closes when the parent exits. A thread watches for that, so that a child hung in a driver exits too.
     let (sender, names) = mpsc::channel();
     std::thread::spawn(move || {
         io::stdin().lines().map_while(Result::ok).for_each(|name| drop(sender.send(name)));

@@ -28,9 +28,9 @@ impl Card {
     }
 }
 
-// SAFETY: one thread runs every command in order, each from a copy of its descriptor, and a wait takes the lock that
-// this thread takes after a command. Each unsafe block below rests on the caller's half of the contract, by which all
-// that a command names is in bounds, and alive until it has ended.
+// SAFETY: one thread runs every command in order, from a copy of its descriptor. That thread takes a lock after each
+// command and a wait takes the same lock, so a waiter sees the command's writes. The unsafe blocks below rely on the
+// HAL's contract: everything that a command names is in bounds, and stays alive until the command has ended.
 unsafe impl Device for Card {
     fn info(&self) -> &DeviceInfo {
         &self.info
@@ -100,7 +100,7 @@ unsafe impl Device for Card {
     }
 
     unsafe fn flush(&self, _: Stream) -> Result<()> {
-        // Nothing is held back.
+        // Each command goes to the card's thread at once, so there is nothing to flush.
         Ok(())
     }
 

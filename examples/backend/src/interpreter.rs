@@ -6,7 +6,7 @@ use falx_hal::{
 
 use crate::memory;
 
-/// What one launch has on the interpreter.
+/// The stream and the memories that one launch uses on the interpreter.
 struct Visit<'a> {
     interpreter: &'a dyn Device,
     stream: Stream,

@@ -10,7 +10,7 @@ mod interpreter;
 mod memory;
 mod processor;
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use falx_hal::{Backend, Device, Result};
 
@@ -28,8 +28,4 @@ impl Backend for Toy {
     fn devices(&self) -> Result<Vec<Arc<dyn Device>>> {
         Ok(vec![Arc::new(card::Card::new()?)])
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -23,7 +23,7 @@ pub(crate) unsafe fn release(memory: Memory) {
     drop(unsafe { Box::from_raw(block(memory)) });
 }
 
-/// The first byte and the size.
+/// Returns the memory's address and size.
 ///
 /// # Safety
 ///

@@ -1,20 +1,19 @@
 //! The thread that runs the card's commands, in the order in which they came.
 //!
-//! One order for all streams keeps every order that the HAL can ask for. An event is a count of commands.
+//! All streams share this order, which satisfies any ordering that the HAL can ask for. An event is a command's number.
 
+use std::sync::Arc;
 use std::sync::mpsc::{self, Sender};
-use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
 use falx_hal::{Error, Event, Failure, Result, Stream, Submission};
-
-use crate::lock;
+use parking_lot::{Condvar, Mutex};
 
 struct Command {
     submission: Submission,
     work: Box<dyn FnOnce() -> Result<()>>,
 }
 
-// SAFETY: whoever adds a command promises that its work may move.
+// SAFETY: whoever adds a command promises that its work may run on another thread.
 unsafe impl Send for Command {}
 
 #[derive(Default)]
@@ -38,7 +37,7 @@ impl Processor {
         let run = move || {
             for Command { submission, work } in inbox {
                 let failure = work().err().map(|error| (submission.stream, Failure::new(submission.command, error)));
-                let mut progress = lock(&shared.0);
+                let mut progress = shared.0.lock();
                 progress.ended += 1;
                 progress.failures.extend(failure);
                 shared.1.notify_all();
@@ -52,26 +51,26 @@ impl Processor {
     ///
     /// The work may run on another thread.
     pub unsafe fn add(&self, to: &Submission, work: impl FnOnce() -> Result<()> + 'static) -> Result<Option<Event>> {
-        let (command, mut progress) = (Command { submission: *to, work: Box::new(work) }, lock(&self.progress.0));
+        let (command, mut progress) = (Command { submission: *to, work: Box::new(work) }, self.progress.0.lock());
         self.commands.send(command).map_err(|_| Error::Lost("the card's thread has ended".into()))?;
         progress.added += 1;
         Ok(to.event.then_some(Event::from_raw(progress.added)))
     }
 
     pub fn marker(&self) -> Event {
-        Event::from_raw(lock(&self.progress.0).added)
+        Event::from_raw(self.progress.0.lock().added)
     }
 
     pub fn has_ended(&self, event: Event) -> bool {
-        lock(&self.progress.0).ended >= event.raw()
+        self.progress.0.lock().ended >= event.raw()
     }
 
     pub fn wait(&self, event: Event) {
         let (progress, bell) = &*self.progress;
-        drop(bell.wait_while(lock(progress), |it| it.ended < event.raw()).unwrap_or_else(PoisonError::into_inner));
+        bell.wait_while(&mut progress.lock(), |it| it.ended < event.raw());
     }
 
     pub fn take_failures(&self, stream: Stream) -> Vec<Failure> {
-        lock(&self.progress.0).failures.extract_if(.., |it| it.0 == stream).map(|(_, failure)| failure).collect()
+        self.progress.0.lock().failures.extract_if(.., |it| it.0 == stream).map(|(_, failure)| failure).collect()
     }
 }

@@ -1,4 +1,4 @@
-//! The backend as its author and its users meet it.
+//! Runs the conformance suite on the backend, and uses it through Falx's API.
 
 use std::process::Command;
 use std::sync::{LazyLock, mpsc};
@@ -44,7 +44,7 @@ fn it_is_listed_and_selected_like_any_other() -> falx::Result<()> {
 #[test]
 fn a_tracer_sees_its_calls() -> falx::Result<()> {
     let (me, (note, notes)) = (std::thread::current().id(), mpsc::channel());
-    // Other tests use the card too.
+    // Other tests use the card at the same time, so the tracer keeps only this thread's calls.
     let tracer = Tracer::new(&CARD, move |call| {
         if call.site() == Site::Exit && std::thread::current().id() == me {
             note.send(call.function()).unwrap();

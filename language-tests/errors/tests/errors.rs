@@ -1,4 +1,4 @@
-//! What the compiler says about code that kernels do not have. `TRYBUILD=overwrite` records new messages.
+//! The compiler's messages for Rust that kernels do not support. `TRYBUILD=overwrite` records new messages.
 
 #[test]
 fn unsupported_rust_fails_at_its_own_token_and_says_what_to_write() {

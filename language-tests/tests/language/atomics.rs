@@ -40,7 +40,7 @@ fn everywhere<T: AtomicValue>(it: NdItem, global: &[Atomic<T>], from_local: &mut
     }
 }
 
-/// The sums are small whole numbers, so for floats too their order makes no difference.
+/// The sums are small whole numbers, so the order of the additions makes no difference, even for floats.
 fn check<T: AtomicValue>(queue: &Queue) -> falx::Result<()> {
     let serial = |count: usize| {
         let cells: [Atomic<T>; 7] = array::from_fn(|_| Atomic::new(9u8.cast()));
@@ -82,7 +82,7 @@ fn old_values_are_each_given_once_and_bits_combine() {
     });
 }
 
-/// The last to arrive adds up what all the others wrote.
+/// The last work-item to arrive adds up what all the others wrote.
 #[kernel]
 fn publish(it: Item, arrived: &[Atomic<u32>], data: &mut [u32]) {
     data[1 + it.index()] = it.index() as u32;

@@ -63,7 +63,7 @@ cases!(loops: i32, small(), |a, b| {
     { let mut last = None; for k in 0..a { let fresh = [k; 2]; if k == b { last = Some(fresh); } } last };
 });
 
-// Written plainly, these crash Intel's CPU compiler.
+// Without Falx's workaround, these loops crash Intel's CPU compiler.
 cases!(one_loop_variable_passes_into_another: i32, small(), |a, b| {
     { let (mut x, mut y) = (0, 1); for _ in 0..a { (x, y) = (y, x + y); } x };
     { let mut all = [0.0f32, 1.0, 1.0]; for _ in 0..b { all = [all[1], all[2], all[0] + all[2]]; } all[0] };
@@ -105,7 +105,7 @@ cases!(order_of_evaluation: i32, small(), |a, b| {
     { let mut k = 0; let hit = count(&mut k) > a && count(&mut k) > b || count(&mut k) > 2; (hit, k) };
 });
 
-// Some devices work out a loop's next floats ahead of its test. The last ones must still go unused.
+// For some devices, a loop computes its next floats before its exit test. On exit, those values must be discarded.
 cases!(loops_that_test_floats: f32, pairs(&[-2.0, -0.7, 0.0, 0.3, 0.9, 1e30]), |a, b| {
     { let (mut x, mut y, mut k) = (0.0f32, 0.0f32, 0); while k < 30 && x * x + y * y <= 4.0 { (x, y) = (x * x - y * y + a, (2.0 * x).mul_add(y, b)); k += 1; } x + y + k as f32 };
     { let (mut x, mut y) = (a, 1.0f32); for _ in 0..20 { if x.abs() > 9.0 { break; } y = (y / 3.0).mul_add(x, 1.0); x = x.mul_add(1.5, b) + y; } x - y };

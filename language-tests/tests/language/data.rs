@@ -16,7 +16,7 @@ struct Mixed {
     small: [u8; 3],
 }
 
-/// Equal when the last digits are, and ordered backwards.
+/// Two values are equal if their last digits are equal, and the order is reversed.
 #[device]
 #[derive(Clone, Copy)]
 struct Digit(i32);

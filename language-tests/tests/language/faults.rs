@@ -1,4 +1,4 @@
-//! What the host is told of a fault, and that a faulty kernel always ends and touches nothing that it should not.
+//! A fault is reported to the host, and the faulting kernel always ends and stays within its buffers.
 
 use falx::prelude::*;
 use falx::{Event, Fault};
@@ -12,7 +12,7 @@ fn fault(submit: falx::Result<Event>) -> Fault {
     error.fault().unwrap_or_else(|| panic!("{error:?}")).clone()
 }
 
-/// The line of this file that ends with a comment of one word.
+/// Returns the number of the line in this file that ends with `word` as a comment.
 fn line_of(word: &str) -> u32 {
     include_str!("faults.rs").lines().position(|line| line.ends_with(&format!("// {word}"))).unwrap() as u32 + 1
 }
@@ -91,7 +91,7 @@ fn the_bad_access_does_not_happen() {
     });
 }
 
-/// Each case would spin for ever, or go astray, if its one faulty work-item were simply dropped or simply kept.
+/// Each case would hang or misbehave if its one faulting work-item simply stopped, or simply carried on.
 #[kernel]
 fn stubborn(it: NdItem, case: u32, data: &[u32], out: &mut [u32]) {
     let (mine, shared) = (it.local_index(), it.local::<[u32; 8]>());

@@ -1,4 +1,4 @@
-//! The three features of the full set, and what the reduced set says in their place.
+//! The three features of the full set, and the errors that the reduced set gives for them.
 
 use falx::prelude::*;
 use falx_test_harness::on_every_device;

@@ -50,7 +50,7 @@ fn fast_math_stays_close() {
     });
 }
 
-/// The drivers at hand are exact either way, so only the module can show this.
+/// The tested drivers give the same results with or without `fast_math`, so this test inspects the SPIR-V.
 #[test]
 fn only_fast_math_allows_contraction() {
     const EXECUTION_MODE: u32 = 3 << 16 | 16;

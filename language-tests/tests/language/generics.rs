@@ -195,7 +195,7 @@ mod beside_plain_traits {
         }
     }
 
-    /// rustc finds the device methods first, so these hide nothing.
+    /// rustc's method lookup finds the device methods first, so these plain methods do not hide them.
     #[allow(dead_code)]
     trait Later {
         fn twice(&self) -> i32 {

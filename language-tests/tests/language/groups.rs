@@ -86,7 +86,7 @@ fn values(count: usize) -> Vec<i64> {
     (0..count as i64).map(|k| (k * 7919 % 1009 - 500) * 0x1_0000_0001).collect()
 }
 
-/// Each work-item's members, going by the index and the size that it reported, and its place among them.
+/// Returns the values of work-item `k`'s group, and its index there. `found` starts with that index and the size.
 fn members<'a>(values: &'a [i64], k: usize, found: &[i64]) -> (&'a [i64], usize) {
     (&values[k - found[0] as usize..][..found[1] as usize], found[0] as usize)
 }

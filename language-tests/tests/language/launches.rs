@@ -1,4 +1,4 @@
-//! Ranges, and the ways to launch. `feature_sets` has each again with an unnamed kernel.
+//! Ranges, and the ways to launch. `feature_sets` repeats these tests with `lambda!` kernels.
 
 use falx::ErrorKind;
 use falx::prelude::*;

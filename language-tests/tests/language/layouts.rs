@@ -1,4 +1,4 @@
-//! However a range is laid over a device, each index runs once. Reference devices stand in for a GPU and a CPU too.
+//! Each index runs once, however the range maps to work-items. Reference devices also pose as a GPU and as a CPU.
 
 use falx::prelude::*;
 use falx::{DeviceKind, Launch, LaunchRange};
@@ -51,7 +51,7 @@ fn wide_narrow_and_odd_ranges() {
     covers(&[[3, 16, 256], [9, 33, 31], [4099, 1, 2]]);
 }
 
-/// How many `OpStore`s the variant for a reference device of this kind has.
+/// Counts the `OpStore`s in the module that is emitted for a reference device of this kind.
 fn stores<I>(kind: DeviceKind, range: impl LaunchRange<I>, launch: &Launch<'_, I>) -> usize {
     let words = falx::__private::spirv(launch, range, reference(|options| options.kind = kind).device()).unwrap();
     words.iter().filter(|&&word| word == 5 << 16 | 62).count()

@@ -98,7 +98,7 @@ fn recursive(out: &mut [u32]) {
     out[0] = even(out[0]) as u32;
 }
 
-/// A chain of calls as long as the type is deep.
+/// Makes a chain of calls, with one call for each level of nesting in the type.
 #[device]
 trait Chain {
     fn once(x: u32) -> u32;

@@ -1,5 +1,5 @@
-//! The kernel language, feature by feature, on every device. rustc is the judge: a case must do on a device what its
-//! host twin does, or what a serial model does where work-items cooperate.
+//! The kernel language, feature by feature, on every device. A case must give the same result as its host version,
+//! which rustc compiles. Where work-items cooperate, it must match a serial model.
 //!
 //! Only `feature_sets` uses the three features that the reduced set lacks.
 #![forbid(unsafe_code)]

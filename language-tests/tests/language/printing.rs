@@ -8,7 +8,7 @@ use falx_test_harness::{every_device, on_every_device};
 
 const NAME: &str = "a constant";
 
-/// What `body` prints, for each device.
+/// Runs `body` in a child process, and returns what it printed on each device.
 fn output(test: &str, body: impl Fn(&Queue) -> falx::Result<()>) -> Vec<String> {
     if std::env::var_os("FALX_TEST_CHILD").is_some() {
         on_every_device(|queue| {

@@ -1,4 +1,4 @@
-//! Checks vanish from a launch in which they cannot fail, and stay in one with a single element less.
+//! Bounds checks are removed from a launch in which they cannot fail, and kept if a buffer is one element shorter.
 
 use falx::prelude::*;
 use falx::{Device, Launch, LaunchRange};
@@ -144,7 +144,7 @@ fn a_reducer_is_not_taken_to_hold_its_identity() {
     });
 }
 
-/// How many loads of a module the driver must perform exactly once.
+/// Counts the volatile loads in the module for a launch.
 fn volatile_loads<I>(range: impl LaunchRange<I>, launch: &Launch<'_, I>) -> usize {
     // The first word of an `OpLoad` with two memory operands, and `Volatile | Aligned`.
     const LOAD: u32 = 6 << 16 | 61;

@@ -6,7 +6,7 @@ use falx_language_tests::Vector;
 use falx_language_tests::oracle::{reference, refused};
 use falx_test_harness::on_every_device;
 
-/// The least `x`, with the least `y` among equals.
+/// Chooses the vector with the least `x`, and breaks a tie by the least `y`.
 #[device]
 struct ArgMin;
 

@@ -8,7 +8,7 @@ use falx_test_harness::on_every_device;
 use half::f16;
 use num_complex::Complex;
 
-/// Added one after another, this many tenths are off by 1% or more. The interpreter gets enough for 0.02%.
+/// The number of terms. A naive sum of this many tenths is off by 1% or more, or by 0.02% on the slow reference device.
 fn length(queue: &Queue) -> usize {
     if queue.device().info().kind == DeviceKind::Reference { 70_001 } else { 5_000_011 }
 }
@@ -158,7 +158,7 @@ fn integers_wrap_on_the_host_as_on_a_device() {
     assert_eq!(total.into_inner(), 2);
 }
 
-/// Its loop has checks, and takes a large type through memory.
+/// An operation whose loop has bounds checks, and whose large operands are passed in memory.
 #[device]
 struct ArraySum;
 

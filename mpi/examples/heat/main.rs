@@ -39,7 +39,7 @@ fn columns_of(rank: usize, ranks: usize) -> Range<usize> {
     rank * WIDTH / ranks..(rank + 1) * WIDTH / ranks
 }
 
-/// A strip has a border of one cell. Where a neighbour lies beyond it, that is the halo; elsewhere it stays cold.
+/// Advances this rank's strip. Its border holds each neighbour's edge (the halo), and stays cold where there is none.
 fn step(world: &Communicator, queue: &Queue, old: &Buffer<f32, 2>, new: &Buffer<f32, 2>) -> Result<()> {
     let (rank, last) = (world.rank(), old.shape()[1] - 2);
     let column = |x: usize| old.slice([1..HEIGHT + 1, x..x + 1]);
@@ -49,7 +49,7 @@ fn step(world: &Communicator, queue: &Queue, old: &Buffer<f32, 2>, new: &Buffer<
         world.send(queue, column(edge)?, neighbour, HALO)?;
         world.receive(queue, column(halo)?, neighbour, HALO)?;
     }
-    // The interior names no halo, so it runs while the messages travel.
+    // The kernel for the interior reads no halo, so it runs while the messages travel.
     for columns in [2..last, 1..2, last..last + 1] {
         let (from, to) = (old.slice((.., columns.start - 1..columns.end + 1))?, new.slice([1..HEIGHT + 1, columns])?);
         queue.parallel_for(to.shape(), diffuse(from, to.write_only().no_init()))?;
@@ -57,7 +57,7 @@ fn step(world: &Communicator, queue: &Queue, old: &Buffer<f32, 2>, new: &Buffer<
     Ok(())
 }
 
-/// Gives every rank the greatest heat, and rank 0 the whole plate.
+/// Returns the greatest heat on every rank, and the whole plate on rank 0.
 fn simulate(world: &Communicator, queue: &Queue, steps: usize) -> Result<(f32, Option<Vec<f32>>)> {
     if world.size() > WIDTH / 2 {
         return Err(Error::other(format!("the plate has room for {} ranks at most", WIDTH / 2)));

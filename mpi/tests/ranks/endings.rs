@@ -1,4 +1,4 @@
-//! Starting and ending, in good order and not.
+//! How a job starts and ends, both normally and after an error.
 
 use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -20,7 +20,7 @@ fn waiting_for_a_rank_that_has_ended_is_an_error() {
                 rank.set(world.rank());
                 match world.rank() {
                     1 => return Ok(()),
-                    // It leaves a receive behind that rank 0 never answers.
+                    // This rank fails with a receive pending, for which rank 0 never sends.
                     2 => return world.receive(queue, &data, 0, 0).and(Err(Error::other("no input"))),
                     3 => panic!("on purpose"),
                     _ => {}

@@ -69,14 +69,14 @@ fn strided_large_and_many_messages_arrive_whole() {
             let expected = [0, 10, 11, 13, 14, 0, 0, 19, 20, 22, 23, 0];
             assert_eq!(sheet.into_vec()?, expected.map(|i| if i == 0 { [0; 3] } else { [i, other as u16, 7] }));
 
-            // Three pieces each way at once. The period does not divide a piece.
+            // Each message is split into three pieces. The pattern's period does not divide a piece, so a mix-up shows.
             let large = |rank: usize| Vec::from_iter((0..1009).map(|i| (i + rank) as u32)).repeat(9000);
             let data = Buffer::from(large(world.rank()));
             world.send(queue, &data, other, 0)?;
             world.receive(queue, &data, other, 0)?;
             assert!(data.into_vec()? == large(other));
 
-            // More receives than host tasks can run at once.
+            // There are more receives here than the pool for host tasks has threads.
             let (sent, got) = (Buffer::from_iter(0..700), Vec::from_iter((0..700).map(|_| Buffer::<i32>::new(1))));
             for (i, got) in got.iter().enumerate() {
                 world.send(queue, sent.slice(i..=i)?, other, 0)?;

@@ -12,7 +12,7 @@ use mpi::traits::CommunicatorCollectives;
 
 use crate::{fails, run};
 
-/// Longer than a cycle takes to be reported.
+/// This is longer than it takes to report a deadlock.
 const SLOW: Duration = Duration::from_secs(7);
 /// The bytes of a large message. Four of them fill the window between two ranks.
 const LARGE: usize = 16 << 20;
@@ -113,7 +113,7 @@ fn a_sender_that_runs_ahead_is_held_back_until_the_receiver_catches_up() {
                 }
                 thread::sleep(Duration::from_secs(1));
                 assert_eq!(ended(), 4);
-                // This is behind the held sends, and the receiver waits for it, so they all go once both ranks wait.
+                // The receiver waits for this send, which follows the held ones. Once both ranks wait, all are sent.
                 world.send(queue, &token, 1, 1)?;
             } else {
                 world.receive(queue, &token, 0, 1)?.wait()?;

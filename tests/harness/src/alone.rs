@@ -1,11 +1,11 @@
-//! Gives a test a process to itself, for what can be set only once.
+//! Gives a test a process to itself, for settings that a process can make only once.
 
 use std::process::Command;
 
 const MARK: &str = "IS_ALONE";
 
-/// Runs the calling test again in a new process with these variables, where `body` runs. Outside that process it gives
-/// what was written to standard error there.
+/// Runs the calling test again in a child process with these environment variables. The child runs `body` and gets
+/// `None`. The parent gets the child's standard error.
 #[track_caller]
 pub fn alone(variables: &[(&str, &str)], body: impl FnOnce() -> falx::Result<()>) -> Option<String> {
     if std::env::var_os(MARK).is_some() {

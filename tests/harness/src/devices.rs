@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use falx::{Device, Queue};
 
-/// Every device present, and a fresh reference device. Panics if `FALX_TEST_REQUIRE` names one that is missing.
+/// Returns every device present, and a new reference device. Panics if `FALX_TEST_REQUIRE` names one that is missing.
 pub fn every_device() -> Vec<Device> {
     let required = std::env::var("FALX_TEST_REQUIRE").unwrap_or_default();
     for selector in required.split(',').map(str::trim) {

@@ -27,7 +27,7 @@ fn adopted(context: &Context) -> falx::Result<Device> {
     unsafe { adopt(context.get(), context.default_device()) }
 }
 
-/// Intel's runtime gets this wrong without the option.
+/// Intel's runtime miscompiles this kernel without `OPTION`.
 #[kernel]
 fn complement_of_least(it: Item, a: &[u64], b: &[u64], out: &mut [u64]) {
     out[it.index()] = !a[it.index()].min(b[it.index()]);

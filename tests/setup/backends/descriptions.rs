@@ -61,14 +61,14 @@ fn mock(name: &str, kind: DeviceKind, compute_units: usize) -> DeviceInfo {
     info
 }
 
-/// Leaves the process with these devices and the built-in ones that need no driver.
+/// Configures Falx with only these mock devices, the CPU device and the reference device.
 fn plug_in(devices: Vec<DeviceInfo>) -> falx::Result<()> {
     configure(Config::new().backends(["mock", "cpu", "reference"]))?;
     let make = |info: &DeviceInfo| Arc::new(Mock { info: info.clone(), inner: Device::reference().to_hal() }) as _;
     register(Scripted("mock", move || Ok(devices.iter().map(make).collect())))
 }
 
-/// The mocks' names, best first, with `cpu` for the built-in device. The default queue must be on the first.
+/// Returns the devices' names, best first, and checks that the default queue is on the first.
 fn ranking() -> falx::Result<Vec<String>> {
     let all: Vec<Device> = Device::all();
     assert_eq!(Queue::new()?.device(), &all[0]);

@@ -142,7 +142,7 @@ impl Assembler {
         id
     }
 
-    /// An operation on a `uint` and a constant.
+    /// Applies `op` to a `uint` and a constant.
     pub fn with(&mut self, op: Op, value: Id, constant: u32) -> Id {
         let is_comparison = (Op::IEqual as u32..=Op::SLessThanEqual as u32).contains(&(op as u32));
         let constant = self.u32(constant);
@@ -162,7 +162,7 @@ impl Assembler {
         self.statement(Op::Label, &[block]);
     }
 
-    /// A built-in variable, or its first dimension, as a `uint`.
+    /// Loads a built-in variable as a `uint`. If it is a vector, this loads its first component.
     pub fn built_in(&mut self, name: BuiltIn) -> Id {
         let is_scalar = name as u32 >= BuiltIn::SubgroupSize as u32;
         let ty = if is_scalar { self.uint } else { self.ty(Op::TypeVector, &[self.ulong, 3]) };
@@ -185,7 +185,7 @@ impl Assembler {
         self.built_in(BuiltIn::GlobalInvocationId)
     }
 
-    /// An array of `uint`. A private one comes first in the kernel.
+    /// Declares an array of `uint`. A private array must be declared before the kernel's other instructions.
     pub fn array(&mut self, class: StorageClass, length: u32, contents: Option<&[u32]>) -> Bytes {
         let length = self.u32(length);
         let ty = self.ty(Op::TypeArray, &[self.uint, length]);
@@ -224,7 +224,7 @@ impl Assembler {
         self.statement(Op::Store, &[pointer, value]);
     }
 
-    /// An atomic instruction on an element. A store gives no id of use.
+    /// Applies an atomic instruction to an element. For a store, the returned id means nothing.
     pub fn atomic(&mut self, op: Op, base: Bytes, index: u32, semantics: MemorySemantics, values: &[Id]) -> Id {
         let index = self.u32(index);
         let start = [self.element(base, index), self.u32(Scope::Device as u32), self.u32(semantics.bits())];
@@ -256,14 +256,15 @@ impl Assembler {
         self.label(merge);
     }
 
-    /// Runs `body` in the work-item with this global index alone.
+    /// Runs `body` only in the work-item whose global index is `item`.
     pub fn only(&mut self, item: u32, body: impl FnOnce(&mut Self)) {
         let index = self.index();
         let is_it = self.with(Op::IEqual, index, item);
         self.when(is_it, body);
     }
 
-    /// A loop that carries `uint`s. `body` gives their next values and whether to go round again. Gives the last.
+    /// Loops over `N` values of `uint`, and returns their final values. `body` returns their next values and the
+    /// condition to go round again.
     pub fn repeat<const N: usize>(
         &mut self,
         first: [Id; N],

@@ -12,7 +12,7 @@ use falx_hal::{
 };
 use falx_reference::Options;
 
-/// Whether a test may go on without `thing`. It may not if `FALX_TEST_REQUIRE` lists it.
+/// Reports that `thing` is missing, and panics if `FALX_TEST_REQUIRE` lists it.
 pub fn skip_without(thing: &str) {
     let required = std::env::var("FALX_TEST_REQUIRE").unwrap_or_default();
     assert!(!required.split(',').any(|name| name == thing), "{thing} is required, but missing");
@@ -28,7 +28,7 @@ pub fn opencl_devices() -> &'static [Arc<dyn Device>] {
     devices
 }
 
-/// Work-groups, and the work-items in each.
+/// The number of work-groups, and the size of each.
 pub type Shape = ([usize; 3], [usize; 3]);
 
 pub fn groups(count: usize, size: usize) -> Shape {
@@ -58,7 +58,7 @@ impl Rig {
     }
 
     pub fn opencl() -> Vec<Self> {
-        // The modules of these tests are not in the narrow form that Falx emits.
+        // These tests use instructions that Falx never emits, so the device must accept any SPIR-V.
         let takes_any =
             |device: &&Arc<dyn Device>| device.info().capabilities.contains(falx_hal::Capabilities::FOREIGN_SPIRV);
         opencl_devices().iter().filter(takes_any).cloned().map(Self::on).collect()
@@ -91,7 +91,7 @@ impl Rig {
     ///
     /// The sides are in bounds and disjoint.
     pub unsafe fn copy(&self, from: Side, to: Side, extent: [usize; 3]) {
-        // SAFETY: the caller's promise, and the copy ends before this returns.
+        // SAFETY: the caller checks the sides, and the copy ends before this returns.
         unsafe {
             self.device.copy(&self.submission(), &BoxCopy::new(from, to, extent)).unwrap();
             self.device.finish(self.stream).unwrap();
@@ -119,14 +119,14 @@ impl Rig {
         failures.into_iter().next().map_or(Ok(()), |failure| Err(failure.error))
     }
 
-    /// Runs a kernel of [`crate::assembler`] on a copy of `data`, and gives what it leaves there.
+    /// Runs a kernel of [`crate::assembler`] on a copy of `data`, and returns the copy.
     pub fn run<T: bytemuck::Pod>(&self, words: &[u32], shape: Shape, data: &[T]) -> Result<Vec<T>> {
         let memory = self.upload(data);
         self.launch(self.build(words)?, shape, &[Argument::Memory(memory), Argument::Local(1024)])?;
         Ok(self.download(memory, data.len()))
     }
 
-    /// The report on a kernel that runs on 64 zeros.
+    /// Runs a kernel on 64 zeros, and returns the device's report of undefined behaviour.
     pub fn report(&self, words: &[u32], shape: Shape) -> String {
         match self.run(words, shape, &[0u32; 64]) {
             Err(Error::Undefined(report)) => report,

@@ -8,10 +8,10 @@ use falx_hal::{Argument, Error, Result};
 use falx_reference_rig::{Rig, skip_without};
 
 const ITEMS: usize = 256;
-/// As in `foreign/prelude.h`.
+/// This must match `foreign/prelude.h`.
 const OUTPUTS_PER_ITEM: usize = 32;
 
-/// A clang and an llvm-spirv of one LLVM, since the second reads the bitcode of the first.
+/// Finds a clang and an llvm-spirv of the same LLVM version, since llvm-spirv reads clang's bitcode.
 fn tools() -> Option<(String, String)> {
     let exists = |tool: &String| Command::new(tool).arg("--version").output().is_ok_and(|run| run.status.success());
     let pairs = (14..30).rev().map(|version| (format!("clang-{version}"), format!("llvm-spirv-{version}")));

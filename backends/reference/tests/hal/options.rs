@@ -9,7 +9,7 @@ use spirv::{BuiltIn, Capability, Op, OpenclStd100Op as Math, StorageClass};
 
 type Body = fn(&mut Assembler);
 
-/// The place of each work-item in the order of running.
+/// Returns each work-item's position in the order in which they ran.
 fn arrivals(seed: Option<u64>, shape: Shape) -> Vec<u32> {
     let words = kernel(|k| {
         let (index, ticket) = (k.index(), k.atomic(Op::AtomicIIncrement, DATA, 12, RELAXED, &[]));
@@ -37,7 +37,7 @@ fn a_seed_shuffles_the_commands_of_unordered_streams() {
     let last_writer = |seed| {
         let first = Rig::reference(|options| options.seed = seed);
         let (second, memory) = (Rig::on(first.device.clone()), first.allocate(1));
-        // SAFETY: the reference device runs one command at a time, so the fills do not meet.
+        // SAFETY: the reference device runs one command at a time, so the fills do not race.
         unsafe {
             for (rig, value) in [(&first, 1), (&second, 2)] {
                 rig.device.fill(&rig.submission(), &falx_hal::Fill::new(memory, 0, [0; 2], [1; 3], &[value])).unwrap();

@@ -1,4 +1,4 @@
-//! Each race is reported, and its ordered twin is not.
+//! Each race is reported, and the same kernel with synchronisation is not.
 
 use falx_hal::{Argument, Error};
 use falx_reference_rig::assembler::{Assembler, Bytes, DATA, GLOBAL, LOCAL, RELAXED, SCRATCH, kernel};
@@ -116,7 +116,7 @@ fn neighbouring_bytes_do_not_race_but_a_byte_of_a_word_does() {
 #[test]
 fn two_arguments_that_are_one_memory_are_one_memory() {
     let mut words = exchange(SCRATCH, 0, |_| ());
-    // Makes `scratch` global: it is written at 0 to 63, and `data` at 32 to 95.
+    // This makes `scratch` a global pointer. The kernel writes it at 0 to 63, and `data` at 32 to 95.
     let pointer = 4 << 16 | Op::TypePointer as u32;
     for at in 0..words.len() - 2 {
         if words[at] == pointer && words[at + 2] == spirv::StorageClass::Workgroup as u32 {
@@ -191,7 +191,7 @@ fn a_lock_needs_both_its_acquire_and_its_release() {
 fn drivers_such_as_intels_keep_the_orderings_of_a_lock() {
     let locks = [locked(Order::ACQUIRE, Order::RELEASE, false), locked(RELAXED, RELAXED, true)];
     for rig in Rig::opencl() {
-        // One work-item a group: the lanes of one vector cannot wait for each other.
+        // Each group has one work-item, since work-items in the lanes of one vector cannot wait for each other.
         let counts = locks.each_ref().map(|words| rig.run(words, groups(200_000, 1), &[0u32; 2]).unwrap()[1]);
         assert_eq!(counts, [200_000; 2], "{}", rig.name());
     }

@@ -1,11 +1,11 @@
-//! The reports other than races.
+//! The reference device's reports of undefined behaviour other than races.
 
 use falx_hal::{Argument, Discard, Error, Location};
 use falx_reference_rig::assembler::{Assembler, DATA, Id, LOCAL, RELAXED, SCRATCH, kernel};
 use falx_reference_rig::{Rig, groups, whole};
 use spirv::{BuiltIn, Decoration, Op, OpenclStd100Op as Math, Scope, StorageClass};
 
-/// The report on one work-item, which is given 0 and starts at line 7.
+/// Runs `body` in one work-item, with the value 0 and at source line 7, and returns the report.
 fn report(body: impl FnOnce(&mut Assembler, Id)) -> String {
     let words = kernel(|k| {
         let zero = k.u32(0);

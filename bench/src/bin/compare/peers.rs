@@ -44,7 +44,7 @@ pub enum Peer {
 impl Peer {
     pub const ALL: [Self; 4] = [Self::Rayon, Self::Dpcpp, Self::Opencl, Self::Cuda];
 
-    /// The device on which Falx meets it.
+    /// The device that Falx uses when it is compared with this peer.
     pub fn device(self) -> &'static str {
         match self {
             Self::Rayon => "cpu",
@@ -85,7 +85,7 @@ impl fmt::Display for Peer {
     }
 }
 
-/// The folder of this program, where its siblings are and the peers are built.
+/// The folder that holds this program and the package's other binaries. The peers are built there too.
 pub struct Workshop {
     folder: PathBuf,
     fast_math: bool,

@@ -9,7 +9,7 @@ const EXACT: [&str; 7] =
     ["chain", "roundtrip", "histogram", "needle", "upload_pageable", "upload_pinned", "device_copy"];
 /// The relative difference that other checksums may have.
 const TOLERANCE: f64 = 1e-5;
-/// The same under fast maths, where each compiler contracts and reorders in its own way. A point of `mandelbrot` near
+/// The tolerance under fast maths, where each compiler rounds differently. A point of `mandelbrot` near
 /// the edge of the set then escapes at another step.
 const FAST_MATH_TOLERANCE: f64 = 1e-4;
 
@@ -50,7 +50,7 @@ impl Row {
         self.median(|(falx, peer)| peer.ms / falx.ms)
     }
 
-    /// A round in which the checksums differ.
+    /// Finds a round in which the checksums differ.
     fn disagreement(&self) -> Option<&(Run, Run)> {
         let is_close = |falx: f64, peer: f64| (falx - peer).abs() <= self.tolerance * peer.abs();
         self.rounds.iter().find(|(falx, peer)| !is_close(falx.checksum, peer.checksum))

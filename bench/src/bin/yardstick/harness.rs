@@ -1,4 +1,4 @@
-//! Inputs, timing and checksums, as `peers/harness.hpp` has them.
+//! Inputs, timing and checksums. They must match those of `peers/harness.hpp`.
 
 use std::time::Instant;
 
@@ -7,7 +7,7 @@ use falx::{Buffer, Element, Queue, Result};
 pub struct Workload {
     pub name: &'static str,
     pub run: fn(&Harness, usize) -> Result<Outcome>,
-    /// Small, then large.
+    /// The problem size for `small`, and that for `large`.
     pub sizes: [usize; 2],
 }
 
@@ -31,7 +31,7 @@ pub struct Harness {
 }
 
 impl Harness {
-    /// Milliseconds for the commands that `run` submits. Those of `reset` come before each run, and are not timed.
+    /// Times the commands that `run` submits, in milliseconds. `reset` is called before each run, and is not timed.
     pub fn time_after<A, B>(
         &self,
         reset: impl Fn(&Queue) -> Result<A>,
@@ -63,7 +63,7 @@ impl Harness {
             self.queue.wait()?;
             *ms = start.elapsed().as_secs_f64() * 1e3;
         }
-        // The first is the warm-up.
+        // The first run is the warm-up.
         times[1..].sort_by(f64::total_cmp);
         Ok(times[4])
     }

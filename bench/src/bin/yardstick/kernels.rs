@@ -1,6 +1,6 @@
 //! The kernels of every group but `field`, once exact and once with `fast_math`.
 
-/// The launch of a kernel, in the form that the harness asks for.
+/// Makes a launch of the exact kernel, or of the `fast_math` one if the harness asks for that.
 macro_rules! launch {
     ($harness:expr, $kernel:ident $(::<$generic:literal>)? ($($argument:expr),*)) => {
         if $harness.fast_math {

@@ -16,7 +16,7 @@ KERNEL {
     OUT(10) = min(s, t) ^ max(a, c);
     OUT(11) = max(s, t) ^ min(a, c);
     OUT(12) = clamp(s, -1000000000, 1000000000);
-    // Nothing negative or saturating: in vector code Intel's CPU runtime gives INT_MAX for mad_sat(0, 0, -1).
+    // The operands are not negative: in vector code, Intel's CPU runtime gives INT_MAX for mad_sat(0, 0, -1).
     OUT(13) = mad_sat((int)(a >> 17), (int)(b >> 17), (int)(c >> 2));
     OUT(14) = mad24(s >> 20, t >> 20, 5) + mul24(a >> 20, b >> 20);
     OUT(15) = bitselect(a, b, c) ^ select(a, b, c & 1);
