@@ -1,11 +1,17 @@
 # shellcheck shell=bash
 # Installers for what the tests need, sourced from the root of the repository. Each install_* function succeeds if
-# its thing is there when it returns, and changes nothing if it was there already.
+# its driver or tool is there when it returns, and changes nothing if that was there already.
 
 intel_version=2026.2.1
 nvrtc_version=13.0.88
 drivers=${CARGO_TARGET_DIR:-$PWD/target}/drivers
 apt_is_fresh=false
+
+# Prints a command with the seconds since the script began, and runs it.
+step() {
+    printf '\n==> [%d s] %s\n' "$SECONDS" "$*"
+    "$@"
+}
 
 has() {
     command -v "$1" >/dev/null
@@ -53,7 +59,7 @@ install_opengl() {
     has xvfb-run
 }
 
-# It follows Intel's runtime, whose folder of drivers it joins.
+# Call this after install_intel_runtime, since it adds PoCL to the folder of drivers which that function makes.
 install_pocl() {
     [[ -f /etc/OpenCL/vendors/pocl.icd ]] || apt_install pocl-opencl-icd || return 1
     if [[ ${OCL_ICD_VENDORS:-} == "$drivers/all-icd" ]]; then
