@@ -70,7 +70,7 @@ pub use device::Device;
 
 pub use error::{Error, ErrorKind, Result};
 pub use event::{Event, Profile, Status};
-pub use falx_hal::{Capabilities, DeviceInfo, DeviceKind, Limits, SpirvVersion};
+pub use falx_hal::{Capabilities, DeviceInfo, DeviceKind, Limits, SpirvVersion, Workarounds};
 pub use fault::Fault;
 pub use graph::Graph;
 pub use grid::{GridMut, GridRef};

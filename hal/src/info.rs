@@ -1,5 +1,7 @@
 //! What a device says about itself.
 
+use crate::Workarounds;
+
 /// The sort of hardware behind a device.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -153,10 +155,12 @@ pub struct DeviceInfo {
     pub compute_units: usize,
     /// The newest SPIR-V that it takes.
     pub spirv_version: SpirvVersion,
-    /// What it can do.
+    /// The optional features that it has.
     pub capabilities: Capabilities,
-    /// How much it can do.
+    /// The sizes that it can handle.
     pub limits: Limits,
+    /// The faults of its compiler that Falx must avoid.
+    pub workarounds: Workarounds,
 }
 
 impl DeviceInfo {
@@ -176,6 +180,7 @@ impl DeviceInfo {
             spirv_version: SpirvVersion { major: 1, minor: 0 },
             capabilities: Capabilities::empty(),
             limits: Limits::default(),
+            workarounds: Workarounds::empty(),
         }
     }
 }

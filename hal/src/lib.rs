@@ -63,6 +63,7 @@ mod handle;
 mod info;
 mod resource;
 pub mod trace;
+mod workarounds;
 
 pub use command::{
     Argument, ArgumentList, BoxCopy, Discard, Failure, Fill, Launch, Location, Side, Submission, Timestamps,
@@ -72,3 +73,4 @@ pub use error::{Error, Result};
 pub use handle::{Event, Memory, Program, Sequence, Stream};
 pub use info::{Capabilities, DeviceInfo, DeviceKind, Limits, SpirvVersion};
 pub use resource::{Allocate, Build, Built, Code, CreateStream, HostRange, Record};
+pub use workarounds::Workarounds;

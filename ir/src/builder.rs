@@ -3,11 +3,11 @@
 use rustc_hash::FxHashSet;
 
 use crate::{
-    AtomicOp, Builtin, End, Inst, Jump, Kernel, Kind, Label, Line, Location, Memory, Op, Order, Parameter, Purpose,
-    Region, Scope, Site, Type, Value, ValueList,
+    AtomicOp, Builtin, DataType, End, Inst, Jump, Kernel, Kind, Label, Line, Location, Memory, Op, Order, Parameter,
+    Purpose, Region, Scope, Site, Type, Value, ValueList,
 };
 
-/// Adds instructions to the innermost open region. What is added where control cannot get is dropped.
+/// Adds instructions to the innermost open region. It drops those that are added where control cannot reach.
 #[derive(Debug)]
 pub struct Builder {
     /// The kernel. Its body is empty until [`finish`](Self::finish).
@@ -20,7 +20,7 @@ pub struct Builder {
     count: usize,
 }
 
-/// A construct under way, and the region that it will join.
+/// A construct that is being built, and the region that will hold it.
 #[derive(Debug)]
 struct Open {
     inst: Inst,
@@ -42,7 +42,7 @@ impl Builder {
         }
     }
 
-    /// Gives the kernel. Every construct has been closed.
+    /// Returns the kernel. Every construct must have been closed.
     pub fn finish(mut self) -> Kernel {
         self.kernel.body = self.region;
         self.kernel
@@ -60,7 +60,7 @@ impl Builder {
 
     /// The number of open loops.
     pub fn loop_depth(&self) -> usize {
-        self.open.iter().filter(|open| matches!(open.inst.kind, Kind::Loop { .. })).count()
+        self.open.iter().filter(|open| open.inst.kind.is_loop()).count()
     }
 
     /// The number of instructions added.
@@ -78,6 +78,12 @@ impl Builder {
         self.kernel.line(self.location)
     }
 
+    /// The location of the instructions that follow.
+    pub fn location(&self) -> Location {
+        self.location
+    }
+
+    /// Like [`at`](Self::at), for a line that the kernel already has.
     pub fn at_location(&mut self, location: Location) {
         self.location = location;
     }
@@ -100,17 +106,18 @@ impl Builder {
     /// Adds a scalar parameter.
     pub fn scalar_parameter(&mut self, name: impl Into<String>, ty: Type, purpose: Purpose) -> Value {
         let value = self.kernel.values.fresh(ty);
-        self.kernel.parameters.push(Parameter { name: name.into(), value, purpose });
+        self.kernel.parameters.push(Parameter { name: name.into(), value, purpose, no_alias: false });
         value
     }
 
-    /// Adds a parameter that brings a memory, and gives its base.
+    /// Adds a parameter that points to a memory, and returns its base.
     pub fn memory_parameter(&mut self, name: impl Into<String>, memory: Memory, purpose: Purpose) -> Value {
         let value = self.kernel.add_memory(memory);
-        self.kernel.parameters.push(Parameter { name: name.into(), value, purpose });
+        self.kernel.parameters.push(Parameter { name: name.into(), value, purpose, no_alias: false });
         value
     }
 
+    /// Adds a finished instruction.
     pub fn push(&mut self, inst: Inst) {
         if self.reachable {
             self.count += 1;
@@ -119,7 +126,7 @@ impl Builder {
     }
 
     fn inst(&self, kind: Kind, args: &[Value], results: &[Value]) -> Inst {
-        Inst { kind, args: args.into(), results: results.into(), regions: Vec::new(), location: self.location }
+        Inst { location: self.location, ..Inst::new(kind, args, results) }
     }
 
     fn effect(&mut self, kind: Kind, args: &[Value]) {
@@ -134,7 +141,12 @@ impl Builder {
 
     /// An operation other than a conversion.
     pub fn op(&mut self, op: Op, args: &[Value]) -> Value {
-        let ty = if op.is_test() { Type::Bool } else { self.ty(args[usize::from(op == Op::Select)]) };
+        let ty = match op {
+            Op::Select => self.ty(args[1]),
+            Op::Extract => self.ty(args[0]).lane(),
+            _ if op.is_test() => Type::Bool,
+            _ => self.ty(args[0]),
+        };
         self.value(Kind::Op(op), args, ty)
     }
 
@@ -183,7 +195,7 @@ impl Builder {
         }
     }
 
-    /// `offset + bytes`. A constant stays one, so that a variable's fields need no pass to be told apart.
+    /// `offset + bytes`. A constant offset stays constant, so that `mem2reg` can tell a variable's fields apart at once.
     pub fn offset(&mut self, offset: Value, bytes: u64) -> Value {
         match self.kernel.values.bits(offset) {
             Some(known) => self.size(known.wrapping_add(bytes)),
@@ -195,18 +207,6 @@ impl Builder {
     /// A built-in variable.
     pub fn builtin(&mut self, builtin: Builtin) -> Value {
         self.value(Kind::Builtin(builtin), &[], builtin.ty())
-    }
-
-    /// An `I64` zero that no compiler can know for one.
-    pub fn hidden_zero(&mut self) -> Value {
-        let groups = self.builtin(Builtin::GroupCount(2));
-        self.op_with(Op::UShr, groups, 63)
-    }
-
-    /// The same, which a driver takes to differ between neighbouring work-items.
-    pub fn divergent_zero(&mut self) -> Value {
-        let (zero, id) = (self.hidden_zero(), self.builtin(Builtin::GlobalId(0)));
-        self.op(Op::And, &[zero, id])
     }
 
     /// The work-item's linear index in its group, and the group's size.
@@ -222,9 +222,9 @@ impl Builder {
 
     /// The number of work-items in this one's sub-group, as an `I64`.
     ///
-    /// Mesa's rusticl reports the full width for a last sub-group that is not full. So the last one's size is cut to
-    /// the work-items that are left if each earlier one has that size. A right answer stays as it is, since no earlier
-    /// sub-group is smaller than the last.
+    /// Mesa's rusticl reports the full width for a last sub-group that is not full. So the last sub-group's size is
+    /// capped at the work-items that would remain if every earlier sub-group had the reported size. That never changes
+    /// a correct report, because no earlier sub-group is smaller than the last.
     pub fn sub_group_size(&mut self) -> Value {
         let [reported, id, count] = [Builtin::SubGroupSize, Builtin::SubGroupId, Builtin::SubGroupCount].map(|it| {
             let value = self.builtin(it);
@@ -237,9 +237,9 @@ impl Builder {
         self.op(Op::Select, &[is_last, cut, reported])
     }
 
-    /// The base of new private memory, whose life starts here.
-    pub fn variable(&mut self, bytes: u64) -> Value {
-        let base = self.kernel.add_memory(Memory::Private(bytes));
+    /// Declares a private variable, and returns its base.
+    pub fn variable(&mut self, ty: impl Into<DataType>) -> Value {
+        let base = self.kernel.add_memory(Memory::Private(ty.into()));
         self.effect(Kind::Declare, &[base]);
         base
     }
@@ -289,7 +289,7 @@ impl Builder {
         self.region.insts.len()
     }
 
-    /// Moves the instructions since the mark `middle` ahead of those from `start` to `middle`.
+    /// Moves the instructions that follow the mark `middle` in front of those between the marks `start` and `middle`.
     pub fn swap_since(&mut self, start: usize, middle: usize) {
         self.region.insts[start..].rotate_left(middle - start);
     }
@@ -347,7 +347,7 @@ impl Builder {
         }
         let yields = inst.regions.iter().any(|region| region.end.jump == Jump::Yield);
         let exited = inst.kind.label().is_some_and(|label| self.exited.remove(&label));
-        let goes_on = exited || (yields && !matches!(inst.kind, Kind::Loop { .. }));
+        let goes_on = exited || (yields && !inst.kind.is_loop());
         self.reachable = reachable;
         self.push(inst);
         if !goes_on {
@@ -388,8 +388,8 @@ impl Builder {
         self.end(Jump::Never, &[]);
     }
 
-    /// Adds the instructions of `region`, however deep, through `each`, which sees all but the constructs. Gives the
-    /// region's end.
+    /// Rebuilds the constructs of `region`, and calls `each` to add every other instruction or its replacement.
+    /// Returns the region's end.
     pub fn replay(&mut self, region: Region, each: &mut impl FnMut(&mut Self, Inst)) -> End {
         for inst in region.insts {
             self.replay_inst(inst, each);
@@ -397,7 +397,7 @@ impl Builder {
         region.end
     }
 
-    /// As [`replay`](Self::replay), for one instruction.
+    /// Like [`replay`](Self::replay), for one instruction.
     pub fn replay_inst(&mut self, inst: Inst, each: &mut impl FnMut(&mut Self, Inst)) {
         self.location = inst.location;
         if inst.regions.is_empty() {
@@ -420,9 +420,16 @@ impl Builder {
         (Self::new(kernel), body)
     }
 
+    /// Rebuilds a kernel, calling `each` as [`replay`](Self::replay) does.
+    pub fn map(kernel: Kernel, mut each: impl FnMut(&mut Self, Inst)) -> Kernel {
+        let (mut b, body) = Self::rewrite(kernel);
+        let end = b.replay(body, &mut each);
+        b.end(end.jump, &end.args);
+        b.finish()
+    }
+
     /// Defines `result`, which has not been defined yet, as `value`.
     pub fn define(&mut self, result: Value, value: Value) {
-        let always = self.constant(Type::Bool, 1);
-        self.push(self.inst(Kind::Op(Op::Select), &[always, value, value], &[result]));
+        self.push(self.inst(Kind::Op(Op::Copy), &[value], &[result]));
     }
 }

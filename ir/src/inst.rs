@@ -1,78 +1,52 @@
 //! Instructions and the regions that hold them.
+//!
+//! Both are generic in the kind of instruction, so that a backend can lower a kernel to instructions of its own and
+//! keep the same values, labels and tree.
 
 use smallvec::SmallVec;
 
-use crate::{Builtin, Location, Op, Value};
+use crate::{AtomicOp, Builtin, Location, Op, Order, Value};
+
+/// How many words of detail a check may carry.
+pub const MAX_CHECK_DETAILS: usize = 7;
 
 /// The operands or the results of an instruction.
 pub type ValueList = SmallVec<[Value; 4]>;
 
 /// The name of a block or a loop.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Label(pub u32);
+pub struct Label(pub(crate) u32);
 
 impl Label {
+    /// Its number among its kernel's labels, which count from 0.
     pub fn index(self) -> usize {
         self.0 as usize
     }
 }
 
-/// The front end's number for a check. It comes back in the fault record.
+/// The front end's number for a check. The fault record reports it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Site(pub u32);
 
-/// What an atomic instruction does. All but `Store` give the old value.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[expect(missing_docs, reason = "as the `Op` of the same name")]
-pub enum AtomicOp {
-    /// Takes no operand.
-    Load,
-    Store,
-    Swap,
-    /// Takes the expected value, then the new one.
-    CompareSwap,
-    Add,
-    Sub,
-    And,
-    Or,
-    Xor,
-    SMin,
-    UMin,
-    SMax,
-    UMax,
-    FAdd,
-}
-
-/// How an atomic instruction orders the accesses round it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[expect(missing_docs, reason = "as in `std::sync::atomic::Ordering`")]
-pub enum Order {
-    Relaxed,
-    Acquire,
-    Release,
-    AcqRel,
-    SeqCst,
-}
-
-/// The work-items among which values are exchanged.
+/// The work-items among which a shuffle moves values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Scope {
-    /// The work-group, by linear local index.
+    /// The work-group, numbered by linear local index.
     Group,
-    /// The sub-group, by lane.
+    /// The sub-group, numbered by lane.
     SubGroup,
 }
 
-/// What an instruction does. Operands come before the arrow, and results after it.
+/// What an instruction does. Each is described as `operands -> results`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
     /// `operands -> value`.
     Op(Op),
     /// `-> value`.
     Builtin(Builtin),
-    /// `base`: the life of a private base starts here, each time. With none it lasts for the whole kernel.
+    /// `base`: a private variable's life starts here. One that is never declared lives for the whole kernel.
     Declare,
-    /// `base, offset -> value`.
+    /// `base, offset -> value`. The address of every access is aligned to the accessed type.
     Load,
     /// A `Load` that a driver may neither repeat nor remove.
     VolatileLoad,
@@ -80,22 +54,22 @@ pub enum Kind {
     Store,
     /// `base, offset, operands -> old value`.
     Atomic(AtomicOp, Order),
-    /// `condition, value, details -> value`: a fault unless the condition holds.
+    /// `condition, value, details -> value`: the work-item faults unless the condition holds.
     ///
-    /// An access or a division that relies on a check takes its operand from the check's result. That dependency is
-    /// all that keeps it safe in a work-item that has faulted and goes on for the sake of barriers.
+    /// An access or a division that relies on a check takes its operand from the check's result. In a kernel with
+    /// barriers a work-item goes on after a fault, and only that dependency then keeps the access from running.
     Check(Site),
     /// Waits for the work-group, and orders its local and global accesses.
     Barrier,
-    /// `value, source -> value`: the value that the work-item numbered `source` gave. The whole work-group takes part.
+    /// `value, source -> value`: the value that work-item number `source` passed. The whole work-group takes part.
     Shuffle(Scope),
     /// `condition -> results`: runs its first region if the condition holds, and its second if not.
     If,
     /// `-> results`: runs its region, which may exit to the label.
     Block(Label),
-    /// `initial values -> results`: runs its region again, with the values that it yields, until it exits.
+    /// `initial values -> results`: repeats its region, with the values that the region yields, until it exits.
     Loop {
-        /// Exits to this give the results.
+        /// An exit to this label ends the loop and gives its results.
         label: Label,
         /// Whether it ends soon whatever the data, so that a fault need not cut it short.
         bounded: bool,
@@ -113,6 +87,12 @@ impl Kind {
         matches!(self, Self::Barrier | Self::Shuffle(_))
     }
 
+    /// Whether it is a `Loop`.
+    pub fn is_loop(self) -> bool {
+        matches!(self, Self::Loop { .. })
+    }
+
+    /// The label of a block or a loop.
     pub fn label(self) -> Option<Label> {
         match self {
             Self::Block(label) | Self::Loop { label, .. } => Some(label),
@@ -121,17 +101,17 @@ impl Kind {
     }
 }
 
-/// One instruction.
+/// One instruction. An instruction that has regions is called a construct.
 #[derive(Clone, Debug)]
-pub struct Inst {
+pub struct Inst<K = Kind> {
     /// What it does.
-    pub kind: Kind,
+    pub kind: K,
     /// Its operands.
     pub args: ValueList,
     /// The values that it defines.
     pub results: ValueList,
     /// The code inside a construct.
-    pub regions: Vec<Region>,
+    pub regions: Vec<Region<K>>,
     /// The source that it came from.
     pub location: Location,
 }
@@ -139,7 +119,7 @@ pub struct Inst {
 /// Where control goes at the end of a region.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Jump {
-    /// Out of an `If` or a `Block`, round a `Loop` again, or out of the kernel.
+    /// Out of an `If` or a `Block`, to the next iteration of a `Loop`, or out of the kernel.
     #[default]
     Yield,
     /// Out of the enclosing construct with this label.
@@ -149,55 +129,84 @@ pub enum Jump {
 }
 
 /// The end of a region.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct End {
     /// Where control goes.
     pub jump: Jump,
-    /// The values that go with it.
+    /// The results of the construct that it leaves, or the parameters of the next iteration.
     pub args: ValueList,
 }
 
 impl End {
+    /// An end that control never reaches.
     pub fn never() -> Self {
         Self { jump: Jump::Never, args: ValueList::new() }
     }
 }
 
 /// Instructions that run in order.
-#[derive(Clone, Debug, Default)]
-pub struct Region {
-    /// The values that change from one turn of a loop to the next.
+#[derive(Clone, Debug)]
+pub struct Region<K = Kind> {
+    /// In the body of a loop, the values that change from one iteration to the next.
     pub params: ValueList,
     /// The instructions.
-    pub insts: Vec<Inst>,
+    pub insts: Vec<Inst<K>>,
     /// What follows them.
     pub end: End,
 }
 
-impl Region {
-    /// Visits every instruction, each before those inside it.
-    pub fn walk(&self, visit: &mut impl FnMut(&Inst)) {
+impl<K> Default for Region<K> {
+    fn default() -> Self {
+        Self::new(Vec::new(), End::default())
+    }
+}
+
+impl<K> Region<K> {
+    /// A region with no parameters.
+    pub fn new(insts: Vec<Inst<K>>, end: End) -> Self {
+        Self { params: ValueList::new(), insts, end }
+    }
+
+    /// Visits every instruction at any depth, each before those inside it.
+    pub fn walk<'r>(&'r self, visit: &mut impl FnMut(&'r Inst<K>)) {
         for inst in &self.insts {
             visit(inst);
             inst.regions.iter().for_each(|region| region.walk(visit));
         }
     }
 
-    /// As [`walk`](Self::walk), to change them.
-    pub fn walk_mut(&mut self, visit: &mut impl FnMut(&mut Inst)) {
+    /// Like [`walk`](Self::walk), but the visitor may change the instructions.
+    pub fn walk_mut(&mut self, visit: &mut impl FnMut(&mut Inst<K>)) {
         for inst in &mut self.insts {
             visit(inst);
             inst.regions.iter_mut().for_each(|region| region.walk_mut(visit));
         }
     }
 
-    /// Whether any instruction, however deep, passes `test`.
-    pub fn contains(&self, test: &impl Fn(&Inst) -> bool) -> bool {
+    /// Whether any instruction at any depth passes `test`.
+    pub fn contains(&self, test: &impl Fn(&Inst<K>) -> bool) -> bool {
         self.insts.iter().any(|inst| test(inst) || inst.regions.iter().any(|region| region.contains(test)))
+    }
+
+    /// How many instructions at any depth pass `test`.
+    pub fn count(&self, test: impl Fn(&Inst<K>) -> bool) -> usize {
+        let mut count = 0;
+        self.walk(&mut |inst| count += usize::from(test(inst)));
+        count
+    }
+
+    /// The number of instructions at any depth.
+    pub fn size(&self) -> usize {
+        self.count(|_| true)
     }
 }
 
-impl Inst {
+impl<K> Inst<K> {
+    /// An instruction with no regions, at the kernel's own line.
+    pub fn new(kind: K, args: &[Value], results: &[Value]) -> Self {
+        Self { kind, args: args.into(), results: results.into(), regions: Vec::new(), location: Location::default() }
+    }
+
     /// Visits every use and definition of a value, in this instruction and those inside it.
     pub fn values_mut(&mut self, visit: &mut impl FnMut(&mut Value)) {
         self.args.iter_mut().chain(&mut self.results).for_each(&mut *visit);

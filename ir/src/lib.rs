@@ -1,27 +1,38 @@
-//! The IR: scalar values in SSA form, under a tree of structured control flow.
+//! Internal to Falx, with no promise of stability: the kernel IR, and the passes that need no target.
 //!
-//! There are no aggregates, pointers or calls. A reference is two values: a [`Type::Base`], which says which memory,
-//! and an offset in bytes. A value is visible from its definition to the end of its [`Region`]; it gets out only as
-//! a result of the construct round it.
-
+//! The compiler works on this IR, and the backends that generate code read SPIR-V back into it.
+//!
+//! - A [`Kernel`] is one entry point with every call inlined. Its body is a tree of structured control flow.
+//! - Values are in SSA form. A value is visible from its definition to the end of its [`Region`], and leaves a region
+//!   only as a result of the construct that holds the region.
+//! - A value is a scalar or a short vector: see [`Type`]. Arrays and structs live in a [`Memory`], which has an address
+//!   space and a [`DataType`].
+//! - A pointer is two values: a [`Type::Base`], which names a memory, and an offset in bytes. Arithmetic changes only
+//!   the offset, so every pass can tell which memory an access reaches.
 #![forbid(unsafe_code)]
 
+mod atomic;
 mod builder;
+mod builtin;
 mod inst;
 mod kernel;
+mod line;
+mod memory;
 mod op;
 pub mod passes;
 mod text;
+mod types;
 mod value;
 mod verify;
 
+pub use atomic::{AtomicOp, Order};
 pub use builder::Builder;
-pub use inst::{AtomicOp, End, Inst, Jump, Kind, Label, Order, Region, Scope, Site, ValueList};
-pub use kernel::{Base, Kernel, Line, Location, Memory, Parameter, Purpose, Space};
-pub use op::{Builtin, Op};
-pub use op::{Instruction, Signature};
-pub use value::{Type, Value, Values};
+pub use builtin::Builtin;
+pub use inst::{End, Inst, Jump, Kind, Label, MAX_CHECK_DETAILS, Region, Scope, Site, ValueList};
+pub use kernel::{Kernel, Parameter, Purpose};
+pub use line::{Line, Location, intern};
+pub use memory::{Base, Memory, Space};
+pub use op::{Op, Signature, Spirv};
+pub use types::{DataType, Lane, Type};
+pub use value::{Value, Values};
 pub use verify::{Invalid, Verified};
-
-/// How many words of detail a check may carry.
-pub const MAX_CHECK_DETAILS: usize = 7;

@@ -1,230 +1,378 @@
-//! The table of operations: each is named, typed, documented and mapped to SPIR-V here, once.
+//! The table of operations. The verifier, the text form, constant folding, the SPIR-V emitter and reader, and the
+//! kernel fuzzer all take an operation from its row here.
 
-use spirv::{Op as Core, OpenclStd100Op as CLOp};
+use spirv::{Op as Core, OpenclStd100Op as Library};
 
-/// What a work-item can ask about itself. Dimensions are in SPIR-V's order: 0 varies fastest.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Builtin {
-    /// Its place in the launch.
-    GlobalId(u8),
-    /// Its place in its work-group.
-    LocalId(u8),
-    /// Its work-group's place in the launch.
-    GroupId(u8),
-    /// The extent of a work-group.
-    GroupSize(u8),
-    /// The number of work-groups.
-    GroupCount(u8),
-    /// Its place in its sub-group. This and those below are `I32`; those above are `I64`.
-    Lane,
-    /// The size of its sub-group.
-    SubGroupSize,
-    /// The size of the largest sub-group.
-    MaxSubGroupSize,
-    /// Its sub-group's place in the work-group.
-    SubGroupId,
-    /// The number of sub-groups in a work-group.
-    SubGroupCount,
-}
-
-impl Builtin {
-    /// The dimension, for those that have one.
-    pub fn dimension(self) -> Option<u8> {
-        match self {
-            Self::GlobalId(d) | Self::LocalId(d) | Self::GroupId(d) | Self::GroupSize(d) | Self::GroupCount(d) => {
-                Some(d)
-            }
-            _ => None,
-        }
-    }
-
-    pub fn ty(self) -> crate::Type {
-        if self.dimension().is_some() { crate::Type::I64 } else { crate::Type::I32 }
-    }
-
-    /// Whether a whole work-group sees one value.
-    pub fn is_uniform(self) -> bool {
-        use Builtin::*;
-        matches!(self, GroupId(_) | GroupSize(_) | GroupCount(_) | MaxSubGroupSize | SubGroupCount)
-    }
-}
-
-/// The types that an operation takes and gives.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Signature {
-    /// This many integers of one type, to that type.
-    Int(usize),
-    /// The same, or booleans.
-    Bits(usize),
-    /// This many floats of one type, to that type.
-    Float(usize),
-    /// Two integers, to a boolean.
-    IntTest,
-    /// Two integers or two booleans, to a boolean.
-    BitsTest,
-    /// Two floats, to a boolean.
-    FloatTest,
-    /// A float and an `I32`, to that float type.
-    FloatAndInt,
-    /// A boolean and two values of one type, to that type.
-    Select,
-    /// An integer, to a wider one.
-    Widen,
-    /// An integer, to a narrower one.
-    Narrow,
-    IntToFloat,
-    FloatToInt,
-    /// A float, to the other float type.
-    FloatToFloat,
-    /// A number, to another type of the same size.
-    SameSize,
-}
-
-/// The SPIR-V for an operation.
-#[derive(Clone, Copy, Debug)]
-pub enum Instruction {
-    Core(Core),
-    Library(CLOp),
-}
+use crate::Type;
 
 macro_rules! operations {
-    ($($(#[doc = $doc:literal])* $name:ident: $signature:ident $(($arity:literal))? => $set:ident($code:expr),)*) => {
-        /// An operation with no effect. Integer arithmetic wraps. Float arithmetic is IEEE's, and the functions keep
-        /// OpenCL's bounds on error.
+    ($(
+        $(#[doc = $doc:literal])*
+        $name:ident: $signature:ident $(($arity:literal))?, $property:ident,
+        $set:ident::$code:ident $(or $on_booleans:ident)? $(, $fold:expr)?;
+    )*) => {
+        /// An operation with no side effect, on operands `a`, `b` and `c`. Integer arithmetic wraps. Float arithmetic
+        /// follows IEEE 754, and the float functions keep OpenCL's bounds on error.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub enum Op {
             $($(#[doc = $doc])* $name,)*
         }
 
         impl Op {
-            pub fn signature(self) -> Signature {
-                match self {
-                    $(Self::$name => Signature::$signature $(($arity))?,)*
-                }
-            }
+            /// Every operation.
+            pub const ALL: &[Self] = &[$(Self::$name),*];
 
-            pub fn instruction(self) -> Instruction {
-                match self {
-                    $(Self::$name => Instruction::$set($code),)*
-                }
-            }
+            const ROWS: &[Row] = &[$(Row {
+                signature: Signature::$signature $(($arity))?,
+                property: Property::$property,
+                spirv: Spirv::$set($set::$code),
+                on_booleans: operations!(@option $(Core::$on_booleans)?),
+                fold: operations!(@option $(|constants| constants.apply($fold))?),
+            }),*];
         }
     };
+    (@option) => { None };
+    (@option $value:expr) => { Some($value) };
 }
 
+// A row has the name, the signature, the property, the SPIR-V instruction (`or` the one for booleans), and how to
+// fold constants. Only an operation with one exact result has a fold.
 operations! {
-    /** `a + b`. */ Add: Int(2) => Core(Core::IAdd),
-    /** `a - b`. */ Sub: Int(2) => Core(Core::ISub),
-    /** `a * b`. */ Mul: Int(2) => Core(Core::IMul),
-    /** Signed `a / b`. A check rules out zero and `MIN / -1`, as for the next three. */ SDiv: Int(2) => Core(Core::SDiv),
-    /** Unsigned `a / b`. */ UDiv: Int(2) => Core(Core::UDiv),
-    /** Signed `a % b`, with the sign of `a`. */ SRem: Int(2) => Core(Core::SRem),
-    /** Unsigned `a % b`. */ URem: Int(2) => Core(Core::UMod),
-    /** `a << b`, where `b` is less than the width, as for the next two. */ Shl: Int(2) => Core(Core::ShiftLeftLogical),
-    /** Unsigned `a >> b`. */ UShr: Int(2) => Core(Core::ShiftRightLogical),
-    /** Signed `a >> b`. */ SShr: Int(2) => Core(Core::ShiftRightArithmetic),
-    /** The signed minimum. */ SMin: Int(2) => Library(CLOp::s_min),
-    /** The unsigned minimum. */ UMin: Int(2) => Library(CLOp::u_min),
-    /** The signed maximum. */ SMax: Int(2) => Library(CLOp::s_max),
-    /** The unsigned maximum. */ UMax: Int(2) => Library(CLOp::u_max),
-    /** The high half of the signed product. */ SMulHi: Int(2) => Library(CLOp::s_mul_hi),
-    /** The high half of the unsigned product. */ UMulHi: Int(2) => Library(CLOp::u_mul_hi),
-    /** The number of set bits. */ CountOnes: Int(1) => Library(CLOp::popcount),
-    /** The number of leading zeros. */ LeadingZeros: Int(1) => Library(CLOp::clz),
+    /** `a`. */ Copy: Any, Plain, Core::CopyObject, |k| k.a;
+    /** `if a { b } else { c }`. */ Select: Select, Plain, Core::Select, |k| if k.a != 0 { k.b } else { k.c };
 
-    /** As an offset, `a` bytes and `b` values of the accessed type. Nothing else may use it. */ Element: Int(2) => Core(Core::InBoundsPtrAccessChain),
+    /** `a + b`. */ Add: Int(2), Commutes, Core::IAdd, |k| k.a.wrapping_add(k.b);
+    /** `a - b`. */ Sub: Int(2), Plain, Core::ISub, |k| k.a.wrapping_sub(k.b);
+    /** `a * b`. */ Mul: Int(2), Commutes, Core::IMul, |k| k.a.wrapping_mul(k.b);
+    /** Signed `a / b`. */ SDiv: Int(2), Divides, Core::SDiv, |k| k.sa.checked_div(k.sb);
+    /** Unsigned `a / b`. */ UDiv: Int(2), Divides, Core::UDiv, |k| k.a.checked_div(k.b);
+    /** Signed `a % b`, with the sign of `a`. */ SRem: Int(2), Divides, Core::SRem, |k| k.sa.checked_rem(k.sb);
+    /** Unsigned `a % b`. */ URem: Int(2), Divides, Core::UMod, |k| k.a.checked_rem(k.b);
+    /** `a ^ b`. */ Xor: Bits(2), Commutes, Core::BitwiseXor or LogicalNotEqual, |k| k.a ^ k.b;
+    /** `a & b`. */ And: Bits(2), Commutes, Core::BitwiseAnd or LogicalAnd, |k| k.a & k.b;
+    /** `a | b`. */ Or: Bits(2), Commutes, Core::BitwiseOr or LogicalOr, |k| k.a | k.b;
+    /** `!a`. */ Not: Bits(1), Plain, Core::Not or LogicalNot, |k| !k.a;
+    /** `a << b`. */ Shl: Shift, Plain, Core::ShiftLeftLogical, |k| k.count().map(|count| k.a << count);
+    /** Unsigned `a >> b`. */ UShr: Shift, Plain, Core::ShiftRightLogical, |k| k.count().map(|count| k.a >> count);
+    /** Signed `a >> b`. */ SShr: Shift, Plain, Core::ShiftRightArithmetic, |k| k.count().map(|count| k.sa >> count);
+    /** The signed minimum. */ SMin: Int(2), Commutes, Library::s_min, |k| k.sa.min(k.sb);
+    /** The unsigned minimum. */ UMin: Int(2), Commutes, Library::u_min, |k| k.a.min(k.b);
+    /** The signed maximum. */ SMax: Int(2), Commutes, Library::s_max, |k| k.sa.max(k.sb);
+    /** The unsigned maximum. */ UMax: Int(2), Commutes, Library::u_max, |k| k.a.max(k.b);
+    /** The high half of the signed product. */
+    SMulHi: Int(2), Plain, Library::s_mul_hi, |k| ((i128::from(k.sa) * i128::from(k.sb)) >> k.from.bits()) as u64;
+    /** The high half of the unsigned product. */
+    UMulHi: Int(2), Plain, Library::u_mul_hi, |k| ((u128::from(k.a) * u128::from(k.b)) >> k.from.bits()) as u64;
+    /** The number of set bits. */ CountOnes: Int(1), Plain, Library::popcount, |k| k.a.count_ones();
+    /** The number of leading zeros. */
+    LeadingZeros: Int(1), Plain, Library::clz, |k| k.a.leading_zeros() + k.from.bits() - 64;
+    /** The offset of `a` bytes plus `b` values of the accessed type. Only an access may use it. */
+    Element: Int(2), Plain, Core::InBoundsPtrAccessChain;
 
-    /** `a & b`. */ And: Bits(2) => Core(Core::BitwiseAnd),
-    /** `a | b`. */ Or: Bits(2) => Core(Core::BitwiseOr),
-    /** `a ^ b`. */ Xor: Bits(2) => Core(Core::BitwiseXor),
-    /** `!a`. */ Not: Bits(1) => Core(Core::Not),
+    /** `a == b`. */ Eq: BitsTest, Commutes, Core::IEqual or LogicalEqual, |k| k.a == k.b;
+    /** `a != b`. */ Ne: BitsTest, Commutes, Core::INotEqual or LogicalNotEqual, |k| k.a != k.b;
+    /** Signed `a < b`. */ SLt: IntTest, Plain, Core::SLessThan, |k| k.sa < k.sb;
+    /** Signed `a <= b`. */ SLe: IntTest, Plain, Core::SLessThanEqual, |k| k.sa <= k.sb;
+    /** Unsigned `a < b`. */ ULt: IntTest, Plain, Core::ULessThan, |k| k.a < k.b;
+    /** Unsigned `a <= b`. */ ULe: IntTest, Plain, Core::ULessThanEqual, |k| k.a <= k.b;
+    /** `a < b`: false for NaN. */ FLt: FloatTest, Plain, Core::FOrdLessThan, |k| k.fa < k.fb;
+    /** `a <= b`: false for NaN. */ FLe: FloatTest, Plain, Core::FOrdLessThanEqual, |k| k.fa <= k.fb;
+    /** `a == b`: false for NaN. */ FEq: FloatTest, Plain, Core::FOrdEqual, |k| k.fa == k.fb;
+    /** `a != b`: true for NaN. */ FNe: FloatTest, Plain, Core::FUnordNotEqual, |k| k.fa != k.fb;
 
-    /** `a == b`. */ Eq: BitsTest => Core(Core::IEqual),
-    /** `a != b`. */ Ne: BitsTest => Core(Core::INotEqual),
-    /** Signed `a < b`. */ SLt: IntTest => Core(Core::SLessThan),
-    /** Signed `a <= b`. */ SLe: IntTest => Core(Core::SLessThanEqual),
-    /** Unsigned `a < b`. */ ULt: IntTest => Core(Core::ULessThan),
-    /** Unsigned `a <= b`. */ ULe: IntTest => Core(Core::ULessThanEqual),
-    /** `a == b`: false for NaN. */ FEq: FloatTest => Core(Core::FOrdEqual),
-    /** `a != b`: true for NaN. */ FNe: FloatTest => Core(Core::FUnordNotEqual),
-    /** `a < b`: false for NaN. */ FLt: FloatTest => Core(Core::FOrdLessThan),
-    /** `a <= b`: false for NaN. */ FLe: FloatTest => Core(Core::FOrdLessThanEqual),
-    /** `if a { b } else { c }`. */ Select: Select => Core(Core::Select),
+    /** Extends with zeros. */ UExtend: Widen, Plain, Core::UConvert, |k| k.a;
+    /** Extends with the sign. */ SExtend: Widen, Plain, Core::SConvert, |k| k.sa;
+    /** Keeps the low bits. */ Truncate: Narrow, Plain, Core::UConvert, |k| k.a;
+    /** The float nearest to a signed integer. */
+    SToF: IntToFloat, Plain, Core::ConvertSToF, |k| k.by_width(k.sa as f32, k.sa as f64);
+    /** The float nearest to an unsigned integer. */
+    UToF: IntToFloat, Plain, Core::ConvertUToF, |k| k.by_width(k.a as f32, k.a as f64);
+    /** Rounds toward zero to a signed integer. It saturates, and NaN gives 0. */
+    FToS: FloatToInt, Plain, Core::ConvertFToS, |k| (k.fa as i64).clamp(!k.greatest_signed(), k.greatest_signed());
+    /** Rounds toward zero to an unsigned integer. It saturates, and NaN gives 0. */
+    FToU: FloatToInt, Plain, Core::ConvertFToU, |k| (k.fa as u64).min(k.to.mask());
+    /** The nearest float of the other width. */ FConvert: FloatToFloat, Plain, Core::FConvert, |k| k.fa;
+    /** The same bits as another type. */ Bitcast: SameSize, Plain, Core::Bitcast, |k| k.a;
 
-    /** Extends with zeros. */ UExtend: Widen => Core(Core::UConvert),
-    /** Extends with the sign. */ SExtend: Widen => Core(Core::SConvert),
-    /** Keeps the low bits. */ Truncate: Narrow => Core(Core::UConvert),
-    /** The float nearest to a signed integer. */ SToF: IntToFloat => Core(Core::ConvertSToF),
-    /** The float nearest to an unsigned integer. */ UToF: IntToFloat => Core(Core::ConvertUToF),
-    /** Rounds toward zero to a signed integer. It saturates, and NaN gives 0. */ FToS: FloatToInt => Core(Core::ConvertFToS),
-    /** The same, to an unsigned integer. */ FToU: FloatToInt => Core(Core::ConvertFToU),
-    /** The nearest float of the other width. */ FConvert: FloatToFloat => Core(Core::FConvert),
-    /** The same bits. */ Bitcast: SameSize => Core(Core::Bitcast),
+    /** Lane `b` of the vector `a`. */ Extract: Extract, Plain, Core::VectorExtractDynamic;
+    /** The vector `a` with `b` in lane `c`. */ Insert: Insert, Plain, Core::VectorInsertDynamic;
 
-    /** `a + b`. */ FAdd: Float(2) => Core(Core::FAdd),
-    /** `a - b`. */ FSub: Float(2) => Core(Core::FSub),
-    /** `a * b`. */ FMul: Float(2) => Core(Core::FMul),
-    /** `a / b`. */ FDiv: Float(2) => Core(Core::FDiv),
-    /** `a % b`, exact, with the sign of `a`. `OpFRem` leaves a zero `b` undefined. */ FRem: Float(2) => Library(CLOp::fmod),
-    /** `-a`. */ FNeg: Float(1) => Core(Core::FNegate),
-    /** `a * b + c`, rounded once. */ Fma: Float(3) => Library(CLOp::fma),
-    /** The minimum, passing over NaN. */ FMin: Float(2) => Library(CLOp::fmin),
-    /** The maximum, passing over NaN. */ FMax: Float(2) => Library(CLOp::fmax),
-    /** The magnitude. */ FAbs: Float(1) => Library(CLOp::fabs),
-    /** `a` with the sign of `b`. */ CopySign: Float(2) => Library(CLOp::copysign),
-    /** Rounds down. */ Floor: Float(1) => Library(CLOp::floor),
-    /** Rounds up. */ Ceil: Float(1) => Library(CLOp::ceil),
-    /** Rounds toward zero. */ Trunc: Float(1) => Library(CLOp::trunc),
-    /** Rounds, with ties away from zero. */ Round: Float(1) => Library(CLOp::round),
-    /** Rounds, with ties to even. */ RoundEven: Float(1) => Library(CLOp::rint),
-    /** The square root. */ Sqrt: Float(1) => Library(CLOp::sqrt),
-    /** One over the square root. */ Rsqrt: Float(1) => Library(CLOp::rsqrt),
-    /** The cube root. */ Cbrt: Float(1) => Library(CLOp::cbrt),
-    /** `e` to the `a`. */ Exp: Float(1) => Library(CLOp::exp),
-    /** 2 to the `a`. */ Exp2: Float(1) => Library(CLOp::exp2),
-    /** `e` to the `a`, less one. */ ExpM1: Float(1) => Library(CLOp::expm1),
-    /** The natural logarithm. */ Ln: Float(1) => Library(CLOp::log),
-    /** The logarithm to base 2. */ Log2: Float(1) => Library(CLOp::log2),
-    /** The logarithm to base 10. */ Log10: Float(1) => Library(CLOp::log10),
-    /** The natural logarithm of `1 + a`. */ Ln1p: Float(1) => Library(CLOp::log1p),
-    /** `a` to the `b`. */ Pow: Float(2) => Library(CLOp::pow),
-    /** `a` to the integer `b`. */ PowInt: FloatAndInt => Library(CLOp::pown),
-    /** The length of `(a, b)`. */ Hypot: Float(2) => Library(CLOp::hypot),
-    /** The sine. */ Sin: Float(1) => Library(CLOp::sin),
-    /** The cosine. */ Cos: Float(1) => Library(CLOp::cos),
-    /** The tangent. */ Tan: Float(1) => Library(CLOp::tan),
-    /** The inverse sine. */ Asin: Float(1) => Library(CLOp::asin),
-    /** The inverse cosine. */ Acos: Float(1) => Library(CLOp::acos),
-    /** The inverse tangent. */ Atan: Float(1) => Library(CLOp::atan),
-    /** The angle of the point `(b, a)`. */ Atan2: Float(2) => Library(CLOp::atan2),
-    /** The hyperbolic sine. */ Sinh: Float(1) => Library(CLOp::sinh),
-    /** The hyperbolic cosine. */ Cosh: Float(1) => Library(CLOp::cosh),
-    /** The hyperbolic tangent. */ Tanh: Float(1) => Library(CLOp::tanh),
-    /** The inverse hyperbolic sine. */ Asinh: Float(1) => Library(CLOp::asinh),
-    /** The inverse hyperbolic cosine. */ Acosh: Float(1) => Library(CLOp::acosh),
-    /** The inverse hyperbolic tangent. */ Atanh: Float(1) => Library(CLOp::atanh),
-    /** The error function. */ Erf: Float(1) => Library(CLOp::erf),
-    /** One less the error function. */ Erfc: Float(1) => Library(CLOp::erfc),
+    /** `a + b`. */ FAdd: Float(2), Plain, Core::FAdd, |k| k.fa + k.fb;
+    /** `a - b`. */ FSub: Float(2), Plain, Core::FSub, |k| k.fa - k.fb;
+    /** `a * b`. */ FMul: Float(2), Plain, Core::FMul, |k| k.fa * k.fb;
+    /** `a / b`. */ FDiv: Float(2), Plain, Core::FDiv, |k| k.fa / k.fb;
+    /** `a % b`, with the sign of `a`. It is not `OpFRem`, which is undefined for a zero `b`. */
+    FRem: Float(2), Plain, Library::fmod, |k| k.fa % k.fb;
+    /** `-a`. */ FNeg: Float(1), Plain, Core::FNegate, |k| k.a ^ k.to.sign_bit();
+    /** `a * b + c`, rounded once. */
+    Fma: Float(3), Plain, Library::fma,
+        |k| k.by_width((k.fa as f32).mul_add(k.fb as f32, k.fc as f32), k.fa.mul_add(k.fb, k.fc));
+    /** The minimum, which ignores a NaN. */ FMin: Float(2), Plain, Library::fmin, |k| k.fa.min(k.fb);
+    /** The maximum, which ignores a NaN. */ FMax: Float(2), Plain, Library::fmax, |k| k.fa.max(k.fb);
+    /** The magnitude. */ FAbs: Float(1), Plain, Library::fabs, |k| k.a & !k.to.sign_bit();
+    /** `a` with the sign of `b`. */
+    CopySign: Float(2), Plain, Library::copysign, |k| k.a & !k.to.sign_bit() | k.b & k.to.sign_bit();
+    /** Rounds down. */ Floor: Float(1), Plain, Library::floor, |k| k.fa.floor();
+    /** Rounds up. */ Ceil: Float(1), Plain, Library::ceil, |k| k.fa.ceil();
+    /** Rounds toward zero. */ Trunc: Float(1), Plain, Library::trunc, |k| k.fa.trunc();
+    /** Rounds, with ties away from zero. */ Round: Float(1), Plain, Library::round, |k| k.fa.round();
+    /** Rounds, with ties to even. */ RoundEven: Float(1), Plain, Library::rint, |k| k.fa.round_ties_even();
+    /** The square root. */ Sqrt: Float(1), Plain, Library::sqrt, |k| k.fa.sqrt();
+
+    /** One over the square root. */ Rsqrt: Float(1), Plain, Library::rsqrt;
+    /** The cube root. */ Cbrt: Float(1), Plain, Library::cbrt;
+    /** `e` to the `a`. */ Exp: Float(1), Plain, Library::exp;
+    /** 2 to the `a`. */ Exp2: Float(1), Plain, Library::exp2;
+    /** `e` to the `a`, less one. */ ExpM1: Float(1), Plain, Library::expm1;
+    /** The natural logarithm. */ Ln: Float(1), Plain, Library::log;
+    /** The logarithm to base 2. */ Log2: Float(1), Plain, Library::log2;
+    /** The logarithm to base 10. */ Log10: Float(1), Plain, Library::log10;
+    /** The natural logarithm of `1 + a`. */ Ln1p: Float(1), Plain, Library::log1p;
+    /** `a` to the `b`. */ Pow: Float(2), Plain, Library::pow;
+    /** `a` to the integer `b`. */ PowInt: FloatAndInt, Plain, Library::pown;
+    /** The length of `(a, b)`. */ Hypot: Float(2), Plain, Library::hypot;
+    /** The sine. */ Sin: Float(1), Plain, Library::sin;
+    /** The cosine. */ Cos: Float(1), Plain, Library::cos;
+    /** The tangent. */ Tan: Float(1), Plain, Library::tan;
+    /** The inverse sine. */ Asin: Float(1), Plain, Library::asin;
+    /** The inverse cosine. */ Acos: Float(1), Plain, Library::acos;
+    /** The inverse tangent. */ Atan: Float(1), Plain, Library::atan;
+    /** The angle of the point `(b, a)`. */ Atan2: Float(2), Plain, Library::atan2;
+    /** The hyperbolic sine. */ Sinh: Float(1), Plain, Library::sinh;
+    /** The hyperbolic cosine. */ Cosh: Float(1), Plain, Library::cosh;
+    /** The hyperbolic tangent. */ Tanh: Float(1), Plain, Library::tanh;
+    /** The inverse hyperbolic sine. */ Asinh: Float(1), Plain, Library::asinh;
+    /** The inverse hyperbolic cosine. */ Acosh: Float(1), Plain, Library::acosh;
+    /** The inverse hyperbolic tangent. */ Atanh: Float(1), Plain, Library::atanh;
+    /** The error function. */ Erf: Float(1), Plain, Library::erf;
+    /** One less the error function. */ Erfc: Float(1), Plain, Library::erfc;
+}
+
+struct Row {
+    signature: Signature,
+    property: Property,
+    spirv: Spirv,
+    on_booleans: Option<Core>,
+    fold: Option<fn(&Constants) -> Option<u64>>,
+}
+
+/// The types that an operation takes and gives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Signature {
+    /// One value, to its own type.
+    Any,
+    /// A boolean and two values of one type, to that type.
+    Select,
+    /// This many integers of one type, to that type.
+    Int(usize),
+    /// This many integers or booleans of one type, to that type.
+    Bits(usize),
+    /// Two integers of one type, to that type. The second must be less than the width.
+    Shift,
+    /// This many floats of one type, to that type.
+    Float(usize),
+    /// A float and an `I32`, to that float type.
+    FloatAndInt,
+    /// Two integers of one type, to a boolean.
+    IntTest,
+    /// Two integers of one type or two booleans, to a boolean.
+    BitsTest,
+    /// Two floats of one type, to a boolean.
+    FloatTest,
+    /// An integer, to a wider one.
+    Widen,
+    /// An integer, to a narrower one.
+    Narrow,
+    /// An integer, to a float.
+    IntToFloat,
+    /// A float, to an integer.
+    FloatToInt,
+    /// A float, to the other float type.
+    FloatToFloat,
+    /// A number, to another number type of the same size.
+    SameSize,
+    /// A vector and a constant `I32`, to the type of a lane.
+    Extract,
+    /// A vector, a value for one lane and a constant `I32`, to that vector type.
+    Insert,
+}
+
+impl Signature {
+    /// The number of operands.
+    pub fn arity(self) -> usize {
+        match self {
+            Self::Int(count) | Self::Bits(count) | Self::Float(count) => count,
+            Self::Select | Self::Insert => 3,
+            Self::Shift | Self::FloatAndInt | Self::IntTest | Self::BitsTest | Self::FloatTest | Self::Extract => 2,
+            _ => 1,
+        }
+    }
+
+    /// Whether operands and a result of these types fit it.
+    pub fn fits(self, args: &[Type], result: Type) -> bool {
+        let are_alike = args.len() == self.arity() && args.iter().all(|&ty| ty == result);
+        let is_bits = |ty: Type| ty.is_int() || ty == Type::Bool;
+        let is_number = |ty: Type| ty.is_int() || ty.is_float();
+        match (self, args) {
+            (Self::Any, _) => are_alike,
+            (Self::Select, &[Type::Bool, a, b]) => a == result && b == result && !result.is_vector(),
+            (Self::Int(_) | Self::Shift, _) => are_alike && result.is_int(),
+            (Self::Bits(_), _) => are_alike && is_bits(result),
+            (Self::Float(_), _) => are_alike && result.is_float(),
+            (Self::FloatAndInt, &[a, Type::I32]) => a == result && a.is_float(),
+            (Self::IntTest, &[a, b]) => a == b && a.is_int() && result == Type::Bool,
+            (Self::BitsTest, &[a, b]) => a == b && is_bits(a) && result == Type::Bool,
+            (Self::FloatTest, &[a, b]) => a == b && a.is_float() && result == Type::Bool,
+            (Self::Widen, &[a]) => a.is_int() && result.is_int() && a < result,
+            (Self::Narrow, &[a]) => a.is_int() && result.is_int() && a > result,
+            (Self::IntToFloat, &[a]) => a.is_int() && result.is_float(),
+            (Self::FloatToInt, &[a]) => a.is_float() && result.is_int(),
+            (Self::FloatToFloat, &[a]) => a.is_float() && result.is_float() && a != result,
+            (Self::SameSize, &[a]) => is_number(a) && is_number(result) && a != result && a.bytes() == result.bytes(),
+            (Self::Extract, &[a, Type::I32]) => a.is_vector() && a.lane() == result,
+            (Self::Insert, &[a, b, Type::I32]) => a.is_vector() && a.lane() == b && a == result,
+            _ => false,
+        }
+    }
+}
+
+/// What a pass may or may not do with an operation.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Property {
+    Plain,
+    Commutes,
+    Divides,
+}
+
+/// The SPIR-V instruction of an operation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Spirv {
+    /// A core instruction.
+    Core(Core),
+    /// A function of `OpenCL.std`.
+    Library(Library),
 }
 
 impl Op {
+    fn row(self) -> &'static Row {
+        &Self::ROWS[self as usize]
+    }
+
+    /// The types that it takes and gives.
+    pub fn signature(self) -> Signature {
+        self.row().signature
+    }
+
+    /// Its SPIR-V instruction, where its first operand has this type.
+    pub fn spirv(self, operand: Type) -> Spirv {
+        self.row().on_booleans.filter(|_| operand == Type::Bool).map_or(self.row().spirv, Spirv::Core)
+    }
+
+    /// The operation that a SPIR-V instruction with operands and a result of these types stands for.
+    pub fn from_spirv(spirv: Spirv, args: &[Type], result: Type) -> Option<Self> {
+        let first = *args.first()?;
+        Self::ALL.iter().copied().rfind(|op| op.spirv(first) == spirv && op.signature().fits(args, result))
+    }
+
     /// Whether the order of the two operands makes no difference.
     pub fn commutes(self) -> bool {
-        use Op::*;
-        matches!(self, Add | Mul | And | Or | Xor | Eq | Ne | SMin | UMin | SMax | UMax)
+        self.row().property == Property::Commutes
     }
 
-    /// Whether its result is only bounded, so that two right ones may differ.
-    pub fn is_inexact(self) -> bool {
-        use Op::*;
-        let rounds = matches!(self, Floor | Ceil | Trunc | Round | RoundEven);
-        let is_exact = rounds || matches!(self, FRem | Fma | FMin | FMax | FAbs | CopySign | Sqrt);
-        let is_float = matches!(self.signature(), Signature::Float(_) | Signature::FloatAndInt);
-        is_float && matches!(self.instruction(), Instruction::Library(_)) && !is_exact
+    /// Whether it is an integer division or remainder. One may trap on zero and on `MIN / -1`, so it must stay behind
+    /// the check that rules those out.
+    pub fn divides(self) -> bool {
+        self.row().property == Property::Divides
     }
 
-    /// Whether it gives a boolean, whatever it takes.
+    /// Whether it is a comparison.
     pub fn is_test(self) -> bool {
         matches!(self.signature(), Signature::IntTest | Signature::BitsTest | Signature::FloatTest)
+    }
+
+    /// Whether it has a fold, and so one exact result.
+    pub fn is_exact(self) -> bool {
+        self.row().fold.is_some()
+    }
+
+    /// Whether it is a float function that only keeps a bound on its error, so that two right results may differ.
+    pub fn is_inexact(self) -> bool {
+        !self.is_exact() && matches!(self.signature(), Signature::Float(_) | Signature::FloatAndInt)
+    }
+
+    /// Folds constant operands, the first of which has type `from`, into the bits of a constant of type `to`.
+    ///
+    /// Returns `None` if the operation has no fold, or is undefined for these operands.
+    pub fn evaluate(self, from: Type, [a, b, c]: [u64; 3], to: Type) -> Option<u64> {
+        let fold = self.row().fold.filter(|_| !from.is_vector())?;
+        let [sa, sb] = [a, b].map(|bits| from.signed(bits));
+        let [fa, fb, fc] = [a, b, c].map(|bits| from.float(bits));
+        Some(fold(&Constants { from, to, a, b, c, sa, sb, fa, fb, fc })? & to.mask())
+    }
+}
+
+/// The operands of a fold: as unsigned bits, as signed integers, and as floats.
+///
+/// An `f32` is widened to `f64`, and an `f64` result is rounded to the result's type. Rounding twice in this way gives
+/// the correctly rounded `f32` for sums, products, quotients and square roots.
+struct Constants {
+    from: Type,
+    to: Type,
+    a: u64,
+    b: u64,
+    c: u64,
+    sa: i64,
+    sb: i64,
+    fa: f64,
+    fb: f64,
+    fc: f64,
+}
+
+impl Constants {
+    fn apply<R: Folded>(&self, fold: impl Fn(&Self) -> R) -> Option<u64> {
+        fold(self).bits(self.to)
+    }
+
+    /// The count of a shift, if it is less than the width.
+    fn count(&self) -> Option<u64> {
+        (self.b < self.from.bits().into()).then_some(self.b)
+    }
+
+    fn greatest_signed(&self) -> i64 {
+        (self.to.mask() / 2) as i64
+    }
+
+    /// Picks the result that was computed in the result's own type, where rounding twice would be wrong.
+    fn by_width(&self, single: f32, double: f64) -> f64 {
+        if self.to == Type::F32 { single.into() } else { double }
+    }
+}
+
+/// What a fold may return.
+trait Folded {
+    fn bits(self, ty: Type) -> Option<u64>;
+}
+
+macro_rules! integers_are_folded {
+    ($($integer:ty),*) => {$(
+        impl Folded for $integer {
+            fn bits(self, _: Type) -> Option<u64> {
+                Some(self as u64)
+            }
+        }
+    )*};
+}
+
+integers_are_folded!(bool, u32, u64, i64);
+
+impl Folded for f64 {
+    fn bits(self, ty: Type) -> Option<u64> {
+        Some(ty.float_bits(self))
+    }
+}
+
+impl<R: Folded> Folded for Option<R> {
+    fn bits(self, ty: Type) -> Option<u64> {
+        self?.bits(ty)
     }
 }

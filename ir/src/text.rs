@@ -1,4 +1,4 @@
-//! The text form of the IR, for people. Values, labels and bases are numbered in order of appearance.
+//! The text form of the IR, for dumps and error messages. Values, labels and bases are numbered in order of appearance.
 
 use std::fmt::{self, Write};
 use std::hash::Hash;
@@ -20,8 +20,8 @@ impl fmt::Display for Kernel {
                 Memory::Global { read_only: true } => writeln!(f, "  m{number}: global, read only"),
                 Memory::Global { read_only: false } => writeln!(f, "  m{number}: global"),
                 Memory::LocalParameter => writeln!(f, "  m{number}: local"),
-                Memory::Local(bytes) => writeln!(f, "  m{number}: local, {bytes} bytes"),
-                Memory::Private(bytes) => writeln!(f, "  m{number}: private, {bytes} bytes"),
+                Memory::Local(ty) => writeln!(f, "  m{number}: local {ty}"),
+                Memory::Private(ty) => writeln!(f, "  m{number}: private {ty}"),
                 Memory::Constant { bytes, .. } => writeln!(f, "  m{number}: constant, {bytes} bytes"),
             }?;
         }
@@ -75,7 +75,7 @@ impl Printer<'_> {
     }
 
     fn definition(&mut self, value: Value) -> String {
-        format!("{}: {}", self.value(value), lower(self.kernel.values.ty(value)))
+        format!("{}: {}", self.value(value), self.kernel.values.ty(value))
     }
 
     fn list(&mut self, values: &[Value], show: fn(&mut Self, Value) -> String) -> String {

@@ -1,66 +1,8 @@
-//! Values and their types.
+//! SSA values.
 
 use rustc_hash::FxHashMap;
 
-use crate::Base;
-
-/// The type of a value. Integers have no sign: operations do.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-#[expect(missing_docs, reason = "the names say it all")]
-pub enum Type {
-    /// A truth value. In memory it is one byte.
-    Bool,
-    I8,
-    I16,
-    I32,
-    I64,
-    F32,
-    F64,
-    /// Which memory a reference points into.
-    Base,
-}
-
-impl Type {
-    /// Its size in memory, which is also its alignment.
-    pub const fn bytes(self) -> u64 {
-        match self {
-            Self::Bool | Self::I8 => 1,
-            Self::I16 => 2,
-            Self::I32 | Self::F32 | Self::Base => 4,
-            Self::I64 | Self::F64 => 8,
-        }
-    }
-
-    /// How many bits of a constant count.
-    pub const fn bits(self) -> u32 {
-        if matches!(self, Self::Bool) { 1 } else { 8 * self.bytes() as u32 }
-    }
-
-    /// All those bits.
-    pub const fn mask(self) -> u64 {
-        u64::MAX >> (64 - self.bits())
-    }
-
-    /// Whether it is one of the four integer types.
-    pub const fn is_int(self) -> bool {
-        matches!(self, Self::I8 | Self::I16 | Self::I32 | Self::I64)
-    }
-
-    /// Whether it is one of the two float types.
-    pub const fn is_float(self) -> bool {
-        matches!(self, Self::F32 | Self::F64)
-    }
-
-    /// The integer type of the same size.
-    pub const fn as_int(self) -> Self {
-        match self.bytes() {
-            1 => Self::I8,
-            2 => Self::I16,
-            4 => Self::I32,
-            _ => Self::I64,
-        }
-    }
-}
+use crate::{Base, Type};
 
 /// A constant, a parameter, or the result of an instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -104,7 +46,8 @@ impl Values {
         self.constant(Type::Base, base.index() as u64)
     }
 
-    /// A value that nothing depends on, such as the payload of `None`. Passes choose it; failing that it is zero.
+    /// A value that does not matter, such as the payload of `None`. A pass may put any value in its place. If none
+    /// does, it is zero.
     pub fn any(&mut self, ty: Type) -> Value {
         self.intern(ty, Origin::Any)
     }
@@ -138,10 +81,13 @@ impl Values {
         }
     }
 
+    /// Whether it came from [`any`](Self::any).
     pub fn is_any(&self, value: Value) -> bool {
         self.table[value.index()].1 == Origin::Any
     }
 
+    /// How many values have been made, for tables that are indexed by value.
+    #[expect(clippy::len_without_is_empty, reason = "nothing asks whether a kernel has values")]
     pub fn len(&self) -> usize {
         self.table.len()
     }

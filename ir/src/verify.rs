@@ -1,8 +1,8 @@
 //! Checks that a kernel is well formed: types, scopes and labels.
 
-use crate::{AtomicOp, Inst, Jump, Kernel, Kind, Label, Memory, Region, Signature, Type, Value};
+use crate::{AtomicOp, Inst, Jump, Kernel, Kind, Label, Memory, Op, Region, Type, Value};
 
-/// Why a kernel is not well formed. It is a fault of whatever built the kernel.
+/// Why a kernel is not well formed. That is a bug in the code that built the kernel.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct Invalid(String);
@@ -43,6 +43,7 @@ impl Verified {
         &self.0
     }
 
+    /// Gives the kernel up, so that it can be changed.
     pub fn into_kernel(self) -> Kernel {
         self.0
     }
@@ -109,7 +110,7 @@ impl<'k> Verifier<'k> {
         )?;
         self.labels.extend(inst.kind.label().map(|label| (label, &inst.results[..])));
         for region in &inst.regions {
-            let is_loop = matches!(inst.kind, Kind::Loop { .. });
+            let is_loop = inst.kind.is_loop();
             self.region(region, if is_loop { &region.params } else { &inst.results })?;
         }
         if inst.kind.label().is_some() {
@@ -125,10 +126,17 @@ impl<'k> Verifier<'k> {
         };
         let (args, results) = (types(&inst.args), types(&inst.results));
         match (inst.kind, &args[..], &results[..], &inst.regions[..]) {
-            (Kind::Op(op), args, &[result], []) => fits(op.signature(), args, result),
+            (Kind::Op(op), args, &[result], []) => {
+                let names_a_lane = || {
+                    let lane = inst.args.last().and_then(|&lane| self.kernel.values.bits(lane));
+                    matches!((args[0], lane), (Type::Vector(_, lanes), Some(lane)) if lane < lanes.into())
+                };
+                op.signature().fits(args, result) && (!matches!(op, Op::Extract | Op::Insert) || names_a_lane())
+            }
             (Kind::Builtin(builtin), [], &[result], []) => result == builtin.ty() && builtin.dimension() < Some(3),
             (Kind::Declare, [Base], [], []) => matches!(self.kernel.memory(inst.args[0]), Some(Memory::Private(_))),
-            (Kind::Load | Kind::VolatileLoad, [Base, I64], [_], []) | (Kind::Store, [Base, I64, _], [], []) => true,
+            (Kind::Load, [Base, I64], [_], []) | (Kind::Store, [Base, I64, _], [], []) => true,
+            (Kind::VolatileLoad, [Base, I64], [ty], []) => !ty.is_vector(),
             (Kind::Atomic(op, _), [Base, I64, operands @ ..], results, []) => {
                 let shape = match op {
                     AtomicOp::Load => (0, 1),
@@ -144,34 +152,11 @@ impl<'k> Verifier<'k> {
                 value == result && details.len() <= crate::MAX_CHECK_DETAILS && details.iter().all(|&ty| ty == I64)
             }
             (Kind::Barrier, [], [], []) => true,
-            (Kind::Shuffle(_), [value, I64], [result], []) => value == result && *value != Base,
+            (Kind::Shuffle(_), [value, I64], [result], []) => value == result && *value != Base && !value.is_vector(),
             (Kind::If, [Bool], _, [yes, no]) => yes.params.is_empty() && no.params.is_empty(),
             (Kind::Block(_), [], _, [body]) => body.params.is_empty(),
             (Kind::Loop { .. }, _, _, [body]) => self.same_types(&inst.args, &body.params),
             _ => false,
         }
-    }
-}
-
-fn fits(signature: Signature, args: &[Type], result: Type) -> bool {
-    let all = |count: usize| args.len() == count && args.iter().all(|&ty| ty == result);
-    let is_bits = |ty: Type| ty.is_int() || ty == Type::Bool;
-    let is_number = |ty: Type| ty.is_int() || ty.is_float();
-    match (signature, args) {
-        (Signature::Int(count), _) => all(count) && result.is_int(),
-        (Signature::Bits(count), _) => all(count) && is_bits(result),
-        (Signature::Float(count), _) => all(count) && result.is_float(),
-        (Signature::IntTest, &[a, b]) => a == b && a.is_int() && result == Type::Bool,
-        (Signature::BitsTest, &[a, b]) => a == b && is_bits(a) && result == Type::Bool,
-        (Signature::FloatTest, &[a, b]) => a == b && a.is_float() && result == Type::Bool,
-        (Signature::FloatAndInt, &[a, Type::I32]) => a == result && a.is_float(),
-        (Signature::Select, &[Type::Bool, a, b]) => a == result && b == result,
-        (Signature::Widen, &[a]) => a.is_int() && result.is_int() && a < result,
-        (Signature::Narrow, &[a]) => a.is_int() && result.is_int() && a > result,
-        (Signature::IntToFloat, &[a]) => a.is_int() && result.is_float(),
-        (Signature::FloatToInt, &[a]) => a.is_float() && result.is_int(),
-        (Signature::FloatToFloat, &[a]) => a.is_float() && result.is_float() && a != result,
-        (Signature::SameSize, &[a]) => is_number(a) && is_number(result) && a != result && a.bytes() == result.bytes(),
-        _ => false,
     }
 }

@@ -1,9 +1,9 @@
 //! From a front end's IR to SPIR-V: the passes in their order, and the refusals between them.
 
-use crate::lower;
-use crate::{Proved, Target, emit, limits, workarounds};
-use falx_ir::passes::Facts;
-use falx_ir::{AtomicOp, Invalid, Kernel, Kind, Line, Order, Purpose, Site, Space, Type, Verified};
+use falx_ir::passes::{self, Facts};
+use falx_ir::{Kernel, Kind, Purpose, Site, Space, Type, Verified};
+
+use crate::{Proved, Refusal, Target, emit, limits, lower, workarounds};
 
 /// What holds in every launch of a module.
 #[derive(Clone, Debug, Default)]
@@ -12,8 +12,8 @@ pub struct Assumptions {
     pub constants: Vec<(u32, u64)>,
     /// The checks that cannot fail.
     pub proved: Proved,
-    /// Whether a work-item takes several indices, so that its accesses are best made together. Its memories do not
-    /// overlap.
+    /// Whether each work-item handles several indices, so that its accesses are best made together. This may be set
+    /// only if the memories do not overlap.
     pub takes_several: bool,
 }
 
@@ -24,7 +24,7 @@ pub struct Compiled {
     pub words: Vec<u32>,
     /// The name of its entry point.
     pub entry_point: String,
-    /// What to pass for each parameter. Those that the kernel does not use are gone.
+    /// What to pass for each parameter. Unused parameters have been removed.
     pub parameters: Vec<Purpose>,
     /// Bytes of local memory that it declares itself.
     pub local_bytes: u64,
@@ -34,74 +34,12 @@ pub struct Compiled {
     pub ir: Verified,
 }
 
-/// Why a kernel cannot be compiled for a target.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Refusal {
-    /// The target lacks `f64`.
-    #[error("it uses f64, which this device lacks; use f32 or another device")]
-    LacksF64,
-    /// The target lacks 64-bit atomics.
-    #[error("it uses a 64-bit atomic at {0}, which this device lacks; use a 32-bit one or another device")]
-    LacksAtomic64(Line),
-    /// The target's atomics lack an ordering.
-    #[error(
-        "it uses an atomic with {0:?} ordering at {1}, which this device lacks for that memory; use a relaxed one or \
-         another device"
-    )]
-    LacksOrder(Order, Line),
-    /// Some work-items might skip a barrier or a group operation.
-    #[error(
-        "some work-items of a group might skip the {what} at {at}, because of the branch at {cause}; move it out of \
-         that branch, or branch on what the whole group shares: an argument, the group's index, or the result of \
-         `it.group().any(..)`"
-    )]
-    Divergent {
-        /// "barrier" or "group operation".
-        what: &'static str,
-        /// Where that is.
-        at: Line,
-        /// The branch that work-items may take differently.
-        cause: Line,
-    },
-    /// A reference chooses its address space at run time, and the target does not allow that.
-    #[error(
-        "the reference used at {0} chooses between address spaces at run time, which needs the `full-feature-set` \
-         feature of falx; turn that on, or choose between the values instead"
-    )]
-    GenericAddressSpace(Line),
-    /// Too much private memory.
-    #[error(
-        "it needs {bytes} bytes of private memory for each work-item, and the limit is {}; the largest array is at \
-         {largest}; keep it in a buffer or in local memory",
-        limits::PRIVATE_BYTES
-    )]
-    PrivateMemory {
-        /// How much.
-        bytes: u64,
-        /// The first use of the largest variable.
-        largest: Line,
-    },
-    /// Too much constant data.
-    #[error(
-        "it reads {bytes} bytes of statics and constant tables, and the limit is {limit}; pass a large one in a buffer"
-    )]
-    ConstantMemory {
-        /// How much.
-        bytes: u64,
-        /// How much it may.
-        limit: u64,
-    },
-    /// A pass went wrong.
-    #[error("Falx made a malformed kernel, which is a bug in Falx: {0}")]
-    Invalid(#[from] Invalid),
-}
-
-/// Optimises a kernel, makes its checks into fault handling, and emits it.
+/// Optimises a kernel, lowers it for a target, and emits it.
 pub fn compile(kernel: Verified, target: &Target, assumptions: &Assumptions) -> Result<Compiled, Refusal> {
     let mut kernel = lower::normalize(lower::bind_constants(kernel.into_kernel(), &assumptions.constants), target)?;
     if assumptions.proved != Proved::default() {
-        // Checks that are alike have been merged by now, as they were when they were proved.
-        lower::drop_checks(&mut kernel, &assumptions.proved);
+        // Equal checks have been merged by now, just as they had been when the proof was made.
+        lower::drop_checks(&mut kernel, |site| assumptions.proved.contains(site));
     }
     let mut checks = Vec::new();
     kernel.body.walk(&mut |inst| {
@@ -111,23 +49,16 @@ pub fn compile(kernel: Verified, target: &Target, assumptions: &Assumptions) -> 
     });
     lower::make_index_loads_volatile(&mut kernel);
     kernel = lower::lower_checks(kernel, target)?;
-    falx_ir::passes::optimize(&mut kernel, Facts::Use);
+    passes::optimize(&mut kernel, Facts::Use);
     require_capabilities(&kernel, target)?;
     require_room(&mut kernel, target)?;
     kernel = lower::index_by_elements(kernel);
-    falx_ir::passes::tidy(&mut kernel, Facts::Use);
+    passes::tidy(&mut kernel, Facts::Use);
     if assumptions.takes_several {
         lower::batch_accesses(&mut kernel);
     }
-    if target.is_cpu {
-        kernel = workarounds::steer_vectorizer(kernel);
-    }
-    if target.is_intel_cpu {
-        workarounds::speculate(&mut kernel);
-        kernel = workarounds::make_joins_divergent(kernel);
-        kernel = workarounds::disguise(kernel);
-        kernel = workarounds::keep_loops_scalar(kernel);
-    }
+    lower::mark_no_alias(&mut kernel);
+    kernel = workarounds::apply(kernel, target);
 
     let local_bytes = bytes_in(&kernel, Space::Local);
     let ir = Verified::new(kernel)?;
@@ -141,17 +72,16 @@ fn require_capabilities(kernel: &Kernel, target: &Target) -> Result<(), Refusal>
     kernel.body.walk(&mut |inst| {
         let ends = inst.regions.iter().flat_map(|region| &region.end.args);
         let mut values = inst.args.iter().chain(&inst.results).chain(ends);
-        if !target.f64 && values.any(|&value| kernel.values.ty(value) == Type::F64) {
+        if !target.f64 && values.any(|&value| kernel.values.ty(value).lane() == Type::F64) {
             refusal.get_or_insert(Refusal::LacksF64);
         }
-        if let Kind::Atomic(op, order) = inst.kind {
-            let is_local = kernel.memory(inst.args[0]).is_some_and(|memory| memory.space() == Space::Local);
-            let orders = if is_local { target.local_orders } else { target.global_orders };
+        if let Kind::Atomic(_, order) = inst.kind {
+            let orders =
+                if kernel.is_in(inst.args[0], Space::Local) { target.local_orders } else { target.global_orders };
             if !orders.allows(order) {
                 refusal.get_or_insert(Refusal::LacksOrder(order, kernel.line(inst.location)));
             }
-            let operand = if op == AtomicOp::Load { inst.results[0] } else { inst.args[2] };
-            if !target.atomic_64 && kernel.values.ty(operand).bytes() == 8 {
+            if !target.atomic_64 && kernel.accessed_type(inst).bytes() == 8 {
                 refusal.get_or_insert(Refusal::LacksAtomic64(kernel.line(inst.location)));
             }
         }
@@ -165,7 +95,7 @@ fn require_room(kernel: &mut Kernel, target: &Target) -> Result<(), Refusal> {
         return Err(Refusal::ConstantMemory { bytes, limit });
     }
     if bytes_in(kernel, Space::Private) > limits::PRIVATE_BYTES {
-        falx_ir::passes::color_stack(kernel);
+        passes::color_stack(kernel);
     }
     let bytes = bytes_in(kernel, Space::Private).saturating_sub(kernel.uncounted_private_bytes);
     if bytes <= limits::PRIVATE_BYTES {

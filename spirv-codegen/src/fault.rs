@@ -1,11 +1,11 @@
 //! The record that the first work-item to fault leaves for the host.
 
-use falx_ir::Site;
+use falx_ir::{MAX_CHECK_DETAILS, Site};
 
-/// The size of a record: eight words, all zero until a fault.
-pub const RECORD_BYTES: usize = 64;
-/// How many words of detail a check may carry. They follow the word that holds the site, plus one.
-pub const DETAILS: usize = RECORD_BYTES / 8 - 1;
+/// How many 64-bit words of detail a record has.
+pub const DETAILS: usize = MAX_CHECK_DETAILS;
+/// The size of a record. Its first word holds the site plus one, and the details follow. It is zero until a fault.
+pub const RECORD_BYTES: usize = 8 * (1 + DETAILS);
 
 /// A fault, as read from its record.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,7 +17,7 @@ pub struct Record {
 }
 
 impl Record {
-    /// Reads a record, or gives `None` if nothing faulted.
+    /// Reads a record, or returns `None` if nothing faulted.
     pub fn read(bytes: &[u8; RECORD_BYTES]) -> Option<Self> {
         let (words, _) = bytes.as_chunks::<8>();
         let site = u32::from_le_bytes([bytes[0], bytes[1], bytes[2], bytes[3]]).checked_sub(1)?;

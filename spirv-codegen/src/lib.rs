@@ -1,8 +1,8 @@
-//! Internal to Falx, with no promise of stability: the kernel IR, its passes, and SPIR-V emission.
+//! Internal to Falx, with no promise of stability: proofs, fusion, lowering for a target, and SPIR-V emission.
 //!
-//! A front end makes an [`ir::Kernel`] with a [`Builder`], with every function inlined and every variable in
-//! memory. [`study`] says what may be assumed of its launches, and [`compile`] turns it into a module for one
-//! [`Target`]. Nothing here knows of devices or buffers.
+//! A front end builds a [`falx_ir::Kernel`] with every function inlined and every variable in memory. [`analyze`] finds
+//! the conditions under which its checks cannot fail, [`fuse`] merges several kernels, and [`compile`] turns a kernel
+//! into a module for one [`Target`]. Nothing here knows of devices or buffers.
 #![forbid(unsafe_code)]
 
 mod analysis;
@@ -12,10 +12,12 @@ pub mod fault;
 mod fusion;
 pub mod limits;
 mod lower;
+mod refusal;
 mod target;
 mod workarounds;
 
 pub use analysis::{Affine, Analysis, GlobalAccess, LaunchValue, Proof, Proved, Workspace, analyze};
-pub use compile::{Assumptions, Compiled, Refusal, compile};
+pub use compile::{Assumptions, Compiled, compile};
 pub use fusion::{Footprint, are_independent, fuse};
+pub use refusal::Refusal;
 pub use target::{Orders, SubGroups, Target};

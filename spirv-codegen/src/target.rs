@@ -1,11 +1,12 @@
 //! What a module may use.
 
+use falx_hal::Workarounds;
 use falx_ir::Order;
 
-/// How a target exchanges values within a sub-group.
+/// How a target shuffles values within a sub-group.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SubGroups {
-    /// It cannot: sub-groups are built from local memory and barriers.
+    /// It has no shuffle, so sub-groups are built from local memory and barriers.
     Emulated,
     /// With `OpGroupNonUniformShuffle`.
     Khronos,
@@ -35,7 +36,7 @@ impl Orders {
     }
 }
 
-/// What the consumer of a module can take.
+/// What the driver that receives a module supports.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Target {
     /// Whether it has `f64`.
@@ -48,9 +49,9 @@ pub struct Target {
     pub global_orders: Orders,
     /// Whether it runs work-items in the lanes of a CPU's vectors.
     pub is_cpu: bool,
-    /// Whether it is Intel's OpenCL compiler for CPUs, whose faults need working round.
-    pub is_intel_cpu: bool,
-    /// Its sub-groups.
+    /// The faults of its compiler that the module must avoid.
+    pub workarounds: Workarounds,
+    /// How it shuffles within a sub-group.
     pub sub_groups: SubGroups,
     /// The bytes of constant data that it takes.
     pub constant_bytes: u64,

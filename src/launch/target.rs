@@ -23,7 +23,7 @@ pub fn target(info: &DeviceInfo) -> Target {
         f64: has(Capabilities::F64),
         atomic_64: has(Capabilities::ATOMIC_64),
         is_cpu: info.kind == DeviceKind::Cpu,
-        is_intel_cpu: info.kind == DeviceKind::Cpu && info.backend == "opencl" && info.platform.contains("Intel"),
+        workarounds: info.workarounds,
         sub_groups,
         constant_bytes: info.limits.constant_memory_bytes as u64,
         generic_address_space: cfg!(feature = "full-feature-set"),

@@ -4,6 +4,7 @@ mod backends;
 mod drivers;
 mod foreign;
 mod guide;
+mod ir;
 mod options;
 mod random;
 mod reports;

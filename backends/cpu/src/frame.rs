@@ -1,4 +1,6 @@
-//! The words through which a launch talks to its compiled code. The constants are indices of 64-bit words.
+//! The frame: the words through which a launch talks to its compiled code. The constants are indices of 64-bit words.
+
+use falx_ir::Type;
 
 /// Three words each, the fastest dimension first.
 pub(crate) const GROUP_ID: usize = 0;
@@ -16,10 +18,15 @@ pub(crate) const RESTART: usize = 16;
 pub(crate) const NEXT_SEGMENT: usize = 17;
 /// Whether a work-item of the group has taken a rare path. From its next barrier on, the group runs scalar code.
 pub(crate) const IS_UNUSUAL: usize = 18;
-/// What an inactive lane loads and stores.
+/// The word that an inactive lane loads from and stores to.
 pub(crate) const SINK: usize = 19;
 /// One word for each parameter. The words that a kernel adds for itself follow.
 pub(crate) const ARGUMENTS: usize = 20;
 
-/// The most work-items in a bundle, which is those that vector code runs at once.
+/// The most work-items in a bundle. A bundle is the work-items that vector code runs at once, one in each lane.
 pub(crate) const MAX_LANES: usize = 16;
+
+/// The size of one lane of a vector of this type. A mask has 32 bits for each lane.
+pub(crate) fn lane_bytes(ty: Type) -> u8 {
+    ty.bytes().max(4) as u8
+}

@@ -58,7 +58,7 @@ impl Launch {
         self.program.longest_path.map(|path| (path + 1) * self.group_size.iter().product::<usize>() + 50)
     }
 
-    /// The lines of scratch memory that a root takes.
+    /// The lines of scratch memory that a memory needs.
     fn lines(&self, word: usize, storage: &Storage) -> usize {
         let bytes = match *storage {
             Storage::Global | Storage::Constant(_) => 0,
@@ -72,8 +72,9 @@ impl Launch {
 
     /// Runs some of the groups, which are numbered with x varying fastest.
     pub fn run(&self, groups: Range<usize>) -> Result<()> {
-        let (roots, words) = (&self.program.roots, self.program.words);
-        let lines = words.div_ceil(8) + roots.iter().map(|root| self.lines(root.word, &root.storage)).sum::<usize>();
+        let (memories, words) = (&self.program.memories, self.program.words);
+        let lines =
+            words.div_ceil(8) + memories.iter().map(|memory| self.lines(memory.word, &memory.storage)).sum::<usize>();
         let mut scratch = SCRATCH.try_with(Cell::take).unwrap_or_default();
         if scratch.len() < lines {
             scratch = Vec::new();
@@ -87,13 +88,13 @@ impl Launch {
         frame.write(frame::GROUP_COUNT, self.group_count);
         (frame::ARGUMENTS..).zip(&self.arguments).for_each(|(word, &bits)| frame.write(word, [bits as usize]));
         let mut free = scratch.as_mut_ptr().wrapping_add(words.div_ceil(8));
-        for root in roots {
-            match &root.storage {
+        for memory in memories {
+            match &memory.storage {
                 Storage::Global => {}
-                Storage::Constant(table) => frame.write(root.word, [table.as_ptr().expose_provenance()]),
-                _ => frame.write(root.word, [free.expose_provenance()]),
+                Storage::Constant(table) => frame.write(memory.word, [table.as_ptr().expose_provenance()]),
+                _ => frame.write(memory.word, [free.expose_provenance()]),
             }
-            free = free.wrapping_add(self.lines(root.word, &root.storage));
+            free = free.wrapping_add(self.lines(memory.word, &memory.storage));
         }
 
         let [columns, rows, _] = self.group_count;

@@ -2,7 +2,7 @@
 //!
 //! | step | module | what it makes |
 //! |---|---|---|
-//! | import, split | `kernel` | a tree of scalar instructions for one work-item, cut into segments at its barriers |
+//! | lower, split | `kernel` | Falx's IR with this device's instructions, cut into segments at its barriers |
 //! | vectorise | `vectorize`, `math` | `code` that loops over work-items, a bundle of any number of lanes at a time |
 //! | emit | `emit` | machine code, through Cranelift |
 //! | run | `stream`, `work`, `launch` | work-groups, shared among the threads of a `pool` |
@@ -15,7 +15,6 @@ mod kernel;
 mod launch;
 mod math;
 mod memory;
-mod op;
 mod options;
 mod pool;
 mod program;

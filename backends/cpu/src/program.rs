@@ -1,20 +1,19 @@
 //! Builds a program: scalar code for each segment of a kernel, and vector code where that is faster.
 
 use falx_hal::{Error, Result};
+use falx_ir::Verified;
 
 use crate::code::Code;
 use crate::emit::{Entry, Function, Image, Machine, REGISTER_BYTES, REGISTERS};
 use crate::frame::MAX_LANES;
-use crate::kernel::{self, Construct, Form, Kernel, Kind, Node, Region, Restart, Root, Speculated, Storage};
+use crate::kernel::{self, Kernel, Kind, Memory, Region, Restart, Speculated, Storage};
 use crate::pool::STACK_BYTES;
 use crate::vectorize::{scalar_code, vector_code};
 
-/// The passes recurse as deeply as a kernel nests, whatever stack the caller has.
-const COMPILER_STACK_BYTES: usize = 64 << 20;
-/// The most nodes in a kernel that gets vector code, which takes several times as long to compile.
+/// The most instructions in a kernel that gets vector code, which takes several times as long to compile.
 const MAX_VECTORIZED: usize = 20_000;
-/// About how many nodes a float function stands for.
-const FUNCTION_NODES: usize = 50;
+/// About how many instructions a float function stands for.
+const FUNCTION_SIZE: usize = 50;
 /// The most private memory that one work-group keeps across its barriers.
 const MAX_KEPT_BYTES: usize = 256 << 20;
 /// The fewest lanes that fill a register.
@@ -22,28 +21,28 @@ pub(crate) const MIN_LANES: usize = REGISTER_BYTES / 4;
 
 pub(crate) struct Program {
     pub segments: Vec<Segment>,
-    pub roots: Vec<Root>,
+    pub memories: Vec<Memory>,
     pub words: usize,
     pub carried: Vec<usize>,
-
     /// The most instructions that one work-item runs, unless it has a loop.
     pub longest_path: Option<usize>,
     pub image: Image,
 }
 
 pub(crate) struct Segment {
-    /// From its start, and then from each checkpoint of the vector code.
+    /// Scalar code from the start of the segment, and then from each checkpoint of the vector code.
     pub scalars: Vec<Entry>,
-    /// With its number of lanes.
+    /// Vector code, with its number of lanes.
     pub vector: Option<(Entry, usize)>,
 }
 
 impl Program {
     /// The largest work-group for which there is room.
     pub fn max_group_size(&self) -> usize {
-        let kept =
-            |root: &Root| if let Storage::Private { bytes, is_kept: true, .. } = root.storage { bytes } else { 0 };
-        (MAX_KEPT_BYTES / self.roots.iter().map(kept).sum::<usize>().max(1)).max(1)
+        let kept = |memory: &Memory| {
+            if let Storage::Private { bytes, is_kept: true, .. } = memory.storage { bytes } else { 0 }
+        };
+        (MAX_KEPT_BYTES / self.memories.iter().map(kept).sum::<usize>().max(1)).max(1)
     }
 }
 
@@ -59,27 +58,20 @@ pub(crate) struct Request<'a> {
 
 impl Request<'_> {
     pub fn build(&self) -> Result<Program> {
-        std::thread::scope(|scope| {
-            let compiler = std::thread::Builder::new().name("falx-cpu-compile".into()).stack_size(COMPILER_STACK_BYTES);
-            match compiler.spawn_scoped(scope, || self.compile()).map(|thread| thread.join()) {
-                Ok(Ok(program)) => program,
-                Ok(Err(_)) => Err(Error::Build("compiling it panicked, with the message above".into())),
-                Err(error) => Err(Error::OutOfMemory(format!("no thread could be started to compile it: {error}"))),
-            }
-        })
+        falx_spirv_reader::read(self.words, self.entry_point, |source| self.compile(source))
     }
 
-    fn compile(&self) -> Result<Program> {
+    fn compile(&self, source: Verified) -> Result<Program> {
         let contracts = self.fast_math && self.machine.has_fma();
-        let (mut kernel, mut body) = kernel::import(self.words, self.entry_point, contracts)?;
-        let functions = body.count(|node| matches!(node, Node::Inst(inst) if matches!(inst.kind, Kind::Math(_))));
-        let has_loop = body.count(|node| matches!(node, Node::Construct(it) if it.form == Form::Loop)) > 0;
-        let longest_path = (!has_loop).then(|| body.size() + FUNCTION_NODES * functions);
-        kernel.has_series = self.machine.has_fma() && FUNCTION_NODES * functions <= MAX_VECTORIZED;
+        let (mut kernel, mut body) = kernel::lower(source, contracts)?;
+        let functions = body.count(|inst| matches!(inst.kind, Kind::Math(_)));
+        let has_loop = body.contains(&|inst| inst.kind.is_loop());
+        let longest_path = (!has_loop).then(|| body.size() + FUNCTION_SIZE * functions);
+        kernel.has_series = self.machine.has_fma() && FUNCTION_SIZE * functions <= MAX_VECTORIZED;
         kernel::mark_rare_paths(&kernel, &mut body);
         kernel::interchange_loops(&mut kernel, &mut body);
         let segments = kernel::split_at_barriers(&mut kernel, body)?;
-        let size = segments.iter().map(Region::size).sum::<usize>() + FUNCTION_NODES * functions;
+        let size = segments.iter().map(Region::size).sum::<usize>() + FUNCTION_SIZE * functions;
         let wants_vectors = self.machine.has_vectors() && size <= MAX_VECTORIZED;
 
         let (mut image, mut added) = (Image::new(self.machine), Vec::new());
@@ -101,14 +93,14 @@ impl Request<'_> {
             vector: vector.map(|(function, lanes)| (image.entry(function), lanes)),
         };
         let segments = added.into_iter().map(segment).collect();
-        let Kernel { roots, words, carried, .. } = kernel;
-        Ok(Program { segments, roots, words, carried, longest_path, image })
+        let Kernel { memories, words, carried, .. } = kernel;
+        Ok(Program { segments, memories, words, carried, longest_path, image })
     }
 
-    /// Vector code, if it is worth having. Its restarts are then added to the segment's scalar code.
+    /// Returns vector code if it is faster than scalar code, and then adds its restarts to `scalars`.
     fn vectorized(&self, kernel: &mut Kernel, segment: &Region, scalars: &mut Vec<Code>) -> Result<Option<Code>> {
         let Some(mut speculated) = kernel::speculate(kernel, segment) else { return Ok(None) };
-        let roots = kernel.roots.len();
+        let memories = kernel.memories.len();
         let restarts = kernel::restarts(kernel, segment, &speculated.checkpoints)?;
         restarts.iter().for_each(|restart| speculated.shapes.add_varying(&restart.saves));
         let code = self.best_width(kernel, &speculated, &restarts);
@@ -116,13 +108,13 @@ impl Request<'_> {
             code.filter(|code| self.lanes.is_some() || code.cost(REGISTER_BYTES) < scalars[0].cost(REGISTER_BYTES));
         match code {
             Some(_) => scalars.extend(restarts.iter().map(|it| scalar_code(kernel, &it.rest))),
-            None => kernel.roots.truncate(roots),
+            None => kernel.memories.truncate(memories),
         }
         Ok(code)
     }
 
     fn best_width(&self, kernel: &Kernel, segment: &Speculated, restarts: &[Restart]) -> Option<Code> {
-        let row = kernel.group_size.map_or(MAX_LANES, |[row, ..]| row as usize);
+        let row = kernel.ir.group_size.map_or(MAX_LANES, |[row, ..]| row as usize);
         let code = |lanes: usize| {
             let lanes = lanes.min(1 << row.checked_ilog2()?);
             (lanes >= MIN_LANES).then(|| vector_code(kernel, segment, restarts, lanes))
@@ -132,10 +124,10 @@ impl Request<'_> {
         }
         // Two registers for a value hide most of an instruction's latency. Four hide more, if there are enough, but
         // the more lanes share a loop, the longer they wait for the last of them.
-        let diverges = |it: &Construct| it.form == Form::Loop && segment.shapes.flow(it.label).gathers;
-        let waits = segment.region.count(|node| matches!(node, Node::Construct(it) if diverges(it))) > 0;
+        let waits =
+            segment.region.contains(&|it| matches!(it.kind, Kind::Loop(label) if segment.shapes.flow(label).gathers));
         // A row that is one bundle is worth some spills: its loops then go through memory once.
-        let room = if matches!(kernel.group_size, Some([size, ..]) if size as usize == MAX_LANES) {
+        let room = if matches!(kernel.ir.group_size, Some([size, ..]) if size as usize == MAX_LANES) {
             2 * REGISTERS
         } else {
             REGISTERS

@@ -216,7 +216,7 @@ impl<'a> Body<'a> {
                     Op::ControlBarrier | Op::MemoryBarrier => self.barrier(raw)?,
                     _ => return unsupported("this instruction"),
                 };
-                self.push(None, operation)?;
+                self.push(op, None, operation)?;
             }
             _ => {
                 let result_id = ResultId { ty: self.decoder.ty(raw)?, id: raw.word()? };
@@ -228,15 +228,15 @@ impl<'a> Body<'a> {
                 }
                 let operation = self.operation(result, result_id, raw)?;
                 self.definitions.insert(result, self.here());
-                self.push(Some(result), operation)?;
+                self.push(raw.op, Some(result), operation)?;
             }
         }
         Ok(())
     }
 
-    fn push(&mut self, result: Option<ValueId>, operation: Operation) -> Result<()> {
+    fn push(&mut self, opcode: Op, result: Option<ValueId>, operation: Operation) -> Result<()> {
         let location = self.location;
-        self.block().map(|block| block.instructions.push(Instruction { result, operation, location }))
+        self.block().map(|block| block.instructions.push(Instruction { result, opcode, operation, location }))
     }
 
     fn phi(&mut self, result: ValueId, raw: &mut Raw<'_>) -> Result<()> {

@@ -7,8 +7,6 @@
 //!   a value for each predecessor;
 //! - no function calls itself, directly or not;
 //! - layouts are OpenCL's, with 64-bit pointers, and are already applied to access chains.
-//!
-//! [`Function::tree`] gives the control flow of the modules that Falx emits as a tree.
 
 #![forbid(unsafe_code)]
 
@@ -23,7 +21,6 @@ mod memory;
 mod module;
 mod operation;
 mod synchronisation;
-mod tree;
 mod types;
 mod words;
 
@@ -37,7 +34,6 @@ pub use operation::{
     Route, Scan, Scope, Stride, UnaryOp,
 };
 pub use spirv::{BuiltIn, Capability, FPRoundingMode as Rounding, OpenclStd100Op as Math};
-pub use tree::{Construct, End, MAX_NESTING, Node, Region, Shape};
 pub use types::{Layout, Space, Type, TypeId, Types};
 
 /// Decodes and checks a module for the OpenCL environment.

@@ -156,6 +156,8 @@ pub struct Merge {
 pub struct Instruction {
     /// The value that it defines, which may be of type void.
     pub result: Option<ValueId>,
+    /// Its SPIR-V opcode.
+    pub opcode: spirv::Op,
     /// What it does.
     pub operation: Operation,
     /// The `OpLine` in force.

@@ -146,39 +146,3 @@ fn types_too_large_or_too_deep_are_refused() {
     let deep = decode(&words(&nested.iter().map(|operands| (TypeStruct, &operands[..])).collect::<Vec<_>>(), &[]));
     assert!(matches!(deep, Err(Error::Unsupported(text)) if text.contains("nested")));
 }
-
-#[test]
-fn a_loop_that_is_left_from_a_branch_is_a_tree() {
-    use falx_spirv_decode::{End, Node, Shape};
-    let body: Code<'_> = &[
-        (Branch, &[20]),
-        (Label, &[20]),
-        (Phi, &[INT, 30, ONE, ENTRY, 31, 25]),
-        (LoopMerge, &[26, 25, 0]),
-        (Branch, &[21]),
-        (Label, &[21]),
-        (IAdd, &[INT, 31, 30, ONE]),
-        (SelectionMerge, &[24, 0]),
-        (BranchConditional, &[YES, 26, 24]),
-        (Label, &[24]),
-        (Branch, &[25]),
-        (Label, &[25]),
-        (Branch, &[20]),
-        (Label, &[26]),
-        (Phi, &[INT, 32, 30, 21]),
-    ];
-    let module = module(&[], body);
-    let tree = module.functions[0].tree().unwrap();
-    let [Node::Construct(outer)] = &tree.nodes[..] else { panic!("{tree:?}") };
-    let Shape::Loop { variables, body, .. } = &outer.shape else { panic!("{outer:?}") };
-    let [Node::Instruction(add), Node::Construct(branch)] = &body.nodes[..] else { panic!("{body:?}") };
-    let Shape::If(_, [yes, no]) = &branch.shape else { panic!("{branch:?}") };
-    assert_eq!((&yes.end, &no.end), (&End::Exit(outer.label, variables.clone()), &End::Yield(vec![])));
-    assert_eq!((&body.end, outer.results.len()), (&End::Yield(vec![add.result.unwrap()]), 1));
-}
-
-#[test]
-fn a_branch_with_no_merge_instruction_is_no_tree() {
-    let module = module(&[], &[(BranchConditional, &[YES, 20, 21]), (Label, &[20]), (Branch, &[21]), (Label, &[21])]);
-    assert!(module.functions[0].tree().unwrap_err().to_string().contains("no merge instruction"));
-}

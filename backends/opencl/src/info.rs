@@ -2,7 +2,7 @@
 
 mod atomics;
 
-use falx_hal::{Capabilities, DeviceInfo, DeviceKind, Limits, SpirvVersion};
+use falx_hal::{Capabilities, DeviceInfo, DeviceKind, Limits, SpirvVersion, Workarounds};
 use opencl3::device::{
     CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU, CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT, CL_FP_DENORM, Device,
 };
@@ -90,6 +90,16 @@ fn query(
     // Intel's CPU runtime rounds correctly without listing it, and needs no mapping to share the host's memory.
     // OpenCL promises neither, so no other driver is trusted to.
     let is_intel_cpu = kind == DeviceKind::Cpu && info.platform.contains("Intel");
+    if is_intel_cpu {
+        info.workarounds = Workarounds::CHAINED_PHIS
+            | Workarounds::WIDENED_FLOAT_BITS
+            | Workarounds::UNIFORM_NEGATION
+            | Workarounds::UNIFORM_JOINS
+            | Workarounds::LOOP_VECTORIZER
+            | Workarounds::MASKED_FMA
+            | Workarounds::FAST_MATH_DECORATIONS
+            | Workarounds::ROUNDING_BY_CONTEXT;
+    }
 
     let offered = [
         (Capabilities::F64, has("cl_khr_fp64")),

@@ -1,106 +1,97 @@
 //! Branches, blocks and loops.
 
 use falx_hal::Result;
-use falx_spirv_decode::{Construct, End, Node, Region, Shape, ValueId};
+use falx_ir::{End, Inst, Jump, Kind, Region, Value};
 
 use crate::printer::Printer;
-use crate::unsupported;
 
-/// Compilers limit how deeply braces nest: clang to 256. Constructs beyond this are written with `goto` alone.
+/// Compilers limit how deeply braces nest: clang to 256. Deeper constructs are written with `goto` alone.
 const MAX_BRACES: usize = 100;
 
 impl Printer<'_> {
-    /// Whether what is printed now has no braces of its own round it.
+    /// Whether a construct is now printed with `goto` and no braces.
     pub fn is_flat(&self) -> bool {
         self.depth >= MAX_BRACES || self.stops.is_some()
     }
 
-    /// `yields` takes the values with which the region ends, if it does not leave some other way.
-    pub fn region(&mut self, region: &Region<'_>, yields: &[ValueId]) -> Result<()> {
-        for node in &region.nodes {
-            match node {
-                Node::Instruction(instruction) => self.instruction(instruction)?,
-                Node::Construct(construct) => self.construct(construct)?,
+    /// If the region yields, it assigns its values to `yields`.
+    pub fn region(&mut self, region: &Region, yields: &[Value]) -> Result<()> {
+        region.insts.iter().try_for_each(|inst| self.instruction(inst))?;
+        match region.end.jump {
+            Jump::Yield => self.assign(yields, &region.end.args),
+            Jump::Exit(label) => {
+                let exit = self.exits.get_mut(&label).expect("the verifier has checked the label");
+                exit.2 = true;
+                let (number, results, _) = exit.clone();
+                self.assign(&results, &region.end.args);
+                self.line(format_args!("goto end_{number};"));
             }
+            // PoCL miscompiles a kernel with barriers that marks code as unreachable.
+            Jump::Never => {}
         }
-        match &region.end {
-            End::Yield(values) => self.assign(yields, values),
-            End::Exit(label, values) => {
-                let Some((results, is_used)) = self.exits.get_mut(label) else { return unsupported(&region.end) };
-                *is_used = true;
-                let results = results.clone();
-                self.assign(&results, values)?;
-                self.line(format_args!("goto end_{};", label.0));
-                Ok(())
-            }
-            // PoCL miscompiles a kernel with barriers that says so.
-            End::Never => Ok(()),
-        }
+        Ok(())
     }
 
-    /// All at once, since the values may be among the variables.
-    fn assign(&mut self, variables: &[ValueId], values: &[ValueId]) -> Result<()> {
+    /// A parallel assignment, since some of the values may be among the variables.
+    fn assign(&mut self, variables: &[Value], values: &[Value]) {
         let mut assignments = Vec::new();
         for (&variable, &value) in variables.iter().zip(values).filter(|(variable, value)| variable != value) {
-            let (name, mut text) = (self.name(variable), self.value(value)?);
+            let (name, mut text) = (self.name(variable), self.value(value));
             if variables.contains(&value) {
                 let next = format!("next_{name}");
-                self.declare(self.type_of(value)?, &next, &text);
+                self.declare(&self.type_of(value), &next, &text);
                 text = next;
             }
             assignments.push(format!("{name} = {text};"));
         }
         assignments.into_iter().for_each(|line| self.line(line));
-        Ok(())
     }
 
-    fn inside(&mut self, region: &Region<'_>, yields: &[ValueId]) -> Result<()> {
+    fn inside(&mut self, region: &Region, yields: &[Value]) -> Result<()> {
         self.depth += 1;
         self.region(region, yields)?;
         self.depth -= 1;
         Ok(())
     }
 
-    fn construct(&mut self, Construct { label, results, shape }: &Construct<'_>) -> Result<()> {
+    pub fn construct(&mut self, Inst { kind, args, results, regions, .. }: &Inst) -> Result<()> {
         for &result in results {
-            self.line(format_args!("{} {};", self.type_of(result)?, self.name(result)));
+            self.line(format_args!("{} {};", self.type_of(result), self.name(result)));
         }
-        let (number, is_flat) = (label.0, self.is_flat());
+        self.constructs += 1;
+        let (number, is_flat, first) = (self.constructs, self.is_flat(), &regions[0]);
         let either = |braces: &str, flat: String| if is_flat { flat } else { braces.into() };
-        self.exits.insert(*label, (results.clone(), is_flat));
-        match shape {
-            Shape::If(condition, [yes, no]) => {
-                let condition = self.value(*condition)?;
+        self.exits.extend(kind.label().map(|label| (label, (number, results.clone(), false))));
+        match kind {
+            Kind::If => {
+                let (condition, no) = (self.value(args[0]), &regions[1]);
                 self.line(either(&format!("if ({condition}) {{"), format!("if (!{condition}) goto else_{number};")));
-                self.inside(yes, results)?;
-                if is_flat || !no.nodes.is_empty() || no.end != End::Yield(Vec::new()) {
+                self.inside(first, results)?;
+                if is_flat || !no.insts.is_empty() || no.end != End::default() {
                     self.line(either("} else {", format!("goto end_{number}; else_{number}:;")));
                     self.inside(no, results)?;
                 }
                 self.line(either("}", String::new()));
             }
-            Shape::Block(body) => {
-                self.line(either("{", String::new()));
-                self.inside(body, results)?;
-                self.line(either("}", String::new()));
-            }
-            Shape::Loop { variables, initial, body } => {
-                variables
-                    .iter()
-                    .zip(initial)
-                    .try_for_each(|(&it, &first)| self.define(Some(it), &self.value(first)?))?;
+            Kind::Loop { .. } => {
+                first.params.iter().zip(args).for_each(|(&param, &initial)| self.define(param, &self.value(initial)));
                 self.line(either("for (;;) {", format!("again_{number}:;")));
                 let stops_before = self.stops;
-                self.inside(body, variables)?;
-                // A loop that is resumed in its middle must not also go round by itself: PoCL crashes on a cycle
-                // with two ways in. The whole group takes each turn of a loop that has a barrier.
+                self.inside(first, &first.params)?;
+                // A loop that is resumed in its middle must not also repeat by itself, because PoCL crashes on a cycle
+                // with two entries. A stop is safe here: the whole group takes each iteration of a loop with a barrier.
                 if self.stops != stops_before {
                     self.stop();
                 }
                 self.line(either("}", format!("goto again_{number};")));
             }
+            _ => {
+                self.line(either("{", String::new()));
+                self.inside(first, results)?;
+                self.line(either("}", String::new()));
+            }
         }
-        if self.exits.remove(label).is_some_and(|(_, is_used)| is_used) {
+        if kind.label().and_then(|label| self.exits.remove(&label)).is_some_and(|exit| exit.2) || is_flat {
             self.line(format_args!("end_{number}:;"));
         }
         Ok(())

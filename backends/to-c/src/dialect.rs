@@ -1,7 +1,7 @@
-//! The words in which the two languages differ.
+//! The names and forms that differ between OpenCL C and CUDA C++.
 
 use falx_hal::Result;
-use falx_spirv_decode::{BuiltIn, EntryPoint, Space};
+use falx_ir::{Builtin, Kernel, Space, Type};
 
 use crate::unsupported;
 
@@ -11,7 +11,7 @@ pub enum Dialect {
     /// OpenCL C 1.2, with no sub-groups and no atomics on floats.
     OpenCl {
         /// Whether all barriers become jumps to a single one. PoCL copies the code after each barrier that is in a
-        /// branch or a loop, which takes time exponential in their number, and some such kernels it miscompiles.
+        /// branch or a loop, which takes time exponential in their number, and it miscompiles some such kernels.
         one_barrier: bool,
     },
     /// CUDA C++ for NVRTC, which needs `--fmad=false` unless the module allows contraction. A launch has fewer than
@@ -25,8 +25,8 @@ impl Dialect {
         if self == Self::Cuda { cuda } else { opencl }
     }
 
-    pub(crate) fn prelude(self, entry: &EntryPoint) -> String {
-        let contraction = if entry.may_contract { "ON" } else { "OFF" };
+    pub(crate) fn prelude(self, kernel: &Kernel) -> String {
+        let contraction = if kernel.fast_math { "ON" } else { "OFF" };
         match self {
             Self::OpenCl { .. } => format!("#pragma OPENCL FP_CONTRACT {contraction}\n{}", include_str!("prelude.cl")),
             Self::Cuda => include_str!("prelude.cu").into(),
@@ -34,8 +34,8 @@ impl Dialect {
     }
 
     /// What comes before the kernel's name.
-    pub(crate) fn heading(self, entry: &EntryPoint) -> String {
-        match (self, entry.group_size) {
+    pub(crate) fn heading(self, kernel: &Kernel) -> String {
+        match (self, kernel.group_size) {
             (Self::OpenCl { .. }, None) => "kernel void".into(),
             (Self::OpenCl { .. }, Some([x, y, z])) => {
                 format!("kernel __attribute__((reqd_work_group_size({x}, {y}, {z}))) void")
@@ -48,52 +48,54 @@ impl Dialect {
         }
     }
 
-    /// What qualifies the type that a pointer points to.
-    pub(crate) fn qualifier(self, space: Space) -> Result<&'static str> {
-        Ok(match space {
+    pub(crate) fn type_name(self, ty: Type) -> String {
+        match ty {
+            Type::Vector(lane, lanes) => {
+                let long = self.pick("ulong", "ulonglong");
+                format!("{}{lanes}", ["uchar", "ushort", "uint", long, "float", "double"][lane as usize])
+            }
+            _ if ty.is_int() => format!("u{}", ty.bits()),
+            _ => ty.to_string(),
+        }
+    }
+
+    /// The qualifier of the type that a pointer into `space` points to.
+    pub(crate) fn qualifier(self, space: Space) -> &'static str {
+        match space {
             Space::Global => self.pick("global ", ""),
             Space::Local => self.pick("local ", ""),
             Space::Constant => self.pick("constant ", "const "),
             Space::Private => "",
-            Space::Generic | Space::Input => return unsupported(space),
-        })
+        }
     }
 
-    /// A built-in variable of three dimensions, along one.
-    pub(crate) fn along(self, name: BuiltIn, axis: u32, entry: &EntryPoint) -> Result<String> {
-        let Some(letter) = ["x", "y", "z"].get(axis as usize) else { return unsupported(axis) };
-        let size = entry.group_size.map_or(format!("blockDim.{letter}"), |size| format!("{}u", size[axis as usize]));
-        let (function, cuda) = match name {
-            BuiltIn::GlobalInvocationId => {
-                ("get_global_id", format!("blockIdx.{letter} * {size} + threadIdx.{letter}"))
-            }
-            BuiltIn::LocalInvocationId => ("get_local_id", format!("threadIdx.{letter}")),
-            BuiltIn::WorkgroupId => ("get_group_id", format!("blockIdx.{letter}")),
-            BuiltIn::WorkgroupSize => ("get_local_size", size),
-            BuiltIn::NumWorkgroups => ("get_num_groups", format!("gridDim.{letter}")),
-            _ => return unsupported(name),
+    /// The expression for a built-in variable. In CUDA a sub-group is a warp.
+    pub(crate) fn builtin(self, builtin: Builtin, kernel: &Kernel) -> Result<String> {
+        let axis = usize::from(builtin.dimension().unwrap_or(0));
+        let letter = ["x", "y", "z"][axis];
+        let size = kernel.group_size.map_or(format!("blockDim.{letter}"), |size| format!("{}u", size[axis]));
+        let (function, cuda) = match builtin {
+            Builtin::GlobalId(_) => ("get_global_id", format!("blockIdx.{letter} * {size} + threadIdx.{letter}")),
+            Builtin::LocalId(_) => ("get_local_id", format!("threadIdx.{letter}")),
+            Builtin::GroupId(_) => ("get_group_id", format!("blockIdx.{letter}")),
+            Builtin::GroupSize(_) => ("get_local_size", size),
+            Builtin::GroupCount(_) => ("get_num_groups", format!("gridDim.{letter}")),
+            _ if self != Self::Cuda => return unsupported(builtin),
+            Builtin::Lane => ("", "local_index() % 32".into()),
+            Builtin::SubGroupId => ("", "local_index() / 32".into()),
+            Builtin::SubGroupSize => ("", "warp_items()".into()),
+            Builtin::MaxSubGroupSize => ("", "min(32u, group_items())".into()),
+            Builtin::SubGroupCount => ("", "(group_items() + 31) / 32".into()),
         };
         Ok(self.pick(format!("{function}({axis})"), cuda))
     }
 
-    /// A built-in variable of sub-groups, which are warps.
-    pub(crate) fn of_sub_group(self, name: BuiltIn) -> Result<&'static str> {
-        Ok(match (self, name) {
-            (Self::Cuda, BuiltIn::SubgroupLocalInvocationId) => "local_index() % 32",
-            (Self::Cuda, BuiltIn::SubgroupId) => "local_index() / 32",
-            (Self::Cuda, BuiltIn::SubgroupSize) => "warp_items()",
-            (Self::Cuda, BuiltIn::SubgroupMaxSize) => "min(32u, group_items())",
-            (Self::Cuda, BuiltIn::NumSubgroups) => "(group_items() + 31) / 32",
-            _ => return unsupported(name),
-        })
-    }
-
-    /// The float with the bits of an integer, or the reverse. `to` is the name of the type that it gives.
-    pub(crate) fn reinterpret(self, to: &str, value: &str) -> String {
+    /// Reinterprets the bits of an integer as the float type `to`, or the bits of a float as the integer type `to`.
+    pub(crate) fn reinterpret(self, to: Type, value: &str) -> String {
         let function = match to {
-            "f32" => self.pick("as_float", "__uint_as_float"),
-            "f64" => self.pick("as_double", "__longlong_as_double"),
-            "u32" => self.pick("as_uint", "__float_as_uint"),
+            Type::F32 => self.pick("as_float", "__uint_as_float"),
+            Type::F64 => self.pick("as_double", "__longlong_as_double"),
+            Type::I32 => self.pick("as_uint", "__float_as_uint"),
             _ => self.pick("as_ulong", "(u64)__double_as_longlong"),
         };
         format!("{function}({value})")

@@ -1,179 +1,110 @@
-//! Parameters, variables and tables, and the pointers into them.
+//! Parameters, variables and tables, and the accesses to them.
 
 use std::collections::{HashMap, HashSet};
 use std::fmt::Write;
 
-use falx_hal::Result;
-use falx_spirv_decode::{Atomic, Function, Module, Operation, Space, Type, TypeId, ValueId, ValueKind, Variable};
+use falx_ir::{Inst, Kernel, Kind, Memory, Parameter, Space, Type, Value};
 
+use crate::Dialect;
 use crate::printer::Printer;
-use crate::{Dialect, unsupported};
 
-/// An address, as an expression of its own type.
-#[derive(Clone)]
-pub(crate) struct Pointer {
-    /// The parameter or variable that it points into.
-    root: ValueId,
-    pub text: String,
-}
-
-/// The roots that are accessed as more than one type, which C assumes of none.
-pub(crate) fn mixed_roots(module: &Module, function: &Function) -> HashSet<ValueId> {
-    let (mut roots, mut types) = (HashMap::<ValueId, ValueId>::new(), HashMap::<ValueId, TypeId>::new());
-    let mut mixed = HashSet::new();
-    for instruction in function.order.iter().flat_map(|block| &function.blocks[block.0].instructions) {
-        let root = |pointer: ValueId| roots.get(&pointer).copied().unwrap_or(pointer);
-        match (&instruction.operation, instruction.result) {
-            (&(Operation::Copy(base) | Operation::Offset { base, .. }), Some(result)) => {
-                roots.insert(result, root(base));
-            }
-            (
-                &(Operation::Load { pointer, .. }
-                | Operation::Store { pointer, .. }
-                | Operation::Atomic(Atomic { pointer, .. })),
-                _,
-            ) if *types.entry(root(pointer)).or_insert(module[pointer].ty) != module[pointer].ty => {
-                mixed.insert(root(pointer));
-            }
-            _ => {}
+/// The bases that are accessed as more than one type, which C's aliasing rules assume of no memory.
+pub(crate) fn mixed_bases(kernel: &Kernel) -> HashSet<Value> {
+    let (mut types, mut mixed) = (HashMap::<Value, Type>::new(), HashSet::new());
+    kernel.body.walk(&mut |inst| {
+        if inst.kind.is_access() {
+            let (base, ty) = (inst.args[0], kernel.accessed_type(inst));
+            mixed.extend((*types.entry(base).or_insert(ty) != ty).then_some(base));
         }
-    }
+    });
     mixed
 }
 
-impl<'m> Printer<'m> {
-    fn variables(&self) -> impl Iterator<Item = (ValueId, Variable)> + use<'m> {
-        let each = self.module.values.iter().enumerate();
-        each.filter_map(
-            |(id, value)| if let ValueKind::Variable(it) = value.kind { Some((ValueId(id), it)) } else { None },
-        )
-    }
-
-    fn add_root(&mut self, root: ValueId) {
-        self.pointers.insert(root, Pointer { root, text: self.name(root) });
-    }
-
-    /// Declares the constant variables, which are arrays of numbers.
-    pub fn tables(&mut self) -> Result<()> {
-        for (id, variable) in self.variables().filter(|it| it.1.space == Space::Constant) {
-            let contents = variable.initializer.map(|it| &self.module[it].kind);
-            let (&Type::Array(element, _), Some(ValueKind::Composite(parts))) =
-                (&self.module.types[variable.ty], contents)
-            else {
-                return unsupported(variable);
-            };
-            let parts: Vec<String> = parts.iter().map(|&part| self.value(part)).collect::<Result<_>>()?;
-            let rows: Vec<String> = parts.chunks(6).map(|row| row.join(", ")).collect();
-            // CUDA's constant memory serves one address to a warp at a time.
-            let (class, ty) = (self.dialect.pick("constant", "static __device__ const"), self.type_name(element)?);
-            let name = self.name(id);
-            let _ = writeln!(self.text, "\n{class} {ty} {name}[] = {{\n    {}\n}};", rows.join(",\n    "));
-            self.add_root(id);
+impl Printer<'_> {
+    /// Declares the constant memories.
+    pub fn tables(&mut self) {
+        for (number, memory) in self.kernel.memories.iter().enumerate() {
+            let Memory::Constant { bytes, cells } = memory else { continue };
+            let words = self.kernel.constant_words(*bytes, cells);
+            let words: Vec<String> = words.into_iter().map(|word| self.literal(Type::I64, word)).collect();
+            let rows: Vec<String> = words.chunks(6).map(|row| row.join(", ")).collect();
+            // CUDA's constant memory serves one address to a warp at a time, so a table goes in global memory.
+            let class = self.dialect.pick("constant", "static __device__ const");
+            let _ = writeln!(
+                self.text,
+                "\n{class} u64 m{number}[] __attribute__((aligned(16))) = {{\n    {}\n}};",
+                rows.join(",\n    ")
+            );
         }
-        Ok(())
     }
 
-    pub fn parameter(&mut self, parameter: ValueId) -> Result<String> {
-        let name = self.name(parameter);
-        let Some((space, pointee)) = self.module.types.pointer(self.module[parameter].ty) else {
-            return Ok(format!("{} {name}", self.type_of(parameter)?));
-        };
-        self.add_root(parameter);
-        if space == Space::Local {
+    pub fn parameter(&self, parameter: &Parameter) -> String {
+        let name = self.name(parameter.value);
+        let restrict = if parameter.no_alias { self.dialect.pick("restrict ", "__restrict__ ") } else { "" };
+        match self.kernel.memory(parameter.value) {
+            None => format!("{} {name}", self.type_of(parameter.value)),
             // A driver aligns local memory only for the parameter's type.
-            return Ok(format!("{} start_of_{name}", self.dialect.pick("local uint4*", "u32")));
+            Some(Memory::LocalParameter) => format!("{} start_of_{name}", self.dialect.pick("local uint4*", "u32")),
+            Some(_) => format!("{}u8* {restrict}{name}", self.dialect.qualifier(Space::Global)),
         }
-        let restrict = if self.function.no_alias.contains(&parameter) {
-            self.dialect.pick("restrict ", "__restrict__ ")
-        } else {
-            ""
-        };
-        Ok(format!("{}{}* {restrict}{name}", self.dialect.qualifier(space)?, self.type_name(pointee)?))
     }
 
     /// Declares the local and private variables, and makes aligned pointers of the parameters.
-    pub fn memories(&mut self) -> Result<()> {
-        for (id, variable) in self.variables().filter(|it| it.1.space != Space::Constant) {
-            if variable.initializer.is_some() {
-                return unsupported(variable);
-            }
-            let class = if variable.space == Space::Local { self.dialect.pick("local ", "__shared__ ") } else { "" };
-            let (bytes, align) = (self.module.types.layout(variable.ty).bytes, variable.align.max(16));
-            self.line(format_args!("{class}u8 {}[{bytes}] __attribute__((aligned({align})));", self.name(id)));
-            self.add_root(id);
+    pub fn memories(&mut self) {
+        for (number, memory) in self.kernel.memories.iter().enumerate() {
+            let (Memory::Local(ty) | Memory::Private(ty)) = memory else { continue };
+            let class = if memory.space() == Space::Local { self.dialect.pick("local ", "__shared__ ") } else { "" };
+            let element = ty.number_type().unwrap_or(Type::I8);
+            let (len, element) = (ty.bytes() / element.bytes(), self.dialect.type_name(element));
+            self.line(format_args!("{class}{element} m{number}[{len}] __attribute__((aligned(16)));"));
         }
-        for &parameter in &self.function.parameters {
-            let Some((space, pointee)) = self.module.types.pointer(self.module[parameter].ty) else { continue };
-            let (name, ty) = (self.name(parameter), self.type_name(pointee)?);
-            self.line(match (self.dialect, space) {
-                (Dialect::OpenCl { .. }, Space::Local) => format!("local {ty}* {name} = (local {ty}*)start_of_{name};"),
-                (Dialect::OpenCl { .. }, _) => continue,
-                (Dialect::Cuda, Space::Local) => {
-                    format!("{ty}* {name} = ({ty}*)(local_memory + (start_of_{name} & ~15u));")
+        for parameter in &self.kernel.parameters {
+            let name = self.name(parameter.value);
+            self.line(match (self.dialect, self.kernel.memory(parameter.value).map(Memory::space)) {
+                (Dialect::OpenCl { .. }, Some(Space::Local)) => {
+                    format!("local u8* {name} = (local u8*)start_of_{name};")
                 }
-                (Dialect::Cuda, _) => format!("{name} = ({ty}*)__builtin_assume_aligned({name}, 16);"),
+                (Dialect::Cuda, Some(Space::Local)) => format!("u8* {name} = local_memory + (start_of_{name} & ~15u);"),
+                (Dialect::Cuda, Some(_)) => format!("{name} = (u8*)__builtin_assume_aligned({name}, 16);"),
+                _ => continue,
             });
         }
-        Ok(())
     }
 
-    pub fn address(&self, pointer: ValueId) -> Result<(&Pointer, Space, TypeId)> {
-        match (self.pointers.get(&pointer), self.module.types.pointer(self.module[pointer].ty)) {
-            (Some(address), Some((space, pointee))) => Ok((address, space, pointee)),
-            _ => unsupported("a pointer that is chosen at run time"),
-        }
+    /// The qualifier of the address space that an access reaches.
+    pub fn qualifier(&self, access: &Inst) -> &'static str {
+        self.dialect.qualifier(self.kernel.memory(access.args[0]).expect("the reader gives constant bases").space())
     }
 
-    /// Notes an instruction whose result is a pointer.
-    pub fn pointer(&mut self, result: ValueId, operation: &Operation) -> Result<()> {
-        let Some((space, pointee)) = self.module.types.pointer(self.module[result].ty) else {
-            return unsupported(operation);
+    /// A pointer to the value that an access moves.
+    pub fn address(&self, access: &Inst) -> String {
+        let (base, qualifier) = (access.args[0], self.qualifier(access));
+        let plus = |pointer: String, count: Value| match self.kernel.values.bits(count) {
+            Some(0) => pointer,
+            _ => format!("({pointer} + {})", self.value(count)),
         };
-        let (base, text) = match operation {
-            Operation::Variable => return Ok(()),
-            &Operation::Copy(base) => {
-                let (base, ty) = (self.address(base)?.0, self.type_name(pointee)?);
-                let any = if self.dialect != Dialect::Cuda && self.mixed.contains(&base.root) { "any_" } else { "" };
-                (base, format!("(({}{any}{ty}*){})", self.dialect.qualifier(space)?, base.text))
-            }
-            Operation::Offset { base, bytes: 0, strides } if self.module[*base].ty == self.module[result].ty => {
-                let base = self.address(*base)?.0;
-                match strides[..] {
-                    [] => (base, base.text.clone()),
-                    [stride] if self.bits(stride.index) == 64 => {
-                        (base, format!("({} + {})", base.text, self.value(stride.index)?))
-                    }
-                    _ => return unsupported(operation),
-                }
-            }
-            _ => return unsupported(operation),
-        };
-        self.pointers.insert(result, Pointer { root: base.root, text });
-        Ok(())
+        let parts = self.elements.get(&access.args[1]);
+        let byte = plus(format!("({qualifier}u8*){}", self.name(base)), parts.map_or(access.args[1], |parts| parts[0]));
+        let any = if self.dialect != Dialect::Cuda && self.mixed.contains(&base) { "any_" } else { "" };
+        let first = format!("(({qualifier}{any}{}*){byte})", self.dialect.type_name(self.kernel.accessed_type(access)));
+        parts.into_iter().fold(first, |first, parts| plus(first, parts[1]))
     }
 
     /// Whether an access must go through `memcpy`, since NVRTC has no types that may alias.
-    fn copies(&self, address: &Pointer) -> bool {
-        self.dialect == Dialect::Cuda && self.mixed.contains(&address.root)
+    fn copies(&self, access: &Inst) -> bool {
+        self.dialect == Dialect::Cuda && self.mixed.contains(&access.args[0])
     }
 
-    pub fn load(&self, pointer: ValueId, is_volatile: bool) -> Result<String> {
-        let (address, space, pointee) = self.address(pointer)?;
-        if is_volatile {
-            let (qualifier, ty) = (self.dialect.qualifier(space)?, self.type_name(pointee)?);
-            return Ok(format!("*(volatile {qualifier}{ty}*){}", address.text));
+    pub fn load(&self, load: &Inst) -> String {
+        let address = self.address(load);
+        if load.kind == Kind::VolatileLoad {
+            return format!("*(volatile {}{}*){address}", self.qualifier(load), self.type_of(load.results[0]));
         }
-        Ok(if self.copies(address) { format!("load_any({})", address.text) } else { format!("*{}", address.text) })
+        if self.copies(load) { format!("load_any({address})") } else { format!("*{address}") }
     }
 
-    pub fn store(&mut self, pointer: ValueId, value: ValueId) -> Result<()> {
-        let (address, value) = (self.address(pointer)?.0, self.value(value)?);
-        let to = &address.text;
-        self.line(if self.copies(address) {
-            format!("store_any({to}, {value});")
-        } else {
-            format!("*{to} = {value};")
-        });
-        Ok(())
+    pub fn store(&mut self, store: &Inst) {
+        let (to, value) = (self.address(store), self.value(store.args[2]));
+        self.line(if self.copies(store) { format!("store_any({to}, {value});") } else { format!("*{to} = {value};") });
     }
 }

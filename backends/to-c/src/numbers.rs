@@ -1,190 +1,123 @@
-//! Operations on numbers and truth values, as expressions. The variable that takes one cuts it to its width.
+//! Each operation as a C expression. The variable that takes the expression truncates it to its width.
 
-use falx_hal::Result;
-use falx_spirv_decode::{Comparison, Conversion, FloatOp, IntOp, Math, Number, Operation, Rounding, UnaryOp, ValueId};
+use falx_ir::{Op, Spirv, Type, Value};
 
+use crate::Dialect;
 use crate::printer::Printer;
-use crate::{Dialect, unsupported};
 
 impl Printer<'_> {
-    fn read_as(&self, number: Number, value: ValueId) -> Result<String> {
-        let text = self.value(value)?;
-        Ok(match (number, self.bits(value)) {
-            (Number::Signed, bits) => format!("(i{bits}){text}"),
-            // C would make an `int` of it, and that can overflow.
-            (Number::Unsigned, 8 | 16) => format!("(u32){text}"),
-            _ => text,
-        })
+    fn signed(&self, value: Value) -> String {
+        format!("(i{}){}", self.ty(value).bits(), self.value(value))
     }
 
-    fn infix(&self, number: Number, symbol: &str, [a, b]: [ValueId; 2]) -> Result<String> {
-        Ok(format!("{} {symbol} {}", self.read_as(number, a)?, self.read_as(number, b)?))
+    /// C would promote a narrow integer to `int`, which can overflow. So it is widened to `u32` first.
+    fn unsigned(&self, value: Value) -> String {
+        format!("{}{}", if matches!(self.ty(value), Type::I8 | Type::I16) { "(u32)" } else { "" }, self.value(value))
     }
 
-    fn float_bits(&self, value: ValueId) -> Result<String> {
-        Ok(self.dialect.reinterpret(&format!("u{}", self.bits(value)), &self.value(value)?))
+    /// One lane of a vector.
+    pub fn lane(&self, vector: Value, lane: Value) -> String {
+        let letter = ["x", "y", "z", "w"][self.kernel.values.bits(lane).unwrap_or(0) as usize];
+        format!("({}).{letter}", self.value(vector))
     }
 
-    /// Changes the sign of a float through its bits. NVIDIA's instructions for that change a NaN's payload too.
-    fn with_sign(&self, value: ValueId, change: impl FnOnce(String, String) -> Result<String>) -> Result<String> {
-        let bits = self.bits(value);
-        let changed = change(self.float_bits(value)?, self.literal(&format!("u{bits}"), 1 << (bits - 1)))?;
-        Ok(self.dialect.reinterpret(self.type_of(value)?, &changed))
-    }
+    /// The expression for `op`, whose result has type `ty`.
+    pub fn operation(&self, op: Op, args: &[Value], ty: Type) -> String {
+        use Op::*;
+        let (first, second) = (args[0], args[args.len().min(2) - 1]);
+        let ([a, b], [sa, sb]) =
+            ([first, second].map(|it| self.unsigned(it)), [first, second].map(|it| self.signed(it)));
+        let (name, bits) = (self.dialect.type_name(ty), self.ty(first).bits());
+        let pick = |opencl: &'static str, cuda: &'static str| self.dialect.pick(opencl, cuda);
+        match op {
+            Copy => a,
+            Select => format!("{a} ? {} : {}", self.value(second), self.value(args[2])),
+            Extract => self.lane(first, second),
 
-    pub fn arithmetic(&self, operation: &Operation, result: ValueId) -> Result<String> {
-        let ty = self.type_of(result)?;
-        match *operation {
-            Operation::Copy(value) | Operation::Bitcast(value) if self.type_of(value)? == ty => self.value(value),
-            Operation::Bitcast(value) => Ok(self.dialect.reinterpret(ty, &self.value(value)?)),
-            Operation::Unary(UnaryOp::Not, value) if ty == "bool" => Ok(format!("!{}", self.value(value)?)),
-            Operation::Unary(UnaryOp::Not, value) => Ok(format!("~{}", self.read_as(Number::Unsigned, value)?)),
-            Operation::Unary(UnaryOp::FNegate, value) => {
-                self.with_sign(value, |bits, sign| Ok(format!("{bits} ^ {sign}")))
-            }
-            Operation::Math(Math::fabs, ref operands) => {
-                self.with_sign(operands[0], |bits, sign| Ok(format!("{bits} & ~{sign}")))
-            }
-            Operation::Math(Math::copysign, ref operands) => self.with_sign(operands[0], |bits, sign| {
-                Ok(format!("({bits} & ~{sign}) | ({} & {sign})", self.float_bits(operands[1])?))
-            }),
-            Operation::Int { op: op @ (IntOp::Add | IntOp::Sub | IntOp::Mul), operands, .. } if ty == "u16" => {
-                let symbol = match op {
-                    IntOp::Add => "+",
-                    IntOp::Sub => "-",
-                    _ => "*",
+            Add if ty == Type::I16 => format!("in_32_bits({a} + {b})"),
+            Sub if ty == Type::I16 => format!("in_32_bits({a} - {b})"),
+            Mul if ty == Type::I16 => format!("in_32_bits({a} * {b})"),
+            Add | FAdd => format!("{a} + {b}"),
+            Sub | FSub => format!("{a} - {b}"),
+            Mul | FMul => format!("{a} * {b}"),
+            UDiv | FDiv => format!("{a} / {b}"),
+            URem => format!("{a} % {b}"),
+            SDiv => format!("{sa} / {sb}"),
+            SRem => format!("{sa} % {sb}"),
+            And => format!("{a} & {b}"),
+            Or => format!("{a} | {b}"),
+            Xor => format!("{a} ^ {b}"),
+            Not => format!("{}{a}", if ty == Type::Bool { '!' } else { '~' }),
+            Shl => format!("{a} << {b}"),
+            UShr => format!("{a} >> {b}"),
+            SShr => format!("{sa} >> {sb}"),
+            UMin => format!("{a} < {b} ? {a} : {b}"),
+            UMax => format!("{a} < {b} ? {b} : {a}"),
+            SMin => format!("{sa} < {sb} ? {sa} : {sb}"),
+            SMax => format!("{sa} < {sb} ? {sb} : {sa}"),
+            UMulHi if bits == 64 => format!("{}({a}, {b})", pick("mul_hi", "__umul64hi")),
+            SMulHi if bits == 64 => format!("{}({sa}, {sb})", pick("mul_hi", "__mul64hi")),
+            UMulHi => format!("(u64){a} * {b} >> {bits}"),
+            SMulHi => format!("(i64){sa} * {sb} >> {bits}"),
+            CountOnes => format!("{}({a})", pick("popcount", if bits == 64 { "__popcll" } else { "__popc" })),
+            LeadingZeros if bits == 64 => format!("{}({a})", pick("clz", "__clzll")),
+            LeadingZeros => format!("{}({a}) - {}", pick("clz", "__clz"), 32 - bits),
+
+            Eq | FEq => format!("{a} == {b}"),
+            Ne | FNe => format!("{a} != {b}"),
+            ULt | FLt => format!("{a} < {b}"),
+            ULe | FLe => format!("{a} <= {b}"),
+            SLt => format!("{sa} < {sb}"),
+            SLe => format!("{sa} <= {sb}"),
+
+            UExtend | Truncate | UToF | FConvert => format!("({name}){a}"),
+            SExtend | SToF => format!("({name}){sa}"),
+            FToS | FToU => self.saturating_cast(first, op == FToS, ty),
+            Bitcast => self.dialect.reinterpret(ty, &a),
+
+            // NVIDIA's instructions for these change a NaN's payload, so they work on the bits.
+            FNeg | FAbs | CopySign => {
+                let [a, b] = [a, b].map(|float| self.dialect.reinterpret(ty.as_int(), &float));
+                let sign = self.literal(ty.as_int(), ty.sign_bit());
+                let bits = match op {
+                    FNeg => format!("{a} ^ {sign}"),
+                    FAbs => format!("{a} & ~{sign}"),
+                    _ => format!("({a} & ~{sign}) | ({b} & {sign})"),
                 };
-                Ok(format!("in_32_bits({})", self.infix(Number::Unsigned, symbol, operands)?))
-            }
-            Operation::Int { op, operands, .. } => {
-                let (number, symbol) = match op {
-                    IntOp::Add => (Number::Unsigned, "+"),
-                    IntOp::Sub => (Number::Unsigned, "-"),
-                    IntOp::Mul => (Number::Unsigned, "*"),
-                    IntOp::UDiv => (Number::Unsigned, "/"),
-                    IntOp::UMod => (Number::Unsigned, "%"),
-                    IntOp::And => (Number::Unsigned, "&"),
-                    IntOp::Or => (Number::Unsigned, "|"),
-                    IntOp::Xor => (Number::Unsigned, "^"),
-                    IntOp::ShiftLeft => (Number::Unsigned, "<<"),
-                    IntOp::ShiftRightLogical => (Number::Unsigned, ">>"),
-                    IntOp::SDiv => (Number::Signed, "/"),
-                    IntOp::SRem => (Number::Signed, "%"),
-                    IntOp::ShiftRightArithmetic => (Number::Signed, ">>"),
-                    IntOp::SMod => return unsupported(op),
-                };
-                self.infix(number, symbol, operands)
-            }
-            Operation::Float(FloatOp::Add, operands) => self.infix(Number::Float, "+", operands),
-            Operation::Float(FloatOp::Sub, operands) => self.infix(Number::Float, "-", operands),
-            Operation::Float(FloatOp::Mul, operands) => self.infix(Number::Float, "*", operands),
-            Operation::Float(FloatOp::Div, operands) => self.infix(Number::Float, "/", operands),
-            Operation::Compare(comparison, operands) => self.compare(comparison, operands),
-            Operation::Convert(conversion, value) => self.convert(conversion, value, result),
-            Operation::Select { condition, operands: [a, b] } => {
-                Ok(format!("{} ? {} : {}", self.value(condition)?, self.value(a)?, self.value(b)?))
-            }
-            Operation::Math(function, ref operands) if ty.starts_with('f') => {
-                self.float_function(function, operands, ty)
-            }
-            Operation::Math(function, ref operands) => self.integer_function(function, operands),
-            _ => unsupported(operation),
-        }
-    }
-
-    fn compare(&self, comparison: Comparison, operands: [ValueId; 2]) -> Result<String> {
-        let Comparison { number, less, equal, greater, unordered } = comparison;
-        // Of C's operators only `!=` holds for NaN.
-        let symbol = match (less, equal, greater) {
-            _ if number == Number::Float && unordered != (less && greater) => return unsupported(comparison),
-            (true, false, false) => "<",
-            (true, true, false) => "<=",
-            (false, true, false) => "==",
-            (false, true, true) => ">=",
-            (false, false, true) => ">",
-            (true, false, true) => "!=",
-            _ => return unsupported(comparison),
-        };
-        self.infix(number, symbol, operands)
-    }
-
-    fn convert(&self, conversion: Conversion, value: ValueId, result: ValueId) -> Result<String> {
-        let (text, bits) = (self.read_as(conversion.from, value)?, self.bits(result));
-        match conversion {
-            Conversion {
-                from: Number::Float,
-                to: to @ (Number::Signed | Number::Unsigned),
-                rounding: Rounding::RTZ,
-                ..
-            } => {
-                let (from, ty, all) = (self.type_of(value)?, self.type_of(result)?, u64::MAX >> (64 - bits));
-                let (letter, least, greatest) =
-                    if to == Number::Signed { ('i', all / 2 + 1, all / 2) } else { ('u', 0, all) };
-                // Both are zero or a power of two, and so exact.
-                let [low, high] = [0.0 - least as f64, (u128::from(greatest) + 1) as f64].map(|bound| {
-                    self.literal(from, if from == "f32" { (bound as f32).to_bits().into() } else { bound.to_bits() })
-                });
-                let [least, greatest, zero] = [least, greatest, 0].map(|bits| self.literal(ty, bits));
-                Ok(format!(
-                    "{text} >= {high} ? {greatest} : {text} > {low} ? ({ty})({letter}{bits}){text} : {text} <= {low} ? {least} : {zero}"
-                ))
-            }
-            Conversion { to: Number::Float, rounding: Rounding::RTE, .. }
-            | Conversion {
-                from: Number::Signed | Number::Unsigned,
-                to: Number::Signed | Number::Unsigned,
-                saturated: false,
-                ..
-            } => Ok(format!("({}){text}", self.type_of(result)?)),
-            _ => unsupported(conversion),
-        }
-    }
-
-    fn integer_function(&self, function: Math, operands: &[ValueId]) -> Result<String> {
-        let is_signed = matches!(function, Math::s_min | Math::s_max | Math::s_mul_hi);
-        let (number, letter) = if is_signed { (Number::Signed, 'i') } else { (Number::Unsigned, 'u') };
-        let texts: Vec<String> = operands.iter().map(|&it| self.read_as(number, it)).collect::<Result<_>>()?;
-        let (bits, pick) =
-            (self.bits(operands[0]), |opencl: &'static str, cuda: &'static str| self.dialect.pick(opencl, cuda));
-        Ok(match (function, &texts[..]) {
-            (Math::s_min | Math::u_min, [a, b]) => format!("{a} < {b} ? {a} : {b}"),
-            (Math::s_max | Math::u_max, [a, b]) => format!("{a} < {b} ? {b} : {a}"),
-            (Math::s_mul_hi, [a, b]) if bits == 64 => format!("{}({a}, {b})", pick("mul_hi", "__mul64hi")),
-            (Math::u_mul_hi, [a, b]) if bits == 64 => format!("{}({a}, {b})", pick("mul_hi", "__umul64hi")),
-            (Math::s_mul_hi | Math::u_mul_hi, [a, b]) => format!("({letter}64){a} * {b} >> {bits}"),
-            (Math::popcount, [a]) if bits == 64 => format!("{}({a})", pick("popcount", "__popcll")),
-            (Math::popcount, [a]) => format!("{}({a})", pick("popcount", "__popc")),
-            (Math::clz, [a]) if bits == 64 => format!("{}({a})", pick("clz", "__clzll")),
-            (Math::clz, [a]) => format!("{}({a}) - {}", pick("clz", "__clz"), 32 - bits),
-            _ => return unsupported(function),
-        })
-    }
-
-    fn float_function(&self, function: Math, operands: &[ValueId], ty: &str) -> Result<String> {
-        use Math::*;
-        let texts: Vec<String> = operands.iter().map(|&it| self.value(it)).collect::<Result<_>>()?;
-        Ok(match (function, &texts[..]) {
-            (pown, [a, n]) if self.dialect != Dialect::Cuda => format!("pown({a}, (i32){n})"),
-            // Floats this large are whole already. PoCL drops the code that follows its `rint` of such a constant.
-            (floor | ceil | trunc | round | rint, [a]) if self.dialect != Dialect::Cuda => {
-                format!(
-                    "fabs({a}) < {} ? {function:?}({a}) : {a}",
-                    if ty == "f32" { "8388608.0f" } else { "4503599627370496.0" }
-                )
+                self.dialect.reinterpret(ty, &bits)
             }
             // An `f32` cannot hold every exponent, and CUDA's own power of an integer is a loose product.
-            (pown, [a, n]) => format!("({ty})pow((f64){a}, (f64)(i32){n})"),
-            (
-                fmod | fma | fmin | fmax | floor | ceil | trunc | round | rint | sqrt | rsqrt | cbrt | exp | exp2
-                | expm1 | log | log2 | log10 | log1p | pow | hypot | sin | cos | tan | asin | acos | atan | atan2
-                | sinh | cosh | tanh | asinh | acosh | atanh | erf | erfc,
-                _,
-            ) => format!(
-                "{function:?}{}({})",
-                self.dialect.pick("", if ty == "f32" { "f" } else { "" }),
-                texts.join(", ")
-            ),
-            _ => return unsupported(function),
-        })
+            PowInt if self.dialect == Dialect::Cuda => format!("({name})pow((f64){a}, (f64){sb})"),
+            PowInt => format!("pown({a}, {sb})"),
+            // Floats this large are whole already. PoCL drops the code that follows its `rint` of such a constant.
+            Floor | Ceil | Trunc | Round | RoundEven if self.dialect != Dialect::Cuda => {
+                let whole = if ty == Type::F32 { "8388608.0f" } else { "4503599627370496.0" };
+                format!("fabs({a}) < {whole} ? {} : {a}", self.call(op, args, ty))
+            }
+            _ => self.call(op, args, ty),
+        }
+    }
+
+    /// A float function, which has the same name in both languages as in `OpenCL.std`.
+    fn call(&self, op: Op, args: &[Value], ty: Type) -> String {
+        let (Spirv::Library(function), true) = (op.spirv(ty), ty.is_float()) else {
+            unreachable!("{op:?} needs a case")
+        };
+        let args: Vec<String> = args.iter().map(|&arg| self.value(arg)).collect();
+        format!("{function:?}{}({})", self.dialect.pick("", if ty == Type::F32 { "f" } else { "" }), args.join(", "))
+    }
+
+    /// Converts a float to an integer as Rust's `as` does.
+    fn saturating_cast(&self, float: Value, is_signed: bool, to: Type) -> String {
+        let (from, x, name, bits) = (self.ty(float), self.value(float), self.dialect.type_name(to), to.bits());
+        let (letter, least, greatest) =
+            if is_signed { ('i', to.sign_bit(), to.mask() / 2) } else { ('u', 0, to.mask()) };
+        // Each bound is zero or a power of two, and so is exact as a float.
+        let bounds = [0.0 - least as f64, (u128::from(greatest) + 1) as f64];
+        let [low, high] = bounds.map(|bound| self.literal(from, from.float_bits(bound)));
+        let [least, greatest, zero] = [least, greatest, 0].map(|bits| self.literal(to, bits));
+        format!(
+            "{x} >= {high} ? {greatest} : {x} > {low} ? ({name})({letter}{bits}){x} : {x} <= {low} ? {least} : {zero}"
+        )
     }
 }

@@ -1,20 +1,20 @@
 typedef uchar u8; typedef ushort u16; typedef uint u32; typedef ulong u64;
 typedef char i8; typedef short i16; typedef int i32; typedef long i64;
 typedef float f32;
+#define MAY_ALIAS(T) typedef T __attribute__((may_alias)) any_##T;
 #ifdef cl_khr_fp64
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 typedef double f64;
-typedef f64 __attribute__((may_alias)) any_f64;
+MAY_ALIAS(f64) MAY_ALIAS(double2)
 #endif
 #ifdef cl_khr_int64_extended_atomics
 #pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable
 #pragma OPENCL EXTENSION cl_khr_int64_extended_atomics : enable
 #endif
 typedef u8 any_u8;
-typedef u16 __attribute__((may_alias)) any_u16;
-typedef u32 __attribute__((may_alias)) any_u32;
-typedef u64 __attribute__((may_alias)) any_u64;
-typedef f32 __attribute__((may_alias)) any_f32;
+MAY_ALIAS(u16) MAY_ALIAS(u32) MAY_ALIAS(u64) MAY_ALIAS(f32)
+MAY_ALIAS(uchar2) MAY_ALIAS(ushort2) MAY_ALIAS(uint2) MAY_ALIAS(ulong2) MAY_ALIAS(float2)
+MAY_ALIAS(uchar4) MAY_ALIAS(ushort4) MAY_ALIAS(uint4) MAY_ALIAS(float4)
 
 #if defined(__NV_CL_C_VERSION) || defined(cl_nv_pragma_unroll)
 #define NVIDIA

@@ -4,63 +4,60 @@ use std::collections::{HashMap, HashSet};
 use std::fmt::{Display, Write};
 
 use falx_hal::Result;
-use falx_spirv_decode::{
-    BlockId, BuiltIn, EntryPoint, Function, Instruction, Location, Module, Operation, Type, TypeId, ValueId, ValueKind,
-};
+use falx_ir::{Inst, Kernel, Kind, Label, Location, Op, Type, Value, ValueList};
 
-use crate::memory::Pointer;
-use crate::{Dialect, function_name, refused, unsupported};
+use crate::{Dialect, unsupported};
 
-/// PoCL names files after a kernel.
+/// PoCL names files after a kernel, so a name must be short.
 const MAX_NAME: usize = 100;
 
-/// What an identifier may hold of a name.
-pub(crate) fn identifier(name: &str) -> String {
+/// Makes a name fit to be part of an identifier.
+fn identifier(name: &str) -> String {
     name.chars().take(MAX_NAME).map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect()
 }
 
-pub(crate) struct Printer<'m> {
-    pub module: &'m Module,
-    pub entry: &'m EntryPoint,
-    pub function: &'m Function,
-    pub dialect: Dialect,
-    pub text: String,
-    /// How many constructs are open.
-    pub depth: usize,
-    /// The results of each construct so far, and whether anything jumps to its end.
-    pub exits: HashMap<BlockId, (Vec<ValueId>, bool)>,
-    /// Pointers are written out where they are used.
-    pub pointers: HashMap<ValueId, Pointer>,
-    /// The parameters and variables whose memory is accessed as more than one type.
-    pub mixed: HashSet<ValueId>,
-    /// How many barriers there have been, if they are printed as stops on the way to a single one.
-    pub stops: Option<usize>,
-    vectors: HashMap<ValueId, BuiltIn>,
-    location: Option<Location>,
+/// The name that an entry point has in the text: an identifier that no header can have taken.
+pub fn function_name(entry_point: &str) -> String {
+    format!("falx_{}", identifier(entry_point.strip_prefix("falx_").unwrap_or(entry_point)))
 }
 
-pub(crate) fn print(module: &Module, entry: &EntryPoint, dialect: Dialect) -> Result<String> {
-    let function = &module.functions[entry.function.0];
+pub(crate) struct Printer<'k> {
+    pub kernel: &'k Kernel,
+    pub dialect: Dialect,
+    pub text: String,
+    /// How many constructs are open, and how many have been opened in all.
+    pub depth: usize,
+    pub constructs: usize,
+    /// For each open block or loop: its number, its results, and whether a `goto` leads to its end.
+    pub exits: HashMap<Label, (usize, ValueList, bool)>,
+    /// The operands of each `Element`, which is printed inside its access.
+    pub elements: HashMap<Value, [Value; 2]>,
+    /// The bases whose memory is accessed as more than one type.
+    pub mixed: HashSet<Value>,
+    /// If all barriers are printed as jumps to a single one, the number of those jumps so far.
+    pub stops: Option<usize>,
+    location: Location,
+}
+
+pub(crate) fn print(kernel: &Kernel, dialect: Dialect) -> Result<String> {
     let mut printer = Printer {
-        module,
-        entry,
-        function,
+        kernel,
         dialect,
-        text: dialect.prelude(entry),
+        text: dialect.prelude(kernel),
         depth: 0,
+        constructs: 0,
         exits: HashMap::new(),
-        pointers: HashMap::new(),
-        mixed: crate::memory::mixed_roots(module, function),
+        elements: HashMap::new(),
+        mixed: crate::memory::mixed_bases(kernel),
         stops: None,
-        vectors: HashMap::new(),
-        location: None,
+        location: Location::default(),
     };
-    printer.tables()?;
-    let parameters: Vec<String> = function.parameters.iter().map(|&it| printer.parameter(it)).collect::<Result<_>>()?;
-    let (heading, name) = (dialect.heading(entry), function_name(&entry.name));
+    printer.tables();
+    let parameters: Vec<String> = kernel.parameters.iter().map(|parameter| printer.parameter(parameter)).collect();
+    let (heading, name) = (dialect.heading(kernel), function_name(&kernel.name));
     let _ = writeln!(printer.text, "\n{heading} {name}(\n    {}\n) {{", parameters.join(",\n    "));
-    printer.memories()?;
-    printer.body(&function.tree().map_err(refused)?)?;
+    printer.memories();
+    printer.body()?;
     Ok(printer.text + "}\n")
 }
 
@@ -69,56 +66,40 @@ impl Printer<'_> {
         let _ = writeln!(self.text, "{:indent$}{line}", "", indent = 4 * (1 + self.depth.min(24)));
     }
 
-    pub fn type_name(&self, ty: TypeId) -> Result<&'static str> {
-        Ok(match &self.module.types[ty] {
-            Type::Bool => "bool",
-            Type::Int(8) => "u8",
-            Type::Int(16) => "u16",
-            Type::Int(32) => "u32",
-            Type::Int(64) => "u64",
-            Type::Float(32) => "f32",
-            Type::Float(64) => "f64",
-            other => return unsupported(other),
-        })
+    pub fn ty(&self, value: Value) -> Type {
+        self.kernel.values.ty(value)
     }
 
-    pub fn type_of(&self, value: ValueId) -> Result<&'static str> {
-        self.type_name(self.module[value].ty)
+    /// The C type of a value.
+    pub fn type_of(&self, value: Value) -> String {
+        self.dialect.type_name(self.ty(value))
     }
 
-    pub fn bits(&self, value: ValueId) -> u32 {
-        self.module.types.bits(self.module[value].ty).into()
-    }
-
-    /// A variable's name. The number in front keeps it clear of keywords, macros and its neighbours.
-    pub fn name(&self, value: ValueId) -> String {
-        match &self.module[value].name {
-            Some(name) => format!("v{}_{}", value.0, identifier(name)),
-            None => format!("v{}", value.0),
+    /// A variable's name. The number in front keeps it clear of keywords, macros and other names.
+    pub fn name(&self, value: Value) -> String {
+        let (number, memory) = (value.index(), self.kernel.values.as_base(value));
+        match self.kernel.parameters.iter().find(|parameter| parameter.value == value) {
+            Some(parameter) => format!("v{number}_{}", identifier(&parameter.name)),
+            None => memory.map_or_else(|| format!("v{number}"), |base| format!("m{}", base.index())),
         }
     }
 
-    /// A number or a truth value, as an operand of its own type.
-    pub fn value(&self, value: ValueId) -> Result<String> {
-        let ty = self.type_of(value)?;
-        Ok(match self.module[value].kind {
-            ValueKind::Scalar(bits) => self.literal(ty, bits),
-            ValueKind::Null | ValueKind::Undefined => self.literal(ty, 0),
-            _ => self.name(value),
-        })
+    /// A value as an operand of its own type.
+    pub fn value(&self, value: Value) -> String {
+        self.kernel.values.bits(value).map_or_else(|| self.name(value), |bits| self.literal(self.ty(value), bits))
     }
 
-    pub fn literal(&self, ty: &str, bits: u64) -> String {
-        let (single, double) = (f32::from_bits(bits as u32), f64::from_bits(bits));
+    pub fn literal(&self, ty: Type, bits: u64) -> String {
+        let (single, double, name) = (f32::from_bits(bits as u32), f64::from_bits(bits), self.dialect.type_name(ty));
         match ty {
-            "bool" => (bits != 0).to_string(),
-            "u32" => format!("{bits}u"),
-            "u64" => format!("{bits}{}", self.dialect.pick("ul", "ull")),
-            "f32" if single.is_normal() || bits == 0 => format!("({single:?}f)"),
-            "f64" if double.is_normal() || bits == 0 => format!("({double:?})"),
-            "f32" => self.dialect.reinterpret(ty, &self.literal("u32", bits)),
-            "f64" => self.dialect.reinterpret(ty, &self.literal("u64", bits)),
-            _ => format!("({ty}){bits}"),
+            Type::Bool => (bits != 0).to_string(),
+            Type::I32 => format!("{bits}u"),
+            Type::I64 => format!("{bits}{}", self.dialect.pick("ul", "ull")),
+            Type::F32 if single.is_normal() || bits == 0 => format!("({single:?}f)"),
+            Type::F64 if double.is_normal() || bits == 0 => format!("({double:?})"),
+            Type::F32 | Type::F64 => self.dialect.reinterpret(ty, &self.literal(ty.as_int(), bits)),
+            Type::Vector(..) if self.dialect == Dialect::Cuda => format!("{name}{{}}"),
+            _ => format!("({name}){bits}"),
         }
     }
 
@@ -132,43 +113,38 @@ impl Printer<'_> {
         });
     }
 
-    pub fn define(&mut self, result: Option<ValueId>, value: &str) -> Result<()> {
-        let Some(result) = result else { return unsupported("an operation with no result") };
-        self.declare(self.type_of(result)?, &self.name(result), value);
-        Ok(())
+    pub fn define(&mut self, result: Value, value: &str) {
+        self.declare(&self.type_of(result), &self.name(result), value);
     }
 
-    fn locate(&mut self, location: Option<Location>) {
-        let last = std::mem::replace(&mut self.location, location);
-        if let Some(Location { file, line }) = location.filter(|_| location != last) {
+    /// Prints a comment with the source line, if that has changed.
+    fn locate(&mut self, location: Location) {
+        if std::mem::replace(&mut self.location, location) != location {
             // A backslash, or the trigraph for one, would carry the comment on to the next line.
-            let file = self.module.strings[file].replace(|c: char| !c.is_ascii_graphic() || "\\?".contains(c), "_");
-            self.line(format_args!("// {file}:{line}"));
+            let line = self.kernel.line(location).to_string();
+            self.line(format_args!("// {}", line.replace(|c: char| !c.is_ascii_graphic() || "\\?".contains(c), "_")));
         }
     }
 
-    pub fn instruction(&mut self, &Instruction { result, ref operation, location }: &Instruction) -> Result<()> {
-        let is_pointer = result.is_some_and(|it| self.module.types.pointer(self.module[it].ty).is_some());
-        self.locate(location);
-        match (operation, result) {
-            (_, Some(result)) if is_pointer => self.pointer(result, operation),
-            (&Operation::BuiltIn(name), Some(result)) if self.type_of(result).is_err() => {
-                self.vectors.insert(result, name);
-                Ok(())
+    pub fn instruction(&mut self, inst: &Inst) -> Result<()> {
+        self.locate(inst.location);
+        match inst.kind {
+            Kind::Op(Op::Element) => drop(self.elements.insert(inst.results[0], [inst.args[0], inst.args[1]])),
+            Kind::Op(Op::Insert) => {
+                let result = inst.results[0];
+                self.define(result, &self.value(inst.args[0]));
+                self.line(format_args!("{} = {};", self.lane(result, inst.args[2]), self.value(inst.args[1])));
             }
-            (&Operation::BuiltIn(name), _) => self.define(result, self.dialect.of_sub_group(name)?),
-            (Operation::Extract { composite, first_scalar }, _) if let Some(&name) = self.vectors.get(composite) => {
-                self.define(result, &self.dialect.along(name, *first_scalar, self.entry)?)
-            }
-            (&Operation::Load { pointer, is_volatile, .. }, _) => {
-                self.define(result, &self.load(pointer, is_volatile)?)
-            }
-            (&Operation::Store { pointer, value, .. }, _) => self.store(pointer, value),
-            (Operation::Atomic(atomic), _) => self.atomic(atomic, result),
-            (&Operation::Barrier(scope, _), _) => self.barrier(scope),
-            (Operation::Group(group), _) => self.define(result, &self.shuffle(group)?),
-            (_, Some(defined)) => self.define(result, &self.arithmetic(operation, defined)?),
-            _ => unsupported(operation),
+            Kind::Op(op) => self.define(inst.results[0], &self.operation(op, &inst.args, self.ty(inst.results[0]))),
+            Kind::Builtin(builtin) => self.define(inst.results[0], &self.dialect.builtin(builtin, self.kernel)?),
+            Kind::Load | Kind::VolatileLoad => self.define(inst.results[0], &self.load(inst)),
+            Kind::Store => self.store(inst),
+            Kind::Atomic(op, order) => self.atomic(op, order, inst)?,
+            Kind::Barrier => self.barrier(),
+            Kind::Shuffle(_) => self.define(inst.results[0], &self.shuffle(inst)?),
+            Kind::If | Kind::Block(_) | Kind::Loop { .. } => self.construct(inst)?,
+            Kind::Declare | Kind::Check(_) => return unsupported(inst.kind),
         }
+        Ok(())
     }
 }

@@ -1,9 +1,7 @@
 //! Atomics, barriers and shuffles. An atomic that orders other accesses is a relaxed one between fences.
 
 use falx_hal::Result;
-use falx_spirv_decode::{
-    Atomic, AtomicOp, Collective, Combine, Group, Operation, Region, Route, Scope, Space, ValueId,
-};
+use falx_ir::{AtomicOp, Inst, Kind, Order, Space};
 
 use crate::printer::Printer;
 use crate::{Dialect, unsupported};
@@ -11,33 +9,28 @@ use crate::{Dialect, unsupported};
 const BARRIER: &str = "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);";
 
 impl Printer<'_> {
-    pub fn barrier(&mut self, scope: Scope) -> Result<()> {
-        if scope != Scope::WorkGroup {
-            return unsupported(scope);
-        }
+    pub fn barrier(&mut self) {
         match self.stops {
             Some(_) => self.stop(),
             None => self.line(self.dialect.pick(BARRIER, "__syncthreads();")),
         }
-        Ok(())
     }
 
-    /// Goes to the single barrier, and on from here afterwards.
+    /// Prints a stop: a jump to the single barrier, and a label at which to resume after it.
     pub fn stop(&mut self) {
         let stop = *self.stops.insert(self.stops.unwrap_or(0) + 1);
         self.line(format_args!("stop = {stop}; goto meet; after_{stop}:;"));
     }
 
-    /// Prints the body. With one barrier it is a loop, each turn of which runs from one stop to the next.
-    pub fn body(&mut self, body: &Region<'_>) -> Result<()> {
-        let instructions = self.function.order.iter().flat_map(|block| &self.function.blocks[block.0].instructions);
-        let barriers = instructions.filter(|it| matches!(it.operation, Operation::Barrier(..))).count();
-        if barriers == 0 || self.dialect != (Dialect::OpenCl { one_barrier: true }) {
+    /// Prints the body. With a single barrier it is a loop, each iteration of which runs from one stop to the next.
+    pub fn body(&mut self) -> Result<()> {
+        let body = &self.kernel.body;
+        if self.dialect != (Dialect::OpenCl { one_barrier: true }) || !body.contains(&|it| it.kind == Kind::Barrier) {
             return self.region(body, &[]);
         }
         self.stops = Some(0);
-        // PoCL puts a barrier on each way back to a loop's head, even one that only some work-items take. So there must
-        // be just one, and `volatile` keeps the compiler from going round the switch, which would make more.
+        // PoCL puts a barrier on each back edge of a loop, even one that only some work-items take. So there must be
+        // just one back edge. `volatile` keeps the compiler from threading jumps past the switch, which would add more.
         self.line("volatile u32 resume; u32 stop = 0; start: resume = stop; switch (resume) {");
         let cases_at = self.text.len();
         self.line("}");
@@ -49,73 +42,59 @@ impl Printer<'_> {
     }
 
     /// The whole work-group takes part, so the mask has every lane that exists.
-    pub fn shuffle(&self, group: &Group) -> Result<String> {
-        match (self.dialect, group.scope, group.collective, self.bits(group.value)) {
-            (Dialect::Cuda, Scope::SubGroup, Collective::Fetch(Route::Index, lane), 32 | 64) => Ok(format!(
-                "__shfl_sync(~0u >> (32 - warp_items()), {}, {})",
-                self.value(group.value)?,
-                self.value(lane)?
-            )),
-            _ => unsupported(group),
+    pub fn shuffle(&self, inst: &Inst) -> Result<String> {
+        let (value, lane) = (self.value(inst.args[0]), self.value(inst.args[1]));
+        match (self.dialect, self.ty(inst.args[0]).bits()) {
+            (Dialect::Cuda, 32 | 64) => Ok(format!("__shfl_sync(~0u >> (32 - warp_items()), {value}, (u32){lane})")),
+            _ => unsupported(inst.kind),
         }
     }
 
-    pub fn atomic(&mut self, atomic: &Atomic, result: Option<ValueId>) -> Result<()> {
-        let (expression, ordering) = (self.relaxed(atomic)?, atomic.ordering);
-        if ordering.release || ordering.sequential {
+    pub fn atomic(&mut self, op: AtomicOp, order: Order, inst: &Inst) -> Result<()> {
+        let expression = self.relaxed(op, inst)?;
+        if order.releases() {
             self.line("FENCE();");
         }
-        match atomic.op {
-            AtomicOp::Store => self.line(format_args!("{expression};")),
-            _ => self.define(result, &expression)?,
+        match inst.results.first() {
+            Some(&old) => self.define(old, &expression),
+            None => self.line(format_args!("{expression};")),
         }
-        if ordering.acquire || ordering.sequential {
+        if order.acquires() {
             self.line("FENCE();");
         }
         Ok(())
     }
 
-    fn relaxed(&self, atomic: &Atomic) -> Result<String> {
-        let (address, space @ (Space::Global | Space::Local), pointee) = self.address(atomic.pointer)? else {
+    fn relaxed(&self, op: AtomicOp, inst: &Inst) -> Result<String> {
+        if ![Space::Global, Space::Local].into_iter().any(|space| self.kernel.is_in(inst.args[0], space)) {
             return unsupported("an atomic operation on private memory");
+        }
+        let accessed = self.kernel.accessed_type(inst);
+        let ty = match op {
+            AtomicOp::SMin | AtomicOp::SMax => format!("i{}", accessed.bits()),
+            _ => self.dialect.type_name(accessed),
         };
-        let (bits, qualifier) = (self.module.types.bits(pointee), self.dialect.qualifier(space)?);
-        let ty = match atomic.op {
-            AtomicOp::Combine(Combine::SMin | Combine::SMax) => format!("i{bits}"),
-            _ => self.type_name(pointee)?.into(),
+        let pointer = |volatile: &str| format!("({volatile}{}{ty}*){}", self.qualifier(inst), self.address(inst));
+        let operands: Vec<String> = inst.args[2..].iter().map(|&arg| format!("({ty}){}", self.value(arg))).collect();
+        let operands = format!("{}{}", if op == AtomicOp::Sub { "0 - " } else { "" }, operands.join(", "));
+        let (opencl, cuda) = match op {
+            AtomicOp::Load => return Ok(format!("*{}", pointer("volatile "))),
+            AtomicOp::Store => return Ok(format!("*{} = {operands}", pointer("volatile "))),
+            AtomicOp::FAdd if self.dialect != Dialect::Cuda => return unsupported(op),
+            AtomicOp::FAdd if accessed.bits() == 32 => ("", "atomic_add_f32"),
+            AtomicOp::Add | AtomicOp::Sub | AtomicOp::FAdd => ("add", "atomicAdd"),
+            AtomicOp::CompareSwap => ("cmpxchg", "atomicCAS"),
+            AtomicOp::Swap => ("xchg", "atomicExch"),
+            AtomicOp::SMin | AtomicOp::UMin => ("min", "atomicMin"),
+            AtomicOp::SMax | AtomicOp::UMax => ("max", "atomicMax"),
+            AtomicOp::And => ("and", "atomicAnd"),
+            AtomicOp::Or => ("or", "atomicOr"),
+            AtomicOp::Xor => ("xor", "atomicXor"),
         };
-        let pointer = |volatile: &str| format!("({volatile}{qualifier}{ty}*){}", address.text);
-        let mut value =
-            atomic.value.map(|it| Ok(format!("({ty}){}", self.value(it)?))).transpose()?.unwrap_or_default();
-        let (opencl, cuda) = match (atomic.op, atomic.comparator) {
-            (AtomicOp::Load, _) => return Ok(format!("*{}", pointer("volatile "))),
-            (AtomicOp::Store, _) => return Ok(format!("*{} = {value}", pointer("volatile "))),
-            (AtomicOp::Combine(Combine::FAdd), _) if self.dialect == Dialect::Cuda => {
-                ("", if bits == 32 { "atomic_add_f32" } else { "atomicAdd" })
-            }
-            _ if ty.starts_with('f') => return unsupported(atomic.op),
-            (AtomicOp::CompareExchange, Some((expected, _))) => {
-                value = format!("{}, {value}", self.value(expected)?);
-                ("cmpxchg", "atomicCAS")
-            }
-            (AtomicOp::Sub, _) => {
-                value = format!("0 - {value}");
-                ("add", "atomicAdd")
-            }
-            (AtomicOp::Exchange, _) => ("xchg", "atomicExch"),
-            (AtomicOp::Combine(Combine::IAdd), _) => ("add", "atomicAdd"),
-            (AtomicOp::Combine(Combine::SMin | Combine::UMin), _) => ("min", "atomicMin"),
-            (AtomicOp::Combine(Combine::SMax | Combine::UMax), _) => ("max", "atomicMax"),
-            (AtomicOp::Combine(Combine::And), _) => ("and", "atomicAnd"),
-            (AtomicOp::Combine(Combine::Or), _) => ("or", "atomicOr"),
-            (AtomicOp::Combine(Combine::Xor), _) => ("xor", "atomicXor"),
-            _ => return unsupported(atomic.op),
-        };
+        let prefix = if accessed.bits() == 64 { "atom" } else { "atomic" };
         Ok(match self.dialect {
-            Dialect::OpenCl { .. } => {
-                format!("{}_{opencl}({}, {value})", if bits == 64 { "atom" } else { "atomic" }, pointer("volatile "))
-            }
-            Dialect::Cuda => format!("{cuda}({}, {value})", pointer("")),
+            Dialect::OpenCl { .. } => format!("{prefix}_{opencl}({}, {operands})", pointer("volatile ")),
+            Dialect::Cuda => format!("{cuda}({}, {operands})", pointer("")),
         })
     }
 }

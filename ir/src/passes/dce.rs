@@ -1,10 +1,13 @@
-//! Removes the instructions, results and parameters that nothing depends on.
+//! Dead-code elimination: removes the instructions, results and parameters that nothing depends on.
 
 use crate::{Inst, Jump, Kernel, Kind, Region, Value, ValueList};
 
-pub fn dce(kernel: &mut Kernel) {
-    let mut pass =
-        Prune { live: vec![false; kernel.values.len()], results: vec![ValueList::new(); kernel.labels], again: false };
+pub(super) fn dce(kernel: &mut Kernel) {
+    let mut pass = Liveness {
+        live: vec![false; kernel.values.len()],
+        results: vec![ValueList::new(); kernel.labels],
+        again: false,
+    };
     loop {
         pass.mark(&kernel.body, &[]);
         if !std::mem::take(&mut pass.again) {
@@ -15,39 +18,39 @@ pub fn dce(kernel: &mut Kernel) {
     kernel.parameters.retain(|parameter| pass.live[parameter.value.index()]);
 }
 
-struct Prune {
+struct Liveness {
     live: Vec<bool>,
     /// The results of each label, as they were before the sweep.
     results: Vec<ValueList>,
-    /// Whether a loop's parameter came alive after its next value was passed over.
+    /// Whether a loop's parameter became live after the marking had passed its next value, so that it must run again.
     again: bool,
 }
 
-impl Prune {
+impl Liveness {
     fn is_live(&self, value: Value) -> bool {
         self.live[value.index()]
     }
 
-    /// Whether an instruction matters, leaving aside what is inside it. A loop does, since it may not end.
+    /// Whether an instruction must stay, not counting those inside it. A loop always stays, since it may not end.
     fn matters(&self, inst: &Inst) -> bool {
         let has_effect = matches!(inst.kind, Kind::Store | Kind::Atomic(..) | Kind::Check(_) | Kind::Declare)
-            || matches!(inst.kind, Kind::Loop { .. })
+            || inst.kind.is_loop()
             || inst.kind.is_collective();
         has_effect || inst.results.iter().any(|&result| self.is_live(result))
     }
 
-    /// Marks each of `args` whose receiver is live, and says whether that was news.
+    /// Marks each of `args` whose receiver is live. Returns whether any was newly marked.
     fn pass(&mut self, args: &[Value], receivers: &[Value]) -> bool {
-        let mut news = false;
+        let mut changed = false;
         for (arg, &receiver) in args.iter().zip(receivers) {
             if self.is_live(receiver) {
-                news |= !std::mem::replace(&mut self.live[arg.index()], true);
+                changed |= !std::mem::replace(&mut self.live[arg.index()], true);
             }
         }
-        news
+        changed
     }
 
-    /// Marks what a region needs, and says whether the region matters.
+    /// Marks the values that a region needs. Returns whether the region must stay.
     fn mark(&mut self, region: &Region, yields: &[Value]) -> bool {
         match region.end.jump {
             Jump::Exit(label) => self.pass(&region.end.args, &self.results[label.index()].clone()),
@@ -87,7 +90,7 @@ impl Prune {
         region.insts.retain_mut(|inst| {
             let mut stays = self.matters(inst);
             for inner in &mut inst.regions {
-                if matches!(inst.kind, Kind::Loop { .. }) {
+                if inst.kind.is_loop() {
                     let params = inner.params.clone();
                     self.sweep(inner, &params);
                     self.retain(&mut inst.args, &params);

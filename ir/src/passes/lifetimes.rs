@@ -1,23 +1,23 @@
-//! When each private base is in use, and how.
+//! The live range of each private variable.
 
 use crate::{Kernel, Kind, Memory, Region, Value};
 
-/// The uses of one private base. A position counts instructions and the ends of constructs, in order, from 1.
+/// The uses of one private variable. A position counts instructions and the ends of constructs, in order, from 1.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Lifetime {
     /// The position of its `Declare`, or 0.
     pub start: u32,
     /// The last position at which its contents matter.
     pub end: u32,
-    /// Whether anything names it.
+    /// Whether any instruction accesses or declares it.
     pub used: bool,
-    /// Whether it is held in a value, or reached at an offset that is not constant.
+    /// Whether its address escapes into a value, or it is accessed at an offset that is not constant.
     pub needs_memory: bool,
     /// The last loop that it must outlive, since it was declared outside that loop and is used inside.
     outlives: Option<usize>,
 }
 
-/// The lifetime of each base, by index. Only those of private bases mean anything.
+/// The lifetime of each memory, indexed by base. Only those of private variables are meaningful.
 pub(super) fn lifetimes(kernel: &Kernel) -> Vec<Lifetime> {
     let lifetimes = vec![Lifetime::default(); kernel.memories.len()];
     let mut scan = Scan { kernel, lifetimes, position: 0, loops: Vec::new(), open_loops: Vec::new() };
@@ -39,7 +39,7 @@ struct Scan<'k> {
 }
 
 impl Scan<'_> {
-    fn held(&mut self, values: &[Value]) {
+    fn escape(&mut self, values: &[Value]) {
         for base in values.iter().filter_map(|&value| self.kernel.values.as_base(value)) {
             self.lifetimes[base.index()].needs_memory = true;
         }
@@ -49,7 +49,7 @@ impl Scan<'_> {
         for inst in &region.insts {
             self.position += 1;
             let addresses = inst.kind.is_access() || inst.kind == Kind::Declare;
-            self.held(&inst.args[usize::from(addresses)..]);
+            self.escape(&inst.args[usize::from(addresses)..]);
             if let Some(base) = addresses.then(|| self.kernel.values.as_base(inst.args[0])).flatten() {
                 let lifetime = &mut self.lifetimes[base.index()];
                 lifetime.used = true;
@@ -65,7 +65,7 @@ impl Scan<'_> {
             if inst.regions.is_empty() {
                 continue;
             }
-            let is_loop = matches!(inst.kind, Kind::Loop { .. });
+            let is_loop = inst.kind.is_loop();
             if is_loop {
                 self.open_loops.push(self.loops.len());
                 self.loops.push((self.position, 0));
@@ -76,6 +76,6 @@ impl Scan<'_> {
                 self.loops[index].1 = self.position;
             }
         }
-        self.held(&region.end.args);
+        self.escape(&region.end.args);
     }
 }

@@ -1,17 +1,17 @@
-//! Turns private variables into values, wherever every access names the variable and a constant offset.
+//! Turns a private variable into SSA values if every access to it has a constant base and a constant offset.
 
 use rustc_hash::FxHashMap;
 
 use super::lifetimes::{Lifetime, lifetimes};
 use crate::{Base, Inst, Jump, Kernel, Kind, Region, Type, Value, Values};
 
-/// Says whether anything changed.
-pub fn mem2reg(kernel: &mut Kernel) -> bool {
+/// Returns whether anything changed.
+pub(super) fn mem2reg(kernel: &mut Kernel) -> bool {
     let lifetimes = lifetimes(kernel);
     if !lifetimes.iter().any(|lifetime| lifetime.used && !lifetime.needs_memory) {
         return false;
     }
-    let mut survey = Survey {
+    let mut scan = Scan {
         values: &kernel.values,
         lifetimes: &lifetimes,
         position: 0,
@@ -20,8 +20,8 @@ pub fn mem2reg(kernel: &mut Kernel) -> bool {
         accesses: Vec::new(),
         merges: Vec::new(),
     };
-    survey.region(&kernel.body, &mut Vec::new());
-    let Survey { cells, accesses, merges, .. } = survey;
+    scan.region(&kernel.body, &mut Vec::new());
+    let Scan { cells, accesses, merges, .. } = scan;
 
     let current = cells.iter().map(|cell| kernel.values.any(cell.ty)).collect();
     let mut rewrite = Rewrite {
@@ -50,21 +50,21 @@ type CellIndex = usize;
 /// The cells that a construct changes.
 #[derive(Default)]
 struct Merge {
-    /// Those that matter after it.
+    /// The cells that are live after the construct.
     results: Vec<CellIndex>,
-    /// Those that matter in the next turn of a loop.
+    /// The cells that are live in a loop's next iteration.
     carried: Vec<CellIndex>,
 }
 
-/// The base of an instruction that promotion removes.
+/// The variable that an instruction accesses or declares, if that variable becomes values.
 fn promoted_base(inst: &Inst, values: &Values, lifetimes: &[Lifetime]) -> Option<Base> {
     let base =
         matches!(inst.kind, Kind::Load | Kind::Store | Kind::Declare).then(|| values.as_base(inst.args[0]))??;
     (!lifetimes[base.index()].needs_memory).then_some(base)
 }
 
-/// Finds the cells, and lists in order the cell of each access and the merge of each construct.
-struct Survey<'k> {
+/// Finds the cells. It lists the cell of each access and the merge of each construct, in program order.
+struct Scan<'k> {
     values: &'k Values,
     lifetimes: &'k [Lifetime],
     position: u32,
@@ -74,7 +74,7 @@ struct Survey<'k> {
     merges: Vec<Merge>,
 }
 
-impl Survey<'_> {
+impl Scan<'_> {
     fn region(&mut self, region: &Region, written: &mut Vec<CellIndex>) {
         for inst in &region.insts {
             self.position += 1;
@@ -105,7 +105,7 @@ impl Survey<'_> {
 
         let lifetime = |cell: CellIndex| self.lifetimes[self.cells[cell].base.index()];
         let merge = &mut self.merges[slot];
-        if matches!(inst.kind, Kind::Loop { .. }) {
+        if inst.kind.is_loop() {
             merge.carried = written.iter().copied().filter(|&cell| lifetime(cell).start < start).collect();
         }
         written.retain(|&cell| lifetime(cell).end > self.position);
@@ -122,7 +122,7 @@ struct Rewrite<'k> {
     merges: std::vec::IntoIter<Merge>,
     /// The cells that an exit to each label passes.
     exits: Vec<Vec<CellIndex>>,
-    /// What each removed load gave.
+    /// The value that replaces the result of each removed load.
     loaded: Vec<Option<Value>>,
     current: Vec<Value>,
     undo: Vec<(CellIndex, Value)>,
@@ -161,14 +161,14 @@ impl Rewrite<'_> {
         }
     }
 
-    /// Says whether the instruction stays.
+    /// Returns whether the instruction stays.
     fn inst(&mut self, inst: &mut Inst) -> bool {
-        // The survey saw the base before any substitution.
+        // The scan saw the base before any substitution.
         let promoted = promoted_base(inst, self.values, self.lifetimes).is_some();
         self.substitute(&mut inst.args);
         if promoted {
             if inst.kind != Kind::Declare {
-                let cell = self.accesses.next().expect("the survey saw each access");
+                let cell = self.accesses.next().expect("the scan saw each access");
                 match inst.kind {
                     Kind::Load => self.loaded[inst.results[0].index()] = Some(self.current[cell]),
                     _ => self.set(cell, inst.args[2]),
@@ -177,7 +177,7 @@ impl Rewrite<'_> {
             return false;
         }
         if !inst.regions.is_empty() {
-            let Merge { results, carried } = self.merges.next().expect("the survey saw each construct");
+            let Merge { results, carried } = self.merges.next().expect("the scan saw each construct");
             if let Some(label) = inst.kind.label() {
                 self.exits[label.index()].clone_from(&results);
             }
@@ -187,7 +187,7 @@ impl Rewrite<'_> {
                 let param = self.renew(cell);
                 inst.regions[0].params.push(param);
             }
-            let yields = if matches!(inst.kind, Kind::Loop { .. }) { &carried } else { &results };
+            let yields = if inst.kind.is_loop() { &carried } else { &results };
             inst.regions.iter_mut().for_each(|region| self.region(region, yields));
             carried.iter().zip(before).for_each(|(&cell, value)| self.set(cell, value));
             inst.results.extend(results.iter().map(|&cell| self.renew(cell)));

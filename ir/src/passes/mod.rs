@@ -4,10 +4,11 @@ mod dce;
 mod fold;
 mod lifetimes;
 mod mem2reg;
+mod scalarize;
 mod simplify;
 mod stack_coloring;
 
-pub use self::fold::evaluate;
+pub use self::scalarize::scalarize;
 pub use self::simplify::Facts;
 pub use self::stack_coloring::color_stack;
 use crate::Kernel;

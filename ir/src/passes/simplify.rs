@@ -1,4 +1,4 @@
-//! One walk that folds constants, reuses equal values, and removes branches and blocks that decide nothing.
+//! One walk that folds constants, eliminates common subexpressions, and removes needless branches and blocks.
 
 use rustc_hash::FxHashMap;
 
@@ -8,12 +8,13 @@ use crate::{End, Inst, Jump, Kernel, Kind, Label, Memory, Op, Region, Type, Valu
 /// Whether a branch that was taken may settle a later test of the same condition.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Facts {
-    /// Not while there are checks: a work-item that has faulted may skip the branch and still come to the test.
+    /// It may not. While a kernel has checks, a work-item that has faulted may skip the branch and still reach the test.
     Ignore,
+    /// It may.
     Use,
 }
 
-pub fn simplify(kernel: &mut Kernel, facts: Facts) {
+pub(super) fn simplify(kernel: &mut Kernel, facts: Facts) {
     let body = std::mem::take(&mut kernel.body);
     let mut pass = Simplify {
         info: vec![Info::default(); kernel.values.len()],
@@ -28,21 +29,21 @@ pub fn simplify(kernel: &mut Kernel, facts: Facts) {
     kernel.body = body;
 }
 
-/// Whether a region has no way out, not even a fault. That is what is left of a panic that cannot happen.
+/// Whether a region has no way out, not even a fault. Such a region remains when a panic is proved impossible.
 fn is_never_entered(region: &Region) -> bool {
     let may_leave = |inst: &Inst| !inst.regions.is_empty() || matches!(inst.kind, Kind::Check(_));
     region.end.jump == Jump::Never && !region.insts.iter().any(may_leave)
 }
 
-/// An instruction with no effect, as far as its result goes.
+/// Everything that the result of a pure instruction depends on.
 type Key = (Kind, Type, [Option<Value>; 3]);
 
 #[derive(Clone, Copy, Default)]
 struct Info {
-    /// The value that stands for this one.
+    /// The value that replaces this one.
     alias: Option<Value>,
-    /// When it was defined. Constants and parameters have 0.
-    born: u32,
+    /// The `clock` at its definition. Constants and parameters have 0.
+    defined_at: u32,
     definition: Option<(Op, Value, Option<Value>)>,
     /// What the branches taken so far say of a boolean.
     fact: Option<bool>,
@@ -57,7 +58,7 @@ struct Simplify<'k> {
     kernel: &'k mut Kernel,
     facts: Facts,
     info: Vec<Info>,
-    /// For each label that has been exited, the one value that each result has on every path, if there is one.
+    /// For each label with an exit so far, and each of its results, the value that all those exits pass, if they agree.
     exits: Vec<Option<Vec<Option<Value>>>>,
     known: FxHashMap<Key, Value>,
     /// What to forget at the end of each open region.
@@ -93,13 +94,13 @@ impl Simplify<'_> {
         }
     }
 
-    fn born(&mut self, values: &[Value]) {
+    fn stamp(&mut self, values: &[Value]) {
         self.clock += 1;
-        values.iter().for_each(|value| self.info[value.index()].born = self.clock);
+        values.iter().for_each(|value| self.info[value.index()].defined_at = self.clock);
     }
 
     fn keep(&mut self, inst: Inst, out: &mut Vec<Inst>) {
-        self.born(&inst.results);
+        self.stamp(&inst.results);
         out.push(inst);
     }
 
@@ -110,7 +111,7 @@ impl Simplify<'_> {
             self.learn(condition, holds);
         }
         let params = std::mem::take(&mut region.params);
-        self.born(&params);
+        self.stamp(&params);
         let mut insts = Vec::with_capacity(region.insts.len());
         let end = self.inline(region, &mut insts);
         for learned in self.learned.drain(mark..) {
@@ -122,7 +123,7 @@ impl Simplify<'_> {
         Region { params, insts, end }
     }
 
-    /// Simplifies a region into `out`, and gives its end. An exit counts only once it is passed to `commit`.
+    /// Appends the simplified region to `out`, and returns its end. The caller records an exit with `commit`.
     fn inline(&mut self, region: Region, out: &mut Vec<Inst>) -> End {
         for inst in region.insts {
             if let Some(end) = self.inst(inst, out) {
@@ -148,14 +149,14 @@ impl Simplify<'_> {
         self.exits[label.index()] = Some(merged);
     }
 
-    /// One value that can stand for both.
+    /// Returns a value that can replace both, if there is one.
     fn agree(&self, a: Value, b: Value) -> Option<Value> {
         let values = &self.kernel.values;
         let yields_to = |weak: Value, other: Value| values.is_any(weak) && values.bits(other).is_some();
         if a == b || yields_to(b, a) { Some(a) } else { yields_to(a, b).then_some(b) }
     }
 
-    /// Goes on after a construct that has turned into the code that ends with `end`.
+    /// Continues after a construct that was replaced by its body. Returns `end` if the body does not yield.
     fn go_on(&mut self, results: &[Value], end: End) -> Option<End> {
         if end.jump != Jump::Yield {
             return Some(end);
@@ -164,7 +165,7 @@ impl Simplify<'_> {
         None
     }
 
-    /// Gives the end of the region, if control does not get past this instruction.
+    /// Returns the new end of the region if control does not get past this instruction.
     fn inst(&mut self, mut inst: Inst, out: &mut Vec<Inst>) -> Option<End> {
         self.substitute(&mut inst.args);
         match inst.kind {
@@ -256,7 +257,7 @@ impl Simplify<'_> {
             return self.go_on(&inst.results, end);
         }
 
-        // Where one side leaves, the other needs no branch round it.
+        // If one side never yields, the other side moves out of the branch and follows it.
         let mut yes = self.region(yes, Some((condition, true)));
         if yes.end.jump != Jump::Yield {
             self.commit(&yes.end);
@@ -276,7 +277,7 @@ impl Simplify<'_> {
             return self.go_on(&results, yes.end);
         }
 
-        // `a && b` gives `a` where `a` is false. As a constant, that says more to a study.
+        // `a && b` yields `a` where `a` is false. Range analysis learns more from the constant `false`.
         let negated = self.info(condition).definition.filter(|it| it.0 == Op::Not).map(|it| it.1);
         for (side, holds) in [(&mut yes, true), (&mut no, false)] {
             for arg in side.end.args.iter_mut().filter(|arg| **arg == condition || Some(**arg) == negated) {
@@ -333,7 +334,7 @@ impl Simplify<'_> {
             return Some(End::never());
         };
         for (&result, value) in inst.results.iter().zip(merged) {
-            if let Some(value) = value.filter(|&value| self.info(value).born <= start) {
+            if let Some(value) = value.filter(|&value| self.info(value).defined_at <= start) {
                 self.alias(&[result], &[value]);
             }
         }

@@ -1,21 +1,21 @@
-//! Lets private arrays that are never alive together use one memory, as frames on a stack do.
+//! Stack colouring: private arrays that are never live at the same time share one memory.
 
 use rustc_hash::FxHashMap;
 
 use super::lifetimes::lifetimes;
-use crate::{Base, Kernel, Kind, Memory, Region, Value};
+use crate::{Base, Kernel, Kind, Memory, Region, Type, Value};
 
-/// Every access has a constant base.
+/// Every access must have a constant base.
 pub fn color_stack(kernel: &mut Kernel) {
     let lifetimes = lifetimes(kernel);
-    let private = |base: Base| match kernel.memories[base.index()] {
-        Memory::Private(bytes) => Some((bytes, base)),
+    let private = |base: Base| match &kernel.memories[base.index()] {
+        Memory::Private(ty) => Some((ty.bytes(), base)),
         _ => None,
     };
     let mut arrays: Vec<(u64, Base)> = kernel.accessed_bases().into_iter().filter_map(private).collect();
     arrays.sort_unstable_by(|a, b| b.cmp(a));
 
-    // The first of each set is its largest, and holds them all.
+    // The first array of each set is the largest, and the others move into it.
     let mut sets: Vec<Vec<Base>> = Vec::new();
     for (_, base) in arrays {
         let mine = lifetimes[base.index()];
@@ -27,7 +27,9 @@ pub fn color_stack(kernel: &mut Kernel) {
         }
     }
     let mut homes: FxHashMap<Value, Value> = FxHashMap::default();
-    for set in &sets {
+    for set in sets.iter().filter(|set| set.len() > 1) {
+        let home = &mut kernel.memories[set[0].index()];
+        *home = Memory::Private(Type::I64.array(home.bytes().unwrap_or(0).div_ceil(8)));
         homes.extend(set.iter().map(|&base| (kernel.values.base(base), kernel.values.base(set[0]))));
     }
     move_into(&mut kernel.body, &homes);

@@ -1,4 +1,4 @@
-//! Which bytes of global memory each work-item touches.
+//! Which bytes of global memory each work-item accesses.
 
 use smallvec::SmallVec;
 
@@ -10,17 +10,17 @@ use falx_ir::{Builtin, Kernel, Kind, Purpose, Space};
 /// One access to global memory.
 #[derive(Clone, Debug)]
 pub struct GlobalAccess {
-    /// The number of the parameter that brings the memory.
+    /// The number of the parameter that points to the memory.
     pub memory: u32,
     /// Whether it is a store or an atomic operation.
     pub writes: bool,
-    /// How many bytes it takes.
+    /// How many bytes it moves.
     pub bytes: u64,
-    /// Its offset as a sum of products, if that depends on nothing but what the launch gives.
+    /// Its offset as a sum of products, or `None` if it depends on anything but launch values.
     offset: Option<Vec<(SmallVec<[LaunchValue; 4]>, u64)>>,
 }
 
-/// An offset that is `start`, plus a step for each of a work-item's global ids. All of it wraps.
+/// An offset that is affine in a work-item's global ids: `start` plus each id times its step, with wrapping.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Affine {
     /// The offset for the first work-item.
@@ -30,7 +30,7 @@ pub struct Affine {
 }
 
 impl GlobalAccess {
-    /// Where it falls in a launch whose parameters have these values, if it falls evenly.
+    /// Its offset in a launch whose parameters have these values, or `None` if that is not affine.
     pub fn affine(&self, parameter: impl Fn(u32) -> u64) -> Option<Affine> {
         let mut affine = Affine { start: 0, steps: [0; 3] };
         for (factors, times) in self.offset.as_ref()? {
@@ -52,7 +52,7 @@ impl GlobalAccess {
 pub(super) fn global_accesses(kernel: &Kernel, definitions: &Definitions<'_>) -> Vec<GlobalAccess> {
     let mut accesses = Vec::new();
     kernel.body.walk(&mut |inst| {
-        if !inst.kind.is_access() || kernel.memory(inst.args[0]).is_none_or(|it| it.space() != Space::Global) {
+        if !inst.kind.is_access() || !kernel.is_in(inst.args[0], Space::Global) {
             return;
         }
         let purpose = kernel.parameters.iter().find(|it| it.value == inst.args[0]).map(|it| it.purpose);
@@ -63,7 +63,7 @@ pub(super) fn global_accesses(kernel: &Kernel, definitions: &Definitions<'_>) ->
         accesses.push(GlobalAccess {
             memory,
             writes: inst.kind != Kind::Load,
-            bytes: kernel.values.ty(*inst.results.first().unwrap_or_else(|| &inst.args[2])).bytes(),
+            bytes: kernel.accessed_type(inst).bytes(),
             offset: terms
                 .map(|(factors, times)| Some((factors.into_iter().map(given).collect::<Option<_>>()?, times)))
                 .collect(),

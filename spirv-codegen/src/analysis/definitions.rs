@@ -1,18 +1,18 @@
-//! Each value as an expression, with one name for all that are the same expression, wherever they stand.
+//! Global value numbering: values that are the same expression get the same name, wherever they are defined.
 
 use rustc_hash::FxHashMap;
 
 use super::LaunchValue;
 use falx_ir::{Inst, Jump, Kernel, Kind, Op, Purpose, Region, Type, Value, Values};
 
-/// What a value is. Operands go by their names, and the last is repeated where there are fewer than three.
+/// The expression that defines a value. Operands are names, and the last is repeated if there are fewer than three.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Definition {
     Constant(u64),
     LaunchValue(LaunchValue),
     /// The result of an `If` counts as a `Select`.
     Op(Op, [Value; 3]),
-    /// It was loaded, or comes from a block or a loop.
+    /// The result of a load, a block or a loop.
     Opaque,
 }
 
@@ -89,7 +89,7 @@ impl<'k> Definitions<'k> {
         self.names[value.index()] = Some(*self.named.entry((definition, self.values.ty(value))).or_insert(value));
     }
 
-    /// The first value that is the same expression.
+    /// A value's name: the first value that is the same expression.
     pub fn name(&self, value: Value) -> Value {
         self.names[value.index()].unwrap_or(value)
     }

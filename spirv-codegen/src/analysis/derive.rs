@@ -1,4 +1,4 @@
-//! Walks a kernel with what its branches have shown, and writes down a formula for each check.
+//! Walks a kernel, keeping the facts that the enclosing branches imply, and derives a formula for each check.
 
 use rustc_hash::FxHashMap;
 
@@ -9,10 +9,10 @@ use super::polynomial::Polynomial;
 use crate::lower::racy_values;
 use falx_ir::{Inst, Jump, Kernel, Kind, Label, Op, Region, Site, Type, Value};
 
-/// How many operations are looked into for one value. Beyond them anything is possible.
+/// How many operations are followed to bound one value. An operand beyond them may be anything.
 const MAX_STEPS: u32 = 96;
 
-/// `has_collectives` says that a work-item goes on after a fault, so that passing a check shows nothing.
+/// With `has_collectives` a work-item goes on after a fault, so having passed a check implies nothing.
 pub(super) fn derive(kernel: &Kernel, definitions: &Definitions<'_>, has_collectives: bool) -> Proof {
     let count = kernel.values.len();
     let mut walk = Walk {
@@ -37,7 +37,12 @@ pub(super) fn derive(kernel: &Kernel, definitions: &Definitions<'_>, has_collect
     walk.proof.trimmed()
 }
 
-/// Values go by their names.
+/// Whether intervals describe values of the type.
+fn is_integral(ty: Type) -> bool {
+    ty.is_int() || ty == Type::Bool
+}
+
+/// Something that is known at a point of the walk. Its values are names from `Definitions`.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Fact {
     /// The value lies in this node's interval.
@@ -46,7 +51,7 @@ enum Fact {
     Below(Value, Value, Sign, u8),
 }
 
-/// What to go back to at the end of a scope.
+/// The state to restore at the end of a scope: the length of `undo`, and `reached`.
 #[derive(Clone, Copy)]
 struct Mark(usize, NodeId);
 
@@ -59,15 +64,15 @@ struct Walk<'a> {
     numbers: FxHashMap<Node, NodeId>,
     facts: FxHashMap<Fact, NodeId>,
     undo: Vec<(Fact, Option<NodeId>)>,
-    /// Each value's node, which is good for as long as the epoch lasts: until the facts change.
+    /// A cache of each value's node. An entry is valid in its epoch, which ends when the facts change.
     recent: Vec<Option<(u64, NodeId)>>,
     epoch: u64,
     steps: u32,
-    /// False if control cannot get here.
+    /// A boolean node that is false if control cannot get here.
     reached: NodeId,
     /// The nodes of the results of blocks and loops, and of the variables of loops.
     settled: Vec<Option<NodeId>>,
-    /// For each open block or loop, what its exits so far bring for each result.
+    /// For each open block or loop, the join of what its exits so far pass for each result.
     exits: FxHashMap<Label, Vec<Option<NodeId>>>,
     checks: FxHashMap<Site, NodeId>,
 }
@@ -151,13 +156,13 @@ impl Walk<'_> {
         }
         let ty = self.ty(value);
         match self.definitions.get(value) {
-            _ if ty.is_float() => self.anything(ty),
+            _ if !is_integral(ty) => self.anything(ty),
             Definition::Constant(bits) => self.constant(ty, bits),
             Definition::LaunchValue(given) => self.node(Node::LaunchValue(given, ty)),
-            Definition::Op(op, operands) if self.steps > 0 && !self.ty(operands[0]).is_float() => {
+            Definition::Op(op, operands) if self.steps > 0 && is_integral(self.ty(operands[0])) => {
                 self.steps -= 1;
                 let node = self.operation(op, operands, ty);
-                // What ran out of steps may do better from a fresh start.
+                // A node that ran out of steps is not cached, since a fresh attempt may give a tighter one.
                 self.recent[value.index()] = (self.steps > 0).then_some((self.epoch, node));
                 node
             }
@@ -181,7 +186,7 @@ impl Walk<'_> {
         if order.is_some_and(|(sign, gap)| self.gap(a, b, sign) >= Some(gap)) {
             return self.truth(true);
         }
-        // The second is often a length, and must not go short of steps.
+        // The second operand is often a length, so it gets its steps first.
         let (right, left) = (self.value(b), self.value(a));
         let mut node = self.apply(op, ty, left, right);
         if let Some((sign, gap)) = order
@@ -204,7 +209,7 @@ impl Walk<'_> {
         node
     }
 
-    /// `a - b`, if that is simpler than its parts.
+    /// The node of `a - b`, if some terms of the two cancel.
     fn cancelled(&mut self, a: Value, b: Value) -> Option<NodeId> {
         if self.is_fixed(a) || self.is_fixed(b) || self.may_race(a, b) {
             return None;
@@ -311,7 +316,7 @@ impl Walk<'_> {
         parts.iter().for_each(|&(part, holds)| self.learn(part, holds));
     }
 
-    /// Goes on where `condition` is `holds`.
+    /// Adds the facts that follow from `condition` being `holds`.
     fn assume(&mut self, condition: Value, holds: bool) {
         let node = self.afresh(condition);
         let node = if holds { node } else { self.not(node) };
@@ -325,7 +330,7 @@ impl Walk<'_> {
 
 /// Control flow.
 impl Walk<'_> {
-    /// Leaves in force what is known at the end of the region.
+    /// Walks a region. The facts that hold at its end stay in force.
     fn run(&mut self, region: &Region) {
         for inst in &region.insts {
             match inst.kind {
@@ -425,7 +430,7 @@ impl Walk<'_> {
         }
     }
 
-    /// Gives the step too, or else any value.
+    /// Returns the trend of a loop variable and, if it rises, its step.
     fn trend(&self, own: Value, next: Value) -> (Trend, Value) {
         let is_negative =
             |step: Value| self.definitions.values.bits(step).is_some_and(|it| it > self.ty(step).mask() / 2);
@@ -439,7 +444,7 @@ impl Walk<'_> {
         }
     }
 
-    /// A value from outside a loop such that no turn follows the one in which `counter` equals it.
+    /// Finds a loop-invariant value such that the loop ends in the iteration where `counter` equals it.
     fn last_count(&self, counter: Value, body: &Region) -> Option<Value> {
         let mut exits =
             body.insts.iter().filter(|it| it.kind == Kind::If && matches!(it.regions[0].end.jump, Jump::Exit(_)));

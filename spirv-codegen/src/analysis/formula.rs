@@ -1,4 +1,4 @@
-//! The conditions under which checks cannot fail, as arithmetic on intervals that the host does for each launch.
+//! The conditions under which checks cannot fail, as interval arithmetic that the host evaluates for a launch.
 
 use std::ops::RangeInclusive;
 
@@ -11,7 +11,7 @@ use falx_ir::{Op, Site, Type};
 /// How often the guesses about loops may be revised before they are given up.
 const MAX_ROUNDS: usize = 6;
 
-/// The position of a node. A node's operands come before it.
+/// The index of a node. A node's operands come before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct NodeId(pub u32);
 
@@ -24,7 +24,7 @@ pub(super) enum Node {
     Derived(Rule, [NodeId; 3]),
 }
 
-/// Each is the method of [`Interval`] with its name.
+/// Each rule calls the method of [`Interval`] that has its name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Rule {
     Apply(Op, Type),
@@ -54,28 +54,28 @@ impl Rule {
 /// Which way a loop's variable seems to go.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Trend {
-    /// By adding [`Variable::step`].
+    /// It grows by [`Variable::step`].
     Rising,
     Falling,
     Unknown,
 }
 
-/// A variable of a loop. Its values are guessed, and the guess stands if the next turn keeps to it.
+/// A variable of a loop. Its range is guessed, and the guess is right if the next iteration stays within it.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Variable {
     pub trend: Trend,
     pub first: NodeId,
     pub step: NodeId,
-    /// These two may come after the variable's own node.
+    /// Its value in the next iteration, and whether there is one. Both nodes may come after the variable's own.
     pub next: NodeId,
     pub repeats: NodeId,
 }
 
 #[derive(Clone, Copy, Debug)]
 enum Guess {
-    /// The trend's, after this many have failed.
+    /// The range that the trend suggests, after this many earlier guesses have failed.
     Attempt(u8),
-    /// One that is known to be right.
+    /// A range that is known to be right.
     Settled(Interval),
 }
 
@@ -87,7 +87,7 @@ impl Variable {
         match (guess, self.trend) {
             (Guess::Settled(interval), _) => interval,
             (Guess::Attempt(0), Trend::Rising) => {
-                // With both of these a sum that overflows is negative, so it cannot pass for a later turn's value.
+                // If the start and the step are not negative, a sum that overflows is negative and so fails the guess.
                 let step = step.as_point().filter(|&step| low == high && low >= 0 && i128::from(step) <= greatest);
                 Interval::between(ty, low, greatest).every(step.unwrap_or(1).max(1))
             }
@@ -97,7 +97,7 @@ impl Variable {
         }
     }
 
-    /// The values that it can take, if `values` are right.
+    /// Its first and its next range, supposing that `values` are right.
     fn reached(&self, values: &[Interval]) -> [Interval; 2] {
         let [first, next, repeats] = [self.first, self.next, self.repeats].map(|id| values[id.0 as usize]);
         [first, if repeats.as_point() == Some(0) { first } else { next }]
@@ -140,11 +140,11 @@ impl FromIterator<Site> for Proved {
 #[derive(Clone, Debug, Default)]
 pub struct Proof {
     pub(super) nodes: Vec<Node>,
-    /// Each with its own node.
+    /// The loop variables, each with its node.
     pub(super) variables: Vec<(Variable, NodeId)>,
-    /// Each site once, with a truth value.
+    /// Each site once, with the boolean node that is true if its check cannot fail.
     pub(super) checks: Vec<(Site, NodeId)>,
-    /// What the nodes ask of the launch, in their order.
+    /// The launch values that the nodes read, in the order of the nodes.
     pub(super) launch_values: Vec<LaunchValue>,
 }
 
@@ -158,7 +158,7 @@ pub struct Workspace {
 }
 
 impl Proof {
-    /// The checks that cannot fail in a launch, and whether those are all. `given` has the least and the greatest
+    /// Returns the checks that cannot fail in a launch, and whether that is all of them. `given` returns the least and the greatest
     /// value of each parameter and built-in variable.
     pub fn verdict<'w>(
         &self,
@@ -176,7 +176,7 @@ impl Proof {
         work.verdict.insert(verdict)
     }
 
-    /// All that a verdict depends on.
+    /// The launch values that a verdict depends on.
     pub fn launch_values(&self) -> &[LaunchValue] {
         &self.launch_values
     }
@@ -191,7 +191,7 @@ impl Proof {
         let holds = |work: &Workspace, id: NodeId| work.values[id.0 as usize].as_point() == Some(1);
         let all_hold = |work: &Workspace| self.checks.iter().all(|check| holds(work, check.1));
         if !all_hold(work) && !self.variables.is_empty() {
-            // What the turns really give may be less than was guessed.
+            // The range that the iterations really reach may be narrower than the guess.
             for ((variable, own), guess) in self.variables.iter().zip(&mut work.guesses) {
                 let ([first, next], guessed) = (variable.reached(&work.values), work.values[own.0 as usize]);
                 *guess = Guess::Settled(if variable.trend == Trend::Unknown { first.join(next) } else { guessed });
@@ -201,7 +201,7 @@ impl Proof {
         (self.checks.iter().filter(|check| holds(work, check.1)).map(|check| check.0).collect(), all_hold(work))
     }
 
-    /// Moves on from each guess that a turn of its loop breaks.
+    /// Returns whether every guess is right. Each wrong guess is replaced by the next attempt.
     fn guesses_stand(&self, work: &mut Workspace) -> bool {
         self.evaluate(work);
         let mut stand = true;

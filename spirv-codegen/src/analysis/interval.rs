@@ -1,4 +1,4 @@
-//! Sets of integers that wrap, and what each operation makes of them. Every result holds all that can come out.
+//! Wrapping interval arithmetic. The interval of a result contains every value that the operation can give.
 
 use falx_ir::{Op, Type};
 
@@ -8,7 +8,7 @@ pub(super) struct Interval {
     ty: Type,
     low: u64,
     span: u64,
-    /// Only every so many of them occur, counting from `low`.
+    /// Only `low` plus multiples of this occur.
     step: u64,
 }
 
@@ -19,7 +19,7 @@ pub(super) enum Sign {
     Signed,
 }
 
-/// How a value stands to another.
+/// How a value compares with another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Relation {
     /// It is less by at least this much: 0 or 1.
@@ -56,7 +56,8 @@ impl Interval {
         Self { ty, low: bits & ty.mask(), span: 0, step: 1 }
     }
 
-    /// What the numbers from `low` to `high` wrap to. If there are none the code is not reached, and anything will do.
+    /// The numbers from `low` to `high`, wrapped to the type. An empty range means unreachable code, and gives the
+    /// full interval.
     pub fn between(ty: Type, low: i128, high: i128) -> Self {
         match high.checked_sub(low).and_then(|span| u64::try_from(span).ok()) {
             Some(span) if span < ty.mask() => Self { ty, low: low as u64 & ty.mask(), span, step: 1 },
@@ -76,26 +77,24 @@ impl Interval {
         (self.span == 0).then_some(self.low)
     }
 
-    /// Every `step`th of them. They do not wrap.
+    /// Keeps every `step`th value. The interval must not wrap.
     pub fn every(self, step: u64) -> Self {
         Self { step, span: self.span - self.span % step, ..self }
     }
 
-    /// The least and the greatest.
+    /// The least and the greatest value.
     pub fn bounds(self, sign: Sign) -> (i128, i128) {
-        let ((least, greatest), (low, high)) = (extremes(self.ty, sign), self.unrolled(sign));
+        let ((least, greatest), (low, high)) = (extremes(self.ty, sign), self.unwrapped(sign));
         if high <= greatest { (low, high) } else { (least, greatest) }
     }
 
-    /// Numbers that wrap to these, of which the greatest may lie beyond the type.
-    fn unrolled(self, sign: Sign) -> (i128, i128) {
-        let spare = 64 - self.ty.bits();
-        let low =
-            if sign == Sign::Signed { ((self.low << spare) as i64 >> spare).into() } else { i128::from(self.low) };
+    /// The ends before wrapping. The upper end may lie beyond the type's range.
+    fn unwrapped(self, sign: Sign) -> (i128, i128) {
+        let low = if sign == Sign::Signed { self.ty.signed(self.low).into() } else { i128::from(self.low) };
         (low, low + i128::from(self.span))
     }
 
-    /// Whether `other` lies within the ends of this.
+    /// Whether `other` lies between the ends of this interval.
     pub fn covers(self, other: Self) -> bool {
         let start = other.low.wrapping_sub(self.low) & self.ty.mask();
         self.span == self.ty.mask() || start.checked_add(other.span).is_some_and(|end| end <= self.span)
@@ -109,7 +108,7 @@ impl Interval {
         unsigned.narrower(signed)
     }
 
-    /// What can occur, if each of two sets holds all of it.
+    /// An interval that contains the intersection of the two.
     pub fn meet(self, other: Self) -> Self {
         let within = |sign| self.refine(Relation::Above(sign, 0), other).refine(Relation::Below(sign, 0), other);
         self.narrower(other).narrower(within(Sign::Unsigned)).narrower(within(Sign::Signed))
@@ -119,13 +118,13 @@ impl Interval {
         if other.span < self.span { other } else { self }
     }
 
-    /// Those that can stand in this relation to one of `other`.
+    /// Narrows the interval to the values that have this relation to some value of `other`.
     pub fn refine(self, relation: Relation, other: Self) -> Self {
         let (sign, least, greatest) = match relation {
             Relation::Below(sign, gap) => (sign, i128::MIN, other.bounds(sign).1 - i128::from(gap)),
             Relation::Above(sign, gap) => (sign, other.bounds(sign).0 + i128::from(gap), i128::MAX),
             Relation::Differs => {
-                let ((low, high), last) = (self.unrolled(Sign::Unsigned), self.low.wrapping_add(self.span));
+                let ((low, high), last) = (self.unwrapped(Sign::Unsigned), self.low.wrapping_add(self.span));
                 return match other.as_point() {
                     Some(point) if point == self.low => Self::between(self.ty, low + 1, high),
                     Some(point) if point == last & self.ty.mask() => Self::between(self.ty, low, high - 1),
@@ -154,11 +153,11 @@ impl Interval {
         Self::truth(least < gap.into() || self.bounds(sign).1 + most > extremes(self.ty, sign).1, true)
     }
 
-    /// `op` of this and, if it takes two, `other`.
+    /// The interval of `op` applied to `self` and, if it takes two operands, `other`.
     pub fn apply(self, op: Op, other: Self, ty: Type) -> Self {
         use Op::*;
         if let (Some(a), Some(b)) = (self.as_point(), other.as_point())
-            && let Some(result) = falx_ir::passes::evaluate(op, self.ty, [a, b, 0], ty)
+            && let Some(result) = op.evaluate(self.ty, [a, b, 0], ty)
         {
             return Self::point(ty, result);
         }
@@ -168,7 +167,7 @@ impl Interval {
         }
         let sign = if matches!(op, SDiv | SRem | SShr | SMin | SMax | SExtend) { Sign::Signed } else { Sign::Unsigned };
         let (a, b) = match op {
-            Add | Sub | Mul | Not | Truncate => (self.unrolled(Sign::Signed), other.unrolled(Sign::Signed)),
+            Add | Sub | Mul | Not | Truncate => (self.unwrapped(Sign::Signed), other.unwrapped(Sign::Signed)),
             _ => (self.bounds(sign), other.bounds(sign)),
         };
         let corners = |b: (i128, i128), of: fn(i128, i128) -> Option<i128>| {

@@ -1,6 +1,7 @@
-//! What can be known of a kernel before it is compiled: when its checks cannot fail, and what it touches.
+//! Range analysis, which finds when a kernel's checks cannot fail, and access analysis, which finds the bytes that
+//! each work-item reads and writes.
 //!
-//! Both are formulas in the values that a launch gives. The host evaluates them, and chooses what to compile.
+//! Both give formulas in a launch's arguments and ids. The host evaluates them at a submit, and chooses a variant.
 
 mod accesses;
 mod definitions;
@@ -14,9 +15,10 @@ mod soundness;
 pub use self::accesses::{Affine, GlobalAccess};
 pub use self::formula::{Proof, Proved, Workspace};
 use crate::{Refusal, Target, lower};
-use falx_ir::{Builtin, Kind, Space, Verified};
+use falx_hal::Workarounds;
+use falx_ir::{Builtin, Inst, Kind, Space, Verified};
 
-/// Something that a launch gives to a kernel.
+/// A value that is fixed, or has a known range, once a launch is known.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum LaunchValue {
     /// The scalar parameter that was declared with this number.
@@ -25,7 +27,7 @@ pub enum LaunchValue {
     Builtin(Builtin),
 }
 
-/// What is known of a kernel.
+/// The results of analysing a kernel.
 #[derive(Clone, Debug)]
 pub struct Analysis {
     /// When its checks cannot fail.
@@ -36,31 +38,27 @@ pub struct Analysis {
     pub size: usize,
     /// Whether it has no loops, atomics, barriers, group operations or private arrays.
     pub is_plain: bool,
-    /// Whether the code round it could change its results. Intel's compiler for CPUs has several versions of the sine
-    /// and its like, which round differently.
+    /// Whether fusing it with another kernel could change how its float functions round on this target.
     pub rounds_by_context: bool,
 }
 
-/// Studies a kernel, or gives a refusal that it would meet whatever its launch.
+/// Analyses a kernel. It fails if every launch of the kernel would be refused.
 pub fn analyze(kernel: Verified, target: &Target) -> Result<Analysis, Refusal> {
     let kernel = lower::normalize(kernel.into_kernel(), target)?;
     let has_collectives = kernel.has_collectives();
     if has_collectives {
         lower::require_uniformity(&kernel)?;
     }
-    let (mut size, mut is_plain) = (0, !has_collectives);
-    kernel.body.walk(&mut |inst| {
-        let memory = inst.kind.is_access().then(|| kernel.memory(inst.args[0])).flatten();
-        size += 1;
-        is_plain &= !matches!(inst.kind, Kind::Loop { .. } | Kind::Atomic(..))
-            && memory.is_none_or(|memory| memory.space() != Space::Private);
-    });
+    let is_heavy = |inst: &Inst| {
+        matches!(inst.kind, Kind::Loop { .. } | Kind::Atomic(..))
+            || inst.kind.is_access() && kernel.is_in(inst.args[0], Space::Private)
+    };
     let definitions = definitions::Definitions::of(&kernel);
     Ok(Analysis {
         proof: derive::derive(&kernel, &definitions, has_collectives),
         accesses: accesses::global_accesses(&kernel, &definitions),
-        size,
-        is_plain,
-        rounds_by_context: target.is_intel_cpu && kernel.is_inexact(),
+        size: kernel.body.size(),
+        is_plain: !has_collectives && !kernel.body.contains(&is_heavy),
+        rounds_by_context: target.workarounds.contains(Workarounds::ROUNDING_BY_CONTEXT) && kernel.is_inexact(),
     })
 }

@@ -1,4 +1,4 @@
-//! Integer values multiplied out, so that equal terms cancel. Coefficients wrap, as the values do.
+//! Integer values expanded into polynomials, so that equal terms cancel. Coefficients wrap, as the values do.
 
 use smallvec::{SmallVec, smallvec};
 
@@ -7,10 +7,10 @@ use falx_ir::{Op, Value};
 
 const MAX_TERMS: usize = 16;
 const MAX_DEGREE: usize = 4;
-/// How many operations are looked into. What is left over counts as a factor.
+/// How many operations one expansion follows. A value beyond them counts as a factor.
 const MAX_STEPS: u32 = 64;
 
-/// In rising order, with none for the constant term.
+/// The factors of a term, in rising order. The constant term has none.
 pub(super) type Factors = SmallVec<[Value; MAX_DEGREE]>;
 
 /// Distinct terms, none with a coefficient of zero.
@@ -22,7 +22,7 @@ impl Polynomial {
         Expansion { definitions, mask: definitions.values.ty(value).mask(), steps: MAX_STEPS }.expand(value)
     }
 
-    /// `a - b`, if some term of `b` that is not constant cancels.
+    /// Returns `a - b` if a term of `b` other than the constant cancels.
     pub fn cancelled(a: Value, b: Value, definitions: &Definitions<'_>) -> Option<Self> {
         let (mut difference, subtrahend) = (Self::of(a, definitions), Self::of(b, definitions));
         let mask = definitions.values.ty(a).mask();

@@ -14,7 +14,7 @@ const TARGET: Target = Target {
     local_orders: crate::Orders::All,
     global_orders: crate::Orders::All,
     is_cpu: false,
-    is_intel_cpu: false,
+    workarounds: falx_hal::Workarounds::empty(),
     sub_groups: SubGroups::Intel,
     constant_bytes: 0,
     generic_address_space: true,
@@ -156,7 +156,7 @@ impl Generator<'_> {
 
     fn repeat(&mut self, first: Value, depth: u32) {
         use Op::*;
-        let (start, counter, mut bound) = (self.b.size(0), self.b.variable(1), self.operand());
+        let (start, counter, mut bound) = (self.b.size(0), self.b.variable(Type::I8), self.operand());
         let first = if self.rng.bool() { self.b.constant(Type::I8, 0) } else { first };
         self.b.store(counter, start, first);
         let label = self.b.open_loop(false);
@@ -196,7 +196,8 @@ fn generate(rng: &mut Rng) -> Kernel {
     let mut b = Builder::new(Kernel::new("random", Line { file: file!(), line: 1, column: 1 }));
     let mut pool: Vec<_> = (0..PARAMETERS).map(|k| b.scalar_parameter("p", Type::I8, Purpose::Declared(k))).collect();
     let memory = b.memory_parameter("m", Memory::Global { read_only: false }, Purpose::Declared(PARAMETERS));
-    let (id, start, variables) = (b.builtin(Builtin::GlobalId(0)), b.size(0), vec![b.variable(1), b.variable(1)]);
+    let (id, start, variables) =
+        (b.builtin(Builtin::GlobalId(0)), b.size(0), vec![b.variable(Type::I8), b.variable(Type::I8)]);
     pool.push(b.convert(Op::Truncate, id, Type::I8));
     variables.iter().for_each(|&variable| b.store(variable, start, pool[rng.usize(..pool.len())]));
     let labels = vec![b.open_block()];
@@ -209,7 +210,7 @@ fn generate(rng: &mut Rng) -> Kernel {
 enum Stop {
     Exit(Label),
     Fault(Site),
-    Tired,
+    OutOfFuel,
 }
 
 /// Runs the kernel as it was generated, before any pass.
@@ -232,10 +233,7 @@ impl Machine<'_> {
         let get = |k: usize| inst.args.get(k).map_or(0, |&arg| values.bits(arg).unwrap_or(self.values[arg.index()]));
         let [a, b, c] = [0, 1, 2].map(get);
         let result = match inst.kind {
-            Kind::Op(Op::Select) => [c, b][a as usize],
-            Kind::Op(op) => {
-                falx_ir::passes::evaluate(op, values.ty(inst.args[0]), [a, b, c], values.ty(inst.results[0])).unwrap()
-            }
+            Kind::Op(op) => op.evaluate(values.ty(inst.args[0]), [a, b, c], values.ty(inst.results[0])).unwrap(),
             Kind::Builtin(_) => self.id,
             Kind::Load if matches!(self.kernel.memory(inst.args[0]), Some(Memory::Private(_))) => {
                 self.values[inst.args[0].index()]
@@ -249,7 +247,7 @@ impl Machine<'_> {
             }
             Kind::If => return self.region(&inst.regions[1 - a as usize]),
             Kind::Block(label) | Kind::Loop { label, .. } => loop {
-                self.turns = self.turns.checked_sub(1).ok_or(Stop::Tired)?;
+                self.turns = self.turns.checked_sub(1).ok_or(Stop::OutOfFuel)?;
                 match self.region(&inst.regions[0]) {
                     Ok(()) if inst.kind != Kind::Block(label) => {}
                     Err(Stop::Exit(to)) if to == label => return Ok(()),

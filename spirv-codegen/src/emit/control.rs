@@ -6,7 +6,7 @@ use spirv::{LoopControl, Op as Code, SelectionControl, Word};
 use super::Emitter;
 use falx_ir::{Inst, Jump, Kind, Region, Type, Value, ValueList};
 
-/// A block where paths meet, and the paths so far: the block that each comes from, and the values that it brings.
+/// A merge block, and for each of its predecessors so far, the values that it passes to the phis.
 #[derive(Clone, Default)]
 pub(super) struct Merge {
     block: Word,
@@ -44,7 +44,7 @@ impl Emitter<'_> {
         self.effect(Code::Branch, vec![IdRef(to)]);
     }
 
-    /// Starts the block of `merge`, and defines `results` as what its paths bring.
+    /// Starts the block of `merge`, and defines `results` as its phis.
     fn meet(&mut self, merge: &Merge, results: &[Value]) {
         self.start_block(merge.block);
         for (k, &result) in results.iter().enumerate() {
@@ -75,7 +75,7 @@ impl Emitter<'_> {
             }
             _ => self.repeat(inst, starts[0], merge.block),
         }
-        if !matches!(inst.kind, Kind::Loop { .. }) {
+        if !inst.kind.is_loop() {
             for (region, start) in inst.regions.iter().zip(starts) {
                 self.start_block(start);
                 self.region(region, &mut merge);

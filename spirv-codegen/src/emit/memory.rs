@@ -8,7 +8,7 @@ use spirv::{
 };
 
 use super::Emitter;
-use falx_ir::{AtomicOp, Inst, Kind, Memory, Order, Space, Type, Value};
+use falx_ir::{AtomicOp, Inst, Kind, Memory, Order, Parameter, Space, Type, Value};
 
 fn class(memory: &Memory) -> StorageClass {
     match memory.space() {
@@ -26,33 +26,28 @@ fn memory_operands(access: &Inst, ty: Type) -> [Operand; 2] {
 
 impl Emitter<'_> {
     fn pointer_to(&mut self, class: StorageClass, ty: Type) -> Word {
-        let pointee = self.module.scalar(ty);
+        let pointee = self.module.ty(ty);
         self.module.pointer(class, pointee)
     }
 
     /// The types of the entry point's parameters, and their declarations.
     pub(super) fn parameters(&mut self) -> (Vec<Word>, Vec<dr::Instruction>) {
         let kernel = self.kernel;
-        // A compiler may keep what a no-alias pointer reaches in registers, even while other work-items write it. And
-        // among barriers Intel's CPU compiler moves a load through one ahead of the branch that guards it.
-        let may_mark = kernel.is_unaliased && !kernel.has_collectives();
-        let has_atomics = kernel.body.contains(&|inst| matches!(inst.kind, Kind::Atomic(..)));
-        let declare = |parameter: &falx_ir::Parameter| {
+        let declare = |parameter: &Parameter| {
             let (ty, id) = match kernel.values.as_base(parameter.value) {
                 Some(base) => {
                     let id = self.module.id();
                     self.bases.insert(base, id);
                     if let Memory::Global { read_only } = kernel.memories[base.index()] {
-                        let no_alias = may_mark && (read_only || !has_atomics);
                         let attributes =
-                            [read_only.then_some(Attribute::NoWrite), no_alias.then_some(Attribute::NoAlias)];
+                            [read_only.then_some(Attribute::NoWrite), parameter.no_alias.then_some(Attribute::NoAlias)];
                         for attribute in attributes.into_iter().flatten() {
                             self.module.decorate(id, Decoration::FuncParamAttr, Some(attribute.into()));
                         }
                     }
                     (self.pointer_to(class(&kernel.memories[base.index()]), Type::I8), id)
                 }
-                None => (self.module.scalar(kernel.values.ty(parameter.value)), self.id(parameter.value)),
+                None => (self.module.ty(kernel.values.ty(parameter.value)), self.id(parameter.value)),
             };
             self.module.name(id, &super::label(&parameter.name));
             (ty, dr::Instruction::new(Code::FunctionParameter, Some(ty), Some(id), Vec::new()))
@@ -60,43 +55,42 @@ impl Emitter<'_> {
         kernel.parameters.iter().map(declare).unzip()
     }
 
-    /// Declares each memory that no parameter brings, as an array of 64-bit words.
+    /// Declares each variable and table as a flat array: of its number type if it has just one, or else of 64-bit words.
     pub(super) fn variables(&mut self) {
-        let mut variables = Vec::new();
+        let is_wide = |inst: &Inst| inst.kind.is_access() && self.kernel.accessed_type(inst).bytes() > 8;
+        let (mut variables, alignment) = (Vec::new(), if self.kernel.body.contains(&is_wide) { 16 } else { 8 });
         for base in self.kernel.accessed_bases() {
             let memory = &self.kernel.memories[base.index()];
             let Some(bytes) = memory.bytes() else { continue };
-            let (class, words) = (class(memory), bytes.div_ceil(8).max(1));
-            let array = self.module.array(words);
+            let element = match memory {
+                Memory::Local(ty) | Memory::Private(ty) => {
+                    ty.number_type().filter(|&it| it != Type::F64 || self.target.f64).unwrap_or(Type::I64)
+                }
+                _ => Type::I64,
+            };
+            let (class, array) = (class(memory), self.module.array(element, bytes.div_ceil(element.bytes()).max(1)));
             let (pointer, mut operands) = (self.module.pointer(class, array), vec![Operand::StorageClass(class)]);
             if let Memory::Constant { cells, .. } = memory {
-                operands.push(IdRef(self.table(array, words, cells)));
+                let words = self.kernel.constant_words(bytes, cells);
+                let words = words.into_iter().map(|word| IdRef(self.module.constant(Type::I64, word))).collect();
+                operands.push(IdRef(self.module.global(Code::ConstantComposite, Some(array), words)));
             }
             let id = match class {
                 StorageClass::Function => self.temporary(Code::Variable, pointer, operands),
                 _ => self.module.global(Code::Variable, Some(pointer), operands),
             };
-            self.module.decorate(id, Decoration::Alignment, Some(Operand::LiteralBit32(8)));
+            self.module.decorate(id, Decoration::Alignment, Some(Operand::LiteralBit32(alignment)));
             if class == StorageClass::UniformConstant {
                 self.module.decorate(id, Decoration::Constant, None);
             }
             variables.push((base, class, id));
         }
-        // Variables come first in their block, so the casts wait for the last of them.
+        // SPIR-V wants variables first in their block, so the casts come after all of them.
         for (base, class, id) in variables {
             let bytes = self.pointer_to(class, Type::I8);
             let start = self.temporary(Code::Bitcast, bytes, vec![IdRef(id)]);
             self.bases.insert(base, start);
         }
-    }
-
-    fn table(&mut self, array: Word, len: u64, cells: &[(u64, Value)]) -> Word {
-        let mut words = vec![0u64; len as usize];
-        for &(offset, value) in cells {
-            words[offset as usize / 8] |= self.kernel.values.bits(value).unwrap_or(0) << (8 * (offset % 8));
-        }
-        let words = words.into_iter().map(|word| IdRef(self.module.constant(Type::I64, word))).collect();
-        self.module.global(Code::ConstantComposite, Some(array), words)
     }
 
     /// A pointer to the `ty` that an access names.
@@ -128,7 +122,7 @@ impl Emitter<'_> {
         let ty = self.kernel.values.ty(result);
         let operands = [self.address(inst, ty)].into_iter().chain(memory_operands(inst, ty)).collect();
         if ty == Type::Bool {
-            let (byte, zero) = (self.module.scalar(Type::I8), self.module.constant(Type::I8, 0));
+            let (byte, zero) = (self.module.ty(Type::I8), self.module.constant(Type::I8, 0));
             let loaded = self.temporary(Code::Load, byte, operands);
             self.define(result, Code::INotEqual, vec![IdRef(loaded), IdRef(zero)]);
         } else {
@@ -140,7 +134,7 @@ impl Emitter<'_> {
         let (ty, mut value) = (self.kernel.values.ty(inst.args[2]), self.id(inst.args[2]));
         if ty == Type::Bool {
             let choice = [value, self.module.constant(Type::I8, 1), self.module.constant(Type::I8, 0)];
-            let byte = self.module.scalar(Type::I8);
+            let byte = self.module.ty(Type::I8);
             value = self.temporary(Code::Select, byte, choice.map(IdRef).into());
         }
         let operands = [self.address(inst, ty), IdRef(value)].into_iter().chain(memory_operands(inst, ty)).collect();
@@ -148,7 +142,7 @@ impl Emitter<'_> {
     }
 
     pub(super) fn atomic(&mut self, op: AtomicOp, order: Order, inst: &Inst) {
-        let ty = self.kernel.values.ty(*inst.results.first().unwrap_or_else(|| &inst.args[2]));
+        let ty = self.kernel.accessed_type(inst);
         match ty {
             Type::I64 => self.module.require(Capability::Int64Atomics),
             Type::F32 => self.module.require(Capability::AtomicFloat32AddEXT),
@@ -158,7 +152,7 @@ impl Emitter<'_> {
         if ty.is_float() {
             self.module.require_extension("SPV_EXT_shader_atomic_float_add");
         }
-        let is_local = self.kernel.memory(inst.args[0]).is_some_and(|memory| memory.space() == Space::Local);
+        let is_local = self.kernel.is_in(inst.args[0], Space::Local);
         let scope = self.scope(if is_local { Scope::Workgroup } else { Scope::Device });
         let semantics = ordering(order, op != AtomicOp::Store, op != AtomicOp::Load);
         let mut operands = vec![self.address(inst, ty), scope, self.semantics(semantics)];
@@ -167,30 +161,17 @@ impl Emitter<'_> {
         }
         // SPIR-V wants the new value before the expected one.
         operands.extend(self.operands(&inst.args[2..]).into_iter().rev());
-        let code = match op {
-            AtomicOp::Store => return self.effect(Code::AtomicStore, operands),
-            AtomicOp::Load => Code::AtomicLoad,
-            AtomicOp::Swap => Code::AtomicExchange,
-            AtomicOp::CompareSwap => Code::AtomicCompareExchange,
-            AtomicOp::Add => Code::AtomicIAdd,
-            AtomicOp::Sub => Code::AtomicISub,
-            AtomicOp::And => Code::AtomicAnd,
-            AtomicOp::Or => Code::AtomicOr,
-            AtomicOp::Xor => Code::AtomicXor,
-            AtomicOp::SMin => Code::AtomicSMin,
-            AtomicOp::UMin => Code::AtomicUMin,
-            AtomicOp::SMax => Code::AtomicSMax,
-            AtomicOp::UMax => Code::AtomicUMax,
-            AtomicOp::FAdd => Code::AtomicFAddEXT,
-        };
-        self.define(inst.results[0], code, operands);
+        match inst.results.first() {
+            Some(&old) => drop(self.define(old, op.spirv(), operands)),
+            None => self.effect(op.spirv(), operands),
+        }
     }
 }
 
 /// The part of `order` that applies to an instruction: only a read acquires, and only a write releases.
 fn ordering(order: Order, reads: bool, writes: bool) -> MemorySemantics {
-    let acquires = reads && matches!(order, Order::Acquire | Order::AcqRel);
-    let releases = writes && matches!(order, Order::Release | Order::AcqRel);
+    let acquires = reads && order.acquires();
+    let releases = writes && order.releases();
     let strength = match (order, acquires, releases) {
         (Order::SeqCst, ..) => MemorySemantics::SEQUENTIALLY_CONSISTENT,
         (_, true, true) => MemorySemantics::ACQUIRE_RELEASE,

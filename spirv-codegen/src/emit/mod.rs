@@ -5,28 +5,34 @@ mod memory;
 mod module;
 mod operation;
 
+use falx_hal::Workarounds;
 use rspirv::dr::{self, Operand};
 use rustc_hash::FxHashMap;
 use spirv::{Op as Code, Word};
 
 use self::module::Module;
 use crate::Target;
-use falx_ir::{Base, Kernel, Line, Value, Verified};
+use falx_ir::{Base, Kernel, Kind, Line, Op, Value, Verified};
 
 /// The name of a kernel's entry point: an identifier in C, and never that of one of OpenCL's functions.
 pub(crate) fn entry_point(name: &str) -> String {
     format!("falx_{}", label(name).replace(|c: char| !c.is_ascii_alphanumeric(), "_"))
 }
 
-/// What a module can hold of a name. A NUL would end its string, and an instruction's length is limited.
+/// Makes a name fit for a module, where a NUL would end the string and an instruction has a limited length.
 fn label(name: &str) -> String {
     name.chars().take(200).map(|c| if c.is_control() { '_' } else { c }).collect()
 }
 
-/// The kernel has been through every pass: it has no checks, and each access has a constant base.
+/// The kernel must have been lowered: it has no checks, and each access has a constant base.
 pub(crate) fn emit(kernel: &Verified, target: &Target) -> Vec<Word> {
     let kernel = kernel.kernel();
+    let mut copies = FxHashMap::default();
+    kernel
+        .body
+        .walk(&mut |inst| copies.extend((inst.kind == Kind::Op(Op::Copy)).then(|| (inst.results[0], inst.args[0]))));
     let mut emitter = Emitter {
+        copies,
         kernel,
         target,
         module: Module::new(),
@@ -36,7 +42,9 @@ pub(crate) fn emit(kernel: &Verified, target: &Target) -> Vec<Word> {
         merges: vec![control::Merge::default(); kernel.labels],
         blocks: Vec::new(),
         line: None,
-        is_relaxed: kernel.fast_math && target.is_intel_cpu && !kernel.has_collectives(),
+        is_relaxed: kernel.fast_math
+            && target.workarounds.contains(Workarounds::FAST_MATH_DECORATIONS)
+            && !kernel.has_collectives(),
     };
     let entry = emitter.module.id();
     emitter.start_block(entry);
@@ -51,23 +59,28 @@ struct Emitter<'k> {
     target: &'k Target,
     module: Module,
     ids: Vec<Option<Word>>,
+    /// The operand of each [`Op::Copy`], whose id its result shares.
+    copies: FxHashMap<Value, Value>,
     /// A byte pointer to the start of each base.
     bases: FxHashMap<Base, Word>,
-    /// The operands of each [`Op::Element`](falx_ir::Op::Element).
+    /// The operands of each [`Op::Element`].
     elements: FxHashMap<Value, [Value; 2]>,
     merges: Vec<control::Merge>,
-    /// The last is the one being written.
+    /// The blocks so far. The last one is being written.
     blocks: Vec<dr::Block>,
     /// The `OpLine` in force.
     line: Option<Line>,
-    /// Whether each instruction says what `fast_math` allows. Intel's compiler for CPUs takes little from the build's
-    /// options. Among barriers it must not regroup floats, which makes negations (see `disguise`).
+    /// Whether each float instruction is decorated with what `fast_math` allows. A kernel with barriers is not, since
+    /// regrouping floats would make the negations that `opaque_values` hides.
     is_relaxed: bool,
 }
 
 impl Emitter<'_> {
     /// The id of a value, which need not have been defined yet.
     fn id(&mut self, value: Value) -> Word {
+        if let Some(&original) = self.copies.get(&value) {
+            return self.id(original);
+        }
         let values = &self.kernel.values;
         *self.ids[value.index()].get_or_insert_with(|| match values.bits(value) {
             Some(bits) => self.module.constant(values.ty(value), bits),
@@ -101,7 +114,7 @@ impl Emitter<'_> {
     }
 
     fn define(&mut self, result: Value, code: Code, operands: Vec<Operand>) -> Word {
-        let (ty, id) = (self.module.scalar(self.kernel.values.ty(result)), self.id(result));
+        let (ty, id) = (self.module.ty(self.kernel.values.ty(result)), self.id(result));
         self.push(dr::Instruction::new(code, Some(ty), Some(id), operands));
         id
     }

@@ -9,9 +9,9 @@ use falx_ir::{Kernel, Type};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Key {
-    Scalar(Type),
-    Vector,
-    Array(u64),
+    Type(Type),
+    Ids,
+    Array(Type, u64),
     Pointer(StorageClass, Word),
     Constant(Type, u64),
     BuiltIn(BuiltIn),
@@ -88,8 +88,8 @@ impl Module {
         self.module.debug_names.push(Instruction::new(Code::Name, None, None, vec![Operand::IdRef(id), name.into()]));
     }
 
-    pub fn scalar(&mut self, ty: Type) -> Word {
-        self.once(Key::Scalar(ty), |module| {
+    pub fn ty(&mut self, ty: Type) -> Word {
+        self.once(Key::Type(ty), |module| {
             match ty {
                 Type::I8 => module.require(Capability::Int8),
                 Type::I16 => module.require(Capability::Int16),
@@ -99,6 +99,10 @@ impl Module {
             let width = Operand::LiteralBit32(ty.bits());
             match ty {
                 Type::Bool => module.global(Code::TypeBool, None, Vec::new()),
+                Type::Vector(lane, lanes) => {
+                    let operands = vec![Operand::IdRef(module.ty(lane.ty())), Operand::LiteralBit32(lanes.into())];
+                    module.global(Code::TypeVector, None, operands)
+                }
                 Type::F32 | Type::F64 => module.global(Code::TypeFloat, None, vec![width]),
                 _ => module.global(Code::TypeInt, None, vec![width, Operand::LiteralBit32(0)]),
             }
@@ -106,17 +110,16 @@ impl Module {
     }
 
     /// The type of the built-in variables that have three dimensions.
-    pub fn vector(&mut self) -> Word {
-        self.once(Key::Vector, |module| {
-            let element = Operand::IdRef(module.scalar(Type::I64));
+    pub fn ids(&mut self) -> Word {
+        self.once(Key::Ids, |module| {
+            let element = Operand::IdRef(module.ty(Type::I64));
             module.global(Code::TypeVector, None, vec![element, Operand::LiteralBit32(3)])
         })
     }
 
-    /// The type of an array of 64-bit words.
-    pub fn array(&mut self, words: u64) -> Word {
-        self.once(Key::Array(words), |module| {
-            let operands = [module.scalar(Type::I64), module.constant(Type::I64, words)];
+    pub fn array(&mut self, element: Type, len: u64) -> Word {
+        self.once(Key::Array(element, len), |module| {
+            let operands = [module.ty(element), module.constant(Type::I64, len)];
             module.global(Code::TypeArray, None, operands.map(Operand::IdRef).into())
         })
     }
@@ -129,11 +132,12 @@ impl Module {
 
     pub fn constant(&mut self, ty: Type, bits: u64) -> Word {
         self.once(Key::Constant(ty, bits), |module| {
-            let id = Some(module.scalar(ty));
+            let id = Some(module.ty(ty));
             match ty {
                 Type::Bool => {
                     module.global(if bits == 0 { Code::ConstantFalse } else { Code::ConstantTrue }, id, vec![])
                 }
+                Type::Vector(..) => module.global(Code::ConstantNull, id, vec![]),
                 Type::I64 | Type::F64 => module.global(Code::Constant, id, vec![Operand::LiteralBit64(bits)]),
                 _ => module.global(Code::Constant, id, vec![Operand::LiteralBit32(bits as u32)]),
             }
@@ -204,7 +208,7 @@ impl Module {
             module.execution_modes.push(plain(Code::ExecutionMode, operands));
         }
         if kernel.prefers_scalar {
-            // A driver leaves alone a kernel that says it works on vectors already: here, four floats.
+            // A driver does not vectorise a kernel whose hint says that it already uses vectors: here, of four floats.
             let mode = vec![
                 Operand::IdRef(function),
                 spirv::ExecutionMode::VecTypeHint.into(),

@@ -1,11 +1,11 @@
 //! The instructions that touch no memory.
 
 use rspirv::dr::Operand::{self, IdRef};
-use spirv::{BuiltIn, Capability, Decoration, FPFastMathMode, MemorySemantics, Op as Code, Scope, Word};
+use spirv::{Capability, Decoration, FPFastMathMode, MemorySemantics, Op as Code, Scope, Word};
 
 use super::Emitter;
 use crate::SubGroups;
-use falx_ir::{Builtin, Inst, Instruction, Kind, Op, Type, Value};
+use falx_ir::{Builtin, Inst, Kind, Op, Spirv, Type, Value};
 
 impl Emitter<'_> {
     /// Emits any instruction but a construct.
@@ -14,6 +14,7 @@ impl Emitter<'_> {
             self.at(self.kernel.line(inst.location));
         }
         match inst.kind {
+            Kind::Op(Op::Copy) => {}
             Kind::Op(Op::Element) => drop(self.elements.insert(inst.results[0], [inst.args[0], inst.args[1]])),
             Kind::Op(Op::Fma) if self.is_relaxed => self.multiply_and_add(&inst.args, inst.results[0]),
             Kind::Op(op) => self.operation(op, &inst.args, inst.results[0]),
@@ -43,19 +44,14 @@ impl Emitter<'_> {
 
     fn operation(&mut self, op: Op, args: &[Value], result: Value) {
         let mut operands = self.operands(args);
-        let on_booleans = self.kernel.values.ty(args[0]) == Type::Bool;
-        let code = match (op, op.instruction()) {
-            (Op::And, _) if on_booleans => Code::LogicalAnd,
-            (Op::Or, _) if on_booleans => Code::LogicalOr,
+        let code = match op.spirv(self.kernel.values.ty(args[0])) {
             // Intel's GPU compiler (22.43) ends the process when it reads an `OpLogicalNot`.
-            (Op::Not, _) if on_booleans => {
+            Spirv::Core(Code::LogicalNot) => {
                 operands.push(IdRef(self.module.constant(Type::Bool, 0)));
                 Code::LogicalEqual
             }
-            (Op::Eq, _) if on_booleans => Code::LogicalEqual,
-            (Op::Ne | Op::Xor, _) if on_booleans => Code::LogicalNotEqual,
-            (_, Instruction::Core(code)) => code,
-            (_, Instruction::Library(function)) => {
+            Spirv::Core(code) => code,
+            Spirv::Library(function) => {
                 operands.splice(..0, [IdRef(self.module.library()), Operand::LiteralExtInstInteger(function as u32)]);
                 Code::ExtInst
             }
@@ -73,7 +69,7 @@ impl Emitter<'_> {
         }
     }
 
-    /// Nothing is assumed to be finite, which would change what casts and comparisons mean.
+    /// Allows everything but assuming finite values, which would change what casts and comparisons mean.
     fn relax(&mut self, id: Word) {
         let mode = FPFastMathMode::NSZ
             | FPFastMathMode::ALLOW_RECIP
@@ -84,9 +80,9 @@ impl Emitter<'_> {
         self.module.decorate(id, Decoration::FPFastMathMode, Some(mode.into()));
     }
 
-    /// Leaves the contraction to the compiler. Intel's masks the operands of a call, and a loop then waits for its mask.
+    /// Emits a multiply-add as two relaxed instructions. As a call it would have masked operands, which slows a loop.
     fn multiply_and_add(&mut self, args: &[Value], result: Value) {
-        let (ty, factors) = (self.module.scalar(self.kernel.values.ty(result)), self.operands(&args[..2]));
+        let (ty, factors) = (self.module.ty(self.kernel.values.ty(result)), self.operands(&args[..2]));
         let product = self.temporary(Code::FMul, ty, factors);
         let terms = vec![IdRef(product), IdRef(self.id(args[2]))];
         let sum = self.define(result, Code::FAdd, terms);
@@ -97,26 +93,18 @@ impl Emitter<'_> {
     /// into an integer with its top bit set.
     fn without_nan(&mut self, float: Value) -> Operand {
         let (ty, value) = (self.kernel.values.ty(float), IdRef(self.id(float)));
-        let (boolean, zero) = (self.module.scalar(Type::Bool), IdRef(self.module.constant(ty, 0)));
+        let (boolean, zero) = (self.module.ty(Type::Bool), IdRef(self.module.constant(ty, 0)));
         let is_nan = self.temporary(Code::FUnordNotEqual, boolean, vec![value.clone(), value.clone()]);
-        let ty = self.module.scalar(ty);
+        let ty = self.module.ty(ty);
         IdRef(self.temporary(Code::Select, ty, vec![IdRef(is_nan), zero, value]))
     }
 
     fn builtin(&mut self, builtin: Builtin, result: Value) {
-        let name = match builtin {
-            Builtin::GlobalId(_) => BuiltIn::GlobalInvocationId,
-            Builtin::LocalId(_) => BuiltIn::LocalInvocationId,
-            Builtin::GroupId(_) => BuiltIn::WorkgroupId,
-            Builtin::GroupSize(_) => BuiltIn::WorkgroupSize,
-            Builtin::GroupCount(_) => BuiltIn::NumWorkgroups,
-            Builtin::Lane => BuiltIn::SubgroupLocalInvocationId,
-            Builtin::SubGroupSize => BuiltIn::SubgroupSize,
-            Builtin::MaxSubGroupSize => BuiltIn::SubgroupMaxSize,
-            Builtin::SubGroupId => BuiltIn::SubgroupId,
-            Builtin::SubGroupCount => BuiltIn::NumSubgroups,
-        };
-        let ty = if builtin.dimension().is_some() { self.module.vector() } else { self.module.scalar(Type::I32) };
+        let (_, name) = Builtin::table(builtin.dimension().unwrap_or(0))
+            .into_iter()
+            .find(|row| row.0 == builtin)
+            .expect("the table has every built-in");
+        let ty = if builtin.dimension().is_some() { self.module.ids() } else { self.module.ty(Type::I32) };
         let variable = vec![IdRef(self.module.builtin(name, ty))];
         match builtin.dimension() {
             Some(dimension) => {
@@ -128,7 +116,7 @@ impl Emitter<'_> {
     }
 
     fn shuffle(&mut self, inst: &Inst) {
-        let (word, source) = (self.module.scalar(Type::I32), self.operands(&inst.args[1..]));
+        let (word, source) = (self.module.ty(Type::I32), self.operands(&inst.args[1..]));
         let mut operands = vec![IdRef(self.id(inst.args[0])), IdRef(self.temporary(Code::UConvert, word, source))];
         let code = if self.target.sub_groups == SubGroups::Intel {
             self.module.require(Capability::SubgroupShuffleINTEL);

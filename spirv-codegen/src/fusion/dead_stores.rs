@@ -5,7 +5,8 @@ use rustc_hash::FxHashSet;
 use super::place::{Place, Places, has, synchronises};
 use falx_ir::{Inst, Jump, Kernel, Kind, Label, Region, Value};
 
-/// Those are the ones that are overwritten first, and all to a temporary that is never read. Says whether there were any.
+/// Removes the stores that are overwritten before any load, and all stores to a temporary that is never read. Returns
+/// whether it removed any.
 pub(super) fn remove_dead_stores(kernel: &mut Kernel, temporaries: &[Value]) -> bool {
     let mut unread: FxHashSet<Value> = temporaries.iter().copied().collect();
     kernel.body.walk(&mut |inst| {

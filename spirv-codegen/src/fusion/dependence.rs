@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use crate::Affine;
+use crate::analysis::Affine;
 
-/// Offsets wrap, and the reasoning below does not. It holds while they stay this small.
+/// The reasoning below ignores wrapping, so it is applied only to offsets smaller than this.
 const REACH: i128 = 1 << 62;
 
 /// The bytes that one access reaches over a whole launch.
@@ -12,7 +12,7 @@ const REACH: i128 = 1 << 62;
 pub struct Footprint {
     /// Where each work-item's access starts, if that is known.
     pub affine: Option<Affine>,
-    /// How many bytes it takes.
+    /// How many bytes each work-item moves.
     pub bytes: u64,
     /// The extents of the launch, the fastest first. None is zero.
     pub range: [u64; 3],
@@ -23,7 +23,7 @@ fn signed(offset: u64) -> i128 {
 }
 
 impl Footprint {
-    /// From its lowest byte to its highest.
+    /// The range from its lowest byte to its highest.
     fn hull(&self) -> Option<Range<i128>> {
         let Affine { start, steps } = self.affine?;
         let mut hull = signed(start)..signed(start) + i128::from(self.bytes);
@@ -35,7 +35,7 @@ impl Footprint {
     }
 }
 
-/// Whether it is sure that no byte is reached through `a` by one work-item and through `b` by another.
+/// Returns `true` only if no byte is reached through `a` by one work-item and through `b` by another.
 pub fn are_independent(a: &Footprint, b: &Footprint) -> bool {
     let range: [u64; 3] = std::array::from_fn(|axis| a.range[axis].max(b.range[axis]));
     if range == [1; 3] {
@@ -64,15 +64,15 @@ pub fn are_independent(a: &Footprint, b: &Footprint) -> bool {
 mod tests {
     use super::*;
 
-    fn reached(sweep: &Footprint) -> Vec<([u64; 3], u64)> {
-        let (Affine { start, steps }, [x, y, z]) = (sweep.affine.unwrap(), sweep.range);
+    fn reached(footprint: &Footprint) -> Vec<([u64; 3], u64)> {
+        let (Affine { start, steps }, [x, y, z]) = (footprint.affine.unwrap(), footprint.range);
         let ids = (0..x * y * z).map(|k| [k % x, k / x % y, k / x / y]);
         let first = |id: [u64; 3]| (0..3).fold(start, |at, axis| at.wrapping_add(steps[axis].wrapping_mul(id[axis])));
-        ids.flat_map(|id| (0..sweep.bytes).map(move |byte| (id, first(id).wrapping_add(byte)))).collect()
+        ids.flat_map(|id| (0..footprint.bytes).map(move |byte| (id, first(id).wrapping_add(byte)))).collect()
     }
 
     #[test]
-    fn accesses_that_are_said_to_keep_apart_do_when_every_work_item_is_tried() {
+    fn accesses_that_are_said_to_be_independent_are_so_when_every_work_item_is_tried() {
         let (mut rng, mut apart_though_near) = (fastrand::Rng::with_seed(1), 0);
         for _ in 0..30_000 {
             let step = |rng: &mut fastrand::Rng| match rng.u8(..12) {

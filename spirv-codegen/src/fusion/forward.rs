@@ -1,6 +1,7 @@
-//! Replaces a load by the value that its work-item has stored there, or has loaded before.
+//! Store-to-load forwarding: replaces a load by the value that its work-item last stored or loaded there.
 
 use super::place::{Place, Places, has, synchronises};
+use crate::workarounds::divergent_zero;
 use falx_ir::{Builder, Kernel, Kind, Op, Region, Value};
 
 #[derive(Clone, Copy)]
@@ -13,17 +14,17 @@ struct Known {
 struct Forward {
     b: Builder,
     places: Places,
-    /// A zero that a driver takes to differ between work-items, if stored values are to be hidden behind it.
-    veil: Option<Value>,
+    /// If forwarded values must be opaque to the driver, a divergent zero to XOR them with.
+    zero: Option<Value>,
 }
 
 pub(super) fn forward_values(kernel: Kernel) -> Kernel {
-    // A driver may round the sine of a constant, or of what a group shares, otherwise than that of a loaded value.
+    // A driver may round the sine of a constant or of a uniform value differently from that of a loaded value.
     let (is_inexact, places) = (kernel.is_inexact(), Places::of(&kernel));
     let (mut b, mut body) = Builder::rewrite(kernel);
-    let veil = is_inexact.then(|| b.divergent_zero());
+    let zero = is_inexact.then(|| divergent_zero(&mut b));
     let prologue = b.take_instructions();
-    let mut pass = Forward { b, places, veil };
+    let mut pass = Forward { b, places, zero };
     pass.region(&mut body, Vec::new());
     body.insts.splice(..0, prologue);
     let mut kernel = pass.b.finish();
@@ -32,11 +33,11 @@ pub(super) fn forward_values(kernel: Kernel) -> Kernel {
 }
 
 impl Forward {
-    fn veiled(&mut self, Known { value, was_stored, .. }: Known) -> Value {
-        let Some(veil) = self.veil.filter(|_| was_stored) else { return value };
+    fn opaque(&mut self, Known { value, was_stored, .. }: Known) -> Value {
+        let Some(zero) = self.zero.filter(|_| was_stored) else { return value };
         let bits = self.b.to_bits(value);
-        let veil = self.b.resize(veil, false, self.b.ty(bits));
-        let same = self.b.op(Op::Xor, &[bits, veil]);
+        let zero = self.b.resize(zero, false, self.b.ty(bits));
+        let same = self.b.op(Op::Xor, &[bits, zero]);
         self.b.reinterpret(same, self.b.ty(value))
     }
 
@@ -49,7 +50,7 @@ impl Forward {
                 }
                 Some(place) => {
                     if let Some(&found) = known.iter().find(|it| it.place == place) {
-                        let value = self.veiled(found);
+                        let value = self.opaque(found);
                         self.b.define(inst.results[0], value);
                         region.insts.extend(self.b.take_instructions());
                         continue;
@@ -68,7 +69,7 @@ impl Forward {
                             synchronises(inner) || inner.kind == Kind::Store && inner.args[0] == it.place.base
                         })
                     });
-                    let inside = if matches!(inst.kind, Kind::Loop { .. }) { &known } else { &before };
+                    let inside = if inst.kind.is_loop() { &known } else { &before };
                     inst.regions.iter_mut().for_each(|inner| self.region(inner, inside.clone()));
                 }
             }

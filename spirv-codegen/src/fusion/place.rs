@@ -19,9 +19,9 @@ impl Place {
     }
 }
 
-/// For the kernel that it was made of.
+/// Finds the places of the accesses of one kernel.
 pub(super) struct Places {
-    /// The values that are another plus a constant.
+    /// For each value that is another value plus a constant, those two.
     sums: Vec<Option<(Value, u64)>>,
 }
 
@@ -36,20 +36,20 @@ impl Places {
         Self { sums }
     }
 
-    /// Where the instruction goes, if it is a load or a store of global memory.
+    /// The place that a load or a store of global memory names.
     pub fn get(&self, inst: &Inst, kernel: &Kernel) -> Option<Place> {
         let value = match inst.kind {
             Kind::Load => inst.results[0],
             Kind::Store => inst.args[2],
             _ => return None,
         };
-        kernel.memory(inst.args[0]).filter(|memory| memory.space() == Space::Global)?;
+        kernel.is_in(inst.args[0], Space::Global).then_some(())?;
         let (start, shift) = self.sums.get(inst.args[1].index()).copied().flatten().unwrap_or((inst.args[1], 0));
         Some(Place { base: inst.args[0], start, shift, ty: kernel.values.ty(value) })
     }
 }
 
-/// Whether other work-items may see this one's stores here, or it theirs.
+/// Whether the instruction may make one work-item's stores visible to another.
 pub(super) fn synchronises(inst: &Inst) -> bool {
     inst.kind.is_collective() || matches!(inst.kind, Kind::Atomic(..))
 }

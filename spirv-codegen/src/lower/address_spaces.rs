@@ -1,12 +1,12 @@
-//! Gives every access a constant base.
+//! Address-space inference: gives every access a constant base.
 //!
-//! A reference that may point into several memories keeps its base as a number, and each access through it becomes
-//! a choice between them. So no pointer crosses address spaces, and no driver needs generic pointers.
+//! A reference that may point into several memories keeps its base as an integer, and each access through it becomes
+//! a branch between those memories. So no pointer crosses address spaces, and no driver needs generic pointers.
 
 use std::collections::BTreeSet;
 
 use crate::{Refusal, Target};
-use falx_ir::{Base, Builder, Inst, Jump, Kernel, Kind, Memory, Op, Region, Space, Type, Value, ValueList};
+use falx_ir::{Base, Builder, Inst, Jump, Kernel, Kind, Memory, Op, Region, Space, Type, Value, ValueList, Values};
 
 /// Whether any base is held in a value or in memory, or any access has no constant base.
 pub(crate) fn has_bases_as_values(kernel: &Kernel) -> bool {
@@ -18,10 +18,9 @@ pub(crate) fn has_bases_as_values(kernel: &Kernel) -> bool {
 }
 
 pub(crate) fn infer_address_spaces(kernel: Kernel, target: &Target) -> Result<Kernel, Refusal> {
-    let targets = Targets::of(&kernel);
-    let (mut b, body) = Builder::rewrite(kernel);
+    let points_to = PointsTo::of(&kernel);
     let mut refusal = None;
-    let end = b.replay(body, &mut |b, inst| {
+    let mut kernel = Builder::map(kernel, |b, inst| {
         if !inst.kind.is_access() || b.kernel.memory(inst.args[0]).is_some() {
             return b.push(inst);
         }
@@ -32,14 +31,12 @@ pub(crate) fn infer_address_spaces(kernel: Kernel, target: &Target) -> Result<Ke
             Kind::Store => space(base) != Space::Constant,
             _ => matches!(space(base), Space::Global | Space::Local),
         };
-        let bases: Vec<Base> = targets.values[inst.args[0].index()].iter().copied().filter(possible).collect();
+        let bases: Vec<Base> = points_to.values[inst.args[0].index()].iter().copied().filter(possible).collect();
         if !target.generic_address_space && bases.iter().any(|base| space(base) != space(&bases[0])) {
             refusal.get_or_insert(Refusal::GenericAddressSpace(b.line()));
         }
         choose(b, inst, &bases);
     });
-    b.end(end.jump, &end.args);
-    let mut kernel = b.finish();
     number_bases(&mut kernel);
     refusal.map_or(Ok(kernel), Err)
 }
@@ -58,8 +55,8 @@ fn choose(b: &mut Builder, access: Inst, bases: &[Base]) {
         let mut one = access.clone();
         one.args[0] = base;
         // NVIDIA's OpenCL compiler crashes on a constant offset past a private array, even in a branch never taken.
-        if let Some(&Memory::Private(bytes)) = b.kernel.memory(base).filter(|_| bases.len() > 1) {
-            let size = b.ty(*one.results.first().unwrap_or_else(|| &one.args[2])).bytes();
+        if let Some(Memory::Private(ty)) = b.kernel.memory(base).filter(|_| bases.len() > 1) {
+            let (bytes, size) = (ty.bytes(), b.kernel.accessed_type(&one).bytes());
             one.args[1] = b.op_with(Op::UMin, one.args[1], bytes.saturating_sub(size) / size * size);
         }
         one.results.iter_mut().for_each(|result| *result = b.kernel.values.fresh(b.kernel.values.ty(*result)));
@@ -77,7 +74,7 @@ fn choose(b: &mut Builder, access: Inst, bases: &[Base]) {
 
 /// Turns every base that is held in a value or in memory into an integer.
 fn number_bases(kernel: &mut Kernel) {
-    fn number(values: &mut falx_ir::Values, list: &mut [Value]) {
+    fn number(values: &mut Values, list: &mut [Value]) {
         for value in list {
             if values.ty(*value) == Type::Base {
                 match values.bits(*value) {
@@ -87,7 +84,7 @@ fn number_bases(kernel: &mut Kernel) {
             }
         }
     }
-    fn region(values: &mut falx_ir::Values, code: &mut Region) {
+    fn region(values: &mut Values, code: &mut Region) {
         number(values, &mut code.params);
         for inst in &mut code.insts {
             let named = inst.kind.is_access() || inst.kind == Kind::Declare;
@@ -105,30 +102,30 @@ fn number_bases(kernel: &mut Kernel) {
     }
 }
 
-/// The bases that each value may be, and that each memory may hold.
-struct Targets {
+/// Points-to analysis: the bases that each value may be, and that each memory may hold.
+struct PointsTo {
     values: Vec<BTreeSet<Base>>,
     memories: Vec<BTreeSet<Base>>,
     results: Vec<ValueList>,
     changed: bool,
 }
 
-impl Targets {
+impl PointsTo {
     fn of(kernel: &Kernel) -> Self {
         let held = |memory: &Memory| match memory {
             Memory::Constant { cells, .. } => cells.iter().filter_map(|cell| kernel.values.as_base(cell.1)).collect(),
             _ => BTreeSet::new(),
         };
-        let mut targets = Self {
+        let mut points_to = Self {
             values: vec![BTreeSet::new(); kernel.values.len()],
             memories: kernel.memories.iter().map(held).collect(),
             results: vec![ValueList::new(); kernel.labels],
             changed: true,
         };
-        while std::mem::take(&mut targets.changed) {
-            targets.region(kernel, &kernel.body, &[]);
+        while std::mem::take(&mut points_to.changed) {
+            points_to.region(kernel, &kernel.body, &[]);
         }
-        targets
+        points_to
     }
 
     fn bases(&self, kernel: &Kernel, value: Value) -> Vec<Base> {

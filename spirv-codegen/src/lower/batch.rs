@@ -1,7 +1,7 @@
 //! Brings the loads of straight-line code to its start, and its stores to its end.
 //!
-//! Where a work-item takes several indices, their loads are then under way together, and a driver can merge
-//! neighbouring ones. It would not move them itself past a function such as the sine, which has branches inside.
+//! If a work-item handles several indices, their loads are then in flight together, and a driver can merge
+//! neighbouring loads. A driver would not move them past a function such as the sine, which has branches inside.
 
 use rustc_hash::FxHashSet;
 
@@ -14,7 +14,7 @@ enum Phase {
     Store,
 }
 
-/// The kernel's checks have become branches.
+/// The kernel's checks must have been lowered to branches.
 pub(crate) fn batch_accesses(kernel: &mut Kernel) {
     within(&mut kernel.body, &kernel.values);
 }

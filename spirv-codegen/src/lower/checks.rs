@@ -1,9 +1,9 @@
-//! Turns checks into branches that record a fault and stop the work-item.
+//! Lowers checks to branches that record a fault and stop the work-item.
 //!
 //! With no barriers, a work-item that faults just leaves. With barriers it cannot, or the rest of its group would wait
 //! for ever. So it is marked dead and goes on through the *shared* code alone: the barriers, and the uniform code
 //! that decides when they run. Everything else is *guarded*, and a dead work-item skips it. At the next barrier the
-//! group learns of the death and leaves together (see `vote`).
+//! group learns of the death and leaves together (see `group_exit`).
 
 use rustc_hash::FxHashMap;
 
@@ -12,10 +12,11 @@ use super::shuffles::lower_shuffles;
 use super::uniformity::{RegionPlan, analyze};
 use crate::{Refusal, Target};
 use falx_ir::{
-    AtomicOp, Builder, Inst, Jump, Kernel, Kind, Label, Memory, Op, Order, Purpose, Region, Type, Value, ValueList,
+    AtomicOp, Builder, Inst, Jump, Kernel, Kind, Label, Memory, Op, Order, Purpose, Region, Scope, Type, Value,
+    ValueList,
 };
 
-/// Afterwards the kernel has no checks, and no exchanges that the target lacks.
+/// Afterwards the kernel has no checks, and no shuffles that the target lacks.
 pub(crate) fn lower_checks(kernel: Kernel, target: &Target) -> Result<Kernel, Refusal> {
     let plan = kernel.has_collectives().then(|| analyze(&kernel)).transpose()?;
     let mut details = None;
@@ -32,10 +33,10 @@ pub(crate) fn lower_checks(kernel: Kernel, target: &Target) -> Result<Kernel, Re
         b.scalar_parameter("fault_offset", Type::I64, Purpose::FaultOffset),
     );
     let first_site = b.scalar_parameter("first_site", Type::I32, Purpose::FirstSite);
-    let (dead, start, no) = (b.variable(1), b.size(0), b.constant(Type::Bool, 0));
+    let (dead, start, no) = (b.variable(Type::Bool), b.size(0), b.constant(Type::Bool, 0));
     b.store(dead, start, no);
     let leave = b.open_block();
-    let mut pass = Contain { b, record, first_site, details, dead, leave, results: FxHashMap::default() };
+    let mut pass = Lowering { b, record, first_site, details, dead, leave, results: FxHashMap::default() };
     match &plan {
         Some(plan) => pass.shared(body, plan),
         None => pass.guarded(body.insts),
@@ -45,7 +46,7 @@ pub(crate) fn lower_checks(kernel: Kernel, target: &Target) -> Result<Kernel, Re
     Ok(if plan.is_some() { exit_after_faults(kernel, dead) } else { kernel })
 }
 
-struct Contain {
+struct Lowering {
     b: Builder,
     /// The base and offset of the fault record.
     record: (Value, Value),
@@ -60,7 +61,7 @@ struct Contain {
     results: FxHashMap<Label, ValueList>,
 }
 
-impl Contain {
+impl Lowering {
     fn anything_like(&mut self, values: &[Value]) -> ValueList {
         values.iter().map(|&value| self.b.kernel.values.any(self.b.kernel.values.ty(value))).collect()
     }
@@ -71,7 +72,7 @@ impl Contain {
             match inst.kind {
                 Kind::Declare => self.b.push(inst),
                 _ if !plan.shared => run.push(inst),
-                // These depend on nothing that is guarded, so they can go ahead of it.
+                // A shared instruction depends on no guarded one, so it can move ahead of the guarded run.
                 Kind::Op(_) | Kind::Builtin(_) | Kind::Load => self.b.push(inst),
                 _ => {
                     self.guarded(std::mem::take(&mut run));
@@ -81,7 +82,7 @@ impl Contain {
         }
         self.guarded(run);
         match (region.end.jump, plan.rejoin) {
-            // Only the dead get here. They go where the living went, if any did.
+            // Only dead work-items get here. They follow the live ones, if any of those left for a label.
             (Jump::Never, Some(label)) => {
                 let args = self.anything_like(&self.results[&label].clone());
                 self.b.end(Jump::Exit(label), &args);
@@ -108,8 +109,9 @@ impl Contain {
         }
         self.results.extend(inst.kind.label().map(|label| (label, inst.results.clone())));
         self.b.open(inst.kind, &inst.args, &inst.regions[0].params, &inst.results);
-        let votes = |inst: &Inst| matches!(inst.kind, Kind::Barrier | Kind::Shuffle(falx_ir::Scope::Group));
-        if matches!(inst.kind, Kind::Loop { bounded: false, .. }) && !inst.regions[0].insts.iter().any(votes) {
+        let is_barrier = |inst: &Inst| matches!(inst.kind, Kind::Barrier | Kind::Shuffle(Scope::Group));
+        // Without a barrier in each iteration, the group might never learn of a fault and never leave the loop.
+        if matches!(inst.kind, Kind::Loop { bounded: false, .. }) && !inst.regions[0].insts.iter().any(is_barrier) {
             self.b.barrier();
         }
         for (k, (region, plan)) in inst.regions.into_iter().zip(plans).enumerate() {
@@ -121,7 +123,7 @@ impl Contain {
         self.b.close();
     }
 
-    /// Adds instructions that the dead skip, and that a fault leaves. To the dead, their results are arbitrary.
+    /// Adds a run of instructions that a dead work-item skips and a faulting one leaves. Both get arbitrary results.
     fn guarded(&mut self, mut run: Vec<Inst>) {
         if run.is_empty() {
             return;

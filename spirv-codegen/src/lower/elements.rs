@@ -5,7 +5,7 @@
 
 use falx_ir::{Builder, Inst, Kernel, Kind, Op, Type, Value};
 
-/// How many terms of an offset are told apart.
+/// The most terms that an offset is split into.
 const MAX_TERMS: usize = 12;
 
 /// Afterwards an access of more than a byte may take its offset from an [`Op::Element`].
@@ -16,20 +16,17 @@ pub(crate) fn index_by_elements(kernel: Kernel) -> Kernel {
             definitions[inst.results[0].index()] = Some((op, inst.args[0], inst.args[1]));
         }
     });
-    let (mut b, body) = Builder::rewrite(kernel);
-    let end = b.replay(body, &mut |b, mut inst| {
+    Builder::map(kernel, |b, mut inst| {
         if inst.kind.is_access() {
             inst.args[1] = split(b, &inst, &definitions);
         }
         b.push(inst);
-    });
-    b.end(end.jump, &end.args);
-    b.finish()
+    })
 }
 
-/// An offset is a sum of a view's start, of fields' offsets, and of indices times strides. Each is aligned.
+/// An offset is a sum of a view's start, of fields' offsets, and of indices times strides. Each term is aligned.
 fn split(b: &mut Builder, access: &Inst, definitions: &[Option<(Op, Value, Value)>]) -> Value {
-    let size = b.ty(*access.results.first().unwrap_or_else(|| &access.args[2])).bytes();
+    let size = b.kernel.accessed_type(access).bytes();
     let (mut terms, mut count) = (vec![access.args[1]], 1);
     let (mut bytes, mut elements) = (Vec::new(), Vec::new());
     while let Some(term) = terms.pop().filter(|_| size > 1) {

@@ -1,7 +1,8 @@
 //! Makes a work-group leave, all together, at the first barrier after one of its work-items has faulted.
 //!
-//! The dead raise a flag in local memory before the barrier, and everyone reads it after. Barriers use two flags in
-//! turn, so a flag is never raised while a slower work-item still reads it, and the vote needs no barrier of its own.
+//! A work-item that has faulted raises a flag in local memory before the barrier, and all read the flag after it.
+//! Successive barriers alternate between two flags, so a flag is never raised while a slower work-item is still reading
+//! it, and no extra barrier is needed.
 
 use falx_ir::{AtomicOp, Builder, Kernel, Kind, Memory, Op, Order, Type, Value};
 
@@ -11,11 +12,11 @@ pub(super) fn exit_after_faults(kernel: Kernel, dead: Value) -> Kernel {
         return kernel;
     }
     let (mut b, body) = Builder::rewrite(kernel);
-    let flags = b.kernel.add_memory(Memory::Local(8));
+    let flags = b.kernel.add_memory(Memory::Local(Type::I32.array(2)));
     let (first, second) = (b.size(0), b.size(4));
     let (lowered, raised) = (b.constant(Type::I32, 0), b.constant(Type::I32, 1));
 
-    let turn = b.variable(8);
+    let turn = b.variable(Type::I64);
     b.store(turn, first, first);
     let (index, _) = b.local_index_and_size();
     let leads = b.op_with(Op::Eq, index, 0);
@@ -39,7 +40,7 @@ pub(super) fn exit_after_faults(kernel: Kernel, dead: Value) -> Kernel {
         let lost = b.op(Op::Ne, &[vote, lowered]);
         b.exit_if(lost, leave);
 
-        // Whoever is still here is alive. Saying so lets the guards that follow fold away.
+        // No work-item that gets here has faulted. Storing that lets the guards that follow fold away.
         let (other, no) = (b.op(Op::Xor, &[flag, second]), b.constant(Type::Bool, 0));
         b.store(turn, first, other);
         b.store(dead, first, no);

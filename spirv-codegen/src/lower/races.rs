@@ -98,8 +98,12 @@ impl DataFlow<'_> {
         match inst.kind {
             Kind::Op(_) => self.each_to_each(&inst.args, &inst.results),
             Kind::Check(_) => self.each_to_each(&inst.args[1..2], &inst.results),
-            Kind::Load if self.kernel.is_private(inst.args[0]) => self.each_to_each(&inst.args[..1], &inst.results),
-            Kind::Store if self.kernel.is_private(inst.args[0]) => self.each_to_each(&inst.args[2..], &inst.args[..1]),
+            Kind::Load if self.kernel.is_in(inst.args[0], Space::Private) => {
+                self.each_to_each(&inst.args[..1], &inst.results)
+            }
+            Kind::Store if self.kernel.is_in(inst.args[0], Space::Private) => {
+                self.each_to_each(&inst.args[2..], &inst.args[..1])
+            }
             // A compiler may turn a branch into a selection, whose result follows from the condition.
             Kind::If => {
                 self.each_to_each(&inst.args, &inst.results);

@@ -1,4 +1,5 @@
-//! Builds exchanges from local memory and barriers, and sub-groups from work-groups where the target has none.
+//! Lowers group operations: builds shuffles from local memory and barriers, and emulates sub-groups where the target
+//! has none.
 
 use crate::{SubGroups, Target};
 use falx_ir::{Builder, Builtin, Inst, Kernel, Kind, Memory, Op, Purpose, Scope, Type, Value};
@@ -6,7 +7,7 @@ use falx_ir::{Builder, Builtin, Inst, Kernel, Kind, Memory, Op, Purpose, Scope, 
 /// The size of an emulated sub-group. The last one of a work-group may be smaller.
 const LANES: u64 = 32;
 
-/// Afterwards the only exchanges left are of 32-bit integers, within sub-groups that the target has.
+/// Afterwards the only shuffles left are of 32-bit integers, within sub-groups that the target has.
 pub(super) fn lower_shuffles(kernel: Kernel, target: &Target) -> Kernel {
     let emulated = target.sub_groups == SubGroups::Emulated;
     let through_memory = |inst: &Inst| match inst.kind {
@@ -25,7 +26,7 @@ pub(super) fn lower_shuffles(kernel: Kernel, target: &Target) -> Kernel {
     });
 
     let (mut b, body) = Builder::rewrite(kernel);
-    let slots = b.memory_parameter("exchange", Memory::LocalParameter, Purpose::Shuffle(slot));
+    let slots = b.memory_parameter("shuffle", Memory::LocalParameter, Purpose::Shuffle(slot));
     let end = b.replay(body, &mut |b, inst| {
         let value = match inst.kind {
             Kind::Shuffle(scope) if through_memory(&inst) => pass_through(b, (slots, slot), scope, &inst.args),

@@ -1,7 +1,6 @@
-//! Builds into a kernel what is known of its launches.
+//! Specialises a kernel for what is known of its launches.
 
-use crate::Proved;
-use falx_ir::{Builder, Builtin, Kernel, Kind, Op, Purpose, Type};
+use falx_ir::{Builder, Builtin, Kernel, Kind, Op, Purpose, Site, Type};
 
 /// Makes constants of some parameters, and of the group size if the kernel has one.
 pub(crate) fn bind_constants(kernel: Kernel, constants: &[(u32, u64)]) -> Kernel {
@@ -28,20 +27,20 @@ pub(crate) fn bind_constants(kernel: Kernel, constants: &[(u32, u64)]) -> Kernel
                 _ => return,
             };
             let known = values.constant(Type::I64, known.into());
-            (inst.kind, inst.args) = (Kind::Op(Op::Or), [known, known][..].into());
+            (inst.kind, inst.args) = (Kind::Op(Op::Copy), [known][..].into());
         });
     }
     kernel
 }
 
 /// Removes the checks that cannot fail, and the branches that lead only to them.
-pub(crate) fn drop_checks(kernel: &mut Kernel, proved: &Proved) {
+pub(crate) fn drop_checks(kernel: &mut Kernel, is_proved: impl Fn(Site) -> bool) {
     let holds = kernel.values.constant(Type::Bool, 1);
     kernel.body.walk_mut(&mut |inst| {
-        if matches!(inst.kind, Kind::Check(site) if proved.contains(site)) {
+        if matches!(inst.kind, Kind::Check(site) if is_proved(site)) {
             inst.args[0] = holds;
         }
     });
-    // The second removes the branches whose panics the first has removed.
+    // The first round removes the checks, and the second removes the branches that led only to them.
     (0..2).for_each(|_| falx_ir::passes::tidy(kernel, falx_ir::passes::Facts::Ignore));
 }

@@ -1,13 +1,13 @@
-//! Proves that a whole work-group reaches each barrier and exchange, and finds the code that decides when it does.
+//! Proves that a whole work-group reaches each barrier and shuffle, and finds the code that decides when it does.
 //!
 //! A value is uniform if it comes only from constants, scalar parameters, the group's own place, memory that nothing
-//! writes, and exchanges from one source. Control is uniform until a branch on any other value, and again from where
+//! writes, and shuffles from one source. Control is uniform until a branch on any other value, and again from where
 //! all the paths of that branch have met.
 
 use crate::Refusal;
 use falx_ir::{Inst, Jump, Kernel, Kind, Label, Location, Memory, Region, Scope, Value, ValueList};
 
-/// What is known of one region, instruction by instruction.
+/// The results for one region, instruction by instruction.
 #[derive(Debug, Default)]
 pub(super) struct RegionPlan {
     pub insts: Vec<InstPlan>,
@@ -18,7 +18,7 @@ pub(super) struct RegionPlan {
 
 #[derive(Debug, Default)]
 pub(super) struct InstPlan {
-    /// Whether the whole group must run it, faulted or not: it is collective, or decides when something that is runs.
+    /// Whether even a work-item that has faulted must run it: it is collective, or a collective depends on it.
     pub shared: bool,
     pub regions: Vec<RegionPlan>,
 }
@@ -54,7 +54,7 @@ pub(super) fn analyze(kernel: &Kernel) -> Result<RegionPlan, Refusal> {
 struct Construct {
     depth: usize,
     results: ValueList,
-    /// For a loop that work-items may leave in different turns, the branch to blame.
+    /// For a loop that work-items may leave in different iterations, the branch to blame.
     diverges: Option<Location>,
 }
 
@@ -63,7 +63,7 @@ struct Construct {
 struct Split {
     label: Label,
     cause: Location,
-    /// Whether others have left for somewhere else.
+    /// Whether other work-items have left for a different label.
     is_mixed: bool,
 }
 
@@ -167,7 +167,7 @@ impl Forward<'_> {
             }
         };
         let cause = cause.or(own);
-        let is_loop = matches!(inst.kind, Kind::Loop { .. });
+        let is_loop = inst.kind.is_loop();
         let (mut plans, mut split) = (Vec::new(), None);
         self.depth += 1;
         for region in &inst.regions {
@@ -190,7 +190,7 @@ impl Forward<'_> {
     }
 }
 
-/// Marks the collective instructions, and everything that decides when they run. All of that is uniform.
+/// Marks the collective instructions, and everything that decides when they run. All that it marks is uniform.
 struct Backward {
     needed: Vec<bool>,
     shared: Vec<bool>,
@@ -213,7 +213,7 @@ impl Backward {
         }
     }
 
-    /// Says whether the whole group must enter the region.
+    /// Returns whether the whole group must enter the region.
     fn region(&mut self, region: &Region, plan: &mut RegionPlan, yields: &[Value]) -> bool {
         let mut shared = false;
         match region.end.jump {
@@ -227,7 +227,7 @@ impl Backward {
         for (inst, plan) in region.insts.iter().zip(&mut plan.insts).rev() {
             let is_needed = inst.results.iter().any(|result| self.needed[result.index()]);
             plan.shared |= is_needed || inst.kind.is_collective();
-            let is_loop = matches!(inst.kind, Kind::Loop { .. });
+            let is_loop = inst.kind.is_loop();
             for (inner, inner_plan) in inst.regions.iter().zip(&mut plan.regions) {
                 plan.shared |= self.region(inner, inner_plan, if is_loop { &inner.params } else { &inst.results });
             }

@@ -1,4 +1,4 @@
-//! Steers the vectoriser of a CPU's driver, which runs neighbouring work-items in the lanes of a vector.
+//! Avoids slow code from the vectoriser of a CPU's driver, which runs neighbouring work-items in the lanes of a vector.
 
 use falx_ir::{Builder, Inst, Kernel, Kind, Op, Region, Value};
 
@@ -9,25 +9,26 @@ const GATHER_COST: usize = 12;
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Spread {
     None,
-    /// It follows their ids.
+    /// It is computed from their ids.
     Regular,
-    /// It follows data that each has loaded.
+    /// It is computed from data that each has loaded.
     Scattered,
 }
 
-struct Survey {
+struct Scan {
     spreads: Vec<Spread>,
-    /// Of the instructions in loops: how many there are, and how many are accesses at scattered addresses.
+    /// The number of instructions in loops.
     in_loops: usize,
+    /// How many of those are loads from scattered addresses.
     gathers: usize,
 }
 
-impl Survey {
+impl Scan {
     fn widest(&self, values: &[Value]) -> Spread {
         values.iter().map(|value| self.spreads[value.index()]).max().unwrap_or(Spread::None)
     }
 
-    /// This is a guess, and follows neither control flow nor a loop's later turns.
+    /// This is a heuristic. It ignores control flow, and the later iterations of a loop.
     fn walk(&mut self, region: &Region, is_in_loop: bool) {
         for inst in &region.insts {
             for inner in &inst.regions {
@@ -36,7 +37,7 @@ impl Survey {
                     .iter()
                     .zip(&inst.args)
                     .for_each(|(own, first)| self.spreads[own.index()] = self.spreads[first.index()]);
-                self.walk(inner, is_in_loop || matches!(inst.kind, Kind::Loop { .. }));
+                self.walk(inner, is_in_loop || inst.kind.is_loop());
             }
             let spread = match (inst.kind, self.widest(&inst.args)) {
                 (Kind::Builtin(builtin), _) if !builtin.is_uniform() => Spread::Regular,
@@ -54,24 +55,23 @@ impl Survey {
     }
 }
 
-/// Asks for scalar code where loops do little but gather, as a sparse product does. And spells out each minimum and
-/// maximum that a group shares: Intel's takes a call for divergent, and masks any loop whose end depends on it.
-pub(crate) fn steer_vectorizer(mut kernel: Kernel) -> Kernel {
-    let mut survey = Survey { spreads: vec![Spread::None; kernel.values.len()], in_loops: 0, gathers: 0 };
-    survey.walk(&kernel.body, false);
-    kernel.prefers_scalar = survey.gathers * GATHER_COST > survey.in_loops && !kernel.has_collectives();
+/// Asks for scalar code if the kernel's loops do little but gather, as in a sparse product.
+///
+/// It also turns each uniform minimum and maximum into a select. Intel's vectoriser takes the result of a call to be
+/// divergent, and masks any loop whose exit depends on it.
+pub(super) fn avoid_slow_vector_code(mut kernel: Kernel) -> Kernel {
+    let mut scan = Scan { spreads: vec![Spread::None; kernel.values.len()], in_loops: 0, gathers: 0 };
+    scan.walk(&kernel.body, false);
+    kernel.prefers_scalar = scan.gathers * GATHER_COST > scan.in_loops && !kernel.has_collectives();
 
-    let (mut b, body) = Builder::rewrite(kernel);
-    let end = b.replay(body, &mut |b, inst| match (inst.kind, &inst.args[..]) {
+    Builder::map(kernel, |b, inst| match (inst.kind, &inst.args[..]) {
         (Kind::Op(op @ (Op::UMin | Op::SMin | Op::UMax | Op::SMax)), &[x, y])
-            if survey.widest(&[x, y]) == Spread::None =>
+            if scan.widest(&[x, y]) == Spread::None =>
         {
             let is_less = b.op(if matches!(op, Op::UMin | Op::UMax) { Op::ULt } else { Op::SLt }, &[x, y]);
             let args = if matches!(op, Op::UMin | Op::SMin) { [is_less, x, y] } else { [is_less, y, x] };
             b.push(Inst { kind: Kind::Op(Op::Select), args: args[..].into(), ..inst });
         }
         _ => b.push(inst),
-    });
-    b.end(end.jump, &end.args);
-    b.finish()
+    })
 }

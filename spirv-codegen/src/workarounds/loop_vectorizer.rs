@@ -14,13 +14,13 @@ use falx_ir::{Builder, Inst, Kernel, Kind, Memory, Op, Region, Signature, Type, 
 /// constant length, if that gives at most this many instructions.
 const UNROLLED_SIZE: u64 = 512;
 
-/// This comes after every other pass, which might fold the dummy away or hide that it is zero.
-pub(crate) fn keep_loops_scalar(kernel: Kernel) -> Kernel {
+/// This must be the last pass. Any other might fold the dummy away, or hide that it is zero.
+pub(super) fn keep_loops_scalar(kernel: Kernel) -> Kernel {
     if !kernel.body.contains(&is_at_risk) {
         return kernel;
     }
     let (mut b, mut body) = Builder::rewrite(kernel);
-    let [dummy, unread] = [(); 2].map(|()| b.kernel.add_memory(Memory::Private(4)));
+    let [dummy, unread] = [(); 2].map(|()| b.kernel.add_memory(Memory::Private(Type::I32.into())));
     let mut pass = Dummy { start: b.size(0), zero: b.constant(Type::I32, 0), b, dummy, unread };
     pass.region(&mut body);
     pass.clear();
@@ -32,7 +32,7 @@ pub(crate) fn keep_loops_scalar(kernel: Kernel) -> Kernel {
     kernel
 }
 
-/// A loop with a barrier is never vectorised, and one that only reads and reduces integers has been found right.
+/// A loop with a barrier is never vectorised, and one that only reads and reduces integers has been found to compile correctly.
 fn is_at_risk(repeat: &Inst) -> bool {
     let (Kind::Loop { .. }, [body]) = (repeat.kind, &repeat.regions[..]) else { return false };
     let is_fragile = |inst: &Inst| match inst.kind {

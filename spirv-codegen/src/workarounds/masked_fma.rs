@@ -1,16 +1,16 @@
-//! Works out a loop's next values before it tests whether they are needed.
+//! Computes a loop's next values before its exit test.
 //!
 //! Intel's vectoriser for CPUs masks the operands of a fused multiply-add by the tests above it. In a loop that runs
-//! until floats converge or escape, each turn then waits for its test before it can start on the next values.
+//! until floats converge or escape, each iteration then waits for its test before it can start on the next values.
 
 use rustc_hash::FxHashSet;
 
 use falx_ir::{Inst, Jump, Kernel, Kind, Op, Signature, Value};
 
-/// What is moved runs once more than it would have.
+/// The most instructions that move. Each of them runs once more than it would have.
 const MAX_MOVED: usize = 16;
 
-pub(crate) fn speculate(kernel: &mut Kernel) {
+pub(super) fn hoist_above_exit_tests(kernel: &mut Kernel) {
     let mut float_tests = FxHashSet::<Value>::default();
     kernel.body.walk(&mut |inst| match inst.kind {
         Kind::Op(op) if op.signature() == Signature::FloatTest => float_tests.extend(&inst.results),
@@ -31,7 +31,7 @@ pub(crate) fn speculate(kernel: &mut Kernel) {
     });
 }
 
-/// Moves the cheap arithmetic that can stand before instruction `test` there, if a multiply-add is among it.
+/// Moves cheap arithmetic that does not depend on instruction `test` in front of it, if that includes a multiply-add.
 fn move_ahead(body: &mut [Inst], test: usize) {
     let (mut later, mut moved) = (FxHashSet::<Value>::default(), Vec::<usize>::new());
     for (index, inst) in body.iter().enumerate().skip(test) {

@@ -1,25 +1,30 @@
 //! Hides from Intel's CPU compiler (2026.2) the patterns that it gets wrong.
 //!
-//! - Its vectoriser recurses without end on some loops in which a phi of the header feeds another, such as
+//! - `CHAINED_PHIS`: its vectoriser recurses without end on some loops in which a phi of the header feeds another, such as
 //!   `(x, y) = (y, x + y)` when only the trip count differs between work-items.
-//! - On AMD's processors with AVX-512 it finds no instruction for the bits of an `f32` that are widened and stored
-//!   beside a zero.
-//! - It takes a negated float to be the same in a whole group, so after a barrier every work-item has the last one's.
-//!   It makes negations of its own too, from `x * -1.0` and the like, even where it has to unroll a loop to find the
-//!   constant. So among barriers it may know no float, but for an operand that can lead to none.
+//! - `WIDENED_FLOAT_BITS`: on AMD's processors with AVX-512 it finds no instruction for the bits of an `f32` that are
+//!   widened and stored beside a zero.
+//! - `UNIFORM_NEGATION`: it takes a negated float to be the same in a whole group, so after a barrier every work-item
+//!   has the last one's value. It also makes negations of its own from `x * -1.0` and the like, even if it has to
+//!   unroll a loop to find the constant. So in a kernel with barriers every float constant is hidden, except an
+//!   arithmetic operand that cannot lead to a negation.
 //!
-//! An operation in between that it cannot see through avoids them all, so the value is XORed with, or shifted by, a zero
-//! that is known only at run time.
+//! A value is hidden by XORing it with, or shifting it by, a zero that is known only at run time.
 
+use falx_hal::Workarounds;
 use falx_ir::{Builder, Inst, Jump, Kernel, Kind, Op, Region, Space, Type, Value};
 
-/// This comes after the last simplification.
-pub(crate) fn disguise(kernel: Kernel) -> Kernel {
-    let hides_floats = kernel.has_collectives();
+pub(super) fn make_opaque(kernel: Kernel, workarounds: Workarounds) -> Kernel {
+    let hides_phis = workarounds.contains(Workarounds::CHAINED_PHIS);
+    let hides_bits = workarounds.contains(Workarounds::WIDENED_FLOAT_BITS);
+    let hides_floats = workarounds.contains(Workarounds::UNIFORM_NEGATION) && kernel.has_collectives();
+    if !(hides_phis || hides_bits || hides_floats) {
+        return kernel;
+    }
     let (mut b, mut body) = Builder::rewrite(kernel);
-    let zero = b.hidden_zero();
+    let zero = super::opaque_zero(&mut b);
     let prologue = b.take_instructions();
-    let mut pass = Disguise { b, zero, hides_floats, is_needed: false };
+    let mut pass = Opaque { b, zero, hides_phis, hides_bits, hides_floats, is_needed: false };
     pass.region(&mut body);
     if pass.is_needed {
         body.insts.splice(..0, prologue);
@@ -29,14 +34,16 @@ pub(crate) fn disguise(kernel: Kernel) -> Kernel {
     kernel
 }
 
-struct Disguise {
+struct Opaque {
     b: Builder,
     zero: Value,
+    hides_phis: bool,
+    hides_bits: bool,
     hides_floats: bool,
     is_needed: bool,
 }
 
-impl Disguise {
+impl Opaque {
     fn with_zero(&mut self, op: Op, value: Value) -> Value {
         self.is_needed = true;
         let bits = self.b.to_bits(value);
@@ -44,7 +51,7 @@ impl Disguise {
         self.b.op(op, &[bits, zero])
     }
 
-    /// The bits of a float. The compiler would regroup an XOR with one that follows, and find a negation.
+    /// Hides the bits of a float with a shift. The compiler would merge an XOR with a later one, and find a negation.
     fn opaque_bits(&mut self, float: Value) -> Value {
         self.with_zero(Op::UShr, float)
     }
@@ -54,15 +61,14 @@ impl Disguise {
         self.b.reinterpret(bits, self.b.ty(value))
     }
 
-    /// Hides the float constants among `args`. Those of arithmetic may stay, unless they are zero or one in size.
+    /// Hides the float constants among `args`. An operand of arithmetic stays unless its magnitude is zero or one.
     fn constants(&mut self, args: &mut [Value], is_arithmetic: bool) {
         if !self.hides_floats {
             return;
         }
         for arg in args {
             let size = match (self.b.ty(*arg), self.b.kernel.values.bits(*arg)) {
-                (Type::F32, Some(bits)) => f32::from_bits(bits as u32).abs().into(),
-                (Type::F64, Some(bits)) => f64::from_bits(bits).abs(),
+                (ty, Some(bits)) if ty.is_float() => ty.float(bits).abs(),
                 _ => continue,
             };
             if !is_arithmetic || size == 0.0 || size == 1.0 {
@@ -71,7 +77,7 @@ impl Disguise {
         }
     }
 
-    /// Whether the compiler might work out the float that this gives, though it knows no other.
+    /// Whether the compiler might fold this instruction to a float constant, although the others are hidden.
     fn reveals_a_float(&self, inst: &Inst) -> bool {
         let is_own = |base: Value| {
             self.b.kernel.memory(base).is_some_and(|it| matches!(it.space(), Space::Private | Space::Constant))
@@ -83,11 +89,13 @@ impl Disguise {
         self.hides_floats && is_source && self.b.ty(inst.results[0]).is_float()
     }
 
-    /// What to define the instruction's result as, in its place. Otherwise it is added as it is.
+    /// Adds code to replace the instruction and returns its result, or returns `None` if the instruction can stay.
     fn replacement(&mut self, inst: &Inst) -> Option<Value> {
         let from = inst.args.first().map(|&first| (first, self.b.ty(first)));
         match (inst.kind, from) {
-            (Kind::Op(Op::Bitcast), Some((value, Type::F32))) => Some(self.opaque_bits(value)),
+            (Kind::Op(Op::Bitcast), Some((value, Type::F32))) if self.hides_bits || self.hides_floats => {
+                Some(self.opaque_bits(value))
+            }
             (Kind::Op(Op::Bitcast), Some((value, Type::F64))) if self.hides_floats => Some(self.opaque_bits(value)),
             (Kind::Op(Op::FNeg), Some((value, ty))) if self.hides_floats => {
                 let bits = self.opaque_bits(value);
@@ -117,7 +125,7 @@ impl Disguise {
             region.insts.extend(self.b.take_instructions());
         }
         self.constants(&mut region.end.args, false);
-        if region.end.jump == Jump::Yield {
+        if self.hides_phis && region.end.jump == Jump::Yield {
             for next in region.end.args.iter_mut().filter(|next| region.params.contains(next)) {
                 *next = self.opaque(*next);
             }

@@ -10,10 +10,9 @@
 
 use rustc_hash::FxHashSet;
 
-use falx_ir::{Builder, Builtin, Inst, Instruction, Jump, Kernel, Kind, Label, Op, Region, Value};
+use falx_ir::{Builder, Builtin, Inst, Jump, Kernel, Kind, Label, Op, Region, Space, Spirv, Value};
 
-/// This comes after the last simplification.
-pub(crate) fn make_joins_divergent(kernel: Kernel) -> Kernel {
+pub(super) fn make_joins_divergent(kernel: Kernel) -> Kernel {
     let mut search = Search {
         kernel: &kernel,
         lanes: vec![Lanes::Uniform; kernel.values.len()],
@@ -36,7 +35,7 @@ pub(crate) fn make_joins_divergent(kernel: Kernel) -> Kernel {
     }
 
     let (mut b, mut body) = Builder::rewrite(kernel);
-    let zero = b.divergent_zero();
+    let zero = super::divergent_zero(&mut b);
     let never = b.op_with(Op::Ne, zero, 0);
     let prologue = b.take_instructions();
     rewrite(&mut body, &mut |branch| {
@@ -62,7 +61,7 @@ fn rewrite(region: &mut Region, visit: &mut impl FnMut(&mut Inst) -> Vec<Inst>) 
     }
 }
 
-/// What the vectoriser thinks of a value.
+/// How the vectoriser classifies a value. `Either` means that we cannot tell.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Lanes {
     Uniform,
@@ -78,7 +77,7 @@ struct Nesting {
     loop_depth: usize,
 }
 
-/// The depths of the outermost constructs that some code leaves: in any way, and perhaps with only some lanes.
+/// The depth of the outermost construct that some code exits at all, and of the outermost that only some lanes may exit.
 #[derive(Clone, Copy)]
 struct Exits {
     any: usize,
@@ -130,8 +129,10 @@ impl Search<'_> {
         match inst.kind {
             Kind::Builtin(Builtin::GlobalId(0) | Builtin::LocalId(0) | Builtin::Lane) => Lanes::Divergent,
             Kind::Builtin(builtin) if builtin.is_uniform() => Lanes::Uniform,
-            Kind::Op(op) if matches!(op.instruction(), Instruction::Core(_)) => self.widest(&inst.args),
-            Kind::Load if !self.kernel.is_private(inst.args[0]) => self.widest(&inst.args),
+            Kind::Op(op) if matches!(op.spirv(self.kernel.values.ty(inst.args[0])), Spirv::Core(_)) => {
+                self.widest(&inst.args)
+            }
+            Kind::Load if !self.kernel.is_in(inst.args[0], Space::Private) => self.widest(&inst.args),
             Kind::Op(_) | Kind::VolatileLoad => self.widest(&inst.args).max(Lanes::Either),
             _ => Lanes::Either,
         }
@@ -168,7 +169,7 @@ impl Search<'_> {
                 self.leaky_blocks.insert(label);
                 exits
             }
-            // Once lanes leave a loop in different turns, each of its exits is divergent.
+            // Once lanes leave a loop in different iterations, each of its exits is divergent.
             Kind::Loop { .. } if exits.divergent <= depth => exits.all_divergent(),
             _ => exits,
         }

@@ -134,7 +134,7 @@ impl Tracer {
 
     pub(super) fn cell(&mut self, first: Value) -> Cell {
         let ty = self.b.ty(first);
-        let cell = Cell { base: self.b.variable(ty.bytes()), offset: self.b.size(0), ty };
+        let cell = Cell { base: self.b.variable(ty), offset: self.b.size(0), ty };
         cell.set(self, first);
         cell
     }

@@ -86,7 +86,7 @@ impl Tracer {
     /// A mutable reference, of type `ty`, to new local memory.
     pub(crate) fn local(&mut self, ty: Ty) -> Traced {
         let Some(to) = self.types.target(ty) else { return self.mismatch("this local memory") };
-        let base = self.b.kernel.add_memory(Memory::Local(self.types.layout(to).bytes));
+        let base = self.b.kernel.add_memory(Memory::Local(self.types.data_type(to)));
         let address = Address { base, offset: self.b.size(0), extent: Leaves::new() };
         self.reference(Operand::place(to, address), true)
     }

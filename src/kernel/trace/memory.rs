@@ -93,7 +93,7 @@ impl Tracer {
     pub(crate) fn allocate(&mut self, ty: Ty) -> Address {
         let base = match self.types.layout(ty).bytes {
             0 => self.b.kernel.values.any(Type::Base),
-            bytes => self.b.variable(bytes),
+            _ => self.b.variable(self.types.data_type(ty)),
         };
         Address { base, offset: self.b.size(0), extent: Leaves::new() }
     }

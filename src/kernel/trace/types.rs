@@ -3,7 +3,7 @@
 use std::any::TypeId;
 use std::rc::Rc;
 
-use falx_ir::Type;
+use falx_ir::{DataType, Type};
 use rustc_hash::FxHashMap;
 
 use super::DeviceType;
@@ -71,7 +71,7 @@ pub(crate) struct Layout {
 /// The types of one kernel.
 #[derive(Debug, Default)]
 pub struct Types {
-    table: Vec<(Shape, Layout)>,
+    table: Vec<(Shape, Layout, DataType)>,
     interned: FxHashMap<Shape, Ty>,
     /// An entry is `None` while its type is being described, which is how a recursive type is found.
     described: FxHashMap<TypeId, Option<Ty>>,
@@ -152,9 +152,34 @@ impl Types {
             return ty;
         }
         let ty = Ty(self.table.len() as u32);
-        self.table.push((shape.clone(), self.lay_out(&shape)));
+        let layout = self.lay_out(&shape);
+        self.table.push((shape.clone(), layout, self.lower(&shape, layout)));
         self.interned.insert(shape, ty);
         ty
+    }
+
+    fn lower(&self, shape: &Shape, Layout { bytes, leaves, .. }: Layout) -> DataType {
+        match *shape {
+            Shape::Scalar { ty, .. } => ty.into(),
+            Shape::Enum { .. } => Type::I64.into(),
+            Shape::Reference { .. } => {
+                DataType::Struct { bytes, fields: [(0, Type::Base.into()), (8, Type::I64.array(leaves - 1))].into() }
+            }
+            Shape::Array(element, len) => DataType::Array(self.data_type(element).into(), len),
+            Shape::Slice(element) | Shape::Grid(element, _) => self.data_type(element),
+            Shape::Record(_, ref fields) => {
+                let sized = fields.iter().filter(|field| self.layout(field.ty).bytes > 0);
+                DataType::Struct {
+                    bytes,
+                    fields: sized.map(|field| (field.offset, self.data_type(field.ty))).collect(),
+                }
+            }
+        }
+    }
+
+    /// The IR's type for a variable of this type.
+    pub(crate) fn data_type(&self, ty: Ty) -> DataType {
+        self.table[ty.0 as usize].2.clone()
     }
 
     fn lay_out(&self, shape: &Shape) -> Layout {

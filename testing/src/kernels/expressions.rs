@@ -1,6 +1,6 @@
 //! Random expressions, over every operation that has one exact result.
 
-use falx_ir::{Builtin, Op, Type};
+use falx_ir::{Builtin, Op, Signature, Type};
 
 use super::generate::{Context, Generator};
 use super::syntax::{Expression, Form, Memory, VARIABLES, VARYING};
@@ -10,39 +10,9 @@ use crate::edges::Sealed;
 const INTEGERS: [Type; 6] = [Type::I32, Type::I64, Type::I8, Type::I16, Type::I32, Type::I64];
 const NUMBERS: [Type; 7] = [Type::I32, Type::I64, Type::F32, Type::F64, Type::I8, Type::I16, Type::F32];
 
-use Op::*;
-const ON_INTEGERS: [Op; 21] = [
-    Add,
-    Sub,
-    Mul,
-    Xor,
-    And,
-    Or,
-    Not,
-    Shl,
-    UShr,
-    SShr,
-    SMin,
-    UMin,
-    SMax,
-    UMax,
-    SMulHi,
-    UMulHi,
-    CountOnes,
-    LeadingZeros,
-    Add,
-    Add,
-    Xor,
-];
-const ON_FLOATS: [Op; 17] =
-    [FAdd, FSub, FMul, FDiv, FRem, FNeg, Fma, FMin, FMax, FAbs, CopySign, Floor, Ceil, Trunc, Round, RoundEven, Sqrt];
-
-fn arity(op: Op) -> usize {
-    match op {
-        Not | CountOnes | LeadingZeros | FNeg | FAbs | Floor | Ceil | Trunc | Round | RoundEven | Sqrt => 1,
-        Fma | Select => 3,
-        _ => 2,
-    }
+/// The operations with one exact result, and no risk of a trap, whose signature passes `test`.
+fn operations(test: impl Fn(Signature) -> bool) -> Vec<Op> {
+    Op::ALL.iter().copied().filter(|op| op.is_exact() && !op.divides() && test(op.signature())).collect()
 }
 
 /// The bits of a small number, an edge value, or any value.
@@ -69,23 +39,33 @@ pub(super) fn constant(choices: &mut Choices<'_>, ty: Type) -> u64 {
 impl Generator<'_, '_> {
     /// An expression, of type `ty` as a rule. One that `is_uniform` has one value for a whole work-group.
     pub fn expression(&mut self, context: &Context, ty: Type, is_uniform: bool, depth: usize) -> Expression {
+        use Op::*;
         if depth == 0 || ty != Type::Bool && self.choices.below(5) == 0 {
             return Expression::leaf(self.leaf(context, ty, is_uniform));
         }
         let other = self.choices.pick(&NUMBERS);
-        let apply = |op, ty| (Form::Op(op, ty), vec![ty; arity(op)]);
+        let apply = |op: Op, ty| (Form::Op(op, ty), vec![ty; op.signature().arity()]);
         let (form, types) = match (self.choices.below(16), ty) {
             (15, _) => (Form::Op(Select, ty), vec![Type::Bool, ty, ty]),
             (12.., Type::Bool) => apply(self.choices.pick(&[And, Or, Xor, Not, Eq, Ne]), ty),
-            (_, Type::Bool) if other.is_float() => apply(self.choices.pick(&[FLt, FLe, FEq, FNe]), other),
+            (_, Type::Bool) if other.is_float() => {
+                apply(self.choices.pick(&operations(|it| it == Signature::FloatTest)), other)
+            }
             (_, Type::Bool) => apply(self.choices.pick(&[SLt, SLe, ULt, ULe, SLt, ULt, Eq, Ne]), other),
             (13 | 14, _) => (Form::Cast { to: ty, signed: self.choices.one_in(2) }, vec![other]),
             (12, _) => (Form::Bits(ty), vec![other]),
             (11, _) => (Form::Input(ty, self.guard()), vec![Type::I32]),
-            (_, Type::F32 | Type::F64) => apply(self.choices.pick(&ON_FLOATS), ty),
+            (_, Type::F32 | Type::F64) => {
+                apply(self.choices.pick(&operations(|it| matches!(it, Signature::Float(_)))), ty)
+            }
             (10, _) => (Form::Divide(self.choices.pick(&[SDiv, UDiv, SRem, URem]), ty, self.guard()), vec![ty; 2]),
             (8 | 9, _) => self.load(context, is_uniform),
-            _ => apply(self.choices.pick(&ON_INTEGERS), ty),
+            _ => {
+                let mut ops = operations(|it| matches!(it, Signature::Int(_) | Signature::Bits(_) | Signature::Shift));
+                // These keep all the bits of their operands, so a wrong operand shows in the result.
+                ops.extend([Add, Add, Xor]);
+                apply(self.choices.pick(&ops), ty)
+            }
         };
         let operands = types.into_iter().map(|ty| self.expression(context, ty, is_uniform, depth - 1)).collect();
         Expression { form, operands }
@@ -95,7 +75,7 @@ impl Generator<'_, '_> {
     pub fn likely(&mut self, context: &Context) -> Expression {
         let (ty, is_uniform) = (self.choices.pick(&INTEGERS), self.choices.one_in(4));
         let rare = Expression::leaf(Form::Constant(ty, self.choices.below(8) as u64));
-        Expression { form: Form::Op(Ne, ty), operands: vec![self.expression(context, ty, is_uniform, 1), rare] }
+        Expression { form: Form::Op(Op::Ne, ty), operands: vec![self.expression(context, ty, is_uniform, 1), rare] }
     }
 
     fn load(&mut self, context: &Context, is_uniform: bool) -> (Form, Vec<Type>) {

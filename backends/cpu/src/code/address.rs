@@ -1,9 +1,10 @@
-//! Accesses, with their addresses summed in the order that leaves least inside loops.
+//! Builds loads and stores. The terms of an address are reassociated so that the loop-invariant ones can be hoisted.
 
 use smallvec::SmallVec;
 
 use super::{Builder, Kind, Place, Value};
-use crate::op::{Op, Type};
+use crate::frame::lane_bytes;
+use falx_ir::{Op, Type};
 
 /// How many sums and products of one address are taken apart.
 const STEPS: usize = 32;
@@ -34,7 +35,7 @@ impl Builder {
 
     pub fn set_word(&mut self, word: usize, value: Value) {
         let address = self.address_of_word(word);
-        self.store(address, self.code[value].ty.bytes(), value);
+        self.store(address, lane_bytes(self.code[value].ty), value);
     }
 
     pub fn tidied_address(&mut self, address: Value) -> Value {

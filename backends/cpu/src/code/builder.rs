@@ -1,9 +1,9 @@
-//! Makes code. A pure instruction is made once, and goes outside every loop that does not change it.
+//! Builds code. Equal pure instructions are merged, and each is hoisted out of the loops in which it is invariant.
 
 use rustc_hash::FxHashMap;
 
 use super::{Code, Inst, Kind, Label, Node, Value, Variable};
-use crate::op::{Op, Type};
+use falx_ir::{Op, Type};
 
 #[derive(Default)]
 struct Scope {
@@ -30,7 +30,7 @@ impl Builder {
 
     pub fn finish(mut self) -> Code {
         self.code.body = self.close();
-        self.code.prune();
+        self.code.remove_dead_code();
         self.code.sink();
         self.code
     }
@@ -51,7 +51,7 @@ impl Builder {
         scope.nodes.push(node);
     }
 
-    /// Adds an instruction that stays where it is.
+    /// Adds an instruction that is neither merged nor hoisted.
     pub fn pinned(&mut self, kind: Kind, ty: Type, is_vector: bool, args: &[Value]) -> Value {
         let value = self.record(Inst { kind, ty, is_vector, args: args.into() }, self.scopes.len() - 1);
         self.push(Node::Inst(value));
@@ -75,7 +75,7 @@ impl Builder {
         };
         let mut depth = if is_constant { 0 } else { self.scopes.len() - 1 };
         let earliest = match kind {
-            // It may trap where its operands have not been checked.
+            // A division may trap if it moves above the check of its operands.
             Kind::Op(op) if op.divides() => depth,
             _ => args.iter().map(|&arg| self.depth(arg)).max().unwrap_or(0),
         };
@@ -94,7 +94,7 @@ impl Builder {
     }
 
     pub fn constant(&mut self, ty: Type, bits: u64) -> Value {
-        self.pure(Kind::Constant(bits & ty.ones()), ty, false, &[])
+        self.pure(Kind::Constant(bits & ty.mask()), ty, false, &[])
     }
 
     /// A constant with the type of a value, and as many lanes.
@@ -116,7 +116,7 @@ impl Builder {
         if self.code[value].is_vector { value } else { self.ramp(value, 0) }
     }
 
-    /// An operation that gives a truth value, or the type of its last operand.
+    /// An operation that gives a boolean, or the type of its last operand.
     pub fn op(&mut self, op: Op, args: &[Value]) -> Value {
         self.op_to(op, if op.is_test() { Type::Bool } else { self.code[args[args.len() - 1]].ty }, args)
     }

@@ -1,16 +1,17 @@
-//! A guess at the time that code takes, by which scalar and vector code are compared.
+//! An estimate of the time that code takes, by which scalar and vector code are compared.
 
 use super::{Code, Kind, Node, Value};
-use crate::op::{Op, Type};
+use crate::frame::lane_bytes;
+use falx_ir::{Op, Type};
 
-/// The turns that a loop is taken to make.
-const TURNS: f64 = 8.0;
+/// The number of iterations that is assumed for a loop.
+const ITERATIONS: f64 = 8.0;
 
 impl Code {
     /// The cost of one work-item, in simple instructions, on a machine whose registers have so many bytes.
     pub fn cost(&self, register_bytes: usize) -> f64 {
         // Two of the loops are those over the rows and the columns of the group.
-        self.cost_of(&self.body, register_bytes) / (TURNS * TURNS * self.lanes as f64)
+        self.cost_of(&self.body, register_bytes) / (ITERATIONS * ITERATIONS * self.lanes as f64)
     }
 
     fn cost_of(&self, nodes: &[Node], register_bytes: usize) -> f64 {
@@ -18,7 +19,7 @@ impl Code {
             let inner = node.regions().iter().map(|inner| self.cost_of(inner, register_bytes)).sum::<f64>();
             match node {
                 Node::Inst(value) => self.instruction_cost(*value, register_bytes) as f64,
-                Node::Loop(..) => TURNS * (inner + 1.0),
+                Node::Loop(..) => ITERATIONS * (inner + 1.0),
                 Node::If(..) => inner + 1.0,
                 _ => inner,
             }
@@ -28,8 +29,8 @@ impl Code {
 
     fn instruction_cost(&self, value: Value, register_bytes: usize) -> usize {
         let inst = &self[value];
-        let widest = inst.args.iter().filter(|&&arg| self[arg].is_vector).map(|&arg| self[arg].ty.bytes());
-        let widest = widest.chain(inst.is_vector.then_some(inst.ty.bytes())).max();
+        let widest = inst.args.iter().filter(|&&arg| self[arg].is_vector).map(|&arg| lane_bytes(self[arg].ty));
+        let widest = widest.chain(inst.is_vector.then_some(lane_bytes(inst.ty))).max();
         let registers = widest.map_or(1, |bytes| (self.lanes * usize::from(bytes)).div_ceil(register_bytes));
         let lanes = if widest.is_some() { self.lanes } else { 1 };
         match inst.kind {
@@ -37,7 +38,7 @@ impl Code {
             Kind::Lane(_) => 2,
             Kind::Pack => 2 * lanes,
             Kind::Call(_) => 60 * lanes,
-            Kind::Atomic(_) => 20,
+            Kind::Atomic(..) => 20,
             Kind::Op(op) if op.divides() => 16 * lanes,
             Kind::Op(_) if inst.is_vector && self.goes_lane_by_lane(value) => 4 * lanes,
             Kind::Op(Op::FDiv | Op::Sqrt) => 12 * registers,

@@ -1,11 +1,11 @@
-//! Cheaper forms of operations, found as they are made.
+//! Peephole simplification and strength reduction, done as each operation is built.
 
 use smallvec::SmallVec;
 
 use super::{Builder, Kind, Value};
-use crate::op::{Op, Type};
+use falx_ir::{Op, Type};
 
-/// How many operations on a vector are redone on one lane, to save taking that lane out of the last.
+/// How many vector operations may be redone in scalar form, to avoid extracting a lane from their result.
 const LANE_DEPTH: usize = 8;
 
 impl Builder {
@@ -21,7 +21,6 @@ impl Builder {
                 let scalar = self.op_to(op, ty, &scalars);
                 self.splat(scalar)
             }
-
             _ => self.pure(Kind::Op(op), ty, is_vector, args),
         }
     }
@@ -35,7 +34,7 @@ impl Builder {
             (Not, Kind::Op(Not)) | (Truncate, Kind::Op(UExtend | SExtend)) => return inner,
             (Select, Kind::Op(Not)) => return Some(self.op(Select, &[inner?, args[2], b])),
             (Select, _) if b == args[2] => return Some(b),
-            // An index from memory against a length. Lanes of 32 bits are half the work.
+            // A 32-bit index is compared with a length in 32-bit lanes, which take half the registers.
             (ULt, Kind::Op(UExtend)) if self.code.splatted(b).is_some() => {
                 let (low, most) = (self.op_to(Truncate, Type::I32, &[b]), self.like(b, u32::MAX.into()));
                 let either = [self.op(ULt, &[inner?, low]), self.op(ULt, &[most, b])];
@@ -49,7 +48,7 @@ impl Builder {
         Some(match (op, self.code.bits(a), self.code.bits(b)) {
             (Select, Some(condition), _) => args[2 - condition as usize],
             (_, Some(x), Some(y)) if !self.code[a].is_vector => {
-                let bits = evaluated(op, from, x, y)?;
+                let bits = op.evaluate(from, [x, y, self.code.bits(args[args.len() - 1])?], ty)?;
                 self.constant(ty, bits)
             }
             (Add | Mul | And | Or | Xor | Eq, Some(_), None) => self.op_to(op, ty, &[b, a]),
@@ -57,8 +56,8 @@ impl Builder {
             (Mul | And, _, Some(0)) => b,
             (FMul, Some(two), _) if two == ty.float_bits(2.0) => self.op(FAdd, &[b, b]),
             (FMul, _, Some(two)) if two == ty.float_bits(2.0) => self.op(FAdd, &[a, a]),
-            (And, _, Some(y)) if y == ty.ones() => a,
-            (Or, _, Some(y)) if y == ty.ones() => b,
+            (And, _, Some(y)) if y == ty.mask() => a,
+            (Or, _, Some(y)) if y == ty.mask() => b,
             (Mul, _, Some(y)) if y.is_power_of_two() => self.op_with(Shl, a, y.ilog2().into()),
             (URem, _, Some(y)) if y.is_power_of_two() => self.op_with(And, a, y - 1),
             (UDiv, _, Some(y @ 1..)) => self.unsigned_quotient(a, y),
@@ -77,7 +76,7 @@ impl Builder {
         })
     }
 
-    /// `sum + term` with the two outer parts added first, so that their sum can leave a loop.
+    /// Reassociates `sum + term` to add the two outermost operands first, so that their sum can be hoisted.
     fn regrouped(&mut self, sum: Value, term: Value) -> Option<Value> {
         let (Kind::Op(Op::Add), &[p, q]) = (self.code[sum].kind, &self.code[sum].args[..]) else { return None };
         let (outer, inner) = if self.depth(p) < self.depth(q) { (p, q) } else { (q, p) };
@@ -137,7 +136,7 @@ impl Builder {
             Kind::Ramp(0) => inst.args[0],
             Kind::Ramp(stride) => self.op_with(Op::Add, inst.args[0], stride.wrapping_mul(lane as i64) as u64),
             Kind::Pack => inst.args[lane],
-            // An address is made so. As scalars these mostly vanish into the access.
+            // These compute addresses. In scalar form they mostly fold into the access's addressing mode.
             Kind::Op(op @ (Op::Add | Op::Sub | Op::Mul | Op::Shl | Op::UExtend | Op::SExtend))
                 if inst.ty == Type::I64 && depth > varying =>
             {
@@ -149,24 +148,4 @@ impl Builder {
             _ => self.pure(Kind::Lane(lane), inst.ty, false, &[value]),
         }
     }
-}
-
-/// An operation on constants of type `ty`. For one with a single operand, `x` and `y` are the same.
-fn evaluated(op: Op, ty: Type, x: u64, y: u64) -> Option<u64> {
-    Some(match op {
-        Op::Add => x.wrapping_add(y),
-        Op::Sub => x.wrapping_sub(y),
-        Op::Mul => x.wrapping_mul(y),
-        Op::And => x & y,
-        Op::Or => x | y,
-        Op::Xor => x ^ y,
-        Op::Not => !x,
-        Op::Shl => x << (y % u64::from(ty.bits())),
-        Op::UMax => x.max(y),
-        Op::Eq => (x == y).into(),
-        Op::ULt => (x < y).into(),
-        Op::UExtend | Op::Truncate | Op::Bitcast => x,
-        Op::SExtend => ty.signed(x) as u64,
-        _ => return None,
-    })
 }

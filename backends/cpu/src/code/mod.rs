@@ -1,20 +1,18 @@
-//! Code for one thread: scalars and vectors of any one width, under control flow that no longer diverges.
-//!
-//! This is all that an emitter sees. Values that meet do so in variables.
+//! Machine-level code for one thread: scalars and vectors of one width, raw addresses, and control flow that no longer
+//! diverges. This is all that `emit` sees. It has mutable variables in place of phis.
 
 mod address;
 mod builder;
 mod cost;
+mod dce;
 mod fold;
 mod pressure;
-mod prune;
 mod sink;
 
 use smallvec::SmallVec;
 
 pub(crate) use self::builder::Builder;
-use crate::math::Function;
-use crate::op::{Atomic, Op, Type};
+use falx_ir::{AtomicOp, Op, Order, Type};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct Value(pub usize);
@@ -31,13 +29,13 @@ pub(crate) struct Code {
     /// The width of its vectors.
     pub lanes: usize,
     pub insts: Vec<Inst>,
-    /// The type of each, and whether it is a vector.
+    /// The type of each variable, and whether it is a vector.
     pub variables: Vec<(Type, bool)>,
     pub labels: usize,
     pub body: Vec<Node>,
 }
 
-/// What defines a value. One with no result has the type of its last operand.
+/// The instruction that defines a value. An instruction with no result has the type of its last operand.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Inst {
     pub kind: Kind,
@@ -48,15 +46,15 @@ pub(crate) struct Inst {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Kind {
-    /// A scalar. Neither it nor a ramp of it is in any node: an emitter makes them where they are used.
+    /// A scalar constant. No node holds it or a ramp of it, because `emit` makes those where they are used.
     Constant(u64),
     /// The address of the frame.
     Frame,
-    /// The low end of a word of the frame. It too is in no node: reading it again costs less than a register.
+    /// The low end of a word of the frame. No node holds it, because reading it again is cheaper than a register.
     Word(usize),
     /// On scalars, or on vectors lane by lane.
     Op(Op),
-    /// The vector whose first lane is the operand, and whose lanes grow by so much.
+    /// The vector whose first lane is the operand, and whose lanes grow by this stride.
     Ramp(i64),
     /// The vector of the operands.
     Pack,
@@ -66,14 +64,14 @@ pub(crate) enum Kind {
     All,
     /// A mask as an `I32`, with the first lane lowest.
     Bits,
-    /// The host's own version of a function.
-    Call(Function),
+    /// Calls the host's version of a float function.
+    Call(Op),
     Get(Variable),
     Set(Variable),
     /// The first operand of an access is a scalar address. The lanes of a vector lie side by side.
     Load(Place),
     Store(Place),
-    Atomic(Atomic),
+    Atomic(AtomicOp, Order),
 }
 
 /// What an access adds to its address, and the bytes that each lane takes in memory.
@@ -104,7 +102,7 @@ impl std::ops::Index<Value> for Code {
 }
 
 impl Code {
-    /// The scalar in every lane of a vector, if it was made so.
+    /// The scalar that a vector repeats in every lane, if it is a splat.
     pub fn splatted(&self, value: Value) -> Option<Value> {
         (self[value].kind == Kind::Ramp(0)).then(|| self[value].args[0])
     }
@@ -134,7 +132,7 @@ impl Node {
     }
 }
 
-/// Visits each node, in the order of the text.
+/// Visits each node, in program order.
 pub(crate) fn walk(nodes: &[Node], visit: &mut impl FnMut(&Node)) {
     for node in nodes {
         visit(node);

@@ -1,6 +1,7 @@
 //! How many vector registers code needs at once, by which its width is chosen.
 
 use super::{Code, Kind, Node};
+use crate::frame::lane_bytes;
 
 /// The loops over a work-group's rows and columns, which enclose all of a kernel's own.
 const WORK_ITEM_LOOPS: usize = 2;
@@ -16,22 +17,23 @@ fn loops_within(nodes: &[Node], depth: usize) -> Vec<&[Node]> {
 }
 
 impl Code {
-    /// The most registers of so many bytes that the usual paths keep alive. What a loop only reads can come from the
-    /// stack at little cost, so it counts as far as its last use in the text and no further. Where the kernel's loops
-    /// are nested only the inner ones count, since what merely outlives them is spilt once for many turns.
+    /// The most vector registers that are live at once on the usual paths.
+    ///
+    /// A loop-invariant value is cheap to reload from the stack, so it counts only up to its last use in program order.
+    /// If the kernel's loops are nested, only the inner ones count: a value that just outlives them is spilt once.
     pub fn pressure(&self, register_bytes: usize) -> usize {
         let of = |nodes: &[Node]| self.pressure_in(nodes, register_bytes, &mut vec![false; self.insts.len()], &mut 0);
         let nested = loops_within(&self.body, WORK_ITEM_LOOPS + 1);
         nested.into_iter().map(of).max().unwrap_or_else(|| of(&self.body))
     }
 
-    /// Goes backwards. `count` is the registers of the values that are alive.
+    /// Walks backwards. `count` is the number of registers that the live values take.
     fn pressure_in(&self, nodes: &[Node], register_bytes: usize, is_alive: &mut [bool], count: &mut usize) -> usize {
         let registers = |value: super::Value| match self[value].kind {
             _ if !self[value].is_vector => 0,
             Kind::Ramp(_) if self.bits(self[value].args[0]).is_some() => 0,
             Kind::Ramp(_) => 1,
-            _ => (self.lanes * usize::from(self[value].ty.bytes())).div_ceil(register_bytes),
+            _ => (self.lanes * usize::from(lane_bytes(self[value].ty))).div_ceil(register_bytes),
         };
         let usual = nodes.iter().position(|node| matches!(node, Node::Rare)).unwrap_or(nodes.len());
         let mut most = *count;

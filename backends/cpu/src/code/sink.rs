@@ -1,4 +1,4 @@
-//! Moves a pure instruction into the arm that alone needs it, or into each of the rare paths that do.
+//! Code sinking: moves a pure instruction into the only arm that uses it, or copies it into each rare path that does.
 
 use smallvec::SmallVec;
 
@@ -14,13 +14,13 @@ struct Scope {
     loops: usize,
     /// The outermost rare scope that it is in.
     rare: Option<usize>,
-    /// What moves to its start, the last first.
+    /// The instructions that move to its start, in reverse order.
     sunk: Vec<Value>,
 }
 
 #[derive(Clone, Default)]
 struct Uses {
-    /// The innermost scope that has them all.
+    /// The innermost scope that holds all the uses.
     all: Option<usize>,
     rare: SmallVec<[usize; 2]>,
     has_usual: bool,
@@ -34,7 +34,7 @@ struct Sinker<'c> {
 }
 
 impl Code {
-    /// Afterwards a value may have several nodes, of which the nearest before a use counts.
+    /// Afterwards several nodes may define one value. A use takes the nearest definition before it.
     pub(super) fn sink(&mut self) {
         let (mut body, count) = (std::mem::take(&mut self.body), self.insts.len());
         let root = Scope { parent: 0, depth: 0, loops: 0, rare: None, sunk: Vec::new() };
@@ -73,7 +73,7 @@ impl Sinker<'_> {
         }
     }
 
-    /// Goes backwards, so that all the uses of a value come before it.
+    /// Walks backwards, so that it meets all the uses of a value before its definition.
     fn plan(&mut self, nodes: &[Node], parent: usize, is_loop: bool) {
         let usual = self.open(parent, is_loop, false);
         let rare = rare_start(nodes).map(|start| (start, self.open(usual, false, true)));
@@ -109,7 +109,7 @@ impl Sinker<'_> {
         }
     }
 
-    /// Meets the scopes in the same order as `plan`. `last` is the number of the one before.
+    /// Meets the scopes in the same order as `plan`. `last` is the index of the last scope that was met.
     fn rebuild(&mut self, nodes: &mut Vec<Node>, last: &mut usize) {
         nodes.retain(|node| !matches!(node, Node::Inst(value) if self.has_moved[value.0]));
         let (usual, rare) = (*last + 1, rare_start(nodes));

@@ -7,14 +7,14 @@ use smallvec::SmallVec;
 
 use super::{Emitter, Parts, register_type, scalar_type};
 use crate::code::{Code, Kind, Label, Node, Value, Variable, walk};
-use crate::op::{Op, Type};
+use falx_ir::{Op, Type};
 
 /// How many levels of `And` and `Or` in a condition become branches of their own.
 const SHORT_CIRCUITS: usize = 3;
 
 type Registers = SmallVec<[cranelift_frontend::Variable; 4]>;
 
-/// Cranelift keeps a table of blocks for each of its variables, so one is used again after its last mention.
+/// Cranelift keeps a table of blocks for each of its variables, so a variable is reused after its last mention.
 pub(super) struct Variables {
     mentions: Vec<usize>,
     held: Vec<Registers>,
@@ -35,7 +35,8 @@ impl Variables {
     }
 }
 
-/// For each value, whether it is made where it is defined. A condition that only branches read is made in them.
+/// For each value, whether it is emitted where it is defined. A condition that only branches use is emitted at each
+/// branch, so that it fuses with the jump.
 pub(super) fn made_in_place(code: &Code) -> Vec<bool> {
     fn branch(code: &Code, condition: Value, depth: usize, is_made: &mut [bool]) {
         let inst = &code[condition];
@@ -106,12 +107,12 @@ impl Emitter<'_> {
         self.b.switch_to_block(block);
     }
 
-    /// The block after a construct, which is as rare as the construct and not as the exit.
+    /// The block after a construct. It is not marked cold here, since a rare exit may lead to a usual block.
     fn after(&mut self, label: Label) -> ir::Block {
         *self.exits[label.0].get_or_insert_with(|| self.b.create_block())
     }
 
-    /// Says whether control gets to their end.
+    /// Returns whether control reaches the end of the nodes.
     pub(super) fn nodes(&mut self, nodes: &[Node]) -> bool {
         let was_rare = self.is_rare;
         let goes_on = nodes.iter().all(|node| self.node(node));
@@ -221,7 +222,7 @@ impl Emitter<'_> {
         }
     }
 
-    /// Whether a condition is `truth`, in a form that becomes one with the branch.
+    /// Emits a test of whether a condition is `truth`, in a form that Cranelift fuses with the branch.
     fn fresh_condition(&mut self, condition: Value, truth: bool) -> ir::Value {
         let inst = &self.code[condition];
         if let Kind::Op(op) = inst.kind

@@ -7,9 +7,9 @@ use smallvec::smallvec;
 
 use super::{Emitter, Parts, lanes_in_register, register_type, scalar_type};
 use crate::code::{Inst, Place};
-use crate::frame::MAX_LANES;
-use crate::math::Function;
-use crate::op::{Atomic, Op, Type};
+use crate::frame::{MAX_LANES, lane_bytes};
+use crate::math::host_address;
+use falx_ir::{AtomicOp, Op, Order, Type};
 
 /// A vector is aligned only as its lanes are.
 const FLAGS: MemFlagsData = MemFlagsData::new().with_notrap();
@@ -77,33 +77,28 @@ impl Emitter<'_> {
     }
 
     /// Cranelift's atomics are all sequentially consistent, and on integers.
-    pub(super) fn atomic(&mut self, what: Atomic, inst: &Inst) -> ir::Value {
+    pub(super) fn atomic(&mut self, op: AtomicOp, order: Order, inst: &Inst) -> ir::Value {
         let (ty, flags, address) = (scalar_type(inst.ty.as_int()), MemFlagsData::trusted(), self.scalar(inst.args[0]));
         let mut args = Parts::new();
         for &arg in &inst.args[1..] {
             let value = self.scalar(arg);
             args.push(self.cast(value, ty));
         }
-        let old = match what {
-            Atomic::Load => self.b.ins().atomic_load(ty, flags, address),
-            Atomic::Store(false) => {
+        let old = match (op, native(op)) {
+            (AtomicOp::Load, _) => self.b.ins().atomic_load(ty, flags, address),
+            (AtomicOp::Store, _) if !order.releases() => {
                 // An aligned store is indivisible, and with its optimiser off Cranelift neither moves nor drops one.
                 self.b.ins().store(flags, args[0], address, 0);
                 args[0]
             }
-            Atomic::Store(true) | Atomic::Exchange => {
-                self.b.ins().atomic_rmw(ty, flags, AtomicRmwOp::Xchg, address, args[0])
-            }
-            Atomic::CompareExchange => self.b.ins().atomic_cas(flags, address, args[1], args[0]),
-            Atomic::Update(op) => match native(op) {
-                Some(op) => self.b.ins().atomic_rmw(ty, flags, op, address, args[0]),
-                None => self.retried(op, inst, address),
-            },
+            (AtomicOp::CompareSwap, _) => self.b.ins().atomic_cas(flags, address, args[0], args[1]),
+            (_, Some(native)) => self.b.ins().atomic_rmw(ty, flags, native, address, args[0]),
+            (_, None) => self.retried(op.combiner().expect("the other operations are updates"), inst, address),
         };
         self.cast(old, scalar_type(inst.ty))
     }
 
-    /// An update by compare-exchange. Gives the old bits.
+    /// An update by a compare-and-swap loop. Returns the old bits.
     fn retried(&mut self, op: Op, inst: &Inst, address: ir::Value) -> ir::Value {
         let (ty, flags, operand) = (scalar_type(inst.ty.as_int()), MemFlagsData::trusted(), self.scalar(inst.args[1]));
         let (retry, done) = (self.block(), self.block());
@@ -122,7 +117,7 @@ impl Emitter<'_> {
         found
     }
 
-    pub(super) fn call(&mut self, function: Function, inst: &Inst) -> Parts {
+    pub(super) fn call(&mut self, function: Op, inst: &Inst) -> Parts {
         let room = StackSlotData::new(StackSlotKind::ExplicitSlot, 2 * 8 * MAX_LANES as u32, 4);
         let slot = *self.slot.get_or_insert_with(|| self.b.create_sized_stack_slot(room));
         let (address, mut offset) = (self.b.ins().stack_addr(types::I64, slot, 0), 0);
@@ -135,25 +130,26 @@ impl Emitter<'_> {
         let mut signature = ir::Signature::new(self.isa.default_call_conv());
         signature.params = vec![AbiParam::new(types::I64); 2];
         let signature = self.b.import_signature(signature);
-        let callee = self.constant(Type::I64, function.host_address(inst.ty) as u64);
+        let callee = self.constant(Type::I64, host_address(function, inst.ty) as u64);
         let count = self.constant(Type::I64, if inst.is_vector { self.code.lanes as u64 } else { 1 });
         self.b.ins().call_indirect(signature, callee, &[address, count]);
         let address = self.b.ins().stack_addr(types::I64, slot, 0);
-        self.load_from(address, Place { offset: 0, bytes: inst.ty.bytes() }, inst)
+        self.load_from(address, Place { offset: 0, bytes: lane_bytes(inst.ty) }, inst)
     }
 }
 
-fn native(op: Op) -> Option<AtomicRmwOp> {
+fn native(op: AtomicOp) -> Option<AtomicRmwOp> {
     Some(match op {
-        Op::Add => AtomicRmwOp::Add,
-        Op::Sub => AtomicRmwOp::Sub,
-        Op::And => AtomicRmwOp::And,
-        Op::Or => AtomicRmwOp::Or,
-        Op::Xor => AtomicRmwOp::Xor,
-        Op::UMin => AtomicRmwOp::Umin,
-        Op::SMin => AtomicRmwOp::Smin,
-        Op::UMax => AtomicRmwOp::Umax,
-        Op::SMax => AtomicRmwOp::Smax,
+        AtomicOp::Add => AtomicRmwOp::Add,
+        AtomicOp::Sub => AtomicRmwOp::Sub,
+        AtomicOp::And => AtomicRmwOp::And,
+        AtomicOp::Or => AtomicRmwOp::Or,
+        AtomicOp::Xor => AtomicRmwOp::Xor,
+        AtomicOp::UMin => AtomicRmwOp::Umin,
+        AtomicOp::SMin => AtomicRmwOp::Smin,
+        AtomicOp::UMax => AtomicRmwOp::Umax,
+        AtomicOp::SMax => AtomicRmwOp::Smax,
+        AtomicOp::Store | AtomicOp::Swap => AtomicRmwOp::Xchg,
         _ => return None,
     })
 }

@@ -19,7 +19,8 @@ use smallvec::{SmallVec, smallvec};
 
 use self::control::Variables;
 use crate::code::{Code, Kind, Value};
-use crate::op::{Op, Type};
+use crate::frame::lane_bytes;
+use falx_ir::{Op, Type};
 
 /// The size of a vector register. A wider vector takes several.
 pub(crate) const REGISTER_BYTES: usize = 16;
@@ -43,7 +44,7 @@ impl Machine {
             return Err(unavailable(&"it is not a 64-bit little-endian one"));
         }
         let mut flags = settings::builder();
-        // The builder of the code has shared and hoisted values. Cranelift's optimiser would only move them back.
+        // `code::Builder` has already merged and hoisted values. Cranelift's optimiser would only move them back.
         let chosen = [
             ("opt_level", "none"),
             ("enable_verifier", "false"),
@@ -127,7 +128,7 @@ impl Drop for Image {
     }
 }
 
-/// The registers of a value. In a mask each lane has 32 bits, all alike; a scalar truth value is a byte, 0 or 1.
+/// The registers of a value. In a mask each lane has 32 bits, all alike; a scalar boolean is a byte, 0 or 1.
 type Parts = SmallVec<[ir::Value; 4]>;
 
 struct Emitter<'f> {
@@ -144,35 +145,37 @@ struct Emitter<'f> {
     nesting: Vec<usize>,
     loops: usize,
     is_rare: bool,
-    /// Where the operands of calls go.
+    /// The stack slot for the operands of calls.
     slot: Option<ir::StackSlot>,
-    /// The block that the next two hold for: the words that it has read, and the last pair of lanes that it took.
+    /// The block in which `words` and `pair` are valid.
     recent: Option<ir::Block>,
+    /// The words of the frame that have been read.
     words: FxHashMap<(usize, Type), ir::Value>,
+    /// The last pair of 32-bit lanes that was extracted.
     pair: Option<((Value, usize), ir::Value)>,
 }
 
 fn scalar_type(ty: Type) -> ir::Type {
     match ty {
         Type::Bool => types::I8,
-        Type::I32 => types::I32,
         Type::I64 => types::I64,
         Type::F32 => types::F32,
         Type::F64 => types::F64,
+        _ => types::I32,
     }
 }
 
 fn register_type(ty: Type) -> ir::Type {
     match ty {
-        Type::Bool | Type::I32 => types::I32X4,
         Type::I64 => types::I64X2,
         Type::F32 => types::F32X4,
         Type::F64 => types::F64X2,
+        _ => types::I32X4,
     }
 }
 
 fn lanes_in_register(ty: Type) -> usize {
-    REGISTER_BYTES / usize::from(ty.bytes())
+    REGISTER_BYTES / usize::from(lane_bytes(ty))
 }
 
 impl<'f> Emitter<'f> {
@@ -224,7 +227,6 @@ impl<'f> Emitter<'f> {
 
     fn inst(&mut self, value: Value) {
         let inst = &self.code[value];
-
         self.values[value.0] = match inst.kind {
             Kind::Constant(_) | Kind::Word(_) => return,
             Kind::Frame => smallvec![self.frame],
@@ -248,7 +250,7 @@ impl<'f> Emitter<'f> {
             Kind::Set(variable) => return self.set(variable, inst.args[0]),
             Kind::Load(place) => self.load(place, inst),
             Kind::Store(place) => return self.store(place, inst),
-            Kind::Atomic(what) => smallvec![self.atomic(what, inst)],
+            Kind::Atomic(op, order) => smallvec![self.atomic(op, order, inst)],
         };
     }
 }

@@ -5,7 +5,7 @@ use cranelift_codegen::ir::immediates::{Ieee32, Ieee64};
 use cranelift_codegen::ir::{self, InstBuilder, MemFlagsData};
 
 use super::{Emitter, scalar_type};
-use crate::op::{Op, Type};
+use falx_ir::{Op, Type};
 
 /// The functions that Cranelift calls where a processor lacks the instruction.
 pub(super) fn library() -> impl Iterator<Item = (&'static str, *const u8)> {
@@ -65,7 +65,7 @@ impl Emitter<'_> {
         }
     }
 
-    /// Whether a test is `truth`.
+    /// Emits a comparison, negated if `truth` is false.
     pub(super) fn comparison(&mut self, op: Op, [a, b]: [ir::Value; 2], truth: bool) -> ir::Value {
         fn chosen<C: CondCode>(code: C, truth: bool) -> C {
             if truth { code } else { code.complement() }
@@ -125,9 +125,7 @@ impl Emitter<'_> {
             Op::RoundEven => ins.nearest(a),
             Op::Sqrt => ins.sqrt(a),
             Op::Copy | Op::Bitcast => self.cast(a, to),
-            Op::Select | Op::UExtend | Op::SExtend | Op::Truncate | Op::FConvert | Op::CopySign => {
-                unreachable!("{op:?} differs between scalars and vectors")
-            }
+            _ => unreachable!("{op:?} needs a case here or in `legalize`"),
         }
     }
 }

@@ -5,13 +5,15 @@ use smallvec::smallvec;
 
 use super::{Emitter, Parts, REGISTER_BYTES, lanes_in_register, register_type};
 use crate::code::{Kind, Value};
-use crate::op::{Op, Type};
+use crate::frame::lane_bytes;
+use falx_ir::{Op, Type};
 
 impl Emitter<'_> {
     pub(super) fn constant_ramp(&mut self, ty: Type, first: u64, stride: i64) -> Parts {
         let first = if ty == Type::Bool { first.wrapping_neg() } else { first };
         let lane = |k: usize| first.wrapping_add(stride.wrapping_mul(k as i64) as u64).to_le_bytes();
-        let bytes: Vec<u8> = (0..self.code.lanes).flat_map(|k| lane(k).into_iter().take(ty.bytes().into())).collect();
+        let bytes: Vec<u8> =
+            (0..self.code.lanes).flat_map(|k| lane(k).into_iter().take(lane_bytes(ty).into())).collect();
         let mut register = |bytes: &[u8]| {
             let constant = self.b.func.dfg.constants.insert(ConstantData::from(bytes));
             self.b.ins().vconst(register_type(ty), constant)
@@ -52,7 +54,7 @@ impl Emitter<'_> {
         self.b.ins().extractlane(register, (lane % count) as u8)
     }
 
-    /// A 32-bit lane, extended with zeros. Lanes leave a register slowly, so they come two at a time.
+    /// A 32-bit lane, extended with zeros. Extracting a lane is slow, so lanes are extracted in pairs.
     pub(super) fn index_in_lane(&mut self, vector: Value, lane: usize) -> ir::Value {
         self.forget_other_blocks();
         let key = (vector, lane / 2);
@@ -172,7 +174,7 @@ impl Emitter<'_> {
         }
         let register = |k: usize| self.plain_operation(op, to, &args.iter().map(|arg| arg[k]).collect::<Parts>());
         let parts: Parts = (0..args[0].len()).map(register).collect();
-        if op.is_test() && from.bytes() == 8 { self.narrowed(&parts) } else { parts }
+        if op.is_test() && lane_bytes(from) == 8 { self.narrowed(&parts) } else { parts }
     }
 
     fn converted(&mut self, to: Type, parts: &[ir::Value]) -> Parts {
@@ -203,7 +205,7 @@ impl Emitter<'_> {
             return yeses.iter().zip(&noes).map(extreme).collect();
         }
         let mut masks = self.parts(condition);
-        if ty.bytes() == 8 {
+        if lane_bytes(ty) == 8 {
             let doubled =
                 |&mask: &ir::Value| [[0, 0, 1, 1], [2, 2, 3, 3]].map(|it| self.shuffled([mask; 2], it, types::I32X4));
             masks = masks.iter().flat_map(doubled).collect();

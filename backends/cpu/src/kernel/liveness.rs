@@ -1,49 +1,52 @@
-//! Which values are needed past the points at which a kernel is cut, and which of those can be computed again.
+//! Finds the values that are live at the points where a kernel is cut, and which of them are cheap to recompute.
 
 use falx_hal::{Error, Result};
+use falx_ir::Value;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Form, Inst, Kernel, Kind, Node, Region, Value};
+use super::{Inst, Kernel, Kind, Region};
 
 /// The most instructions that are run again to get one value back.
 pub(super) const RECOMPUTED: usize = 24;
-/// The most nodes in all the segments. Code that several barriers lead to is copied for each.
-pub(super) const MAX_NODES: usize = 1 << 22;
+/// The most instructions in all the segments. Code that several barriers lead to is copied for each.
+pub(super) const MAX_INSTRUCTIONS: usize = 1 << 22;
 
 pub(super) fn too_large() -> Error {
-    Error::Build(format!("split at its barriers, it has over {MAX_NODES} instructions; use fewer, or several kernels"))
+    Error::Build(format!(
+        "split at its barriers, it has over {MAX_INSTRUCTIONS} instructions; use fewer, or several kernels"
+    ))
 }
 
-/// The regions round a node, the outermost first, each with the index of the node that leads on.
+/// The regions that enclose an instruction, the outermost first, each with the index of the next step of the path.
 type Path<'k> = Vec<(&'k Region, usize)>;
 
-/// The place just before a node.
+/// The place just before an instruction.
 pub(super) struct Point<'k> {
-    pub node: &'k Node,
+    pub inst: &'k Inst,
     pub path: Path<'k>,
-    /// In the order of their definition.
+    /// The values that are live here, in the order of their definition.
     pub live: Vec<Value>,
     position: usize,
 }
 
-/// The instruction for each value that can be computed again, and how many that takes in all.
+/// For each value that can be recomputed, its instruction and the number of instructions that takes in all.
 pub(super) type Recipes<'k> = FxHashMap<Value, (&'k Inst, usize)>;
 
-/// The chosen points, in the order of the text.
-pub(super) fn survey<'k>(
+/// Returns the point before each chosen instruction, in program order, and the values that can be recomputed.
+pub(super) fn live_values<'k>(
     kernel: &Kernel,
     body: &'k Region,
-    is_chosen: &dyn Fn(&Node) -> bool,
+    is_chosen: &dyn Fn(&Inst) -> bool,
 ) -> Result<(Vec<Point<'k>>, Recipes<'k>)> {
-    let mut survey = Survey::default();
-    survey.region(kernel, body, is_chosen);
-    survey.find_live_values()?;
-    Ok((survey.points, survey.recipes))
+    let mut scan = Scan::default();
+    scan.region(kernel, body, is_chosen);
+    scan.find_live_values()?;
+    Ok((scan.points, scan.recipes))
 }
 
-/// Numbers the places in the text, and notes where each value is defined and last needed.
+/// Numbers the instructions in program order, and notes where each value is defined and last needed.
 #[derive(Default)]
-struct Survey<'k> {
+struct Scan<'k> {
     position: usize,
     path: Path<'k>,
     points: Vec<Point<'k>>,
@@ -53,11 +56,11 @@ struct Survey<'k> {
     /// The start of each open loop, and the outer values that it needs until its end.
     loops: Vec<(usize, Vec<Value>)>,
     recipes: Recipes<'k>,
-    /// The values that only the work-item itself can keep.
-    personal: FxHashSet<Value>,
+    /// The values that cannot be recomputed, and must be saved.
+    saved: FxHashSet<Value>,
 }
 
-impl<'k> Survey<'k> {
+impl<'k> Scan<'k> {
     fn define(&mut self, values: &[Value]) {
         self.position += 1;
         self.values.extend(values);
@@ -75,39 +78,37 @@ impl<'k> Survey<'k> {
         }
     }
 
-    fn region(&mut self, kernel: &Kernel, region: &'k Region, is_chosen: &dyn Fn(&Node) -> bool) {
-        for (index, node) in region.nodes.iter().enumerate() {
+    fn region(&mut self, kernel: &Kernel, region: &'k Region, is_chosen: &dyn Fn(&Inst) -> bool) {
+        for (index, inst) in region.insts.iter().enumerate() {
             self.path.push((region, index));
-            if is_chosen(node) {
+            if is_chosen(inst) {
                 self.position += 1;
-                self.points.push(Point { node, path: self.path.clone(), live: Vec::new(), position: self.position });
+                self.points.push(Point { inst, path: self.path.clone(), live: Vec::new(), position: self.position });
             }
-            match node {
-                Node::Inst(inst) => self.inst(kernel, inst),
-                Node::Construct(construct) => {
-                    self.need(&construct.args);
-                    self.loops.extend((construct.form == Form::Loop).then(|| (self.position, Vec::new())));
-                    self.define(&construct.variables);
-                    construct.regions.iter().for_each(|inner| self.region(kernel, inner, is_chosen));
-                    if let Some((_, outer)) = self.loops.pop_if(|_| construct.form == Form::Loop) {
-                        self.need(&outer);
-                    }
-                    self.define(&construct.results);
+            if let Some(first) = inst.regions.first() {
+                self.need(&inst.args);
+                self.loops.extend(inst.kind.is_loop().then(|| (self.position, Vec::new())));
+                self.define(&first.params);
+                inst.regions.iter().for_each(|inner| self.region(kernel, inner, is_chosen));
+                if let Some((_, outer)) = self.loops.pop_if(|_| inst.kind.is_loop()) {
+                    self.need(&outer);
                 }
+                self.define(&inst.results);
+            } else {
+                self.inst(kernel, inst);
             }
             self.path.pop();
         }
-        self.need(region.end.args());
+        self.need(&region.end.args);
     }
 
     fn inst(&mut self, kernel: &Kernel, inst: &'k Inst) {
         self.need(&inst.args);
-        self.define(inst.result.as_slice());
-
-        let Some(result) = inst.result else { return };
+        self.define(&inst.results);
+        let Some(&result) = inst.results.first() else { return };
         let cost = |arg: &Value| match self.recipes.get(arg) {
             Some(&(_, cost)) => cost,
-            None if self.personal.contains(arg) => RECOMPUTED,
+            None if self.saved.contains(arg) => RECOMPUTED,
             None => usize::from(kernel.bits(*arg).is_none()),
         };
         let cost = 1 + inst.args.iter().map(cost).sum::<usize>();
@@ -115,7 +116,7 @@ impl<'k> Survey<'k> {
         if matches!(inst.kind, Kind::Word(_)) || is_cheap && cost <= RECOMPUTED {
             self.recipes.insert(result, (inst, cost));
         } else {
-            self.personal.insert(result);
+            self.saved.insert(result);
         }
     }
 
@@ -132,7 +133,7 @@ impl<'k> Survey<'k> {
             let [first, end] = [defined, needed].map(|at| self.points.partition_point(|it| it.position < at));
             self.points[first..end].iter_mut().for_each(|point| point.live.push(value));
             count += end - first;
-            if count > MAX_NODES {
+            if count > MAX_INSTRUCTIONS {
                 return Err(too_large());
             }
         }

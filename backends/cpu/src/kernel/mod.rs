@@ -1,55 +1,49 @@
-//! A kernel as one work-item sees it: a tree of scalar instructions. A value is visible in the rest of its region.
+//! A kernel as one work-item runs it: Falx's IR, with the instructions of this device.
+//!
+//! It differs from the compiler's form in three ways. Every construct has a label, and its results come only from
+//! exits. Integers of 8 and 16 bits are held in an `I32`, extended with zeros. A region that ends with
+//! [`Jump::Never`] ends the segment, for every work-item that has not ended it yet.
 
-mod import;
 mod interchange;
+mod legalize;
 mod liveness;
-mod operation;
+mod lower;
 mod rare;
 mod shape;
 mod speculate;
 mod split;
 mod usual;
 
-use smallvec::SmallVec;
+use falx_ir::{AtomicOp, End, Jump, Label, Op, Order, Type, Value};
 
-pub(crate) use self::import::import;
 pub(crate) use self::interchange::interchange_loops;
+pub(crate) use self::lower::lower;
 pub(crate) use self::rare::mark_rare_paths;
 pub(crate) use self::shape::{Across, Shape, Shapes};
 pub(crate) use self::speculate::{Speculated, speculate};
 pub(crate) use self::split::{Restart, restarts, split_at_barriers};
-use crate::math::Function;
-use crate::op::{Atomic, Op, Type};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(crate) struct Value(usize);
+pub(crate) type Inst = falx_ir::Inst<Kind>;
+pub(crate) type Region = falx_ir::Region<Kind>;
 
-pub(crate) type Values = SmallVec<[Value; 3]>;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Label(usize);
-
-/// What the regions of one kernel share.
-#[derive(Default)]
+/// What the segments of one kernel share.
 pub(crate) struct Kernel {
-    /// The type of each value, and its bits if it is a constant. No instruction defines a constant.
-    values: Vec<(Type, Option<u64>)>,
-    labels: usize,
-    pub roots: Vec<Root>,
+    /// The values, the labels and the group size. Its body is empty.
+    pub ir: falx_ir::Kernel,
+    pub memories: Vec<Memory>,
     /// The size of the frame.
     pub words: usize,
-    /// Words that hold one value for the whole group across a barrier. A segment writes the word after each.
+    /// The words that carry a uniform value across a barrier. A segment writes the new value to the next word.
     pub carried: Vec<usize>,
-    pub group_size: Option<[u32; 3]>,
     pub has_barriers: bool,
-    /// Whether its float functions may be series, and are not all calls.
+    /// Whether float functions may be computed by inline series. If not, all of them call the host's library.
     pub has_series: bool,
 }
 
 /// A memory that accesses name.
 #[derive(Clone, Debug)]
-pub(crate) struct Root {
-    /// The word of the frame that has its address.
+pub(crate) struct Memory {
+    /// The word of the frame that holds its address.
     pub word: usize,
     pub storage: Storage,
 }
@@ -60,182 +54,123 @@ pub(crate) enum Storage {
     LocalArgument,
     Local(usize),
     Constant(Vec<u64>),
-    /// So many bytes for each work-item. If every access has one size, that is the `cell`, and the work-items'
-    /// cells are interleaved, so that a bundle finds its own side by side.
     Private {
+        /// The size for one work-item.
         bytes: usize,
+        /// The size of its accesses, if all have one size. The work-items' cells of that size are then interleaved,
+        /// so that a bundle can load its cells as one vector.
         cell: Option<u8>,
-        /// Whether every work-item of the group has its own at once, and not only those of one bundle.
+        /// Whether it must outlive a barrier. It then exists for the whole group at once, and not just for a bundle.
         is_kept: bool,
     },
 }
 
-#[derive(Clone, Debug)]
-pub(crate) struct Region {
-    pub nodes: Vec<Node>,
-    pub end: End,
-}
-
-#[derive(Clone, Debug)]
-pub(crate) enum Node {
-    Inst(Inst),
-    Construct(Construct),
-}
-
-#[derive(Clone, Debug)]
-pub(crate) struct Inst {
-    pub kind: Kind,
-    pub args: Values,
-    pub result: Option<Value>,
-    /// Whether vector code may still give up here, and leave its work-items to start again one by one.
-    pub may_give_up: bool,
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
+    /// An operation that `emit` has an instruction for. The count of a shift is taken modulo the width.
     Op(Op),
-    Math(Function),
-    /// The low end of a word of the frame, which does not change during a call.
+    /// A float function that `math` builds.
+    Math(Op),
+    /// `UExtend` or `SExtend`, where vector code gives up if the narrow value wraps within the bundle.
+    SpeculativeExtend(Op),
+    /// Reads the low end of a word of the frame, which does not change during a call.
     Word(usize),
-    /// Writes a word of the frame, with a value that the whole group has.
+    /// Writes a uniform value to a word of the frame.
     SetWord(usize),
     LocalId(usize),
     /// The first operand of an access is an offset in bytes.
     Load(Access),
     Store(Access),
-    Atomic(Access, Atomic),
-    /// In a segment, all the lanes are active here, and all that follows is to save values.
+    Atomic(Access, AtomicOp, Order),
+    /// In a segment, all the lanes are active here, and the instructions that follow only save values.
     Barrier,
-    /// The rest of the region seldom runs.
+    /// A hint that the rest of the region seldom runs.
     Rare,
-    /// The first operand. While the group has taken no rare path, the second is the same and says more.
+    /// Gives its first operand. Until the group takes a rare path the second is equal, and has a better known shape.
     Usually,
-    /// In the rest of the region, a bundle that gives up goes on from here, through the restart with this index.
+    /// In the rest of the region, a bundle that gives up resumes from here, through the restart with this index.
     Checkpoint(usize),
     /// Vector code gives up unless the operand has this value.
     Expect(bool),
+    /// Vector code gives up. This is the last instruction of its region.
+    GiveUp,
+    If {
+        label: Label,
+        /// Whether vector code may give up if the lanes disagree. It is set only where they seldom do.
+        may_give_up: bool,
+    },
+    Block(Label),
+    Loop(Label),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Access {
-    pub root: usize,
+    /// An index into [`Kernel::memories`].
+    pub memory: usize,
     pub bytes: u8,
-}
-
-#[derive(Clone, Debug)]
-pub(crate) struct Construct {
-    pub form: Form,
-    pub label: Label,
-    /// The condition of a branch, or the first values of a loop's variables.
-    pub args: Values,
-    pub variables: Values,
-    pub regions: Vec<Region>,
-    pub results: Values,
-    /// As for an instruction, and only where that would seldom happen.
-    pub may_give_up: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Form {
-    If,
-    Block,
-    Loop,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum End {
-    Exit(Label, Values),
-    /// Ends the body of a loop, with the next values of its variables.
-    Continue(Values),
-    /// Ends the segment, for all the work-items that have not ended it yet.
-    Stop,
-    GiveUp,
 }
 
 impl Kernel {
     pub fn ty(&self, value: Value) -> Type {
-        self.values[value.0].0
+        self.ir.values.ty(value)
     }
 
     pub fn bits(&self, value: Value) -> Option<u64> {
-        self.values[value.0].1
+        self.ir.values.bits(value)
     }
 
-    fn value(&mut self, ty: Type) -> Value {
-        self.values.push((ty, None));
-        Value(self.values.len() - 1)
+    pub fn storage(&self, access: Access) -> &Storage {
+        &self.memories[access.memory].storage
     }
 
     fn constant(&mut self, ty: Type, bits: u64) -> Value {
-        self.values.push((ty, Some(bits & ty.ones())));
-        Value(self.values.len() - 1)
+        self.ir.values.constant(ty, bits)
     }
 
-    fn label(&mut self) -> Label {
-        self.labels += 1;
-        Label(self.labels - 1)
-    }
-
-    /// Adds a root whose address is in a new word.
-    fn root(&mut self, storage: Storage) -> usize {
-        self.roots.push(Root { word: self.words, storage });
+    /// Adds a memory whose address is in a new word of the frame, and returns its index.
+    fn add_memory(&mut self, storage: Storage) -> usize {
+        self.memories.push(Memory { word: self.words, storage });
         self.words += 1;
-        self.roots.len() - 1
+        self.memories.len() - 1
     }
 
-    /// Adds an instruction that has a result to some nodes.
-    fn define(&mut self, nodes: &mut Vec<Node>, kind: Kind, ty: Type, args: &[Value]) -> Value {
-        let result = self.value(ty);
-        nodes.push(Node::Inst(Inst { kind, args: args.into(), result: Some(result), may_give_up: false }));
+    /// Appends an instruction that has a result, and returns the result.
+    fn define(&mut self, insts: &mut Vec<Inst>, kind: Kind, ty: Type, args: &[Value]) -> Value {
+        let result = self.ir.values.fresh(ty);
+        insts.push(Inst::new(kind, args, &[result]));
         result
     }
 }
 
-impl Node {
-    fn effect(kind: Kind, args: &[Value]) -> Self {
-        Self::Inst(Inst { kind, args: args.into(), result: None, may_give_up: false })
-    }
-}
-
 impl Kind {
-    /// Whether the result depends on the operands and the work-item alone.
+    /// The label of a construct.
+    pub fn label(self) -> Option<Label> {
+        if let Self::If { label, .. } | Self::Block(label) | Self::Loop(label) = self { Some(label) } else { None }
+    }
+
+    pub fn is_loop(self) -> bool {
+        matches!(self, Self::Loop(_))
+    }
+
+    /// Whether the result depends only on the operands and the work-item.
     fn is_pure(self) -> bool {
-        matches!(self, Self::Op(_) | Self::Math(_) | Self::Word(_) | Self::LocalId(_))
+        matches!(self, Self::Op(_) | Self::Math(_) | Self::SpeculativeExtend(_) | Self::Word(_) | Self::LocalId(_))
     }
 }
 
-impl End {
-    fn args(&self) -> &[Value] {
-        match self {
-            Self::Exit(_, args) | Self::Continue(args) => args,
-            Self::Stop | Self::GiveUp => &[],
-        }
-    }
+/// An instruction with no result.
+fn effect(kind: Kind, args: &[Value]) -> Inst {
+    Inst::new(kind, args, &[])
 }
 
-impl Region {
-    /// Visits each node, and before it goes on, those inside it.
-    pub fn walk<'r>(&'r self, visit: &mut impl FnMut(&'r Node)) {
-        for node in &self.nodes {
-            visit(node);
-            if let Node::Construct(construct) = node {
-                construct.regions.iter().for_each(|region| region.walk(visit));
-            }
-        }
-    }
+fn exit(label: Label, args: &[Value]) -> End {
+    End { jump: Jump::Exit(label), args: args.into() }
+}
 
-    /// The number of such nodes, at any depth.
-    pub fn count(&self, is_such: impl Fn(&Node) -> bool) -> usize {
-        let mut count = 0;
-        self.walk(&mut |node| count += usize::from(is_such(node)));
-        count
-    }
+pub(crate) fn is_rare(region: &Region) -> bool {
+    region.insts.first().is_some_and(|inst| inst.kind == Kind::Rare)
+}
 
-    pub fn size(&self) -> usize {
-        self.count(|_| true)
-    }
-
-    pub fn is_rare(&self) -> bool {
-        matches!(self.nodes.first(), Some(Node::Inst(Inst { kind: Kind::Rare, .. })))
-    }
+pub(crate) fn gives_up(region: &Region) -> bool {
+    region.insts.last().is_some_and(|inst| inst.kind == Kind::GiveUp)
 }

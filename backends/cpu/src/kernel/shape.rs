@@ -1,12 +1,12 @@
-//! How values and control flow differ between work-items that run in step.
+//! Divergence analysis: how values and control flow differ between work-items that run in lockstep.
 //!
 //! A fact about a value covers only the work-items that are active where it is used. So the counter of a loop is
-//! uniform even if they leave in different turns, and what they take out of the loop is not.
+//! uniform even if work-items leave it in different iterations, but the loop's results are not.
 
+use falx_ir::{Jump, Label, Op, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Construct, End, Form, Inst, Kernel, Kind, Label, Node, Region, Storage, Value};
-use crate::op::Op;
+use super::{Inst, Kernel, Kind, Region, Storage};
 
 /// The work-items that are compared.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -19,10 +19,10 @@ pub(crate) enum Across {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Shape {
-    /// Each work-item's value is so much more than that of the one before, with wrapping. Only integers have a
+    /// Each work-item's value exceeds the previous one's by this stride, with wrapping. Only integers have a
     /// stride other than zero.
     Linear(i64),
-    /// A truth value that compares linear values, so that few bundles disagree on it.
+    /// A comparison of a linear value with a uniform one. The lanes disagree on it only in the few bundles at its edge.
     Edge,
     Varying,
 }
@@ -40,7 +40,7 @@ pub(crate) struct Flow {
     pub thins: bool,
 }
 
-/// With no facts, everything is uniform, as it is for one work-item alone.
+/// The default says that everything is uniform, which is right for scalar code.
 #[derive(Default)]
 pub(crate) struct Shapes {
     values: FxHashMap<Value, Shape>,
@@ -54,7 +54,7 @@ impl Shapes {
             across,
             shapes: Self::default(),
             open: Vec::new(),
-            personal: FxHashSet::default(),
+            varying: FxHashSet::default(),
             changed: true,
         };
         while std::mem::take(&mut analysis.changed) {
@@ -63,13 +63,9 @@ impl Shapes {
         analysis.shapes
     }
 
-    /// Adds the results of some more instructions, which are taken to differ between work-items.
-    pub fn add_varying(&mut self, nodes: &[Node]) {
-        for node in nodes {
-            if let Node::Inst(Inst { result: Some(result), .. }) = node {
-                self.values.insert(*result, Shape::Varying);
-            }
-        }
+    /// Marks the results of some new instructions as varying.
+    pub fn add_varying(&mut self, insts: &[Inst]) {
+        self.values.extend(insts.iter().flat_map(|inst| &inst.results).map(|&result| (result, Shape::Varying)));
     }
 
     pub fn value(&self, value: Value) -> Shape {
@@ -81,10 +77,10 @@ impl Shapes {
     }
 
     /// Whether the work-items may take both arms of a branch. At an edge, a bundle gives up instead if it can.
-    pub fn diverges(&self, branch: &Construct) -> bool {
+    pub fn diverges(&self, branch: &Inst) -> bool {
         match self.value(branch.args[0]) {
             Shape::Linear(_) => false,
-            Shape::Edge => !branch.may_give_up,
+            Shape::Edge => !matches!(branch.kind, Kind::If { may_give_up: true, .. }),
             Shape::Varying => true,
         }
     }
@@ -94,45 +90,44 @@ struct Analysis<'k> {
     kernel: &'k Kernel,
     across: Across,
     shapes: Shapes,
-    open: Vec<&'k Construct>,
-    /// The roots that work-items may write differently. In the other private ones, they all have the same.
-    personal: FxHashSet<usize>,
+    open: Vec<(Label, &'k Inst)>,
+    /// The private memories whose contents may differ between work-items.
+    varying: FxHashSet<usize>,
     changed: bool,
 }
 
 impl<'k> Analysis<'k> {
     fn region(&mut self, region: &'k Region) {
-        for node in &region.nodes {
-            match node {
-                Node::Inst(inst) => {
-                    if let Kind::Store(access) | Kind::Atomic(access, _) = inst.kind
-                        && (matches!(inst.kind, Kind::Atomic(..))
-                            || !self.is_uniform(inst)
-                            || self.open.iter().any(|it| self.shapes.flow(it.label).gathers))
-                    {
-                        let is_private = matches!(self.kernel.roots[access.root].storage, Storage::Private { .. });
-                        self.changed |= is_private && self.personal.insert(access.root);
-                    }
-                    if let Some(result) = inst.result {
-                        self.shapes.values.insert(result, self.inst(inst, result));
-                    }
-                }
-                Node::Construct(construct) => self.construct(construct),
+        for inst in &region.insts {
+            if let Some(label) = inst.kind.label() {
+                self.construct(inst, label);
+                continue;
+            }
+            if let Kind::Store(access) | Kind::Atomic(access, ..) = inst.kind
+                && (matches!(inst.kind, Kind::Atomic(..))
+                    || !self.is_uniform(inst)
+                    || self.open.iter().any(|open| self.shapes.flow(open.0).gathers))
+            {
+                let is_private = matches!(self.kernel.storage(access), Storage::Private { .. });
+                self.changed |= is_private && self.varying.insert(access.memory);
+            }
+            if let Some(&result) = inst.results.first() {
+                self.shapes.values.insert(result, self.inst(inst, result));
             }
         }
-        match (&region.end, self.open.last()) {
-            (End::Exit(label, args), _) => self.exit(*label, args),
-            (End::Continue(args), Some(&repeat)) => self.join(args, &repeat.variables, false),
-            _ => {}
+        match region.end.jump {
+            Jump::Exit(label) => self.exit(label, &region.end.args),
+            Jump::Yield => self.join(&region.end.args, &region.params, false),
+            Jump::Never => {}
         }
     }
 
-    fn construct(&mut self, construct: &'k Construct) {
-        if construct.form == Form::If && self.shapes.diverges(construct) {
-            self.raise(construct.label, Flow { gathers: true, thins: false });
+    fn construct(&mut self, construct: &'k Inst, label: Label) {
+        if matches!(construct.kind, Kind::If { .. }) && self.shapes.diverges(construct) {
+            self.raise(label, Flow { gathers: true, thins: false });
         }
-        self.join(&construct.args, &construct.variables, false);
-        self.open.push(construct);
+        self.join(&construct.args, &construct.regions[0].params, false);
+        self.open.push((label, construct));
         construct.regions.iter().for_each(|region| self.region(region));
         self.open.pop();
     }
@@ -140,13 +135,13 @@ impl<'k> Analysis<'k> {
     fn exit(&mut self, label: Label, args: &[Value]) {
         let mut leaves_others = false;
         for depth in (0..self.open.len()).rev() {
-            let construct = self.open[depth];
-            if construct.label == label {
+            let (open, construct) = self.open[depth];
+            if open == label {
                 self.raise(label, Flow { gathers: leaves_others, thins: false });
                 return self.join(args, &construct.results, self.shapes.flow(label).gathers);
             }
-            leaves_others |= self.shapes.flow(construct.label).gathers;
-            self.raise(construct.label, Flow { gathers: false, thins: leaves_others });
+            leaves_others |= self.shapes.flow(open).gathers;
+            self.raise(open, Flow { gathers: false, thins: leaves_others });
         }
     }
 
@@ -178,9 +173,11 @@ impl<'k> Analysis<'k> {
         let holds = match (inst.kind, self.across) {
             (Kind::LocalId(0), Across::Bundle) => return Shape::Linear(1),
             (Kind::LocalId(_), across) => across == Across::Bundle,
-            (Kind::Op(op), Across::Bundle) if !is_uniform => return self.operation(op, inst, result),
-            (Kind::Load(access), across) => match self.kernel.roots[access.root].storage {
-                Storage::Private { is_kept, .. } if is_kept || self.personal.contains(&access.root) => false,
+            (Kind::Op(op) | Kind::SpeculativeExtend(op), Across::Bundle) if !is_uniform => {
+                return self.operation(op, inst, result);
+            }
+            (Kind::Load(access), across) => match *self.kernel.storage(access) {
+                Storage::Private { is_kept, .. } if is_kept || self.varying.contains(&access.memory) => false,
                 Storage::Constant(_) => is_uniform,
                 _ => is_uniform && across == Across::Bundle,
             },
@@ -202,7 +199,7 @@ impl<'k> Analysis<'k> {
             (Op::Shl, Linear(a), _, _, Some(by)) => a << (by % u64::from(ty.bits())),
             (Op::Truncate, Linear(a), ..) => a,
             // The bundle gives up if the narrow value wraps within it.
-            (Op::UExtend | Op::SExtend, Linear(a), ..) if inst.may_give_up && a.unsigned_abs() < 1 << 16 => a,
+            (Op::UExtend | Op::SExtend, Linear(a), ..) if inst.kind != Kind::Op(op) && a.unsigned_abs() < 1 << 16 => a,
             (Op::Select, Shape::UNIFORM, Linear(a), ..) if shape(2) == Linear(a) => a,
             (Op::Eq | Op::ULt | Op::SLt, Linear(a), Linear(b), ..) if a == 0 || b == 0 => return Edge,
             (Op::Not | Op::And | Op::Or, Edge | Shape::UNIFORM, Edge | Shape::UNIFORM, ..) => return Edge,

@@ -1,13 +1,13 @@
 //! Takes the rare paths out of vector code.
 //!
-//! Until a bundle has done something that must not happen twice, it can give up: scalar code then runs its
+//! Until a bundle *commits*, by doing something that must not happen twice, it can *give up*: scalar code then runs its
 //! work-items again from the start of the segment. After that it needs a checkpoint, at which all its lanes are
 //! active and from which scalar code can go on. So a rare path costs vector code one branch, and no mask.
 
+use falx_ir::{End, Jump, Label, Op, Value, ValueList};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Across, Construct, End, Form, Inst, Kernel, Kind, Label, Node, Region, Shapes, Storage, Value, Values};
-use crate::op::{Atomic, Op};
+use super::{Access, Across, Inst, Kernel, Kind, Region, Shapes, Storage, effect, exit, gives_up, is_rare};
 
 /// The most checkpoints in a segment. Each takes a copy of the scalar code that follows it.
 const CHECKPOINTS: usize = 4;
@@ -15,16 +15,17 @@ const CHECKPOINTS: usize = 4;
 /// A segment as vector code runs it.
 pub(crate) struct Speculated {
     pub region: Region,
-    /// Across a bundle.
+    /// The shapes across a bundle.
     pub shapes: Shapes,
     /// The branch of the original segment that each checkpoint comes before.
     pub checkpoints: Vec<Label>,
 }
 
-/// Gives nothing if the work-items cannot run in step.
+/// Returns `None` if the work-items cannot run in lockstep.
 pub(crate) fn speculate(kernel: &Kernel, segment: &Region) -> Option<Speculated> {
-    // Scalar code would not find such memory where vector code left it.
-    let has_arrays = kernel.roots.iter().any(|root| matches!(root.storage, Storage::Private { is_kept: false, .. }));
+    // Vector and scalar code lay private arrays out differently, so scalar code cannot resume with them.
+    let has_arrays =
+        kernel.memories.iter().any(|memory| matches!(memory.storage, Storage::Private { is_kept: false, .. }));
     let hopeful = attempt(kernel, segment, if has_arrays { 0 } else { CHECKPOINTS })?;
     if meets_at_checkpoints(&hopeful.region, &hopeful.shapes, true) {
         Some(hopeful)
@@ -35,11 +36,11 @@ pub(crate) fn speculate(kernel: &Kernel, segment: &Region) -> Option<Speculated>
 
 /// Whether all the lanes are sure to be active at each checkpoint.
 fn meets_at_checkpoints(region: &Region, shapes: &Shapes, is_together: bool) -> bool {
-    region.nodes.iter().all(|node| match node {
-        Node::Inst(inst) => is_together || !matches!(inst.kind, Kind::Checkpoint(_)),
-        Node::Construct(it) => {
-            let is_together = is_together && !shapes.flow(it.label).gathers;
-            it.regions.iter().all(|inner| meets_at_checkpoints(inner, shapes, is_together))
+    region.insts.iter().all(|inst| match inst.kind.label() {
+        None => is_together || !matches!(inst.kind, Kind::Checkpoint(_)),
+        Some(label) => {
+            let is_together = is_together && !shapes.flow(label).gathers;
+            inst.regions.iter().all(|inner| meets_at_checkpoints(inner, shapes, is_together))
         }
     })
 }
@@ -47,51 +48,45 @@ fn meets_at_checkpoints(region: &Region, shapes: &Shapes, is_together: bool) -> 
 fn attempt(kernel: &Kernel, segment: &Region, most_checkpoints: usize) -> Option<Speculated> {
     let (read, exits, constants, checkpoints) = Default::default();
     let mut pass = Speculation { kernel, read, exits, constants, checkpoints, most_checkpoints, loops: 0 };
-    segment.walk(&mut |node| {
-        if let Node::Inst(Inst { kind: Kind::Load(access), .. }) = node {
-            pass.read.insert(pass.memory(access.root));
+    segment.walk(&mut |inst| {
+        if let Kind::Load(access) = inst.kind {
+            pass.read.insert(pass.alias_class(access));
         }
     });
     let mut region = segment.clone();
     pass.region(&mut region, &mut true);
-    // Scalar code that goes on from a checkpoint needs values that vector code alone would not.
+    // Scalar code that resumes from a checkpoint needs values that vector code alone would not.
     let mut used = FxHashSet::default();
-    (if pass.checkpoints.is_empty() { &region } else { segment }).walk(&mut |node| match node {
-        Node::Inst(inst) => used.extend(inst.args.iter().copied()),
-        Node::Construct(it) => used.extend(it.regions.iter().flat_map(|it| it.end.args()).chain(&it.args).copied()),
+    (if pass.checkpoints.is_empty() { &region } else { segment }).walk(&mut |inst| {
+        used.extend(inst.regions.iter().flat_map(|inner| &inner.end.args).chain(&inst.args).copied());
     });
-    // A work-item that spins on an atomic may be waiting for a neighbour, which would be waiting for it.
-    let may_spin = drop_unused_olds(&mut region, &used, false);
-    let shapes = (!may_spin && region.end != End::GiveUp).then(|| Shapes::of(kernel, &region, Across::Bundle))?;
+    // A work-item that spins on an atomic may be waiting for a neighbour in its bundle, which would deadlock.
+    let may_spin = drop_unused_old_values(&mut region, &used, false);
+    let shapes = (!may_spin && !gives_up(&region)).then(|| Shapes::of(kernel, &region, Across::Bundle))?;
     Some(Speculated { region, shapes, checkpoints: pass.checkpoints })
 }
 
-/// Takes away the results of the atomic updates that nothing uses. Says whether a loop uses that of any atomic.
-fn drop_unused_olds(region: &mut Region, used: &FxHashSet<Value>, is_in_loop: bool) -> bool {
+/// Removes the unused results of atomic updates. Returns whether the result of an atomic in a loop is used.
+fn drop_unused_old_values(region: &mut Region, used: &FxHashSet<Value>, is_in_loop: bool) -> bool {
     let mut uses = false;
-    for node in &mut region.nodes {
-        match node {
-            Node::Inst(Inst { kind: Kind::Atomic(_, what), result, .. }) => {
-                let is_used = result.is_some_and(|old| used.contains(&old));
-                result.take_if(|_| !is_used && matches!(what, Atomic::Update(_)));
-                uses |= is_used && is_in_loop;
-            }
-            Node::Inst(_) => {}
-            Node::Construct(it) => {
-                let is_in_loop = is_in_loop || it.form == Form::Loop;
-                it.regions.iter_mut().for_each(|inner| uses |= drop_unused_olds(inner, used, is_in_loop));
-            }
+    for inst in &mut region.insts {
+        if let Kind::Atomic(_, op, _) = inst.kind {
+            let is_used = inst.results.iter().any(|old| used.contains(old));
+            inst.results.retain(|_| is_used || op.combiner().is_none());
+            uses |= is_used && is_in_loop;
         }
+        let is_in_loop = is_in_loop || inst.kind.is_loop();
+        inst.regions.iter_mut().for_each(|inner| uses |= drop_unused_old_values(inner, used, is_in_loop));
     }
     uses
 }
 
 struct Speculation<'k> {
     kernel: &'k Kernel,
-    /// The memories that the segment loads from.
+    /// The alias classes that the segment loads from.
     read: FxHashSet<Option<usize>>,
-    /// The constructs that have an exit, with what it brings if it is the only one.
-    exits: FxHashMap<Label, Option<Values>>,
+    /// The constructs that have an exit, with the values that it passes if it is the only exit.
+    exits: FxHashMap<Label, Option<ValueList>>,
     /// The values that are constants now that the rare paths are gone.
     constants: FxHashMap<Value, u64>,
     checkpoints: Vec<Label>,
@@ -110,110 +105,100 @@ impl Speculation<'_> {
         }
     }
 
-    /// Two global roots may be the same bytes, so they all count as one memory.
-    fn memory(&self, root: usize) -> Option<usize> {
-        (self.kernel.roots[root].storage != Storage::Global).then_some(root)
+    /// Accesses of different classes never overlap. Two global memories may be the same bytes, so they share a class.
+    fn alias_class(&self, access: Access) -> Option<usize> {
+        (*self.kernel.storage(access) != Storage::Global).then_some(access.memory)
     }
 
-    /// Whether a second run would differ for it. A store that the segment cannot see is merely made again, and
-    /// private memory starts undefined unless a barrier came before.
+    /// Whether running the segment again would go differently after this instruction. A store that the segment never
+    /// reads is just made again, and private memory starts undefined unless a barrier came before.
     fn commits(&self, inst: &Inst) -> bool {
         match inst.kind {
-            Kind::Store(access) => match self.kernel.roots[access.root].storage {
+            Kind::Store(access) => match self.kernel.storage(access) {
                 Storage::Private { is_kept: false, .. } => false,
-                _ => self.read.contains(&self.memory(access.root)),
+                _ => self.read.contains(&self.alias_class(access)),
             },
             kind => matches!(kind, Kind::Atomic(..) | Kind::Barrier),
         }
     }
 
-    /// Whether the region would commit, if it could give up at its start.
+    /// Whether the usual paths of the region have an instruction that commits.
     fn may_commit(&self, region: &Region) -> bool {
-        let mut usual = region.nodes.iter().take_while(|node| !matches!(node, Node::Inst(it) if it.kind == Kind::Rare));
-        usual.any(|node| match node {
-            Node::Inst(inst) => self.commits(inst),
-            Node::Construct(construct) => construct.regions.iter().any(|inner| self.may_commit(inner)),
-        })
+        let mut usual = region.insts.iter().take_while(|inst| inst.kind != Kind::Rare);
+        usual.any(|inst| self.commits(inst) || inst.regions.iter().any(|inner| self.may_commit(inner)))
     }
 
-    /// `is_clean` says whether nothing so far in the text has committed: under masks, both arms of a branch run.
+    /// `is_clean` says that no earlier instruction in program order commits. Program order is what counts, because
+    /// under masks both arms of a branch run.
     fn region(&mut self, region: &mut Region, is_clean: &mut bool) {
         let (was_clean, checkpoints) = (*is_clean, self.checkpoints.len());
-        let mut nodes = Vec::with_capacity(region.nodes.len());
-        for node in std::mem::take(&mut region.nodes) {
-            match node {
-                Node::Inst(inst) if inst.kind == Kind::Rare && *is_clean => {
-                    region.end = End::GiveUp;
+        let mut insts = Vec::with_capacity(region.insts.len());
+        for mut inst in std::mem::take(&mut region.insts) {
+            if let Some(label) = inst.kind.label() {
+                let results = inst.results.clone();
+                self.construct(inst, label, &mut insts, is_clean);
+                let Some(only) = self.exits.remove(&label) else {
+                    region.end = End::never();
+                    break;
+                };
+                self.pass_on(&only.unwrap_or_default(), &results);
+                continue;
+            }
+            match inst.kind {
+                Kind::Rare if *is_clean => {
+                    insts.push(effect(Kind::GiveUp, &[]));
+                    region.end = End::never();
                     break;
                 }
-                Node::Inst(mut inst) => {
-                    if inst.kind == Kind::Usually {
-                        inst.kind = Kind::Op(Op::Copy);
-                        inst.args.remove(0);
-                    }
-                    if inst.kind == Kind::Op(Op::Copy) {
-                        self.pass_on(&inst.args, inst.result.as_slice());
-                    }
-                    let may_give_up = *is_clean;
-                    *is_clean &= !self.commits(&inst);
-                    nodes.push(Node::Inst(Inst { may_give_up, ..inst }));
-                }
-                Node::Construct(construct) => {
-                    let (label, results) = (construct.label, construct.results.clone());
-                    self.construct(construct, &mut nodes, is_clean);
-                    let Some(only) = self.exits.remove(&label) else {
-                        region.end = End::Stop;
-                        break;
-                    };
-                    self.pass_on(&only.unwrap_or_default(), &results);
-                }
+                Kind::Usually => (inst.kind, inst.args) = (Kind::Op(Op::Copy), inst.args[1..].into()),
+                Kind::Op(op @ (Op::UExtend | Op::SExtend)) if *is_clean => inst.kind = Kind::SpeculativeExtend(op),
+                _ => {}
             }
+            if inst.kind == Kind::Op(Op::Copy) {
+                self.pass_on(&inst.args, &inst.results);
+            }
+            *is_clean &= !self.commits(&inst);
+            insts.push(inst);
         }
         *is_clean &= self.checkpoints.len() == checkpoints;
-        // What follows a barrier ends the segment for every lane, so nothing else runs after it.
-        if nodes.iter().any(|node| matches!(node, Node::Inst(inst) if inst.kind == Kind::Barrier)) {
+        // A barrier ends the segment for every lane, so what it commits does not affect the code after this region.
+        if insts.iter().any(|inst| inst.kind == Kind::Barrier) {
             *is_clean = was_clean;
         }
-        if let End::Exit(label, args) = &region.end {
-            self.exits.entry(*label).and_modify(|only| *only = None).or_insert_with(|| Some(args.clone()));
+        if let Jump::Exit(label) = region.end.jump {
+            self.exits.entry(label).and_modify(|only| *only = None).or_insert_with(|| Some(region.end.args.clone()));
         }
-        region.nodes = nodes;
+        region.insts = insts;
     }
 
-    fn construct(&mut self, mut construct: Construct, nodes: &mut Vec<Node>, is_clean: &mut bool) {
-        if construct.form == Form::If {
+    fn construct(&mut self, mut construct: Inst, label: Label, insts: &mut Vec<Inst>, is_clean: &mut bool) {
+        if let Kind::If { .. } = construct.kind {
             let mut dropped = self.bits(construct.args[0]).map(|truth| truth as usize);
-            let rare = construct.regions.iter().position(Region::is_rare).filter(|_| dropped.is_none());
+            let rare = construct.regions.iter().position(is_rare).filter(|_| dropped.is_none());
             if rare.is_some() && !*is_clean && self.checkpoints.len() < self.most_checkpoints {
-                nodes.push(Node::effect(Kind::Checkpoint(self.checkpoints.len()), &[]));
-                self.checkpoints.push(construct.label);
+                insts.push(effect(Kind::Checkpoint(self.checkpoints.len()), &[]));
+                self.checkpoints.push(label);
                 *is_clean = true;
             }
             if let Some(arm) = rare.filter(|_| *is_clean) {
-                nodes.push(Node::effect(Kind::Expect(arm == 1), &construct.args));
+                insts.push(effect(Kind::Expect(arm == 1), &construct.args));
                 dropped = Some(arm);
             }
+            // An edge in a loop, or among the local ids of a small group, may cross most bundles.
+            construct.kind = Kind::If { label, may_give_up: *is_clean && self.loops == 0 && !self.kernel.has_barriers };
             if let Some(arm) = dropped {
                 construct.regions.remove(arm);
-                construct.args.clear();
-                construct.form = Form::Block;
+                (construct.kind, construct.args) = (Kind::Block(label), ValueList::new());
             }
         }
-        let is_loop = construct.form == Form::Loop;
+        let is_loop = construct.kind.is_loop();
         *is_clean &= !(is_loop && self.may_commit(&construct.regions[0]));
-        // An edge in a loop, or among the local ids of a small group, may cross most bundles.
-        construct.may_give_up = *is_clean && self.loops == 0 && !self.kernel.has_barriers;
         self.loops += usize::from(is_loop);
         construct.regions.iter_mut().for_each(|inner| self.region(inner, is_clean));
         self.loops -= usize::from(is_loop);
-        if let (Form::Block, [Region { nodes: inner, end: End::Exit(label, args) }]) =
-            (construct.form, &construct.regions[..])
-            && inner.is_empty()
-            && *label == construct.label
-            && args.is_empty()
-        {
-            return;
+        let body = &construct.regions[0];
+        if construct.kind != Kind::Block(label) || !body.insts.is_empty() || body.end != exit(label, &[]) {
+            insts.push(construct);
         }
-        nodes.push(Node::Construct(construct));
     }
 }

@@ -5,48 +5,45 @@
 //! memory. The rest of a segment from a checkpoint is cut out in the same way.
 
 use falx_hal::Result;
+use falx_ir::{End, Jump, Label, Op, Type, Value, ValueList};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::liveness::{MAX_NODES, Point, RECOMPUTED, Recipes, survey, too_large};
+use super::liveness::{MAX_INSTRUCTIONS, Point, RECOMPUTED, Recipes, live_values, too_large};
 use super::usual::Usual;
-use super::{
-    Access, Across, Construct, End, Form, Inst, Kernel, Kind, Label, Node, Region, Shape, Shapes, Storage, Value,
-    Values,
-};
-use crate::frame;
-use crate::op::{Op, Type};
+use super::{Access, Across, Inst, Kernel, Kind, Region, Shape, Shapes, Storage, effect, exit};
+use crate::frame::{self, lane_bytes};
 
-/// The segments, in the order of their barriers in the text.
+/// The segments, in the program order of their barriers.
 pub(crate) fn split_at_barriers(kernel: &mut Kernel, body: Region) -> Result<Vec<Region>> {
     if !kernel.has_barriers {
         return Ok(vec![body]);
     }
-    for root in &mut kernel.roots {
-        if let Storage::Private { is_kept, .. } = &mut root.storage {
+    for memory in &mut kernel.memories {
+        if let Storage::Private { is_kept, .. } = &mut memory.storage {
             *is_kept = true;
         }
     }
-    let is_barrier = |node: &Node| matches!(node, Node::Inst(inst) if inst.kind == Kind::Barrier);
-    let (points, recipes) = survey(kernel, &body, &is_barrier)?;
+    let is_barrier = |inst: &Inst| inst.kind == Kind::Barrier;
+    let (points, recipes) = live_values(kernel, &body, &is_barrier)?;
     let (shapes, usual) = (Shapes::of(kernel, &body, Across::Group), Usual::of(kernel, &body));
     let mut copier = Copier::new(kernel, &points, &recipes, |value| shapes.value(value) == Shape::UNIFORM);
     copier.usual = usual;
-    copier.barriers = points.iter().enumerate().map(|(k, point)| (std::ptr::from_ref(point.node), k)).collect();
+    copier.barriers = points.iter().enumerate().map(|(k, point)| (std::ptr::from_ref(point.inst), k)).collect();
     let first = Ok(copier.rest(&body, 0, Vec::new()));
     [first].into_iter().chain(points.iter().map(|point| copier.after(point, 1))).collect()
 }
 
 /// The rest of a segment, for the work-items of a bundle that has given up after a checkpoint.
 pub(crate) struct Restart {
-    /// What the bundle does first, with the values that it had at the checkpoint.
-    pub saves: Vec<Node>,
+    /// The instructions with which vector code saves the values that were live at the checkpoint.
+    pub saves: Vec<Inst>,
     pub rest: Region,
 }
 
-/// A restart from just before each of some branches, which are in the order of the text.
+/// Makes a restart from just before each of `branches`, which are in program order.
 pub(crate) fn restarts(kernel: &mut Kernel, segment: &Region, branches: &[Label]) -> Result<Vec<Restart>> {
-    let is_chosen = |node: &Node| matches!(node, Node::Construct(it) if branches.contains(&it.label));
-    let (points, recipes) = survey(kernel, segment, &is_chosen)?;
+    let is_chosen = |inst: &Inst| inst.kind.label().is_some_and(|label| branches.contains(&label));
+    let (points, recipes) = live_values(kernel, segment, &is_chosen)?;
     let mut copier = Copier::new(kernel, &points, &recipes, |_| false);
     let restart = |(k, point)| {
         copier.names = Names::default();
@@ -63,13 +60,14 @@ enum Home<'k> {
     Private(Access),
 }
 
-/// What the values and labels of the kernel are called in the segment that is being made.
+/// The new names of the kernel's values and labels in the segment that is being made.
 #[derive(Default)]
 struct Names {
     values: FxHashMap<Value, Value>,
     labels: FxHashMap<Label, Label>,
-    /// These two have new names: the values that are still in their homes, and the labels that have an exit.
+    /// The new values that were restored from their homes, and so need no saving.
     restored: FxHashSet<Value>,
+    /// The new labels that have an exit.
     reached: FxHashSet<Label>,
 }
 
@@ -78,10 +76,11 @@ struct Copier<'k> {
     usual: Usual<'k>,
     points: &'k [Point<'k>],
     homes: FxHashMap<Value, Home<'k>>,
-    /// The points at which a copy stops, by their nodes.
-    barriers: FxHashMap<*const Node, usize>,
+    /// The points at which a copy stops, by the addresses of their instructions.
+    barriers: FxHashMap<*const Inst, usize>,
     names: Names,
-    nodes: usize,
+    /// How many instructions have been copied.
+    copied: usize,
 }
 
 impl<'k> Copier<'k> {
@@ -101,67 +100,68 @@ impl<'k> Copier<'k> {
                     Home::Word(kernel.words - 2)
                 }
                 None => {
-                    let bytes = kernel.ty(value).bytes();
-                    let root = kernel.root(Storage::Private { bytes: bytes.into(), cell: Some(bytes), is_kept: true });
-                    Home::Private(Access { root, bytes })
+                    let bytes = lane_bytes(kernel.ty(value));
+                    let memory =
+                        kernel.add_memory(Storage::Private { bytes: bytes.into(), cell: Some(bytes), is_kept: true });
+                    Home::Private(Access { memory, bytes })
                 }
             });
         }
         let (usual, barriers, names) = Default::default();
-        Self { kernel, usual, points, homes, barriers, names, nodes: 0 }
+        Self { kernel, usual, points, homes, barriers, names, copied: 0 }
     }
 
-    /// All that follows a point, but for the first `skipped` nodes.
+    /// Copies all that follows a point, except the first `skipped` instructions.
     fn after(&mut self, point: &Point<'_>, skipped: usize) -> Result<Region> {
         self.names = Names::default();
-        let mut nodes = Vec::new();
-        point.live.iter().for_each(|&value| self.restore(value, &mut nodes));
-        let region = self.resume(&point.path, skipped, nodes);
-        if self.nodes > MAX_NODES { Err(too_large()) } else { Ok(region) }
+        let mut insts = Vec::new();
+        point.live.iter().for_each(|&value| self.restore(value, &mut insts));
+        let region = self.resume(&point.path, skipped, insts);
+        if self.copied > MAX_INSTRUCTIONS { Err(too_large()) } else { Ok(region) }
     }
 
-    fn renamed(&self, values: &[Value]) -> Values {
+    fn renamed(&self, values: &[Value]) -> ValueList {
         values.iter().map(|value| *self.names.values.get(value).unwrap_or(value)).collect()
     }
 
-    fn rename(&mut self, values: &[Value]) -> Values {
-        let fresh: Values = values.iter().map(|&value| self.kernel.value(self.kernel.ty(value))).collect();
+    fn rename(&mut self, values: &[Value]) -> ValueList {
+        let fresh: ValueList =
+            values.iter().map(|&value| self.kernel.ir.values.fresh(self.kernel.ir.values.ty(value))).collect();
         self.names.values.extend(values.iter().copied().zip(fresh.iter().copied()));
         fresh
     }
 
-    fn relabel(&mut self, label: Label) -> Label {
-        let fresh = self.kernel.label();
-        self.names.labels.insert(label, fresh);
+    fn relabel(&mut self, construct: &Inst) -> Label {
+        let fresh = self.kernel.ir.add_label();
+        self.names.labels.extend(construct.kind.label().map(|label| (label, fresh)));
         fresh
     }
 
-    fn inst(&mut self, inst: &Inst) -> Node {
-        let args = self.renamed(&inst.args);
-        Node::Inst(Inst { args, result: self.rename(inst.result.as_slice()).pop(), ..*inst })
+    fn inst(&mut self, inst: &Inst) -> Inst {
+        Inst::new(inst.kind, &self.renamed(&inst.args), &self.rename(&inst.results))
     }
 
-    fn restore(&mut self, value: Value, nodes: &mut Vec<Node>) {
+    fn restore(&mut self, value: Value, insts: &mut Vec<Inst>) {
         let (ty, start) = (self.kernel.ty(value), self.kernel.constant(Type::I64, 0));
         let kept = if ty == Type::Bool { Type::I32 } else { ty };
         let mut found = match self.homes[&value] {
-            Home::Recipe(inst) => return nodes.push(self.inst(inst)),
-            Home::Word(word) => self.kernel.define(nodes, Kind::Word(word), kept, &[]),
-            Home::Private(access) => self.kernel.define(nodes, Kind::Load(access), kept, &[start]),
+            Home::Recipe(inst) => return insts.push(self.inst(inst)),
+            Home::Word(word) => self.kernel.define(insts, Kind::Word(word), kept, &[]),
+            Home::Private(access) => self.kernel.define(insts, Kind::Load(access), kept, &[start]),
         };
         if ty == Type::Bool {
             let one = self.kernel.constant(kept, 1);
-            found = self.kernel.define(nodes, Kind::Op(Op::Eq), ty, &[found, one]);
+            found = self.kernel.define(insts, Kind::Op(Op::Eq), ty, &[found, one]);
         }
-        if let Some(usual) = self.usually(value, nodes, &mut { RECOMPUTED }) {
-            found = self.kernel.define(nodes, Kind::Usually, ty, &[found, usual]);
+        if let Some(usual) = self.usually(value, insts, &mut { RECOMPUTED }) {
+            found = self.kernel.define(insts, Kind::Usually, ty, &[found, usual]);
         }
         self.names.values.insert(value, found);
         self.names.restored.insert(found);
     }
 
-    /// Works out what a value usually is from those that have been restored, in at most `budget` instructions.
-    fn usually(&mut self, value: Value, nodes: &mut Vec<Node>, budget: &mut usize) -> Option<Value> {
+    /// Recomputes the usual value of `value` from restored values, in at most `budget` instructions.
+    fn usually(&mut self, value: Value, insts: &mut Vec<Inst>, budget: &mut usize) -> Option<Value> {
         let source = self.usual.source(value);
         let known = [value, source].iter().find_map(|value| self.names.values.get(value)).copied();
         if known.is_some() || self.kernel.bits(source).is_some() {
@@ -169,14 +169,14 @@ impl<'k> Copier<'k> {
         }
         let (inst, ty) = (*self.usual.insts.get(&source)?, self.kernel.ty(source));
         *budget = budget.checked_sub(1).filter(|_| !ty.is_float())?;
-        let args: Values = inst.args.iter().map(|&arg| self.usually(arg, nodes, budget)).collect::<Option<_>>()?;
-        Some(self.kernel.define(nodes, inst.kind, ty, &args))
+        let args: ValueList = inst.args.iter().map(|&arg| self.usually(arg, insts, budget)).collect::<Option<_>>()?;
+        Some(self.kernel.define(insts, inst.kind, ty, &args))
     }
 
-    /// Puts the values that are live at a point in their homes, and its number in a word.
-    fn saves(&mut self, point: &Point<'_>, word: usize, number: usize) -> Vec<Node> {
-        let mut nodes = vec![Node::effect(Kind::Barrier, &[])];
-        self.nodes += point.live.len();
+    /// Makes the instructions that save a point's live values in their homes, and write `number` to `word`.
+    fn saves(&mut self, point: &Point<'_>, word: usize, number: usize) -> Vec<Inst> {
+        let mut insts = vec![effect(Kind::Barrier, &[])];
+        self.copied += point.live.len();
         for &value in &point.live {
             let (home, mut kept) = (self.homes[&value], self.renamed(&[value])[0]);
             if matches!(home, Home::Recipe(_)) || self.names.restored.contains(&kept) {
@@ -184,94 +184,89 @@ impl<'k> Copier<'k> {
             }
             if self.kernel.ty(kept) == Type::Bool {
                 let args = [kept, self.kernel.constant(Type::I32, 1), self.kernel.constant(Type::I32, 0)];
-                kept = self.kernel.define(&mut nodes, Kind::Op(Op::Select), Type::I32, &args);
+                kept = self.kernel.define(&mut insts, Kind::Op(Op::Select), Type::I32, &args);
             }
-            nodes.push(match home {
-                Home::Word(word) => Node::effect(Kind::SetWord(word + 1), &[kept]),
-                Home::Private(at) => Node::effect(Kind::Store(at), &[self.kernel.constant(Type::I64, 0), kept]),
+            insts.push(match home {
+                Home::Word(word) => effect(Kind::SetWord(word + 1), &[kept]),
+                Home::Private(at) => effect(Kind::Store(at), &[self.kernel.constant(Type::I64, 0), kept]),
                 Home::Recipe(_) => continue,
             });
         }
         let number = self.kernel.constant(Type::I64, number as u64);
-        nodes.push(Node::effect(Kind::SetWord(word), &[number]));
-        nodes
+        insts.push(effect(Kind::SetWord(word), &[number]));
+        insts
     }
 
-    /// Adds a copy of a region, from its node `first` on, to `nodes`.
-    fn rest(&mut self, region: &Region, first: usize, mut nodes: Vec<Node>) -> Region {
-        for node in &region.nodes[first..] {
-            self.nodes += 1;
-            if let Some(&k) = self.barriers.get(&std::ptr::from_ref(node)) {
-                nodes.extend(self.saves(&self.points[k], frame::NEXT_SEGMENT, k + 1));
-                return Region { nodes, end: End::Stop };
+    /// Appends a copy of a region to `insts`, from its instruction `first` to its end or its first barrier.
+    fn rest(&mut self, region: &Region, first: usize, mut insts: Vec<Inst>) -> Region {
+        for inst in &region.insts[first..] {
+            self.copied += 1;
+            if let Some(&k) = self.barriers.get(&std::ptr::from_ref(inst)) {
+                insts.extend(self.saves(&self.points[k], frame::NEXT_SEGMENT, k + 1));
+                return Region::new(insts, End::never());
             }
-            match node {
-                Node::Inst(inst) if inst.kind == Kind::Rare && !self.barriers.is_empty() => {
-                    let yes = self.kernel.constant(Type::I64, 1);
-                    nodes.extend([node.clone(), Node::effect(Kind::SetWord(frame::IS_UNUSUAL), &[yes])]);
-                }
-                Node::Inst(inst) => nodes.push(self.inst(inst)),
-                Node::Construct(construct) => {
-                    if self.construct(construct, self.renamed(&construct.args), &mut nodes).is_none() {
-                        return Region { nodes, end: End::Stop };
-                    }
-                }
+            if inst.regions.is_empty() {
+                insts.push(self.inst(inst));
+            } else if self.construct(inst, self.renamed(&inst.args), &mut insts).is_none() {
+                return Region::new(insts, End::never());
+            }
+            if inst.kind == Kind::Rare && !self.barriers.is_empty() {
+                insts.push(effect(Kind::SetWord(frame::IS_UNUSUAL), &[self.kernel.constant(Type::I64, 1)]));
             }
         }
-        let end = match &region.end {
-            End::Exit(label, args) => {
-                self.names.reached.insert(self.names.labels[label]);
-                End::Exit(self.names.labels[label], self.renamed(args))
+        let mut end = End { jump: region.end.jump, args: self.renamed(&region.end.args) };
+        if let Jump::Exit(label) = &mut end.jump {
+            *label = self.names.labels[label];
+            self.names.reached.insert(*label);
+        }
+        Region::new(insts, end)
+    }
+
+    /// Appends a copy of a construct, and returns its results if control can leave it within the segment.
+    fn construct(&mut self, construct: &Inst, mut args: ValueList, insts: &mut Vec<Inst>) -> Option<ValueList> {
+        let (label, variables) = (self.relabel(construct), self.rename(&construct.regions[0].params));
+        let mut regions: Vec<_> = construct.regions.iter().map(|region| self.rest(region, 0, Vec::new())).collect();
+        let kind = match construct.kind {
+            Kind::If { .. } => Kind::If { label, may_give_up: false },
+            Kind::Loop(_) if regions[0].end.jump == Jump::Yield => {
+                regions[0].params = variables;
+                Kind::Loop(label)
             }
-            End::Continue(args) => End::Continue(self.renamed(args)),
-            other => other.clone(),
+            // A loop that always meets a barrier does not repeat within the segment.
+            _ => {
+                insts.extend(
+                    args.drain(..).zip(variables).map(|(arg, it)| Inst::new(Kind::Op(Op::Copy), &[arg], &[it])),
+                );
+                Kind::Block(label)
+            }
         };
-        Region { nodes, end }
-    }
-
-    /// Adds a copy of a construct, and gives its results if control can leave it within the segment.
-    fn construct(&mut self, construct: &Construct, mut args: Values, nodes: &mut Vec<Node>) -> Option<Values> {
-        let (label, mut variables) = (self.relabel(construct.label), self.rename(&construct.variables));
-        let regions: Vec<_> = construct.regions.iter().map(|region| self.rest(region, 0, Vec::new())).collect();
-        let mut form = construct.form;
-        if form == Form::Loop && !matches!(regions[0].end, End::Continue(_)) {
-            form = Form::Block;
-            let copy =
-                |(arg, result)| Inst { kind: Kind::Op(Op::Copy), args: [arg][..].into(), result, may_give_up: false };
-            nodes.extend(args.drain(..).zip(variables.drain(..).map(Some)).map(copy).map(Node::Inst));
-        }
         let results = self.rename(&construct.results);
-        let copy = Construct { form, label, args, variables, regions, results: results.clone(), may_give_up: false };
-        nodes.push(Node::Construct(copy));
+        insts.push(Inst { regions, ..Inst::new(kind, &args, &results) });
         self.names.reached.contains(&label).then_some(results)
     }
 
-    /// Adds all that follows the end of a path. Each construct on the path becomes a block that holds the rest of it.
-    fn resume(&mut self, path: &[(&Region, usize)], skipped: usize, mut nodes: Vec<Node>) -> Region {
+    /// Appends all that follows the end of a path. Each construct on the path becomes a block that holds its rest.
+    fn resume(&mut self, path: &[(&Region, usize)], skipped: usize, mut insts: Vec<Inst>) -> Region {
         let (region, index) = path[0];
-        if let (Node::Construct(construct), [_, _, ..]) = (&region.nodes[index], path) {
-            let label = self.relabel(construct.label);
-            let mut inner = self.resume(&path[1..], skipped, Vec::new());
-            if let End::Continue(args) = inner.end {
-                let results = self.construct(construct, args, &mut inner.nodes);
-                self.names.reached.extend(results.is_some().then_some(label));
-                inner.end = results.map_or(End::Stop, |results| End::Exit(label, results));
-            }
-            let (args, variables, results) = (Values::new(), Values::new(), self.rename(&construct.results));
-            let (form, regions) = (Form::Block, vec![inner]);
-            nodes.push(Node::Construct(Construct {
-                form,
-                label,
-                args,
-                variables,
-                regions,
-                results,
-                may_give_up: false,
-            }));
-            if !self.names.reached.contains(&label) {
-                return Region { nodes, end: End::Stop };
-            }
+        if path.len() == 1 {
+            return self.rest(region, index + skipped, insts);
         }
-        self.rest(region, index + if path.len() == 1 { skipped } else { 1 }, nodes)
+        let construct = &region.insts[index];
+        let label = self.relabel(construct);
+        let mut inner = self.resume(&path[1..], skipped, Vec::new());
+        if inner.end.jump == Jump::Yield {
+            let results = self.construct(construct, inner.end.args, &mut inner.insts);
+            self.names.reached.extend(results.is_some().then_some(label));
+            inner.end = results.map_or(End::never(), |results| exit(label, &results));
+        }
+        insts.push(Inst {
+            regions: vec![inner],
+            ..Inst::new(Kind::Block(label), &[], &self.rename(&construct.results))
+        });
+        if self.names.reached.contains(&label) {
+            self.rest(region, index + 1, insts)
+        } else {
+            Region::new(insts, End::never())
+        }
     }
 }

@@ -4,7 +4,7 @@ use std::f64::consts::{FRAC_2_PI, FRAC_PI_2, FRAC_PI_4, SQRT_2};
 
 use super::Series;
 use super::real::{Real, factorial};
-use crate::op::Op;
+use falx_ir::Op;
 
 /// Each part is the error of those before it.
 const QUARTER_TURN: [f64; 3] = [FRAC_PI_2, 6.123_233_995_736_766e-17, -1.497_384_904_859_169_8e-33];

@@ -4,7 +4,7 @@ use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E, LOG10_2, LOG10_E};
 
 use super::Series;
 use super::real::{Real, factorial};
-use crate::op::{Op, Type};
+use falx_ir::{Op, Type};
 
 /// Each with the error of its `f64`.
 const LN_2_PARTS: [f64; 2] = [LN_2, 2.319_046_813_846_299_6e-17];

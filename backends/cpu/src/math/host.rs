@@ -1,13 +1,11 @@
-//! The list of functions, with the host's version of each.
+//! The host's version of each float function.
 
-use falx_spirv_decode::Math;
-
-use crate::op::Type;
+use falx_ir::{Op, Type};
 
 mod library {
     pub use libm::*;
 
-    // Those of `libm` give a number for some negative arguments.
+    // `libm`'s versions return a number, not NaN, for some negative arguments.
     pub fn acoshf(x: f32) -> f32 {
         if x < 1.0 { f32::NAN } else { libm::acoshf(x) }
     }
@@ -18,30 +16,16 @@ mod library {
 }
 
 macro_rules! functions {
-    ($($name:ident: $spirv:ident($($operand:ident),*) => $single:ident, $double:ident;)*) => {
-        /// A function of one or two floats.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-        pub(crate) enum Function {
-            $($name,)*
-        }
-
-        impl Function {
-            pub fn of(function: Math) -> Option<Self> {
-                match function {
-                    $(Math::$spirv => Some(Self::$name),)*
-                    _ => None,
-                }
-            }
-
-            /// The address of a C function that takes an address and a count. There lie that many first operands,
-            /// and then any second ones. The results replace the first.
-            pub fn host_address(self, ty: Type) -> usize {
-                match (self, ty) {
-                    $(
-                        (Self::$name, Type::F32) => functions!(@entry f32, $single, $($operand),*),
-                        (Self::$name, _) => functions!(@entry f64, $double, $($operand),*),
-                    )*
-                }
+    ($($name:ident($($operand:ident),*) => $single:ident, $double:ident;)*) => {
+        /// The address of a C function that applies `function` to `count` lanes in memory. It takes the address of
+        /// `count` first operands, which any second operands follow, and `count`. The results replace the first operands.
+        pub(crate) fn host_address(function: Op, ty: Type) -> usize {
+            match (function, ty) {
+                $(
+                    (Op::$name, Type::F32) => functions!(@entry f32, $single, $($operand),*),
+                    (Op::$name, _) => functions!(@entry f64, $double, $($operand),*),
+                )*
+                _ => unreachable!("{function:?} needs a row here"),
             }
         }
     };
@@ -60,30 +44,30 @@ macro_rules! functions {
 }
 
 functions! {
-    Exp: exp(x) => expf, exp;
-    Exp2: exp2(x) => exp2f, exp2;
-    ExpM1: expm1(x) => expm1f, expm1;
-    Ln: log(x) => logf, log;
-    Log2: log2(x) => log2f, log2;
-    Log10: log10(x) => log10f, log10;
-    Ln1p: log1p(x) => log1pf, log1p;
-    Pow: pow(x, y) => powf, pow;
-    Cbrt: cbrt(x) => cbrtf, cbrt;
-    Hypot: hypot(x, y) => hypotf, hypot;
-    Sin: sin(x) => sinf, sin;
-    Cos: cos(x) => cosf, cos;
-    Tan: tan(x) => tanf, tan;
-    Asin: asin(x) => asinf, asin;
-    Acos: acos(x) => acosf, acos;
-    Atan: atan(x) => atanf, atan;
-    Atan2: atan2(y, x) => atan2f, atan2;
-    Sinh: sinh(x) => sinhf, sinh;
-    Cosh: cosh(x) => coshf, cosh;
-    Tanh: tanh(x) => tanhf, tanh;
-    Asinh: asinh(x) => asinhf, asinh;
-    Acosh: acosh(x) => acoshf, acosh;
-    Atanh: atanh(x) => atanhf, atanh;
-    Erf: erf(x) => erff, erf;
-    Erfc: erfc(x) => erfcf, erfc;
-    Remainder: fmod(x, y) => fmodf, fmod;
+    Exp(x) => expf, exp;
+    Exp2(x) => exp2f, exp2;
+    ExpM1(x) => expm1f, expm1;
+    Ln(x) => logf, log;
+    Log2(x) => log2f, log2;
+    Log10(x) => log10f, log10;
+    Ln1p(x) => log1pf, log1p;
+    Pow(x, y) => powf, pow;
+    Cbrt(x) => cbrtf, cbrt;
+    Hypot(x, y) => hypotf, hypot;
+    Sin(x) => sinf, sin;
+    Cos(x) => cosf, cos;
+    Tan(x) => tanf, tan;
+    Asin(x) => asinf, asin;
+    Acos(x) => acosf, acos;
+    Atan(x) => atanf, atan;
+    Atan2(y, x) => atan2f, atan2;
+    Sinh(x) => sinhf, sinh;
+    Cosh(x) => coshf, cosh;
+    Tanh(x) => tanhf, tanh;
+    Asinh(x) => asinhf, asinh;
+    Acosh(x) => acoshf, acosh;
+    Atanh(x) => atanhf, atanh;
+    Erf(x) => erff, erf;
+    Erfc(x) => erfcf, erfc;
+    FRem(x, y) => fmodf, fmod;
 }

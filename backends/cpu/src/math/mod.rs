@@ -1,6 +1,6 @@
 //! The float functions that no instruction gives, as code for any number of lanes.
 //!
-//! A function is a series that holds for ordinary arguments. The host's library takes the rare others, and the few
+//! A function is a series that holds for ordinary arguments. The host's library handles the rare other arguments, and the few
 //! functions that have no series. Scalar and vector code agree bit for bit, so a result does not depend on a
 //! work-item's place in its group.
 
@@ -11,22 +11,17 @@ mod real;
 
 use std::cell::RefCell;
 
-pub(crate) use self::host::Function;
+pub(crate) use self::host::host_address;
 use self::real::Real;
 use crate::code::{Builder, Kind, Node, Value};
-use crate::op::{Op, Type};
+use falx_ir::{Op, Type};
 
-/// A result, and where it is right unless that is everywhere.
+/// A result, and the condition under which it is right. `None` means that it is always right.
 type Series<'b> = (Real<'b>, Option<Real<'b>>);
 
-/// The series need an instruction for the fused multiply-add. Lanes outside the mask may get anything.
-pub(crate) fn apply(
-    b: &mut Builder,
-    function: Function,
-    args: &[Value],
-    mask: Option<Value>,
-    has_series: bool,
-) -> Value {
+/// Builds `function` of `args`. Lanes outside the mask get arbitrary results. `has_series` may be set only if the
+/// processor has a fused multiply-add.
+pub(crate) fn apply(b: &mut Builder, function: Op, args: &[Value], mask: Option<Value>, has_series: bool) -> Value {
     let cell = RefCell::new(std::mem::take(b));
     let [x, y] = [args[0], args[args.len() - 1]].map(|value| Real::new(&cell, value));
     let found = has_series.then(|| series(function, x, y)).flatten();
@@ -49,8 +44,8 @@ pub(crate) fn apply(
     b.get(result)
 }
 
-fn series<'b>(function: Function, x: Real<'b>, y: Real<'b>) -> Option<Series<'b>> {
-    use Function::*;
+fn series<'b>(function: Op, x: Real<'b>, y: Real<'b>) -> Option<Series<'b>> {
+    use Op::*;
     let is_single = x.ty() == Type::F32;
     Some(match function {
         Exp => (exponential::exp(x), None),
@@ -76,6 +71,6 @@ fn series<'b>(function: Function, x: Real<'b>, y: Real<'b>) -> Option<Series<'b>
         Atan => circular::atan2(x, x.number(1.0)),
         Atan2 => circular::atan2(x, y),
         Hypot => circular::hypot(x, y),
-        Pow | Cbrt | Erf | Erfc | Remainder => return None,
+        _ => return None,
     })
 }

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 
 use crate::code::{Builder, Value};
-use crate::op::{Op, Type};
+use falx_ir::{Op, Type};
 
 /// A float, or else the bits of one or a truth value, in any number of lanes.
 #[derive(Clone, Copy)]

@@ -1,12 +1,12 @@
-//! Scalar tests that show all the lanes of a condition to agree, from the first and last lanes of a ramp.
+//! Scalar tests for whether all the lanes of a condition agree. They look at the first and last lanes of a ramp.
 
 use super::Vectorizer;
 use super::guess::{BUDGET, Guess};
 use crate::code::{Kind, Value};
-use crate::op::{Op, Type};
+use falx_ir::{Op, Type};
 
 impl Vectorizer<'_> {
-    /// A scalar that holds only if every lane of the condition is `truth`, and usually if they are.
+    /// Returns a scalar that is true only if every lane of the condition is `truth`. It may be false although they all are.
     pub(super) fn surely(&mut self, condition: Value, truth: bool) -> Option<Value> {
         self.surely_within(condition, truth, &mut { BUDGET })
     }
@@ -31,7 +31,7 @@ impl Vectorizer<'_> {
         }
     }
 
-    /// Whether `surely` fails only in the bundles that disagree, or nearly so: it needs no guess.
+    /// Whether `surely` needs no guess for this condition, so that it is hardly ever false when the lanes agree.
     pub(super) fn is_exact(&self, condition: Value) -> bool {
         let inst = &self.b.code[condition];
         match inst.kind {
@@ -80,7 +80,7 @@ impl Vectorizer<'_> {
         self.has_room(low, span)
     }
 
-    /// Moves signed numbers so that they are in the order of unsigned ones.
+    /// Flips the sign bit of a signed number, so that an unsigned comparison orders it correctly.
     fn unsigned(&mut self, value: Value, is_signed: bool) -> Value {
         self.b.op_with(Op::Xor, value, if is_signed { self.b.code[value].ty.sign_bit() } else { 0 })
     }
@@ -96,7 +96,7 @@ impl Vectorizer<'_> {
         if span == 0 { self.b.constant(Type::Bool, 1) } else { self.b.op_with(Op::ULt, low, span.wrapping_neg()) }
     }
 
-    /// Whether `low + span < bound` without wrapping. The work on the bound can often leave the loop.
+    /// Whether `low + span < bound` without wrapping. It is rearranged so that the work on the bound can be hoisted.
     fn is_below(&mut self, low: Value, span: u64, bound: Value) -> Value {
         let limit = self.b.op_with(Op::UMax, bound, span);
         let limit = self.b.op_with(Op::Sub, limit, span);

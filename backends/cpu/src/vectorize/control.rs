@@ -2,45 +2,39 @@
 
 use super::Vectorizer;
 use crate::code::{Label, Node, Value, Variable};
-use crate::kernel::{self, Construct, End, Form, Kind, Region, Shape};
-use crate::op::{Op, Type};
+use crate::kernel::{Inst, Kind, Region, Shape, gives_up, is_rare};
+use falx_ir::{self as ir, Jump, Op, Type};
 
-/// The most operations in an arm that runs without asking whether any lane wants it.
+/// The most operations in an arm that runs without a test of whether any lane takes it.
 const CHEAP_ARM: usize = 12;
-/// How deeply the branches that get a copy of one arm may nest, and the most nodes in such an arm.
+/// How deeply the branches that get a copy of one arm may nest, and the most instructions in such an arm.
 const COPIES: usize = 3;
 const COPIED_ARM: usize = 400;
 
-/// Where the lanes that leave a construct put what they bring.
+/// The variables in which the lanes that exit a construct leave its results.
 #[derive(Clone)]
 pub(super) struct Target {
     label: Label,
-    results: Vec<(kernel::Value, Variable)>,
-    /// The lanes that have arrived, unless those are bound to be all that entered.
+    results: Vec<(ir::Value, Variable)>,
+    /// The mask of the lanes that have arrived, or `None` if every lane that entered will arrive.
     arrived: Option<Variable>,
-    /// The number of loops round the construct, until the first exit in the text has been made.
+    /// The number of loops round the construct, or `None` once code has been made for its first exit.
     awaits_first: Option<usize>,
 }
 
 impl Vectorizer<'_> {
-    pub(super) fn nodes(&mut self, nodes: &[kernel::Node]) {
-        for node in nodes {
-            match node {
-                kernel::Node::Inst(inst) => self.inst(inst),
-                kernel::Node::Construct(construct) => self.construct(construct),
-            }
-        }
+    pub(super) fn insts(&mut self, insts: &[Inst]) {
+        insts.iter().for_each(|inst| self.inst(inst));
     }
 
-    /// The end of a loop's body is left to the loop.
+    /// If the region is the body of a loop, the caller passes on the values that it yields.
     pub(super) fn region(&mut self, region: &Region) {
         let saves = self.saves;
-        self.nodes(&region.nodes);
-        match &region.end {
-            End::Exit(label, args) => self.exit(*label, args, self.mask),
-            End::Continue(_) => {}
-            End::Stop => self.b.push(Node::Exit(self.done)),
-            End::GiveUp => self.give_up(),
+        self.insts(&region.insts);
+        match region.end.jump {
+            Jump::Exit(label) => self.exit(label, &region.end.args, self.mask),
+            Jump::Never if !gives_up(region) => self.b.push(Node::Exit(self.done)),
+            _ => {}
         }
         self.saves = saves;
     }
@@ -50,7 +44,7 @@ impl Vectorizer<'_> {
         self.mask.unwrap_or_else(|| self.b.splat(yes))
     }
 
-    fn variable_for(&mut self, value: kernel::Value) -> (kernel::Value, Variable) {
+    fn variable_for(&mut self, value: ir::Value) -> (ir::Value, Variable) {
         (value, self.b.variable(self.kernel.ty(value), self.is_vector(value)))
     }
 
@@ -60,28 +54,28 @@ impl Vectorizer<'_> {
         self.b.set(variable, zeros);
     }
 
-    fn fetch(&mut self, variables: &[(kernel::Value, Variable)]) {
+    fn fetch(&mut self, variables: &[(ir::Value, Variable)]) {
         for &(value, variable) in variables {
             self.values.insert(value, self.b.get(variable));
         }
     }
 
-    fn construct(&mut self, construct: &Construct) {
-        let (flow, label, entered) = (self.shapes.flow(construct.label), self.b.label(), self.mask);
+    pub(super) fn construct(&mut self, construct: &Inst, name: ir::Label) {
+        let (flow, label, entered) = (self.shapes.flow(name), self.b.label(), self.mask);
         let results: Vec<_> = construct.results.iter().map(|&result| self.variable_for(result)).collect();
         let arrived = flow.thins.then(|| self.b.variable(Type::Bool, true));
         let target = Target { label, results: results.clone(), arrived, awaits_first: Some(self.loops) };
-        self.targets.insert(construct.label, target);
+        self.targets.insert(name, target);
         if flow.gathers {
             let vectors = results.iter().filter(|result| self.is_vector(result.0)).map(|result| result.1);
             vectors.chain(arrived).collect::<Vec<_>>().into_iter().for_each(|variable| self.clear(variable));
             self.resumes.push(label);
         }
-        if construct.form == Form::Loop {
+        if construct.kind.is_loop() {
             self.repeat(construct, label, flow.gathers || flow.thins);
         } else {
             self.b.open();
-            if construct.form == Form::If {
+            if matches!(construct.kind, Kind::If { .. }) {
                 self.branch(construct)
             } else {
                 self.region(&construct.regions[0])
@@ -97,12 +91,13 @@ impl Vectorizer<'_> {
         self.fetch(&results);
     }
 
-    /// The active lanes leave. Results go to the lanes of `written`, which has those and none that has left before.
-    fn exit(&mut self, label: kernel::Label, args: &[kernel::Value], written: Option<Value>) {
+    /// Makes the active lanes exit. The results are written under the mask `written`, which must include the active
+    /// lanes and no lane that has exited before.
+    fn exit(&mut self, label: ir::Label, args: &[ir::Value], written: Option<Value>) {
         let gathers = self.shapes.flow(label).gathers;
         let target = self.targets[&label].clone();
         self.targets.entry(label).and_modify(|target| target.awaits_first = None);
-        // The first lanes to arrive may write over the others, which will bring their own values or never come.
+        // The first lanes to arrive may write over the others, which will write their own values later or never arrive.
         let is_alone = !gathers || target.awaits_first == Some(self.loops);
         for (&arg, &(result, variable)) in args.iter().zip(&target.results) {
             let mut value = self.held_like(arg, result);
@@ -124,10 +119,10 @@ impl Vectorizer<'_> {
     }
 
     /// A lane that has left never looks at the loop's variables again, so they need no blending.
-    fn repeat(&mut self, repeat: &Construct, label: Label, loses_lanes: bool) {
-        let variables: Vec<_> = repeat.variables.iter().map(|&variable| self.variable_for(variable)).collect();
+    fn repeat(&mut self, repeat: &Inst, label: Label, loses_lanes: bool) {
+        let variables: Vec<_> = repeat.regions[0].params.iter().map(|&variable| self.variable_for(variable)).collect();
         let active = loses_lanes.then(|| self.b.variable(Type::Bool, true));
-        let assign = |this: &mut Self, args: &[kernel::Value]| {
+        let assign = |this: &mut Self, args: &[ir::Value]| {
             for (&arg, &(like, variable)) in args.iter().zip(&variables) {
                 let value = this.held_like(arg, like);
                 this.b.set(variable, value);
@@ -143,14 +138,14 @@ impl Vectorizer<'_> {
         self.fetch(&variables);
         self.mask = active.map(|active| self.b.get(active)).or(self.mask);
         self.region(&repeat.regions[0]);
-        if let End::Continue(args) = &repeat.regions[0].end {
-            assign(self, args);
+        if repeat.regions[0].end.jump == Jump::Yield {
+            assign(self, &repeat.regions[0].end.args);
         }
         self.loops -= 1;
         self.b.close_loop(label);
     }
 
-    /// The nodes of an arm that all the active lanes take.
+    /// The code for an arm that all the active lanes take.
     fn whole_arm(&mut self, arm: &Region, before: impl FnOnce(&mut Self)) -> Vec<Node> {
         let entered = self.mask;
         self.b.open();
@@ -160,14 +155,14 @@ impl Vectorizer<'_> {
         self.b.close()
     }
 
-    fn branch(&mut self, branch: &Construct) {
+    fn branch(&mut self, branch: &Inst) {
         let (condition, arms) = (branch.args[0], &branch.regions);
         if self.shapes.value(condition) == Shape::UNIFORM {
             let node = Node::If(self.held(condition), [0, 1].map(|k| self.whole_arm(&arms[k], |_| ())));
             return self.b.push(node);
         }
         let lanes = self.vector(condition);
-        let sizes = [0, 1].map(|k| if arms[k].is_rare() { 0 } else { 1 + arms[k].size() });
+        let sizes = [0, 1].map(|k| if is_rare(&arms[k]) { 0 } else { 1 + arms[k].count(|it| it.kind != Kind::GiveUp) });
         let (usual, truth) = if sizes[0] >= sizes[1] { (0, true) } else { (1, false) };
         let is_sure = self.surely(lanes, truth);
         if !self.shapes.diverges(branch) {
@@ -176,7 +171,7 @@ impl Vectorizer<'_> {
             let second = self.whole_arm(&arms[1 - usual], |this| this.expect(condition, !truth));
             return self.b.push(Node::If(is_sure, [first, second]));
         }
-        let is_worth_a_copy = arms[1 - usual].is_rare() || !is_cheap(&arms[usual]);
+        let is_worth_a_copy = is_rare(&arms[1 - usual]) || !is_cheap(&arms[usual]);
         match is_sure.filter(|_| is_worth_a_copy && self.copies < COPIES && sizes[usual] <= COPIED_ARM) {
             None => self.masked_arms(lanes, arms),
             Some(is_sure) => {
@@ -185,7 +180,7 @@ impl Vectorizer<'_> {
                 let first = self.whole_arm(&arms[usual], |_| ());
                 self.copies = COPIES;
                 self.b.open();
-                if arms[1 - usual].is_rare() {
+                if is_rare(&arms[1 - usual]) {
                     self.b.push(Node::Rare);
                 }
                 self.masked_arms(lanes, arms);
@@ -206,11 +201,11 @@ impl Vectorizer<'_> {
             self.resumes.push(label);
             self.b.open();
             self.b.open();
-            match (&arm.end, k, is_wanted) {
+            match (arm.end.jump, k, is_wanted) {
                 // The lanes that stay will bring their own results later, so the blend need not wait for the condition.
-                (End::Exit(target, args), 0, None) => {
-                    self.nodes(&arm.nodes);
-                    self.exit(*target, args, entered);
+                (Jump::Exit(target), 0, None) => {
+                    self.insts(&arm.insts);
+                    self.exit(target, &arm.end.args, entered);
                 }
                 _ => self.region(arm),
             }
@@ -224,9 +219,6 @@ impl Vectorizer<'_> {
 
 /// Whether an arm is short, and harmless with no lane active.
 fn is_cheap(arm: &Region) -> bool {
-    let is_harmless = |node: &kernel::Node| match node {
-        kernel::Node::Inst(inst) => matches!(inst.kind, Kind::Op(op) if !op.divides()),
-        kernel::Node::Construct(_) => false,
-    };
-    matches!(arm.end, End::Exit(..)) && arm.nodes.len() <= CHEAP_ARM && arm.nodes.iter().all(is_harmless)
+    let is_harmless = |inst: &Inst| matches!(inst.kind, Kind::Op(op) | Kind::SpeculativeExtend(op) if !op.divides());
+    matches!(arm.end.jump, Jump::Exit(_)) && arm.insts.len() <= CHEAP_ARM && arm.insts.iter().all(is_harmless)
 }

@@ -1,15 +1,16 @@
-//! Vectors that are ramps in most bundles: an index that is clamped, wraps round, or is a row and a column.
+//! Recognises vectors that are ramps in most bundles, such as an index that is clamped, wraps round, or is split into a
+//! row and a column. A ramp is a vector whose lanes grow by a constant stride.
 
 use super::Vectorizer;
 use crate::code::{Kind, Value};
-use crate::op::{Op, Type};
+use falx_ir::{Op, Type};
 
 /// How many operations are looked through for one guess.
 pub(super) const BUDGET: usize = 48;
 /// The steepest ramp, whose span still fits any type with room to spare.
 const STRIDE: u64 = 1 << 20;
 
-/// The ramp that a vector is whenever the scalar `holds` is true.
+/// A ramp that equals a vector whenever the scalar `holds` is true.
 #[derive(Clone, Copy)]
 pub(super) struct Guess {
     pub first: Value,
@@ -35,7 +36,7 @@ impl Vectorizer<'_> {
         (guess.stride.unsigned_abs() <= STRIDE).then_some(guess)
     }
 
-    /// Whichever arm is a slope and is chosen by every lane.
+    /// Guesses a select as the arm that is a ramp with a stride, provided that every lane chooses that arm.
     fn guess_choice(&mut self, [condition, yes, no]: [Value; 3], budget: &mut usize) -> Option<Guess> {
         let arms = [(yes, true), (no, false)].map(|(arm, truth)| {
             let guess = self.guess(arm, budget).filter(|guess| guess.stride != 0)?;
@@ -55,13 +56,13 @@ impl Vectorizer<'_> {
         Guess { holds: self.b.op(Op::And, &[guess.holds, condition]), ..guess }
     }
 
-    /// Takes the operands to be what they are guessed to be.
+    /// Guesses the result of an operation, assuming that the guesses for its operands hold.
     fn guess_operation(&mut self, op: Op, ty: Type, args: &[Guess]) -> Option<Guess> {
         let (a, b, mut holds) = (args[0], args[args.len() - 1], self.b.constant(Type::Bool, 1));
         let by = self.b.code.bits(b.first).filter(|_| b.stride == 0);
         let stride = match (op, a.stride, b.stride) {
             (Op::UDiv | Op::URem, 0.., 0) => {
-                // The divisor is one that the lanes divide by, as long as it is no guess.
+                // A guessed divisor might be zero, so it must be certain.
                 self.b.code.bits(b.holds).filter(|&is_certain| is_certain == 1)?;
                 let rest = Guess { first: self.b.op(Op::URem, &[a.first, b.first]), ..a };
                 let both = [self.compared(Op::ULt, [rest, b], true)?, self.does_not_wrap(a.first, a.stride, false)];

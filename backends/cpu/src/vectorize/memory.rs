@@ -1,21 +1,22 @@
-//! Accesses: one for a bundle whose lanes are all active and side by side, and else one for each lane.
+//! Memory accesses. A bundle makes one vector access if its lanes are all active and contiguous, and otherwise one
+//! access for each lane.
 
 use super::Vectorizer;
 use super::guess::BUDGET;
 use crate::code::{Kind, Node, Value};
-use crate::frame;
-use crate::kernel::{self, Access, Inst, Shape, Storage};
-use crate::op::{Atomic, Op, Type};
+use crate::frame::{self, lane_bytes};
+use crate::kernel::{Access, Inst, Shape, Storage};
+use falx_ir::{self as ir, AtomicOp, Op, Order, Type};
 
 impl Vectorizer<'_> {
     fn group_size(&mut self, axis: usize) -> Value {
-        match self.kernel.group_size {
+        match self.kernel.ir.group_size {
             Some(size) => self.b.constant(Type::I64, size[axis].into()),
             None => self.b.word(frame::GROUP_SIZE + axis, Type::I64),
         }
     }
 
-    /// The first lane's place among the work-items whose private memories exist at once, and their number.
+    /// Returns the first lane's index among the work-items whose private memories exist at once, and how many those are.
     fn slot(&mut self, is_kept: bool) -> (Value, Value) {
         let (mut slot, mut slots) = (self.b.constant(Type::I64, 0), self.b.constant(Type::I64, 1));
         if !is_kept {
@@ -29,15 +30,15 @@ impl Vectorizer<'_> {
         (slot, slots)
     }
 
-    fn lane(&mut self, value: kernel::Value, lane: usize) -> Value {
+    fn lane(&mut self, value: ir::Value, lane: usize) -> Value {
         let lanes = self.vector(value);
         self.b.lane(lanes, lane)
     }
 
-    fn address(&mut self, access: Access, offset: kernel::Value, lane: usize) -> Value {
-        let root = &self.kernel.roots[access.root];
-        let (mut start, mut offset) = (self.b.word(root.word, Type::I64), self.lane(offset, lane));
-        if let Storage::Private { bytes, cell, is_kept } = root.storage {
+    fn address(&mut self, access: Access, offset: ir::Value, lane: usize) -> Value {
+        let memory = &self.kernel.memories[access.memory];
+        let (mut start, mut offset) = (self.b.word(memory.word, Type::I64), self.lane(offset, lane));
+        if let Storage::Private { bytes, cell, is_kept } = memory.storage {
             let (slot, slots) = self.slot(is_kept);
             let slot = self.b.op_with(Op::Add, slot, lane as u64);
             let before = self.b.op_with(Op::Mul, slot, cell.map_or(bytes as u64, u64::from));
@@ -50,8 +51,8 @@ impl Vectorizer<'_> {
     }
 
     /// The bytes from one lane's address to the next, if that is a constant.
-    fn stride(&self, access: Access, offset: kernel::Value) -> Option<i64> {
-        match (&self.kernel.roots[access.root].storage, self.shapes.value(offset)) {
+    fn stride(&self, access: Access, offset: ir::Value) -> Option<i64> {
+        match (self.kernel.storage(access), self.shapes.value(offset)) {
             _ if self.b.code.lanes == 1 => Some(0),
             (&Storage::Private { cell, .. }, Shape::UNIFORM) => cell.map(i64::from),
             (Storage::Private { .. }, _) => None,
@@ -60,8 +61,8 @@ impl Vectorizer<'_> {
         }
     }
 
-    /// The address of one lane, which if that is inactive is a harmless one. A choice costs less than a branch.
-    fn masked_address(&mut self, access: Access, offset: kernel::Value, lane: usize) -> Value {
+    /// The address of one lane, or a harmless address if the lane is inactive. A select costs less than a branch.
+    fn masked_address(&mut self, access: Access, offset: ir::Value, lane: usize) -> Value {
         let address = self.address(access, offset, lane);
         let Some(mask) = self.mask else { return address };
         let address = self.b.tidied_address(address);
@@ -69,17 +70,17 @@ impl Vectorizer<'_> {
         self.b.op(Op::Select, &[is_active, address, sink])
     }
 
-    /// The address of the first lane, and a scalar that says when the lanes are side by side and all active.
-    fn contiguous(&mut self, access: Access, offset: kernel::Value) -> Option<(Value, Value)> {
-        let root = &self.kernel.roots[access.root];
+    /// The address of the first lane, and a scalar that is true if the lanes are contiguous and all active.
+    fn contiguous(&mut self, access: Access, offset: ir::Value) -> Option<(Value, Value)> {
+        let memory = &self.kernel.memories[access.memory];
         let (address, holds) = match self.stride(access, offset) {
             Some(stride) if stride == i64::from(access.bytes) => {
                 (self.address(access, offset, 0), self.b.constant(Type::Bool, 1))
             }
-            None if !matches!(root.storage, Storage::Private { .. }) => {
+            None if !matches!(memory.storage, Storage::Private { .. }) => {
                 let offsets = self.vector(offset);
                 let guess = self.guess(offsets, &mut { BUDGET }).filter(|it| it.stride == i64::from(access.bytes))?;
-                let start = self.b.word(root.word, Type::I64);
+                let start = self.b.word(memory.word, Type::I64);
                 (self.b.op(Op::Add, &[start, guess.first]), guess.holds)
             }
             _ => return None,
@@ -99,7 +100,7 @@ impl Vectorizer<'_> {
         self.b.push(Node::If(condition, [first, second]));
     }
 
-    fn gather(&mut self, access: Access, offset: kernel::Value, ty: Type) -> Value {
+    fn gather(&mut self, access: Access, offset: ir::Value, ty: Type) -> Value {
         let lanes = 0..self.b.code.lanes;
         let lane = |lane| {
             let address = self.masked_address(access, offset, lane);
@@ -109,12 +110,12 @@ impl Vectorizer<'_> {
         self.b.pure(Kind::Pack, ty, true, &lanes)
     }
 
-    pub(super) fn load(&mut self, access: Access, offset: kernel::Value, result: kernel::Value) -> Value {
+    pub(super) fn load(&mut self, access: Access, offset: ir::Value, result: ir::Value) -> Value {
         let ty = self.kernel.ty(result);
         if !self.is_vector(result) {
             let address = self.address(access, offset, 0);
             let value = self.b.load(address, access.bytes, ty, false);
-            // Straight after the load, the two are one instruction. If nothing wants the vector, it is pruned.
+            // A splat right after its load becomes one broadcast instruction. If nothing uses the splat, it is removed.
             self.b.splat(value);
             return value;
         }
@@ -134,7 +135,7 @@ impl Vectorizer<'_> {
         self.b.get(loaded)
     }
 
-    pub(super) fn store(&mut self, access: Access, offset: kernel::Value, value: kernel::Value) {
+    pub(super) fn store(&mut self, access: Access, offset: ir::Value, value: ir::Value) {
         if self.stride(access, offset) == Some(0) && self.shapes.value(value) == Shape::UNIFORM {
             let (address, value) = (self.address(access, offset, 0), self.held(value));
             return self.b.store(address, access.bytes, value);
@@ -151,16 +152,16 @@ impl Vectorizer<'_> {
         if self.b.code.bits(holds) == Some(1) { whole(self) } else { self.either(holds, whole, scatter) }
     }
 
-    /// Gives the old values. For a store they mean nothing.
-    pub(super) fn atomic(&mut self, access: Access, what: Atomic, inst: &Inst) -> Value {
-        let ty = self.kernel.ty(inst.result.unwrap_or_else(|| inst.args[1]));
-        let is_global = self.kernel.roots[access.root].storage == Storage::Global;
+    /// Returns the old values, which are meaningless for a store.
+    pub(super) fn atomic(&mut self, access: Access, what: AtomicOp, order: Order, inst: &Inst) -> Value {
+        let ty = self.kernel.ty(*inst.results.first().unwrap_or_else(|| &inst.args[1]));
+        let is_global = *self.kernel.storage(access) == Storage::Global;
         let lane = |this: &mut Self, lane| {
             let address = this.address(access, inst.args[0], lane);
             let mut args = vec![this.b.tidied_address(address)];
             args.extend(inst.args[1..].iter().map(|&arg| this.lane(arg, lane)));
             if is_global {
-                return this.b.pinned(Kind::Atomic(what), ty, false, &args);
+                return this.b.pinned(Kind::Atomic(what, order), ty, false, &args);
             }
             let address = this.masked_address(access, inst.args[0], lane);
             this.unshared_atomic(address, what, ty, &args[1..])
@@ -168,12 +169,12 @@ impl Vectorizer<'_> {
         if self.b.code.lanes == 1 {
             return lane(self, 0);
         }
-        if let (Atomic::Update(op), None, Some(0), false) =
-            (what, inst.result, self.stride(access, inst.args[0]), ty.is_float())
+        if let (Some(op), [], Some(0), false) =
+            (what.combiner(), &inst.results[..], self.stride(access, inst.args[0]), ty.is_float())
         {
             let (address, total) = (self.address(access, inst.args[0], 0), self.total(op, inst.args[1]));
             return match is_global {
-                true => self.b.pinned(Kind::Atomic(what), ty, false, &[address, total]),
+                true => self.b.pinned(Kind::Atomic(what, order), ty, false, &[address, total]),
                 false => self.unshared_atomic(address, what, ty, &[total]),
             };
         }
@@ -187,15 +188,15 @@ impl Vectorizer<'_> {
             let old = self.b.variable_from(zero);
             self.b.open();
             let value = lane(self, k);
-            self.b.set(old, if inst.result.is_some() { value } else { zero });
+            self.b.set(old, if inst.results.is_empty() { zero } else { value });
             self.b.close_if(is_active);
             olds.push(self.b.get(old));
         }
         self.b.pure(Kind::Pack, ty, true, &olds)
     }
 
-    /// The one operand of an update that does what those of all the active lanes would.
-    fn total(&mut self, op: Op, operand: kernel::Value) -> Value {
+    /// Combines the active lanes' operands into one, so that a single atomic update does the work of all.
+    fn total(&mut self, op: Op, operand: ir::Value) -> Value {
         let (ty, mut lanes) = (self.kernel.ty(operand), self.vector(operand));
         let op = if op == Op::Sub { Op::Add } else { op };
         if let (Op::Add, Some(each), Some(mask)) = (op, self.b.code.splatted(lanes), self.mask) {
@@ -206,7 +207,7 @@ impl Vectorizer<'_> {
         }
         if let Some(mask) = self.mask {
             let identity = match op {
-                Op::And | Op::UMin => ty.ones(),
+                Op::And | Op::UMin => ty.mask(),
                 Op::SMin => ty.sign_bit() - 1,
                 Op::SMax => ty.sign_bit(),
                 _ => 0,
@@ -222,18 +223,18 @@ impl Vectorizer<'_> {
     }
 
     /// One thread runs a whole group, so an atomic on its memory is a plain load and store.
-    fn unshared_atomic(&mut self, address: Value, what: Atomic, ty: Type, args: &[Value]) -> Value {
-        let old = self.b.load(address, ty.bytes(), ty, false);
-        let new = match what {
-            Atomic::Load => return old,
-            Atomic::Store(_) | Atomic::Exchange => args[0],
-            Atomic::CompareExchange => {
-                let is_expected = self.b.op(Op::Eq, &[old, args[1]]);
-                self.b.op(Op::Select, &[is_expected, args[0], old])
+    fn unshared_atomic(&mut self, address: Value, what: AtomicOp, ty: Type, args: &[Value]) -> Value {
+        let old = self.b.load(address, lane_bytes(ty), ty, false);
+        let new = match (what, what.combiner()) {
+            (_, Some(op)) => self.b.op(op, &[old, args[0]]),
+            (AtomicOp::Load, _) => return old,
+            (AtomicOp::CompareSwap, _) => {
+                let is_expected = self.b.op(Op::Eq, &[old, args[0]]);
+                self.b.op(Op::Select, &[is_expected, args[1], old])
             }
-            Atomic::Update(op) => self.b.op(op, &[old, args[0]]),
+            _ => args[0],
         };
-        self.b.store(address, ty.bytes(), new);
+        self.b.store(address, lane_bytes(ty), new);
         old
     }
 }

@@ -1,8 +1,8 @@
-//! From a segment to code that runs it for a rectangle of work-items, a bundle of neighbours along x at a time.
+//! Turns a segment into code that runs it for a rectangle of work-items, one bundle of neighbours along x at a time.
 //!
-//! A value with a linear shape stays a scalar, that of the first lane, until something needs all its lanes. Scalar
-//! code is the case of one lane, where every value is uniform. Code only ever runs with at least one lane active, so
-//! what is uniform needs no mask.
+//! A value with a linear shape is held as the scalar of its first lane, until something needs all its lanes. Scalar
+//! code is the case of one lane, where every value is uniform. At least one lane is always active, so a uniform
+//! instruction needs no mask.
 
 mod agreement;
 mod control;
@@ -13,16 +13,17 @@ use rustc_hash::FxHashMap;
 
 use self::control::Target;
 use crate::code::{self, Builder, Code, Node, Value};
-use crate::kernel::{self, Inst, Kernel, Kind, Region, Restart, Shape, Shapes, Speculated};
-use crate::op::{Op, Type};
+use crate::kernel::{Inst, Kernel, Kind, Region, Restart, Shape, Shapes, Speculated};
 use crate::{frame, math};
+use falx_ir::{self as ir, Op, Type};
 
 /// Code for the work-items that the frame names, one at a time.
 pub(crate) fn scalar_code(kernel: &Kernel, segment: &Region) -> Code {
     code(kernel, (segment, &Shapes::default(), &[]), 1)
 }
 
-/// The same for columns that are a multiple of `lanes`. There is a restart for each checkpoint.
+/// Code for the work-items that the frame names, `lanes` at a time. The number of columns must be a multiple of
+/// `lanes`, and there must be a restart for each checkpoint.
 pub(crate) fn vector_code(kernel: &Kernel, segment: &Speculated, restarts: &[Restart], lanes: usize) -> Code {
     code(kernel, (&segment.region, &segment.shapes, restarts), lanes)
 }
@@ -65,7 +66,7 @@ fn code(kernel: &Kernel, (segment, shapes, restarts): (&Region, &Shapes, &[Resta
     b.finish()
 }
 
-/// Opens a loop over the range in two words of the frame, and gives its counter.
+/// Opens a loop over the range in two words of the frame, and returns its counter.
 fn start_loop(b: &mut Builder, range: usize) -> (code::Variable, Value) {
     let first = b.word(range, Type::I64);
     let counter = b.variable_from(first);
@@ -74,7 +75,7 @@ fn start_loop(b: &mut Builder, range: usize) -> (code::Variable, Value) {
 }
 
 fn end_loop(b: &mut Builder, (counter, now): (code::Variable, Value), step: usize, range: usize, label: code::Label) {
-    // Pinned, or it would be shared with a sum of the kernel's, and both values would need registers.
+    // The sum is pinned. If it were merged with an equal sum in the kernel, the old and the new counter would both be live.
     let (step, end) = (b.constant(Type::I64, step as u64), b.word(range + 1, Type::I64));
     let next = b.effect(code::Kind::Op(Op::Add), &[now, step]);
     b.set(counter, next);
@@ -88,16 +89,16 @@ struct Vectorizer<'k> {
     kernel: &'k Kernel,
     shapes: &'k Shapes,
     restarts: &'k [Restart],
-    /// What a bundle does as it gives up.
-    saves: &'k [kernel::Node],
+    /// The instructions that save live values if the bundle gives up here.
+    saves: &'k [Inst],
     /// The local x and y of the first lane.
     id: [Value; 2],
     /// The blocks that a bundle leaves when it has ended the segment, and when it gives up.
     done: code::Label,
     given_up: code::Label,
-    values: FxHashMap<kernel::Value, Value>,
-    targets: FxHashMap<kernel::Label, Target>,
-    /// The active lanes, unless all are known to be.
+    values: FxHashMap<ir::Value, Value>,
+    targets: FxHashMap<ir::Label, Target>,
+    /// The mask of the active lanes, or `None` if all are active.
     mask: Option<Value>,
     /// The blocks after which other lanes are waiting, the innermost last.
     resumes: Vec<code::Label>,
@@ -107,25 +108,25 @@ struct Vectorizer<'k> {
 }
 
 impl Vectorizer<'_> {
-    /// A vector, or the first lane of a linear value.
-    fn held(&mut self, value: kernel::Value) -> Value {
+    /// A value as it is held: a vector, or the first lane if its shape is linear.
+    fn held(&mut self, value: ir::Value) -> Value {
         match self.kernel.bits(value) {
             Some(bits) => self.b.constant(self.kernel.ty(value), bits),
             None => self.values[&value],
         }
     }
 
-    fn vector(&mut self, value: kernel::Value) -> Value {
+    fn vector(&mut self, value: ir::Value) -> Value {
         let held = self.held(value);
         if let Shape::Linear(stride) = self.shapes.value(value) { self.b.ramp(held, stride) } else { held }
     }
 
-    fn is_vector(&self, value: kernel::Value) -> bool {
+    fn is_vector(&self, value: ir::Value) -> bool {
         !matches!(self.shapes.value(value), Shape::Linear(_))
     }
 
-    /// A value in the form that something held like `like` takes.
-    fn held_like(&mut self, value: kernel::Value, like: kernel::Value) -> Value {
+    /// A value as a vector if `like` is held as one, and otherwise as it is held.
+    fn held_like(&mut self, value: ir::Value, like: ir::Value) -> Value {
         if self.is_vector(like) { self.vector(value) } else { self.held(value) }
     }
 
@@ -134,8 +135,9 @@ impl Vectorizer<'_> {
     }
 
     fn inst(&mut self, inst: &Inst) {
-        let value = match (inst.kind, inst.result) {
-            (Kind::Op(op), Some(result)) => self.operation(op, &inst.args, result),
+        let value = match (inst.kind, inst.results.first().copied()) {
+            (Kind::If { label, .. } | Kind::Block(label) | Kind::Loop(label), _) => return self.construct(inst, label),
+            (Kind::Op(op) | Kind::SpeculativeExtend(op), Some(result)) => self.operation(op, &inst.args, result),
             (Kind::Math(function), Some(result)) => {
                 let args: Vec<_> = inst.args.iter().map(|&arg| self.held_like(arg, result)).collect();
                 let mask = self.mask.filter(|_| self.is_vector(result));
@@ -146,7 +148,7 @@ impl Vectorizer<'_> {
             (Kind::LocalId(axis), _) => self.local_id(axis),
             (Kind::Load(access), Some(result)) => self.load(access, inst.args[0], result),
             (Kind::Store(access), _) => return self.store(access, inst.args[0], inst.args[1]),
-            (Kind::Atomic(access, what), _) => self.atomic(access, what, inst),
+            (Kind::Atomic(access, op, order), _) => self.atomic(access, op, order, inst),
             (Kind::SetWord(word), _) => {
                 let value = self.vector(inst.args[0]);
                 let value = self.b.lane(value, 0);
@@ -156,12 +158,13 @@ impl Vectorizer<'_> {
             (Kind::Checkpoint(k), _) => return self.saves = &self.restarts[k].saves,
             (Kind::Rare, _) => return self.b.push(Node::Rare),
             (Kind::Expect(truth), _) => return self.expect(inst.args[0], truth),
+            (Kind::GiveUp, _) => return self.give_up(),
             (kind, None) => unreachable!("{kind:?} has a result"),
         };
-        self.values.extend(inst.result.map(|result| (result, value)));
+        self.values.extend(inst.results.first().map(|&result| (result, value)));
     }
 
-    fn operation(&mut self, op: Op, operands: &[kernel::Value], result: kernel::Value) -> Value {
+    fn operation(&mut self, op: Op, operands: &[ir::Value], result: ir::Value) -> Value {
         let mut args: Vec<_> = operands.iter().map(|&arg| self.held_like(arg, result)).collect();
         let ty = self.kernel.ty(result);
         match (op, self.shapes.value(result), self.mask) {
@@ -191,13 +194,13 @@ impl Vectorizer<'_> {
     fn give_up(&mut self) {
         let (mask, saves) = (self.mask, self.saves);
         self.b.push(Node::Rare);
-        self.nodes(saves);
+        self.insts(saves);
         self.b.push(Node::Exit(self.given_up));
         self.mask = mask;
     }
 
     /// Gives up unless the condition has this value in every active lane.
-    fn expect(&mut self, condition: kernel::Value, truth: bool) {
+    fn expect(&mut self, condition: ir::Value, truth: bool) {
         let condition = self.vector(condition);
         let Some(is_sure) = self.surely(condition, truth) else {
             let holds = self.in_all_active_lanes(condition, truth);

@@ -1,6 +1,6 @@
 //! Expressions, with all that devices may do differently taken out: NaN's bits, and the sign of `fmin`'s zero.
 
-use falx_ir::{Op, Site, Type, Value};
+use falx_ir::{Op, Signature, Site, Type, Value};
 
 use super::{Address, Lowering, TABLE};
 use crate::kernels::data::Array;
@@ -15,7 +15,7 @@ impl Lowering<'_> {
 
     fn expression(&mut self, Expression { form, operands }: &Expression) -> Value {
         match *form {
-            Form::Constant(ty, bits) if self.available(ty) == ty => self.b.constant(ty, bits),
+            Form::Constant(ty, bits) if self.shared.available(ty) == ty => self.b.constant(ty, bits),
             Form::Constant(ty, bits) => self.b.constant(ty.as_int(), bits),
             Form::Variable(index) => self.variable(index),
             Form::Argument => self.shared.argument,
@@ -30,11 +30,11 @@ impl Lowering<'_> {
             Form::Bits(ty) => {
                 let value = self.expression(&operands[0]);
                 let bits = self.bits(value);
-                let value = self.b.reinterpret(bits, self.available(ty));
+                let value = self.b.reinterpret(bits, self.shared.available(ty));
                 self.quiet(value)
             }
             Form::Input(ty, guard) => {
-                let ty = self.available(ty);
+                let ty = self.shared.available(ty);
                 let index = self.index(&operands[0], 8 * INPUT_WORDS as u64 / ty.bytes(), guard);
                 self.input(ty, index)
             }
@@ -49,11 +49,11 @@ impl Lowering<'_> {
             }
             Form::Either => {
                 let (condition, start) = (self.typed(&operands[0], Type::Bool), self.b.size(0));
-                let (root, offset) = self.shared.arrays[Array::Input as usize];
-                let root = self.b.op(Op::Select, &[condition, root, self.shared.table]);
+                let (base, offset) = self.shared.arrays[Array::Input as usize];
+                let base = self.b.op(Op::Select, &[condition, base, self.shared.table]);
                 let offset = self.b.op(Op::Select, &[condition, offset, start]);
                 let index = self.index(&operands[1], TABLE.len() as u64, Guard::Wrap);
-                let address = self.indexed((root, offset), index, 4);
+                let address = self.indexed((base, offset), index, 4);
                 self.word(address)
             }
             Form::Peer(memory) => {
@@ -66,18 +66,18 @@ impl Lowering<'_> {
         }
     }
 
-    fn word(&mut self, (root, offset): Address) -> Value {
-        self.b.load(Type::I32, root, offset)
+    fn word(&mut self, (base, offset): Address) -> Value {
+        self.b.load(Type::I32, base, offset)
     }
 
     pub(super) fn variable(&mut self, index: usize) -> Value {
         let start = self.b.size(0);
-        self.b.load(self.available(VARIABLES[index]), self.variables[index], start)
+        self.b.load(self.shared.available(VARIABLES[index]), self.variables[index], start)
     }
 
     pub(super) fn input(&mut self, ty: Type, index: Value) -> Value {
-        let (root, offset) = self.element(Array::Input, index, ty.bytes());
-        let bits = self.b.load(if ty == Type::Bool { Type::I8 } else { ty }, root, offset);
+        let (base, offset) = self.element(Array::Input, index, ty.bytes());
+        let bits = self.b.load(if ty == Type::Bool { Type::I8 } else { ty }, base, offset);
         let value = self.cast(bits, ty, false);
         self.quiet(value)
     }
@@ -104,7 +104,7 @@ impl Lowering<'_> {
     }
 
     pub(super) fn cast(&mut self, value: Value, to: Type, signed: bool) -> Value {
-        let (from, to) = (self.b.ty(value), self.available(to));
+        let (from, to) = (self.b.ty(value), self.shared.available(to));
         match (from.is_float(), to.is_float()) {
             _ if from == to => value,
             _ if to == Type::Bool => {
@@ -126,8 +126,10 @@ impl Lowering<'_> {
         let wanted = |k| if op == Op::Select && k == 0 { Type::Bool } else { ty };
         let mut args: Vec<Value> = operands.iter().enumerate().map(|(k, it)| self.typed(it, wanted(k))).collect();
         match op {
-            _ if op != Op::Select && ty.is_float() && !self.available(ty).is_float() => return args[0],
-            Op::Shl | Op::UShr | Op::SShr => args[1] = self.b.op_with(Op::And, args[1], u64::from(ty.bits() - 1)),
+            _ if op != Op::Select && ty.is_float() && !self.shared.available(ty).is_float() => return args[0],
+            _ if op.signature() == Signature::Shift => {
+                args[1] = self.b.op_with(Op::And, args[1], u64::from(ty.bits() - 1))
+            }
             Op::CopySign => {
                 let is_nan = self.b.op(Op::FNe, &[args[1], args[1]]);
                 args[1] = self.b.op(Op::Select, &[is_nan, args[0], args[1]]);

@@ -6,14 +6,14 @@ mod statement;
 use std::collections::BTreeSet;
 
 use falx::Capabilities;
-use falx_ir::{self as ir, Builder, Builtin, Label, Line, Op, Type, Value};
+use falx_ir::{self as ir, Builder, Builtin, DataType, Label, Line, Op, Type, Value};
 
 use super::data::{ARRAYS, Array, COUNTER_WORDS, Parameter, first_count};
 use super::syntax::{BODY, CELLS, INPUT_WORDS, Kernel, Memory, Name, Statement, VARIABLES, VARYING};
 
 const TABLE: [u64; 8] = [3, 0, 0xffff_ffff, 0x8000_0000, 1, 0x7fff_ffff, 33, 0xdead_beef];
 
-/// A root and an offset.
+/// A base and an offset.
 type Address = (Value, Value);
 
 /// One module for all the kernels. Its first argument says which to run.
@@ -31,13 +31,13 @@ fn module(kernels: &[Kernel], capabilities: Capabilities, uses: &mut [Uses]) -> 
     let tile = b.memory_parameter("tile", ir::Memory::LocalParameter, Parameter::Local(4 * CELLS).purpose());
     let mut declare = |&array: &Array| {
         let memory = ir::Memory::Global { read_only: array == Array::Input };
-        let root = b.memory_parameter(array.name(), memory, Parameter::Memory(array).purpose());
-        (root, b.scalar_parameter(format!("{}_offset", array.name()), Type::I64, Parameter::Offset(array).purpose()))
+        let base = b.memory_parameter(array.name(), memory, Parameter::Memory(array).purpose());
+        (base, b.scalar_parameter(format!("{}_offset", array.name()), Type::I64, Parameter::Offset(array).purpose()))
     };
     let arrays: Vec<Address> = ARRAYS[..Array::FaultRecord as usize].iter().map(&mut declare).collect();
     let cells = (0..).step_by(4).zip(TABLE).map(|(offset, bits)| (offset, b.constant(Type::I32, bits))).collect();
     let table = b.kernel.add_memory(ir::Memory::Constant { bytes: 4 * TABLE.len() as u64, cells });
-    let counters = b.kernel.add_memory(ir::Memory::Local(8 * COUNTER_WORDS));
+    let counters = b.kernel.add_memory(ir::Memory::Local(Type::I64.array(COUNTER_WORDS)));
     let shared = Shared { capabilities, argument, tile, arrays, table, counters };
 
     let mut statements = 1;
@@ -66,6 +66,19 @@ struct Shared {
     counters: Value,
 }
 
+impl Shared {
+    /// The nearest type on which the device is exact.
+    fn available(&self, ty: Type) -> Type {
+        let has = |capability| self.capabilities.contains(capability);
+        match ty {
+            Type::F64 if !has(Capabilities::F64) => self.available(Type::F32),
+            Type::F32 if !has(Capabilities::EXACT_F32) && has(Capabilities::F64) => Type::F64,
+            Type::F32 if !has(Capabilities::EXACT_F32) => Type::I32,
+            _ => ty,
+        }
+    }
+}
+
 #[derive(Clone, Default)]
 struct Uses {
     assigned: [bool; VARIABLES.len()],
@@ -88,7 +101,7 @@ struct Lowering<'a> {
     item: Value,
     variables: Vec<Value>,
     private: Value,
-    /// A variable that holds a root and an offset.
+    /// A variable that holds a base and an offset.
     reference: Value,
     labels: Vec<(Name, Label)>,
     turns: Vec<(Name, Value)>,
@@ -105,9 +118,12 @@ impl<'a> Lowering<'a> {
         let first = b.op(Op::Mul, &[group, size]);
         Self {
             item: b.op(Op::Add, &[first, rank]),
-            variables: VARIABLES.iter().map(|_| b.variable(8)).collect(),
-            private: b.variable(4 * CELLS),
-            reference: b.variable(16),
+            variables: VARIABLES.iter().map(|&ty| b.variable(shared.available(ty))).collect(),
+            private: b.variable(Type::I32.array(CELLS)),
+            reference: b.variable(DataType::Struct {
+                bytes: 16,
+                fields: [(0, Type::Base.into()), (8, Type::I64.into())].into(),
+            }),
             is_collective: kernel.is_collective,
             labels: Vec::new(),
             turns: Vec::new(),
@@ -129,7 +145,7 @@ impl<'a> Lowering<'a> {
 
     fn prologue(&mut self) {
         for (index, ty) in VARIABLES.into_iter().enumerate() {
-            let ty = self.available(ty);
+            let ty = self.shared.available(ty);
             let position =
                 self.b.op_with(Op::Add, if index < VARYING { self.item } else { self.group }, 7 * index as u64);
             let position = self.b.op_with(Op::URem, position, 8 * INPUT_WORDS as u64 / ty.bytes());
@@ -187,20 +203,9 @@ impl<'a> Lowering<'a> {
         self.b.close();
     }
 
-    /// The nearest type on which the device is exact.
-    fn available(&self, ty: Type) -> Type {
-        let has = |capability| self.shared.capabilities.contains(capability);
-        match ty {
-            Type::F64 if !has(Capabilities::F64) => self.available(Type::F32),
-            Type::F32 if !has(Capabilities::EXACT_F32) && has(Capabilities::F64) => Type::F64,
-            Type::F32 if !has(Capabilities::EXACT_F32) => Type::I32,
-            _ => ty,
-        }
-    }
-
-    fn indexed(&mut self, (root, offset): Address, index: Value, stride: u64) -> Address {
+    fn indexed(&mut self, (base, offset): Address, index: Value, stride: u64) -> Address {
         let step = self.b.op_with(Op::Mul, index, stride);
-        (root, self.b.op(Op::Add, &[offset, step]))
+        (base, self.b.op(Op::Add, &[offset, step]))
     }
 
     fn element(&mut self, array: Array, index: Value, stride: u64) -> Address {
@@ -232,8 +237,8 @@ impl<'a> Lowering<'a> {
     }
 
     fn point(&mut self, memory: Memory) {
-        let ((root, offset), first, second) = (self.cells(memory, self.rank), self.b.size(0), self.b.size(8));
-        self.b.store(self.reference, first, root);
+        let ((base, offset), first, second) = (self.cells(memory, self.rank), self.b.size(0), self.b.size(8));
+        self.b.store(self.reference, first, base);
         self.b.store(self.reference, second, offset);
     }
 }

@@ -22,8 +22,8 @@ impl Lowering<'_> {
             }
             Statement::Store(cell, value) => {
                 let value = self.typed(value, Type::I32);
-                let (root, offset) = self.cell(cell.memory, cell.guard, &cell.index);
-                self.b.store(root, offset, value);
+                let (base, offset) = self.cell(cell.memory, cell.guard, &cell.index);
+                self.b.store(base, offset, value);
             }
             Statement::Point(memory) => self.point(*memory),
             Statement::Atomic { op, order, cell, operands, old } => {
@@ -102,36 +102,36 @@ impl Lowering<'_> {
             (_, false) => (Type::I32, Capabilities::empty()),
             (_, true) => (Type::I64, Capabilities::ATOMIC_64),
         };
-        if !self.shared.capabilities.contains(needs) || self.available(ty) != ty {
+        if !self.shared.capabilities.contains(needs) || self.shared.available(ty) != ty {
             return;
         }
         // Floats that are small whole numbers add up exactly, in any order.
         let operand = if ty.is_float() { self.index(operand, 4, Guard::Wrap) } else { self.typed(operand, ty) };
         let operand = self.cast(operand, ty, false);
         let local = (self.shared.counters, self.b.size(0));
-        let (root, first) = if is_local { local } else { self.shared.arrays[Array::Counters as usize] };
+        let (base, first) = if is_local { local } else { self.shared.arrays[Array::Counters as usize] };
         let counter = COUNTERS.iter().position(|ops| ops.contains(&op)).expect("the operation has a counter");
         let word = 2 * counter as u64 + u64::from(is_wide);
         self.uses.local_counters.extend(is_local.then_some(word));
         let offset = self.b.offset(first, 8 * word);
-        self.b.atomic(op, self.available_order(order), ty, &[root, offset, operand]);
+        self.b.atomic(op, self.available_order(order), ty, &[base, offset, operand]);
     }
 
     fn array(&mut self, elements: &[Expression; 2], index: &Expression, to: usize) {
-        let ty = self.available(VARIABLES[to]);
-        let (array, start) = (self.b.variable(2 * ty.bytes()), self.b.size(0));
+        let ty = self.shared.available(VARIABLES[to]);
+        let (array, start) = (self.b.variable(ty.array(2)), self.b.size(0));
         for (position, element) in (0..).zip(elements) {
             let (value, at) = (self.typed(element, ty), self.b.size(position * ty.bytes()));
             self.b.store(array, at, value);
         }
         let index = self.index(index, 2, Guard::Recheck);
-        let (root, offset) = self.indexed((array, start), index, ty.bytes());
-        let value = self.b.load(ty, root, offset);
+        let (base, offset) = self.indexed((array, start), index, ty.bytes());
+        let value = self.b.load(ty, base, offset);
         self.assign(to, value);
     }
 
     fn repeat(&mut self, name: Name, turns: &Expression, bounded: bool, body: &[Statement]) {
-        let (turns, counter, zero) = (self.index(turns, 5, Guard::Wrap), self.b.variable(8), self.b.size(0));
+        let (turns, counter, zero) = (self.index(turns, 5, Guard::Wrap), self.b.variable(Type::I64), self.b.size(0));
         self.b.store(counter, zero, zero);
         let label = self.b.open_loop(bounded);
         let turn = self.b.load(Type::I64, counter, zero);
@@ -148,15 +148,13 @@ impl Lowering<'_> {
 
     /// The terms of a sum have mixed signs and sizes, and those of a product lie near 1, so another order gives other bits.
     fn accumulate(&mut self, to: usize, op: Op, turns: u64, places: u64, seed: &Expression) {
-        let ty = self.available(VARIABLES[to]);
+        let ty = self.shared.available(VARIABLES[to]);
         if !ty.is_float() {
             return;
         }
-        let float = |this: &mut Self, value: f32| {
-            this.b.constant(ty, if ty == Type::F32 { value.to_bits().into() } else { f64::from(value).to_bits() })
-        };
+        let float = |this: &mut Self, value: f32| this.b.constant(ty, ty.float_bits(value.into()));
         let (seed, zero, one) = (self.typed(seed, Type::I32), self.b.size(0), float(self, 1.0));
-        let (totals, counter) = (self.b.variable(places * ty.bytes()), self.b.variable(8));
+        let (totals, counter) = (self.b.variable(ty.array(places)), self.b.variable(Type::I64));
         let more = self.b.op_with(Op::And, self.shared.argument, 7);
         let turns = self.b.op_with(Op::Add, more, turns);
         let place = |this: &mut Self, number: Value| {

@@ -2,9 +2,7 @@
 //!
 //! A work-group goes through the code in step, so barriers need no waiting. Each work-item is its own sub-group.
 
-mod arithmetic;
-
-use falx_ir::{self as ir, Builtin, Inst, Jump, Kind, Label, Memory, Region, Scope, Type, Value};
+use falx_ir::{self as ir, AtomicOp, Builtin, Inst, Jump, Kind, Label, Memory, Region, Scope, Type, Value};
 use falx_spirv_codegen::fault::{DETAILS, Record};
 use rustc_hash::FxHashMap;
 
@@ -24,9 +22,9 @@ pub(super) struct Expected {
 /// Runs the kernel numbered `selector` of a module that has come straight from the generator.
 pub(super) fn run(module: &ir::Kernel, selector: usize, kernel: &Kernel) -> Expected {
     let (data, items) = (Data::before(kernel), kernel.group_items());
-    let (faults, slots, lanes, roots, exits) = Default::default();
+    let (faults, slots, lanes, bases, exits) = Default::default();
     let mut machine =
-        Machine { module, kernel, items, group: 0, data, faults, slots, lanes, roots, exits, has_lost: false };
+        Machine { module, kernel, items, group: 0, data, faults, slots, lanes, bases, exits, has_faulted: false };
     for parameter in &module.parameters {
         let bits = match Parameter::of(parameter.purpose) {
             Parameter::Selector => selector as u64,
@@ -38,7 +36,7 @@ pub(super) fn run(module: &ir::Kernel, selector: usize, kernel: &Kernel) -> Expe
         machine.lanes[slot..][..items].fill(bits);
     }
     for group in 0..kernel.groups() {
-        (machine.group, machine.has_lost) = (group, false);
+        (machine.group, machine.has_faulted) = (group, false);
         machine.region(&module.body, (0..items).collect());
     }
     let Machine { data, faults, .. } = machine;
@@ -48,7 +46,7 @@ pub(super) fn run(module: &ir::Kernel, selector: usize, kernel: &Kernel) -> Expe
 /// The work-items that are at one place in the code, by their index in the group.
 type Items = Vec<usize>;
 
-/// What lies behind a root. A kernel writes local and private memory before it reads it, so groups can share it.
+/// The contents of a memory. A kernel writes local and private memory before it reads it, so groups can share it.
 enum Backing {
     Array(Array),
     /// The words of the group, or with `is_private` those of each work-item in turn.
@@ -70,19 +68,30 @@ struct Machine<'a> {
     slots: Vec<Option<usize>>,
     /// The bits of each value in each work-item.
     lanes: Vec<u64>,
-    /// By the bits of each root that has been met.
-    roots: Vec<Option<Backing>>,
+    /// The contents of each memory that has been met, indexed by its base.
+    bases: Vec<Option<Backing>>,
     /// The work-items that have left for each label.
     exits: FxHashMap<Label, Items>,
-    has_lost: bool,
+    /// Whether a work-item of the group has faulted.
+    has_faulted: bool,
 }
 
-/// An element, which is made if need be.
+/// The element at `index`, after growing the vector to hold it.
 fn grown<T: Default>(items: &mut Vec<T>, index: usize) -> &mut T {
     if items.len() <= index {
         items.resize_with(index + 1, T::default);
     }
     &mut items[index]
+}
+
+/// The value that an atomic operation leaves in memory.
+fn update(op: AtomicOp, ty: Type, old: u64, [a, b]: [u64; 2]) -> u64 {
+    match op {
+        AtomicOp::Load => old,
+        AtomicOp::CompareSwap if old != a => old,
+        AtomicOp::CompareSwap => b,
+        _ => op.combiner().and_then(|op| op.evaluate(ty, [old, a, 0], ty)).unwrap_or(a),
+    }
 }
 
 fn split(index: usize, extent: [usize; 3], axis: u8) -> usize {
@@ -99,27 +108,24 @@ impl Machine<'_> {
         self.lanes.resize(slot + self.items, bits);
         *grown(&mut self.slots, value.index()) = Some(slot);
         if let Some(memory) = self.module.memory(value) {
-            *grown(&mut self.roots, bits as usize) = Some(self.backing(value, memory));
+            *grown(&mut self.bases, bits as usize) = Some(self.backing(value, memory));
         }
         slot
     }
 
-    fn backing(&self, root: Value, memory: &Memory) -> Backing {
-        let parameter = self.module.parameters.iter().find(|parameter| parameter.value == root);
+    fn backing(&self, base: Value, memory: &Memory) -> Backing {
+        let parameter = self.module.parameters.iter().find(|parameter| parameter.value == base);
         if let Some(Parameter::Memory(array)) = parameter.map(|it| Parameter::of(it.purpose)) {
             return Backing::Array(array);
         }
-        let mut words = Vec::new();
-        if let Memory::Constant { cells, .. } = memory {
-            for &(offset, cell) in cells {
-                *grown(&mut words, offset as usize / 8) |=
-                    self.module.values.bits(cell).unwrap_or(0) << (offset % 8 * 8);
-            }
-        }
+        let words = match memory {
+            Memory::Constant { bytes, cells } => self.module.constant_words(*bytes, cells),
+            _ => Vec::new(),
+        };
         Backing::Words { words, is_private: matches!(memory, Memory::Private(_)) }
     }
 
-    /// Gives the work-items that reach the region's end and yield.
+    /// Returns the work-items that reach the region's end and yield.
     fn region(&mut self, region: &Region, mut items: Items) -> Items {
         for inst in &region.insts {
             if items.is_empty() {
@@ -153,7 +159,7 @@ impl Machine<'_> {
                 }
                 items = self.exits.remove(&label).unwrap_or_default();
             }
-            Kind::Barrier | Kind::Shuffle(Scope::Group) if self.has_lost => items.clear(),
+            Kind::Barrier | Kind::Shuffle(Scope::Group) if self.has_faulted => items.clear(),
             Kind::Barrier | Kind::Declare => {}
             _ => self.simple(inst, &mut items),
         }
@@ -172,16 +178,16 @@ impl Machine<'_> {
         items.retain(|&item| {
             let (own, a, b, c, d) = (a, lanes[a + item], lanes[b + item], lanes[c + item], lanes[d + item]);
             let bits = match inst.kind {
-                Kind::Op(op) => arithmetic::evaluate(op, from, [a, b, c], ty),
+                Kind::Op(op) => op.evaluate(from, [a, b, c], ty).expect("the generator makes only exact operations"),
                 Kind::Builtin(builtin) => self.builtin(builtin, item) as u64,
                 Kind::Load => self.access((a, b), item, ty, |old| old),
                 Kind::Store => self.access((a, b), item, ty, |_| c),
-                Kind::Atomic(op, _) => self.access((a, b), item, ty, |old| arithmetic::update(op, ty, old, [c, d])),
+                Kind::Atomic(op, _) => self.access((a, b), item, ty, |old| update(op, ty, old, [c, d])),
                 Kind::Check(site) if a == 0 => {
                     let mut details = [0; DETAILS];
                     details[..2].copy_from_slice(&[c, d]);
                     self.faults.push(Record { site, details });
-                    self.has_lost = true;
+                    self.has_faulted = true;
                     return false;
                 }
                 Kind::Check(_) => b,
@@ -214,10 +220,10 @@ impl Machine<'_> {
         }
     }
 
-    /// Replaces the `ty` at a root and an offset with what `change` makes of it, and gives what it was.
-    fn access(&mut self, (root, offset): (u64, u64), item: usize, ty: Type, change: impl FnOnce(u64) -> u64) -> u64 {
+    /// Replaces the `ty` at a base and an offset with what `change` makes of it, and gives what it was.
+    fn access(&mut self, (base, offset): (u64, u64), item: usize, ty: Type, change: impl FnOnce(u64) -> u64) -> u64 {
         let index = offset as usize / 8;
-        let word = match self.roots[root as usize].as_mut().expect("a root starts as a constant") {
+        let word = match self.bases[base as usize].as_mut().expect("a base starts as a constant") {
             Backing::Array(array) => &mut self.data.arrays[*array as usize][index],
             Backing::Words { words, is_private: false } => grown(words, index),
             Backing::Words { words, is_private: true } => grown(words, index * self.items + item),

@@ -3,12 +3,12 @@
 use super::{Code, Kind, Node, walk};
 
 impl Code {
-    pub(super) fn prune(&mut self) {
+    pub(super) fn remove_dead_code(&mut self) {
         let (mut needed, mut sets) = (Vec::new(), vec![Vec::new(); self.variables.len()]);
         walk(&self.body, &mut |node| match *node {
             Node::If(condition, _) => needed.push(condition),
             Node::Inst(value) => match self[value].kind {
-                Kind::Store(_) | Kind::Atomic(_) => needed.push(value),
+                Kind::Store(_) | Kind::Atomic(..) => needed.push(value),
                 Kind::Set(variable) => sets[variable.0].push(value),
                 _ => {}
             },

@@ -1,0 +1,27 @@
+//! The faults of a driver's compiler that Falx can avoid.
+
+bitflags::bitflags! {
+    /// The faults and weaknesses of a driver's compiler. For each flag that a backend sets in
+    /// [`DeviceInfo::workarounds`](crate::DeviceInfo::workarounds), Falx emits SPIR-V that avoids the pattern.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+    pub struct Workarounds: u32 {
+        /// It crashes on a loop in which one phi feeds another, as in `(x, y) = (y, x + y)`.
+        const CHAINED_PHIS = 1 << 0;
+        /// It crashes when the bits of an `f32` are widened and stored beside a zero.
+        const WIDENED_FLOAT_BITS = 1 << 1;
+        /// It takes a negated float to be the same in a whole work-group, which gives wrong results after a barrier.
+        const UNIFORM_NEGATION = 1 << 2;
+        /// It crashes where uniform branches join after some work-items have left.
+        const UNIFORM_JOINS = 1 << 3;
+        /// It vectorises loops across their iterations, and reorders or loses their updates.
+        const LOOP_VECTORIZER = 1 << 4;
+        /// It masks the operands of a fused multiply-add by the tests above it, which makes some loops slow.
+        const MASKED_FMA = 1 << 5;
+        /// It relaxes float arithmetic only where an instruction has the `FPFastMathMode` decoration of
+        /// `SPV_INTEL_fp_fast_math_mode`.
+        const FAST_MATH_DECORATIONS = 1 << 6;
+        /// It has several versions of functions such as the sine, which round differently, and chooses one by the
+        /// surrounding code. A kernel that calls one is never fused.
+        const ROUNDING_BY_CONTEXT = 1 << 7;
+    }
+}

@@ -1,0 +1,76 @@
+//! The memories that a kernel can reach.
+
+use crate::{DataType, Value};
+
+/// The index of one of a kernel's memories.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Base(pub(crate) u32);
+
+impl Base {
+    /// Its index in [`Kernel::memories`](crate::Kernel::memories).
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// An address space.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Space {
+    /// Seen by the whole launch.
+    Global,
+    /// Seen by one work-group.
+    Local,
+    /// Seen by one work-item.
+    Private,
+    /// Part of the module.
+    Constant,
+}
+
+/// A buffer, a variable or a table.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Memory {
+    /// Global memory that a parameter points to.
+    Global {
+        /// Whether the bytes that the kernel reaches through it stay unchanged while the kernel runs.
+        read_only: bool,
+    },
+    /// Local memory that a parameter points to.
+    LocalParameter,
+    /// A variable in local memory.
+    Local(DataType),
+    /// A variable in private memory.
+    Private(DataType),
+    /// Constant data.
+    Constant {
+        /// Its size.
+        bytes: u64,
+        /// Constants at their offsets, in rising order.
+        cells: Vec<(u64, Value)>,
+    },
+}
+
+impl Memory {
+    /// Its address space.
+    pub fn space(&self) -> Space {
+        match self {
+            Self::Global { .. } => Space::Global,
+            Self::LocalParameter | Self::Local(_) => Space::Local,
+            Self::Private(_) => Space::Private,
+            Self::Constant { .. } => Space::Constant,
+        }
+    }
+
+    /// Its size, or `None` if a parameter points to it.
+    pub fn bytes(&self) -> Option<u64> {
+        match self {
+            Self::Local(ty) | Self::Private(ty) => Some(ty.bytes()),
+            Self::Constant { bytes, .. } => Some(*bytes),
+            Self::Global { .. } | Self::LocalParameter => None,
+        }
+    }
+
+    /// Whether nothing writes it while the kernel runs.
+    pub fn is_immutable(&self) -> bool {
+        matches!(self, Self::Global { read_only: true } | Self::Constant { .. })
+    }
+}
