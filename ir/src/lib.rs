@@ -14,6 +14,7 @@
 mod atomic;
 mod builder;
 mod builtin;
+pub mod induction;
 mod inst;
 mod kernel;
 mod line;

@@ -1,6 +1,7 @@
 //! Branches, blocks and loops.
 
 use falx_hal::Result;
+use falx_ir::induction::is_counted;
 use falx_ir::{End, Inst, Jump, Kind, Region, Value};
 
 use crate::printer::Printer;
@@ -54,7 +55,8 @@ impl Printer<'_> {
         Ok(())
     }
 
-    pub fn construct(&mut self, Inst { kind, args, results, regions, .. }: &Inst) -> Result<()> {
+    pub fn construct(&mut self, inst: &Inst) -> Result<()> {
+        let Inst { kind, args, results, regions, .. } = inst;
         for &result in results {
             self.line(format_args!("{} {};", self.type_of(result), self.name(result)));
         }
@@ -76,6 +78,12 @@ impl Printer<'_> {
             Kind::Loop { .. } => {
                 first.params.iter().zip(args).for_each(|(&param, &initial)| self.define(param, &self.value(initial)));
                 self.line(either("for (;;) {", format!("again_{number}:;")));
+                // PoCL 5 and 6 miscompile barriers if any loop has no exit, even one that is never entered. Their
+                // optimiser makes such a loop by hoisting an invariant test, so each loop that could become one gets
+                // an exit that is never taken.
+                if self.stops.is_some() && !is_counted(inst, &self.kernel.values) {
+                    self.line("if (never) goto meet;");
+                }
                 let stops_before = self.stops;
                 self.inside(first, &first.params)?;
                 // A loop that is resumed in its middle must not also repeat by itself, because PoCL crashes on a cycle

@@ -8,6 +8,7 @@
 //! That is neither a reduction nor an induction, so the vectoriser gives up on the loop. It takes `min` for an unknown
 //! call. Only afterwards is that call inlined, and then the dummy folds away.
 
+use falx_ir::induction::{Counter, counters};
 use falx_ir::{Builder, Inst, Kernel, Kind, Memory, Op, Region, Signature, Type, Value, Values};
 
 /// The dummy makes a short loop look too costly to unroll. So the compiler is asked to unroll a loop of
@@ -106,14 +107,10 @@ fn unrolled_size(inst: &Inst, values: &Values) -> Option<u64> {
 
 /// About how often a loop runs, if it compares a counter that has a constant start and step with a constant.
 fn trip_count(inst: &Inst, values: &Values) -> Option<u64> {
-    let body = &inst.regions[0];
-    let counters = body.params.iter().zip(&inst.args).zip(&body.end.args);
-    let count = |((&counter, &first), next): ((&Value, &Value), &Value)| {
-        let step = body.insts.iter().find(|it| it.results.first() == Some(next) && it.kind == Kind::Op(Op::Add))?;
-        let step = values.bits(step.args[1]).filter(|&bits| bits != 0 && step.args[0] == counter)?;
-        let mut tests = body.insts.iter().filter(|it| matches!(it.kind, Kind::Op(op) if op.is_test()));
-        let end = tests.find_map(|test| values.bits(test.args[1]).filter(|_| test.args[0] == counter))?;
-        Some((end.wrapping_sub(values.bits(first)?) & values.ty(counter).mask()).div_ceil(step))
+    let count = |Counter { value, first, step }: Counter| {
+        let mut tests = inst.regions[0].insts.iter().filter(|it| matches!(it.kind, Kind::Op(op) if op.is_test()));
+        let end = tests.find_map(|test| values.bits(test.args[1]).filter(|_| test.args[0] == value && step != 0))?;
+        Some((end.wrapping_sub(values.bits(first)?) & values.ty(value).mask()).div_ceil(step))
     };
-    counters.filter_map(count).min()
+    counters(inst, values).filter_map(count).min()
 }

@@ -10,6 +10,7 @@
 
 use rustc_hash::FxHashSet;
 
+use falx_ir::induction::counters;
 use falx_ir::{Builder, Builtin, Inst, Jump, Kernel, Kind, Label, Op, Region, Space, Spirv, Value};
 
 pub(super) fn make_joins_divergent(kernel: Kernel) -> Kernel {
@@ -145,7 +146,11 @@ impl Search<'_> {
         }
         if let (Kind::Loop { .. }, [body]) = (inst.kind, &inst.regions[..]) {
             inside.loop_depth = inside.depth;
-            self.loop_variables(&inst.args, body);
+            // A counter is as uniform as its start. Any other variable of a loop may be either.
+            body.params.iter().for_each(|param| self.lanes[param.index()] = Lanes::Either);
+            for counter in counters(inst, &self.kernel.values) {
+                self.lanes[counter.value.index()] = self.lanes[counter.first.index()];
+            }
         }
         let exits = inst.regions.iter().fold(Exits::NONE, |exits, inner| exits.and(self.region(inner, inside)));
         let leaks = exits.divergent < depth;
@@ -172,20 +177,6 @@ impl Search<'_> {
             // Once lanes leave a loop in different iterations, each of its exits is divergent.
             Kind::Loop { .. } if exits.divergent <= depth => exits.all_divergent(),
             _ => exits,
-        }
-    }
-
-    /// A counter with a constant step is as uniform as its start. Any other variable of a loop may be either.
-    fn loop_variables(&mut self, firsts: &[Value], body: &Region) {
-        for (k, (&own, &first)) in body.params.iter().zip(firsts).enumerate() {
-            let steps = |inst: &Inst| {
-                inst.kind == Kind::Op(Op::Add)
-                    && body.end.args.get(k) == inst.results.first()
-                    && inst.args[0] == own
-                    && self.kernel.values.bits(inst.args[1]).is_some()
-            };
-            self.lanes[own.index()] =
-                if body.insts.iter().any(steps) { self.lanes[first.index()] } else { Lanes::Either };
         }
     }
 }
