@@ -15,66 +15,40 @@
 //! # Ok::<(), falx::Error>(())
 //! ```
 
-// The macros name this crate by its path, also where it uses them itself.
+// The macros name this crate by its path, even where this crate uses them.
 extern crate self as falx;
 
-mod accessor;
-mod backend;
-mod buffer;
-mod capture;
-mod command_group;
-mod config;
+mod data;
 mod device;
-mod discovery;
-mod disk_cache;
-mod error;
-mod event;
-mod executor;
-mod fault;
 mod graph;
-mod grid;
-mod guard;
 mod kernel;
-mod kernel_commands;
 mod launch;
 #[cfg(any(feature = "cuda", feature = "opencl"))]
 mod native;
 mod queue;
-#[cfg(feature = "reference")]
-mod reference;
-mod registry;
-mod requirement;
-mod scope;
-mod shape;
-mod view;
 
 #[doc(hidden)]
 pub mod __private;
 pub mod algorithms;
-#[cfg(feature = "cuda")]
-pub mod cuda;
-#[cfg(feature = "gl")]
-pub mod gl;
-#[cfg(feature = "opencl")]
-pub mod opencl;
 pub mod prelude;
 pub mod trace;
 
-pub use accessor::{AccessMode, Accessor, ReadOnly, ReadWrite, Writable, WriteOnly};
-pub use backend::Backend;
-pub use buffer::Buffer;
-pub use capture::{Capture, Lent};
-pub use command_group::CommandGroup;
-pub use config::{Config, configure};
-pub use device::Device;
-
-pub use error::{Error, ErrorKind, Result};
-pub use event::{Event, Profile, Status};
+pub use data::accessor::{AccessMode, Accessor, ReadOnly, ReadWrite, Writable, WriteOnly};
+pub use data::buffer::Buffer;
+pub use data::capture::{Capture, Lent};
+pub use data::grid::{GridMut, GridRef};
+pub use data::guard::{AnyThread, ReadGuard, ThisThread, WriteGuard};
+pub use data::operand::Operand;
+pub use data::scope::{Scope, scope};
+pub use data::shape::{Bounds, Shape};
+pub use data::view::View;
+#[cfg(feature = "reference")]
+pub use device::ReferenceOptions;
+pub use device::{Backend, Config, Device, configure, register};
 pub use falx_hal::{Capabilities, DeviceInfo, DeviceKind, Limits, SpirvVersion, Workarounds};
-pub use fault::Fault;
+#[doc(inline)]
+pub use falx_runtime::{Error, ErrorKind, Fault, Profile, Result, Status};
 pub use graph::Graph;
-pub use grid::{GridMut, GridRef};
-pub use guard::{AnyThread, ReadGuard, ThisThread, WriteGuard};
 pub use kernel::{And, Combine, Max, Min, Or, Product, Reducer, Sum, Xor};
 pub use kernel::{
     Atomic, AtomicValue, Float, Grid, Group, Int, Item, LocalElement, NdItem, Scalar, SubGroup, math, order,
@@ -86,14 +60,13 @@ pub use launch::{AtomicAccessor, Launch, LaunchRange, Local, NdRange, ReducerAcc
 pub use launch::{SpirvArgument, SpirvKernel};
 #[cfg(any(feature = "cuda", feature = "opencl"))]
 pub use native::Accessors;
-pub use queue::{Queue, QueueBuilder};
-#[cfg(feature = "reference")]
-pub use reference::ReferenceOptions;
-pub use registry::register;
-pub use requirement::Operand;
-pub use scope::{Scope, scope};
-pub use shape::{Bounds, Shape};
-pub use view::View;
+#[cfg(feature = "cuda")]
+pub use native::cuda;
+#[cfg(feature = "gl")]
+pub use native::gl;
+#[cfg(feature = "opencl")]
+pub use native::opencl;
+pub use queue::{CommandGroup, Event, Queue, QueueBuilder};
 
 #[cfg(doctest)]
 #[doc = include_str!("../docs/algorithms.md")]

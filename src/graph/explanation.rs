@@ -1,10 +1,10 @@
-//! A plan in words.
+//! Writes the text of `Graph::explain`.
 
 use std::fmt::Write;
 
 use super::plan::{Plan, Step};
-use super::recorder::{Action, Recording};
 use crate::launch::RecordedKernel;
+use crate::queue::recorder::{Action, Recording};
 
 fn counted(count: usize, one: &str, many: &str) -> String {
     format!("{count} {}", if count == 1 { one } else { many })
@@ -29,7 +29,7 @@ fn describe(step: &Step<'_>) -> String {
     text
 }
 
-/// A line for the whole, one for each step with the numbers of its commands, and one for each temporary.
+/// Writes a line of totals, a line for each step with its commands' numbers, and a line for each temporary buffer.
 pub(super) fn explain(recording: &Recording, plan: &Plan<'_>, launches: usize) -> String {
     let commands = counted(recording.commands().len(), "command", "commands");
     let whole = format!("{commands} in {}", counted(launches, "launch", "launches"));

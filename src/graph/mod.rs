@@ -1,18 +1,17 @@
 //! Commands that are recorded once, fused, and replayed as one.
 
+mod encode;
 mod explanation;
 mod plan;
-mod recorder;
-mod write;
 
 use std::fmt;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 
-use self::recorder::Recording;
-pub(crate) use self::recorder::{Action, Recorder};
-use crate::executor::{Script, ScriptOperands, Storage};
-use crate::{CommandGroup, Device, Error, Event, Queue, Result};
+use falx_runtime::{CommandBuffer, CommandBufferOperands, Storage, Work, invalid};
+
+use crate::queue::recorder::{Recorder, Recording};
+use crate::{CommandGroup, Device, Event, Queue, Result};
 
 /// Commands that [`Queue::record`] has planned, for [`Queue::replay`]. Clones are the same graph.
 ///
@@ -37,27 +36,28 @@ pub struct Graph(Arc<Planned>);
 
 struct Planned {
     device: Device,
-    /// Declared before the buffers, since its sequences name their memory.
-    script: Arc<Script>,
-    operands: ScriptOperands,
-    /// For another recording that takes this one in.
+    /// Declared before the buffers, because its sequences refer to their memory.
+    commands: Arc<CommandBuffer>,
+    operands: CommandBufferOperands,
+    /// Kept so that the graph can be replayed inside another recording.
     recording: Recording,
 }
 
 impl Graph {
-    /// The device that it was recorded for.
+    /// The device that the graph was recorded for.
     pub fn device(&self) -> &Device {
         &self.0.device
     }
 
-    /// How many launches, copies and fills a replay makes. This is a diagnostic: it differs between devices and releases.
+    /// How many launches, copies and fills a replay makes. This is a diagnostic: it differs between devices and
+    /// releases.
     pub fn launches(&self) -> usize {
-        self.0.script.launches()
+        self.0.commands.launches()
     }
 
     /// Which kernels were fused, and why each of the others was not. The text is for people, and may change.
     pub fn explain(&self) -> &str {
-        &self.0.script.explanation
+        &self.0.commands.explanation
     }
 }
 
@@ -91,9 +91,9 @@ impl Queue {
     ///
     /// # Errors
     ///
-    /// That of `body`, or of a kernel that cannot be compiled. Inside `body` it is
-    /// [`Invalid`](crate::ErrorKind::Invalid) to wait for the queue or for one of its events, to submit a host task, and
-    /// for the host to read what the recording writes or to write what it uses.
+    /// The error of `body`, or of a kernel that cannot be compiled. Inside `body` it is
+    /// [`Invalid`](crate::ErrorKind::Invalid) to wait for the queue or for one of its events, to submit a host task,
+    /// and for the host to read what the recording writes or to write what it uses.
     pub fn record(&self, body: impl FnOnce(&Queue) -> Result<()>) -> Result<Graph> {
         let (recorder, open) = Recorder::open();
         body(&self.recording_into(recorder))?;
@@ -102,8 +102,13 @@ impl Queue {
 
     fn plan(&self, recording: Recording) -> Result<Graph> {
         recording.storages().try_for_each(|storage| storage.hold_open().map(drop))?;
-        let (script, operands) = write::write(&recording, &plan::plan(&recording, self.device())?);
-        Ok(Graph(Arc::new(Planned { device: self.device().clone(), script: Arc::new(script), operands, recording })))
+        let (commands, operands) = encode::encode(&recording, &plan::plan(&recording, self.device())?);
+        Ok(Graph(Arc::new(Planned {
+            device: self.device().clone(),
+            commands: Arc::new(commands),
+            operands,
+            recording,
+        })))
     }
 
     /// A shortcut for [`CommandGroup::replay`].
@@ -114,24 +119,24 @@ impl Queue {
 
 impl CommandGroup<'_> {
     /// Runs a graph's commands on the current data of their buffers, as one command: it is ordered, fails and poisons
-    /// as a whole. Inside a recording, the graph's commands become part of that.
+    /// as a whole. Inside a recording, the graph's commands become part of that recording.
     ///
     /// # Errors
     ///
     /// [`Invalid`](crate::ErrorKind::Invalid) if the graph is for another device, or names a buffer whose
     /// [`scope`](crate::scope) has ended.
-    pub fn replay(self, graph: &Graph) -> Result<Event> {
-        let (Planned { device, script, operands, recording }, own) = (&*graph.0, self.queue().device());
+    pub fn replay(mut self, graph: &Graph) -> Result<Event> {
+        let (Planned { device, commands, operands, recording }, own) = (&*graph.0, self.queue().device());
         if device != own {
-            return Err(Error::invalid(format!("a graph for {device} cannot run on {own}; record it on that device")));
+            return Err(invalid(format!("a graph for {device} cannot run on {own}; record it on that device")));
         }
-        let group = recording.depends_on.iter().fold(self, CommandGroup::depends_on);
-        if let Some(recorder) = group.queue().recorder() {
-            return recorder.add_all(recording, &group);
+        self.depends_on.extend_from_slice(&recording.depends_on);
+        if let Some(recorder) = self.queue().recorder() {
+            return recorder.add_all(recording, &self);
         }
         let scoped = operands.storages().iter().filter(|storage| storage.is_scoped());
         let _open = scoped.map(|it| Storage::hold_open(it)).collect::<Result<Vec<_>>>()?;
-        // SAFETY: the script was written for this device, and the scopes of its buffers stay open meanwhile.
-        unsafe { group.submit_script(script, operands) }
+        // SAFETY: the command buffer was built for this device and these operands, whose scopes stay open meanwhile.
+        unsafe { self.submit(Work::Replay(commands), operands.requirements()) }
     }
 }

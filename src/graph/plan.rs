@@ -6,17 +6,17 @@ use std::sync::Arc;
 
 use falx_scheduler::BufferId;
 
-use super::recorder::{Action, Command, Recording};
 use crate::launch::{Candidate, FusionGroup, Launches, Merged, RecordedKernel};
+use crate::queue::recorder::{Action, Command, Recording};
 use crate::{Device, Error, Result};
 
 /// One command, or several kernels that are fused.
 pub(super) struct Step<'a> {
-    /// Each with its number in the recording.
+    /// The commands, each with its number in the recording.
     pub commands: Vec<(usize, &'a Command<'a>)>,
-    /// Why its first kernel is not fused with the one before, if both could be with others.
+    /// Why the step's first kernel is not fused with the kernel before it, if each of the two is fusible.
     pub apart: Option<String>,
-    /// For kernels, once they are compiled.
+    /// The launches of the step's kernels, once they are compiled.
     pub launches: Option<Cow<'a, Launches<'a>>>,
 }
 
@@ -30,7 +30,7 @@ fn candidate<'a>(command: &'a Command<'a>) -> Option<&'a Candidate<'a>> {
     if let Action::Kernel(RecordedKernel::Fusible(candidate)) = &command.action { Some(candidate) } else { None }
 }
 
-/// Each kernel joins those just before it if it can.
+/// Groups commands into steps. A kernel joins the step before it if it can be fused with all the kernels there.
 fn group<'a>(recording: &'a Recording, device: &Device) -> Vec<Step<'a>> {
     let (mut steps, mut fused) = (Vec::<Step<'a>>::new(), None::<FusionGroup<'a>>);
     for (number, command) in recording.commands().iter().enumerate() {
@@ -49,7 +49,7 @@ fn group<'a>(recording: &'a Recording, device: &Device) -> Vec<Step<'a>> {
 }
 
 impl<'a> Step<'a> {
-    /// Nothing, for a single command.
+    /// Fuses the step's kernels. Returns `None` for a step of one command.
     fn merged(&self, temporaries: &BTreeSet<BufferId>, device: &Device) -> Option<Result<Merged<'a>>> {
         let candidates = || self.commands.iter().filter_map(|it| candidate(it.1)).collect::<Vec<_>>();
         (self.commands.len() > 1).then(|| Merged::new(&candidates(), |it| temporaries.contains(&it.id), device))
@@ -65,7 +65,7 @@ impl<'a> Step<'a> {
         Ok(())
     }
 
-    /// Takes the second half off a step that could not be compiled. For a single kernel the error stands.
+    /// Splits off the second half of a step that could not be compiled. For a single kernel it returns the error.
     fn halve(&mut self, error: Error) -> Result<Self> {
         if self.commands.len() == 1 {
             return Err(error);
@@ -75,7 +75,8 @@ impl<'a> Step<'a> {
     }
 }
 
-/// Of the buffers that only the recording holds, those that each step writes before it reads, in registers.
+/// Finds the buffers that need no memory: only the recording holds them, and each step that uses one writes it before
+/// reading it, so that its values can stay in registers.
 fn temporaries(recording: &Recording, steps: &[Step<'_>], device: &Device) -> BTreeSet<BufferId> {
     let mut spare: BTreeSet<BufferId> =
         recording.storages().filter(|storage| Arc::strong_count(storage) == 1).map(|storage| storage.id).collect();
@@ -91,7 +92,8 @@ fn temporaries(recording: &Recording, steps: &[Step<'_>], device: &Device) -> BT
             users.entry(id).or_default().insert(position);
         }
     }
-    // A buffer that keeps its stores may keep the loads of another, so need spreads from later steps to earlier ones.
+    // If a buffer needs memory, its stores stay, and so may the loads of another buffer that feed them. So the steps
+    // that use it are checked again, latest first.
     let mut unsettled: BTreeSet<usize> = users.values().flatten().copied().collect();
     while let Some(position) = unsettled.pop_last() {
         let needed = match steps[position].merged(&spare, device) {

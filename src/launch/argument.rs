@@ -3,12 +3,12 @@
 use std::marker::PhantomData;
 use std::ops::Deref;
 
+use falx_runtime::Requirement;
 use smallvec::SmallVec;
 
 use crate::kernel::trace::typing::Val;
 use crate::kernel::trace::{Accumulator, Packed};
 use crate::kernel::{Atomic, AtomicValue, Combine, DeviceType, LocalElement, Reducer};
-use crate::requirement::Requirement;
 use crate::{Accessor, Element, Grid, Operand, ReadOnly, ReadWrite, Shape, View, Writable, WriteOnly};
 
 /// One argument of a launch, with its type erased.
@@ -211,7 +211,7 @@ macro_rules! references {
             #[diagnostic::do_not_recommend]
             impl<'a, A: Global + Operand<'a, T, $d, $mode>, $($generics)*> $name<'a, $to> for A {
                 fn bind(self) -> Argument<'a> {
-                    Argument(Kind::View(self.into_requirement()))
+                    Argument(Kind::View(self.into_requirement().0))
                 }
             }
 
@@ -251,7 +251,7 @@ pub trait ReducerArgument<'a, Target> {
 #[diagnostic::do_not_recommend]
 impl<'a, A: Operand<'a, T, 1, ReadWrite>, T: Element, Op: Combine<T>> ReducerArgument<'a, Reducer<T, Op>> for A {
     fn bind(self) -> Argument<'a> {
-        reducer::<T, Op>(self.into_requirement())
+        reducer::<T, Op>(self.into_requirement().0)
     }
 }
 

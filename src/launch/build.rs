@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use falx_hal::DeviceInfo;
 use falx_ir::{Kernel, Line, Verified};
+use falx_runtime::Program;
 use falx_spirv_codegen::{Assumptions, Compiled, Proved, Refusal, analyze, compile, fuse};
 
 use super::analysis::KernelAnalysis;
@@ -16,7 +17,6 @@ use super::report::Reporter;
 use super::target::target;
 use super::variants::VariantKey;
 use super::{Call, cache, dump, geometry, reduction};
-use crate::executor::Program;
 use crate::kernel::trace::{Input, Resource, Stop, Traced, Tracer};
 use crate::{Device, Error, ErrorKind, Result};
 

@@ -1,10 +1,10 @@
 //! Builds a program through the disk cache of drivers' binaries.
 
 use falx_hal::{Build, Code};
+use falx_runtime::Program;
 use sha2::{Digest, Sha256};
 
-use crate::disk_cache::{self, Key};
-use crate::executor::Program;
+use super::disk_cache::{self, Key};
 use crate::{Device, Result};
 
 /// Raising this invalidates every entry. Generation 1 could hold a binary from a compiler that had not been tested.
@@ -12,13 +12,13 @@ const GENERATION: u32 = 2;
 
 /// # Safety
 ///
-/// As for [`Program::build`].
+/// As for [`falx_runtime::Device::build`].
 pub(super) unsafe fn build(device: &Device, words: &[u32], entry_point: &str, fast_math: bool) -> Result<Program> {
     let build = |code: Code<'_>| {
         let mut request = Build::new(code, entry_point);
         request.fast_math = fast_math;
         // SAFETY: the caller vouches for the module. A binary is what this driver made of that very module.
-        unsafe { Program::build(device, &request) }
+        unsafe { device.runtime().build(&request) }
     };
     let Some(cache) = disk_cache::shared() else { return build(Code::Spirv(words)) };
     let key = key(device, words, fast_math);

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use falx_hal::DeviceInfo;
+use falx_runtime::{Dispatch, LaunchList};
 use falx_spirv_codegen::Proved;
 
 use super::Call;
@@ -12,7 +13,6 @@ use super::entry::Entry;
 use super::geometry::{self, Coarsening, Piece, Pieces, Role};
 use super::range::Space;
 use super::variants::{Family, VariantKey};
-use crate::executor::{Dispatch, LaunchList};
 use crate::{Device, ErrorKind, Result};
 
 /// The launches of one call, in order.

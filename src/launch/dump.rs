@@ -5,10 +5,10 @@ use std::path::Path;
 use std::sync::Once;
 use std::{fs, io};
 
+use falx_runtime::trace::{tools, warn};
 use falx_spirv_codegen::Compiled;
 
 use super::report::Reporter;
-use crate::trace::tools::{tools, warn};
 
 /// The most characters of an entry point's name that go into a file name. File systems allow 255 bytes.
 const NAME_CHARACTERS: usize = 120;

@@ -2,6 +2,7 @@
 
 use falx_hal::DeviceInfo;
 use falx_ir::{Builtin, Value};
+use falx_runtime::Requirement;
 
 use super::Call;
 use super::argument::Kind;
@@ -12,7 +13,6 @@ use super::parameters::{self, Parameters};
 use super::range::Space;
 use super::reduction::{self, Partials, ReducerState};
 use crate::kernel::trace::{Input, Operand, Resource, Traced, Tracer, Ty};
-use crate::requirement::Requirement;
 
 /// What all the variants of a kernel are traced from.
 #[derive(Clone, Copy)]

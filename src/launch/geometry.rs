@@ -1,10 +1,10 @@
 //! How a range is laid over a device: the size of its work-groups, and the launches that cover it.
 
 use falx_hal::{DeviceInfo, DeviceKind, Limits};
+use falx_runtime::Dispatch;
 use smallvec::{SmallVec, smallvec};
 
 use super::range::Space;
-use crate::executor::Dispatch;
 
 /// The most launches that one range is split into.
 const MAX_PIECES: usize = 1 << 16;
@@ -137,7 +137,7 @@ pub(super) fn lay_out(
 fn chosen_group(local: &[usize], largest: usize, limits: &Limits) -> Result<[usize; 3], String> {
     let size = fastest_first(local);
     let largest = largest.min(usize::try_from(limits.max_launch_size).unwrap_or(usize::MAX));
-    if crate::shape::element_count(&size).is_none_or(|count| count > largest) {
+    if crate::data::shape::element_count(&size).is_none_or(|count| count > largest) {
         return Err(format!(
             "its work-group size is {local:?}, and the limit is {largest} work-items; use smaller groups"
         ));

@@ -2,12 +2,12 @@
 
 use falx_hal as hal;
 use falx_ir::Purpose;
+use falx_runtime::{DispatchArgument, Slot};
 
 use super::argument::{Argument, Kind};
 use super::geometry::Piece;
 use super::range::Space;
 use super::variants::VariantKey;
-use crate::executor::{DispatchArgument, Slot};
 use crate::kernel::trace::{Input, Packed, Resource};
 
 impl From<Resource> for Slot {
@@ -107,7 +107,7 @@ impl<'a> Argument<'a> {
         if let Kind::Value { packed, .. } = &self.0 { Some(packed) } else { None }
     }
 
-    pub(super) fn requirement(&self) -> Option<&crate::requirement::Requirement<'a>> {
+    pub(super) fn requirement(&self) -> Option<&falx_runtime::Requirement<'a>> {
         match &self.0 {
             Kind::View(requirement) | Kind::Reducer(requirement, _) => Some(requirement),
             Kind::Value { .. } | Kind::Local(..) => None,

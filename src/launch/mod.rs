@@ -7,6 +7,7 @@ mod build;
 mod cache;
 mod callee;
 mod choose;
+mod disk_cache;
 mod dump;
 pub mod dynamic;
 mod entry;
@@ -38,7 +39,6 @@ pub(crate) use self::range::Space;
 pub use self::range::{LaunchRange, NdRange};
 pub(crate) use self::report::Reporters;
 pub use self::target::target;
-pub(crate) use self::variants::Variants;
 use crate::kernel::Definition;
 use crate::kernel::trace::Function;
 

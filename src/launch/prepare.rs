@@ -4,13 +4,13 @@ use std::fmt;
 use std::sync::Arc;
 
 use falx_hal::DeviceInfo;
+use falx_runtime::LaunchList;
 
 use super::Call;
 use super::argument::Kind;
 use super::range::Space;
 use super::recent::CallKey;
-use super::variants::Family;
-use crate::executor::LaunchList;
+use super::variants::{Family, Variants};
 use crate::{Device, ErrorKind, Result};
 
 /// The most bytes that a kernel's values may take together.
@@ -21,7 +21,7 @@ impl Call<'_> {
     pub(super) fn validate(&self, space: &Space, device: &Device) -> Result<(Arc<Family>, usize)> {
         let count = space.count().map_err(|why| self.refusal(ErrorKind::Invalid, device.info(), why))?;
         self.check_arguments(space, device.info())?;
-        Ok((device.variants().family(self, space, device)?, count))
+        Ok((Variants::of(device).family(self, space, device)?, count))
     }
 
     /// Plans the launches, and caches them for calls like this one.
@@ -32,7 +32,7 @@ impl Call<'_> {
         if let Some(key) = CallKey::of(self, space) {
             let words: Vec<u64> = self.words().collect();
             let decisive = family.analysis.decisive_words(self).map(|index| (index, words[index])).collect();
-            device.variants().recent.remember(&key, decisive, &list);
+            Variants::of(device).recent.remember(&key, decisive, &list);
         }
         Ok(list)
     }
@@ -40,7 +40,7 @@ impl Call<'_> {
     /// The launches for this call, from the cache if a recent call was like it. `words` are those of its values.
     #[inline]
     pub(crate) fn launch_list(&self, space: &Space, words: &[u64], device: &Device) -> Result<Arc<LaunchList>> {
-        let known = CallKey::of(self, space).as_ref().and_then(|it| device.variants().recent.find(it, words));
+        let known = CallKey::of(self, space).as_ref().and_then(|it| Variants::of(device).recent.find(it, words));
         known.map_or_else(|| self.prepare(space, device), Ok)
     }
 

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use crate::shape::element_count;
+use crate::data::shape::element_count;
 use crate::{Item, NdItem, Shape};
 
 /// A range that is divided into work-groups, for a kernel that takes an [`NdItem`]. [`Local`](crate::Local) has an

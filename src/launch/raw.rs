@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use falx_hal as hal;
+use falx_runtime::{Dispatch, DispatchArgument, LaunchList, Program, Slot};
 
-use crate::executor::{Dispatch, DispatchArgument, LaunchList, Program, Slot};
 use crate::{Device, Error, ErrorKind, Result};
 
 /// The value of one parameter.
@@ -34,7 +34,7 @@ impl RawKernel {
     /// The module is valid, is in a form that the device takes, and asks only for what the device has.
     pub unsafe fn build(device: &Device, words: &[u32], entry_point: &str, name: &str) -> Result<Self> {
         // SAFETY: the caller vouches for the module here, and for what it touches at each submit.
-        let program = unsafe { Program::build(device, &hal::Build::new(hal::Code::Spirv(words), entry_point)) };
+        let program = unsafe { device.runtime().build(&hal::Build::new(hal::Code::Spirv(words), entry_point)) };
         let program = program.map_err(|error| Error::new(error.kind(), format!("cannot run `{name}` on {error}")))?;
         Ok(Self { name: super::names::keep(name), device: device.clone(), program: Arc::new(program) })
     }

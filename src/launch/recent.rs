@@ -3,6 +3,7 @@
 use std::any::TypeId;
 use std::sync::Arc;
 
+use falx_runtime::LaunchList;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
@@ -10,7 +11,6 @@ use super::Call;
 use super::argument::Kind;
 use super::callee::{Callee, Source};
 use super::range::Space;
-use crate::executor::LaunchList;
 
 const CALLS_PER_KERNEL: usize = 8;
 const MAX_NUMBERS: usize = 48;

@@ -4,12 +4,12 @@ use std::fmt;
 use std::sync::Arc;
 
 use falx_ir::Site;
+use falx_runtime::Report;
 use falx_spirv_codegen::fault::Record;
 use rustc_hash::FxHashMap;
 
-use crate::executor::{Report, console};
 use crate::kernel::trace::{Cause, FaultSite, Message};
-use crate::{Error, ErrorKind, Fault};
+use crate::{Error, ErrorKind};
 
 /// The fault sites and messages that the records of one variant refer to by number.
 pub(crate) struct Reporter {
@@ -54,17 +54,9 @@ impl Reporter {
                 format!("panicked with \"{}\"", message.text(&arguments))
             }
         };
-        let is_index = matches!(cause, Cause::Index);
-        Error::from(Fault {
-            kernel: self.kernel.into(),
-            message,
-            file: line.file.into(),
-            line: line.line,
-            column: line.column,
-            work_item: work_item.iter().map(|&id| id as usize).collect(),
-            index: is_index.then_some(a),
-            length: is_index.then_some(b),
-        })
+        let work_item = work_item.iter().map(|&id| id as usize).collect();
+        let bounds = matches!(cause, Cause::Index).then_some((a, b));
+        falx_runtime::fault(self.kernel, message, (line.file, line.line, line.column), work_item, bounds).into()
     }
 }
 
@@ -80,7 +72,7 @@ fn show<'a>(mut records: &[u8], cut: bool, subject: fmt::Arguments<'_>, message:
     if cut {
         text.push_str(&format!("[the output of {subject} was cut at 1 MiB]\n"));
     }
-    console::print(text);
+    falx_runtime::print(text);
 }
 
 impl Report for Reporter {

@@ -35,7 +35,7 @@ const PROVED_VARIANTS: usize = 24;
 type Shared<T> = Arc<OnceLock<Result<Arc<T>>>>;
 
 #[derive(Default)]
-pub(crate) struct Variants {
+pub(super) struct Variants {
     pub(super) recent: Recent,
     kernels: Mutex<FxHashMap<TypeId, OfKernel>>,
     runtime: Mutex<FxHashMap<StructureKey, Shared<Family>>>,
@@ -98,6 +98,11 @@ fn family_key(call: &Call<'_>, specialize: bool) -> Packed {
 }
 
 impl Variants {
+    #[inline]
+    pub(super) fn of(device: &Device) -> &Self {
+        device.kernel_cache()
+    }
+
     /// Returns the family of a call, and analyses the kernel if it is new. A failure is not cached, as it may be
     /// transient.
     pub(super) fn family(&self, call: &Call<'_>, space: &Space, device: &Device) -> Result<Arc<Family>> {

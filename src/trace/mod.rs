@@ -19,7 +19,6 @@
 //! # Ok::<(), falx::Error>(())
 //! ```
 
-pub(crate) mod tools;
 mod tracer;
 
 /// The types that arguments and results are made of.

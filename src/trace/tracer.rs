@@ -2,8 +2,8 @@
 
 use falx_hal::trace::__private;
 
-use super::{Activity, Call, FunctionId, Misuse};
-use crate::{Device, Error, Result};
+use super::{Activity, Call, FunctionId};
+use crate::{Device, Result};
 
 /// A callback on one device. It starts off, with no point set. Dropping it disables it.
 ///
@@ -18,17 +18,17 @@ impl Tracer {
     /// A tracer whose callback runs at enter and at exit of each selected function, on the thread that calls it.
     /// That is the submitting thread, or one of Falx's own.
     pub fn new(device: &Device, callback: impl Fn(&mut Call<'_>) + Send + Sync + 'static) -> Self {
-        Self(__private::Tracer::new(device.state().traced(), callback))
+        Self(__private::Tracer::new(device.runtime().traced(), callback))
     }
 
     /// A tracer whose callback is given a record of each launch, copy and fill, after it has ended and before its
     /// command's event has. It has no tracing points.
     ///
-    /// Only a timed stream gives records. A queue's is timed if it was built with
+    /// Only a timed stream gives records. A queue's stream is timed if the queue was built with
     /// [`profiling`](crate::QueueBuilder::profiling), or while such a tracer was on. The stream for a device's
     /// transfers is always timed. A device without [`TIMESTAMPS`](crate::Capabilities::TIMESTAMPS) gives none.
     pub fn for_activity(device: &Device, callback: impl Fn(&Activity<'_>) + Send + Sync + 'static) -> Self {
-        Self(__private::Tracer::for_activity(device.state().traced(), callback))
+        Self(__private::Tracer::for_activity(device.runtime().traced(), callback))
     }
 
     /// Selects a function, or stops selecting it, whether the tracer is on or off.
@@ -41,7 +41,7 @@ impl Tracer {
         FunctionId::ALL.iter().for_each(|&function| self.set_tracing_point(function, selected));
     }
 
-    /// Turns it on.
+    /// Turns the tracer on.
     ///
     /// # Errors
     ///
@@ -50,7 +50,7 @@ impl Tracer {
         Ok(self.0.enable()?)
     }
 
-    /// Turns it off, and waits for the exit of each call whose enter it saw, so that no callback runs afterwards.
+    /// Turns the tracer off, and waits for the exit of each call whose enter it saw, so no callback runs afterwards.
     /// Inside a callback it does not wait: no new enter fires, and the exits that are due still do.
     ///
     /// # Errors
@@ -60,14 +60,8 @@ impl Tracer {
         Ok(self.0.disable()?)
     }
 
-    /// Whether it is on. It never blocks.
+    /// Whether the tracer is on. It never blocks.
     pub fn is_enabled(&self) -> bool {
         self.0.is_enabled()
-    }
-}
-
-impl From<Misuse> for Error {
-    fn from(misuse: Misuse) -> Self {
-        Self::invalid(misuse.to_string())
     }
 }

@@ -16,7 +16,7 @@ pub enum Call {
     Download,
     Copy,
     Fill,
-    /// A copy or a fill of Falx's own records, which serves no one command.
+    /// A copy or a fill of Falx's own fault records, which serves no particular command.
     Housekeeping,
     Record,
     Replay,
@@ -68,7 +68,7 @@ impl Probe {
         self.log.lock().unwrap()
     }
 
-    /// The log so far, whose calls then start afresh.
+    /// Returns a copy of the log, and clears its list of calls.
     pub fn take(&self) -> Log {
         let mut log = self.log();
         Log { calls: std::mem::take(&mut log.calls), ..log.clone() }
@@ -185,7 +185,7 @@ unsafe impl Device for Probe {
         self.command(Call::Fill, submission, fill.extent, || self.inner.fill(submission, fill))
     }
 
-    /// It keeps the launches itself, so that any device can stand in for one with sequences.
+    /// The probe keeps the launches itself, so that any device can stand in for one with sequences.
     unsafe fn record(&self, request: &Record<'_>) -> Result<Sequence> {
         self.count(1, self.pass(Call::Record, Some(request.stream), request.launches.len(), || Ok(())))?;
         let mut log = self.log();

@@ -83,3 +83,10 @@ fn devices_are_found_by_backend_index_and_name() -> falx::Result<()> {
     }
     Ok(())
 }
+
+/// It is enough that this compiles. A lock that does not poison would take these traits away unnoticed.
+const _: fn() = || {
+    fn shareable<T: Send + Sync + std::panic::RefUnwindSafe>() {}
+    shareable::<(falx::Queue, falx::Device, falx::Event, falx::Error, falx::Graph, falx::Buffer<u8>)>();
+    shareable::<(falx::Scope<'_, '_>, falx::View<'_, u8>, falx::ReadGuard<'_, u8, 1, falx::AnyThread>)>();
+};

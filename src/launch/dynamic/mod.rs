@@ -26,6 +26,8 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
+use falx_runtime::invalid;
+
 pub use self::builder::{Builder, Reducer, Slice, Value, Variable};
 use super::argument::{self, Kind};
 use super::callee::{Callee, Source};
@@ -33,7 +35,7 @@ use super::{Call, Launch};
 use crate::kernel::dynamic::ast::{Ast, Parameter, Role};
 pub use crate::kernel::dynamic::{Binary, Reduction, Type, Unary};
 use crate::kernel::trace::Packed;
-use crate::{Error, Item, Operand, ReadOnly, ReadWrite, Result, Scalar};
+use crate::{Item, Operand, ReadOnly, ReadWrite, Result, Scalar};
 
 /// A finished kernel, for a range of one dimension. Clones are cheap, and equal kernels share what has been compiled.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -52,7 +54,7 @@ impl Kernel {
     /// [`Invalid`](crate::ErrorKind::Invalid) if there are too few or too many, or one is of the wrong kind or type.
     pub fn launch<'a>(&self, arguments: impl IntoIterator<Item = Argument<'a>>) -> Result<Launch<'a, Item>> {
         let (given, parameters): (Vec<Argument<'a>>, _) = (arguments.into_iter().collect(), &self.0.parameters);
-        let refuse = |why: String| Error::invalid(format!("cannot launch `{}`: {why}", self.name()));
+        let refuse = |why: String| invalid(format!("cannot launch `{}`: {why}", self.name()));
         if given.len() != parameters.len() {
             return Err(refuse(format!("it takes {} arguments, and was given {}", parameters.len(), given.len())));
         }
@@ -98,12 +100,12 @@ impl<'a> Argument<'a> {
 
     /// A buffer, a view or an accessor, for an [`input`](Builder::input).
     pub fn read<T: Scalar>(data: impl Operand<'a, T, 1, ReadOnly>) -> Self {
-        Self { ty: Type::of::<T>(), role: Role::Input, kind: Kind::View(data.into_requirement()) }
+        Self { ty: Type::of::<T>(), role: Role::Input, kind: Kind::View(data.into_requirement().0) }
     }
 
     /// A buffer, a view or an accessor, for an [`output`](Builder::output) or a [`reducer`](Builder::reducer).
     pub fn write<T: Scalar>(data: impl Operand<'a, T, 1, ReadWrite>) -> Self {
-        Self { ty: Type::of::<T>(), role: Role::Output, kind: Kind::View(data.into_requirement()) }
+        Self { ty: Type::of::<T>(), role: Role::Output, kind: Kind::View(data.into_requirement().0) }
     }
 }
 

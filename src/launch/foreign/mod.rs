@@ -7,14 +7,13 @@ use std::fmt;
 use std::sync::Arc;
 
 use falx_hal as hal;
+use falx_runtime::{LaunchList, Requirement, invalid};
 
 use self::signature::{Parameter, Signature};
 use super::geometry::{self, Coarsening, Role};
 use super::range::{NdRange, Space};
 use super::raw::{RawArgument, RawKernel};
-use crate::executor::LaunchList;
 use crate::kernel::trace::Packed;
-use crate::requirement::Requirement;
 use crate::{AccessMode, Accessor, Device, Element, Error, ErrorKind, Result, Scalar};
 
 /// An entry point of a SPIR-V module for OpenCL, such as clang and `llvm-spirv` make, built for one device.
@@ -83,9 +82,7 @@ impl SpirvKernel {
     ) -> Result<(Arc<LaunchList>, Vec<Requirement<'a>>)> {
         if device != self.device() {
             let (name, built) = (self.name(), self.device());
-            return Err(Error::invalid(format!(
-                "`{name}` was built for another device, {built}; build it for {device}"
-            )));
+            return Err(invalid(format!("`{name}` was built for another device, {built}; build it for {device}")));
         }
         let groups =
             self.groups(&Space { global: range.global()[..].into(), local: Some(range.local()[..].into()) })?;

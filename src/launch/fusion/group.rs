@@ -1,14 +1,13 @@
 //! Decides whether a kernel can be fused with those just before it.
 
 use falx_hal::DeviceInfo;
+use falx_runtime::{Requirement, Storage};
 use falx_scheduler::Region;
 use falx_spirv_codegen::{Footprint, are_independent};
 
 use super::Candidate;
-use crate::executor::Storage;
 use crate::launch::argument::Kind;
 use crate::launch::geometry::fastest_first;
-use crate::requirement::Requirement;
 
 /// The most kernels and instructions in one launch. A driver's build time grows faster than the module's size.
 const MAX_KERNELS: usize = 64;

@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
+use falx_runtime::{Slot, Storage};
+
 use super::{Candidate, Launches};
-use crate::executor::Storage;
 use crate::kernel::Definition;
 use crate::kernel::trace::{Input, Packed, Resource};
 use crate::launch::argument::{Argument, Kind};
 use crate::launch::callee::{Callee, Fusion, Part};
+use crate::launch::variants::Variants;
 use crate::launch::{Call, geometry, names};
 use crate::{Device, ErrorKind, Result};
 
@@ -89,7 +91,7 @@ impl<'a> Merged<'a> {
         // The candidates may be only part of a group. This is the one rule that a part can break while the whole keeps
         // it.
         if !candidates.iter().all(|it| super::group::holds(&largest.space.global, &it.space.global)) {
-            return Err(crate::Error::invalid("none of its kernels has a range that holds all of the others"));
+            return Err(falx_runtime::invalid("none of its kernels has a range that holds all of the others"));
         }
         let (mut pool, mut parts, mut key) = (Pool::default(), Vec::new(), Vec::<u64>::new());
         for Candidate { call, space, family, .. } in candidates {
@@ -110,7 +112,7 @@ impl<'a> Merged<'a> {
         let definition = Definition { name: name(candidates), parameters: &[], ..*parts[0].source.definition() };
         let fusion = Fusion { definition, parts, bases, temporaries: temporaries.clone(), structure: key };
         let call = Call { callee: Callee::Fused(Arc::new(fusion)), arguments: pool.arguments.into_iter().collect() };
-        let family = device.variants().family(&call, &largest.space, device)?;
+        let family = Variants::of(device).family(&call, &largest.space, device)?;
         Ok(Self { fused: Candidate { call, space: largest.space.clone(), count: largest.count, family }, temporaries })
     }
 
@@ -133,9 +135,9 @@ impl<'a> Merged<'a> {
     pub fn build(&self, device: &Device) -> Result<Launches<'a>> {
         let (Candidate { call, space, .. }, info) = (&self.fused, device.info());
         let launches = self.fused.build(device)?;
-        let why = if launches.list.may_fault {
+        let why = if launches.list.uses(Slot::Fault) {
             "combining its partial results may fault"
-        } else if self.temporaries.iter().any(|&base| launches.list.names(call.resource(base).into())) {
+        } else if self.temporaries.iter().any(|&base| launches.list.uses(call.resource(base).into())) {
             "it still uses a temporary"
         } else if call.reduces() && !geometry::reduces_as_usual(space, &launches.list.dispatches, info) {
             "it needs smaller work-groups, which would change the order of a reduction"

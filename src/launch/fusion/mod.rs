@@ -5,6 +5,8 @@ mod merge;
 
 use std::sync::Arc;
 
+use falx_runtime::{LaunchList, Requirement};
+
 pub(crate) use self::group::FusionGroup;
 pub(crate) use self::merge::Merged;
 use super::Call;
@@ -12,9 +14,7 @@ use super::choose::Choice;
 use super::range::Space;
 use super::report::Reporter;
 use super::variants::Family;
-use crate::executor::LaunchList;
 use crate::kernel::trace::{Input, Resource};
-use crate::requirement::Requirement;
 use crate::{Device, Result};
 
 /// A call that has been compiled and sized.

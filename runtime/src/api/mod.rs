@@ -1,0 +1,20 @@
+//! The handles that `falx` wraps. Their methods take the executor's lock, and so do most of their destructors.
+
+mod device;
+mod event;
+mod host_access;
+mod plan;
+mod queue;
+mod recording;
+mod requirement;
+mod storage;
+mod work;
+
+pub use device::Device;
+pub use event::{Event, Status};
+pub use host_access::HostAccess;
+pub use queue::Queue;
+pub use recording::{CommandBufferBuilder, CommandBufferOperands, forget_recorded, note_recorded};
+pub use requirement::{Requirement, check_operands};
+pub use storage::{Destination, Origin, Storage, StorageHandle};
+pub use work::{NativeBody, NativePlace, Work};

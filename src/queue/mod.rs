@@ -1,0 +1,221 @@
+//! Queues, the commands that they take, and the events that they return.
+
+mod command_group;
+mod event;
+mod kernels;
+pub(crate) mod recorder;
+
+use std::fmt;
+use std::sync::Arc;
+use std::thread::ThreadId;
+
+use falx_runtime::invalid;
+use falx_runtime::settings::settings;
+
+pub use self::command_group::CommandGroup;
+pub use self::event::Event;
+use self::recorder::Recorder;
+use crate::device::discovery;
+use crate::{Capabilities, Capture, Device, Element, Error, Lent, Operand, ReadOnly, Result, WriteOnly};
+
+const DEVICE_VARIABLE: &str = "FALX_DEVICE";
+
+/// Takes commands for one device. Clones are the same queue, and any thread may use it.
+///
+/// A submit returns at once. Commands are ordered by the data that they touch, across all queues and devices.
+/// Dropping a queue neither waits for its commands nor cancels them.
+#[derive(Clone)]
+pub struct Queue {
+    shared: Arc<Shared>,
+    /// If the queue is recording, its commands go here instead of to the device.
+    recorder: Option<Arc<Recorder>>,
+}
+
+struct Shared {
+    runtime: falx_runtime::Queue,
+    device: Device,
+}
+
+impl Queue {
+    /// A queue on the device that `FALX_DEVICE` selects (see [`Device::find`]), or else on the best one. With no
+    /// other device it uses the reference device.
+    pub fn new() -> Result<Self> {
+        Self::builder().build()
+    }
+
+    /// A queue on this device.
+    pub fn on(device: &Device) -> Result<Self> {
+        Self::builder().device(device).build()
+    }
+
+    /// Starts to build a queue with options.
+    pub fn builder() -> QueueBuilder {
+        QueueBuilder::default()
+    }
+
+    pub(crate) fn recording_into(&self, recorder: Arc<Recorder>) -> Self {
+        Self { shared: Arc::clone(&self.shared), recorder: Some(recorder) }
+    }
+
+    pub(crate) fn recorder(&self) -> Option<&Recorder> {
+        self.recorder.as_deref()
+    }
+
+    /// Whether the queue came from [`record`](Self::record), and so runs nothing.
+    pub fn is_recording(&self) -> bool {
+        self.recorder.is_some()
+    }
+
+    /// The device that runs the queue's commands.
+    pub fn device(&self) -> &Device {
+        &self.shared.device
+    }
+
+    /// Whether each command follows the one before.
+    pub fn is_in_order(&self) -> bool {
+        self.shared.runtime.in_order
+    }
+
+    /// Whether the queue's events have a [`profile`](Event::profile).
+    pub fn is_profiling(&self) -> bool {
+        self.shared.runtime.profiling
+    }
+
+    /// Starts a command that has dependencies beyond its arguments.
+    pub fn command_group(&self) -> CommandGroup<'_> {
+        CommandGroup::new(self)
+    }
+
+    /// Blocks until every command submitted to this queue so far has ended.
+    ///
+    /// # Errors
+    ///
+    /// The oldest failure among its commands that nobody has received yet, once. Or
+    /// [`Deadlock`](crate::ErrorKind::Deadlock) if the wait could never end.
+    pub fn wait(&self) -> Result<()> {
+        if self.is_recording() {
+            return Err(invalid("a recording runs nothing, so its queue cannot be waited for; wait for a replay"));
+        }
+        self.shared.runtime.wait()
+    }
+
+    /// Whether no queue of this process can make progress until one of the `parked` threads goes on. It is for a
+    /// library whose host tasks wait for something outside Falx, and which looks for deadlocks, as `falx-mpi` does.
+    ///
+    /// The caller knows that the `parked` threads are waiting, and that only the `submitters` may submit more work. The
+    /// answer is true if no device has work, and if each submitter, each running host task and each holder of a guard
+    /// is parked or is blocked in a wait of Falx's that has no timeout. It runs none of the caller's code.
+    ///
+    /// ```
+    /// // This thread may still submit, and is not waiting.
+    /// assert!(!falx::Queue::is_stalled(&[std::thread::current().id()], &[]));
+    /// ```
+    pub fn is_stalled(submitters: &[ThreadId], parked: &[ThreadId]) -> bool {
+        falx_runtime::is_stalled(submitters, parked)
+    }
+
+    /// A shortcut for [`CommandGroup::copy`].
+    pub fn copy<'a, T: Element, const D: usize>(
+        &self,
+        from: impl Operand<'a, T, D, ReadOnly>,
+        to: impl Operand<'a, T, D, WriteOnly>,
+    ) -> Result<Event> {
+        self.command_group().copy(from, to)
+    }
+
+    /// A shortcut for [`CommandGroup::fill`].
+    pub fn fill<'a, T: Element, const D: usize>(
+        &self,
+        to: impl Operand<'a, T, D, WriteOnly>,
+        value: T,
+    ) -> Result<Event> {
+        self.command_group().fill(to, value)
+    }
+
+    /// A shortcut for [`CommandGroup::update_host`].
+    pub fn update_host<'a, T: Element, const D: usize>(&self, data: impl Operand<'a, T, D, ReadOnly>) -> Result<Event> {
+        self.command_group().update_host(data)
+    }
+
+    /// A shortcut for [`CommandGroup::host_task`].
+    pub fn host_task<A: Capture>(
+        &self,
+        arguments: A,
+        task: impl for<'p> FnOnce(Lent<'p, A>) + Send + 'static,
+    ) -> Result<Event> {
+        self.command_group().host_task(arguments, task)
+    }
+
+    /// A shortcut for [`CommandGroup::try_host_task`].
+    pub fn try_host_task<A: Capture>(
+        &self,
+        arguments: A,
+        task: impl for<'p> FnOnce(Lent<'p, A>) -> Result<()> + Send + 'static,
+    ) -> Result<Event> {
+        self.command_group().try_host_task(arguments, task)
+    }
+}
+
+impl fmt::Debug for Queue {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut f = f.debug_struct("Queue");
+        f.field("device", self.device())
+            .field("in_order", &self.is_in_order())
+            .field("profiling", &self.is_profiling())
+            .finish()
+    }
+}
+
+/// The options of a [`Queue`].
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct QueueBuilder {
+    device: Option<Device>,
+    in_order: bool,
+    profiling: bool,
+    capabilities: Capabilities,
+}
+
+impl QueueBuilder {
+    /// Uses this device, whatever `FALX_DEVICE` says.
+    pub fn device(self, device: &Device) -> Self {
+        Self { device: Some(device.clone()), ..self }
+    }
+
+    /// Makes each command follow the one before, even if they share no data. A failure does not spread that way.
+    pub fn in_order(self, in_order: bool) -> Self {
+        Self { in_order, ..self }
+    }
+
+    /// Times each command, for [`Event::profile`]. It costs a driver event for each.
+    pub fn profiling(self, profiling: bool) -> Self {
+        Self { profiling, ..self }
+    }
+
+    /// Skips devices that lack any of these capabilities.
+    pub fn require(self, capabilities: Capabilities) -> Self {
+        Self { capabilities: self.capabilities | capabilities, ..self }
+    }
+
+    /// Makes the queue.
+    ///
+    /// # Errors
+    ///
+    /// [`NoDevice`](crate::ErrorKind::NoDevice) if `FALX_DEVICE` matches none, and
+    /// [`Unsupported`](crate::ErrorKind::Unsupported) if no eligible device has the required capabilities.
+    pub fn build(self) -> Result<Queue> {
+        let timestamps = if self.profiling { Capabilities::TIMESTAMPS } else { Capabilities::empty() };
+        let needed = self.capabilities | timestamps;
+        let device = match self.device {
+            Some(device) if device.info().capabilities.contains(needed) => device,
+            Some(device) => return Err(discovery::lacks(&device, needed)),
+            None => match settings().variable(DEVICE_VARIABLE) {
+                Some(selector) => discovery::select(Some(&selector.to_string_lossy()), needed)
+                    .map_err(|error| Error::new(error.kind(), format!("{DEVICE_VARIABLE}: {error}")))?,
+                None => discovery::select(None, needed)?,
+            },
+        };
+        let runtime = falx_runtime::Queue::new(device.runtime(), self.in_order, self.profiling)?;
+        Ok(Queue { shared: Arc::new(Shared { runtime, device }), recorder: None })
+    }
+}
