@@ -16,7 +16,6 @@ mod fusion;
 mod geometry;
 mod input;
 mod mapping;
-mod names;
 mod parameters;
 mod prepare;
 mod range;

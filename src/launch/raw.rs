@@ -36,7 +36,7 @@ impl RawKernel {
         // SAFETY: the caller vouches for the module here, and for what it touches at each submit.
         let program = unsafe { device.runtime().build(&hal::Build::new(hal::Code::Spirv(words), entry_point)) };
         let program = program.map_err(|error| Error::new(error.kind(), format!("cannot run `{name}` on {error}")))?;
-        Ok(Self { name: super::names::keep(name), device: device.clone(), program: Arc::new(program) })
+        Ok(Self { name: falx_ir::intern(name), device: device.clone(), program: Arc::new(program) })
     }
 
     /// The largest work-group that the kernel can run in.

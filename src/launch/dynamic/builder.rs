@@ -11,7 +11,6 @@ use super::{Binary, Kernel, Reduction, Type, Unary};
 use crate::kernel::Definition;
 use crate::kernel::dynamic::ast::{Ast, Node, Number, Parameter, Role, Step};
 use crate::kernel::trace::{Packed, caller};
-use crate::launch::names;
 use crate::{Error, ErrorKind, Result, Scalar};
 
 const MAX_STEPS: usize = 1 << 16;
@@ -69,7 +68,7 @@ impl Builder {
     pub fn new(name: &str) -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         let (id, Line { file, line, .. }) = (NEXT_ID.fetch_add(1, Ordering::Relaxed), caller());
-        let definition = Definition { name: names::keep(name), file, line, fast_math: false, parameters: &[] };
+        let definition = Definition { name: falx_ir::intern(name), file, line, fast_math: false, parameters: &[] };
         Self {
             id,
             definition,

@@ -10,7 +10,7 @@ use crate::kernel::trace::{Input, Packed, Resource};
 use crate::launch::argument::{Argument, Kind};
 use crate::launch::callee::{Callee, Fusion, Part};
 use crate::launch::variants::Variants;
-use crate::launch::{Call, geometry, names};
+use crate::launch::{Call, geometry};
 use crate::{Device, ErrorKind, Result};
 
 /// How many of its kernels the name of a fused one lists.
@@ -24,7 +24,7 @@ pub(crate) struct Merged<'a> {
 
 fn name(candidates: &[&Candidate<'_>]) -> &'static str {
     let listed: Vec<&str> = candidates.iter().take(NAMED_KERNELS).map(|it| it.name()).collect();
-    names::keep(&match candidates.len() - listed.len() {
+    falx_ir::intern(&match candidates.len() - listed.len() {
         0 => listed.join("+"),
         more => format!("{}+{more} more", listed.join("+")),
     })
