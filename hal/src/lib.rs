@@ -51,8 +51,8 @@
 //! - Every selection and loop has a merge instruction, and a loop has one back edge. A block that can be left early
 //!   is an `OpSwitch` with only a default. A branch may leave several constructs at once, for the merge block of
 //!   any construct that encloses it. Values meet in `OpPhi`.
-//! - Memory is an array of bytes. An access offsets a byte pointer, casts it, may index the result, and loads or
-//!   stores one aligned scalar.
+//! - A variable is a flat array of numbers. An access offsets a byte pointer, casts it, may index the result, and
+//!   loads or stores one aligned scalar.
 //! - Barriers and sub-group instructions are reached by the whole work-group or not at all.
 //! - Nothing in it is undefined, data races and reads of unwritten memory aside.
 

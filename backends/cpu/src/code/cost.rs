@@ -49,15 +49,16 @@ impl Code {
 
     /// Whether common processors lack an instruction for an operation on vectors.
     pub fn goes_lane_by_lane(&self, value: Value) -> bool {
+        use Op::*;
         let inst = &self[value];
-        let from = self[inst.args[0]].ty;
-        match inst.kind {
-            Kind::Op(Op::UMulHi | Op::SMulHi | Op::CountOnes | Op::LeadingZeros) => true,
-            Kind::Op(Op::Shl | Op::UShr | Op::SShr) => self.splatted(inst.args[1]).is_none(),
-            Kind::Op(Op::UToF | Op::SToF) => from == Type::I64,
-            Kind::Op(Op::FToU | Op::FToS) => (from, inst.ty) != (Type::F32, Type::I32),
-            Kind::Op(op) => op.divides(),
-            _ => false,
+        let (Kind::Op(op), from) = (inst.kind, self[inst.args[0]].ty) else { return false };
+        match op {
+            Shl | UShr | SShr => self.splatted(inst.args[1]).is_none(),
+            UToF | SToF => from == Type::I64,
+            FToU | FToS => (from, inst.ty) != (Type::F32, Type::I32),
+            Add | Sub | Mul | And | Or | Xor | Not | UMin | SMin | UMax | SMax => false,
+            Select | UExtend | SExtend | Truncate | FConvert | Bitcast => false,
+            _ => !op.is_test() && !inst.ty.is_float(),
         }
     }
 }

@@ -60,7 +60,7 @@ impl Lowering {
         let value = match op {
             Copy => return a,
             // These leave the spare bits clear.
-            Select | UDiv | URem | And | Or | Xor | UShr | CountOnes => return self.op(op, &args),
+            Select | UDiv | URem | And | Or | Xor | UShr => return self.op(op, &args),
             LeadingZeros => {
                 let zeros = self.op(op, &args);
                 return self.op_with(Sub, zeros, (held.bits() - ty.bits()).into());
