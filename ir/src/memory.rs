@@ -2,17 +2,6 @@
 
 use crate::{DataType, Value};
 
-/// The index of one of a kernel's memories.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Base(pub(crate) u32);
-
-impl Base {
-    /// Its index in [`Kernel::memories`](crate::Kernel::memories).
-    pub fn index(self) -> usize {
-        self.0 as usize
-    }
-}
-
 /// An address space.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Space {

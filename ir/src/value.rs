@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::{Base, Type};
+use crate::Type;
 
 /// A constant, a parameter, or the result of an instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -10,6 +10,17 @@ pub struct Value(u32);
 
 impl Value {
     /// Its number among its kernel's values, which count from 0.
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// The index of one of a kernel's memories.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Base(pub(crate) u32);
+
+impl Base {
+    /// Its index in [`Kernel::memories`](crate::Kernel::memories).
     pub fn index(self) -> usize {
         self.0 as usize
     }

@@ -2,6 +2,8 @@
 
 use std::ops::{ControlFlow, Range};
 
+use smallvec::SmallVec;
+
 use crate::Region;
 
 const ENDLESS: usize = usize::MAX;
@@ -98,6 +100,29 @@ impl Layout {
     /// Visits the same `bytes` of each of `rows`, which are counted from the start of the buffer.
     fn row_cells(self, rows: Range<usize>, bytes: Range<usize>, visit: &mut Visitor<'_>) -> ControlFlow<()> {
         fold(rows, self.plane_rows).try_for_each(|(planes, rows)| visit(Cell { planes, rows, bytes: bytes.clone() }))
+    }
+}
+
+impl Region {
+    /// Whether the two share a byte. Exact, and of constant cost unless their pitches are unrelated.
+    #[inline]
+    pub fn overlaps(&self, other: &Self) -> bool {
+        self.offset() < other.end()
+            && other.offset() < self.end()
+            && (self.is_contiguous() && other.is_contiguous() || self.shares_a_cell_with(other))
+    }
+
+    fn shares_a_cell_with(&self, other: &Self) -> bool {
+        let rows = |region: &Self| region.extent()[1] * region.extent()[2];
+        let (many, few) = if rows(self) >= rows(other) { (self, other) } else { (other, self) };
+        let layout = Layout::LINEAR.refined_for(many).refined_for(few);
+        let mut cells = SmallVec::<[Cell; 8]>::new();
+        layout.each_cell(many, |cell| cells.push(cell));
+        let meets = |cell: Cell| cells.iter().any(|own| own.meets(&cell));
+        let found = layout.try_cells(few, &mut |cell| {
+            if meets(cell) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        });
+        found.is_break()
     }
 }
 

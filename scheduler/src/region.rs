@@ -1,10 +1,6 @@
 //! Boxes of bytes.
 
-use std::ops::{ControlFlow, Range};
-
-use smallvec::SmallVec;
-
-use crate::layout::{Cell, Layout};
+use std::ops::Range;
 
 /// A strided box of a buffer's bytes: planes of rows. Contiguous dimensions are always merged.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -89,27 +85,6 @@ impl Region {
         (0..planes)
             .flat_map(move |plane| (0..rows).map(move |row| self.offset + plane * plane_pitch + row * row_pitch))
             .map(move |start| start..start + bytes)
-    }
-
-    /// Whether the two share a byte. Exact, and of constant cost unless their pitches are unrelated.
-    #[inline]
-    pub fn overlaps(&self, other: &Self) -> bool {
-        self.offset < other.end()
-            && other.offset < self.end()
-            && (self.is_contiguous() && other.is_contiguous() || self.shares_a_cell_with(other))
-    }
-
-    fn shares_a_cell_with(&self, other: &Self) -> bool {
-        let rows = |region: &Self| region.extent[1] * region.extent[2];
-        let (many, few) = if rows(self) >= rows(other) { (self, other) } else { (other, self) };
-        let layout = Layout::LINEAR.refined_for(many).refined_for(few);
-        let mut cells = SmallVec::<[Cell; 8]>::new();
-        layout.each_cell(many, |cell| cells.push(cell));
-        let meets = |cell: Cell| cells.iter().any(|own| own.meets(&cell));
-        let found = layout.try_cells(few, &mut |cell| {
-            if meets(cell) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-        });
-        found.is_break()
     }
 
     /// Whether this region contains `other`. It is conservative: a strided region contains only itself.

@@ -1,14 +1,16 @@
 //! The threads of a device. They start with its first long command, and sleep while it has none.
 
-use std::sync::{Mutex, OnceLock};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use falx_hal::{Error, Result};
 use rayon_core::{ThreadPool, ThreadPoolBuilder};
 
-use crate::stream::lock;
-
 /// A kernel's variables that do not fit in registers lie here. Pages that are never touched cost nothing.
 pub(crate) const STACK_BYTES: usize = 32 << 20;
+
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 pub(crate) struct Pool {
     pub threads: usize,

@@ -9,12 +9,8 @@ use std::time::Instant;
 
 use falx_hal::{Failure, Result, Submission, Timestamps};
 
-use crate::pool::Pool;
+use crate::pool::{Pool, lock};
 use crate::work::{Shared, Work};
-
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 fn now() -> u64 {
     static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);

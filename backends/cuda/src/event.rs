@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 
 use crate::context::Handle;
 use crate::error::{call, check, log_failure};
-use crate::stream::RawStream;
+use crate::raw_stream::RawStream;
 
 /// A wait spins for this long, as the driver's would. Then it sleeps for a hundredth of the time waited so far.
 const SPIN: Duration = Duration::from_millis(20);

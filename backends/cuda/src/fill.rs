@@ -4,8 +4,8 @@ use falx_hal::{Fill, Result};
 
 use crate::error::call;
 use crate::stream::Stream;
-use crate::strided::{self, Place};
-use crate::transfer::{self, Direction};
+use crate::strided::{self, Direction, Place};
+use crate::transfer;
 
 /// A pattern is repeated to about this size on the host, which saves the shortest copies.
 const SEED_BYTES: usize = 64 << 10;

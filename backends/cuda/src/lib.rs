@@ -12,6 +12,7 @@ mod nvrtc;
 mod pinned;
 mod pipeline;
 mod program;
+mod raw_stream;
 mod sequence;
 mod stream;
 mod strided;

@@ -7,9 +7,8 @@ use falx_hal::Result;
 use crate::context::Context;
 use crate::event::RawEvent;
 use crate::pinned::Block;
-use crate::stream::RawStream;
-use crate::strided::{self, Extent, Place};
-use crate::transfer::Direction;
+use crate::raw_stream::RawStream;
+use crate::strided::{self, Direction, Extent, Place};
 
 const BLOCK_BYTES: usize = 16 << 20;
 const STAGES: usize = 3;

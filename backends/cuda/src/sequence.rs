@@ -7,7 +7,7 @@ use cudarc::driver::sys::{CUgraphExec, CUstream};
 use falx_hal::Result;
 
 use crate::error::{call, log_failure};
-use crate::stream::RawStream;
+use crate::raw_stream::RawStream;
 
 pub(crate) struct Graph(CUgraphExec);
 

@@ -1,57 +1,19 @@
 //! Streams, and the staged copies pending in them. Every driver call here needs the context to be current.
 
 use std::collections::VecDeque;
-use std::ffi::c_void;
 use std::ops::Range;
-use std::ptr::null_mut;
 use std::sync::{Arc, Once};
 
-use cudarc::driver::sys::{CUstream, CUstream_flags};
 use falx_hal::Result;
 use parking_lot::Mutex;
 
-use crate::context::{Context, Handle};
-use crate::error::{call, log_failure};
+use crate::context::Context;
 use crate::event::RawEvent;
 use crate::launch_thread::LaunchThread;
 use crate::pinned::Block;
 use crate::pipeline::Pipeline;
+use crate::raw_stream::RawStream;
 use crate::strided::{self, Extent, Place};
-
-pub(crate) struct RawStream(Handle<CUstream>);
-
-impl RawStream {
-    pub fn new() -> Result<Self> {
-        let mut raw = null_mut();
-        // SAFETY: the pointer is to a handle.
-        unsafe { call!(cuStreamCreate(&mut raw, CUstream_flags::CU_STREAM_NON_BLOCKING as u32)) }?;
-        Ok(Self(Handle(raw)))
-    }
-
-    pub fn raw(&self) -> CUstream {
-        self.0.0
-    }
-
-    /// Enqueues a host function, run by a driver thread. It must not call the driver, so must not drop a [`Block`].
-    pub fn add_host_work<F: FnOnce() + Send + 'static>(&self, work: F) -> Result<()> {
-        unsafe extern "C" fn run<F: FnOnce()>(work: *mut c_void) {
-            // SAFETY: this is the box made below, and the driver calls this function once.
-            unsafe { Box::from_raw(work.cast::<F>())() }
-        }
-        let work = Box::into_raw(Box::new(work));
-        // SAFETY: the stream is alive. If the call fails, the driver has not taken the box.
-        unsafe {
-            call!(cuLaunchHostFunc(self.raw(), Some(run::<F>), work.cast())).inspect_err(|_| drop(Box::from_raw(work)))
-        }
-    }
-}
-
-impl Drop for RawStream {
-    fn drop(&mut self) {
-        // SAFETY: the stream is alive.
-        log_failure(unsafe { call!(cuStreamDestroy_v2(self.raw())) });
-    }
-}
 
 /// The last step of a small download: the host copy from its block to the caller's memory. The first thread to need the
 /// data does it. That is usually a thread that has waited, which is quicker than waking a driver thread.

@@ -14,6 +14,12 @@ const MAX_THREADS: usize = 8;
 /// Bytes in a row, rows in a plane, and planes.
 pub(crate) type Extent = [usize; 3];
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Direction {
+    Upload,
+    Download,
+}
+
 /// The address and pitches of a box. The host and the device share one address space.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Place {

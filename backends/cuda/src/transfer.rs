@@ -7,16 +7,10 @@ use falx_hal::{BoxCopy, Location, Result};
 use crate::pinned::{self, Block};
 use crate::pipeline::Pipeline;
 use crate::stream::{CopyOut, Staged, Stream};
-use crate::strided::{self, Extent, Place};
+use crate::strided::{self, Direction, Extent, Place};
 
 /// A copy up to this size uses one staging block, and a calling thread does the host's part.
 const SMALL_BYTES: usize = 2 << 20;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Direction {
-    Upload,
-    Download,
-}
 
 /// # Safety
 ///

@@ -7,16 +7,8 @@ use syn::{Attribute, Block, FnArg, Generics, ItemFn, Pat, ReceiverKind, Result, 
 use syn::{WherePredicate, parse_quote, parse_quote_spanned};
 
 use super::body::{self, Code};
-use super::names::{Private, bare_type, hidden, nested_pairs, private, silence};
+use super::names::{Origin, Private, bare_type, free_traced_name, hidden, nested_pairs, private, silence};
 use super::{bounds, refuse};
-
-/// Whether code is the user's or the device library's.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Origin {
-    User,
-    /// The device library's faults are reported at the user's call, and it may use `native!`.
-    Library,
-}
 
 struct Parameter {
     pattern: Pat,
@@ -181,11 +173,6 @@ pub(super) fn no_host() -> TokenStream {
 pub(super) fn traced_attributes(original: &[Attribute]) -> TokenStream {
     let (conditions, silence) = (original.iter().filter(|attribute| attribute.path().is_ident("cfg")), silence());
     quote!(#(#conditions)* #[doc(hidden)] #silence)
-}
-
-/// The name of a free function's traced version, on the type that shares the function's name.
-pub(super) fn free_traced_name(at: Span) -> Ident {
-    Ident::new("device_version", at)
 }
 
 /// `#[device] fn`.

@@ -6,8 +6,8 @@ use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 use syn::{FnArg, ItemFn, Lifetime, Pat, PatType, Result, ReturnType, Type, parse_quote};
 
-use super::function::{Origin, TracedFn, free_traced_name, no_host, traced_attributes};
-use super::names::{Private, bare_type, private, silence, type_name};
+use super::function::{TracedFn, no_host, traced_attributes};
+use super::names::{Origin, Private, bare_type, free_traced_name, private, silence, type_name};
 use super::{bounds, refuse};
 
 pub(super) fn is_item(ty: &Type) -> bool {

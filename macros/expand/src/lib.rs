@@ -15,8 +15,8 @@ use proc_macro2::TokenStream;
 use quote::ToTokens;
 use syn::{Error, Item, Result};
 
-use self::function::Origin;
 use self::grouping::made_visible;
+use self::names::Origin;
 
 const FULL_FEATURE_SET: bool = cfg!(feature = "full-feature-set");
 

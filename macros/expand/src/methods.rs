@@ -8,8 +8,8 @@ use syn::spanned::Spanned;
 use syn::{GenericParam, ImplItem, ImplItemFn, ItemImpl, ItemTrait, Path, PathArguments, ReceiverKind, Result};
 use syn::{Signature, TraitItem, Type, Visibility, parse_quote};
 
-use super::function::{Origin, TracedFn, no_host, traced_attributes};
-use super::names::{Private, bare_type, hidden, last_name, private, silence, traced_name_of, type_name};
+use super::function::{TracedFn, no_host, traced_attributes};
+use super::names::{Origin, Private, bare_type, hidden, last_name, private, silence, traced_name_of, type_name};
 use super::{bounds, refuse};
 
 fn methods(item: &ItemImpl) -> Result<Vec<&ImplItemFn>> {

@@ -90,3 +90,16 @@ pub(super) fn type_name(ty: &Type) -> String {
         _ => String::new(),
     }
 }
+
+/// Whether code is the user's or the device library's.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Origin {
+    User,
+    /// The device library's faults are reported at the user's call, and it may use `native!`.
+    Library,
+}
+
+/// The name of a free function's traced version, on the type that shares the function's name.
+pub(super) fn free_traced_name(at: Span) -> Ident {
+    Ident::new("device_version", at)
+}

@@ -11,8 +11,7 @@ use syn::{
 use super::looping::is_iterator;
 use super::place::single_name;
 use super::{Lower, Outcome, Want};
-use crate::function::free_traced_name;
-use crate::names::{Private, bare, is_capitalised, is_option_variant, private, traced_name_of};
+use crate::names::{Private, bare, free_traced_name, is_capitalised, is_option_variant, private, traced_name_of};
 use crate::refuse;
 
 const PRIMITIVES: [&str; 14] =

@@ -8,8 +8,7 @@ use syn::spanned::Spanned;
 use syn::{BinOp, Expr, ExprLit, Lit, LitStr, Macro, Pat, Result, Token, parse_quote_spanned};
 
 use super::{Lower, Outcome, Want};
-use crate::function::Origin;
-use crate::names::{Private, bare, last_name, nested_pairs, private};
+use crate::names::{Origin, Private, bare, last_name, nested_pairs, private};
 use crate::refuse;
 
 /// A format string and its arguments.

@@ -4,8 +4,7 @@ use proc_macro2::{Ident, TokenStream};
 use quote::{quote, quote_spanned};
 
 use super::Lower;
-use crate::function::Origin;
-use crate::names::{Private, hidden};
+use crate::names::{Origin, Private, hidden};
 
 /// How many types a search may go through: three references, or two and an array, and then the method's own type.
 const STEPS: usize = 4;

@@ -23,8 +23,7 @@ use syn::visit::Visit;
 use syn::{Attribute, Block, Expr, Item, Pat, Result, Type};
 
 pub(super) use self::closure::check_closure;
-use super::function::Origin;
-use super::names::{Private, bare_type, hidden, is_capitalised, private};
+use super::names::{Origin, Private, bare_type, hidden, is_capitalised, private};
 use super::refuse;
 
 /// How deeply expressions may nest. Past that, rustc and this macro could run out of stack.
