@@ -14,6 +14,7 @@
 //! assert_eq!(b.into_vec()?, [1, 0, 0, 4]);
 //! # Ok::<(), falx::Error>(())
 //! ```
+#![warn(missing_docs)]
 
 // The macros name this crate by its path, even where this crate uses them.
 extern crate self as falx;

@@ -43,7 +43,6 @@ pub const OTHERS: Group = Group { name: "others", workloads: &["transpose", "ste
 pub const TRANSFERS: Group =
     Group { name: "transfers", workloads: &["upload_pageable", "upload_pinned", "device_copy"] };
 
-/// Every group.
 pub const GROUPS: [Group; 4] = [YARDSTICK, FIELD, OTHERS, TRANSFERS];
 
 /// The workloads that measure the cost of a launch or of a wait. All others measure throughput.

@@ -55,6 +55,7 @@
 //!   loads or stores one aligned scalar.
 //! - Barriers and sub-group instructions are reached by the whole work-group or not at all.
 //! - Nothing in it is undefined, data races and reads of unwritten memory aside.
+#![warn(missing_docs)]
 
 mod command;
 mod device;

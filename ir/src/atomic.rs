@@ -11,10 +11,8 @@ macro_rules! atomics {
         }
 
         impl AtomicOp {
-            /// Every atomic operation.
             pub const ALL: &[Self] = &[$(Self::$name),*];
 
-            /// Its SPIR-V instruction.
             pub fn spirv(self) -> spirv::Op {
                 match self {
                     $(Self::$name => spirv::Op::$spirv,)*
@@ -48,9 +46,7 @@ atomics! {
     /** Adds a float. */ FAdd: AtomicFAddEXT, Some(Op::FAdd);
 }
 
-/// How an atomic instruction orders the accesses round it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[expect(missing_docs, reason = "as in `std::sync::atomic::Ordering`")]
 pub enum Order {
     Relaxed,
     Acquire,

@@ -48,22 +48,18 @@ impl Builder {
         self.kernel
     }
 
-    /// Whether control can get here.
     pub fn is_reachable(&self) -> bool {
         self.reachable
     }
 
-    /// The number of open constructs.
     pub fn depth(&self) -> usize {
         self.open.len()
     }
 
-    /// The number of open loops.
     pub fn loop_depth(&self) -> usize {
         self.open.iter().filter(|open| open.inst.kind.is_loop()).count()
     }
 
-    /// The number of instructions added.
     pub fn count(&self) -> usize {
         self.count
     }
@@ -73,12 +69,10 @@ impl Builder {
         self.location = self.kernel.add_line(line);
     }
 
-    /// Where the instructions now come from.
     pub fn line(&self) -> Line {
         self.kernel.line(self.location)
     }
 
-    /// The location of the instructions that follow.
     pub fn location(&self) -> Location {
         self.location
     }
@@ -88,12 +82,10 @@ impl Builder {
         self.location = location;
     }
 
-    /// The type of `value`.
     pub fn ty(&self, value: Value) -> Type {
         self.kernel.values.ty(value)
     }
 
-    /// A constant.
     pub fn constant(&mut self, ty: Type, bits: u64) -> Value {
         self.kernel.values.constant(ty, bits)
     }
@@ -103,7 +95,6 @@ impl Builder {
         self.constant(Type::I64, size)
     }
 
-    /// Adds a scalar parameter.
     pub fn scalar_parameter(&mut self, name: impl Into<String>, ty: Type, purpose: Purpose) -> Value {
         let value = self.kernel.values.fresh(ty);
         self.kernel.parameters.push(Parameter { name: name.into(), value, purpose, no_alias: false });
@@ -117,7 +108,6 @@ impl Builder {
         value
     }
 
-    /// Adds a finished instruction.
     pub fn push(&mut self, inst: Inst) {
         if self.reachable {
             self.count += 1;
@@ -156,7 +146,6 @@ impl Builder {
         self.op(op, &[value, constant])
     }
 
-    /// A conversion.
     pub fn convert(&mut self, op: Op, value: Value, to: Type) -> Value {
         self.value(Kind::Op(op), &[value], to)
     }
@@ -204,7 +193,6 @@ impl Builder {
         }
     }
 
-    /// A built-in variable.
     pub fn builtin(&mut self, builtin: Builtin) -> Value {
         self.value(Kind::Builtin(builtin), &[], builtin.ty())
     }
@@ -244,17 +232,14 @@ impl Builder {
         base
     }
 
-    /// See [`Kind::Load`].
     pub fn load(&mut self, ty: Type, base: Value, offset: Value) -> Value {
         self.value(Kind::Load, &[base, offset], ty)
     }
 
-    /// See [`Kind::VolatileLoad`].
     pub fn volatile_load(&mut self, ty: Type, base: Value, offset: Value) -> Value {
         self.value(Kind::VolatileLoad, &[base, offset], ty)
     }
 
-    /// See [`Kind::Store`].
     pub fn store(&mut self, base: Value, offset: Value, value: Value) {
         self.effect(Kind::Store, &[base, offset, value]);
     }
@@ -268,13 +253,11 @@ impl Builder {
         Some(self.value(Kind::Atomic(op, order), args, ty))
     }
 
-    /// See [`Kind::Check`].
     pub fn check(&mut self, site: Site, condition: Value, value: Value, details: &[Value]) -> Value {
         let args: ValueList = [condition, value].iter().chain(details).copied().collect();
         self.value(Kind::Check(site), &args, self.ty(value))
     }
 
-    /// See [`Kind::Barrier`].
     pub fn barrier(&mut self) {
         self.effect(Kind::Barrier, &[]);
     }
@@ -324,21 +307,18 @@ impl Builder {
         }
     }
 
-    /// Opens a `Block`.
     pub fn open_block(&mut self) -> Label {
         let label = self.kernel.add_label();
         self.open(Kind::Block(label), &[], &[], &[]);
         label
     }
 
-    /// Opens a `Loop`.
     pub fn open_loop(&mut self, bounded: bool) -> Label {
         let label = self.kernel.add_label();
         self.open(Kind::Loop { label, bounded }, &[], &[], &[]);
         label
     }
 
-    /// Closes the innermost construct.
     pub fn close(&mut self) {
         let Open { mut inst, outer, reachable } = self.open.pop().expect("a construct is open");
         inst.regions.push(std::mem::replace(&mut self.region, outer));
@@ -355,7 +335,6 @@ impl Builder {
         }
     }
 
-    /// Ends the region.
     pub fn end(&mut self, jump: Jump, args: &[Value]) {
         if std::mem::take(&mut self.reachable) {
             if let Jump::Exit(label) = jump {
@@ -383,7 +362,6 @@ impl Builder {
         self.exit_if(fails, label);
     }
 
-    /// Says that control does not get here.
     pub fn never(&mut self) {
         self.end(Jump::Never, &[]);
     }

@@ -5,7 +5,6 @@ use crate::{Inst, Jump, Kind, Op, Value, Values};
 /// A variable of a loop to which each iteration adds a constant.
 #[derive(Clone, Copy, Debug)]
 pub struct Counter {
-    /// The parameter of the loop's body.
     pub value: Value,
     /// Its value in the first iteration.
     pub first: Value,

@@ -87,12 +87,10 @@ impl Kind {
         matches!(self, Self::Barrier | Self::Shuffle(_))
     }
 
-    /// Whether it is a `Loop`.
     pub fn is_loop(self) -> bool {
         matches!(self, Self::Loop { .. })
     }
 
-    /// The label of a block or a loop.
     pub fn label(self) -> Option<Label> {
         match self {
             Self::Block(label) | Self::Loop { label, .. } => Some(label),
@@ -104,19 +102,13 @@ impl Kind {
 /// One instruction. An instruction that has regions is called a construct.
 #[derive(Clone, Debug)]
 pub struct Inst<K = Kind> {
-    /// What it does.
     pub kind: K,
-    /// Its operands.
     pub args: ValueList,
-    /// The values that it defines.
     pub results: ValueList,
-    /// The code inside a construct.
     pub regions: Vec<Region<K>>,
-    /// The source that it came from.
     pub location: Location,
 }
 
-/// Where control goes at the end of a region.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Jump {
     /// Out of an `If` or a `Block`, to the next iteration of a `Loop`, or out of the kernel.
@@ -124,21 +116,17 @@ pub enum Jump {
     Yield,
     /// Out of the enclosing construct with this label.
     Exit(Label),
-    /// Control never gets here.
     Never,
 }
 
-/// The end of a region.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct End {
-    /// Where control goes.
     pub jump: Jump,
     /// The results of the construct that it leaves, or the parameters of the next iteration.
     pub args: ValueList,
 }
 
 impl End {
-    /// An end that control never reaches.
     pub fn never() -> Self {
         Self { jump: Jump::Never, args: ValueList::new() }
     }
@@ -149,9 +137,7 @@ impl End {
 pub struct Region<K = Kind> {
     /// In the body of a loop, the values that change from one iteration to the next.
     pub params: ValueList,
-    /// The instructions.
     pub insts: Vec<Inst<K>>,
-    /// What follows them.
     pub end: End,
 }
 
@@ -162,7 +148,6 @@ impl<K> Default for Region<K> {
 }
 
 impl<K> Region<K> {
-    /// A region with no parameters.
     pub fn new(insts: Vec<Inst<K>>, end: End) -> Self {
         Self { params: ValueList::new(), insts, end }
     }
@@ -195,7 +180,6 @@ impl<K> Region<K> {
         count
     }
 
-    /// The number of instructions at any depth.
     pub fn size(&self) -> usize {
         self.count(|_| true)
     }

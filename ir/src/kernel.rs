@@ -20,11 +20,9 @@ pub enum Purpose {
 /// A parameter of the entry point.
 #[derive(Clone, Debug)]
 pub struct Parameter {
-    /// Its name in dumps and in generated source.
     pub name: String,
     /// The scalar that it defines, or the base of the memory that it points to.
     pub value: Value,
-    /// What to pass.
     pub purpose: Purpose,
     /// Whether a driver may assume that no other pointer reaches its bytes, as with C's `restrict`.
     pub no_alias: bool,
@@ -47,15 +45,11 @@ pub struct Kernel {
     pub prefers_scalar: bool,
     /// The loops that a driver is asked to unroll.
     pub unrolled: Vec<Label>,
-    /// Its values.
     pub values: Values,
-    /// Its parameters, in order.
     pub parameters: Vec<Parameter>,
     /// Its memories, indexed by [`Base`].
     pub memories: Vec<Memory>,
-    /// How many labels have been made.
     pub labels: usize,
-    /// Its code.
     pub body: Region,
     lines: Vec<Line>,
 }
@@ -80,7 +74,6 @@ impl Kernel {
         }
     }
 
-    /// Adds a memory, and returns its base as a constant.
     pub fn add_memory(&mut self, memory: Memory) -> Value {
         self.memories.push(memory);
         self.values.base(Base(self.memories.len() as u32 - 1))
@@ -110,7 +103,6 @@ impl Kernel {
         words
     }
 
-    /// Makes a new label.
     pub fn add_label(&mut self) -> Label {
         self.labels += 1;
         Label(self.labels as u32 - 1)
@@ -123,17 +115,14 @@ impl Kernel {
         Location(self.lines.len() as u32 - 1)
     }
 
-    /// The source of a location.
     pub fn line(&self, location: Location) -> Line {
         self.lines[location.0 as usize]
     }
 
-    /// Whether it has barriers or shuffles.
     pub fn has_collectives(&self) -> bool {
         self.body.contains(&|inst| inst.kind.is_collective())
     }
 
-    /// Whether it has an [inexact](crate::Op::is_inexact) operation.
     pub fn is_inexact(&self) -> bool {
         self.body.contains(&|inst| matches!(inst.kind, Kind::Op(op) if op.is_inexact()))
     }

@@ -2,7 +2,6 @@
 
 use crate::{DataType, Value};
 
-/// An address space.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Space {
     /// Seen by the whole launch.
@@ -25,13 +24,9 @@ pub enum Memory {
     },
     /// Local memory that a parameter points to.
     LocalParameter,
-    /// A variable in local memory.
     Local(DataType),
-    /// A variable in private memory.
     Private(DataType),
-    /// Constant data.
     Constant {
-        /// Its size.
         bytes: u64,
         /// Constants at their offsets, in rising order.
         cells: Vec<(u64, Value)>,
@@ -39,7 +34,6 @@ pub enum Memory {
 }
 
 impl Memory {
-    /// Its address space.
     pub fn space(&self) -> Space {
         match self {
             Self::Global { .. } => Space::Global,

@@ -19,7 +19,6 @@ macro_rules! operations {
         }
 
         impl Op {
-            /// Every operation.
             pub const ALL: &[Self] = &[$(Self::$name),*];
 
             const ROWS: &[Row] = &[$(Row {
@@ -198,7 +197,6 @@ pub enum Signature {
 }
 
 impl Signature {
-    /// The number of operands.
     pub fn arity(self) -> usize {
         match self {
             Self::Int(count) | Self::Bits(count) | Self::Float(count) => count,
@@ -247,7 +245,6 @@ enum Property {
 /// The SPIR-V instruction of an operation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Spirv {
-    /// A core instruction.
     Core(Core),
     /// A function of `OpenCL.std`.
     Library(Library),
@@ -258,7 +255,6 @@ impl Op {
         &Self::ROWS[self as usize]
     }
 
-    /// The types that it takes and gives.
     pub fn signature(self) -> Signature {
         self.row().signature
     }
@@ -274,7 +270,6 @@ impl Op {
         Self::ALL.iter().copied().rfind(|op| op.spirv(first) == spirv && op.signature().fits(args, result))
     }
 
-    /// Whether the order of the two operands makes no difference.
     pub fn commutes(self) -> bool {
         self.row().property == Property::Commutes
     }

@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 /// The type of a value. An integer type has no sign: each operation says how it reads its operands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-#[expect(missing_docs, reason = "the numbers are named as in Rust")]
 pub enum Type {
     /// A boolean. In memory it takes one byte.
     Bool,
@@ -21,9 +20,7 @@ pub enum Type {
     Base,
 }
 
-/// The type of one lane of a vector.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-#[expect(missing_docs, reason = "each is the `Type` of the same name")]
 pub enum Lane {
     I8,
     I16,
@@ -60,7 +57,6 @@ impl Type {
         }
     }
 
-    /// How many bits a value has.
     pub const fn bits(self) -> u32 {
         if matches!(self, Self::Bool) { 1 } else { 8 * self.bytes() as u32 }
     }
@@ -70,7 +66,6 @@ impl Type {
         if self.is_vector() { 0 } else { u64::MAX >> (64 - self.bits()) }
     }
 
-    /// The highest bit of a scalar.
     pub const fn sign_bit(self) -> u64 {
         1 << (self.bits() - 1)
     }
@@ -90,17 +85,14 @@ impl Type {
         if matches!(self, Self::F32) { (number as f32).to_bits() as u64 } else { number.to_bits() }
     }
 
-    /// Whether it is one of the four integer types.
     pub const fn is_int(self) -> bool {
         matches!(self, Self::I8 | Self::I16 | Self::I32 | Self::I64)
     }
 
-    /// Whether it is one of the two float types.
     pub const fn is_float(self) -> bool {
         matches!(self, Self::F32 | Self::F64)
     }
 
-    /// Whether it is a vector.
     pub const fn is_vector(self) -> bool {
         matches!(self, Self::Vector(..))
     }
@@ -120,7 +112,6 @@ impl Type {
         }
     }
 
-    /// The type of an array of `len` such values.
     pub fn array(self, len: u64) -> DataType {
         DataType::Array(Arc::new(self.into()), len)
     }
@@ -138,13 +129,11 @@ impl fmt::Display for Type {
 /// The type of what a variable in memory holds.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum DataType {
-    /// One value.
     Value(Type),
     /// So many elements, side by side.
     Array(Arc<DataType>, u64),
     /// Fields at the offsets that Rust gave them.
     Struct {
-        /// Its size, padding included.
         bytes: u64,
         /// The byte offset and the type of each field.
         fields: Arc<[(u64, DataType)]>,

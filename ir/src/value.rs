@@ -52,7 +52,6 @@ impl Values {
         self.intern(ty, Origin::Constant(bits & ty.mask()))
     }
 
-    /// The constant that names `base`.
     pub fn base(&mut self, base: Base) -> Value {
         self.constant(Type::Base, base.index() as u64)
     }
@@ -70,7 +69,6 @@ impl Values {
         })
     }
 
-    /// The type of `value`.
     pub fn ty(&self, value: Value) -> Type {
         self.table[value.index()].0
     }
@@ -84,7 +82,6 @@ impl Values {
         }
     }
 
-    /// The base that a constant names.
     pub fn as_base(&self, value: Value) -> Option<Base> {
         match self.table[value.index()] {
             (Type::Base, Origin::Constant(index)) => Some(Base(index as u32)),
@@ -92,7 +89,6 @@ impl Values {
         }
     }
 
-    /// Whether it came from [`any`](Self::any).
     pub fn is_any(&self, value: Value) -> bool {
         self.table[value.index()].1 == Origin::Any
     }
@@ -103,7 +99,6 @@ impl Values {
         self.table.len()
     }
 
-    /// Changes the type of a computed value.
     pub fn retype(&mut self, value: Value, ty: Type) {
         self.table[value.index()].0 = ty;
     }

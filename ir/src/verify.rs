@@ -12,7 +12,6 @@ pub struct Invalid(String);
 pub struct Verified(Kernel);
 
 impl Verified {
-    /// Checks `kernel`.
     pub fn new(kernel: Kernel) -> Result<Self, Invalid> {
         let mut verifier =
             Verifier { kernel: &kernel, state: vec![State::Unseen; kernel.values.len()], labels: vec![] };
@@ -38,12 +37,10 @@ impl Verified {
         Ok(Self(kernel))
     }
 
-    /// The kernel.
     pub fn kernel(&self) -> &Kernel {
         &self.0
     }
 
-    /// Gives the kernel up, so that it can be changed.
     pub fn into_kernel(self) -> Kernel {
         self.0
     }

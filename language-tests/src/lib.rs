@@ -101,18 +101,14 @@ impl Colour {
 #[derive(Element, Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[repr(C)]
 pub struct Vector<T> {
-    /// The first component.
     pub x: T,
-    /// The second component.
     pub y: T,
 }
 
 #[device]
 impl<T: Scalar> Vector<T> {
-    /// The zero vector.
     pub const ORIGIN: Self = Self { x: T::ZERO, y: T::ZERO };
 
-    /// Makes a vector from its components.
     pub const fn new(x: T, y: T) -> Self {
         Self { x, y }
     }

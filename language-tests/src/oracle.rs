@@ -96,7 +96,6 @@ pub fn quietly(run: impl FnOnce()) -> bool {
     ended
 }
 
-/// Every ordered pair of the values.
 pub fn pairs<T: Copy>(values: &[T]) -> Vec<[T; 2]> {
     values.iter().flat_map(|&a| values.iter().map(move |&b| [a, b])).collect()
 }

@@ -3,8 +3,6 @@
 //! Each macro keeps the user's code as plain Rust, and writes beside it a *traced version*, which builds IR when it
 //! runs. The work is in `falx-macros-expand`, an ordinary library, so that a fuzzer can call it.
 
-#![expect(missing_docs, reason = "documented where `falx` exports them")]
-
 use falx_macros_expand as expand;
 use proc_macro::TokenStream;
 

@@ -9,35 +9,27 @@ use crate::error::{Result, invalid};
 /// The settings, and whether they came from [`install`].
 static SETTINGS: OnceLock<(Settings, bool)> = OnceLock::new();
 
-/// Where compiled kernels are kept on disk.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Cache {
     /// The environment decides.
     #[default]
     Unset,
-    /// They are not kept.
     Off,
     /// In this folder.
     In(PathBuf),
 }
 
-/// What the program has configured.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Settings {
-    /// The number of threads of the built-in CPU device.
     pub cpu_threads: Option<usize>,
-    /// The disk cache.
     pub cache: Cache,
-    /// The only backends that may be loaded.
     pub backends: Option<Vec<String>>,
     /// The most bytes that Falx may hold on each device.
     pub memory_limit: Option<u64>,
-    /// Whether the `FALX_` variables are ignored.
     pub ignores_environment: bool,
 }
 
 impl Settings {
-    /// Whether the backend with this name may be loaded.
     pub fn allows(&self, backend: &str) -> bool {
         self.backends.as_ref().is_none_or(|names| names.iter().any(|name| name == backend))
     }

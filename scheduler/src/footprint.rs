@@ -8,7 +8,6 @@ use crate::{Mode, Region};
 pub struct Footprint(ByteMap<Option<Mode>>);
 
 impl Footprint {
-    /// An empty footprint for a buffer of this size.
     pub fn new(bytes: usize) -> Self {
         Self(ByteMap::new(bytes, None))
     }

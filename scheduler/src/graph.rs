@@ -92,7 +92,6 @@ impl<E: Clone> Graph<E> {
         self.nodes.get(command.index).is_some_and(|node| node.serial == command.serial)
     }
 
-    /// The unfinished commands, in no order.
     pub fn commands(&self) -> impl Iterator<Item = CommandId> {
         let all = self.nodes.iter().enumerate().map(|(index, node)| CommandId { serial: node.serial, index });
         all.filter(|command| command.serial != 0)

@@ -58,7 +58,6 @@ impl Layout {
         self.row_bytes.saturating_mul(self.plane_rows)
     }
 
-    /// The bytes of a cell.
     pub fn region(self, cell: &Cell) -> Region {
         let offset = (cell.planes.start * self.plane_rows + cell.rows.start) * self.row_bytes + cell.bytes.start;
         let extent = [cell.bytes.len(), cell.rows.len(), cell.planes.len()];

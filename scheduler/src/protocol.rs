@@ -58,7 +58,6 @@ impl Memory {
         Self((Self::HOSTS + index) as u8)
     }
 
-    /// Whether it is on the host.
     pub fn is_host(self) -> bool {
         self.index() < Self::HOSTS
     }
@@ -87,10 +86,8 @@ pub enum Initial {
     Zeros(Option<Memory>),
 }
 
-/// What a command does with a region.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
-    /// Reads it.
     Read,
     /// May write it, and keeps what it does not write.
     Write,
@@ -115,11 +112,9 @@ impl Mode {
 /// A command's use of one region of one buffer.
 #[derive(Clone, Copy, Debug)]
 pub struct Access {
-    /// The buffer.
     pub buffer: BufferId,
     /// The bytes, all within the buffer.
     pub region: Region,
-    /// What is done with them.
     pub mode: Mode,
     /// The copy that the command works on.
     pub memory: Memory,
@@ -130,7 +125,6 @@ pub struct Access {
 pub struct Cause<E> {
     /// The [`CommandId::serial`] of the command that failed first. Of two causes, the older one is kept.
     pub origin: u64,
-    /// The caller's error.
     pub error: E,
 }
 
@@ -149,7 +143,6 @@ impl<E: Clone> Cause<E> {
     }
 }
 
-/// A command to schedule.
 #[derive(Debug)]
 pub struct Request<'a, E> {
     /// Where the command runs. With no lane, it starts only when all its predecessors have been completed.
@@ -181,18 +174,14 @@ pub enum Reason {
     ReadAfterWrite(BufferId),
     /// It writes what the other reads.
     WriteAfterRead(BufferId),
-    /// Both write.
     WriteAfterWrite(BufferId),
-    /// [`Request::after`].
     After,
-    /// [`Request::depends_on`].
     DependsOn,
 }
 
 /// An unfinished command that a new one follows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Edge {
-    /// The earlier command.
     pub from: CommandId,
     /// The first reason that was found.
     pub reason: Reason,
@@ -203,11 +192,9 @@ pub struct Edge {
 pub struct Transfer {
     /// The command that first needed it.
     pub command: CommandId,
-    /// The buffer.
     pub buffer: BufferId,
     /// The source, or `None` to write zeros. At most one of `from` and `to` is on a device.
     pub from: Option<Memory>,
-    /// Where they go.
     pub to: Memory,
     pub(crate) pieces: Vec<Region>,
 }
@@ -227,12 +214,10 @@ impl Transfer {
     }
 }
 
-/// Something for the caller to do.
 #[derive(Debug)]
 pub enum Action<E> {
     /// Run the command. Its data is in place, and each predecessor is completed or ahead of it in its lane.
     Start {
-        /// The command.
         command: CommandId,
         /// It has failed already: do not run it, but complete it in its turn.
         skip: bool,
@@ -241,11 +226,9 @@ pub enum Action<E> {
     },
     /// Another command now waits for the completion of this command, which has started in a lane.
     Await(CommandId),
-    /// Move data.
     Transfer(Transfer),
     /// A tentative command is gone, as if it had never been submitted.
     Withdrawn {
-        /// The command.
         command: CommandId,
         /// The failure that kept it from starting, if any.
         cause: Option<Cause<E>>,

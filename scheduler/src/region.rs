@@ -11,7 +11,6 @@ pub struct Region {
 }
 
 impl Region {
-    /// No bytes.
     pub const EMPTY: Self = Self { offset: 0, extent: [0, 1, 1], pitch: [0, 0] };
 
     /// The box of `extent` bytes, rows and planes that starts at `offset`. `pitch` gives the bytes from one row,
@@ -39,7 +38,6 @@ impl Region {
         region
     }
 
-    /// Consecutive bytes.
     #[inline]
     pub fn span(bytes: Range<usize>) -> Self {
         Self::new(bytes.start, [bytes.len(), 1, 1], [0, 0])
@@ -67,7 +65,6 @@ impl Region {
         self.offset + self.extent[0] + (self.extent[1] - 1) * self.pitch[0] + (self.extent[2] - 1) * self.pitch[1]
     }
 
-    /// Whether it has no bytes.
     #[inline]
     pub fn is_empty(&self) -> bool {
         self.extent[0] == 0

@@ -116,12 +116,10 @@ impl<E: Clone> Scheduler<E> {
         CommandId { serial: self.graph.next_serial(), index: usize::MAX }
     }
 
-    /// The edges of the command just submitted.
     pub fn last_edges(&self) -> &[Edge] {
         &self.edges
     }
 
-    /// The next thing to do.
     #[inline]
     pub fn next_action(&mut self) -> Option<Action<E>> {
         loop {
@@ -205,7 +203,6 @@ impl<E: Clone> Scheduler<E> {
         self.graph.predecessors(command)
     }
 
-    /// The accesses of an unfinished command.
     pub fn accesses(&self, command: CommandId) -> &[Access] {
         &self.graph[command].accesses
     }
@@ -223,12 +220,10 @@ impl<E: Clone> Scheduler<E> {
         self.graph.commands()
     }
 
-    /// How many commands are unfinished.
     pub fn unfinished(&self) -> usize {
         self.graph.len()
     }
 
-    /// How many commands have yet to start.
     pub fn unstarted(&self) -> usize {
         self.unstarted
     }

@@ -20,9 +20,7 @@ pub struct Assumptions {
 /// A module, and what the host must know to launch it.
 #[derive(Clone, Debug)]
 pub struct Compiled {
-    /// The SPIR-V.
     pub words: Vec<u32>,
-    /// The name of its entry point.
     pub entry_point: String,
     /// What to pass for each parameter. Unused parameters have been removed.
     pub parameters: Vec<Purpose>,

@@ -7,10 +7,8 @@ pub const DETAILS: usize = MAX_CHECK_DETAILS;
 /// The size of a record. Its first word holds the site plus one, and the details follow. It is zero until a fault.
 pub const RECORD_BYTES: usize = 8 * (1 + DETAILS);
 
-/// A fault, as read from its record.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Record {
-    /// The check that failed.
     pub site: Site,
     /// The details that the check carried, then zeros.
     pub details: [u64; DETAILS],

@@ -7,10 +7,8 @@ use crate::limits;
 /// Why a kernel cannot be compiled for a target.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Refusal {
-    /// The target lacks `f64`.
     #[error("it uses f64, which this device lacks; use f32 or another device")]
     LacksF64,
-    /// The target lacks 64-bit atomics.
     #[error("it uses a 64-bit atomic at {0}, which this device lacks; use a 32-bit one or another device")]
     LacksAtomic64(Line),
     /// The target's atomics lack an ordering.
@@ -28,7 +26,6 @@ pub enum Refusal {
     Divergent {
         /// "barrier" or "group operation".
         what: &'static str,
-        /// The line of the barrier or the group operation.
         at: Line,
         /// The branch that work-items may take differently.
         cause: Line,
@@ -46,7 +43,6 @@ pub enum Refusal {
         limits::PRIVATE_BYTES
     )]
     PrivateMemory {
-        /// How many bytes it needs.
         bytes: u64,
         /// The first use of the largest variable.
         largest: Line,
@@ -55,12 +51,7 @@ pub enum Refusal {
     #[error(
         "it reads {bytes} bytes of statics and constant tables, and the limit is {limit}; pass a large one in a buffer"
     )]
-    ConstantMemory {
-        /// How many bytes it needs.
-        bytes: u64,
-        /// How many bytes it may have.
-        limit: u64,
-    },
+    ConstantMemory { bytes: u64, limit: u64 },
     /// A pass went wrong.
     #[error("Falx made a malformed kernel, which is a bug in Falx: {0}")]
     Invalid(#[from] Invalid),

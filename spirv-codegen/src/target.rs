@@ -19,14 +19,11 @@ pub enum SubGroups {
 pub enum Orders {
     /// Every target has this.
     Relaxed,
-    /// Acquire, release, and both together.
     AcquireRelease,
-    /// Sequential consistency.
     All,
 }
 
 impl Orders {
-    /// Whether an atomic instruction may have `order`.
     pub fn allows(self, order: Order) -> bool {
         self >= match order {
             Order::Relaxed => Self::Relaxed,
@@ -39,19 +36,14 @@ impl Orders {
 /// What the driver that receives a module supports.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Target {
-    /// Whether it has `f64`.
     pub f64: bool,
-    /// Whether it has 64-bit atomics.
     pub atomic_64: bool,
-    /// The orderings of its atomics in local memory.
     pub local_orders: Orders,
-    /// The orderings of its atomics in global memory.
     pub global_orders: Orders,
     /// Whether it runs work-items in the lanes of a CPU's vectors.
     pub is_cpu: bool,
     /// The faults of its compiler that the module must avoid.
     pub workarounds: Workarounds,
-    /// How it shuffles within a sub-group.
     pub sub_groups: SubGroups,
     /// The bytes of constant data that it takes.
     pub constant_bytes: u64,

@@ -22,6 +22,7 @@
 //! assert_eq!(halves, [0.5, 1.5]);
 //! # Ok::<(), falx_testing::Mismatch>(())
 //! ```
+#![warn(missing_docs)]
 
 mod case;
 mod choices;

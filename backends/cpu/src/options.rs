@@ -66,7 +66,6 @@ impl Options {
         })
     }
 
-    /// Refuses a setting that is out of range.
     pub fn check(&self) -> Result<()> {
         match (self.threads, self.lanes) {
             (Some(count), _) if !are_threads(&count) => Err(bad_threads("`threads`", count)),

@@ -52,7 +52,6 @@ pub(crate) struct Request<'a> {
     pub words: &'a [u32],
     pub entry_point: &'a str,
     pub fast_math: bool,
-    /// See [`Options::lanes`](crate::Options::lanes).
     pub lanes: Option<usize>,
 }
 

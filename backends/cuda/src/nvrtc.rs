@@ -17,7 +17,6 @@ const NEWEST: i32 = 13;
 /// NVRTC 13 dropped the architectures before this one.
 const FIRST_ARCHITECTURE_OF_13: i32 = 75;
 
-/// NVRTC, loaded.
 #[derive(Clone)]
 pub struct Nvrtc {
     api: &'static Api,

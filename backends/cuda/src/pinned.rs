@@ -11,7 +11,6 @@ use parking_lot::Mutex;
 use crate::error::{call, log_failure};
 
 const SMALLEST_BLOCK: usize = 4096;
-/// How much idle staging memory is kept.
 const IDLE_BYTES: usize = 128 << 20;
 
 /// Maps the start of each pinned range to its end and its pin count. A pin serves every GPU.

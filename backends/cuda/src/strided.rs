@@ -40,7 +40,6 @@ impl Place {
         Self { address: start + side.offset as u64, pitch: side.pitch }
     }
 
-    /// A box with no gaps.
     pub fn dense(address: u64, [bytes, rows, _]: Extent) -> Self {
         Self { address, pitch: [bytes, bytes * rows] }
     }

@@ -106,7 +106,6 @@ impl Decoder {
         }
     }
 
-    /// The value of an integer constant.
     pub fn integer(&self, value: ValueId) -> Option<u64> {
         match (&self.module.types[self.module[value].ty], &self.module[value].kind) {
             (Type::Int(_), &ValueKind::Scalar(bits)) => Some(bits),

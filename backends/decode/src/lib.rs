@@ -36,7 +36,6 @@ pub use operation::{
 pub use spirv::{BuiltIn, Capability, FPRoundingMode as Rounding, OpenclStd100Op as Math};
 pub use types::{Layout, Space, Type, TypeId, Types};
 
-/// Decodes and checks a module for the OpenCL environment.
 pub fn decode(words: &[u32]) -> Result<Module, Error> {
     let (version, instructions) = words::split(words)?;
     declarations::Decoder::new(version).decode(&instructions)

@@ -21,15 +21,10 @@ pub struct BlockId(pub usize);
 pub struct Module {
     /// The version of SPIR-V, as major and minor.
     pub version: (u8, u8),
-    /// The capabilities that the module declares.
     pub capabilities: Vec<Capability>,
-    /// Its kernels.
     pub entry_points: Vec<EntryPoint>,
-    /// Its types.
     pub types: Types,
-    /// The constants, variables, parameters and results of all its functions.
     pub values: Vec<Value>,
-    /// Its functions.
     pub functions: Vec<Function>,
     /// The text of each `OpString`.
     pub strings: Vec<String>,
@@ -48,7 +43,6 @@ impl Index<ValueId> for Module {
 pub struct EntryPoint {
     /// The name by which it is built.
     pub name: String,
-    /// Its code.
     pub function: FunctionId,
     /// The only work-group size in which it may run, if it has one.
     pub group_size: Option<[u32; 3]>,
@@ -59,22 +53,18 @@ pub struct EntryPoint {
 /// Anything that can be an operand.
 #[derive(Clone, Debug)]
 pub struct Value {
-    /// Its type.
     pub ty: TypeId,
-    /// Where it comes from.
     pub kind: ValueKind,
     /// Its `OpName`.
     pub name: Option<String>,
 }
 
-/// Where a value comes from.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum ValueKind {
     /// A constant number or truth value, zero-extended.
     Scalar(u64),
     /// A constant of any type whose bits are all zero.
     Null,
-    /// `OpUndef`.
     Undefined,
     /// A constant made of one earlier constant or variable for each part.
     Composite(Vec<ValueId>),
@@ -88,7 +78,6 @@ pub enum ValueKind {
     Computed,
 }
 
-/// Memory that a module declares.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Variable {
     /// Local, private or constant.
@@ -101,14 +90,11 @@ pub struct Variable {
     pub initializer: Option<ValueId>,
 }
 
-/// A function.
 #[derive(Clone, Debug)]
 pub struct Function {
     /// Its `OpName`, or the name under which it is imported.
     pub name: Option<String>,
-    /// The type that it returns.
     pub result: TypeId,
-    /// Its parameters.
     pub parameters: Vec<ValueId>,
     /// The `NoAlias` parameters: bytes that are written are reached through no other pointer.
     pub no_alias: Vec<ValueId>,
@@ -118,25 +104,19 @@ pub struct Function {
     pub order: Vec<BlockId>,
 }
 
-/// A basic block.
 #[derive(Clone, Debug)]
 pub struct Block {
-    /// The phis at the start of the block.
     pub phis: Vec<Phi>,
-    /// Its body.
     pub instructions: Vec<Instruction>,
     /// The block's merge instruction, if it is the header of a construct.
     pub merge: Option<Merge>,
-    /// Its end.
     pub terminator: Terminator,
-    /// The source line of the terminator.
     pub location: Option<Location>,
 }
 
 /// A value that depends on the block that control came from.
 #[derive(Clone, Debug)]
 pub struct Phi {
-    /// The value that it defines.
     pub result: ValueId,
     /// The incoming value from each predecessor.
     pub sources: Vec<(BlockId, ValueId)>,
@@ -151,32 +131,25 @@ pub struct Merge {
     pub continuing: Option<BlockId>,
 }
 
-/// An operation, with its result and its source line.
 #[derive(Clone, Debug)]
 pub struct Instruction {
     /// The value that it defines, which may be of type void.
     pub result: Option<ValueId>,
-    /// Its SPIR-V opcode.
     pub opcode: spirv::Op,
-    /// What it does.
     pub operation: Operation,
     /// The `OpLine` in force.
     pub location: Option<Location>,
 }
 
-/// A place in the source.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Location {
     /// An index into [`Module::strings`].
     pub file: usize,
-    /// The line.
     pub line: u32,
 }
 
-/// The end of a block.
 #[derive(Clone, Debug)]
 pub enum Terminator {
-    /// Goes to a block.
     Jump(BlockId),
     /// Goes to the first block if the condition is true, and otherwise to the second.
     Branch(ValueId, [BlockId; 2]),
@@ -184,7 +157,6 @@ pub enum Terminator {
     Switch(ValueId, Vec<(u64, BlockId)>, BlockId),
     /// Leaves the function, with a value of its result type unless that is void.
     Return(Option<ValueId>),
-    /// Must never be reached.
     Unreachable,
 }
 

@@ -1,7 +1,5 @@
 //! What an instruction does.
 
-#![expect(missing_docs, reason = "the operators and operands bear the names that SPIR-V gives them")]
-
 use crate::{BuiltIn, FunctionId, Math, Rounding, ValueId};
 
 /// An operation. Operations on numbers also work on vectors, element by element.
@@ -99,7 +97,6 @@ pub enum Operation {
     Group(Group),
 }
 
-/// An integer index, and the bytes that each step of it moves.
 #[derive(Clone, Copy, Debug)]
 pub struct Stride {
     pub index: ValueId,

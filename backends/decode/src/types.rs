@@ -12,7 +12,6 @@ const MAX_BYTES: u64 = 1 << 31;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct TypeId(u32);
 
-/// An address space.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Space {
     /// `CrossWorkgroup`.
@@ -29,22 +28,15 @@ pub enum Space {
     Input,
 }
 
-/// A type. The scalars are `Bool`, `Int`, `Float` and `Pointer`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Type {
-    /// No value.
     Void,
-    /// A truth value. In memory it takes a byte.
     Bool,
-    /// An integer of 8, 16, 32 or 64 bits.
     Int(u8),
-    /// A float of 32 or 64 bits.
     Float(u8),
     /// A pointer: its address space and its pointee.
     Pointer(Space, TypeId),
-    /// A vector: its scalar type and its length.
     Vector(TypeId, u32),
-    /// An array: its element type and its length.
     Array(TypeId, u32),
     /// Members, and whether they are packed with no padding.
     Struct(Vec<TypeId>, bool),
@@ -52,7 +44,6 @@ pub enum Type {
     Function(TypeId, Vec<TypeId>),
 }
 
-/// The size and alignment of a type.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Layout {
     /// Its size, padding included.
@@ -66,7 +57,6 @@ pub struct Layout {
     depth: u32,
 }
 
-/// The types of a module.
 #[derive(Clone, Debug, Default)]
 pub struct Types {
     entries: Vec<(Type, Layout)>,
@@ -82,12 +72,10 @@ impl Index<TypeId> for Types {
 }
 
 impl Types {
-    /// Every type.
     pub fn iter(&self) -> impl Iterator<Item = &Type> {
         self.entries.iter().map(|(ty, _)| ty)
     }
 
-    /// The layout of a type.
     pub fn layout(&self, id: TypeId) -> &Layout {
         &self.entries[id.0 as usize].1
     }
@@ -135,7 +123,6 @@ impl Types {
         (0..).map_while(move |index| self.part(id, index))
     }
 
-    /// The space and the pointee of a pointer.
     pub fn pointer(&self, id: TypeId) -> Option<(Space, TypeId)> {
         match self[id] {
             Type::Pointer(space, pointee) => Some((space, pointee)),

@@ -271,7 +271,6 @@ pub(crate) struct Kernel {
     pub group_size: Option<[u32; 3]>,
     pub parameters: Vec<Parameter>,
     pub steps: Vec<Step>,
-    /// The source line of each step.
     pub locations: Vec<Option<Location>>,
     pub files: Vec<String>,
     pub atomics: Vec<AtomicStep>,

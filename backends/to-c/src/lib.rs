@@ -20,7 +20,6 @@ use falx_hal::{Error, Result};
 pub use printer::function_name;
 pub use stamp::{stamp, unstamp};
 
-/// The source text of one entry point.
 pub fn translate(words: &[u32], entry_point: &str, dialect: Dialect) -> Result<String> {
     falx_spirv_reader::read(words, entry_point, |kernel| printer::print(kernel.kernel(), dialect))
 }

@@ -70,7 +70,6 @@ impl Printer<'_> {
         self.kernel.values.ty(value)
     }
 
-    /// The C type of a value.
     pub fn type_of(&self, value: Value) -> String {
         self.dialect.type_name(self.ty(value))
     }

@@ -19,7 +19,6 @@ static FINGERPRINT: LazyLock<[u8; 8]> = LazyLock::new(|| {
     BuildHasherDefault::<DefaultHasher>::default().hash_one(sources).to_le_bytes()
 });
 
-/// The binary, with the mark.
 pub fn stamp(binary: &[u8]) -> Vec<u8> {
     [&*FINGERPRINT, binary].concat()
 }

@@ -19,7 +19,6 @@ const LAST_LINES: usize = 12;
 /// The least time that a child gets to load its drivers.
 const START_TIME: Duration = Duration::from_secs(60);
 
-/// How a case ended.
 pub enum Outcome {
     Passed,
     /// The device could not run all of it, for this reason.
@@ -36,7 +35,6 @@ impl Outcome {
     }
 }
 
-/// How a case went wrong.
 pub enum Failure {
     Mismatch(String),
     /// The child's exit status, and its last lines of output.

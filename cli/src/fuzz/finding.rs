@@ -49,7 +49,6 @@ pub(super) fn investigate(
     Ok(format!("{report}\nits SPIR-V and inputs are in {}\n", folder.display()))
 }
 
-/// Quotes a word for a shell.
 fn quoted(word: &str) -> String {
     let is_plain = word.chars().all(|c| c.is_ascii_alphanumeric() || ":-_.".contains(c));
     if is_plain { word.into() } else { format!("'{}'", word.replace('\'', r"'\''")) }

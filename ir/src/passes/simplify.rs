@@ -10,7 +10,6 @@ use crate::{End, Inst, Jump, Kernel, Kind, Label, Memory, Op, Region, Type, Valu
 pub enum Facts {
     /// It may not. While a kernel has checks, a work-item that has faulted may skip the branch and still reach the test.
     Ignore,
-    /// It may.
     Use,
 }
 

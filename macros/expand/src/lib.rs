@@ -37,7 +37,6 @@ fn or_keep(item: TokenStream, expansion: Result<TokenStream>) -> TokenStream {
     expansion.unwrap_or_else(|error| [error.into_compile_error(), item].into_iter().collect())
 }
 
-/// Expands `#[kernel]`.
 pub fn kernel(options: TokenStream, item: TokenStream) -> TokenStream {
     let item = made_visible(item);
     let expansion = syn::parse2(item.clone()).and_then(|item| match item {
@@ -47,7 +46,6 @@ pub fn kernel(options: TokenStream, item: TokenStream) -> TokenStream {
     or_keep(item, expansion)
 }
 
-/// Expands `#[device]`.
 pub fn device(options: TokenStream, item: TokenStream) -> TokenStream {
     let item = made_visible(item);
     let expansion = syn::parse2(item.clone()).and_then(|item| {
@@ -70,17 +68,14 @@ pub fn device(options: TokenStream, item: TokenStream) -> TokenStream {
     or_keep(item, expansion)
 }
 
-/// Expands `#[derive(Element)]`.
 pub fn element(item: TokenStream) -> TokenStream {
     syn::parse2(made_visible(item)).and_then(|item| data::element(&item)).unwrap_or_else(Error::into_compile_error)
 }
 
-/// Expands `lambda!`.
 pub fn lambda(closure: TokenStream) -> TokenStream {
     lambda::expand(made_visible(closure)).unwrap_or_else(Error::into_compile_error)
 }
 
-/// Expands `#[library]`.
 pub fn library(item: TokenStream) -> TokenStream {
     syn::parse2(item).and_then(|item| methods::library(&item)).unwrap_or_else(Error::into_compile_error)
 }

@@ -29,7 +29,6 @@ struct Shared {
 }
 
 impl Device {
-    /// Takes control of a HAL device.
     pub fn new(hal: Arc<dyn hal::Device>) -> Self {
         let hooks = Hooks {
             // The caller may be in the middle of a fence or an issue, and runs the deferred work afterwards.

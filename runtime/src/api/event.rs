@@ -32,7 +32,6 @@ pub enum Status {
 pub struct Event(pub(super) Arc<Outcome>);
 
 impl Event {
-    /// The command's serial number.
     #[inline]
     pub fn id(&self) -> u64 {
         self.0.command.serial()
@@ -49,7 +48,6 @@ impl Event {
         if self.0.recording.is_some() { Err(invalid(refusal)) } else { Ok(()) }
     }
 
-    /// How far the command has come.
     pub fn status(&self) -> Status {
         if self.0.recording.is_some() {
             return Status::Recorded;

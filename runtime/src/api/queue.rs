@@ -27,12 +27,10 @@ pub struct Queue {
     device: Device,
     /// Whether each command follows the one before.
     pub in_order: bool,
-    /// Whether commands are timed.
     pub profiling: bool,
 }
 
 impl Queue {
-    /// Opens a queue, with a stream of its own.
     pub fn new(device: &Device, in_order: bool, profiling: bool) -> Result<Self> {
         device.open_transfer_lane()?;
         let lane = LaneHandle::new(Stream::for_commands(device.context(), profiling)?);

@@ -37,7 +37,6 @@ pub struct CommandBufferOperands {
 }
 
 impl CommandBufferOperands {
-    /// Keeps the requirements and their buffers.
     pub fn new(requirements: &[Requirement<'_>]) -> Self {
         let storages: BTreeMap<BufferId, &Storage> =
             requirements.iter().map(|it| (it.storage.id, it.storage)).collect();
@@ -46,7 +45,6 @@ impl CommandBufferOperands {
         Self { requirements: requirements.into(), storages: storages.into_values().map(Storage::retain).collect() }
     }
 
-    /// The operands of a replay.
     pub fn requirements(&self) -> &[Requirement<'_>] {
         &self.requirements
     }
@@ -66,7 +64,6 @@ pub struct CommandBufferBuilder {
 }
 
 impl CommandBufferBuilder {
-    /// Starts a command buffer with no steps.
     pub fn new(operands: &CommandBufferOperands) -> Self {
         let (mut commands, mut numbers) = (CommandBuffer::default(), BTreeMap::new());
         for (index, requirement) in operands.requirements().iter().enumerate() {
@@ -108,7 +105,6 @@ impl CommandBufferBuilder {
         self.commands.steps.extend(sides.map(|sides| Step::Copy(sides.into())));
     }
 
-    /// Adds a fill that repeats `pattern`.
     pub fn add_fill(&mut self, to: &Requirement<'_>, pattern: &[u8]) {
         self.commands.steps.extend(self.whole_area(to).map(|area| Step::Fill(area, pattern.into())));
     }

@@ -8,9 +8,7 @@ use crate::error::{Result, invalid};
 /// A view of a buffer and an access mode: an accessor with its types erased.
 #[derive(Clone, Copy)]
 pub struct Requirement<'a> {
-    /// The buffer.
     pub storage: &'a Storage,
-    /// How the scheduler treats the view.
     pub mode: Mode,
     /// Whether the command's code can write the view. An accessor may order a command as a writer even if it cannot.
     pub writable: bool,
@@ -97,13 +95,11 @@ impl<'a> Requirement<'a> {
         self.mode.writes()
     }
 
-    /// Whether the view has no bytes.
     #[inline]
     pub fn is_empty(&self) -> bool {
         self.extent().contains(&0)
     }
 
-    /// Whether the view's old values are given up.
     #[inline]
     pub fn is_no_init(&self) -> bool {
         self.mode == Mode::Overwrite

@@ -19,7 +19,6 @@ const MAX_ELEMENT_BYTES: usize = 4096;
 
 /// Where a new buffer's values come from.
 pub enum Origin {
-    /// The buffer starts as zeros.
     Zeros,
     /// The buffer takes this memory over.
     Owned(HostMemory),
@@ -34,7 +33,6 @@ pub enum Origin {
 /// Where a buffer's newest data goes when its scope ends.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Destination {
-    /// The data is not written back.
     Nowhere,
     /// To the writable slice that the buffer was made with.
     Borrowed,
@@ -71,7 +69,6 @@ impl Drop for StorageHandle {
 
 /// A buffer of bytes. After this is dropped, the buffer's memory stays until its last command ends.
 pub struct Storage {
-    /// The buffer's id in the scheduler.
     pub id: BufferId,
     /// The alignment that the start of every memory of the buffer has.
     pub alignment: usize,
@@ -126,13 +123,11 @@ impl Storage {
         self.this.upgrade().expect("a storage that is borrowed has an owner")
     }
 
-    /// The buffer's size.
     #[inline]
     pub fn bytes(&self) -> usize {
         self.bytes
     }
 
-    /// Whether the buffer belongs to a scope.
     #[inline]
     pub fn is_scoped(&self) -> bool {
         self.is_closed.is_some()
@@ -164,12 +159,10 @@ impl Storage {
         Ok(())
     }
 
-    /// The label that the user gave the buffer.
     pub fn label(&self) -> Option<String> {
         locked(|state| state.buffers[self.id].label().map(str::to_owned))
     }
 
-    /// Labels the buffer.
     pub fn set_label(&self, label: String) {
         locked(|state| state.buffers[self.id].set_label(label));
     }

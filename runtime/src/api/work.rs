@@ -14,7 +14,6 @@ pub type NativePlace = Option<(hal::Memory, usize)>;
 /// The body of a native task, which adds work on its operands to a stream.
 pub type NativeBody = Box<dyn FnOnce(hal::Stream, &[NativePlace]) -> Result<()> + Send>;
 
-/// What a command does with its operands.
 pub enum Work<'a> {
     /// Runs launches, with the words that hold their scalar arguments.
     Kernel(Arc<LaunchList>, &'a [u64]),
@@ -65,7 +64,6 @@ impl Work<'_> {
         }
     }
 
-    /// The command's name in messages.
     pub fn describe(&self) -> String {
         match self {
             Self::Kernel(list, _) => format!("kernel `{}`", list.name),

@@ -55,7 +55,6 @@ impl Context {
         self.has(Capabilities::SHARED_HOST_MEMORY)
     }
 
-    /// Whether a tracer wants activity records from this device.
     pub fn wants_activity(&self) -> bool {
         wants_activity(&self.hal)
     }

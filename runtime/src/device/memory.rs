@@ -11,7 +11,6 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::settings::settings;
 use crate::sync::Mutex;
 
-/// The most idle allocations that a pool keeps.
 const POOL_ALLOCATIONS: usize = 256;
 /// The most idle bytes that a pool keeps. It also keeps no more than a quarter of the device's memory.
 const POOL_BYTES: u64 = 2 << 30;
@@ -157,7 +156,6 @@ impl Drop for DeviceMemory {
     }
 }
 
-/// Keeps host memory page-locked for one device.
 pub struct Pin {
     pub context: Arc<Context>,
     pub start: HostAddress,

@@ -7,7 +7,6 @@ use falx_hal::{self as hal, Device};
 use super::Context;
 use crate::error::Result;
 
-/// A kernel built for one device.
 pub struct Program {
     context: Arc<Context>,
     built: hal::Built,
@@ -23,7 +22,6 @@ impl Program {
         Ok(Self { context: Arc::clone(context), built })
     }
 
-    /// The largest work-group that the kernel can run in.
     pub fn max_group_size(&self) -> usize {
         self.built.max_group_size
     }

@@ -37,7 +37,6 @@ impl Readback {
         Ok(Self { device, host, in_place })
     }
 
-    /// Returns a fill that zeroes the bytes.
     pub fn clear(&self, bytes: Range<usize>) -> hal::Fill<'static> {
         hal::Fill::new(self.device.handle, bytes.start, [0, 0], [bytes.len(), 1, 1], &[0; 4])
     }

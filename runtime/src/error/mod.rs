@@ -86,7 +86,6 @@ impl Error {
     }
 }
 
-/// An error of kind [`ErrorKind::Invalid`].
 pub fn invalid(message: impl Into<String>) -> Error {
     Error::new(ErrorKind::Invalid, message)
 }

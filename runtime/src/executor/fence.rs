@@ -89,7 +89,6 @@ impl Locked {
         self.remove_lane_if_done(id);
     }
 
-    /// The body of a lane's worker thread.
     fn run_worker(&mut self, id: Lane) {
         let wakeup = self.lanes[id].register_worker();
         // The position of the newest job as of a tick ago.

@@ -57,7 +57,6 @@ impl Locked {
         }
     }
 
-    /// Releases the lock while `body` runs.
     pub fn unlocked<R>(&mut self, body: impl FnOnce() -> R) -> R {
         self.prepare_to_unlock();
         note_executor_lock(false);

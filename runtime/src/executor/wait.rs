@@ -12,7 +12,6 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::state::waiters::{Owner, Target};
 use crate::sync::{ThreadKey, thread};
 
-/// What ends a wait whose target is not reached.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum WaitLimit {
     /// The wait fails if it closes a cycle.

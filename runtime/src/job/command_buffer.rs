@@ -64,7 +64,6 @@ pub struct CommandBuffer {
     pub(crate) buffers: Vec<usize>,
     pub(crate) needs: Needs,
     pub(crate) report: Option<Arc<dyn Report>>,
-    /// Which kernels were fused, and why the others were not.
     pub explanation: String,
 }
 

@@ -21,14 +21,12 @@ pub enum Slot {
     Print,
 }
 
-/// The value of one parameter of a launch.
 #[derive(Clone, Copy, Debug)]
 pub enum DispatchArgument {
     /// A scalar, or local memory.
     Plain(hal::Argument),
     /// A scalar from the 64-bit words that the command is submitted with.
     Word {
-        /// Which word holds the scalar.
         index: usize,
         /// How many of the word's low bytes the scalar takes.
         bytes: u8,
@@ -43,13 +41,9 @@ pub enum DispatchArgument {
 
 /// One launch. The first dimension varies fastest, and no count or size is zero.
 pub struct Dispatch {
-    /// The kernel.
     pub program: Arc<Program>,
-    /// The number of work-groups.
     pub group_count: [usize; 3],
-    /// The size of a work-group.
     pub group_size: [usize; 3],
-    /// One value for each parameter.
     pub arguments: Vec<DispatchArgument>,
 }
 
@@ -72,9 +66,7 @@ pub struct Needs {
 
 /// Launches that run in order, as one command. Commands that differ only in their buffers and values share one list.
 pub struct LaunchList {
-    /// The kernel's name.
     pub name: &'static str,
-    /// The launches.
     pub dispatches: Vec<Dispatch>,
     pub(crate) needs: Needs,
     pub(crate) report: Option<Arc<dyn Report>>,

@@ -31,7 +31,6 @@ const TRANSFER: u64 = 1 << 63;
 /// A device memory, and an offset in bytes within it.
 pub type DeviceAddress = (hal::Memory, usize);
 
-/// What a job carries out.
 pub enum Subject {
     Command(CommandId),
     Transfer(Transfer),

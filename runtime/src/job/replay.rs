@@ -78,7 +78,6 @@ impl Bindings {
     }
 }
 
-/// One replay, from its submit to its fence.
 pub struct Replay {
     /// Declared first, because sequences must be released before the programs that they run.
     sequences: Option<Arc<Sequences>>,

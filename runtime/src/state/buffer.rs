@@ -113,7 +113,6 @@ impl Buffer {
         self.label = Some(label);
     }
 
-    /// The buffer's name in messages.
     pub fn describe(&self) -> String {
         match &self.label {
             Some(label) => format!("buffer `{label}`"),

@@ -52,7 +52,6 @@ impl Outcome {
     }
 }
 
-/// What a command will do when it starts.
 #[derive(Default)]
 pub enum Pending {
     #[default]

@@ -14,7 +14,6 @@ use crate::device::stream::{Readback, Stream, WINDOW};
 use crate::job::{Job, Needs, Subject};
 use crate::sync::{Condvar, ThreadKey};
 
-/// What a lane's worker thread is doing.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Worker {
     Absent,
@@ -157,7 +156,6 @@ impl LaneState {
         self.ready.push_back(job);
     }
 
-    /// The next job to issue.
     pub fn next_job(&self) -> Option<&Job> {
         self.ready.front().map(|job| &**job)
     }

@@ -10,7 +10,6 @@ use crate::device::stream::{Stream, WINDOW};
 use crate::job::Job;
 use crate::sync::ThreadKey;
 
-/// How many finished jobs are kept for reuse.
 const SPARE_JOBS: usize = 4 * WINDOW;
 
 /// Whether a lane's next job can go into its stream.

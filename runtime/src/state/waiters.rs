@@ -9,7 +9,6 @@ use falx_scheduler::{CommandId, Lane};
 use crate::sync::ThreadKey;
 use crate::sync::thread::{self, ThreadId};
 
-/// What a thread waits for.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Target {
     /// The command has its result, or the guard is granted.

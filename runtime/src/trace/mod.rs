@@ -26,7 +26,6 @@ pub(crate) use task_graph::{Submitted, TaskGraph};
 use timeline::Timeline;
 pub use watch::DriverCall;
 
-/// The tools that are on.
 pub struct Tools {
     epoch: Instant,
     summary: Option<Summary>,

@@ -19,7 +19,6 @@ pub fn warn(problem: fmt::Arguments<'_>) {
 }
 
 pub(super) struct Output {
-    /// The output's name in warnings.
     name: String,
     writer: Mutex<Option<io::Result<Box<dyn Write + Send>>>>,
 }

@@ -7,7 +7,6 @@ use falx_scheduler::{Access, BufferId, CommandId, HORIZON, History, Lane, Memory
 use super::dot::{DotFile, Node};
 use super::tools;
 
-/// How many lines of details a node shows.
 const MAX_DETAILS: usize = 24;
 
 pub struct TaskGraph {

@@ -20,9 +20,7 @@ struct Watched {
 
 /// The enter or the exit of a call to a driver's own API, beneath the HAL.
 pub struct DriverCall<'a> {
-    /// The function's name.
     pub name: &'a str,
-    /// Whether this is the enter or the exit.
     pub site: Site,
     /// Formats the arguments at the enter, and the result at the exit, for the call log.
     pub details: &'a dyn Fn() -> String,

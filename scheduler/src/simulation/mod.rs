@@ -19,16 +19,13 @@ use arbitrary::Unstructured;
 use self::generator::Setup;
 use self::machine::Machine;
 
-/// What a program exercised.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Coverage {
     /// Commands, guards included.
     pub commands: usize,
-    /// Edges between them.
     pub edges: usize,
     /// Edges that came from the limit on fragments.
     pub coarse_edges: usize,
-    /// Transfers.
     pub transfers: usize,
     /// Transfers that were a step from one device to another.
     pub relays: usize,

@@ -7,14 +7,12 @@ use super::definitions::{Definition, Definitions};
 use super::polynomial::Polynomial;
 use falx_ir::{Builtin, Kernel, Kind, Purpose, Space};
 
-/// One access to global memory.
 #[derive(Clone, Debug)]
 pub struct GlobalAccess {
     /// The number of the parameter that points to the memory.
     pub memory: u32,
     /// Whether it is a store or an atomic operation.
     pub writes: bool,
-    /// How many bytes it moves.
     pub bytes: u64,
     /// Its offset as a sum of products, or `None` if it depends on anything but launch values.
     offset: Option<Vec<(SmallVec<[LaunchValue; 4]>, u64)>>,

@@ -114,7 +114,6 @@ impl Proved {
         (0..count as u32).map(Site).collect()
     }
 
-    /// Whether the check with this site is among them.
     pub fn contains(&self, site: Site) -> bool {
         self.0.get(site.0 as usize / 64).is_some_and(|word| word >> (site.0 % 64) & 1 == 1)
     }

@@ -23,16 +23,13 @@ use falx_ir::{Builtin, Inst, Kind, Space, Verified};
 pub enum LaunchValue {
     /// The scalar parameter that was declared with this number.
     Parameter(u32),
-    /// A built-in variable.
     Builtin(Builtin),
 }
 
-/// The results of analysing a kernel.
 #[derive(Clone, Debug)]
 pub struct Analysis {
     /// When its checks cannot fail.
     pub proof: Proof,
-    /// Its accesses to global memory.
     pub accesses: Vec<GlobalAccess>,
     /// How many instructions it has.
     pub size: usize,

@@ -72,7 +72,6 @@ impl Module {
         id
     }
 
-    /// Declares a type, a constant or a variable.
     pub fn global(&mut self, code: Code, ty: Option<Word>, operands: Vec<Operand>) -> Word {
         let id = self.id();
         self.module.types_global_values.push(Instruction::new(code, ty, Some(id), operands));
@@ -109,7 +108,6 @@ impl Module {
         })
     }
 
-    /// The type of the built-in variables that have three dimensions.
     pub fn ids(&mut self) -> Word {
         self.once(Key::Ids, |module| {
             let element = Operand::IdRef(module.ty(Type::I64));
@@ -144,7 +142,6 @@ impl Module {
         })
     }
 
-    /// The variable for a built-in of type `ty`.
     pub fn builtin(&mut self, builtin: BuiltIn, ty: Word) -> Word {
         self.once(Key::BuiltIn(builtin), |module| {
             let pointer = module.pointer(StorageClass::Input, ty);

@@ -72,7 +72,6 @@ enum Lanes {
 
 #[derive(Clone, Copy, Default)]
 struct Nesting {
-    /// How many constructs are open.
     depth: usize,
     /// The depth of the inside of the innermost loop.
     loop_depth: usize,

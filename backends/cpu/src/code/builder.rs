@@ -140,7 +140,6 @@ impl Builder {
         Variable(self.code.variables.len() - 1)
     }
 
-    /// A new variable that starts with a value.
     pub fn variable_from(&mut self, value: Value) -> Variable {
         let variable = self.variable(self.code[value].ty, self.code[value].is_vector);
         self.set(variable, value);

@@ -106,7 +106,6 @@ impl Builder {
         self.op_with(Op::UShr, mean, log.into())
     }
 
-    /// Whether any lane of a mask is true.
     pub fn any(&mut self, mask: Value) -> Value {
         self.code.splatted(mask).unwrap_or_else(|| self.pure(Kind::Any, Type::Bool, false, &[mask]))
     }

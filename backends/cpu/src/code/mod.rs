@@ -26,7 +26,6 @@ pub(crate) struct Label(pub usize);
 /// A function from the address of a [frame](crate::frame) to nothing.
 #[derive(Default)]
 pub(crate) struct Code {
-    /// The width of its vectors.
     pub lanes: usize,
     pub insts: Vec<Inst>,
     /// The type of each variable, and whether it is a vector.
@@ -48,7 +47,6 @@ pub(crate) struct Inst {
 pub(crate) enum Kind {
     /// A scalar constant. No node holds it or a ramp of it, because `emit` makes those where they are used.
     Constant(u64),
-    /// The address of the frame.
     Frame,
     /// The low end of a word of the frame. No node holds it, because reading it again is cheaper than a register.
     Word(usize),

@@ -109,7 +109,6 @@ impl Image {
         Ok(Function(id))
     }
 
-    /// Makes the functions executable.
     pub fn finish(&mut self) -> Result<()> {
         self.module.finalize_definitions().map_err(failure)
     }

@@ -31,7 +31,6 @@ pub(crate) struct Kernel {
     /// The values, the labels and the group size. Its body is empty.
     pub ir: falx_ir::Kernel,
     pub memories: Vec<Memory>,
-    /// The size of the frame.
     pub words: usize,
     /// The words that carry a uniform value across a barrier. A segment writes the new value to the next word.
     pub carried: Vec<usize>,
@@ -143,7 +142,6 @@ impl Kernel {
 }
 
 impl Kind {
-    /// The label of a construct.
     pub fn label(self) -> Option<Label> {
         if let Self::If { label, .. } | Self::Block(label) | Self::Loop(label) = self { Some(label) } else { None }
     }
@@ -158,7 +156,6 @@ impl Kind {
     }
 }
 
-/// An instruction with no result.
 fn effect(kind: Kind, args: &[Value]) -> Inst {
     Inst::new(kind, args, &[])
 }

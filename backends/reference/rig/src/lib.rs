@@ -1,5 +1,4 @@
 //! Internal to Falx: safe wrappers of the HAL's calls, for the reference device's tests and benchmark.
-#![allow(missing_docs, reason = "only tests use it")]
 
 pub mod assembler;
 

@@ -132,7 +132,6 @@ impl Lowering<'_> {
         self.module[value].name.as_ref().map_or_else(|| "a variable".into(), |name| format!("variable `{name}`"))
     }
 
-    /// The region of a variable.
     fn variable(&mut self, value: ValueId) -> Result<usize> {
         if let Some(&region) = self.variables.get(&value) {
             return Ok(region);
