@@ -47,6 +47,18 @@ pub use data::view::View;
 pub use device::ReferenceOptions;
 pub use device::{Backend, Config, Device, configure, register};
 pub use falx_hal::{Capabilities, DeviceInfo, DeviceKind, Limits, SpirvVersion, Workarounds};
+/// A submitted command. Wait for it, `.await` it on any executor, or just drop it: the command runs regardless.
+///
+/// ```
+/// # use falx::prelude::*;
+/// let (queue, a, b) = (Queue::new()?, Buffer::new(4), Buffer::new(4));
+/// let first = queue.fill(&a, 1)?;
+/// queue.command_group().depends_on(&first).fill(&b, 2)?.wait()?;
+/// assert_eq!(first.status(), falx::Status::Complete);
+/// # Ok::<(), falx::Error>(())
+/// ```
+#[doc(inline)]
+pub use falx_runtime::Event;
 #[doc(inline)]
 pub use falx_runtime::{Error, ErrorKind, Fault, Profile, Result, Status};
 pub use graph::Graph;
@@ -67,7 +79,7 @@ pub use native::cuda;
 pub use native::gl;
 #[cfg(feature = "opencl")]
 pub use native::opencl;
-pub use queue::{CommandGroup, Event, Queue, QueueBuilder};
+pub use queue::{CommandGroup, Queue, QueueBuilder};
 
 #[cfg(doctest)]
 #[doc = include_str!("../docs/algorithms.md")]

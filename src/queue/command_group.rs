@@ -16,7 +16,7 @@ use crate::{AccessMode, Accessor, Capture, Element, Event, Lent, Operand, Queue,
 #[must_use = "a command group does nothing until a command ends it"]
 pub struct CommandGroup<'a> {
     queue: &'a Queue,
-    pub(crate) depends_on: Vec<falx_runtime::Event>,
+    pub(crate) depends_on: Vec<Event>,
     pub(crate) required: Vec<Requirement<'a>>,
 }
 
@@ -32,7 +32,7 @@ impl<'a> CommandGroup<'a> {
 
     /// Runs the command after another, and fails it if that one fails.
     pub fn depends_on(mut self, event: &Event) -> Self {
-        self.depends_on.push(event.0.clone());
+        self.depends_on.push(event.clone());
         self
     }
 
@@ -55,7 +55,7 @@ impl<'a> CommandGroup<'a> {
             return recorder.add(Action::of(work, operands)?, operands, &self);
         }
         // SAFETY: the caller's promise. Each requirement comes from a view, which lies within its buffer.
-        unsafe { self.queue.shared.runtime.submit(work, operands, &self.required, &self.depends_on) }.map(Event)
+        unsafe { self.queue.shared.runtime.submit(work, operands, &self.required, &self.depends_on) }
     }
 
     /// Copies a buffer or a view to another of the same shape, on the queue's device. It gives up the old values of

@@ -1,7 +1,6 @@
-//! Queues, the commands that they take, and the events that they return.
+//! Queues, and the commands that they take.
 
 mod command_group;
-mod event;
 mod kernels;
 pub(crate) mod recorder;
 
@@ -13,10 +12,9 @@ use falx_runtime::invalid;
 use falx_runtime::settings::settings;
 
 pub use self::command_group::CommandGroup;
-pub use self::event::Event;
 use self::recorder::Recorder;
 use crate::device::discovery;
-use crate::{Capabilities, Capture, Device, Element, Error, Lent, Operand, ReadOnly, Result, WriteOnly};
+use crate::{Capabilities, Capture, Device, Element, Error, Event, Lent, Operand, ReadOnly, Result, WriteOnly};
 
 const DEVICE_VARIABLE: &str = "FALX_DEVICE";
 

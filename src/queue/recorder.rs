@@ -5,7 +5,9 @@ use std::panic::RefUnwindSafe;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use falx_runtime::{Requirement, Storage, Work, check_operands, forget_recorded, invalid, note_recorded};
+use falx_runtime::{
+    Requirement, Storage, Work, check_operands, check_submitted, forget_recorded, invalid, note_recorded, recording_of,
+};
 use falx_scheduler::BufferId;
 use parking_lot::Mutex;
 
@@ -66,7 +68,7 @@ pub(crate) struct Recording {
     /// They borrow from `storages`.
     commands: Vec<Command<'static>>,
     /// The commands outside the recording that a replay has to follow.
-    pub depends_on: Vec<falx_runtime::Event>,
+    pub depends_on: Vec<Event>,
     storages: BTreeMap<BufferId, Arc<Storage>>,
 }
 
@@ -143,8 +145,8 @@ impl Recorder {
 
     fn append(&self, commands: Vec<Command<'_>>, group: &CommandGroup<'_>) -> Result<Event> {
         // A replay keeps the order of recording and fails as a whole, so dependencies within it need no record.
-        let outside = || group.depends_on.iter().filter(|event| event.recording() != Some(self.id));
-        outside().try_for_each(|event| event.check_submitted())?;
+        let outside = || group.depends_on.iter().filter(|event| recording_of(event) != Some(self.id));
+        outside().try_for_each(check_submitted)?;
         let mut guard = self.recording.lock();
         let Some(recording) = &mut *guard else {
             return Err(invalid("this queue's recording has ended; use the queue that `record` was called on"));
@@ -160,6 +162,6 @@ impl Recorder {
                 recording.depends_on.push(event.clone());
             }
         }
-        Ok(Event(event))
+        Ok(event)
     }
 }

@@ -58,7 +58,8 @@ impl Device {
     /// but the operands, the scratch memory and the records that its launches are given.
     pub unsafe fn build(&self, request: &hal::Build<'_>) -> Result<Program> {
         // SAFETY: the caller's promise.
-        unsafe { Program::build(self.context(), request) }
+        let built = self.context().call(|hal| unsafe { hal.build(request) })?;
+        Ok(Program { context: Arc::clone(self.context()), built })
     }
 
     #[inline]

@@ -1,6 +1,7 @@
 //! Waiting for one command.
 
 use std::fmt;
+use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
@@ -27,27 +28,18 @@ pub enum Status {
     Recorded,
 }
 
-/// A submitted or recorded command. `falx::Event` documents the methods that it forwards.
+// `falx` documents this type where it exports it. What only Falx may call is in free functions.
 #[derive(Clone)]
 pub struct Event(pub(super) Arc<Outcome>);
 
 impl Event {
+    /// The command's number. No other command has it, and later commands have greater ones.
     #[inline]
     pub fn id(&self) -> u64 {
         self.0.command.serial()
     }
 
-    /// The recording that has the command, if it was recorded and not submitted.
-    pub fn recording(&self) -> Option<u64> {
-        self.0.recording
-    }
-
-    /// Refuses a command that was only recorded.
-    pub fn check_submitted(&self) -> Result<()> {
-        let refusal = "this command was recorded, and has not run; use the event of a replay";
-        if self.0.recording.is_some() { Err(invalid(refusal)) } else { Ok(()) }
-    }
-
+    /// How far the command has come. It does not block.
     pub fn status(&self) -> Status {
         if self.0.recording.is_some() {
             return Status::Recorded;
@@ -62,7 +54,7 @@ impl Event {
 
     /// Returns whether the command has ended.
     fn wait_until(&self, limit: WaitLimit) -> Result<bool> {
-        self.check_submitted()?;
+        check_submitted(self)?;
         if !self.0.has_result() {
             locked(|state| state.wait(Target::Command(self.0.command), limit))?;
         }
@@ -70,18 +62,32 @@ impl Event {
     }
 
     /// Blocks until the command has ended.
+    ///
+    /// # Errors
+    ///
+    /// The cause of the command's failure, every time. Or [`Deadlock`](ErrorKind::Deadlock) if a guard or a
+    /// host task keeps the wait from ever ending, in which case the command still runs once it can.
     pub fn wait(&self) -> Result<()> {
         self.wait_until(WaitLimit::Deadlock).map(|has_ended| assert!(has_ended, "the wait had no deadline"))
     }
 
     /// Blocks until the command has ended or the time is up, and returns whether it ended.
+    ///
+    /// # Errors
+    ///
+    /// The cause of the command's failure.
     pub fn wait_timeout(&self, timeout: Duration) -> Result<bool> {
         self.wait_until(Instant::now().checked_add(timeout).map_or(WaitLimit::Deadlock, WaitLimit::Deadline))
     }
 
-    /// Waits for the command, and returns its times.
+    /// Waits for the command, and returns when it ran.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`wait`](Self::wait), or [`Invalid`](ErrorKind::Invalid) if its queue was not built with
+    /// `QueueBuilder::profiling`.
     pub fn profile(&self) -> Result<Profile> {
-        self.check_submitted()?;
+        check_submitted(self)?;
         if !self.0.is_profiled {
             return Err(invalid("this command was not timed; use `Queue::builder().profiling(true)`"));
         }
@@ -90,8 +96,8 @@ impl Event {
     }
 
     /// Returns the command's result, or arranges for the task to be woken when there is one.
-    pub fn poll(&self, context: &Context<'_>) -> Poll<Result<()>> {
-        self.check_submitted()?;
+    pub(crate) fn poll_result(&self, context: &Context<'_>) -> Poll<Result<()>> {
+        check_submitted(self)?;
         if !self.0.has_result() {
             // Cloning and dropping a waker run the user's code, so both happen outside the lock.
             let mut waker = Some(context.waker().clone());
@@ -103,6 +109,34 @@ impl Event {
             });
         }
         self.0.receive().map_or(Poll::Pending, Poll::Ready)
+    }
+}
+
+/// The recording that has the command, if it was recorded and not submitted.
+pub fn recording_of(event: &Event) -> Option<u64> {
+    event.0.recording
+}
+
+/// Refuses a command that was only recorded.
+pub fn check_submitted(event: &Event) -> Result<()> {
+    let refusal = "this command was recorded, and has not run; use the event of a replay";
+    if event.0.recording.is_some() { Err(invalid(refusal)) } else { Ok(()) }
+}
+
+impl Future for Event {
+    type Output = Result<()>;
+
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<()>> {
+        self.poll_result(context)
+    }
+}
+
+impl IntoFuture for &Event {
+    type Output = Result<()>;
+    type IntoFuture = Event;
+
+    fn into_future(self) -> Event {
+        self.clone()
     }
 }
 

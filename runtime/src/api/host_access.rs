@@ -52,7 +52,7 @@ impl HostAccess {
             let access = access?;
             let granted = std::future::poll_fn(|context| {
                 access.note_use();
-                access.event.poll(context)
+                access.event.poll_result(context)
             });
             granted.await?;
             Ok(access)

@@ -11,7 +11,7 @@ mod storage;
 mod work;
 
 pub use device::Device;
-pub use event::{Event, Status};
+pub use event::{Event, Status, check_submitted, recording_of};
 pub use host_access::HostAccess;
 pub use queue::Queue;
 pub use recording::{CommandBufferBuilder, CommandBufferOperands, forget_recorded, note_recorded};

@@ -54,7 +54,7 @@ impl Plan {
     }
 
     pub fn write_job(&self, job: &mut Job, work: Work<'_>, operands: &[Requirement<'_>], lane: &LaneState) {
-        if !lane.stream().context.has(Capabilities::CONCURRENT_MEMORY_ACCESS) {
+        if !lane.stream.context.has(Capabilities::CONCURRENT_MEMORY_ACCESS) {
             for (access, place) in self.accesses.iter().zip(&self.places) {
                 if let Place::Device { replica, .. } = *place {
                     job.uses.push(ReplicaUse { buffer: access.buffer, replica, writes: access.mode.writes() });
@@ -97,7 +97,7 @@ impl Plan {
             (memory, offset - self.accesses[requirement].region.offset())
         };
         lane.equip(job, commands.needs);
-        let (stream, buffers) = (Arc::clone(lane.stream()), commands.buffers.iter().map(buffer_start).collect());
+        let (stream, buffers) = (Arc::clone(&lane.stream), commands.buffers.iter().map(buffer_start).collect());
         let bindings = Bindings { stream, buffers, scratch: job.scratch.clone(), print: job.print.clone() };
         job.steps.push(Step::Replay(Box::new(Replay::new(commands, bindings))));
     }
@@ -115,7 +115,7 @@ impl Plan {
                 job.steps.push(Step::Discard(discard));
             }
         }
-        let address = |place: &Place| place.on_device().unwrap_or_else(|| (lane.stream().placeholder(), 0));
+        let address = |place: &Place| place.on_device().unwrap_or_else(|| (lane.stream.placeholder(), 0));
         job.operands.extend(self.places.iter().map(address));
         lane.equip(job, list.needs);
         job.steps.push(Step::Launches);

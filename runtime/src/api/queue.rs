@@ -7,7 +7,7 @@ use falx_scheduler::{Access, BufferId, Cause, CommandId, Request};
 use smallvec::SmallVec;
 
 use super::plan::{Place, Plan};
-use super::{Device, Event, Requirement, Storage, Work, check_operands};
+use super::{Device, Event, Requirement, Storage, Work, check_operands, check_submitted};
 use crate::device::stream::{PRINT_BYTES, Readback, Stream};
 use crate::error::{Error, ErrorKind, Result, invalid};
 use crate::executor::{LaneHandle, Locked, State, WaitLimit, locked};
@@ -68,7 +68,7 @@ impl Queue {
         depends_on: &[Event],
     ) -> Result<Event> {
         required.iter().chain(operands).try_for_each(|requirement| requirement.storage.check())?;
-        depends_on.iter().try_for_each(Event::check_submitted)?;
+        depends_on.iter().try_for_each(check_submitted)?;
         if !matches!(work, Work::Replay(_)) {
             check_operands(|| work.describe(), operands)?;
         }

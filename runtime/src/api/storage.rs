@@ -160,11 +160,11 @@ impl Storage {
     }
 
     pub fn label(&self) -> Option<String> {
-        locked(|state| state.buffers[self.id].label().map(str::to_owned))
+        locked(|state| state.buffers[self.id].label.clone())
     }
 
     pub fn set_label(&self, label: String) {
-        locked(|state| state.buffers[self.id].set_label(label));
+        locked(|state| state.buffers[self.id].label = Some(label));
     }
 
     /// The buffer's name in messages: its label, or else its size.

@@ -5,23 +5,13 @@ use std::sync::Arc;
 use falx_hal::{self as hal, Device};
 
 use super::Context;
-use crate::error::Result;
 
 pub struct Program {
-    context: Arc<Context>,
-    built: hal::Built,
+    pub(crate) context: Arc<Context>,
+    pub(crate) built: hal::Built,
 }
 
 impl Program {
-    /// # Safety
-    ///
-    /// As for [`Device::build`](crate::Device::build).
-    pub(crate) unsafe fn build(context: &Arc<Context>, request: &hal::Build<'_>) -> Result<Self> {
-        // SAFETY: the caller vouches for the module.
-        let built = context.call(|hal| unsafe { hal.build(request) })?;
-        Ok(Self { context: Arc::clone(context), built })
-    }
-
     pub fn max_group_size(&self) -> usize {
         self.built.max_group_size
     }

@@ -44,7 +44,7 @@ impl Drop for Shared {
     fn drop(&mut self) {
         if !*self.received.get_mut() {
             let message = || format!("a command failed, and nothing asked for its result: {}", self.error);
-            logging::log(log::Level::Error, module_path!(), message);
+            logging::log(log::Level::Error, message);
         }
     }
 }

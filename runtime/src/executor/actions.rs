@@ -86,8 +86,8 @@ impl State {
     fn retire(&mut self, id: CommandId, cause: Option<SchedulerCause>) {
         self.publish(id, cause.as_ref());
         self.waiters.remove_owner(id);
-        if let Some(buffer) = self.commands[id].take_guarded() {
-            self.buffers[buffer].remove_guard(id);
+        if let Some(buffer) = self.commands[id].guarded.take() {
+            self.buffers[buffer].guards.remove(&id);
             self.waiters.remove_async_guard(id);
         }
         if let Some(queue) = self.commands.leave_queue(id) {
@@ -114,7 +114,7 @@ impl State {
     #[inline]
     pub fn trace_command<'a>(&mut self, id: CommandId, describe: impl FnOnce() -> Submitted<'a>) {
         if let Some(graph) = &mut self.task_graph {
-            graph.add_command(id, &describe(), |buffer| self.buffers[buffer].label());
+            graph.add_command(id, &describe(), |buffer| self.buffers[buffer].label.as_deref());
         }
     }
 }

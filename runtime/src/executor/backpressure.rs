@@ -31,9 +31,9 @@ impl State {
         for id in commands {
             let command = &self.commands[id];
             let own = match self.scheduler.has_started(id) {
-                _ if command.is_guard() || matches!(command.pending(), Pending::Guard) => Dependency::Guard,
-                true if command.lane().is_none() => Dependency::HostTask,
-                false if matches!(command.pending(), Pending::Task(_)) => Dependency::HostTask,
+                _ if command.guarded.is_some() || matches!(command.pending, Pending::Guard) => Dependency::Guard,
+                true if command.lane.is_none() => Dependency::HostTask,
+                false if matches!(command.pending, Pending::Task(_)) => Dependency::HostTask,
                 _ => Dependency::Device,
             };
             let inherited = self.scheduler.blockers(id).filter_map(|blocker| all.get(&blocker).copied());
@@ -56,7 +56,7 @@ impl Locked {
             if self.buffers.dropped_bytes() <= goal {
                 break;
             }
-            let tasks_are_stuck: bool = self.buffers.overdue().is_some_and(|it| self.scheduler.is_unfinished(it));
+            let tasks_are_stuck: bool = self.buffers.overdue.is_some_and(|it| self.scheduler.is_unfinished(it));
             let limit = match dependency {
                 Dependency::Device => WaitLimit::None,
                 Dependency::HostTask if !tasks_are_stuck => WaitLimit::Deadline(Instant::now() + TASK_TIMEOUT),
@@ -64,7 +64,7 @@ impl Locked {
             };
             self.wait(Target::Command(command), limit).expect("only a wait that looks for a deadlock fails");
             if !self.is_reached(Target::Command(command)) {
-                self.buffers.set_overdue(command);
+                self.buffers.overdue = Some(command);
             }
         }
         self.buffers.end_reclaim();
@@ -73,7 +73,7 @@ impl Locked {
     /// Waits for the work on dropped buffers, for every job of a device, and for the memory that this frees.
     pub fn drain_device(&mut self, context: &Context) {
         self.reclaim_dropped(0);
-        let lanes = self.lanes.iter().filter(|(_, lane)| lane.stream().context.id == context.id);
+        let lanes = self.lanes.iter().filter(|(_, lane)| lane.stream.context.id == context.id);
         for target in lanes.map(|(id, lane)| Target::Retired(id, lane.last_position())).collect::<Vec<_>>() {
             let _ = self.wait(target, WaitLimit::None);
         }

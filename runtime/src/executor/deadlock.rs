@@ -104,7 +104,7 @@ impl State {
             (format!("the async guard on {names}, which was last used by {user}"), advice)
         } else if owner == Owner::Exited {
             (format!("a guard on {names} that a thread forgot before it ended"), "drop the buffer")
-        } else if self.commands[held].is_guard() {
+        } else if self.commands[held].guarded.is_some() {
             (format!("the guard that this thread holds on {names}"), "drop the guard first")
         } else if names.is_empty() {
             ("the host task that is waiting".into(), "wait outside the task")

@@ -25,7 +25,7 @@ impl State {
 
     /// Requests a fence for the command's lane, if the command is running in one.
     pub fn request_fence_for(&mut self, command: CommandId) {
-        if let Some(lane) = self.commands[command].lane().filter(|_| self.scheduler.is_unfinished(command)) {
+        if let Some(lane) = self.commands[command].lane.filter(|_| self.scheduler.is_unfinished(command)) {
             self.request_fence(lane);
         }
     }
@@ -40,7 +40,7 @@ impl State {
         } else if sync::spawn("falx-stream", move || locked(|state| state.run_worker(id))).is_ok() {
             self.lanes[id].set_worker(Worker::Awake);
         } else {
-            self.lanes.note_refused_worker();
+            self.lanes.lacks_workers = true;
             self.waiters.note_progress();
         }
     }
@@ -49,7 +49,7 @@ impl State {
         let lane = &mut self.lanes[id];
         lane.retire(&job);
         // A loss of the device may already have poisoned what this job wrote, so the job cannot count as a success.
-        let (lost, error) = (lane.stream().context.lost().cloned(), job.error.take());
+        let (lost, error) = (lane.stream.context.lost().cloned(), job.error.take());
         let result = lost.or_else(|| error.map(Failure::new)).map_or(Ok(()), Err);
         match job.subject.take().expect("a job has a subject") {
             Subject::Command(command) => self.complete(command, result, job.profile.take()),
@@ -63,7 +63,7 @@ impl Locked {
     /// Waits for the jobs in the lane's stream and for the prefetch, and completes them. The lane must allow a fence.
     pub(super) fn fence(&mut self, id: Lane, mut prefetch: Option<Prefetch>) {
         let lane = &mut self.lanes[id];
-        let (untraced, stream, mut batch) = (lane.is_untraced(), Arc::clone(lane.stream()), lane.begin_fence());
+        let (untraced, stream, mut batch) = (lane.is_untraced(), Arc::clone(&lane.stream), lane.begin_fence());
         let marker = self.unlocked(|| {
             prefetch.iter_mut().for_each(|prefetch| prefetch.issue(&stream));
             untraced_if(untraced, || Marker::add(&stream, &batch))
@@ -77,7 +77,7 @@ impl Locked {
         if let Some(Prefetch { guard, from, result, .. }) = prefetch
             && self.scheduler.is_unfinished(guard)
         {
-            self.commands[guard].set_prefetched(from, result);
+            self.commands[guard].prefetched = Some((from, result));
         }
         for job in batch.drain(..) {
             self.retire_job(id, job);

@@ -69,8 +69,8 @@ impl State {
         let outcome = self.commands.insert(guard, Pending::Guard, false);
         self.apply_actions_with(is_async);
         if self.scheduler.is_unfinished(guard) {
-            self.commands[guard].set_guarded(accesses[0].buffer);
-            self.buffers[accesses[0].buffer].add_guard(guard);
+            self.commands[guard].guarded = Some(accesses[0].buffer);
+            self.buffers[accesses[0].buffer].guards.insert(guard);
         }
         outcome
     }
@@ -102,7 +102,7 @@ impl State {
 
     pub fn end_all_guards(&mut self, buffer: BufferId) {
         // The newest goes first, so that ending one guard grants no other.
-        while let Some(guard) = self.buffers[buffer].pop_newest_guard() {
+        while let Some(guard) = self.buffers[buffer].guards.pop_last() {
             self.end_guard(guard);
         }
     }

@@ -112,7 +112,7 @@ impl Locked {
             while !is_for_others(self, id)
                 && let Some((mut job, flush)) = self.begin_issue(id)
             {
-                let (stream, issued) = (Arc::clone(self.lanes[id].stream()), &mut job);
+                let (stream, issued) = (Arc::clone(&self.lanes[id].stream), &mut job);
                 self.unlocked(move || issued.issue(&stream, flush));
                 self.lanes[id].end_issue(job);
             }

@@ -20,7 +20,9 @@ impl State {
         let buffer = &mut self.buffers[transfer.buffer];
         if let Some(graph) = &mut self.task_graph {
             let replica = |memory: Memory| buffer.replica_of(memory).filter(|_| !memory.is_host());
-            graph.add_transfer(&transfer, buffer.label(), |it| Some(&replica(it)?.1.allocation.context.info.name));
+            graph.add_transfer(&transfer, buffer.label.as_deref(), |it| {
+                Some(&replica(it)?.1.allocation.context.info.name)
+            });
         }
         if let Some(result) = self.commands[transfer.command].take_prefetched(transfer.from) {
             return self.complete_transfer(transfer, result.map_err(Failure::new));
@@ -42,7 +44,7 @@ impl State {
     /// Starts a transfer between a device's memory and `host`. With no `host`, it fills the device's memory with zeros.
     fn push_device_transfer(&mut self, memory: Memory, host: Option<HostAddress>, transfer: Transfer, wake: bool) {
         let command = &mut self.commands[transfer.command];
-        let mut job = self.lanes.new_job(command.is_untraced());
+        let mut job = self.lanes.new_job(command.untraced);
         let (index, replica) = self.buffers[transfer.buffer].replica_of(memory).expect("a submit made the replica");
         let (lane, handle, upload) = (replica.transfer_lane(), replica.allocation.handle, transfer.to == memory);
         for region in transfer.regions() {
@@ -67,7 +69,7 @@ impl State {
         if has_waiter {
             self.waiters.note_progress();
         }
-        command.set_transfer_lane(lane);
+        command.transfer_lane = Some(lane);
         job.subject = Some(Subject::Transfer(transfer));
         self.push_job(lane, job, wake && !has_waiter);
     }
@@ -81,8 +83,8 @@ impl State {
     /// of those jobs writes all the data that the guard needs.
     pub(super) fn plan_prefetch(&mut self, guard: CommandId, lane: Lane) -> Option<Prefetch> {
         let lane = &self.lanes[lane];
-        let context = &lane.stream().context;
-        if context.works_in_place() || !matches!(self.commands[guard].pending(), Pending::Guard) {
+        let context = &lane.stream.context;
+        if context.works_in_place() || !matches!(self.commands[guard].pending, Pending::Guard) {
             return None;
         }
         let &[Access { buffer, region, mode, memory }] = self.scheduler.accesses(guard) else { return None };

@@ -38,8 +38,8 @@ impl State {
             Target::Command(command) | Target::Quiescent(command) => {
                 let is_fetching = |lane: &Lane| self.scheduler.is_touching_memory(command) && self.lanes.is_busy(*lane);
                 let mut running = std::iter::once(command).chain(self.scheduler.blockers(command));
-                let fetching = self.commands[command].transfer_lane().filter(is_fetching);
-                running.find_map(|id| self.commands[id].lane()).or(fetching)
+                let fetching = self.commands[command].transfer_lane.filter(is_fetching);
+                running.find_map(|id| self.commands[id].lane).or(fetching)
             }
             Target::Queue { lane, .. } | Target::Retired(lane, _) => Some(lane),
         }
@@ -111,7 +111,7 @@ impl Locked {
             };
             let lane = self.blocking_lane(target);
             let mut fenceable = lane.filter(|&lane| timeout.is_none() && self.lanes[lane].can_fence());
-            if self.lanes.lacks_workers() {
+            if self.lanes.lacks_workers {
                 fenceable = self.lanes.iter().find(|(_, lane)| lane.can_fence()).map(|(id, _)| id);
                 timeout = Some(timeout.map_or(TICK, |timeout| timeout.min(TICK)));
             }

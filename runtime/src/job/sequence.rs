@@ -60,7 +60,7 @@ impl SequenceCache {
                     Err(lost @ hal::Error::Lost(_)) => return Err(lost),
                     Err(error) => {
                         let message = || format!("a graph's launches go one by one: {error}");
-                        logging::log(log::Level::Debug, module_path!(), message);
+                        logging::log(log::Level::Debug, message);
                     }
                 }
             }

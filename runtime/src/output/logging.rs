@@ -11,17 +11,13 @@ use parking_lot::{Condvar, Mutex};
 
 use crate::sync::catch_panic;
 
+/// This crate is internal, so its records have a target within `falx`, where a program's filters look for them.
+pub const TARGET: &str = "falx::runtime";
 /// How long a caller waits for the logger. Records are logged later, and in order, if it takes longer.
 const LOGGER_TIMEOUT: Duration = Duration::from_secs(1);
 
-struct Record {
-    level: Level,
-    target: &'static str,
-    message: String,
-}
-
 struct Backlog {
-    records: VecDeque<Record>,
+    records: VecDeque<(Level, String)>,
     /// Whether a thread is passing records to the logger.
     is_draining: bool,
     /// Whether a caller has timed out waiting for that thread, so that later callers need not wait.
@@ -33,11 +29,11 @@ static BACKLOG: Mutex<Backlog> =
 static DRAINED: Condvar = Condvar::new();
 
 /// Logs a message, and returns when the logger has taken it or has proved to be blocked.
-pub fn log(level: Level, target: &'static str, message: impl FnOnce() -> String) {
+pub fn log(level: Level, message: impl FnOnce() -> String) {
     if level > log::max_level() {
         return;
     }
-    let record = Record { level, target, message: message() };
+    let record = (level, message());
     let mut state = BACKLOG.lock();
     state.records.push_back(record);
     if !std::mem::replace(&mut state.is_draining, true)
@@ -52,9 +48,9 @@ pub fn log(level: Level, target: &'static str, message: impl FnOnce() -> String)
 
 fn drain() {
     let mut state = BACKLOG.lock();
-    while let Some(Record { level, target, message }) = state.records.pop_front() {
+    while let Some((level, message)) = state.records.pop_front() {
         drop(state);
-        let _ = catch_panic(|| log::log!(target: target, level, "{message}"));
+        let _ = catch_panic(|| log::log!(target: TARGET, level, "{message}"));
         state = BACKLOG.lock();
     }
     (state.is_draining, state.is_blocked) = (false, false);

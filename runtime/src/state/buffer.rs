@@ -85,7 +85,7 @@ struct RecordedUse {
 pub struct Buffer {
     bytes: usize,
     alignment: usize,
-    label: Option<String>,
+    pub label: Option<String>,
     memories: Memories,
     /// The host memory that readers use until a writer is submitted. It is never stale before then.
     source: Memory,
@@ -93,9 +93,9 @@ pub struct Buffer {
     home: Memory,
     written: bool,
     /// Whether the buffer was made inside a tracer's callback.
-    untraced: bool,
+    pub untraced: bool,
     /// The guards that are held or requested.
-    guards: BTreeSet<CommandId>,
+    pub guards: BTreeSet<CommandId>,
     recorded: Vec<RecordedUse>,
 }
 
@@ -105,23 +105,11 @@ impl Buffer {
         Self { bytes, alignment, label, memories, source, home, written: false, untraced, guards, recorded }
     }
 
-    pub fn label(&self) -> Option<&str> {
-        self.label.as_deref()
-    }
-
-    pub fn set_label(&mut self, label: String) {
-        self.label = Some(label);
-    }
-
     pub fn describe(&self) -> String {
         match &self.label {
             Some(label) => format!("buffer `{label}`"),
             None => format!("an unlabelled buffer of {} bytes", self.bytes),
         }
-    }
-
-    pub fn is_untraced(&self) -> bool {
-        self.untraced
     }
 
     pub fn mark_written(&mut self) {
@@ -231,18 +219,6 @@ impl Buffer {
 
     pub fn take_memories(&mut self) -> Memories {
         std::mem::take(&mut self.memories)
-    }
-
-    pub fn add_guard(&mut self, guard: CommandId) {
-        self.guards.insert(guard);
-    }
-
-    pub fn remove_guard(&mut self, guard: CommandId) {
-        self.guards.remove(&guard);
-    }
-
-    pub fn pop_newest_guard(&mut self) -> Option<CommandId> {
-        self.guards.pop_last()
     }
 
     pub fn add_recorded_use(&mut self, recording: u64, region: Region, writes: bool) {

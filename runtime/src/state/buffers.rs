@@ -33,7 +33,7 @@ pub struct Buffers {
     /// The part of `dropped_bytes` that the last wait could not free. It does not count towards the next wait.
     unreclaimable: u64,
     /// The last command that a submit stopped waiting for. Until it ends, no submit waits for a host task.
-    overdue: Option<CommandId>,
+    pub overdue: Option<CommandId>,
 }
 
 const LIVE: &str = "a buffer lives until its handle and its commands are gone";
@@ -91,14 +91,6 @@ impl Buffers {
     /// Notes that a wait has freed all that it could.
     pub fn end_reclaim(&mut self) {
         self.unreclaimable = self.dropped_bytes.saturating_sub(LOW_WATER);
-    }
-
-    pub fn overdue(&self) -> Option<CommandId> {
-        self.overdue
-    }
-
-    pub fn set_overdue(&mut self, command: CommandId) {
-        self.overdue = Some(command);
     }
 
     /// The bytes of the dropped buffers that a job is the first to use. It is zero unless dropped buffers pile up.

@@ -74,22 +74,21 @@ struct Link {
 #[derive(Default)]
 pub struct Command {
     outcome: Option<Arc<Outcome>>,
-    pending: Pending,
-    lane: Option<Lane>,
-    transfer_lane: Option<Lane>,
+    pub pending: Pending,
+    /// The lane that the command has started in.
+    pub lane: Option<Lane>,
+    /// The lane of the command's latest transfer, until the command starts.
+    pub transfer_lane: Option<Lane>,
     /// The memory from which the command's data has been prefetched, and the result of that download.
-    prefetched: Option<(Memory, Result<()>)>,
+    pub prefetched: Option<(Memory, Result<()>)>,
     link: Option<Link>,
-    guarded: Option<BufferId>,
+    /// The buffer that lists the command among its guards.
+    pub guarded: Option<BufferId>,
     wakers: Vec<Waker>,
-    untraced: bool,
+    pub untraced: bool,
 }
 
 impl Command {
-    pub fn pending(&self) -> &Pending {
-        &self.pending
-    }
-
     /// Notes that the command starts, and returns what it has to do.
     pub fn start(&mut self) -> Pending {
         self.transfer_lane = None;
@@ -99,44 +98,9 @@ impl Command {
         std::mem::take(&mut self.pending)
     }
 
-    /// The lane that the command has started in.
-    pub fn lane(&self) -> Option<Lane> {
-        self.lane
-    }
-
-    /// The lane of the command's latest transfer, until the command starts.
-    pub fn transfer_lane(&self) -> Option<Lane> {
-        self.transfer_lane
-    }
-
-    pub fn set_transfer_lane(&mut self, lane: Lane) {
-        self.transfer_lane = Some(lane);
-    }
-
-    pub fn set_prefetched(&mut self, from: Memory, result: Result<()>) {
-        self.prefetched = Some((from, result));
-    }
-
     /// Takes the result of the prefetch that stands in for a transfer from this memory.
     pub fn take_prefetched(&mut self, from: Option<Memory>) -> Option<Result<()>> {
         self.prefetched.take_if(|prefetched| Some(prefetched.0) == from).map(|prefetched| prefetched.1)
-    }
-
-    pub fn is_guard(&self) -> bool {
-        self.guarded.is_some()
-    }
-
-    pub fn set_guarded(&mut self, buffer: BufferId) {
-        self.guarded = Some(buffer);
-    }
-
-    /// Takes the buffer that lists the command among its guards.
-    pub fn take_guarded(&mut self) -> Option<BufferId> {
-        self.guarded.take()
-    }
-
-    pub fn is_untraced(&self) -> bool {
-        self.untraced
     }
 
     pub fn has_wakers(&self) -> bool {

@@ -53,7 +53,7 @@ impl Deferred {
     }
 
     pub fn free_later(&mut self, buffer: Buffer) {
-        if buffer.is_untraced() || is_in_callback() {
+        if buffer.untraced || is_in_callback() {
             self.garbage.push((Box::new(buffer), true));
         } else {
             self.buffers.push(buffer);

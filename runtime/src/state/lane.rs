@@ -29,7 +29,7 @@ pub enum Worker {
 pub type Batch = Vec<Box<Job>>;
 
 pub struct LaneState {
-    stream: Arc<Stream>,
+    pub stream: Arc<Stream>,
     /// The lane's handle, if it is alive, and the queue's unfinished commands.
     users: usize,
     ready: VecDeque<Box<Job>>,
@@ -81,10 +81,6 @@ impl LaneState {
             worker_thread: None,
             wakeup: Arc::default(),
         }
-    }
-
-    pub fn stream(&self) -> &Arc<Stream> {
-        &self.stream
     }
 
     pub fn add_user(&mut self) {

@@ -32,7 +32,8 @@ pub struct Lanes {
     /// The lanes whose next job waits for a fence.
     stalled: Vec<Lane>,
     spare_jobs: Batch,
-    lacks_workers: bool,
+    /// Whether the system has ever refused a lane its worker thread, so that waiting threads must run the fences.
+    pub lacks_workers: bool,
 }
 
 impl Lanes {
@@ -109,15 +110,6 @@ impl Lanes {
         while let Some(id) = self.stalled.pop() {
             self.mark_issuable(id);
         }
-    }
-
-    /// Whether the system has ever refused a lane its worker thread, so that waiting threads must run the fences.
-    pub fn lacks_workers(&self) -> bool {
-        self.lacks_workers
-    }
-
-    pub fn note_refused_worker(&mut self) {
-        self.lacks_workers = true;
     }
 
     /// Whether a thread that `is_free` is working on some lane, or is about to.

@@ -163,7 +163,7 @@ fn futures_are_woken_and_may_be_dropped_at_any_time() {
             Ok(())
         });
         shuttle::future::block_on(async {
-            std::future::poll_fn(|context| event.poll(context)).await?;
+            std::future::poll_fn(|context| event.poll_result(context)).await?;
             queue.fill(&data, 2)?;
             assert_eq!(data.to_vec_async().await?, [2]);
             Result::<()>::Ok(())

@@ -8,11 +8,13 @@ use parking_lot::Mutex;
 
 use super::options::Destination;
 use crate::output::console::unlocked_stderr;
+use crate::output::logging::TARGET;
 use crate::sync::catch_panic;
 
 /// Reports a problem with `FALX_TRACE`: to the logger, or to standard error if no logger takes warnings.
 pub fn warn(problem: fmt::Arguments<'_>) {
-    let logged = catch_panic(|| log::log_enabled!(log::Level::Warn).then(|| log::warn!("FALX_TRACE: {problem}")));
+    let warn = || log::warn!(target: TARGET, "FALX_TRACE: {problem}");
+    let logged = catch_panic(|| log::log_enabled!(target: TARGET, log::Level::Warn).then(warn));
     if logged != Ok(Some(())) {
         let _ = unlocked_stderr().write_all(format!("falx: FALX_TRACE: {problem}\n").as_bytes());
     }
