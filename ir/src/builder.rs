@@ -262,7 +262,6 @@ impl Builder {
         self.effect(Kind::Barrier, &[]);
     }
 
-    /// See [`Kind::Exchange`].
     pub fn shuffle(&mut self, scope: Scope, value: Value, source: Value) -> Value {
         self.value(Kind::Shuffle(scope), &[value, source], self.ty(value))
     }
