@@ -7,7 +7,7 @@ use crate::{Builder, Inst, Kernel, Kind, Op, Region, Type, Value, ValueList};
 /// Afterwards no value is a vector.
 pub fn scalarize(kernel: Kernel) -> Kernel {
     let (b, mut body) = Builder::rewrite(kernel);
-    let mut pass = Scalarize { b, lanes: FxHashMap::default() };
+    let mut pass = Scalarize { b, lanes: FxHashMap::default(), elements: FxHashMap::default() };
     pass.region(&mut body);
     let mut kernel = pass.b.finish();
     kernel.body = body;
@@ -17,6 +17,8 @@ pub fn scalarize(kernel: Kernel) -> Kernel {
 struct Scalarize {
     b: Builder,
     lanes: FxHashMap<Value, ValueList>,
+    /// The operands of each `Element`.
+    elements: FxHashMap<Value, [Value; 2]>,
 }
 
 impl Scalarize {
@@ -43,6 +45,9 @@ impl Scalarize {
                 region.insts.extend(self.b.take_instructions());
                 continue;
             }
+            if inst.kind == Kind::Op(Op::Element) {
+                self.elements.insert(inst.results[0], [inst.args[0], inst.args[1]]);
+            }
             inst.regions.iter_mut().for_each(|inner| self.region(inner));
             (inst.args, inst.results) = (self.expand(&inst.args), self.expand(&inst.results));
             region.insts.push(inst);
@@ -57,7 +62,14 @@ impl Scalarize {
         if inst.kind.is_access() {
             let lanes = if inst.kind == Kind::Store { &args[2..] } else { &results[..] };
             for (k, &lane) in (0..).zip(lanes) {
-                let offset = self.b.offset(args[1], k * self.b.ty(lane).bytes());
+                let offset = match self.elements.get(&args[1]) {
+                    Some(&[start, index]) => {
+                        let first = self.b.op_with(Op::Mul, index, lanes.len() as u64);
+                        let index = self.b.offset(first, k);
+                        self.b.op(Op::Element, &[start, index])
+                    }
+                    None => self.b.offset(args[1], k * self.b.ty(lane).bytes()),
+                };
                 match inst.kind {
                     Kind::Store => self.b.store(args[0], offset, lane),
                     load => self.b.push(Inst::new(load, &[args[0], offset], &[lane])),
