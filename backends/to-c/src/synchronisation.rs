@@ -30,8 +30,9 @@ impl Printer<'_> {
         }
         self.stops = Some(0);
         // PoCL puts a barrier on each back edge of a loop, even one that only some work-items take. So there must be
-        // just one back edge. `volatile` keeps the compiler from threading jumps past the switch, which would add more.
-        self.line("volatile u32 resume, never = 0; u32 stop = 0; start: resume = stop; switch (resume) {");
+        // just one back edge. `volatile` keeps the compiler from threading jumps past the switch, which would add more,
+        // and PoCL 5.0 aborts on some kernels unless `stop` is volatile too.
+        self.line("volatile u32 resume, stop = 0, never = 0; start: resume = stop; switch (resume) {");
         let cases_at = self.text.len();
         self.line("}");
         self.region(body, &[])?;
