@@ -43,7 +43,10 @@ pub const OTHERS: Group = Group { name: "others", workloads: &["transpose", "ste
 pub const TRANSFERS: Group =
     Group { name: "transfers", workloads: &["upload_pageable", "upload_pinned", "device_copy"] };
 
-pub const GROUPS: [Group; 4] = [YARDSTICK, FIELD, OTHERS, TRANSFERS];
+/// Kernels that only memory should limit. Their peer is CUDA's device copy of as many bytes.
+pub const BANDWIDTH: Group = Group { name: "bandwidth", workloads: &["triad_f16", "copy_structs"] };
+
+pub const GROUPS: [Group; 5] = [YARDSTICK, FIELD, OTHERS, TRANSFERS, BANDWIDTH];
 
 /// The workloads that measure the cost of a launch or of a wait. All others measure throughput.
 pub const LATENCY: [&str; 2] = ["chain", "roundtrip"];

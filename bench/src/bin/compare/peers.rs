@@ -6,7 +6,7 @@ use std::{env, fmt, fs};
 
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
-use falx_bench::{FIELD, OTHERS, TRANSFERS, YARDSTICK};
+use falx_bench::{BANDWIDTH, FIELD, OTHERS, TRANSFERS, YARDSTICK};
 
 /// The headers that the peers' sources include, by name.
 const HEADERS: [(&str, &str); 2] = [
@@ -66,6 +66,7 @@ impl Peer {
                 source!("cuda.cu", YARDSTICK.workloads),
                 source!("field.cpp", FIELD.workloads),
                 source!("cuda_transfers.cu", TRANSFERS.workloads),
+                source!("cuda_bandwidth.cu", BANDWIDTH.workloads),
             ],
         }
     }

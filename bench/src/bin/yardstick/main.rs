@@ -1,6 +1,7 @@
 //! The yardstick in Falx, on the device that `FALX_DEVICE` names. It prints what its peers in `peers/` print.
 #![forbid(unsafe_code)]
 
+mod bandwidth;
 mod field;
 mod harness;
 mod kernels;
@@ -26,7 +27,7 @@ enum Size {
 #[derive(Parser)]
 struct Options {
     size: Size,
-    /// Workloads, or the groups `yardstick`, `field`, `others` and `transfers`. By default, `yardstick`.
+    /// Workloads, or the groups `yardstick`, `field`, `others`, `transfers` and `bandwidth`. By default, `yardstick`.
     workloads: Vec<String>,
     /// Use `fast_math` kernels.
     #[arg(long)]
@@ -44,7 +45,8 @@ fn main() -> Result<()> {
     let chosen: Vec<&str> = falx_bench::select(&options.workloads, options.fast_math)?;
     let harness = Harness { queue: Queue::new()?, fast_math: options.fast_math, graph: options.graph };
     for name in chosen {
-        let mut all = workloads::ALL.iter().chain(&field::ALL).chain(&others::ALL).chain(&transfers::ALL);
+        let mut all =
+            [&workloads::ALL[..], &field::ALL, &others::ALL, &transfers::ALL, &bandwidth::ALL].into_iter().flatten();
         let Workload { run, sizes, .. } =
             all.find(|it| it.name == name).with_context(|| format!("Falx has no `{name}`"))?;
         let n = options.n.map_or(sizes[options.size as usize], NonZeroUsize::get);
