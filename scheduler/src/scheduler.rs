@@ -215,6 +215,11 @@ impl<E: Clone> Scheduler<E> {
         users
     }
 
+    /// How many accesses of unfinished commands name the buffer.
+    pub fn user_count(&self, buffer: BufferId) -> usize {
+        self.buffers[buffer.0].users
+    }
+
     /// The unfinished commands, in no order.
     pub fn commands(&self) -> impl Iterator<Item = CommandId> {
         self.graph.commands()

@@ -88,8 +88,8 @@ impl<T: Element, const D: usize> Buffer<T, D> {
         self.storage.pin_for(device.runtime())
     }
 
-    /// Waits for all of the buffer's commands, and returns its elements. The host copy becomes the vector, with no
-    /// further copy, unless a [`Graph`](crate::Graph) still names the buffer.
+    /// Waits for all of the buffer's commands, and returns its elements. The vector is the one that the buffer was
+    /// made from, or else takes over the host copy's memory, unless a [`Graph`](crate::Graph) still names the buffer.
     ///
     /// # Errors
     ///
@@ -199,7 +199,9 @@ impl<T: Element> From<Vec<T>> for Buffer<T> {
 
 impl<T: Element> FromIterator<T> for Buffer<T> {
     fn from_iter<I: IntoIterator<Item = T>>(elements: I) -> Self {
-        Self::from(Vec::from_iter(elements))
+        let elements = Vec::from_iter(elements);
+        // SAFETY: the shape is the vector's length.
+        unsafe { Self::with_origin([elements.len()], Origin::Owned(HostMemory::from_vec_aligned(elements))) }
     }
 }
 

@@ -5,6 +5,7 @@ mod fixtures;
 mod kernels;
 mod probe;
 
+mod alignment;
 mod async_guards;
 mod backpressure;
 mod data;

@@ -5,6 +5,7 @@ mod event;
 mod host_access;
 mod plan;
 mod queue;
+mod realign;
 mod recording;
 mod requirement;
 mod storage;

@@ -7,7 +7,7 @@ use falx_scheduler::{Access, BufferId, Cause, CommandId, Request};
 use smallvec::SmallVec;
 
 use super::plan::{Place, Plan};
-use super::{Device, Event, Requirement, Storage, Work, check_operands, check_submitted};
+use super::{Device, Event, Requirement, Storage, Work, check_operands, check_submitted, realign};
 use crate::device::stream::{PRINT_BYTES, Readback, Stream};
 use crate::error::{Error, ErrorKind, Result, invalid};
 use crate::executor::{LaneHandle, Locked, State, WaitLimit, locked};
@@ -81,6 +81,9 @@ impl Queue {
                 state.reclaim_dropped(LOW_WATER);
             }
             let (mut plan, unsubmitted) = (Plan::default(), work.as_ref().expect("it is taken below"));
+            if matches!(unsubmitted, Work::Kernel(..) | Work::Replay(_)) && self.device.context().works_in_place() {
+                realign::before_kernel(state, operands);
+            }
             while !self.try_plan(state, unsubmitted, [operands, required], &mut plan)? {}
             Result::<_>::Ok(self.enqueue(state, work.take().expect("it is taken once"), &plan, operands, depends_on))
         })?;

@@ -8,11 +8,11 @@ use std::sync::{Arc, Weak};
 use falx_scheduler::{Access, BufferId, Initial, Memory, Mode, Region};
 use parking_lot::{RwLock, RwLockReadGuard};
 
-use super::Device;
+use super::{Device, realign};
 use crate::device::{HostAddress, HostMemory, Pin};
 use crate::error::{Error, ErrorKind, Failure, Result, invalid};
 use crate::executor::{Locked, WaitLimit, locked};
-use crate::state::buffer::{BORROWED, Buffer, FINAL, OWNED};
+use crate::state::buffer::{BORROWED, Buffer, FINAL, Misaligned, OWNED};
 use crate::state::waiters::Target;
 
 const MAX_ELEMENT_BYTES: usize = 4096;
@@ -101,11 +101,14 @@ impl Storage {
             Origin::Source(start) => (Initial::Data(BORROWED), BORROWED, OWNED, lent(start)),
             Origin::Sink(start) => (Initial::Zeros(Some(OWNED)), OWNED, BORROWED, lent(start)),
         };
-        let mut buffer = Buffer::new(bytes, element.align(), source, home);
+        let mut buffer = Buffer::new(bytes, element, source, home);
         let mut alignment = HostMemory::ALIGNMENT.max(element.align());
         if let Some((memory, host)) = host {
             if bytes > 0 {
                 alignment = alignment.min(1 << host.start().0.addr().trailing_zeros());
+            }
+            if memory == OWNED && realign::is_worth_moving(host.start(), bytes) {
+                buffer.misaligned = Some(Misaligned::default());
             }
             buffer.set_host(memory, host);
         }
@@ -242,9 +245,7 @@ impl Storage {
     pub unsafe fn take_host(&self) -> Result<HostMemory> {
         self.check()?;
         let (failure, memories) = locked(|state| {
-            if self.bytes > 0 {
-                state.buffers[self.id].host_address(OWNED)?;
-            }
+            state.buffers[self.id].allocate_as_vec()?;
             Result::<_>::Ok((self.finish(state, Some(OWNED))?, state.buffers[self.id].take_memories()))
         })?;
         let host = memories.into_owned().unwrap_or(HostMemory::borrowed(HostAddress::NULL));

@@ -3,6 +3,7 @@
 use std::alloc::{self, Layout};
 use std::mem::ManuallyDrop;
 
+use super::pages;
 use crate::error::{Error, ErrorKind, Result};
 
 /// An address in host memory. The scheduler decides who may use the bytes there.
@@ -24,68 +25,118 @@ impl HostAddress {
         Self(self.0.wrapping_add(bytes))
     }
 
+    /// The first start of a cache line from here on.
+    pub(crate) fn next_line(self) -> Self {
+        self.offset(self.0.addr().wrapping_neg() % CACHE_LINE)
+    }
+
     /// A pointer that is not null, even for [`NULL`](Self::NULL).
     pub fn cast<T>(self) -> *mut T {
         if self.0.is_null() { std::ptr::dangling_mut() } else { self.0.cast() }
     }
 }
 
+/// The size of a cache line. A row of a tile that starts elsewhere than on one takes an extra line.
+pub(crate) const CACHE_LINE: usize = 64;
+
 /// Initialised bytes, owned or borrowed.
 pub struct HostMemory {
     start: HostAddress,
-    /// The layout of the allocation, if the memory is owned.
-    layout: Option<Layout>,
+    /// The start and the layout of the allocation, if the memory is owned. The bytes may start a little way into it.
+    allocation: Option<(HostAddress, Layout)>,
+    /// The memory that the bytes were moved out of, which has no pages until they return.
+    vacated: Option<Box<Self>>,
 }
 
 impl HostMemory {
-    /// The alignment of device memory. New host memory matches it, so that a view is equally aligned in both.
+    /// The alignment of device memory. New host memory has at least this, so that a view is equally aligned in both.
     pub(crate) const ALIGNMENT: usize = 16;
 
     /// Takes over a vector's allocation.
     pub fn from_vec<T: Copy + Send>(vec: Vec<T>) -> Self {
         let mut vec = ManuallyDrop::new(vec);
+        let start = HostAddress(vec.as_mut_ptr().cast());
         let layout = Layout::array::<T>(vec.capacity()).ok().filter(|layout| layout.size() > 0);
-        Self { start: HostAddress(vec.as_mut_ptr().cast()), layout }
+        Self { start, allocation: layout.map(|layout| (start, layout)), vacated: None }
+    }
+
+    /// Takes over a vector, and shifts its elements to the start of a cache line. It may reallocate the vector.
+    pub fn from_vec_aligned<T: Copy + Send>(mut vec: Vec<T>) -> Self {
+        let bytes = size_of_val(&vec[..]);
+        if bytes == 0 || vec.try_reserve_exact(padding(Layout::new::<T>()) / size_of::<T>()).is_err() {
+            return Self::from_vec(vec);
+        }
+        let mut memory = Self::from_vec(vec);
+        let aligned = memory.start.next_line();
+        // SAFETY: the allocation has room for the padding after the elements.
+        unsafe { std::ptr::copy(memory.start.0, aligned.0, bytes) };
+        memory.start = aligned;
+        memory
     }
 
     /// Memory that someone else owns, and keeps alive for as long as it is used.
     pub(crate) fn borrowed(start: HostAddress) -> Self {
-        Self { start, layout: None }
+        Self { start, allocation: None, vacated: None }
     }
 
-    /// Allocates zeros, which the system provides page by page as they are touched. `bytes` must not be zero.
-    pub(crate) fn zeroed(bytes: usize, alignment: usize) -> Result<Self> {
-        let no_room = || Error::new(ErrorKind::OutOfMemory, format!("the host is out of memory for {bytes} bytes"));
-        let layout = Layout::from_size_align(bytes, alignment).map_err(|_| no_room())?;
+    /// Allocates zeros that start on a cache line. `bytes` is a multiple of the element's size, and is not zero.
+    ///
+    /// Asking the allocator for that alignment would make it write the zeros, and no `Vec` could take the memory over.
+    pub(crate) fn zeroed(bytes: usize, element: Layout) -> Result<Self> {
+        let mut memory = Self::zeroed_as_vec(bytes + padding(element), element).map_err(|_| no_room(bytes))?;
+        memory.start = memory.start.next_line();
+        Ok(memory)
+    }
+
+    /// Allocates zeros just as a `Vec` would. The system provides them page by page as they are touched.
+    pub(crate) fn zeroed_as_vec(bytes: usize, element: Layout) -> Result<Self> {
+        assert_ne!(bytes, 0);
+        let layout = Layout::from_size_align(bytes, element.align()).map_err(|_| no_room(bytes))?;
         // SAFETY: the size is not zero.
-        let start = unsafe { alloc::alloc_zeroed(layout) };
-        if start.is_null() {
-            return Err(no_room());
+        let start = HostAddress(unsafe { alloc::alloc_zeroed(layout) });
+        if start.0.is_null() {
+            return Err(no_room(bytes));
         }
-        // The element's own alignment is tried first, since only then can the memory become a `Vec`.
-        let memory = Self { start: HostAddress(start), layout: Some(layout) };
-        if start.addr().is_multiple_of(Self::ALIGNMENT) { Ok(memory) } else { Self::zeroed(bytes, Self::ALIGNMENT) }
+        Ok(Self { start, allocation: Some((start, layout)), vacated: None })
     }
 
     pub(crate) fn start(&self) -> HostAddress {
         self.start
     }
 
-    /// The memory as a vector, with no copy where its layout allows.
+    /// Takes the place of `old`, whose bytes were moved here. [`into_vec`](Self::into_vec) moves them back.
+    pub(crate) fn replace(self, old: &mut Self) {
+        let vacated = std::mem::replace(old, self);
+        old.vacated = Some(Box::new(vacated));
+    }
+
+    /// The memory as a vector. That is the one that it was made from, or else uses its allocation if the layout allows.
     ///
     /// # Safety
     ///
     /// The memory holds `len` valid elements, and nothing else uses it.
-    pub unsafe fn into_vec<T: Copy + Send>(self, len: usize) -> Result<Vec<T>> {
-        let start = self.start.cast::<T>();
-        if let Some(layout) = self.layout.filter(|layout| layout.align() == align_of::<T>()) {
-            std::mem::forget(self);
-            // SAFETY: the global allocator gave this out for an array of `T`, which is not of size zero.
-            return Ok(unsafe { Vec::from_raw_parts(start, len, layout.size() / size_of::<T>()) });
+    pub unsafe fn into_vec<T: Copy + Send>(mut self, len: usize) -> Result<Vec<T>> {
+        let bytes = len * size_of::<T>();
+        if let Some(vacated) = self.vacated.take() {
+            // SAFETY: the caller's promise. The two are separate allocations, and the bytes came from `vacated`.
+            return unsafe {
+                pages::evacuate(self.start, vacated.start, bytes);
+                vacated.into_vec(len)
+            };
+        }
+        if let Some((base, layout)) = self.allocation.take_if(|(_, layout)| layout.align() == align_of::<T>()) {
+            // SAFETY: the global allocator gave this out for an array of `T`, which is not of size zero. Its first
+            // `bytes` bytes are initialised, since they were zeroed or held the elements.
+            return Ok(unsafe {
+                if base != self.start {
+                    pages::copy_down(self.start, base, bytes);
+                }
+                Vec::from_raw_parts(base.cast(), len, layout.size() / size_of::<T>())
+            });
         }
         let mut vec = Self::vec_with_room(len)?;
         // SAFETY: the caller's promise.
-        vec.extend_from_slice(unsafe { std::slice::from_raw_parts(start, len) });
+        vec.extend_from_slice(unsafe { std::slice::from_raw_parts(self.start.cast(), len) });
         Ok(vec)
     }
 
@@ -100,9 +151,18 @@ impl HostMemory {
 
 impl Drop for HostMemory {
     fn drop(&mut self) {
-        if let Some(layout) = self.layout {
+        if let Some((base, layout)) = self.allocation {
             // SAFETY: the global allocator gave it out with this layout.
-            unsafe { alloc::dealloc(self.start.0, layout) }
+            unsafe { alloc::dealloc(base.0, layout) }
         }
     }
+}
+
+/// The bytes, in whole elements, that an allocation needs to spare so that its elements can start on a cache line.
+fn padding(element: Layout) -> usize {
+    CACHE_LINE.saturating_sub(element.align()).next_multiple_of(element.size())
+}
+
+fn no_room(bytes: usize) -> Error {
+    Error::new(ErrorKind::OutOfMemory, format!("the host is out of memory for {bytes} bytes"))
 }

@@ -33,8 +33,7 @@ impl Context {
     /// Allocates device memory. An idle allocation is reused if it is at most a sixteenth larger.
     pub fn allocate(self: &Arc<Self>, bytes: usize) -> Result<DeviceMemory> {
         self.check_size(bytes)?;
-        let memory =
-            |handle, size| DeviceMemory { context: Arc::clone(self), handle, offset: 0, size, is_import: false };
+        let memory = |handle, size| DeviceMemory { context: Arc::clone(self), handle, offset: 0, size, imported: None };
         let mut pool = self.allocator.pool.lock();
         let fit = pool.idle.iter().rposition(|&(size, _)| size >= bytes && size - bytes <= bytes / 16);
         if let Some((size, handle)) = fit.and_then(|index| pool.idle.remove(index)) {
@@ -62,7 +61,7 @@ impl Context {
         let range = hal::HostRange::new(start.0.wrapping_sub(offset), bytes + offset);
         // SAFETY: the caller keeps the bytes valid, and no command touches the padding before them.
         let handle = self.call(|hal| unsafe { hal.import(&range) }).inspect_err(|_| self.unreserve(bytes))?;
-        Ok(DeviceMemory { context: Arc::clone(self), handle, offset, size: bytes, is_import: true })
+        Ok(DeviceMemory { context: Arc::clone(self), handle, offset, size: bytes, imported: Some(start) })
     }
 
     fn out_of_memory(&self, bytes: usize, reason: String) -> Error {
@@ -138,13 +137,14 @@ pub struct DeviceMemory {
     /// The padding before the first byte, which an import needs for alignment.
     pub offset: usize,
     size: usize,
-    is_import: bool,
+    /// For an import, the start of the host memory.
+    pub imported: Option<HostAddress>,
 }
 
 impl Drop for DeviceMemory {
     fn drop(&mut self) {
         let room = POOL_BYTES.min(self.context.info.limits.memory_bytes / 4);
-        if self.is_import || self.size as u64 > room || self.context.lost().is_some() {
+        if self.imported.is_some() || self.size as u64 > room || self.context.lost().is_some() {
             // SAFETY: no unfinished command uses the memory.
             return unsafe { self.context.release(self.handle, self.size) };
         }

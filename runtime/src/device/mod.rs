@@ -3,6 +3,7 @@
 mod context;
 mod host_memory;
 mod memory;
+pub mod pages;
 mod program;
 pub mod stream;
 

@@ -1,5 +1,6 @@
 //! A HAL stream, with the memory through which its kernels report to the host.
 
+use std::alloc::Layout;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -30,8 +31,8 @@ pub struct Readback {
 
 impl Readback {
     pub fn new(context: &Arc<Context>, bytes: usize) -> Result<Self> {
-        let alignment = context.info.limits.import_alignment.max(HostMemory::ALIGNMENT);
-        let (host, in_place) = (HostMemory::zeroed(bytes, alignment)?, context.works_in_place());
+        let byte = Layout::from_size_align(1, context.info.limits.import_alignment).unwrap_or(Layout::new::<u8>());
+        let (host, in_place) = (HostMemory::zeroed(bytes, byte)?, context.works_in_place());
         // SAFETY: `Self` keeps the bytes for longer than the import.
         let device = if in_place { unsafe { context.import(host.start(), bytes) } } else { context.allocate(bytes) }?;
         Ok(Self { device, host, in_place })

@@ -1,8 +1,11 @@
 //! The memories of one buffer, and the choice of which one a command works on.
 
+use std::alloc::Layout;
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::Instant;
 
+use falx_hal::Capabilities;
 use falx_hal::trace::__private::is_in_callback;
 use falx_scheduler::{CommandId, Lane, Memory, Region};
 use smallvec::SmallVec;
@@ -82,9 +85,17 @@ struct RecordedUse {
     writes: bool,
 }
 
+#[derive(Default)]
+pub struct Misaligned {
+    /// When the first kernel that works on the vector in place was submitted.
+    pub first_kernel: Option<Instant>,
+}
+
 pub struct Buffer {
     bytes: usize,
-    alignment: usize,
+    element: Layout,
+    /// Set while [`OWNED`] is a vector that could be moved to the start of a cache line.
+    pub misaligned: Option<Misaligned>,
     pub label: Option<String>,
     memories: Memories,
     /// The host memory that readers use until a writer is submitted. It is never stale before then.
@@ -100,9 +111,9 @@ pub struct Buffer {
 }
 
 impl Buffer {
-    pub fn new(bytes: usize, alignment: usize, source: Memory, home: Memory) -> Self {
-        let ((label, memories, guards, recorded), untraced) = (Default::default(), is_in_callback());
-        Self { bytes, alignment, label, memories, source, home, written: false, untraced, guards, recorded }
+    pub fn new(bytes: usize, element: Layout, source: Memory, home: Memory) -> Self {
+        let ((misaligned, label, memories, guards, recorded), untraced) = (Default::default(), is_in_callback());
+        Self { bytes, element, misaligned, label, memories, source, home, written: false, untraced, guards, recorded }
     }
 
     pub fn describe(&self) -> String {
@@ -143,13 +154,28 @@ impl Buffer {
         let slot = &mut self.memories.hosts[memory.index()];
         match slot {
             Some(host) => Ok(host.start()),
-            None => Ok(slot.insert(HostMemory::zeroed(self.bytes, self.alignment)?).start()),
+            None => Ok(slot.insert(HostMemory::zeroed(self.bytes, self.element)?).start()),
         }
+    }
+
+    /// Allocates [`OWNED`], if need be, for data that will only pass through it on its way into a `Vec`.
+    pub fn allocate_as_vec(&mut self) -> Result<()> {
+        if self.bytes > 0 && self.memories.hosts[OWNED.index()].is_none() {
+            self.set_host(OWNED, HostMemory::zeroed_as_vec(self.bytes, self.element)?);
+        }
+        Ok(())
+    }
+
+    /// Makes `memory`, to which the bytes of [`OWNED`] have been moved, take its place. Returns the old imports.
+    pub fn replace_owned(&mut self, memory: HostMemory) -> Vec<Replica> {
+        memory.replace(self.memories.hosts[OWNED.index()].as_mut().expect("the bytes came from there"));
+        self.memories.replicas.extract_if(.., |replica| replica.memory == OWNED).collect()
     }
 
     /// The start of the host memory that transfers use, or `None` if it is pinned for the device already.
     pub fn address_to_pin(&mut self, context: &Context) -> Result<Option<HostAddress>> {
         let start = self.host_address(if !self.written && self.source == BORROWED { BORROWED } else { self.home })?;
+        self.misaligned = None;
         let is_pinned = self.memories.pins.iter().any(|pin| pin.context.id == context.id && pin.start == start);
         Ok((!is_pinned).then_some(start))
     }
@@ -183,7 +209,8 @@ impl Buffer {
     }
 
     /// Adds a replica: an import of `host`, or else memory of the device's own. Returns the allocation if it is not
-    /// needed, because another thread has added the same replica meanwhile or the buffer is on too many devices.
+    /// needed, because another thread has meanwhile added the same replica or moved the host memory, or because the
+    /// buffer is on too many devices.
     pub fn add_replica(
         &mut self,
         host: Option<Memory>,
@@ -193,6 +220,15 @@ impl Buffer {
         let device = allocation.context.id;
         if self.find(|it| it.allocation.context.id == device && host.is_none_or(|host| it.memory == host)).is_some() {
             return Some(allocation);
+        }
+        if host.and_then(|host| self.memories.hosts[host.index()].as_ref()).map(HostMemory::start)
+            != allocation.imported
+        {
+            return Some(allocation);
+        }
+        // A recorded sequence would go on using the import after the memory had moved.
+        if host.is_some() && allocation.context.has(Capabilities::SEQUENCES) {
+            self.misaligned = None;
         }
         let Some(memory) = host.or(self.next_device_memory().ok()) else { return Some(allocation) };
         self.memories.replicas.push(Replica { memory, allocation, transfers: transfers(), last_uses: SmallVec::new() });
