@@ -70,6 +70,10 @@ fn main() -> falx::Result<()> {
     queue.copy(&x, &y)?.wait()?;
     report("fill", &|| queue.fill(&y, 1.0))?;
     report("saxpy", &|| queue.parallel_for(1024, saxpy(2.0, &x, &y)))?;
+    report("saxpy and a read", &|| {
+        let launched = queue.parallel_for(1024, saxpy(2.0, &x, &y))?;
+        y.host_read().map(|_| launched)
+    })?;
     report_scattered("`Buffer::new`", &queue, Buffer::new)?;
     report_scattered("`Buffer::from`", &queue, |length| Buffer::from(vec![0.0; length]))
 }

@@ -120,7 +120,8 @@ impl<E: Clone> Graph<E> {
         let node = &mut self.nodes[index];
         (node.serial, node.lane, node.stage, node.tentative) = (serial, lane, Stage::Held, tentative);
         (node.withdrawn, node.holds) = (false, 0);
-        node.accesses.extend_from_slice(accesses);
+        // There are usually too few to repay a call of `memcpy`.
+        accesses.iter().for_each(|&access| node.accesses.push(access));
         CommandId { serial, index }
     }
 

@@ -85,11 +85,11 @@ impl<E: Clone> Scheduler<E> {
         self.graph[command].cause = request.inherited;
         self.unstarted += 1;
         self.edges.clear();
-        let named = request.depends_on.iter().map(|&from| Edge { from, reason: Reason::DependsOn });
-        for edge in named.chain(request.after.map(|from| Edge { from, reason: Reason::After })) {
-            if self.graph.contains(edge.from) {
-                self.edges.push(edge);
-            }
+        for &from in request.depends_on.iter().filter(|&&from| self.graph.contains(from)) {
+            self.edges.push(Edge { from, reason: Reason::DependsOn });
+        }
+        if let Some(from) = request.after.filter(|&from| self.graph.contains(from)) {
+            self.edges.push(Edge { from, reason: Reason::After });
         }
         for access in request.accesses {
             let buffer = &mut self.buffers[access.buffer.0];
@@ -118,6 +118,12 @@ impl<E: Clone> Scheduler<E> {
 
     pub fn last_edges(&self) -> &[Edge] {
         &self.edges
+    }
+
+    /// If this is `false`, [`next_action`](Self::next_action) has nothing to return.
+    #[inline]
+    pub fn may_have_actions(&self) -> bool {
+        !self.actions.is_empty() || !self.graph.ready.is_empty()
     }
 
     #[inline]
@@ -318,6 +324,7 @@ impl<E: Clone> Scheduler<E> {
         self.remove(command);
     }
 
+    #[inline]
     fn remove(&mut self, command: CommandId) -> Option<Cause<E>> {
         for access in &self.graph[command].accesses {
             self.buffers[access.buffer.0].users -= 1;
@@ -327,7 +334,7 @@ impl<E: Clone> Scheduler<E> {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn record<E: Clone>(
     buffer: &mut Buffer<E>,
     command: CommandId,
@@ -343,13 +350,18 @@ fn record<E: Clone>(
     }
 }
 
-#[inline]
+#[inline(always)]
 fn free_if_unused<E>(buffers: &mut Slab<Buffer<E>>, id: BufferId, actions: &mut VecDeque<Action<E>>) {
     let buffer = &mut buffers[id.0];
     if buffer.users == 0 && buffer.released {
-        buffers.remove(id.0);
-        actions.push_back(Action::Free(id));
+        free(buffers, id, actions);
     } else if buffer.users == 0 {
         buffer.hazards.clear();
     }
+}
+
+#[cold]
+fn free<E>(buffers: &mut Slab<Buffer<E>>, id: BufferId, actions: &mut VecDeque<Action<E>>) {
+    buffers.remove(id.0);
+    actions.push_back(Action::Free(id));
 }

@@ -29,18 +29,18 @@ impl Call<'_> {
     pub(crate) fn prepare(&self, space: &Space, device: &Device) -> Result<Arc<LaunchList>> {
         let (family, count) = self.validate(space, device)?;
         let list = Arc::new(self.choose(&family, space, count, device)?.list);
-        if let Some(key) = CallKey::of(self, space) {
+        CallKey::with(self, space, |key| {
             let words: Vec<u64> = self.words().collect();
             let decisive = family.analysis.decisive_words(self).map(|index| (index, words[index])).collect();
-            Variants::of(device).recent.remember(&key, decisive, &list);
-        }
+            Variants::of(device).recent.remember(key, decisive, &list);
+        });
         Ok(list)
     }
 
     /// The launches for this call, from the cache if a recent call was like it. `words` are those of its values.
     #[inline]
     pub(crate) fn launch_list(&self, space: &Space, words: &[u64], device: &Device) -> Result<Arc<LaunchList>> {
-        let known = CallKey::of(self, space).as_ref().and_then(|it| Variants::of(device).recent.find(it, words));
+        let known = CallKey::with(self, space, |key| Variants::of(device).recent.find(key, words)).flatten();
         known.map_or_else(|| self.prepare(space, device), Ok)
     }
 

@@ -36,10 +36,10 @@ impl CallKey {
         numbers.iter().for_each(|&number| self.push(number));
     }
 
-    /// Returns `None` for a kernel that was made at run time. The encoding is unambiguous, because the kernel's
-    /// signature fixes how many numbers follow each tag.
+    /// Lends a call's key to `body`, since a key is too large to move cheaply. Returns `None` for a kernel that was made
+    /// at run time. The encoding is unambiguous, because the kernel's signature fixes how many numbers follow each tag.
     #[inline]
-    pub fn of(call: &Call<'_>, space: &Space) -> Option<Self> {
+    pub fn with<R>(call: &Call<'_>, space: &Space, body: impl FnOnce(&Self) -> R) -> Option<R> {
         let Callee::One(Source::Function(_, function)) = call.callee else { return None };
         let mut own = Self { kernel: (function.id)(), numbers: [0; MAX_NUMBERS], len: 0 };
         own.extend(&space.global);
@@ -62,7 +62,7 @@ impl CallKey {
                 }
             }
         }
-        Some(own)
+        Some(body(&own))
     }
 
     /// Returns `None` if the call has too many arguments to be cached.

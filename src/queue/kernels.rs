@@ -12,12 +12,12 @@ use crate::{CommandGroup, Event, Queue, Result};
 impl Queue {
     /// A shortcut for [`CommandGroup::parallel_for`].
     pub fn parallel_for<I>(&self, range: impl LaunchRange<I>, launch: Launch<'_, I>) -> Result<Event> {
-        self.command_group().parallel_for(range, launch)
+        launch.call.submit(self.command_group(), &range.space())
     }
 
     /// A shortcut for [`CommandGroup::single_task`].
     pub fn single_task(&self, launch: Launch<'_, ()>) -> Result<Event> {
-        self.command_group().single_task(launch)
+        launch.call.submit(self.command_group(), &Space::single())
     }
 
     /// Compiles what [`parallel_for`](Self::parallel_for) would need for this launch, and runs nothing. It blocks, so

@@ -118,6 +118,7 @@ pub fn recording_of(event: &Event) -> Option<u64> {
 }
 
 /// Refuses a command that was only recorded.
+#[inline]
 pub fn check_submitted(event: &Event) -> Result<()> {
     let refusal = "this command was recorded, and has not run; use the event of a replay";
     if event.0.recording.is_some() { Err(invalid(refusal)) } else { Ok(()) }

@@ -33,13 +33,15 @@ impl Place {
 }
 
 /// The requirements of a command, operands first, each with the memory that was chosen for it.
-#[derive(Default)]
 pub(super) struct Plan {
     pub accesses: SmallVec<[Access; 6]>,
     pub places: SmallVec<[Place; 6]>,
 }
 
 impl Plan {
+    /// A constant, so that making a plan copies no uninitialised bytes.
+    pub const EMPTY: Self = Self { accesses: SmallVec::new_const(), places: SmallVec::new_const() };
+
     pub fn host_task(&self, body: TaskBody, operands: usize) -> Task {
         let address = |place: &Place| if let Place::Host(start) = *place { start } else { HostAddress::NULL };
         let operands = self.places[..operands].iter().map(address).collect();
@@ -53,6 +55,7 @@ impl Plan {
         Task { body: Box::new(body), operands: Vec::new(), submitted: Profile::now(), context: Some(context) }
     }
 
+    #[inline]
     pub fn write_job(&self, job: &mut Job, work: Work<'_>, operands: &[Requirement<'_>], lane: &LaneState) {
         if !lane.stream.context.has(Capabilities::CONCURRENT_MEMORY_ACCESS) {
             for (access, place) in self.accesses.iter().zip(&self.places) {
@@ -102,6 +105,7 @@ impl Plan {
         job.steps.push(Step::Replay(Box::new(Replay::new(commands, bindings))));
     }
 
+    #[inline]
     fn write_launches(&self, job: &mut Job, list: &LaunchList, lane: &LaneState) {
         // A checking device is told which old values the kernel gives up, unless another access still needs them.
         for (access, place) in self.accesses.iter().zip(&self.places) {

@@ -1,5 +1,6 @@
 //! A queue: checks a command, finds memory for it and hands it to the scheduler.
 
+use std::cell::LazyCell;
 use std::time::Instant;
 
 use falx_hal::trace::__private::is_in_callback;
@@ -76,11 +77,12 @@ impl Queue {
         let timed = tools().timeline.as_ref().map(describe);
         // Refused work may own programs or the user's closure, so it stays out here and is dropped after the lock.
         let mut work = Some(work);
+        let mut plan = Plan::EMPTY;
         let event = locked(|state| {
             if state.buffers.needs_reclaim() {
                 state.reclaim_dropped(LOW_WATER);
             }
-            let (mut plan, unsubmitted) = (Plan::default(), work.as_ref().expect("it is taken below"));
+            let unsubmitted = work.as_ref().expect("it is taken below");
             if matches!(unsubmitted, Work::Kernel(..) | Work::Replay(_)) && self.device.context().works_in_place() {
                 realign::before_kernel(state, operands);
             }
@@ -103,11 +105,14 @@ impl Queue {
         operands: &[Requirement<'_>],
         depends_on: &[Event],
     ) -> Event {
-        let (lane, mut inherited) = (self.lane.id, None);
-        for Cause { origin, error } in depends_on.iter().filter_map(|event| event.0.failure()) {
-            Cause { origin: *origin, error: state.deferred.for_scheduler(error.clone()) }.merge_into(&mut inherited);
+        let (lane, mut inherited, mut named) = (self.lane.id, None, Vec::new());
+        for event in depends_on {
+            named.push(event.0.command);
+            if let Some(&Cause { origin, ref error }) = event.0.failure() {
+                Cause { origin, error: state.deferred.for_scheduler(error.clone()) }.merge_into(&mut inherited);
+            }
         }
-        let depends_on: &[CommandId] = &depends_on.iter().map(|event| event.0.command).collect::<Vec<_>>();
+        let depends_on: &[CommandId] = &named;
         let after = state.commands.last_in_queue(lane).filter(|_| self.in_order);
         let request = Request::new(work.is_in_lane().then_some(lane), &plan.accesses);
         let command = state.scheduler.submit(Request { after, depends_on, inherited, ..request });
@@ -161,21 +166,27 @@ impl Queue {
             state.wait(Target::Retired(self.lane.id, position), WaitLimit::None)?;
             return Ok(false);
         }
-        if !self.equip_lane(state, work.needs())? {
+        if !state.lanes[self.lane.id].is_equipped_for(work.needs()) {
+            self.equip_lane(state, work.needs())?;
             return Ok(false);
         }
         let in_callback = is_in_callback();
         plan.accesses.clear();
         plan.places.clear();
         let all = || requirements.iter().copied().flatten();
-        let mut written = SmallVec::<[BufferId; 8]>::new();
-        all().filter(|it| it.writes() && !it.is_empty()).for_each(|it| written.push(it.storage.id));
-        written.sort_unstable();
+        let written = LazyCell::new(|| {
+            let mut written = SmallVec::<[BufferId; 8]>::new();
+            all().filter(|it| it.writes() && !it.is_empty()).for_each(|it| written.push(it.storage.id));
+            written.sort_unstable();
+            written
+        });
         // One pass adds every missing replica, and the next makes the plan, however many buffers there are.
         let mut is_complete = true;
         for requirement in all() {
             let (id, region) = (requirement.storage.id, requirement.region());
-            let (buffer, writes) = (&mut state.buffers[id], written.binary_search(&id).is_ok());
+            let buffer = &mut state.buffers[id];
+            // This only chooses between the buffer's host memories, and most buffers leave no choice.
+            let writes: bool = buffer.is_settled() || written.binary_search(&id).is_ok();
             // The scope's end has to wait for the command, and a wait in a callback may be impossible.
             if in_callback && buffer.borrows_from_scope() {
                 let message = format!("{} belongs to a scope, which a tracer's callback cannot use", buffer.describe());
@@ -200,6 +211,7 @@ impl Queue {
         Ok(is_complete)
     }
 
+    #[cold]
     fn add_replica(&self, state: &mut Locked, storage: &Storage, writes: bool) -> Result<()> {
         let (context, buffer) = (self.device.context(), &mut state.buffers[storage.id]);
         let host = context.works_in_place().then(|| buffer.host_memory(writes));
@@ -217,21 +229,19 @@ impl Queue {
         Ok(())
     }
 
-    /// Returns `true` if the lane has the scratch memory and the print buffer that the work needs. Otherwise allocates
-    /// one of them, with the lock released.
-    fn equip_lane(&self, state: &mut Locked, needs: Needs) -> Result<bool> {
+    /// Allocates the scratch memory or the print buffer that the lane lacks, with the lock released.
+    #[cold]
+    fn equip_lane(&self, state: &mut Locked, needs: Needs) -> Result<()> {
         let (context, lane) = (self.device.context(), &state.lanes[self.lane.id]);
         if needs.scratch_bytes > lane.scratch_bytes() {
             let memory = state.unlocked(|| context.allocate(needs.scratch_bytes))?;
             let old = state.lanes[self.lane.id].replace_scratch(needs.scratch_bytes, memory);
             state.deferred.drop_later(old);
-        } else if needs.prints && !lane.has_print_buffer() {
+        } else {
             let print = state.unlocked(|| Readback::new(context, PRINT_BYTES))?;
             let old = state.lanes[self.lane.id].replace_print_buffer(print);
             state.deferred.drop_later(old);
-        } else {
-            return Ok(true);
         }
-        Ok(false)
+        Ok(())
     }
 }

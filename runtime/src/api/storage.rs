@@ -150,7 +150,7 @@ impl Storage {
     /// Refuses a buffer whose size is impossible.
     #[inline]
     pub fn check(&self) -> Result<()> {
-        self.size_error.clone().map_or(Ok(()), Err)
+        self.size_error.as_ref().map_or(Ok(()), |error| Err(error.clone()))
     }
 
     /// Refuses elements that are too large.

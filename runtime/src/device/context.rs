@@ -69,6 +69,7 @@ impl Context {
     }
 
     /// Makes a HAL call, unless the device is lost.
+    #[inline]
     pub fn call<R>(&self, call: impl FnOnce(&dyn hal::Device) -> hal::Result<R>) -> Result<R> {
         if let Some(lost) = self.lost() {
             return Err(lost.error().clone());

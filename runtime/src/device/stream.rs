@@ -112,6 +112,7 @@ impl Stream {
     }
 
     /// Whether the work that is added now should be timed.
+    #[inline]
     pub fn is_timing(&self) -> bool {
         self.timestamps && (self.profiling || self.context.wants_activity())
     }

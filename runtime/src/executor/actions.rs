@@ -17,8 +17,11 @@ type SchedulerCause = Cause<Arc<SchedulerFailure>>;
 
 impl State {
     /// Takes all of the scheduler's actions.
+    #[inline]
     pub(super) fn apply_actions(&mut self) {
-        self.apply_actions_with(true);
+        if self.scheduler.may_have_actions() || self.scheduler.unfinished() == 0 {
+            self.apply_actions_with(true);
+        }
     }
 
     /// A thread that is about to run the fences itself turns `wake_workers` off.
@@ -38,11 +41,13 @@ impl State {
         }
     }
 
+    #[inline(never)]
     fn free(&mut self, id: BufferId) {
         self.task_graph.iter_mut().for_each(|graph| graph.forget_buffer(id));
         self.deferred.free_later(self.buffers.remove(id));
     }
 
+    #[inline]
     fn start(&mut self, id: CommandId, skip: bool, awaited: bool) {
         let command = &mut self.commands[id];
         match command.start() {
@@ -76,6 +81,7 @@ impl State {
         self.publish(id, Some(&Cause { origin: id.serial(), error }));
     }
 
+    #[inline]
     fn publish(&mut self, id: CommandId, cause: Option<&SchedulerCause>) {
         let cause = cause.map(|cause| Cause { origin: cause.origin, error: cause.error.failure.clone() });
         self.commands[id].publish(cause, &mut self.deferred);

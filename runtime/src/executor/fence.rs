@@ -31,13 +31,21 @@ impl State {
     }
 
     /// If the lane has jobs, starts or wakes its worker so that they get a fence in good time.
+    #[inline]
     pub(super) fn ensure_worker(&mut self, id: Lane) {
         if !self.lanes.is_busy(id) {
             return;
         }
         if self.lanes[id].has_worker() {
             self.lanes[id].wake_worker();
-        } else if sync::spawn("falx-stream", move || locked(|state| state.run_worker(id))).is_ok() {
+        } else {
+            self.start_worker(id);
+        }
+    }
+
+    #[cold]
+    fn start_worker(&mut self, id: Lane) {
+        if sync::spawn("falx-stream", move || locked(|state| state.run_worker(id))).is_ok() {
             self.lanes[id].set_worker(Worker::Awake);
         } else {
             self.lanes.lacks_workers = true;
@@ -45,6 +53,7 @@ impl State {
         }
     }
 
+    #[inline]
     fn retire_job(&mut self, id: Lane, mut job: Box<Job>) {
         let lane = &mut self.lanes[id];
         lane.retire(&job);

@@ -1,13 +1,12 @@
 //! Opens and closes lanes, and moves their jobs into their streams.
 
-use std::sync::Arc;
-
 use falx_hal::trace::__private::is_in_callback;
 use falx_scheduler::Lane;
 
 use super::{Locked, State, locked};
 use crate::device::stream::Stream;
 use crate::job::{Job, Subject};
+use crate::state::lane::Issue;
 use crate::state::lanes::Next;
 
 /// Keeps a lane open. After the handle is dropped, the lane stays until its last job ends.
@@ -36,13 +35,14 @@ impl Drop for LaneHandle {
 
 impl State {
     /// Gives a job its place in a lane. If it is `awaited`, the lane's worker runs a fence for it without delay.
+    #[inline]
     pub(super) fn push_job(&mut self, id: Lane, mut job: Box<Job>, awaited: bool) {
         if job.runs() {
             // The jobs that this one follows have all started, so only the device can delay it.
             let place = (id, self.lanes[id].last_position() + 1);
             for used in &job.uses {
                 let replica = self.buffers[used.buffer].replica_mut(used.replica);
-                job.after.extend(replica.record_use(place, used.writes, |lane, at| self.lanes.is_retired(lane, at)));
+                replica.record_use(place, used.writes, |lane, at| self.lanes.is_retired(lane, at), &mut job.after);
             }
         }
         let lane = &mut self.lanes[id];
@@ -53,8 +53,9 @@ impl State {
         self.lanes.mark_issuable(id);
     }
 
-    /// Takes the lane's next job if it can go into the stream now, with whether to flush after it.
-    fn begin_issue(&mut self, id: Lane) -> Option<(Box<Job>, bool)> {
+    /// Takes the lane's next job if it can go into the stream now.
+    #[inline]
+    fn begin_issue(&mut self, id: Lane) -> Option<Issue> {
         match self.lanes.next(id) {
             Next::Nothing => None,
             Next::BlockedOn(other) => {
@@ -110,11 +111,10 @@ impl Locked {
         let mut left = Vec::new();
         while let Some(id) = self.lanes.pop_issuable() {
             while !is_for_others(self, id)
-                && let Some((mut job, flush)) = self.begin_issue(id)
+                && let Some(mut issue) = self.begin_issue(id)
             {
-                let (stream, issued) = (Arc::clone(&self.lanes[id].stream), &mut job);
-                self.unlocked(move || issued.issue(&stream, flush));
-                self.lanes[id].end_issue(job);
+                self.unlocked(|| issue.job.issue(&issue.stream, issue.flush));
+                self.lanes[id].end_issue(issue);
             }
             if is_for_others(self, id) {
                 left.push(id);

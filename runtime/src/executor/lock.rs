@@ -50,6 +50,7 @@ pub struct Locked(MutexGuard<'static, State>);
 
 impl Locked {
     /// Brings the state to a point where other threads may see it.
+    #[inline]
     fn prepare_to_unlock(&mut self) {
         self.apply_actions();
         if self.waiters.take_wakeup() {
@@ -57,6 +58,7 @@ impl Locked {
         }
     }
 
+    #[inline]
     pub fn unlocked<R>(&mut self, body: impl FnOnce() -> R) -> R {
         self.prepare_to_unlock();
         note_executor_lock(false);
@@ -85,7 +87,9 @@ impl Locked {
     pub fn run_deferred(&mut self) {
         loop {
             self.issue_ready_jobs();
-            if let Some(buffers) = self.deferred.begin_freeing() {
+            if self.deferred.is_empty() {
+                return;
+            } else if let Some(buffers) = self.deferred.begin_freeing() {
                 self.unlocked(|| drop(buffers));
                 self.deferred.end_freeing();
                 self.waiters.note_progress();

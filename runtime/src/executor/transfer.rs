@@ -16,6 +16,7 @@ use crate::state::waiters::Target;
 const MAX_PREFETCH_BYTES: usize = 256 << 10;
 
 impl State {
+    #[inline(never)]
     pub(super) fn start_transfer(&mut self, transfer: Transfer, wake_worker: bool) {
         let buffer = &mut self.buffers[transfer.buffer];
         if let Some(graph) = &mut self.task_graph {

@@ -118,6 +118,7 @@ impl Job {
     }
 
     /// Whether the job makes any HAL call.
+    #[inline]
     pub fn runs(&self) -> bool {
         !self.skip && !self.steps.is_empty()
     }
@@ -135,6 +136,7 @@ impl Job {
         }
     }
 
+    #[inline]
     fn add_steps(&mut self, stream: &Stream) -> Result<()> {
         let mut submission = hal::Submission::new(stream.handle, self.number());
         (submission.serves, submission.event) = (self.serves(), stream.is_timing());
@@ -186,6 +188,7 @@ impl Job {
     }
 
     /// Drops the resources that the job kept alive, and empties it for reuse.
+    #[inline]
     fn release(&mut self) {
         self.steps.clear();
         self.operands.clear();

@@ -43,22 +43,30 @@ impl Replica {
         self.transfers.as_ref().expect("a device with memory of its own has a lane for transfers").0
     }
 
-    /// Records a use by the job at a position in a lane. Returns the positions of the jobs in other lanes that it has
-    /// to follow, because they use the replica too and one of the two writes it.
+    /// Records a use by the job at a position in a lane. Adds to `after` the positions of the jobs in other lanes
+    /// that it has to follow, because they use the replica too and one of the two writes it.
+    #[inline]
     pub fn record_use(
         &mut self,
         (lane, position): (Lane, u64),
         writes: bool,
         is_retired: impl Fn(Lane, u64) -> bool,
-    ) -> impl Iterator<Item = (Lane, u64)> {
+        after: &mut Vec<(Lane, u64)>,
+    ) {
+        if let [only] = &mut self.last_uses[..]
+            && only.lane == lane
+        {
+            (only.any, only.write) = (position, if writes { position } else { only.write });
+            return;
+        }
         self.last_uses.retain(|last| !is_retired(last.lane, last.any));
         let write = if writes { position } else { 0 };
         match self.last_uses.iter_mut().find(|last| last.lane == lane) {
             Some(last) => (last.any, last.write) = (position, last.write.max(write)),
             None => self.last_uses.push(LastUse { lane, any: position, write }),
         }
-        let others = self.last_uses.iter().filter(move |last| last.lane != lane);
-        others.map(move |last| (last.lane, if writes { last.any } else { last.write }))
+        let others = self.last_uses.iter().filter(|last| last.lane != lane);
+        after.extend(others.map(|last| (last.lane, if writes { last.any } else { last.write })));
     }
 }
 
@@ -144,6 +152,11 @@ impl Buffer {
         self.memories.hosts[BORROWED.index()].is_some()
     }
 
+    /// Whether readers and writers use the same host memory.
+    pub fn is_settled(&self) -> bool {
+        self.written || self.source == self.home
+    }
+
     /// The host memory for a command, given whether the command writes any part of the buffer.
     pub fn host_memory(&self, writes: bool) -> Memory {
         if writes || self.written { self.home } else { self.source }
@@ -190,6 +203,7 @@ impl Buffer {
     }
 
     /// The replica that a command on the device would use, if it exists yet.
+    #[inline]
     pub fn replica_on(&self, context: &Context, writes: bool) -> Option<(usize, &Replica)> {
         let host = self.host_memory(writes);
         self.find(|it| it.allocation.context.id == context.id && (!it.memory.is_host() || it.memory == host))

@@ -97,6 +97,7 @@ impl Buffers {
     ///
     /// Commands that a guard or a host task held back can all start at once. The system provides a new buffer's pages
     /// when they are first written, so a fence after every few commands keeps most of those pages from ever coexisting.
+    #[inline]
     pub fn charge<'a>(&mut self, accesses: impl FnOnce() -> &'a [Access]) -> u64 {
         if self.dropped_bytes <= HIGH_WATER {
             return 0;

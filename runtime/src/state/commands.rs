@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::{Index, IndexMut};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::task::Waker;
 
@@ -24,27 +25,32 @@ pub struct Outcome {
     pub is_profiled: bool,
     /// The recording that has the command, if it was recorded and not submitted.
     pub recording: Option<u64>,
-    result: OnceLock<Result<(), Cause<Failure>>>,
+    /// Set after `failure`, and only under the lock. So a success takes one plain store.
+    has_result: AtomicBool,
+    failure: OnceLock<Cause<Failure>>,
     profile: OnceLock<Profile>,
 }
 
 impl Outcome {
     pub fn new(command: CommandId, is_profiled: bool, recording: Option<u64>) -> Self {
-        Self { command, is_profiled, recording, result: OnceLock::new(), profile: OnceLock::new() }
+        let (has_result, failure, profile) = (AtomicBool::new(false), OnceLock::new(), OnceLock::new());
+        Self { command, is_profiled, recording, has_result, failure, profile }
     }
 
     /// Whether the command has ended. A guard has its result as soon as it is granted.
+    #[inline]
     pub fn has_result(&self) -> bool {
-        self.result.get().is_some()
+        self.has_result.load(Ordering::Acquire)
     }
 
+    #[inline]
     pub fn failure(&self) -> Option<&Cause<Failure>> {
-        self.result.get()?.as_ref().err()
+        self.failure.get()
     }
 
     /// Returns the result for handing to the user, if there is one yet.
     pub fn receive(&self) -> Option<Result<()>> {
-        Some(self.result.get()?.as_ref().copied().map_err(|cause| cause.error.receive()))
+        self.has_result().then(|| self.failure().map_or(Ok(()), |cause| Err(cause.error.receive())))
     }
 
     pub fn profile(&self) -> Option<Profile> {
@@ -90,6 +96,7 @@ pub struct Command {
 
 impl Command {
     /// Notes that the command starts, and returns what it has to do.
+    #[inline]
     pub fn start(&mut self) -> Pending {
         self.transfer_lane = None;
         if let Pending::Job(lane, _) = self.pending {
@@ -123,14 +130,21 @@ impl Command {
     }
 
     /// Sets the command's result, unless it has one already, and has its futures woken.
+    #[inline]
     pub fn publish(&mut self, cause: Option<Cause<Failure>>, deferred: &mut Deferred) {
-        if let Some(outcome) = &self.outcome {
-            let _ = outcome.result.set(cause.map_or(Ok(()), Err));
+        if let Some(outcome) = self.outcome.as_ref().filter(|outcome| !outcome.has_result()) {
+            if let Some(cause) = cause {
+                let _ = outcome.failure.set(cause);
+            }
+            outcome.has_result.store(true, Ordering::Release);
         }
-        deferred.wake_later(&mut self.wakers);
+        if self.has_wakers() {
+            deferred.wake_later(&mut self.wakers);
+        }
     }
 
     /// Takes an outcome that holds a failure. It cannot be reused, because that would drop the failure under the lock.
+    #[inline]
     pub fn take_failed_outcome(&mut self) -> Option<Arc<Outcome>> {
         self.outcome.take_if(|outcome| outcome.failure().is_some())
     }
@@ -153,6 +167,7 @@ pub struct Commands {
 
 impl Commands {
     /// Makes the record of a command that was just submitted.
+    #[inline]
     pub fn insert(&mut self, id: CommandId, pending: Pending, is_profiled: bool) -> Arc<Outcome> {
         if id.index() >= self.records.len() {
             self.records.resize_with(id.index() + 1, Command::default);
@@ -160,10 +175,10 @@ impl Commands {
         let command = &mut self[id];
         (command.pending, command.lane, command.untraced) = (pending, None, is_in_callback());
         (command.transfer_lane, command.prefetched) = (None, None);
-        let fresh = Outcome::new(id, is_profiled, None);
+        let fresh = || Outcome::new(id, is_profiled, None);
         match command.outcome.as_mut().and_then(Arc::get_mut) {
-            Some(spare) => *spare = fresh,
-            None => command.outcome = Some(Arc::new(fresh)),
+            Some(spare) => *spare = fresh(),
+            None => command.outcome = Some(Arc::new(fresh())),
         }
         Arc::clone(command.outcome.as_ref().expect("it was just set"))
     }
@@ -190,10 +205,12 @@ impl Commands {
         self.queues[queue.0].last
     }
 
+    #[inline]
     fn link(&mut self, command: CommandId) -> &mut Link {
         self[command].link.as_mut().expect("a command in a queue's list has a link")
     }
 
+    #[inline]
     pub fn join_queue(&mut self, command: CommandId, queue: Lane) {
         let previous = self.queues[queue.0].last.replace(command);
         match previous {
@@ -204,6 +221,7 @@ impl Commands {
     }
 
     /// Takes the command out of its queue's list, and returns that queue. A guard has none.
+    #[inline]
     pub fn leave_queue(&mut self, command: CommandId) -> Option<Lane> {
         let Link { queue, previous, next } = self[command].link.take()?;
         match previous {

@@ -48,6 +48,12 @@ pub struct Deferred {
 }
 
 impl Deferred {
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        let has_failures = self.released.has_any.load(Ordering::Relaxed);
+        self.buffers.is_empty() && self.garbage.is_empty() && self.wakers.is_empty() && !has_failures
+    }
+
     pub fn drop_later(&mut self, value: impl Send + 'static) {
         self.garbage.push((Box::new(value), is_in_callback()));
     }
@@ -60,6 +66,7 @@ impl Deferred {
         }
     }
 
+    #[inline]
     pub fn wake_later(&mut self, wakers: &mut Vec<Waker>) {
         self.wakers.append(wakers);
     }
@@ -86,7 +93,7 @@ impl Deferred {
 
     /// Takes the destructors and wakers that this thread should run, as one closure. A thread in a tracer's callback
     /// leaves the traced destructors to other threads.
-    #[inline]
+    #[inline(never)]
     pub fn take_cleanup(&mut self) -> Option<impl FnOnce() + use<>> {
         let has_any = &self.released.has_any;
         if has_any.load(Ordering::Relaxed) && has_any.swap(false, Ordering::Acquire) {

@@ -28,8 +28,18 @@ pub enum Worker {
 /// The jobs that one fence covers.
 pub type Batch = Vec<Box<Job>>;
 
+/// A job on its way into a stream.
+pub struct Issue {
+    pub job: Box<Job>,
+    pub stream: Arc<Stream>,
+    /// Whether to flush after the job. The first job wakes the device, and the next fence flushes those behind it.
+    pub flush: bool,
+}
+
 pub struct LaneState {
     pub stream: Arc<Stream>,
+    /// A second handle, which is lent to the thread that issues a job. That is cheaper than a clone for each job.
+    spare_stream: Option<Arc<Stream>>,
     /// The lane's handle, if it is alive, and the queue's unfinished commands.
     users: usize,
     ready: VecDeque<Box<Job>>,
@@ -61,8 +71,10 @@ pub struct LaneState {
 
 impl LaneState {
     pub(super) fn new(stream: Stream, position: u64) -> Self {
+        let stream = Arc::new(stream);
         Self {
-            stream: Arc::new(stream),
+            spare_stream: Some(Arc::clone(&stream)),
+            stream,
             users: 1,
             ready: VecDeque::new(),
             in_flight: Vec::new(),
@@ -122,8 +134,9 @@ impl LaneState {
         self.scratch.replace((bytes, Arc::new(memory))).map(|old| old.1)
     }
 
-    pub fn has_print_buffer(&self) -> bool {
-        self.print.is_some()
+    /// Whether the lane has the scratch memory and the print buffer that some work needs.
+    pub fn is_equipped_for(&self, needs: Needs) -> bool {
+        needs.scratch_bytes <= self.scratch_bytes() && (!needs.prints || self.print.is_some())
     }
 
     /// Returns the old print buffer.
@@ -132,6 +145,7 @@ impl LaneState {
     }
 
     /// Gives a job the lane's scratch memory and print buffer, if its kernels need them.
+    #[inline]
     pub fn equip(&self, job: &mut Job, needs: Needs) {
         if needs.scratch_bytes > 0 {
             job.scratch = self.scratch.as_ref().map(|scratch| Arc::clone(&scratch.1));
@@ -143,6 +157,7 @@ impl LaneState {
     }
 
     /// Gives a job the next position. `id` is this lane's own.
+    #[inline]
     pub fn push(&mut self, id: Lane, mut job: Box<Job>) {
         self.pushed += 1;
         job.position = self.pushed;
@@ -165,19 +180,21 @@ impl LaneState {
         job.position - self.retired > WINDOW as u64 || self.dropped_in_flight > LOW_WATER
     }
 
-    /// Takes the next job, and reserves the stream for this thread. Also returns whether to flush after the job: the
-    /// first job wakes the device, and the next fence flushes those behind it.
-    pub fn begin_issue(&mut self, dropped_bytes: u64) -> (Box<Job>, bool) {
+    /// Takes the next job, and reserves the stream for this thread.
+    #[inline]
+    pub fn begin_issue(&mut self, dropped_bytes: u64) -> Issue {
         let mut job = self.ready.pop_front().expect("the lane has a next job");
         job.after.clear();
-        job.is_record_dirty = self.dirty_records.remove(&job.record_index());
+        job.is_record_dirty = !self.dirty_records.is_empty() && self.dirty_records.remove(&job.record_index());
         self.dropped_in_flight += dropped_bytes;
         self.adding = Some(ThreadKey::current());
-        (job, self.in_flight.is_empty())
+        let stream = self.spare_stream.take().expect("one thread at a time adds to the stream");
+        Issue { job, stream, flush: self.in_flight.is_empty() }
     }
 
-    pub fn end_issue(&mut self, job: Box<Job>) {
-        self.adding = None;
+    #[inline]
+    pub fn end_issue(&mut self, Issue { job, stream, .. }: Issue) {
+        (self.adding, self.spare_stream) = (None, Some(stream));
         self.in_flight.push(job);
         if self.ready.is_empty() {
             self.ready.shrink_to(WINDOW);
@@ -220,6 +237,7 @@ impl LaneState {
         self.adding = None;
     }
 
+    #[inline]
     pub fn retire(&mut self, job: &Job) {
         self.retired = job.position;
         if job.is_record_dirty {
@@ -261,6 +279,7 @@ impl LaneState {
     }
 
     /// Wakes a sleeping worker, unless it will poll again soon and no fence is wanted sooner.
+    #[inline]
     pub fn wake_worker(&mut self) {
         let is_wanted = || self.is_done() || self.needs_fence(0);
         if self.worker == Worker::Parked || self.worker == Worker::Polling && is_wanted() {

@@ -55,26 +55,31 @@ impl Lanes {
         self.lanes.iter().map(|(index, lane)| (Lane(index), lane))
     }
 
+    #[inline]
     pub fn is_busy(&self, id: Lane) -> bool {
         self.get(id).is_some_and(|lane| !lane.is_idle())
     }
 
+    #[inline]
     pub fn is_retired(&self, id: Lane, position: u64) -> bool {
         self.get(id).is_none_or(|lane| lane.has_retired(position))
     }
 
+    #[inline]
     pub fn new_job(&mut self, untraced: bool) -> Box<Job> {
         let mut job = self.spare_jobs.pop().unwrap_or_default();
         job.untraced = untraced;
         job
     }
 
+    #[inline]
     pub fn recycle(&mut self, job: Box<Job>) {
         if self.spare_jobs.len() < SPARE_JOBS {
             self.spare_jobs.push(job);
         }
     }
 
+    #[inline]
     pub fn mark_issuable(&mut self, id: Lane) {
         if !self.issuable.contains(&id) {
             self.issuable.push(id);
@@ -89,6 +94,7 @@ impl Lanes {
         self.issuable.pop()
     }
 
+    #[inline]
     pub fn next(&self, id: Lane) -> Next<'_> {
         let Some(lane) = self.get(id).filter(|lane| !lane.is_being_added_to()) else { return Next::Nothing };
         let Some(job) = lane.next_job() else { return Next::Nothing };

@@ -93,8 +93,11 @@ impl Waiters {
         self.owners.insert(command, Owner::Thread(thread));
     }
 
+    #[inline]
     pub fn remove_owner(&mut self, command: CommandId) {
-        self.owners.remove(&command);
+        if !self.owners.is_empty() {
+            self.owners.remove(&command);
+        }
     }
 
     /// Notes that a thread has exited, so that nothing will end the guards that it still owns.
