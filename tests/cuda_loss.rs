@@ -19,6 +19,11 @@ fn a_launch_that_kills_the_context_loses_the_device_and_no_data_that_the_host_ha
     };
     let (queue, kept, out) = (Queue::on(&device)?, Buffer::from(vec![7u32; 64]), Buffer::<u32>::new(64));
     queue.copy(&kept, &out)?.wait()?;
+    // After this many, a kernel does the downloads. It must not pass on old data when the kernel before it has died.
+    for _ in 0..100 {
+        queue.parallel_for(64, store(&out))?;
+        assert_eq!(out.to_vec()?, [1; 64]);
+    }
     let tracer = Tracer::new(&device, |call| {
         // SAFETY: none. The GPU is meant to refuse the address, which is in no memory.
         if let (Site::Enter, Arguments::Launch(_, launch)) = (call.site(), unsafe { call.arguments_mut() }) {
@@ -27,7 +32,9 @@ fn a_launch_that_kills_the_context_loses_the_device_and_no_data_that_the_host_ha
     });
     tracer.set_tracing_point(FunctionId::Launch, true);
     tracer.enable()?;
-    assert_eq!(queue.parallel_for(64, store(&out))?.wait().unwrap_err().kind(), ErrorKind::DeviceLost);
+    let fatal = queue.parallel_for(64, store(&out))?;
+    assert_eq!(out.to_vec().unwrap_err().kind(), ErrorKind::DeviceLost);
+    assert_eq!(fatal.wait().unwrap_err().kind(), ErrorKind::DeviceLost);
     assert_eq!(queue.fill(&out, 0).unwrap_err().kind(), ErrorKind::DeviceLost);
     assert_eq!((out.to_vec().unwrap_err().kind(), kept.to_vec()?), (ErrorKind::DeviceLost, vec![7; 64]));
     Ok(())

@@ -53,3 +53,50 @@ fn the_place_and_shape_of_each_view_count_in_every_launch() {
         Ok(())
     });
 }
+
+#[kernel]
+fn stir(it: Item, by: u8, data: &mut [u8]) {
+    data[it.index()] = data[it.index()].wrapping_mul(3).wrapping_add(by) ^ it.index() as u8;
+}
+
+/// A backend may change how it downloads once small reads have become frequent.
+#[test]
+fn each_of_many_small_reads_sees_the_launches_just_before_it() {
+    on_every_device(|queue| {
+        let (data, mut expected, mut by) = (Buffer::<u8>::new(4200), vec![0u8; 4200], 1);
+        let large = [0..4096, 8..4104, 0..4100];
+        let small = [0..4, 4..260, 1..9, 12..18, 64..128, 100..232];
+        for (round, part) in small.into_iter().cycle().take(180).chain(large).enumerate() {
+            for _ in 0..if round % 50 == 0 { 40 } else { 1 } {
+                queue.parallel_for(part.len(), stir(by, data.slice(part.clone())?))?;
+                for (index, byte) in expected[part.clone()].iter_mut().enumerate() {
+                    *byte = byte.wrapping_mul(3).wrapping_add(by) ^ index as u8;
+                }
+            }
+            assert_eq!(*data.slice(part.clone())?.host_read()?, expected[part.clone()], "round {round}");
+            by = expected[part.start];
+        }
+        Ok(())
+    });
+}
+
+#[kernel]
+fn gather(it: Item, at: &[u32], from: &[u32], to: &mut [u32]) {
+    to[it.index()] = from[at[it.index()] as usize];
+}
+
+#[test]
+fn each_of_many_small_reads_reports_the_fault_of_its_own_launch() {
+    on_every_device(|queue| {
+        let (from, at, to) = (Buffer::from(vec![10u32, 11, 12, 13]), Buffer::<u32>::new(2), Buffer::<u32>::new(2));
+        for index in (0..5).cycle().take(100) {
+            queue.fill(&at, index)?;
+            queue.parallel_for(2, gather(&at, &from, to.write_only().no_init()))?;
+            match index {
+                ..4 => assert_eq!(to.to_vec()?, [10 + index; 2]),
+                _ => assert_error(to.to_vec().map(drop), ErrorKind::Fault, "past the end"),
+            }
+        }
+        Ok(())
+    });
+}

@@ -9,53 +9,21 @@ use falx_hal::{
 
 use crate::context::Context;
 use crate::error::{call, log_failure};
-use crate::event::{Clock, RawEvent, Stopwatch};
+use crate::event::Clock;
 use crate::info::Description;
+use crate::mark::Mark;
 use crate::program::Executable;
+use crate::read_back::ReadBack;
 use crate::sequence::Graph;
-use crate::stream::Stream;
-use crate::{Nvrtc, pinned};
+use crate::stream::{Stream, Tail};
+use crate::{Image, Nvrtc, pinned};
 
 pub(crate) struct CudaDevice {
     description: Description,
     nvrtc: Nvrtc,
     context: OnceLock<Arc<Context>>,
     clock: Clock,
-}
-
-/// A HAL event: a position in a stream.
-struct Mark {
-    stream: Arc<Stream>,
-    position: u64,
-    event: RawEvent,
-    stopwatch: Option<Stopwatch>,
-}
-
-impl Mark {
-    fn new(stream: &Arc<Stream>, stopwatch: Option<Stopwatch>) -> Result<Self> {
-        stream.launch_thread.drain();
-        // Another thread may add to the stream during a `finish`, so the position is taken first.
-        let position = stream.position();
-        let spare = stream.spare_event.lock().take_if(|_| stopwatch.is_none());
-        let event = match spare {
-            Some(spare) => spare.record_again(stream.raw.raw()),
-            None => RawEvent::record(stream.raw.raw(), stopwatch.is_some()),
-        }?;
-        Ok(Self { stream: Arc::clone(stream), position, event, stopwatch })
-    }
-
-    fn wait(&self) -> Result<()> {
-        self.event.wait()?;
-        // SAFETY: the event follows every copy before `position`.
-        unsafe { self.stream.retire(self.position) };
-        Ok(())
-    }
-
-    fn recycle(self) {
-        if self.stopwatch.is_none() {
-            *self.stream.spare_event.lock() = Some(self.event);
-        }
-    }
+    read_back: ReadBack,
 }
 
 fn into_handle<T>(value: T) -> u64 {
@@ -72,7 +40,8 @@ pub(crate) unsafe fn from_handle<'a, T>(handle: u64) -> &'a T {
 
 impl CudaDevice {
     pub fn new(description: Description, nvrtc: Nvrtc) -> Self {
-        Self { description, nvrtc, context: OnceLock::new(), clock: Clock::default() }
+        let read_back = ReadBack::new(description.architecture);
+        Self { description, nvrtc, context: OnceLock::new(), clock: Clock::default(), read_back }
     }
 
     /// Created on first use, so that listing devices stays cheap.
@@ -99,17 +68,24 @@ impl CudaDevice {
         }));
     }
 
+    /// Adds work to a stream. `work` is told what it follows.
+    ///
     /// # Safety
     ///
     /// The stream is this device's, and alive.
-    unsafe fn add(&self, submission: &Submission, work: impl FnOnce(&Stream) -> Result<()>) -> Result<Option<Event>> {
+    unsafe fn add(
+        &self,
+        submission: &Submission,
+        work: impl FnOnce(&Stream, Tail) -> Result<()>,
+    ) -> Result<Option<Event>> {
         // SAFETY: the caller's promise.
         let stream: &Arc<Stream> = unsafe { from_handle(submission.stream.raw()) };
-        stream.launch_thread.drain();
+        let tail = stream.begin_other_work();
         self.enter(|| {
             let stopwatch =
                 (submission.event && stream.is_timed).then(|| self.clock.start(stream.raw.raw())).transpose()?;
-            let mark = work(stream).and_then(|()| submission.event.then(|| Mark::new(stream, stopwatch)).transpose());
+            let mark =
+                work(stream, tail).and_then(|()| submission.event.then(|| Mark::new(stream, stopwatch)).transpose());
             if mark.is_err() {
                 // The caller takes its host memory back on an error, so wait for whatever was enqueued.
                 Mark::new(stream, None).and_then(|end| end.wait()).map_err(|error| Error::Lost(error.to_string()))?;
@@ -152,7 +128,7 @@ unsafe impl Device for CudaDevice {
         let Description { architecture, max_shared_bytes, .. } = self.description;
         let image = match request.code {
             Code::Spirv(words) => self.nvrtc.compile(words, request.entry_point, request.fast_math, architecture)?,
-            Code::Binary(bytes) => falx_spirv_to_c::unstamp(bytes)?.to_vec(),
+            Code::Binary(bytes) => Image::from_binary(bytes)?,
             _ => return Err(Error::Unsupported("CUDA takes SPIR-V and its own binaries".into())),
         };
         // SAFETY: NVRTC made the image, now or earlier.
@@ -163,7 +139,7 @@ unsafe impl Device for CudaDevice {
 
     unsafe fn program_binary(&self, program: Program) -> Result<Option<Vec<u8>>> {
         // SAFETY: see above.
-        Ok(Some(falx_spirv_to_c::stamp(&unsafe { from_handle::<Executable>(program.raw()) }.image)))
+        Ok(Some(unsafe { from_handle::<Executable>(program.raw()) }.image.to_binary()))
     }
 
     unsafe fn release_program(&self, program: Program) {
@@ -187,8 +163,9 @@ unsafe impl Device for CudaDevice {
             let stream: &Arc<Stream> = from_handle(submission.stream.raw());
             let pack = || from_handle::<Executable>(launch.program.raw()).pack(launch);
             if submission.event {
-                return self.add(submission, |stream| pack().launch(stream.raw.raw()));
+                return self.add(submission, |stream, _| pack().launch(stream.raw.raw()));
             }
+            stream.replace_tail(Tail::Launch);
             if !stream.launch_thread.offer(submission.command, pack) {
                 self.enter(|| pack().launch(stream.raw.raw()))?;
             }
@@ -197,13 +174,14 @@ unsafe impl Device for CudaDevice {
     }
 
     unsafe fn copy(&self, submission: &Submission, copy: &BoxCopy) -> Result<Option<Event>> {
+        let read_back = |tail: Tail| (tail != Tail::Other).then_some(&self.read_back);
         // SAFETY: see above.
-        unsafe { self.add(submission, |stream| crate::transfer::copy(stream, copy)) }
+        unsafe { self.add(submission, |stream, tail| crate::transfer::copy(stream, copy, read_back(tail))) }
     }
 
     unsafe fn fill(&self, submission: &Submission, fill: &Fill<'_>) -> Result<Option<Event>> {
         // SAFETY: see above.
-        unsafe { self.add(submission, |stream| crate::fill::fill(stream, fill)) }
+        unsafe { self.add(submission, |stream, _| crate::fill::fill(stream, fill)) }
     }
 
     unsafe fn record(&self, request: &Record<'_>) -> Result<Sequence> {
@@ -216,7 +194,7 @@ unsafe impl Device for CudaDevice {
 
     unsafe fn replay(&self, submission: &Submission, sequence: Sequence) -> Result<Option<Event>> {
         // SAFETY: see above.
-        unsafe { self.add(submission, |stream| from_handle::<Graph>(sequence.raw()).launch(stream.raw.raw())) }
+        unsafe { self.add(submission, |stream, _| from_handle::<Graph>(sequence.raw()).launch(stream.raw.raw())) }
     }
 
     unsafe fn release_sequence(&self, sequence: Sequence) {
@@ -225,16 +203,19 @@ unsafe impl Device for CudaDevice {
     }
 
     unsafe fn marker(&self, stream: hal::Stream) -> Result<Event> {
-        let mut submission = Submission::new(stream, 0);
-        submission.event = true;
         // SAFETY: see above.
-        unsafe { self.add(&submission, |_| Ok(())) }?.ok_or_else(|| Error::Driver("a marker got no event".into()))
+        let stream: &Arc<Stream> = unsafe { from_handle(stream.raw()) };
+        stream.launch_thread.drain();
+        self.enter(|| {
+            let stopwatch = stream.is_timed.then(|| self.clock.start(stream.raw.raw())).transpose()?;
+            Ok(Event::from_raw(into_handle(Mark::new(stream, stopwatch)?)))
+        })
     }
 
     unsafe fn order_after(&self, stream: hal::Stream, event: Event) -> Result<()> {
         // SAFETY: see above.
         let (later, mark): (&Arc<Stream>, &Mark) = unsafe { (from_handle(stream.raw()), from_handle(event.raw())) };
-        later.launch_thread.drain();
+        later.begin_other_work();
         self.enter(|| {
             mark.event.precede(later.raw.raw())?;
             mark.stream.order_after_downloads(mark.position, &(0..u64::MAX), later).map(drop)
@@ -264,7 +245,7 @@ unsafe impl Device for CudaDevice {
         // SAFETY: see above.
         let mark: &Mark = unsafe { from_handle(event.raw()) };
         // The caller may take its memory back once this returns true, so the copies out of staging are done now.
-        self.enter(|| if mark.event.has_ended()? { mark.wait().map(|()| true) } else { Ok(false) })
+        self.enter(|| if mark.is_reached()? { mark.wait().map(|()| true) } else { Ok(false) })
     }
 
     unsafe fn take_failures(&self, stream: hal::Stream) -> Vec<Failure> {

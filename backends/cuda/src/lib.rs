@@ -1,18 +1,21 @@
 //! Internal to Falx: the CUDA backend. It loads the driver and NVRTC at run time, and hands them CUDA C++.
 
 mod context;
+mod dependent_launch;
 mod device;
 mod error;
 mod event;
 mod fill;
 mod info;
 mod launch_thread;
+mod mark;
 pub mod native;
 mod nvrtc;
 mod pinned;
 mod pipeline;
 mod program;
 mod raw_stream;
+mod read_back;
 mod sequence;
 mod stream;
 mod strided;
@@ -24,7 +27,7 @@ use cudarc::driver::sys;
 use falx_hal::{Backend, Device, Error, Result};
 
 use crate::error::call;
-pub use crate::nvrtc::Nvrtc;
+pub use crate::nvrtc::{Image, Nvrtc};
 
 const NAME: &str = "cuda";
 const GET_A_DRIVER: &str = "for an NVIDIA GPU, install NVIDIA's driver, release 525 or later";

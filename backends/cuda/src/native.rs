@@ -25,7 +25,7 @@ pub unsafe fn enter<R>(
     }
     // SAFETY: the caller's promise.
     let stream: &Arc<Stream> = unsafe { from_handle(stream.raw()) };
-    stream.launch_thread.drain();
+    stream.begin_other_work();
     stream.context.enter(|| Ok(work(stream.context.raw().cast(), stream.raw.raw().cast())))
 }
 

@@ -10,12 +10,33 @@ use falx_hal::{Error, Result};
 use falx_spirv_to_c::{Dialect, translate};
 
 use self::api::{Api, Program, Status};
+use crate::dependent_launch;
 
 /// The major versions that Falx has been written for.
 const OLDEST: i32 = 12;
 const NEWEST: i32 = 13;
 /// NVRTC 13 dropped the architectures before this one.
 const FIRST_ARCHITECTURE_OF_13: i32 = 75;
+
+/// A compiled kernel.
+pub struct Image {
+    /// Machine code, or PTX if the GPU is newer than the compiler.
+    pub code: Vec<u8>,
+    /// Whether the kernel may be started with programmatic dependent launch.
+    pub is_dependent: bool,
+}
+
+impl Image {
+    pub(crate) fn to_binary(&self) -> Vec<u8> {
+        falx_spirv_to_c::stamp(&[&self.code[..], &[u8::from(self.is_dependent)]].concat())
+    }
+
+    pub(crate) fn from_binary(binary: &[u8]) -> Result<Self> {
+        let parts = falx_spirv_to_c::unstamp(binary)?.split_last();
+        let (&flag, code) = parts.ok_or_else(|| Error::Build("the binary is empty".into()))?;
+        Ok(Self { code: code.to_vec(), is_dependent: flag == 1 })
+    }
+}
 
 #[derive(Clone)]
 pub struct Nvrtc {
@@ -117,9 +138,8 @@ impl Nvrtc {
         choose(driver.unwrap_or(NEWEST), architecture, open).map(|(api, release)| Self { api, release })
     }
 
-    /// Compiles for a GPU of compute capability `architecture`, such as 90. Returns machine code, or PTX if the GPU is
-    /// newer than the compiler.
-    pub fn compile(&self, words: &[u32], entry_point: &str, fast_math: bool, architecture: i32) -> Result<Vec<u8>> {
+    /// Compiles for a GPU of compute capability `architecture`, such as 90.
+    pub fn compile(&self, words: &[u32], entry_point: &str, fast_math: bool, architecture: i32) -> Result<Image> {
         let text = |text: String| CString::new(text).map_err(|cause| Error::Build(cause.to_string()));
         let source = text(translate(words, entry_point, Dialect::Cuda)?)?;
         let known = self.release.nearest(architecture).unwrap_or(architecture);
@@ -134,8 +154,12 @@ impl Nvrtc {
         let compilation = Compilation { api, program };
         // SAFETY: the program is alive, and there are that many options.
         match api.check(unsafe { (api.compile_program)(program, options.len() as i32, options.as_ptr()) }) {
-            Ok(()) if known == architecture => compilation.output(api.cubin_size, api.cubin),
-            Ok(()) => compilation.output(api.ptx_size, api.ptx),
+            Ok(()) => {
+                let ptx = compilation.output(api.ptx_size, api.ptx)?;
+                let is_dependent = dependent_launch::is_safe(&String::from_utf8_lossy(&ptx));
+                let code = if known == architecture { compilation.output(api.cubin_size, api.cubin)? } else { ptx };
+                Ok(Image { code, is_dependent })
+            }
             Err(Error::Build(status)) => {
                 let log = compilation.output(api.log_size, api.log).unwrap_or_default();
                 let log = String::from_utf8_lossy(&log);

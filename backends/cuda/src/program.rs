@@ -4,17 +4,19 @@ use std::ffi::{CString, c_void};
 use std::ptr::null_mut;
 
 use cudarc::driver::sys::CUfunction_attribute::{self, *};
-use cudarc::driver::sys::{CUfunction, CUmodule, CUstream};
+use cudarc::driver::sys::CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
+use cudarc::driver::sys::{CUfunction, CUlaunchAttribute, CUlaunchConfig, CUmodule, CUstream};
 use falx_hal::{Argument, Error, Launch, Result};
 use smallvec::SmallVec;
 
 use crate::context::Handle;
 use crate::error::{call, log_failure};
+use crate::nvrtc::Image;
 
 pub(crate) struct Executable {
     module: CUmodule,
     function: CUfunction,
-    pub image: Vec<u8>,
+    pub image: Image,
 }
 
 impl Executable {
@@ -23,7 +25,7 @@ impl Executable {
     /// # Safety
     ///
     /// NVRTC made the image.
-    pub unsafe fn load(image: Vec<u8>, entry_point: &str, max_shared_bytes: i32) -> Result<(Self, usize)> {
+    pub unsafe fn load(image: Image, entry_point: &str, max_shared_bytes: i32) -> Result<(Self, usize)> {
         let rejected = |error: Error| match error {
             Error::Driver(cause) => Error::Build(format!("`{entry_point}`: {cause}")),
             other => other,
@@ -32,7 +34,7 @@ impl Executable {
         let mut module = null_mut();
         // SAFETY: the caller's promise. The function is the module's own.
         unsafe {
-            call!(cuModuleLoadData(&mut module, image.as_ptr().cast())).map_err(rejected)?;
+            call!(cuModuleLoadData(&mut module, image.code.as_ptr().cast())).map_err(rejected)?;
             let mut loaded = Self { module, function: null_mut(), image };
             call!(cuModuleGetFunction(&mut loaded.function, module, name.as_ptr())).map_err(rejected)?;
             // Padding can take local memory that is within the limit a little beyond it.
@@ -63,13 +65,15 @@ impl Executable {
         };
         let words = launch.arguments.iter().map(word).collect();
         let (groups, group) = (launch.group_count.map(|it| it as u32), launch.group_size.map(|it| it as u32));
-        PackedLaunch { function: Handle(self.function), groups, group, shared_bytes, words }
+        let is_dependent = self.image.is_dependent;
+        PackedLaunch { function: Handle(self.function), is_dependent, groups, group, shared_bytes, words }
     }
 }
 
 /// A launch in the driver's terms.
 pub(crate) struct PackedLaunch {
     function: Handle<CUfunction>,
+    is_dependent: bool,
     groups: [u32; 3],
     group: [u32; 3],
     shared_bytes: u32,
@@ -77,15 +81,35 @@ pub(crate) struct PackedLaunch {
 }
 
 impl PackedLaunch {
+    /// A dependent launch of one work-group of `items` work-items.
+    pub fn one_dependent_group(function: Handle<CUfunction>, items: u32, words: &[u64]) -> Self {
+        let words = words.iter().map(|word| word.to_le()).collect();
+        Self { function, is_dependent: true, groups: [1; 3], group: [items, 1, 1], shared_bytes: 0, words }
+    }
+
     /// # Safety
     ///
     /// As for [`falx_hal::Device::launch`].
     pub unsafe fn launch(&mut self, stream: CUstream) -> Result<()> {
-        let Self { function: Handle(function), groups: [gx, gy, gz], group: [x, y, z], shared_bytes, .. } = *self;
+        // SAFETY: zeros are a valid attribute, one that the driver ignores.
+        let mut dependent: CUlaunchAttribute = unsafe { std::mem::zeroed() };
+        dependent.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
+        dependent.value.programmaticStreamSerializationAllowed = 1;
+        let config = CUlaunchConfig {
+            gridDimX: self.groups[0],
+            gridDimY: self.groups[1],
+            gridDimZ: self.groups[2],
+            blockDimX: self.group[0],
+            blockDimY: self.group[1],
+            blockDimZ: self.group[2],
+            sharedMemBytes: self.shared_bytes,
+            hStream: stream,
+            attrs: &mut dependent,
+            numAttrs: self.is_dependent.into(),
+        };
         let mut words: SmallVec<[*mut c_void; 32]> = self.words.iter_mut().map(|it| (&raw mut *it).cast()).collect();
-        let arguments = words.as_mut_ptr();
         // SAFETY: the caller's promise. The driver copies the arguments during the call.
-        unsafe { call!(cuLaunchKernel(function, gx, gy, gz, x, y, z, shared_bytes, stream, arguments, null_mut())) }
+        unsafe { call!(cuLaunchKernelEx(&config, self.function.0, words.as_mut_ptr(), null_mut())) }
     }
 }
 

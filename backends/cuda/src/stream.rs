@@ -13,12 +13,20 @@ use crate::launch_thread::LaunchThread;
 use crate::pinned::Block;
 use crate::pipeline::Pipeline;
 use crate::raw_stream::RawStream;
+use crate::read_back::Slots;
 use crate::strided::{self, Extent, Place};
+
+/// How a download's bytes lie in its block.
+pub(crate) enum Staging {
+    Bytes(Place),
+    Slots(Slots),
+}
 
 /// The last step of a small download: the host copy from its block to the caller's memory. The first thread to need the
 /// data does it. That is usually a thread that has waited, which is quicker than waking a driver thread.
 pub(crate) struct CopyOut {
-    pub sides: [Place; 2],
+    pub from: Staging,
+    pub to: Place,
     pub extent: Extent,
     pub done: Once,
 }
@@ -30,7 +38,12 @@ impl CopyOut {
     pub unsafe fn run(&self, context: &Context) {
         self.done.call_once(|| {
             // SAFETY: the block is kept, and the caller's memory is lent, until this copy is done.
-            context.unless_lost(|| unsafe { strided::copy_on_host(self.sides[0], self.sides[1], self.extent) })
+            context.unless_lost(|| unsafe {
+                match self.from {
+                    Staging::Bytes(from) => strided::copy_on_host(from, self.to, self.extent),
+                    Staging::Slots(slots) => slots.unpack(self.to.address),
+                }
+            })
         });
     }
 }
@@ -43,8 +56,25 @@ pub(crate) struct Staged {
     pub copy_out: Option<Arc<CopyOut>>,
 }
 
+impl Staged {
+    fn slots(&self) -> Option<Slots> {
+        if let Staging::Slots(slots) = self.copy_out.as_ref()?.from { Some(slots) } else { None }
+    }
+}
+
+/// The last work that was added to a stream, markers aside.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Tail {
+    #[default]
+    Other,
+    Launch,
+    /// The newest staged copy, which goes through [`Slots`].
+    ReadBack,
+}
+
 #[derive(Default)]
 struct PendingCopies {
+    tail: Tail,
     /// How many copies have been retired from the front of `open`.
     retired: u64,
     open: VecDeque<Staged>,
@@ -70,13 +100,34 @@ impl Stream {
     }
 
     pub fn hold(&self, staged: Staged) {
-        self.pending.lock().open.push_back(staged);
+        let mut pending = self.pending.lock();
+        pending.tail = if staged.slots().is_some() { Tail::ReadBack } else { Tail::Other };
+        pending.open.push_back(staged);
     }
 
-    /// The number of staged copies so far, retired or not.
-    pub fn position(&self) -> u64 {
+    /// Notes what is about to be added to the stream, and returns what it follows.
+    pub fn replace_tail(&self, tail: Tail) -> Tail {
+        std::mem::replace(&mut self.pending.lock().tail, tail)
+    }
+
+    /// Prepares the stream for anything but a launch or a marker, and returns what that will follow.
+    pub fn begin_other_work(&self) -> Tail {
+        self.launch_thread.drain();
+        self.replace_tail(Tail::Other)
+    }
+
+    /// The number of staged copies so far, retired or not, and what the stream ends with.
+    pub fn end(&self) -> (u64, Tail) {
         let pending = self.pending.lock();
-        pending.retired + pending.open.len() as u64
+        (pending.retired + pending.open.len() as u64, pending.tail)
+    }
+
+    /// Whether the read-back that is the last copy before `position` has reached the host.
+    pub fn has_read_back(&self, position: u64) -> bool {
+        let pending = self.pending.lock();
+        let Some(index) = position.checked_sub(pending.retired + 1) else { return true };
+        // SAFETY: a copy keeps its block until it is retired, which takes the lock.
+        pending.open[index as usize].slots().is_some_and(|slots| unsafe { slots.have_arrived() })
     }
 
     /// # Safety

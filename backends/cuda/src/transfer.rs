@@ -6,16 +6,19 @@ use falx_hal::{BoxCopy, Location, Result};
 
 use crate::pinned::{self, Block};
 use crate::pipeline::Pipeline;
-use crate::stream::{CopyOut, Staged, Stream};
+use crate::read_back::{Kernel, ReadBack};
+use crate::stream::{CopyOut, Staged, Staging, Stream};
 use crate::strided::{self, Direction, Extent, Place};
 
 /// A copy up to this size uses one staging block, and a calling thread does the host's part.
 const SMALL_BYTES: usize = 2 << 20;
 
+/// `read_back` is given if the copy comes right behind a kernel.
+///
 /// # Safety
 ///
 /// As for [`falx_hal::Device::copy`]. The context is current.
-pub(crate) unsafe fn copy(stream: &Stream, copy: &BoxCopy) -> Result<()> {
+pub(crate) unsafe fn copy(stream: &Stream, copy: &BoxCopy, read_back: Option<&ReadBack>) -> Result<()> {
     let (from, to, extent) = (Place::of(&copy.from), Place::of(&copy.to), copy.extent);
     let (direction, host, device) = match (copy.from.location, copy.to.location) {
         (Location::Host(_), _) => (Direction::Upload, from, to),
@@ -36,6 +39,10 @@ pub(crate) unsafe fn copy(stream: &Stream, copy: &BoxCopy) -> Result<()> {
                 none => none.insert(Pipeline::new()?),
             };
             pipeline.copy(&stream.context, &stream.raw, direction, [host, device], extent)?;
+        } else if direction == Direction::Download
+            && let Some(kernel) = read_back.and_then(|read_back| read_back.kernel_for(device, extent))
+        {
+            return download_with_kernel(stream, &kernel, host, extent);
         } else {
             return copy_through_block(stream, direction, [host, device], extent);
         }
@@ -67,10 +74,23 @@ pub(crate) unsafe fn copy_through_block(
             }
             Direction::Download => strided::copy_in_stream(raw, device, staging, extent).inspect(|()| {
                 staged.written = host.span(extent);
-                staged.copy_out = Some(Arc::new(CopyOut { sides: [staging, host], extent, done: Once::new() }));
+                let from = Staging::Bytes(staging);
+                staged.copy_out = Some(Arc::new(CopyOut { from, to: host, extent, done: Once::new() }));
             }),
         }
     };
     stream.hold(staged);
     added
+}
+
+/// # Safety
+///
+/// The kernel was chosen for this extent, and both boxes are lent until the copy has ended.
+unsafe fn download_with_kernel(stream: &Stream, kernel: &Kernel, to: Place, extent: Extent) -> Result<()> {
+    let block = Block::take(kernel.staging_bytes())?;
+    // SAFETY: the caller's promise, and the stream holds the block.
+    let from = Staging::Slots(unsafe { kernel.launch(stream.raw.raw(), block.address) }?);
+    let copy_out = Some(Arc::new(CopyOut { from, to, extent, done: Once::new() }));
+    stream.hold(Staged { _block: Some(block), written: to.span(extent), copy_out });
+    Ok(())
 }

@@ -22,6 +22,13 @@ INLINE u32 in_32_bits(u32 value) {
     return value;
 }
 
+// The backend may start a kernel before the writes of the one ahead of it are visible.
+INLINE void wait_for_previous_kernel() {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
 INLINE u32 group_items() { return blockDim.x * blockDim.y * blockDim.z; }
 INLINE u32 local_index() { return (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x; }
 INLINE u32 warp_items() { return min(32u, group_items() - (local_index() & ~31u)); }

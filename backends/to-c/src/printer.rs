@@ -56,6 +56,9 @@ pub(crate) fn print(kernel: &Kernel, dialect: Dialect) -> Result<String> {
     let parameters: Vec<String> = kernel.parameters.iter().map(|parameter| printer.parameter(parameter)).collect();
     let (heading, name) = (dialect.heading(kernel), function_name(&kernel.name));
     let _ = writeln!(printer.text, "\n{heading} {name}(\n    {}\n) {{", parameters.join(",\n    "));
+    if dialect == Dialect::Cuda {
+        printer.line("wait_for_previous_kernel();");
+    }
     printer.memories();
     printer.body()?;
     Ok(printer.text + "}\n")
