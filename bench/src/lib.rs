@@ -44,7 +44,7 @@ pub const TRANSFERS: Group =
     Group { name: "transfers", workloads: &["upload_pageable", "upload_pinned", "device_copy"] };
 
 /// Kernels that only memory should limit. Their peer is CUDA's device copy of as many bytes.
-pub const BANDWIDTH: Group = Group { name: "bandwidth", workloads: &["triad_f16", "copy_structs"] };
+pub const BANDWIDTH: Group = Group { name: "bandwidth", workloads: &["triad_f16", "triad_bf16", "copy_structs"] };
 
 pub const GROUPS: [Group; 5] = [YARDSTICK, FIELD, OTHERS, TRANSFERS, BANDWIDTH];
 

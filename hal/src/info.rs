@@ -60,6 +60,13 @@ bitflags::bitflags! {
         const FENCE_SEQ_CST = 1 << 17;
         /// `OpMemoryBarrier` with device scope, in the orderings that the device has.
         const FENCE_DEVICE_SCOPE = 1 << 18;
+        /// `OpFConvert` between floats of 16 and 32 bits, and `OpBitcast` between the former and integers. A conversion
+        /// rounds to even, keeps subnormal values, and keeps a NaN's sign and the top of its payload.
+        const F16_CONVERSIONS = 1 << 24;
+        /// `OpConvertFToBF16INTEL` and `OpConvertBF16ToFINTEL`, under the same rules.
+        const BF16_CONVERSIONS = 1 << 25;
+        /// `OpSDot`, `OpUDot` and `OpSUDot`, on four bytes that are packed in 32 bits.
+        const PACKED_DOT = 1 << 26;
     }
 }
 

@@ -3,7 +3,7 @@
 
 use spirv::{Op as Core, OpenclStd100Op as Library};
 
-use crate::Type;
+use crate::{Half, Type};
 
 macro_rules! operations {
     ($(
@@ -65,6 +65,11 @@ operations! {
     /** The number of set bits. */ CountOnes: Int(1), Plain, Library::popcount, |k| k.a.count_ones();
     /** The number of leading zeros. */
     LeadingZeros: Int(1), Plain, Library::clz, |k| k.a.leading_zeros() + k.from.bits() - 64;
+    /** The sum of the four products of the signed bytes of `a` and `b`. */
+    SDot: PackedDot, Commutes, Core::SDot, |k| k.dot([true, true]);
+    /** The same for unsigned bytes. */ UDot: PackedDot, Commutes, Core::UDot, |k| k.dot([false, false]);
+    /** The same for the signed bytes of `a` and the unsigned bytes of `b`. */
+    SUDot: PackedDot, Plain, Core::SUDot, |k| k.dot([true, false]);
     /** The offset of `a` bytes plus `b` values of the accessed type. Only an access may use it. */
     Element: Int(2), Plain, Core::InBoundsPtrAccessChain;
 
@@ -91,6 +96,11 @@ operations! {
     /** Rounds toward zero to an unsigned integer. It saturates, and NaN gives 0. */
     FToU: FloatToInt, Plain, Core::ConvertFToU, |k| (k.fa as u64).min(k.to.mask());
     /** The nearest float of the other width. */ FConvert: FloatToFloat, Plain, Core::FConvert, |k| k.fa;
+    /** The value of an `f16`. */ F16ToF32: FromHalf, Plain, Core::FConvert, |k| Half::F16.widen(k.a as u16);
+    /** The nearest `f16`. */ F32ToF16: ToHalf, Plain, Core::FConvert, |k| Half::F16.narrow(k.a as u32);
+    /** The value of a `bf16`. */
+    Bf16ToF32: FromHalf, Plain, Core::ConvertBF16ToFINTEL, |k| Half::Bf16.widen(k.a as u16);
+    /** The nearest `bf16`. */ F32ToBf16: ToHalf, Plain, Core::ConvertFToBF16INTEL, |k| Half::Bf16.narrow(k.a as u32);
     /** The same bits as another type. */ Bitcast: SameSize, Plain, Core::Bitcast, |k| k.a;
 
     /** Lane `b` of the vector `a`. */ Extract: Extract, Plain, Core::VectorExtractDynamic;
@@ -145,6 +155,8 @@ operations! {
     /** The inverse hyperbolic tangent. */ Atanh: Float(1), Plain, Library::atanh;
     /** The error function. */ Erf: Float(1), Plain, Library::erf;
     /** One less the error function. */ Erfc: Float(1), Plain, Library::erfc;
+    /** The gamma function. */ Gamma: Float(1), Plain, Library::tgamma;
+    /** The natural logarithm of the gamma function's magnitude. */ LnGamma: Float(1), Plain, Library::lgamma;
 }
 
 struct Row {
@@ -188,6 +200,12 @@ pub enum Signature {
     FloatToInt,
     /// A float, to the other float type.
     FloatToFloat,
+    /// The bits of a [`Half`] in an `I16`, to an `F32`.
+    FromHalf,
+    /// An `F32`, to the bits of a [`Half`] in an `I16`.
+    ToHalf,
+    /// Two `I32`s that each hold four bytes, to an `I32`.
+    PackedDot,
     /// A number, to another number type of the same size.
     SameSize,
     /// A vector and a constant `I32`, to the type of a lane.
@@ -202,6 +220,7 @@ impl Signature {
             Self::Int(count) | Self::Bits(count) | Self::Float(count) => count,
             Self::Select | Self::Insert => 3,
             Self::Shift | Self::FloatAndInt | Self::IntTest | Self::BitsTest | Self::FloatTest | Self::Extract => 2,
+            Self::PackedDot => 2,
             _ => 1,
         }
     }
@@ -226,6 +245,9 @@ impl Signature {
             (Self::IntToFloat, &[a]) => a.is_int() && result.is_float(),
             (Self::FloatToInt, &[a]) => a.is_float() && result.is_int(),
             (Self::FloatToFloat, &[a]) => a.is_float() && result.is_float() && a != result,
+            (Self::FromHalf, &[Type::I16]) => result == Type::F32,
+            (Self::ToHalf, &[Type::F32]) => result == Type::I16,
+            (Self::PackedDot, _) => are_alike && result == Type::I32,
             (Self::SameSize, &[a]) => is_number(a) && is_number(result) && a != result && a.bytes() == result.bytes(),
             (Self::Extract, &[a, Type::I32]) => a.is_vector() && a.lane() == result,
             (Self::Insert, &[a, b, Type::I32]) => a.is_vector() && a.lane() == b && a == result,
@@ -306,6 +328,23 @@ impl Op {
     }
 }
 
+impl Half {
+    /// The operation that converts it to an `F32`.
+    pub fn widening(self) -> Op {
+        [Op::F16ToF32, Op::Bf16ToF32][self as usize]
+    }
+
+    /// The operation that rounds an `F32` to it.
+    pub fn narrowing(self) -> Op {
+        [Op::F32ToF16, Op::F32ToBf16][self as usize]
+    }
+
+    /// The format that `op` converts from or to, if any.
+    pub fn converted_by(op: Op) -> Option<Self> {
+        Self::ALL.into_iter().find(|half| op == half.widening() || op == half.narrowing())
+    }
+}
+
 /// The operands of a fold: as unsigned bits, as signed integers, and as floats.
 ///
 /// An `f32` is widened to `f64`, and an `f64` result is rounded to the result's type. Rounding twice in this way gives
@@ -333,6 +372,14 @@ impl Constants {
         (self.b < self.from.bits().into()).then_some(self.b)
     }
 
+    /// The dot product of the four low bytes of `a` and of `b`, each of which is signed or not.
+    fn dot(&self, [a_is_signed, b_is_signed]: [bool; 2]) -> i64 {
+        let byte = |word: u64, k: u32, is_signed: bool| {
+            if is_signed { Type::I8.signed(word >> (8 * k)) } else { (word >> (8 * k) & 0xff) as i64 }
+        };
+        (0..4).map(|k| byte(self.a, k, a_is_signed) * byte(self.b, k, b_is_signed)).sum()
+    }
+
     fn greatest_signed(&self) -> i64 {
         (self.to.mask() / 2) as i64
     }
@@ -358,7 +405,7 @@ macro_rules! integers_are_folded {
     )*};
 }
 
-integers_are_folded!(bool, u32, u64, i64);
+integers_are_folded!(bool, u16, u32, u64, i64);
 
 impl Folded for f64 {
     fn bits(self, ty: Type) -> Option<u64> {

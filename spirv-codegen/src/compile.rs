@@ -50,6 +50,7 @@ pub fn compile(kernel: Verified, target: &Target, assumptions: &Assumptions) -> 
     passes::optimize(&mut kernel, Facts::Use);
     require_capabilities(&kernel, target)?;
     require_room(&mut kernel, target)?;
+    kernel = lower::expand_operations(kernel, target);
     kernel = lower::index_by_elements(kernel);
     passes::tidy(&mut kernel, Facts::Use);
     if assumptions.takes_several {

@@ -38,6 +38,10 @@ impl Orders {
 pub struct Target {
     pub f64: bool,
     pub atomic_64: bool,
+    /// Whether it converts `f16` itself. Without this or one of the next two, the operations are built from others.
+    pub f16_conversions: bool,
+    pub bf16_conversions: bool,
+    pub packed_dot: bool,
     pub local_orders: Orders,
     pub global_orders: Orders,
     /// Whether it runs work-items in the lanes of a CPU's vectors.

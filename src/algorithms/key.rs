@@ -1,6 +1,8 @@
 //! What can be sorted, and in which order.
 
 use falx::{Element, Int};
+#[cfg(feature = "half")]
+use half::{bf16, f16};
 
 /// A primitive integer of up to 64 bits, or a float. This trait is sealed.
 ///
@@ -35,3 +37,5 @@ macro_rules! keys {
 keys!(u8 as u8, u16 as u16, u32 as u32, u64 as u64, usize as usize => |_top| [0, 0]);
 keys!(i8 as u8, i16 as u16, i32 as u32, i64 as u64, isize as usize => |top| [top, top]);
 keys!(f32 as u32, f64 as u64 => |top| [top, u64::MAX]);
+#[cfg(feature = "half")]
+keys!(f16 as u16, bf16 as u16 => |top| [top, u64::MAX]);

@@ -64,10 +64,20 @@ fn scan<T: Element, Op: Combine<T>, const INCLUSIVE: bool>(
     lengths::same(name, ("input", input.len()), ("output", output.len()))?;
     #[cfg(feature = "half")]
     if typeid::of::<(T, Op)>() == typeid::of::<(half::f16, falx::Sum)>() {
-        let (input, output) = (input.reinterpret()?, output.reinterpret()?);
-        return scan_in::<half::f16, f32, falx::Sum, super::widen::HalfInSingle, INCLUSIVE>(queue, input, output);
+        return sum_halves::<half::f16, INCLUSIVE>(queue, input.reinterpret()?, output.reinterpret()?);
+    } else if typeid::of::<(T, Op)>() == typeid::of::<(half::bf16, falx::Sum)>() {
+        return sum_halves::<half::bf16, INCLUSIVE>(queue, input.reinterpret()?, output.reinterpret()?);
     }
     scan_in::<T, T, Op, Unchanged, INCLUSIVE>(queue, input, output)
+}
+
+#[cfg(feature = "half")]
+fn sum_halves<T: falx::Float, const INCLUSIVE: bool>(
+    queue: &Queue,
+    input: View<'_, T>,
+    output: View<'_, T>,
+) -> Result<Event> {
+    scan_in::<T, f32, falx::Sum, super::widen::HalfInSingle, INCLUSIVE>(queue, input, output)
 }
 
 /// Scans elements of type `T`, with partial results of type `W`.

@@ -1,5 +1,7 @@
 //! The type in which an algorithm keeps its partial results.
 
+#[cfg(feature = "half")]
+use falx::Scalar;
 use falx::device;
 
 /// Converts elements of type `T` to partial results of type `W`, and back.
@@ -24,19 +26,19 @@ impl<T> Widen<T, T> for Unchanged {
     }
 }
 
-/// Keeps the partial sums of `f16` in `f32`, where they neither drift nor overflow.
+/// Keeps the partial sums of `f16` and `bf16` in `f32`, where they neither drift nor overflow.
 #[cfg(feature = "half")]
 #[device]
 pub(super) struct HalfInSingle;
 
 #[cfg(feature = "half")]
 #[device]
-impl Widen<half::f16, f32> for HalfInSingle {
-    fn widen(element: half::f16) -> f32 {
-        element.to_f32()
+impl<T: falx::Float> Widen<T, f32> for HalfInSingle {
+    fn widen(element: T) -> f32 {
+        element.cast()
     }
 
-    fn narrow(partial: f32) -> half::f16 {
-        half::f16::from_f32(partial)
+    fn narrow(partial: f32) -> T {
+        partial.cast()
     }
 }

@@ -1,5 +1,6 @@
 //! The operations of reductions and scans.
 
+use super::library::standard::ScalarMethods;
 use super::trace::typing::{Val, like, never};
 use super::trace::{Combiner, DeviceType, Function, Packed, Types};
 use super::{Int, Scalar, device};
@@ -73,6 +74,21 @@ pub enum Rounding<T> {
     },
 }
 
+impl<T: Scalar> Rounding<T> {
+    const OF_SUM: Self = match T::__IS_HALF {
+        true => Self::SumInF32 { widen: T::cast, narrow: f32::cast, versions: Self::conversions },
+        false => Self::IfFloat,
+    };
+
+    /// The traced versions of the casts to `f32` and back.
+    #[expect(unreachable_code, reason = "the calls are there for their types alone")]
+    fn conversions() -> [&'static Function; 2] {
+        let widen = if false { like(&T::device_version_of_cast::<f32>(never())) } else { Val::NONE };
+        let narrow = if false { like(&f32::device_version_of_cast::<T>(never())) } else { Val::NONE };
+        [widen.function(), narrow.function()]
+    }
+}
+
 macro_rules! operations {
     ($($(#[$doc:meta])* $name:ident for $bound:ident: $identity:expr, $rounding:ident, |$a:ident, $b:ident| $body:expr;)*) => {$(
         $(#[$doc])*
@@ -94,7 +110,7 @@ macro_rules! operations {
 }
 operations! {
     /// Addition. Integers wrap, on the host too.
-    Sum for Scalar: T::ZERO, IfFloat, |a, b| a.__sum(b);
+    Sum for Scalar: T::ZERO, OF_SUM, |a, b| a.__sum(b);
     /// Multiplication. Integers wrap, on the host too.
     Product for Scalar: T::ONE, IfFloat, |a, b| a.__product(b);
     /// The least value, ignoring NaN.

@@ -1,169 +1,180 @@
-//! `half::f16` as an element. Like `half`, kernels compute in `f32` and round the result, so it works on any device.
+//! `half::f16` and `half::bf16` as [`Float`]s. The tracer has their arithmetic, in `trace/half.rs`.
 
-use std::cmp::Ordering;
-use std::ops::{Add, AddAssign, Div, DivAssign, Mul, MulAssign, Neg, Rem, RemAssign, Sub, SubAssign};
-
+use falx_ir::{Half, Op, Type};
 use falx_macros::library;
-use half::f16;
+use half::{bf16, f16};
 
-use super::combine::Rounding;
-use super::trace::typing::{Val, like, never};
-use super::trace::{Function, Packed, Ty, Types};
-use super::{Combine, DeviceType, Element, Max, Min, Sum, device};
+use super::scalar::sealed::{self, Wide};
+use super::trace::{Operand, Packed, Shape, Traced, Tracer, Ty, Types};
+use super::{DeviceType, Element, Float, Scalar, operators};
 
-// SAFETY: it is a transparent `u16`.
-unsafe impl Element for f16 {}
-
-impl DeviceType for f16 {
-    const __PACKED: usize = 2;
-
-    fn __describe(types: &mut Types) -> Ty {
-        types.structure("f16", &[("bits", Types::of::<u16>)])
-    }
-
-    fn __pack(&self, out: &mut Packed) {
-        self.to_bits().__pack(out);
-    }
-
-    fn __unpack(bytes: &mut &[u8]) -> Option<Self> {
-        u16::__unpack(bytes).map(Self::from_bits)
-    }
+/// `f16` or `bf16`.
+pub trait HalfFloat: Float {
+    const FORMAT: Half;
+    /// The host's `from_f64`.
+    const FROM_F64: fn(f64) -> Self;
 }
 
-/// The value of the last bit of a subnormal `f16`.
-const TINY: f32 = 1.0 / (1 << 24) as f32;
-/// Converts the exponent bias of an `f16` to that of an `f32`, once the bits have been shifted into place.
-const REBIAS: u32 = (127 - 15) << 23;
-
 #[library]
-impl HalfMethods for f16 {
-    fn from_bits(bits: u16) -> f16 {
-        native!(|t, args, ty| t.assemble(ty, args.iter().cloned()), bits)
+impl<T: HalfFloat> HalfMethods<T> for T {
+    fn from_f32(value: f32) -> T {
+        value.cast()
     }
 
-    fn to_bits(self) -> u16 {
-        native!(|t, args, _| t.part(args[0].clone(), 0).and_then(|bits| t.snapshot(bits)), self)
-    }
-
-    fn from_f32(value: f32) -> f16 {
-        let (sign, bits) = ((value.to_bits() >> 16) & 0x8000, value.abs().to_bits());
-        let magnitude = if value.is_nan() {
-            0x7e00 | (bits >> 13) & 0x3ff
-        } else if value.abs() < 1024.0 * TINY {
-            (value.abs() * (1.0 / TINY)).round_ties_even() as u32
-        } else {
-            // Adding just under half a ULP, plus 1 if the last kept bit is odd, rounds ties to even.
-            ((bits - REBIAS + 0xfff + (bits >> 13 & 1)) >> 13).min(0x7c00)
-        };
-        f16::from_bits((sign | magnitude) as u16)
+    fn from_f64(value: f64) -> T {
+        native!(|t, args, ty| round_as_on_the_host::<T>(t, &args[0], ty), value)
     }
 
     fn to_f32(self) -> f32 {
-        let (sign, bits) = (self.to_bits() as u32 & 0x8000, self.to_bits() as u32 & 0x7fff);
-        let magnitude = match bits {
-            ..0x400 => (bits as f32 * TINY).to_bits(),
-            0x400..0x7c00 => (bits << 13) + REBIAS,
-            0x7c00 => 0x7f80_0000,
-            _ => 0x7fc0_0000 | bits << 13,
-        };
-        f32::from_bits(sign << 16 | magnitude)
+        self.cast()
     }
 
     fn to_f64(self) -> f64 {
-        self.to_f32() as f64
-    }
-
-    fn is_nan(self) -> bool {
-        self.to_bits() & 0x7fff > 0x7c00
-    }
-
-    fn is_infinite(self) -> bool {
-        self.to_bits() & 0x7fff == 0x7c00
-    }
-
-    fn is_finite(self) -> bool {
-        self.to_bits() & 0x7fff < 0x7c00
-    }
-
-    fn min(self, other: f16) -> f16 {
-        if self.is_nan() || other < self { other } else { self }
-    }
-
-    fn max(self, other: f16) -> f16 {
-        if self.is_nan() || other > self { other } else { self }
+        self.cast()
     }
 }
 
-macro_rules! arithmetic {
-    ($($name:ident $method:ident $assign:ident $assign_method:ident $op:tt,)*) => {$(
-        #[library]
-        impl $name for f16 {
-            fn $method(self, other: f16) -> f16 {
-                f16::from_f32(self.to_f32() $op other.to_f32())
+/// `half` does not always give the nearest value to an `f64`. Depending on the type and the processor, it may first
+/// round to `f32`, or first drop the low 32 bits. Two numbers just above a tie show which it does here.
+fn round_as_on_the_host<T: HalfFloat>(t: &mut Tracer, value: &Operand, ty: Ty) -> Traced {
+    let rounds_up = |excess: f64| T::FROM_F64(1.0 + T::EPSILON.cast::<f64>() / 2.0 + excess) > T::ONE;
+    let mut value = t.scalar(value)?;
+    if !rounds_up(f32::EPSILON.into()) {
+        let (bits, is_nan) = (t.b.to_bits(value), t.b.op(Op::FNe, &[value, value]));
+        let high = t.b.op_with(Op::And, bits, u64::MAX << 32);
+        let truncated = t.b.reinterpret(high, Type::F64);
+        value = t.b.op(Op::Select, &[is_nan, value, truncated]);
+    } else if !rounds_up(f64::EPSILON) {
+        value = t.b.convert(Op::FConvert, value, Type::F32);
+    }
+    Ok(Operand::value(ty, t.round_to_half(T::FORMAT, value, true)))
+}
+
+/// Truncates a number to `f32`, and sets the last bit if anything was lost. The nearest float of 16 bits stays the same.
+fn round_to_odd(wide: Wide) -> f32 {
+    let (nearest, side) = match wide {
+        Wide::Int(exact) => (exact as f32, Some((exact as f32 as i128).abs().cmp(&exact.abs()))),
+        Wide::Float(exact) => (exact as f32, f64::from(exact as f32).abs().partial_cmp(&exact.abs())),
+    };
+    side.map_or(nearest, |side| f32::from_bits((nearest.to_bits() - u32::from(side.is_gt())) | u32::from(side.is_ne())))
+}
+
+/// Defines methods that `half` has itself, or that apply the method of `f32` and round its result.
+macro_rules! methods {
+    (own $($name:ident($($arg:ident),*) -> $output:ty;)*) => {$(
+        fn $name(self, $($arg: Self),*) -> $output {
+            Self::$name(self, $($arg),*)
+        }
+    )*};
+    (in_f32 $($name:ident($($arg:ident),*))*) => {$(
+        fn $name(self, $($arg: Self),*) -> Self {
+            Self::from_f32(self.to_f32().$name($($arg.to_f32()),*))
+        }
+    )*};
+}
+
+macro_rules! halves {
+    ($($ty:ident $format:ident),*) => {$(
+        // SAFETY: it is a transparent `u16`.
+        unsafe impl Element for $ty {}
+
+        impl DeviceType for $ty {
+            const __PACKED: usize = 2;
+
+            fn __describe(types: &mut Types) -> Ty {
+                types.intern(Shape::Half(Self::FORMAT))
+            }
+
+            fn __pack(&self, out: &mut Packed) {
+                self.to_bits().__pack(out);
+            }
+
+            fn __unpack(bytes: &mut &[u8]) -> Option<Self> {
+                u16::__unpack(bytes).map(Self::from_bits)
             }
         }
 
-        #[library]
-        impl $assign for f16 {
-            fn $assign_method(&mut self, other: f16) {
-                *self = *self $op other;
+        impl operators::Primitive for $ty {}
+        impl operators::PartialEq for $ty {}
+        impl operators::PartialOrd for $ty {}
+
+        impl HalfFloat for $ty {
+            const FORMAT: Half = Half::$format;
+            const FROM_F64: fn(f64) -> Self = Self::from_f64;
+        }
+
+        impl sealed::Scalar for $ty {
+            const BOTTOM_AND_TOP: [Self; 2] = [Self::NEG_INFINITY, Self::INFINITY];
+            const __IS_HALF: bool = true;
+
+            fn widened(self) -> Wide {
+                Wide::Float(self.to_f64())
+            }
+
+            fn narrowed(wide: Wide) -> Self {
+                Self::from_f32(round_to_odd(wide))
+            }
+
+            fn __sum(self, other: Self) -> Self {
+                self + other
+            }
+
+            fn __product(self, other: Self) -> Self {
+                self * other
+            }
+        }
+
+        impl Scalar for $ty {
+            const ZERO: Self = Self::ZERO;
+            const ONE: Self = Self::ONE;
+            const MIN: Self = Self::MIN;
+            const MAX: Self = Self::MAX;
+        }
+
+        impl sealed::Float for $ty {
+            type __Computed = f32;
+            const ANGLE_UNITS: [f32; 2] = <f32 as sealed::Float>::ANGLE_UNITS;
+
+            methods!(in_f32 error_function() complementary_error_function() __gamma() __ln_gamma());
+        }
+
+        impl Float for $ty {
+            const INFINITY: Self = Self::INFINITY;
+            const NEG_INFINITY: Self = Self::NEG_INFINITY;
+            const NAN: Self = Self::NAN;
+            const EPSILON: Self = Self::EPSILON;
+            const MIN_POSITIVE: Self = Self::MIN_POSITIVE;
+            type Bits = u16;
+
+            fn from_bits(bits: u16) -> Self {
+                Self::from_bits(bits)
+            }
+
+            fn abs(self) -> Self {
+                self.copysign(Self::ONE)
+            }
+
+            fn powi(self, n: i32) -> Self {
+                Self::from_f32(self.to_f32().powi(n))
+            }
+
+            fn sin_cos(self) -> (Self, Self) {
+                (self.sin(), self.cos())
+            }
+
+            methods! { own
+                signum() -> Self; copysign(sign) -> Self; min(other) -> Self; max(other) -> Self; clamp(min, max) -> Self;
+                to_bits() -> u16; is_nan() -> bool; is_infinite() -> bool; is_finite() -> bool; is_normal() -> bool;
+                is_sign_positive() -> bool; is_sign_negative() -> bool;
+            }
+
+            methods! { in_f32
+                recip() floor() ceil() round() round_ties_even() trunc() fract() mul_add(a, b) div_euclid(other)
+                rem_euclid(other) sqrt() cbrt() hypot(other) powf(n) exp() exp2() exp_m1() ln() ln_1p() log2() log10()
+                log(base) sin() cos() tan() asin() acos() atan() atan2(other) sinh() cosh() tanh() asinh() acosh() atanh()
+                to_degrees() to_radians()
             }
         }
     )*};
 }
-arithmetic! {
-    Add add AddAssign add_assign +,
-    Sub sub SubAssign sub_assign -,
-    Mul mul MulAssign mul_assign *,
-    Div div DivAssign div_assign /,
-    Rem rem RemAssign rem_assign %,
-}
-
-#[library]
-impl Neg for f16 {
-    fn neg(self) -> f16 {
-        f16::from_bits(self.to_bits() ^ 0x8000)
-    }
-}
-
-#[library]
-impl PartialEq for f16 {
-    fn eq(&self, other: &f16) -> bool {
-        self.to_f32() == other.to_f32()
-    }
-}
-
-#[library]
-impl PartialOrd for f16 {
-    fn partial_cmp(&self, other: &f16) -> Option<Ordering> {
-        self.to_f32().partial_cmp(&other.to_f32())
-    }
-}
-
-/// The traced versions of `to_f32` and `from_f32`.
-#[expect(unreachable_code, reason = "the calls are there for their types alone")]
-fn conversions() -> [&'static Function; 2] {
-    let widen = if false { like(&f16::device_version_of_to_f32(never())) } else { Val::NONE };
-    let narrow = if false { like(&f16::device_version_of_from_f32(never())) } else { Val::NONE };
-    [widen.function(), narrow.function()]
-}
-
-macro_rules! reductions {
-    ($($name:ident: $identity:ident, $rounding:expr, $method:expr;)*) => {$(
-        #[device(library)]
-        impl Combine<f16> for $name {
-            const IDENTITY: f16 = f16::$identity;
-            const __ROUNDING: Rounding<f16> = $rounding;
-
-            #[allow(clippy::redundant_closure_call, reason = "the macro takes the operation as a closure")]
-            fn combine(a: f16, b: f16) -> f16 {
-                ($method)(a, b)
-            }
-        }
-    )*};
-}
-reductions! {
-    Sum: ZERO, Rounding::SumInF32 { widen: f16::to_f32, narrow: f16::from_f32, versions: conversions }, |a: f16, b: f16| a + b;
-    Min: INFINITY, Rounding::Exact, |a: f16, b: f16| a.min(b);
-    Max: NEG_INFINITY, Rounding::Exact, |a: f16, b: f16| a.max(b);
-}
+halves!(f16 F16, bf16 Bf16);

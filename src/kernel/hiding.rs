@@ -12,8 +12,8 @@
 use std::marker::PhantomData;
 use std::ops::Add;
 
-use super::trace::typing::{TracedFn, Val};
-use super::{Int, SubGroup};
+use super::trace::typing::{TracedFn, Val, never};
+use super::{Float, Int, SubGroup};
 
 /// The receiver `self`, of type `T`.
 #[derive(Debug)]
@@ -169,6 +169,10 @@ conditions! {
     IfUnsigned: | u8 | u16 | u32 | u64 | usize;
     /// For a method that the primitives have, and that `Int` and `Float` do not declare.
     IfPrimitive: | i8 | i16 | i32 | i64 | isize | u8 | u16 | u32 | u64 | usize | f32 | f64;
+    /// For a method that every type of float has, and that `Float` does not declare.
+    IfKnownFloat: | f32 | f64;
+    /// For a method that `f32` and `f64` have themselves, and other floats only through `Float`. See [`FloatNotInScope`].
+    IfFloatInScope: Float;
     /// For a method of integers and not of floats.
     IfInt: Int;
     /// For a method that needs `Copy`.
@@ -180,3 +184,53 @@ conditions! {
     /// For a helper of the library, which the host lacks.
     Internal: ;
 }
+
+#[cfg(feature = "half")]
+#[diagnostic::do_not_recommend]
+impl Holds for IfKnownFloat<half::f16> {}
+#[cfg(feature = "half")]
+#[diagnostic::do_not_recommend]
+impl Holds for IfKnownFloat<half::bf16> {}
+
+/// Where `Float` is not in scope, `x.sqrt()` on an `f16` can only be a plain trait's method. So the macros call
+/// `__float_in_scope` on the [`float_receiver`](TracedFn::float_receiver) of each method. That resolves to `Float`'s
+/// if it is in scope, and otherwise, by auto-ref, to this one.
+pub trait FloatNotInScope {
+    /// Compiles only for a type that has the methods itself.
+    fn __float_in_scope(&self)
+    where
+        Self: HasFloatMethods,
+    {
+    }
+}
+
+impl<T> FloatNotInScope for T {}
+
+/// A float with methods of its own.
+#[diagnostic::on_unimplemented(
+    message = "in a kernel, `{Self}` has this method only through `falx::Float`",
+    note = "import `falx::Float`, and no other trait that has the method"
+)]
+pub trait HasFloatMethods {}
+
+#[diagnostic::do_not_recommend]
+impl HasFloatMethods for f32 {}
+#[diagnostic::do_not_recommend]
+impl HasFloatMethods for f64 {}
+
+impl<O, B, R, T> TracedFn<O, B, R, IfFloatInScope<T>> {
+    /// A value of the float type whose method this is.
+    pub fn float_receiver(&self) -> T {
+        never()
+    }
+}
+
+/// Stands in for [`TracedFn::float_receiver`] where a method does not come from `Float`.
+pub trait OtherMethods {
+    /// A value that passes the check.
+    fn float_receiver(&self) -> f32 {
+        0.0
+    }
+}
+
+impl<O, B, R, C> OtherMethods for TracedFn<O, B, R, C> {}

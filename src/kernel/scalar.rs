@@ -16,6 +16,8 @@ pub(crate) mod sealed {
     pub trait Scalar: Sized {
         /// The identities of `Max` and `Min`.
         const BOTTOM_AND_TOP: [Self; 2];
+        /// Whether it is a float of 16 bits.
+        const __IS_HALF: bool = false;
         fn widened(self) -> Wide;
         fn narrowed(wide: Wide) -> Self;
         /// `self + other` as on a device, where integers wrap even in a debug build.
@@ -30,14 +32,18 @@ pub(crate) mod sealed {
     }
 
     pub trait Float: Sized {
+        /// The type in which a function of several steps is computed: `f32` for a float of 16 bits.
+        type __Computed: super::Float;
         /// Degrees in a radian, and radians in a degree.
-        const ANGLE_UNITS: [Self; 2];
+        const ANGLE_UNITS: [Self::__Computed; 2];
         fn error_function(self) -> Self;
         fn complementary_error_function(self) -> Self;
+        fn __gamma(self) -> Self;
+        fn __ln_gamma(self) -> Self;
     }
 }
 
-/// Any of the primitive integers of up to 64 bits, or floats. This trait is sealed.
+/// Any of the primitive integers of up to 64 bits, or a [`Float`]. This trait is sealed.
 pub trait Scalar:
     sealed::Scalar
     + operators::Primitive
@@ -67,7 +73,7 @@ pub trait Scalar:
     /// The greatest finite value.
     const MAX: Self;
 
-    /// `self as U`.
+    /// `self as U`. A float of 16 bits is converted by the same rules, and so is rounded only once.
     fn cast<U: Scalar>(self) -> U {
         U::narrowed(self.widened())
     }
@@ -152,7 +158,9 @@ pub trait Int:
     int_methods!(declare);
 }
 
-/// `f32` or `f64`. This trait is sealed.
+/// `f32` or `f64`, and with the cargo feature `half`, `half::f16` or `half::bf16`. This trait is sealed.
+///
+/// The methods of the last two compute in `f32`, and round the result.
 pub trait Float: Scalar + sealed::Float + Neg<Output = Self> {
     /// Positive infinity.
     const INFINITY: Self;
@@ -171,6 +179,10 @@ pub trait Float: Scalar + sealed::Float + Neg<Output = Self> {
     fn from_bits(bits: Self::Bits) -> Self;
 
     float_methods!(declare);
+
+    /// Lets the macros see whether this trait's methods are in scope.
+    #[doc(hidden)]
+    fn __float_in_scope(self) {}
 }
 
 macro_rules! scalar {
@@ -236,6 +248,7 @@ macro_rules! floats {
         scalar!($ty, Float, NEG_INFINITY, INFINITY, add, mul);
 
         impl sealed::Float for $ty {
+            type __Computed = Self;
             const ANGLE_UNITS: [Self; 2] = [$ty::to_degrees(1.0), $ty::to_radians(1.0)];
 
             fn error_function(self) -> Self {
@@ -244,6 +257,14 @@ macro_rules! floats {
 
             fn complementary_error_function(self) -> Self {
                 libm::Libm::<Self>::erfc(self)
+            }
+
+            fn __gamma(self) -> Self {
+                libm::Libm::<Self>::tgamma(self)
+            }
+
+            fn __ln_gamma(self) -> Self {
+                libm::Libm::<Self>::lgamma(self)
             }
         }
 

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use falx::Float;
+
 /// How far apart two floats may be. Everything else must be equal.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Tolerance {
@@ -99,7 +101,7 @@ macro_rules! floats {
                 if self.is_nan() || found.is_nan() {
                     return (self.is_nan() != found.is_nan()).then(|| Difference::new(self, found));
                 }
-                let rank = |x: $ty| i128::from(x.abs().to_bits()) * if x < 0.0 { -1 } else { 1 };
+                let rank = |x: $ty| i128::from(Float::abs(x).to_bits()) * if x.is_sign_negative() { -1 } else { 1 };
                 let ulps = rank(*self).abs_diff(rank(*found)) as u64;
                 let matches = tolerance.ulps.map_or(self.to_bits() == found.to_bits(), |most| ulps <= most);
                 (!matches).then(|| Difference { ulps: Some(ulps), ..Difference::new(self, found) })
@@ -108,6 +110,8 @@ macro_rules! floats {
     )*};
 }
 floats!(f32 f64);
+#[cfg(feature = "half")]
+floats!(half::f16 half::bf16);
 
 impl<T: Compare> Compare for [T] {
     fn difference(&self, found: &Self, tolerance: Tolerance) -> Option<Difference> {

@@ -65,3 +65,32 @@ macro_rules! floats {
     )*};
 }
 floats!(f32 f64);
+
+#[cfg(feature = "half")]
+macro_rules! halves {
+    ($($ty:ty)*) => {$(
+        impl Number for $ty {}
+
+        impl Sealed for $ty {
+            fn edges() -> Vec<Self> {
+                let step = |x: Self, by: i16| Self::from_bits(x.to_bits().wrapping_add_signed(by));
+                let ties = [0.0, 1.0, 0.5, 1.5, 2.5].map(Self::from_f32).into_iter().chain([step(Self::ONE, 1)]);
+                let extremes = [Self::MIN_POSITIVE_SUBNORMAL, Self::MAX_SUBNORMAL, Self::MIN_POSITIVE, Self::MAX];
+                let powers = [-1, 0, 7, 8, 10, 11, 15].map(|n| Self::from_f32(2f32.powi(n)));
+                let near = powers.into_iter().flat_map(|power| [power, step(power, -1)]);
+                let magnitudes = ties.chain(extremes).chain([Self::EPSILON, Self::INFINITY]).chain(near);
+                magnitudes.flat_map(|x| [x, -x]).chain([Self::NAN; 3]).collect()
+            }
+
+            fn ordinary(small: i16) -> Self {
+                Self::from_f32(f32::ordinary(small))
+            }
+
+            fn from_low_bits(bits: u64) -> Self {
+                Some(Self::from_bits(bits as u16)).filter(|x| !x.is_nan()).unwrap_or(Self::NAN)
+            }
+        }
+    )*};
+}
+#[cfg(feature = "half")]
+halves!(half::f16 half::bf16);

@@ -28,6 +28,16 @@ fn floats_match_within_their_tolerance() {
 }
 
 #[test]
+#[cfg(feature = "half")]
+fn floats_of_16_bits_are_compared_in_their_own_ulps_and_have_edge_values() {
+    use half::{bf16, f16};
+    assert_eq!(f16::ONE.difference(&(f16::ONE + f16::EPSILON), Tolerance::EXACT).unwrap().ulps(), Some(1));
+    assert_eq!(bf16::from_bits(0x8002).difference(&bf16::from_bits(1), Tolerance::ulps(2)).unwrap().ulps(), Some(3));
+    let values = samples(strategy::value::<f16>());
+    assert!([f16::MAX, f16::MAX_SUBNORMAL, f16::NEG_INFINITY].iter().all(|edge| values.contains(edge)));
+}
+
+#[test]
 fn a_difference_has_its_place_in_nested_results() {
     let difference = (1u8, vec![[1, 2], [3, 4]]).difference(&(1, vec![[1, 2], [5, 6]]), Tolerance::ulps(9)).unwrap();
     assert_eq!((difference.index(), difference.expected(), difference.found()), (&[1, 1, 0][..], "3", "5"));

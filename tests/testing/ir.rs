@@ -42,7 +42,7 @@ fn types(op: Op, numbers: &[Type]) -> Option<(Vec<Type>, Type)> {
 fn every_device_has_every_operation_of_the_table() {
     on_every_device(|queue| {
         let has_f64 = queue.device().info().capabilities.contains(Capabilities::F64);
-        let numbers = &[Type::I32, Type::F32, Type::I64, Type::Bool, Type::F64][..4 + usize::from(has_f64)];
+        let numbers = &[Type::I32, Type::F32, Type::I64, Type::Bool, Type::I16, Type::F64][..5 + usize::from(has_f64)];
         let ops = Op::ALL.iter().filter(|&&op| op != Op::Element).filter_map(|&op| Some((op, types(op, numbers)?)));
         let ops: Vec<_> = ops.collect();
         // Only `Element`, `Extract`, `Insert` and perhaps `FConvert` are left out.

@@ -61,7 +61,10 @@ pub(crate) fn describe(ordinal: i32, driver: (i32, i32)) -> Result<(Description,
         | Capabilities::SUB_GROUPS
         | Capabilities::TIMESTAMPS
         | Capabilities::SEQUENCES
+        | Capabilities::F16_CONVERSIONS
         | Capabilities::CONCURRENT_MEMORY_ACCESS;
+    info.capabilities.set(Capabilities::PACKED_DOT, architecture >= 61);
+    info.capabilities.set(Capabilities::BF16_CONVERSIONS, architecture >= 80);
     let limits = &mut info.limits;
     (limits.memory_bytes, limits.max_allocation_bytes) = (memory as u64, memory as u64);
     let shared_bytes = get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK)?;

@@ -1,9 +1,9 @@
 //! Arithmetic, comparisons and conversions.
 
-use spirv::{Decoration, Op};
+use spirv::{Decoration, Op, PackedVectorFormat};
 
 use crate::body::{Body, ResultId};
-use crate::error::{Result, require};
+use crate::error::{Result, require, unsupported};
 use crate::words::Raw;
 use crate::{Comparison, Conversion, FloatOp, IntOp, Number, Operation, Rounding, Type, UnaryOp};
 
@@ -14,6 +14,8 @@ pub(crate) const BOOL: Class = |ty| *ty == Type::Bool;
 pub(crate) const INT: Class = |ty| matches!(ty, Type::Int(_));
 pub(crate) const FLOAT: Class = |ty| matches!(ty, Type::Float(_));
 pub(crate) const NUMBER: Class = |ty| INT(ty) || FLOAT(ty);
+const INT_16: Class = |ty| *ty == Type::Int(16);
+const FLOAT_32: Class = |ty| *ty == Type::Float(32);
 const POINTER: Class = |ty| matches!(ty, Type::Pointer(..));
 
 pub(crate) const WRONG_RESULT: &str = "the result has the wrong type";
@@ -141,6 +143,14 @@ impl Body<'_> {
             require(types[result] == Type::Bool, WRONG_RESULT)?;
             let op = if raw.op == Op::Any { IntOp::Or } else { IntOp::And };
             Operation::Fold(op, self.operand_where(raw, |ty| BOOL(types.lane(ty)))?)
+        } else if matches!(raw.op, Op::SDot | Op::UDot | Op::SUDot) {
+            let operands = [self.operand(raw)?, self.operand(raw)?];
+            if types[result] != Type::Int(32) || operands.iter().any(|&operand| self.type_of(operand) != result) {
+                return unsupported("a dot product of integers other than four bytes that are packed in 32 bits");
+            }
+            raw.named("packed vector format", PackedVectorFormat::from_u32)?;
+            let op = IntOp::Dot([raw.op != Op::UDot, raw.op == Op::SDot]);
+            Operation::Int { op, operands, no_signed_wrap: false, no_unsigned_wrap: false }
         } else if raw.op == Op::Dot {
             require(FLOAT(&types[result]), WRONG_RESULT)?;
             let first = self.operand_where(raw, |ty| types.lanes(ty).0 == result)?;
@@ -152,7 +162,7 @@ impl Body<'_> {
     }
 
     pub fn conversion(&mut self, result_id: ResultId, raw: &mut Raw<'_>) -> Result<Option<Operation>> {
-        use Number::{Float, Signed, Unsigned};
+        use Number::{BFloat16, Float, Signed, Unsigned};
         let (types, result) = (self.types(), result_id.ty);
         let ((from, from_class), (to, to_class)) = match raw.op {
             Op::CopyObject => return Ok(Some(Operation::Copy(self.operand_of(raw, result)?))),
@@ -172,6 +182,8 @@ impl Body<'_> {
             Op::SatConvertSToU => ((Signed, INT), (Unsigned, INT)),
             Op::SatConvertUToS => ((Unsigned, INT), (Signed, INT)),
             Op::FConvert => ((Float, FLOAT), (Float, FLOAT)),
+            Op::ConvertFToBF16INTEL => ((Float, FLOAT_32), (BFloat16, INT_16)),
+            Op::ConvertBF16ToFINTEL => ((BFloat16, INT_16), (Float, FLOAT_32)),
             Op::ConvertFToU => ((Float, FLOAT), (Unsigned, INT)),
             Op::ConvertFToS => ((Float, FLOAT), (Signed, INT)),
             Op::ConvertUToF => ((Unsigned, INT), (Float, FLOAT)),
@@ -186,7 +198,7 @@ impl Body<'_> {
         let saturated = matches!(raw.op, Op::SatConvertSToU | Op::SatConvertUToS)
             || self.decoder.decoration(result_id.id, Decoration::SaturatedConversion).is_some();
         let chosen = self.decoder.decoration(result_id.id, Decoration::FPRoundingMode).and_then(Rounding::from_u32);
-        let rounding = chosen.unwrap_or(if to == Float { Rounding::RTE } else { Rounding::RTZ });
+        let rounding = chosen.unwrap_or(if matches!(to, Float | BFloat16) { Rounding::RTE } else { Rounding::RTZ });
         Ok(Some(Operation::Convert(Conversion { from, to, saturated, rounding }, value)))
     }
 }

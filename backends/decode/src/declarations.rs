@@ -195,7 +195,8 @@ impl Decoder {
                 bits => return unsupported(format!("integers of {bits} bits")),
             },
             Op::TypeFloat => match raw.word()? {
-                bits @ (32 | 64) => Type::Float(bits as u8),
+                16 if !raw.rest.is_empty() => return unsupported("floats of 16 bits in another format than IEEE's"),
+                bits @ (16 | 32 | 64) => Type::Float(bits as u8),
                 bits => return unsupported(format!("floats of {bits} bits")),
             },
             Op::TypeVector => Type::Vector(self.ty(raw)?, raw.word()?),

@@ -135,6 +135,8 @@ pub enum IntOp {
     ShiftLeft,
     ShiftRightLogical,
     ShiftRightArithmetic,
+    /// The dot product of the four bytes of two 32-bit operands, each of which is signed or not.
+    Dot([bool; 2]),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -155,6 +157,8 @@ pub enum Number {
     Unsigned,
     Signed,
     Float,
+    /// The high half of a 32-bit float, held in a 16-bit integer. Only a conversion has it.
+    BFloat16,
 }
 
 /// A comparison, as the outcomes for which it holds.

@@ -113,6 +113,9 @@ fn query(
         ),
         (Capabilities::INTEL_SUB_GROUPS, takes_spirv && has("cl_intel_spirv_subgroups") && has("cl_intel_subgroups")),
         (Capabilities::SHARED_HOST_MEMORY, is_intel_cpu),
+        // OpenCL C's `vload_half` and `vstore_half_rte` are exact. With `cl_khr_fp16` a driver may flush a subnormal
+        // `f16` or round toward zero, and only Intel's CPU runtime is known to do neither.
+        (Capabilities::F16_CONVERSIONS, !takes_spirv || is_intel_cpu && has("cl_khr_fp16")),
         (Capabilities::TIMESTAMPS, true),
         (Capabilities::FOREIGN_SPIRV, takes_spirv),
     ];

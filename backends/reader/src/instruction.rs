@@ -71,6 +71,7 @@ impl Reader<'_> {
                 operands.clone()
             }
             Operation::Convert(conversion, id) if is_as_in_rust(conversion) => vec![id],
+            Operation::Bitcast(id) if self.ty(id)? == ty => return self.value(id),
             Operation::Bitcast(id) | Operation::Unary(_, id) => vec![id],
             Operation::Int { operands, .. } | Operation::Float(_, operands) | Operation::Compare(_, operands) => {
                 operands.into()
@@ -137,6 +138,6 @@ impl Reader<'_> {
 
 /// Whether a conversion rounds as Rust's `as` does, and saturates only from floats.
 fn is_as_in_rust(Conversion { from, to, saturated, rounding }: Conversion) -> bool {
-    rounding == (if to == Number::Float { Rounding::RTE } else { Rounding::RTZ })
+    rounding == (if matches!(to, Number::Float | Number::BFloat16) { Rounding::RTE } else { Rounding::RTZ })
         && (!saturated || from == Number::Float)
 }

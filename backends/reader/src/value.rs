@@ -29,7 +29,8 @@ impl Reader<'_> {
         match self.module.types[ty] {
             spirv::Type::Bool => Some(Type::Bool),
             spirv::Type::Int(8) => Some(Type::I8),
-            spirv::Type::Int(16) => Some(Type::I16),
+            // The IR holds an `f16` as its bits. Only the conversions take it for a float.
+            spirv::Type::Int(16) | spirv::Type::Float(16) => Some(Type::I16),
             spirv::Type::Int(32) => Some(Type::I32),
             spirv::Type::Int(64) => Some(Type::I64),
             spirv::Type::Float(32) => Some(Type::F32),

@@ -47,6 +47,9 @@ const OFFERED: Capabilities = Capabilities::F64
     .union(Capabilities::EXACT_F32)
     .union(Capabilities::SUB_GROUPS)
     .union(Capabilities::INTEL_SUB_GROUPS)
+    .union(Capabilities::F16_CONVERSIONS)
+    .union(Capabilities::BF16_CONVERSIONS)
+    .union(Capabilities::PACKED_DOT)
     .union(Capabilities::TIMESTAMPS)
     .union(Capabilities::FOREIGN_SPIRV)
     .union(Capabilities::CONCURRENT_MEMORY_ACCESS);

@@ -11,6 +11,7 @@ mod control;
 mod dialect;
 mod memory;
 mod numbers;
+mod packed;
 mod printer;
 mod stamp;
 mod synchronisation;

@@ -89,6 +89,7 @@ impl Printer<'_> {
             // An `f32` cannot hold every exponent, and CUDA's own power of an integer is a loose product.
             PowInt if self.dialect == Dialect::Cuda => format!("({name})pow((f64){a}, (f64){sb})"),
             PowInt => format!("pown({a}, {sb})"),
+            Gamma if self.dialect != Dialect::Cuda => format!("gamma_{name}({a})"),
             // Floats this large are whole already. PoCL drops the code that follows its `rint` of such a constant.
             Floor | Ceil | Trunc | Round | RoundEven if self.dialect != Dialect::Cuda => {
                 let whole = if ty == Type::F32 { "8388608.0f" } else { "4503599627370496.0" };

@@ -37,3 +37,14 @@ u32 in_32_bits(u32 value) {
 #else
 #define FENCE() (void)this_driver_has_no_fence_for_ordered_atomics
 #endif
+
+// PoCL's `tgamma` loses digits to underflow below `limit`, so it is given a larger argument, by the recurrence.
+#define GAMMA(T, limit, steps) static T gamma_##T(T x) { \
+    T product = 1; \
+    if (x < limit && x > limit - 2 * steps) for (int k = 0; k < steps; k++) product *= x, x += 1; \
+    return tgamma(x) / product; \
+}
+GAMMA(f32, -32, 10)
+#ifdef cl_khr_fp64
+GAMMA(f64, -168, 16)
+#endif

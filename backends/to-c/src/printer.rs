@@ -6,6 +6,7 @@ use std::fmt::{Display, Write};
 use falx_hal::Result;
 use falx_ir::{Inst, Kernel, Kind, Label, Location, Op, Type, Value, ValueList};
 
+use crate::packed::{self, Uses};
 use crate::{Dialect, unsupported};
 
 /// PoCL names files after a kernel, so a name must be short.
@@ -36,6 +37,8 @@ pub(crate) struct Printer<'k> {
     pub mixed: HashSet<Value>,
     /// If all barriers are printed as jumps to a single one, the number of those jumps so far.
     pub stops: Option<usize>,
+    /// Present if the kernel has floats of 16 bits or packed dot products.
+    pub uses: Option<Uses>,
     location: Location,
 }
 
@@ -50,8 +53,12 @@ pub(crate) fn print(kernel: &Kernel, dialect: Dialect) -> Result<String> {
         elements: HashMap::new(),
         mixed: crate::memory::mixed_bases(kernel),
         stops: None,
+        uses: packed::is_needed(kernel).then(|| Uses::of(kernel)),
         location: Location::default(),
     };
+    if printer.uses.is_some() {
+        printer.text += packed::prelude(dialect);
+    }
     printer.tables();
     let parameters: Vec<String> = kernel.parameters.iter().map(|parameter| printer.parameter(parameter)).collect();
     let (heading, name) = (dialect.heading(kernel), function_name(&kernel.name));
@@ -137,7 +144,10 @@ impl Printer<'_> {
                 self.define(result, &self.value(inst.args[0]));
                 self.line(format_args!("{} = {};", self.lane(result, inst.args[2]), self.value(inst.args[1])));
             }
-            Kind::Op(op) => self.define(inst.results[0], &self.operation(op, &inst.args, self.ty(inst.results[0]))),
+            Kind::Op(op) => {
+                let (result, packed) = (inst.results[0], self.packed_operation(op, &inst.args, inst.results[0]));
+                self.define(result, &packed.unwrap_or_else(|| self.operation(op, &inst.args, self.ty(result))));
+            }
             Kind::Builtin(builtin) => self.define(inst.results[0], &self.dialect.builtin(builtin, self.kernel)?),
             Kind::Load | Kind::VolatileLoad => self.define(inst.results[0], &self.load(inst)),
             Kind::Store => self.store(inst),

@@ -11,6 +11,9 @@ use falx_ir::{
 const TARGET: Target = Target {
     f64: true,
     atomic_64: true,
+    f16_conversions: true,
+    bf16_conversions: true,
+    packed_dot: true,
     local_orders: crate::Orders::All,
     global_orders: crate::Orders::All,
     is_cpu: false,

@@ -10,6 +10,7 @@ use falx_ir::{Kernel, Type};
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Key {
     Type(Type),
+    F16,
     Ids,
     Array(Type, u64),
     Pointer(StorageClass, Word),
@@ -105,6 +106,14 @@ impl Module {
                 Type::F32 | Type::F64 => module.global(Code::TypeFloat, None, vec![width]),
                 _ => module.global(Code::TypeInt, None, vec![width, Operand::LiteralBit32(0)]),
             }
+        })
+    }
+
+    /// The float type of 16 bits, which the IR lacks.
+    pub fn f16(&mut self) -> Word {
+        self.once(Key::F16, |module| {
+            module.require(Capability::Float16);
+            module.global(Code::TypeFloat, None, vec![Operand::LiteralBit32(16)])
         })
     }
 

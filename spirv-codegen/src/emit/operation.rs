@@ -1,7 +1,7 @@
 //! The instructions that touch no memory.
 
 use rspirv::dr::Operand::{self, IdRef};
-use spirv::{Capability, Decoration, FPFastMathMode, MemorySemantics, Op as Code, Scope, Word};
+use spirv::{Capability, Decoration, FPFastMathMode, MemorySemantics, Op as Code, PackedVectorFormat, Scope, Word};
 
 use super::Emitter;
 use crate::SubGroups;
@@ -56,6 +56,20 @@ impl Emitter<'_> {
                 Code::ExtInst
             }
         };
+        match op {
+            Op::F16ToF32 | Op::F32ToF16 => return self.through_f16(op, operands, result),
+            Op::Bf16ToF32 | Op::F32ToBf16 => {
+                self.module.require(Capability::BFloat16ConversionINTEL);
+                self.module.require_extension("SPV_INTEL_bfloat16_conversion");
+            }
+            Op::SDot | Op::UDot | Op::SUDot => {
+                self.module.require(Capability::DotProduct);
+                self.module.require(Capability::DotProductInput4x8BitPacked);
+                self.module.require_extension("SPV_KHR_integer_dot_product");
+                operands.push(PackedVectorFormat::PackedVectorFormat4x8Bit.into());
+            }
+            _ => {}
+        }
         let saturates = matches!(op, Op::FToS | Op::FToU);
         if saturates {
             operands = vec![self.without_nan(args[0])];
@@ -67,6 +81,15 @@ impl Emitter<'_> {
         if self.is_relaxed && matches!(op, Op::FAdd | Op::FSub | Op::FMul | Op::FDiv) {
             self.relax(id);
         }
+    }
+
+    /// Converts between an `F32` and the bits of an `f16`, by way of SPIR-V's own type for that.
+    fn through_f16(&mut self, op: Op, operands: Vec<Operand>, result: Value) {
+        let [first, second] =
+            if op == Op::F16ToF32 { [Code::Bitcast, Code::FConvert] } else { [Code::FConvert, Code::Bitcast] };
+        let ty = self.module.f16();
+        let half = self.temporary(first, ty, operands);
+        self.define(result, second, vec![IdRef(half)]);
     }
 
     /// Allows everything but assuming finite values, which would change what casts and comparisons mean.

@@ -3,6 +3,9 @@
 use std::any::TypeId;
 use std::fmt;
 
+#[cfg(feature = "half")]
+use half::{bf16, f16};
+
 use super::Reduction;
 use crate::kernel::trace::{Accumulator, Describe, Types};
 use crate::kernel::{Combine, DeviceType, Max, Min, Product, Reducer, Scalar, Sum};
@@ -20,7 +23,7 @@ fn reducer_of<T: Scalar>(reduction: Reduction) -> (Describe, Accumulator) {
 }
 
 macro_rules! types {
-    ($($variant:ident $ty:ident,)*) => {
+    ($($(#[$only:meta])? $variant:ident $ty:ident,)*) => {
         /// The type of a [`Value`](crate::dynamic::Value).
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         #[non_exhaustive]
@@ -29,6 +32,7 @@ macro_rules! types {
             Bool,
             $(
                 #[doc = concat!("`", stringify!($ty), "`.")]
+                $(#[$only])?
                 $variant,
             )*
         }
@@ -36,14 +40,14 @@ macro_rules! types {
         impl Type {
             /// The type that corresponds to `T`.
             pub fn of<T: Scalar>() -> Self {
-                let all = [$((TypeId::of::<$ty>(), Self::$variant)),*];
+                let all = [$($(#[$only])? (TypeId::of::<$ty>(), Self::$variant)),*];
                 all.into_iter().find(|it| it.0 == TypeId::of::<T>()).expect("`Scalar` is sealed").1
             }
 
             pub(crate) fn describe(self) -> Describe {
                 match self {
                     Self::Bool => Types::of::<bool>,
-                    $(Self::$variant => Types::of::<$ty>,)*
+                    $($(#[$only])? Self::$variant => Types::of::<$ty>,)*
                 }
             }
 
@@ -51,7 +55,7 @@ macro_rules! types {
             pub(crate) fn reducer(self, reduction: Reduction) -> (Describe, Accumulator) {
                 match self {
                     Self::Bool => unreachable!("a builder refuses such a parameter"),
-                    $(Self::$variant => reducer_of::<$ty>(reduction),)*
+                    $($(#[$only])? Self::$variant => reducer_of::<$ty>(reduction),)*
                 }
             }
         }
@@ -61,17 +65,26 @@ macro_rules! types {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
                 f.pad(match self {
                     Self::Bool => "bool",
-                    $(Self::$variant => stringify!($ty),)*
+                    $($(#[$only])? Self::$variant => stringify!($ty),)*
                 })
             }
         }
     };
 }
-types! { I8 i8, I16 i16, I32 i32, I64 i64, Isize isize, U8 u8, U16 u16, U32 u32, U64 u64, Usize usize, F32 f32, F64 f64, }
+types! {
+    I8 i8, I16 i16, I32 i32, I64 i64, Isize isize, U8 u8, U16 u16, U32 u32, U64 u64, Usize usize, F32 f32, F64 f64,
+    #[cfg(feature = "half")] F16 f16,
+    #[cfg(feature = "half")] Bf16 bf16,
+}
 
 impl Type {
     pub(crate) fn is_float(self) -> bool {
-        matches!(self, Self::F32 | Self::F64)
+        match self {
+            Self::F32 | Self::F64 => true,
+            #[cfg(feature = "half")]
+            Self::F16 | Self::Bf16 => true,
+            _ => false,
+        }
     }
 
     pub(crate) fn is_int(self) -> bool {

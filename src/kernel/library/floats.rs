@@ -1,4 +1,4 @@
-//! The methods of floats.
+//! The methods of floats. Those that `f16` and `bf16` have only through `Float` need that trait to be in scope.
 
 use std::cmp::Ordering;
 
@@ -10,9 +10,21 @@ macro_rules! float_methods {
     ($($name:ident($($arg:ident: $ty:ty),*) = $op:ident;)*) => {
         #[falx_macros::library]
         impl<T: Float> FloatMethods<T> for T {
-            $(fn $name(self, $($arg: $ty),*) -> T {
+            $(#[on_host(IfFloatInScope<T>)] fn $name(self, $($arg: $ty),*) -> T {
                 native!(|t, args, ty| t.apply([Op::$op; 2], args, ty), self, $($arg),*)
             })*
+
+            fn copysign(self, sign: T) -> T {
+                native!(|t, args, ty| t.apply([Op::CopySign; 2], args, ty), self, sign)
+            }
+
+            fn min(self, other: T) -> T {
+                native!(|t, args, ty| t.apply([Op::FMin; 2], args, ty), self, other)
+            }
+
+            fn max(self, other: T) -> T {
+                native!(|t, args, ty| t.apply([Op::FMax; 2], args, ty), self, other)
+            }
 
             fn to_bits(self) -> T::Bits {
                 native!(|t, args, ty| t.transmute(&args[0], ty), self)
@@ -22,19 +34,22 @@ macro_rules! float_methods {
                 native!(|t, args, ty| t.transmute(&args[0], ty), bits)
             }
 
+            #[on_host(IfFloatInScope<T>)]
             fn powi(self, n: i32) -> T {
                 // A square is by far the most common power, and one multiplication rounds it correctly.
                 if n == 2 { self * self } else { native!(|t, args, ty| t.apply([Op::PowInt; 2], args, ty), self, n) }
             }
 
             fn signum(self) -> T {
-                if self.is_nan() { T::NAN } else { T::ONE.copysign(self) }
+                if self.is_nan() { if T::__IS_HALF { self } else { T::NAN } } else { T::ONE.copysign(self) }
             }
 
+            #[on_host(IfFloatInScope<T>)]
             fn recip(self) -> T {
                 T::ONE / self
             }
 
+            #[on_host(IfFloatInScope<T>)]
             fn fract(self) -> T {
                 self - self.trunc()
             }
@@ -44,30 +59,38 @@ macro_rules! float_methods {
                 if self < min { min } else if self > max { max } else { self }
             }
 
+            #[on_host(IfFloatInScope<T>)]
             fn div_euclid(self, other: T) -> T {
-                let quotient = (self / other).trunc();
-                if self % other < T::ZERO { quotient - T::ONE.copysign(other) } else { quotient }
+                let (a, b) = (self.cast::<T::__Computed>(), other.cast::<T::__Computed>());
+                let quotient = (a / b).trunc();
+                let floor = if a % b < T::__Computed::ZERO { quotient - T::__Computed::ONE.copysign(b) } else { quotient };
+                floor.cast()
             }
 
+            #[on_host(IfFloatInScope<T>)]
             fn rem_euclid(self, other: T) -> T {
                 let remainder = self % other;
                 if remainder < T::ZERO { remainder + other.abs() } else { remainder }
             }
 
+            #[on_host(IfFloatInScope<T>)]
             fn log(self, base: T) -> T {
-                self.ln() / base.ln()
+                (self.cast::<T::__Computed>().ln() / base.cast::<T::__Computed>().ln()).cast()
             }
 
+            #[on_host(IfFloatInScope<T>)]
             fn sin_cos(self) -> (T, T) {
                 (self.sin(), self.cos())
             }
 
+            #[on_host(IfFloatInScope<T>)]
             fn to_degrees(self) -> T {
-                self * T::ANGLE_UNITS[0]
+                (self.cast::<T::__Computed>() * T::ANGLE_UNITS[0]).cast()
             }
 
+            #[on_host(IfFloatInScope<T>)]
             fn to_radians(self) -> T {
-                self * T::ANGLE_UNITS[1]
+                (self.cast::<T::__Computed>() * T::ANGLE_UNITS[1]).cast()
             }
 
             fn is_nan(self) -> bool {
@@ -99,7 +122,7 @@ macro_rules! float_methods {
                 !self.is_sign_negative()
             }
 
-            #[on_host(IfPrimitive<T>)]
+            #[on_host(IfKnownFloat<T>)]
             fn total_cmp(&self, other: &T) -> Ordering {
                 let rank = |x: T| if x.is_sign_negative() { !x.to_bits() } else { x.to_bits() | !(T::Bits::MAX >> 1u32) };
                 rank(*self).cmp(&rank(*other))
@@ -108,7 +131,7 @@ macro_rules! float_methods {
     };
 }
 float_methods! {
-    abs() = FAbs; copysign(sign: T) = CopySign; min(other: T) = FMin; max(other: T) = FMax; mul_add(a: T, b: T) = Fma;
+    abs() = FAbs; mul_add(a: T, b: T) = Fma;
     floor() = Floor; ceil() = Ceil; trunc() = Trunc; round() = Round; round_ties_even() = RoundEven;
     sqrt() = Sqrt; cbrt() = Cbrt; hypot(other: T) = Hypot; powf(n: T) = Pow;
     exp() = Exp; exp2() = Exp2; exp_m1() = ExpM1; ln() = Ln; ln_1p() = Ln1p; log2() = Log2; log10() = Log10;

@@ -26,6 +26,7 @@ pub mod methods {
     pub use crate::kernel::group::GroupMethods as _;
     #[cfg(feature = "half")]
     pub use crate::kernel::half::HalfMethods as _;
+    pub use crate::kernel::hiding::{FloatNotInScope as _, OtherMethods as _};
     pub use crate::kernel::item::NdItemMethods as _;
     pub use crate::kernel::operators::{KnownPrimitives as _, OtherOperands as _};
     pub use crate::kernel::reducer::ReducerMethods as _;

@@ -63,6 +63,9 @@ impl Tracer {
 
     pub(crate) fn primitive_unary(&mut self, op: Unary, a: Operand) -> Traced {
         let a = self.peeled(a)?;
+        if self.types.half(a.ty).is_some() {
+            return self.apply([Op::FNeg; 2], std::slice::from_ref(&a), a.ty);
+        }
         let (value, ty, _) = self.number(&a)?;
         let result = match op {
             Unary::Not => self.b.op(Op::Not, &[value]),
@@ -84,16 +87,26 @@ impl Tracer {
         })
     }
 
-    /// The value, IR type and sign of a scalar behind any number of references.
+    /// The value, IR type and sign of a scalar behind any number of references. A float of 16 bits is widened.
     pub(crate) fn number(&mut self, operand: &Operand) -> Traced<(Value, Type, bool)> {
         let operand = self.peeled(operand.clone())?;
         let Some((ty, signed)) = self.types.scalar(operand.ty) else { return self.mismatch("this operand") };
-        Ok((self.scalar(&operand)?, ty, signed))
+        let value = self.scalar(&operand)?;
+        Ok(match self.types.half(operand.ty) {
+            Some(half) => (self.widen_half(half, value), Type::F32, true),
+            None => (value, ty, signed),
+        })
     }
 
     pub(crate) fn convert(&mut self, value: Operand, ty: Ty) -> Traced {
         let Some((to, to_signed)) = self.types.scalar(ty) else { return self.coerced(value, ty) };
+        if value.ty == ty {
+            return Ok(Operand::value(ty, self.scalar(&value)?));
+        }
         let (value, from, signed) = self.number(&value)?;
+        if let Some(half) = self.types.half(ty) {
+            return Ok(Operand::value(ty, self.round_to_half(half, value, signed)));
+        }
         let result = match (from.is_float(), to.is_float()) {
             _ if from == to => value,
             (false, false) => self.b.resize(value, signed, to),
@@ -109,8 +122,11 @@ impl Tracer {
 
     /// Emits one IR operation on scalars, with a result of type `ty`. The first argument's sign picks the opcode.
     pub(crate) fn apply(&mut self, [signed, unsigned]: [Op; 2], args: &[Operand], ty: Ty) -> Traced {
-        let op = if self.number(&args[0])?.2 { signed } else { unsigned };
+        let (op, half) = (if self.number(&args[0])?.2 { signed } else { unsigned }, self.types.half(args[0].ty));
         let args = args.iter().map(|arg| self.scalar(arg)).collect::<Traced<Vec<Value>>>()?;
+        if let Some(half) = half {
+            return Ok(Operand::value(ty, self.on_halves(half, op, &args)));
+        }
         let result = self.b.op(op, &args);
         match self.types.scalar(ty) {
             Some((to, _)) if to.is_int() => Ok(Operand::value(ty, self.b.resize(result, false, to))),
@@ -128,7 +144,7 @@ impl Tracer {
 
     pub(crate) fn primitive(&mut self, op: Binary, a: Operand, b: &Operand) -> Traced {
         let a = self.peeled(a)?;
-        let ((left, ty, signed), mut right) = (self.number(&a)?, self.scalar(b)?);
+        let ((left, ty, signed), mut right) = (self.number(&a)?, self.number(b)?.0);
         let pick = |float: Op, signed_int: Op, unsigned_int: Op| match (ty.is_float(), signed) {
             (true, _) => float,
             (false, true) => signed_int,
@@ -155,7 +171,8 @@ impl Tracer {
             Binary::Div | Binary::Rem if ty.is_int() => right = self.divisor(left, right, signed),
             _ => {}
         }
-        Ok(Operand::value(a.ty, self.b.op(instruction, &[left, right])))
+        let result = self.b.op(instruction, &[left, right]);
+        Ok(Operand::value(a.ty, self.types.half(a.ty).map_or(result, |half| self.round_to_half(half, result, true))))
     }
 
     /// Checks that `left` can be divided by `right`, and returns the checked `right`.

@@ -62,7 +62,7 @@ impl Tracer {
         }
         let (a, b) = (self.peeled(a)?, self.peeled(b)?);
         if matches!(overload, Overload::Builtin) && self.types.scalar(a.ty).is_some() {
-            let ((a, _, signed), b) = (self.number(&a)?, self.scalar(&b)?);
+            let ((a, _, signed), b) = (self.number(&a)?, self.number(&b)?.0);
             return Ok(self.compare_scalars(op, signed, a, b));
         }
         let equal = self.b.size(0);
@@ -160,7 +160,7 @@ impl Tracer {
                 Ok(())
             }
             _ => {
-                let ((a, _, signed), b) = (self.number(&a)?, self.scalar(&b)?);
+                let ((a, _, signed), b) = (self.number(&a)?, self.number(&b)?.0);
                 self.decide_scalars(walk, signed, a, b);
                 Ok(())
             }

@@ -16,6 +16,7 @@ mod control;
 mod device_type;
 mod diagnostic;
 mod group;
+mod half;
 mod index;
 mod input;
 mod iterate;

@@ -3,7 +3,7 @@
 use std::any::TypeId;
 use std::rc::Rc;
 
-use falx_ir::{DataType, Type};
+use falx_ir::{DataType, Half, Type};
 use rustc_hash::FxHashMap;
 
 use super::DeviceType;
@@ -23,6 +23,9 @@ pub(crate) enum Shape {
         signed: bool,
         name: &'static str,
     },
+    /// A float of 16 bits, held as its bits in an `I16`.
+    #[cfg_attr(not(feature = "half"), expect(dead_code, reason = "only that feature has such types"))]
+    Half(Half),
     /// A field-less enum, held as its discriminant in an `I64`.
     Enum {
         name: &'static str,
@@ -161,6 +164,7 @@ impl Types {
     fn lower(&self, shape: &Shape, Layout { bytes, leaves, .. }: Layout) -> DataType {
         match *shape {
             Shape::Scalar { ty, .. } => ty.into(),
+            Shape::Half(_) => Type::I16.into(),
             Shape::Enum { .. } => Type::I64.into(),
             Shape::Reference { .. } => {
                 DataType::Struct { bytes, fields: [(0, Type::Base.into()), (8, Type::I64.array(leaves - 1))].into() }
@@ -186,6 +190,7 @@ impl Types {
         let scalar = |bytes: u64| Layout { bytes, align: bytes, leaves: 1, packed: bytes, has_references: false };
         match *shape {
             Shape::Scalar { ty, .. } => scalar(ty.bytes()),
+            Shape::Half(_) => scalar(2),
             Shape::Enum { .. } => scalar(8),
             Shape::Reference { to, .. } => {
                 let leaves = 2 + self.extent_leaves(to) as u64;
@@ -233,16 +238,22 @@ impl Types {
     pub(crate) fn scalar(&self, ty: Ty) -> Option<(Type, bool)> {
         match *self.shape(ty) {
             Shape::Scalar { ty, signed, .. } => Some((ty, signed)),
+            Shape::Half(_) => Some((Type::I16, false)),
             Shape::Enum { signed, .. } => Some((Type::I64, signed)),
             _ => None,
         }
     }
 
-    /// Whether a value of the type holds a float. An `f16` is described as a struct that wraps its bits.
+    /// The format of a float of 16 bits.
+    pub(crate) fn half(&self, ty: Ty) -> Option<Half> {
+        if let Shape::Half(half) = *self.shape(ty) { Some(half) } else { None }
+    }
+
+    /// Whether a value of the type holds a float.
     pub(crate) fn has_floats(&self, ty: Ty) -> bool {
         match *self.shape(ty) {
             Shape::Scalar { ty, .. } => ty.is_float(),
-            Shape::Record(Record::Struct("f16"), _) => true,
+            Shape::Half(_) => true,
             Shape::Record(_, ref fields) => fields.iter().any(|field| self.has_floats(field.ty)),
             Shape::Array(element, _) => self.has_floats(element),
             _ => false,

@@ -1,6 +1,6 @@
 //! Random expressions, over every operation that has one exact result.
 
-use falx_ir::{Builtin, Op, Signature, Type};
+use falx_ir::{Builtin, Half, Op, Signature, Type};
 
 use super::generate::{Context, Generator};
 use super::syntax::{Expression, Form, Memory, VARIABLES, VARYING};
@@ -55,6 +55,10 @@ impl Generator<'_, '_> {
             (13 | 14, _) => (Form::Cast { to: ty, signed: self.choices.one_in(2) }, vec![other]),
             (12, _) => (Form::Bits(ty), vec![other]),
             (11, _) => (Form::Input(ty, self.guard()), vec![Type::I32]),
+            (10, Type::F32) => apply(self.choices.pick(&Half::ALL).widening(), Type::I16),
+            (6, Type::I16) => apply(self.choices.pick(&Half::ALL).narrowing(), Type::F32),
+            (7, Type::I16) => return self.half_arithmetic(context, is_uniform, depth),
+            (7, Type::I32) => apply(self.choices.pick(&operations(|it| it == Signature::PackedDot)), ty),
             (_, Type::F32 | Type::F64) => {
                 apply(self.choices.pick(&operations(|it| matches!(it, Signature::Float(_)))), ty)
             }
@@ -69,6 +73,16 @@ impl Generator<'_, '_> {
         };
         let operands = types.into_iter().map(|ty| self.expression(context, ty, is_uniform, depth - 1)).collect();
         Expression { form, operands }
+    }
+
+    /// An operation on two floats of 16 bits, in the form that a device may turn into one instruction.
+    fn half_arithmetic(&mut self, context: &Context, is_uniform: bool, depth: usize) -> Expression {
+        let (half, op) = (self.choices.pick(&Half::ALL), self.choices.pick(&[Op::FAdd, Op::FSub, Op::FMul, Op::FDiv]));
+        let apply = |op, ty, operands| Expression { form: Form::Op(op, ty), operands };
+        let widened =
+            |_| apply(half.widening(), Type::I16, vec![self.expression(context, Type::I16, is_uniform, depth - 1)]);
+        let result = apply(op, Type::F32, (0..2).map(widened).collect());
+        apply(half.narrowing(), Type::F32, vec![result])
     }
 
     /// A condition that holds for most work-items.

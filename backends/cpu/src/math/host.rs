@@ -69,5 +69,7 @@ functions! {
     Atanh(x) => atanhf, atanh;
     Erf(x) => erff, erf;
     Erfc(x) => erfcf, erfc;
+    Gamma(x) => tgammaf, tgamma;
+    LnGamma(x) => lgammaf, lgamma;
     FRem(x, y) => fmodf, fmod;
 }

@@ -4,16 +4,20 @@ use std::cmp::Ordering;
 
 use falx_spirv_decode::{Conversion, Number, Rounding};
 
+use super::half::{BF16, F16};
 use super::{integer, mask, narrow, range, widen};
 
 pub(crate) fn convert(conversion: Conversion, bits: u8, to_bits: u8, value: u64) -> Option<u64> {
     let Conversion { from, to, saturated, rounding } = conversion;
     let (least, greatest) = range(to_bits, to == Number::Signed);
     let whole = match (from, to) {
-        (Number::Float, Number::Float) => {
-            let exact = widen(value, bits);
-            let nearest = narrow(exact, to_bits);
-            return Some(round_directed(nearest, to_bits, widen(nearest, to_bits).partial_cmp(&exact), rounding));
+        (Number::Float | Number::BFloat16, Number::Float | Number::BFloat16) => {
+            let half = |number, bits| (bits == 16).then_some(if number == Number::Float { F16 } else { BF16 });
+            let read =
+                |number, bits, value| half(number, bits).map_or_else(|| widen(value, bits), |it| it.widen(value));
+            let exact = read(from, bits, value);
+            let nearest = half(to, to_bits).map_or_else(|| narrow(exact, to_bits), |it| it.narrow(exact));
+            return Some(round_directed(nearest, to_bits, read(to, to_bits, nearest).partial_cmp(&exact), rounding));
         }
         (_, Number::Float) => {
             let exact = integer(value, bits, from == Number::Signed);

@@ -1,6 +1,7 @@
 //! Evaluates operations on scalars. Values are zero-extended bits, and `None` is a result that SPIR-V leaves undefined.
 
 mod convert;
+mod half;
 mod math;
 
 use std::cmp::Ordering;
@@ -76,6 +77,10 @@ pub(crate) fn int(op: IntOp, bits: u8, a: u64, b: u64) -> Option<u64> {
         IntOp::SMod => {
             divisible().map(|(a, b)| if a % b != 0 && (a < 0) != (b < 0) { a % b + b } else { a % b })? as u64
         }
+        IntOp::Dot([a_is_signed, b_is_signed]) => {
+            let product = |at: u64| integer(a >> at & 0xff, 8, a_is_signed) * integer(b >> at & 0xff, 8, b_is_signed);
+            [0, 8, 16, 24].map(product).iter().sum::<i128>() as u64
+        }
         IntOp::And => a & b,
         IntOp::Or => a | b,
         IntOp::Xor => a ^ b,
@@ -121,7 +126,7 @@ pub(crate) fn compare(comparison: Comparison, bits: u8, a: u64, b: u64) -> bool 
     let outcome = match comparison.number {
         Number::Unsigned => Some(a.cmp(&b)),
         Number::Signed => Some(signed(a, bits).cmp(&signed(b, bits))),
-        Number::Float => widen(a, bits).partial_cmp(&widen(b, bits)),
+        Number::Float | Number::BFloat16 => widen(a, bits).partial_cmp(&widen(b, bits)),
     };
     match outcome {
         Some(Ordering::Less) => comparison.less,

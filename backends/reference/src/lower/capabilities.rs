@@ -1,7 +1,7 @@
 //! Checks that the device has the capabilities that a module needs.
 
 use falx_hal::{Capabilities, DeviceInfo, Error, Result};
-use falx_spirv_decode::{Capability, Module, Type};
+use falx_spirv_decode::{Capability, Conversion, Instruction, Module, Number, Operation, Type, ValueId};
 
 pub(super) const ANY_SUB_GROUPS: Capabilities = Capabilities::SUB_GROUPS.union(Capabilities::INTEL_SUB_GROUPS);
 
@@ -24,6 +24,9 @@ pub(super) fn check_declared(module: &Module, kernel: &str, device: &DeviceInfo)
     module.capabilities.iter().try_for_each(|capability| {
         let any = match capability {
             Capability::Float64 => Capabilities::F64,
+            Capability::Float16 => Capabilities::F16_CONVERSIONS,
+            Capability::BFloat16ConversionINTEL => Capabilities::BF16_CONVERSIONS,
+            Capability::DotProduct => Capabilities::PACKED_DOT,
             Capability::Int64Atomics => Capabilities::ATOMIC_64,
             Capability::AtomicFloat32AddEXT => Capabilities::ATOMIC_F32_ADD,
             Capability::AtomicFloat64AddEXT => Capabilities::ATOMIC_F64_ADD,
@@ -38,4 +41,21 @@ pub(super) fn check_declared(module: &Module, kernel: &str, device: &DeviceInfo)
         };
         need(device, kernel, any, &format!("the capability {capability:?}"))
     })
+}
+
+/// Fails if an instruction computes with floats of 16 bits. The interpreter only moves them and converts them.
+pub(super) fn check_halves(module: &Module, instruction: &Instruction) -> Result<()> {
+    let is_half = |value: ValueId| *module.types.lane(module[value].ty) == Type::Float(16);
+    let operands = match &instruction.operation {
+        Operation::Convert(Conversion { from: Number::Float, to: Number::Float, .. }, _) => return Ok(()),
+        Operation::Unary(_, value) | Operation::Convert(_, value) => std::slice::from_ref(value),
+        Operation::Float(_, operands) | Operation::Compare(_, operands) | Operation::Dot(operands) => operands,
+        Operation::Math(_, operands) => &operands[..],
+        Operation::Atomic(_) | Operation::Group(_) => &[],
+        _ => return Ok(()),
+    };
+    if operands.iter().copied().chain(instruction.result).any(is_half) {
+        return Err(Error::Unsupported(format!("Op{:?} on floats of 16 bits", instruction.opcode)));
+    }
+    Ok(())
 }

@@ -44,6 +44,7 @@ impl Lowering<'_> {
     }
 
     pub(super) fn instruction(&mut self, instruction: &Instruction) -> Result<()> {
+        capabilities::check_halves(self.module, instruction)?;
         match (&instruction.operation, instruction.result) {
             (&Operation::Store { pointer, value, align }, _) => {
                 let (from, pointer) = (self.register(value)?, self.register(pointer)?);

@@ -2,23 +2,24 @@
 
 use falx::Result;
 use falx::prelude::*;
-use half::f16;
+use half::{bf16, f16};
 
 use crate::harness::{Harness, Outcome, Workload, uniform_values};
 
-pub const ALL: [Workload; 2] = [
+pub const ALL: [Workload; 3] = [
     Workload { name: "triad_f16", run: |h, n| triad_of(h, n, f16::from_f32), sizes: [1 << 26, 1 << 29] },
+    Workload { name: "triad_bf16", run: |h, n| triad_of(h, n, bf16::from_f32), sizes: [1 << 26, 1 << 29] },
     Workload { name: "copy_structs", run: copy_structs, sizes: [1 << 24, 1 << 27] },
 ];
 
 #[kernel]
-fn triad(it: Item, s: f16, b: &[f16], c: &[f16], a: &mut [f16]) {
+fn triad<T: Float>(it: Item, s: T, b: &[T], c: &[T], a: &mut [T]) {
     let i = it.index();
     a[i] = b[i] + s * c[i];
 }
 
-fn triad_of(h: &Harness, n: usize, round: fn(f32) -> f16) -> Result<Outcome> {
-    let [b, c] = [1, 2].map(|salt| Buffer::from(uniform_values(n, salt).map(round).collect::<Vec<f16>>()));
+fn triad_of<T: Float + Into<f64>>(h: &Harness, n: usize, round: fn(f32) -> T) -> Result<Outcome> {
+    let [b, c] = [1, 2].map(|salt| Buffer::from(uniform_values(n, salt).map(round).collect::<Vec<T>>()));
     let (a, s) = (Buffer::new(n), round(3.0));
     Outcome::of(h.time(|q| q.parallel_for(n, triad(s, &b, &c, a.write_only().no_init())))?, &a)
 }

@@ -14,8 +14,8 @@ use super::{Lower, Outcome, Want};
 use crate::names::{Private, bare, free_traced_name, is_capitalised, is_option_variant, private, traced_name_of};
 use crate::refuse;
 
-const PRIMITIVES: [&str; 14] =
-    ["i8", "i16", "i32", "i64", "isize", "u8", "u16", "u32", "u64", "usize", "f16", "f32", "f64", "bool"];
+const PRIMITIVES: [&str; 15] =
+    ["i8", "i16", "i32", "i64", "isize", "u8", "u16", "u32", "u64", "usize", "f16", "bf16", "f32", "f64", "bool"];
 
 /// Arguments that have been evaluated.
 #[derive(Default)]

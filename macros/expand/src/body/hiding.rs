@@ -14,7 +14,12 @@ impl Lower {
     pub(super) fn check_host_has(&mut self, traced: &Ident, method: &Ident) {
         if self.origin == Origin::User {
             let p = Private(method.span());
-            self.emit(quote_spanned!(method.span()=> #p::hiding::host_has(#traced);));
+            self.emit(quote_spanned! {method.span()=>
+                #p::hiding::host_has(#traced);
+                if false {
+                    (*#traced).float_receiver().__float_in_scope();
+                }
+            });
         }
     }
 

@@ -130,6 +130,12 @@ impl Lowering<'_> {
             _ if op.signature() == Signature::Shift => {
                 args[1] = self.b.op_with(Op::And, args[1], u64::from(ty.bits() - 1))
             }
+            _ if op.signature() == Signature::FromHalf => return self.b.convert(op, args[0], Type::F32),
+            _ if op.signature() == Signature::ToHalf => {
+                let (bits, ones) = (self.b.convert(op, args[0], Type::I16), self.b.constant(Type::I16, u64::MAX));
+                let is_nan = self.b.op(Op::FNe, &[args[0], args[0]]);
+                return self.b.op(Op::Select, &[is_nan, ones, bits]);
+            }
             Op::CopySign => {
                 let is_nan = self.b.op(Op::FNe, &[args[1], args[1]]);
                 args[1] = self.b.op(Op::Select, &[is_nan, args[0], args[1]]);

@@ -46,6 +46,11 @@ mod without_the_prelude {
     trait Cast: Sized { fn cast<U: Default>(self) -> U { U::default() } }
     impl Cast for u8 {}
     #[falx::kernel] fn hides_cast(x: u8) { x.cast::<u32>(); }
+
+    trait Root { fn sqrt(&self) -> u8 { 0 } }
+    impl Root for half::f16 {}
+    #[falx::kernel] fn stands_in_for_float(x: half::f16) { x.sqrt(); }
+    #[falx::kernel] fn needs_no_import(x: half::f16, y: f32) { let _ = x.max(x).to_f32() + y.sqrt(); }
 }
 
 fn main() {}
