@@ -64,7 +64,8 @@ pub use falx_runtime::{Error, ErrorKind, Fault, Profile, Result, Status};
 pub use graph::Graph;
 pub use kernel::{And, Combine, Max, Min, Or, Product, Reducer, Sum, Xor};
 pub use kernel::{
-    Atomic, AtomicValue, Float, Grid, Group, Int, Item, LocalElement, NdItem, Scalar, SubGroup, math, order,
+    Atomic, AtomicValue, Float, Grid, Group, Int, Item, LocalElement, NdItem, Scalar, SubGroup, SubGroupMask, math,
+    order,
 };
 pub use kernel::{Element, device, kernel, lambda};
 #[doc(inline)]

@@ -31,10 +31,13 @@ bitflags::bitflags! {
         /// Correctly rounded `f32` division and square root, and subnormal `f32` values: results agree with the
         /// host bit for bit.
         const EXACT_F32 = 1 << 4;
-        /// The sub-group built-in variables, and `OpGroupNonUniformShuffle`.
+        /// Sub-groups, with `OpGroupNonUniformShuffle`. They have their built-in variables, `OpGroupAny` and
+        /// `OpControlBarrier`.
         const SUB_GROUPS = 1 << 5;
-        /// The sub-group built-in variables, and `OpSubgroupShuffleINTEL`.
+        /// The same, with `OpSubgroupShuffleINTEL` as the shuffle.
         const INTEL_SUB_GROUPS = 1 << 6;
+        /// Its sub-groups have `OpGroupNonUniformBallot`.
+        const SUB_GROUP_BALLOT = 1 << 23;
         /// Kernels work on host memory in place, through [`Device::import`](crate::Device::import).
         const SHARED_HOST_MEMORY = 1 << 7;
         /// Streams can time their commands.

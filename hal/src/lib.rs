@@ -47,13 +47,15 @@
 //!
 //! The modules that Falx emits keep to a narrower form, on which a backend may rely:
 //!
-//! - One function, which is the entry point. `OpLine` gives the Rust source of each access.
+//! - One function, which is the entry point, with a name that starts with `falx_`.
+//! - `OpLine` gives the Rust source of each access.
 //! - Every selection and loop has a merge instruction, and a loop has one back edge. A block that can be left early
 //!   is an `OpSwitch` with only a default. A branch may leave several constructs at once, for the merge block of
 //!   any construct that encloses it. Values meet in `OpPhi`.
 //! - A variable is a flat array of numbers. An access offsets a byte pointer, casts it, may index the result, and
 //!   loads or stores one aligned scalar.
-//! - Barriers and sub-group instructions are reached by the whole work-group or not at all.
+//! - A work-group's barrier is reached by the whole work-group or not at all. A sub-group's barrier, shuffle or vote
+//!   is reached by the whole sub-group or not at all.
 //! - Nothing in it is undefined, data races and reads of unwritten memory aside.
 #![warn(missing_docs)]
 

@@ -266,6 +266,27 @@ impl Builder {
         self.value(Kind::Shuffle(scope), &[value, source], self.ty(value))
     }
 
+    pub fn sub_group_barrier(&mut self) {
+        self.effect(Kind::SubGroupBarrier, &[]);
+    }
+
+    pub fn any(&mut self, scope: Scope, condition: Value) -> Value {
+        self.value(Kind::Any(scope), &[condition], Type::Bool)
+    }
+
+    pub fn ballot(&mut self, condition: Value) -> [Value; 4] {
+        let words = [(); 4].map(|()| self.kernel.values.fresh(Type::I32));
+        self.push(self.inst(Kind::Ballot, &[condition], &words));
+        words
+    }
+
+    /// Two `I32`s as one `I64`.
+    pub fn join_words(&mut self, low: Value, high: Value) -> Value {
+        let (low, high) = (self.resize(low, false, Type::I64), self.resize(high, false, Type::I64));
+        let high = self.op_with(Op::Shl, high, 32);
+        self.op(Op::Or, &[low, high])
+    }
+
     /// The position of the next instruction in its region.
     pub fn mark(&self) -> usize {
         self.region.insts.len()

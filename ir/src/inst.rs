@@ -28,7 +28,7 @@ impl Label {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Site(pub u32);
 
-/// The work-items among which a shuffle moves values.
+/// The work-items that take part in a collective instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Scope {
     /// The work-group, numbered by linear local index.
@@ -61,8 +61,14 @@ pub enum Kind {
     Check(Site),
     /// Waits for the work-group, and orders its local and global accesses.
     Barrier,
-    /// `value, source -> value`: the value that work-item number `source` passed. The whole work-group takes part.
+    /// Waits for the sub-group, and orders its local and global accesses.
+    SubGroupBarrier,
+    /// `value, source -> value`: the value that work-item number `source` passed.
     Shuffle(Scope),
+    /// `condition -> condition`: whether it holds for any of the work-items.
+    Any(Scope),
+    /// `condition -> four I32s`: a bit for each lane of the sub-group in which it holds, the lowest lanes first.
+    Ballot,
     /// `condition -> results`: runs its first region if the condition holds, and its second if not.
     If,
     /// `-> results`: runs its region, which may exit to the label.
@@ -82,9 +88,19 @@ impl Kind {
         matches!(self, Self::Load | Self::VolatileLoad | Self::Store | Self::Atomic(..))
     }
 
-    /// Whether the whole work-group must reach it together.
+    /// For a collective instruction, the work-items that must reach it together.
+    pub fn scope(self) -> Option<Scope> {
+        match self {
+            Self::Barrier => Some(Scope::Group),
+            Self::SubGroupBarrier | Self::Ballot => Some(Scope::SubGroup),
+            Self::Shuffle(scope) | Self::Any(scope) => Some(scope),
+            _ => None,
+        }
+    }
+
+    /// Whether a whole work-group or sub-group must reach it together.
     pub fn is_collective(self) -> bool {
-        matches!(self, Self::Barrier | Self::Shuffle(_))
+        self.scope().is_some()
     }
 
     pub fn is_loop(self) -> bool {

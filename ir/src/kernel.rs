@@ -1,6 +1,6 @@
 //! A kernel: its parameters, its memories and its body.
 
-use crate::{Base, Inst, Kind, Label, Line, Location, Memory, Region, Space, Type, Value, Values};
+use crate::{Base, Inst, Kind, Label, Line, Location, Memory, Region, Scope, Space, Type, Value, Values};
 
 /// What the host passes for a parameter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -121,6 +121,10 @@ impl Kernel {
 
     pub fn has_collectives(&self) -> bool {
         self.body.contains(&|inst| inst.kind.is_collective())
+    }
+
+    pub fn has_collectives_of(&self, scope: Scope) -> bool {
+        self.body.contains(&|inst| inst.kind.scope() == Some(scope))
     }
 
     pub fn is_inexact(&self) -> bool {

@@ -148,7 +148,8 @@ impl<'k> Verifier<'k> {
             (Kind::Check(_), [Bool, value, details @ ..], [result], []) => {
                 value == result && details.len() <= crate::MAX_CHECK_DETAILS && details.iter().all(|&ty| ty == I64)
             }
-            (Kind::Barrier, [], [], []) => true,
+            (Kind::Barrier | Kind::SubGroupBarrier, [], [], []) => true,
+            (Kind::Any(_), [Bool], [Bool], []) | (Kind::Ballot, [Bool], [I32, I32, I32, I32], []) => true,
             (Kind::Shuffle(_), [value, I64], [result], []) => value == result && *value != Base && !value.is_vector(),
             (Kind::If, [Bool], _, [yes, no]) => yes.params.is_empty() && no.params.is_empty(),
             (Kind::Block(_), [], _, [body]) => body.params.is_empty(),

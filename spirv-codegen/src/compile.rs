@@ -46,6 +46,7 @@ pub fn compile(kernel: Verified, target: &Target, assumptions: &Assumptions) -> 
         }
     });
     lower::make_index_loads_volatile(&mut kernel);
+    kernel = lower::emulate_sub_groups(kernel, target)?;
     kernel = lower::lower_checks(kernel, target)?;
     passes::optimize(&mut kernel, Facts::Use);
     require_capabilities(&kernel, target)?;

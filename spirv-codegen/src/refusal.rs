@@ -30,6 +30,19 @@ pub enum Refusal {
         /// The branch that work-items may take differently.
         cause: Line,
     },
+    /// Some work-items of a sub-group might skip one of its barriers or operations.
+    #[error(
+        "some work-items of a sub-group might skip the sub-group {what} at {at}, because of the branch at {cause}; move \
+         it out of that branch, or branch on what the whole sub-group shares: an argument, its `group_index()`, or the \
+         result of its `any`, `ballot`, `reduce` or `broadcast`"
+    )]
+    DivergentSubGroup {
+        /// "barrier" or "operation".
+        what: &'static str,
+        at: Line,
+        /// The branch that the work-items of a sub-group may take differently.
+        cause: Line,
+    },
     /// A reference chooses its address space at run time, and the target does not allow that.
     #[error(
         "the reference used at {0} chooses between address spaces at run time, which needs the `full-feature-set` \

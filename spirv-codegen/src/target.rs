@@ -49,6 +49,8 @@ pub struct Target {
     /// The faults of its compiler that the module must avoid.
     pub workarounds: Workarounds,
     pub sub_groups: SubGroups,
+    /// Whether its sub-groups have `OpGroupNonUniformBallot`.
+    pub ballot: bool,
     /// The bytes of constant data that it takes.
     pub constant_bytes: u64,
     /// Whether a reference may choose its address space at run time.

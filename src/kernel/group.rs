@@ -5,7 +5,7 @@ use std::convert::Infallible;
 use falx_ir::{Builtin, Scope};
 
 use super::trace::{Combiner, Packed, Ty, Types};
-use super::{And, Combine, DeviceType, Or};
+use super::{Combine, DeviceType, SubGroupMask};
 
 /// A set of work-items that can shuffle values among themselves.
 pub trait Members: DeviceType + Copy {
@@ -16,7 +16,7 @@ macro_rules! members {
     ($($(#[$doc:meta])* $name:ident,)*) => {$(
         $(#[$doc])*
         ///
-        /// Like a barrier, each operation must be reached by the whole work-group. It exists only on a device.
+        /// Like a barrier, each operation must be reached by all the members or by none. It exists only on a device.
         #[derive(Clone, Copy, Debug)]
         pub struct $name(Infallible);
 
@@ -85,6 +85,9 @@ members! {
     /// A work-item's sub-group: consecutive work-items of its work-group that the device runs together. Its size
     /// depends on the device, and the last one in a work-group may be smaller. On a device without sub-groups, Falx
     /// emulates them with local memory.
+    ///
+    /// Sub-groups may take different paths to their operations. A branch round one may depend on `group_index()`, on
+    /// `size()`, and on the result of a reduction, a vote, a ballot, or a broadcast from one member.
     SubGroup,
 }
 
@@ -97,6 +100,16 @@ impl SubGroup {
 
     /// The number of sub-groups in the work-group.
     pub fn group_count(self) -> usize {
+        match self.0 {}
+    }
+
+    /// Waits for the whole sub-group. Each member then sees what the others wrote before, in local and in global memory.
+    pub fn barrier(self) {
+        match self.0 {}
+    }
+
+    /// The set of the members that gave `true`.
+    pub fn ballot(self, vote: bool) -> SubGroupMask {
         match self.0 {}
     }
 
@@ -157,11 +170,11 @@ impl<G: Members> GroupMethods<G> for G {
     }
 
     fn any(self, vote: bool) -> bool {
-        self.reduce(vote as u32, Or) != 0
+        native!(|t, args, _| t.any(G::SCOPE, &args[0]), vote)
     }
 
     fn all(self, vote: bool) -> bool {
-        self.reduce(vote as u32, And) != 0
+        !self.any(!vote)
     }
 
     #[on_host(IfSubGroup<G>)]
@@ -172,6 +185,19 @@ impl<G: Members> GroupMethods<G> for G {
     #[on_host(IfSubGroup<G>)]
     fn group_count(self) -> usize {
         native!(|t, _, _| Ok(t.builtin(Builtin::SubGroupCount)).map(|count| t.usize(count)))
+    }
+
+    #[on_host(IfSubGroup<G>)]
+    fn barrier(self) {
+        native!(|t, _, _| {
+            t.b.sub_group_barrier();
+            t.nothing()
+        })
+    }
+
+    #[on_host(IfSubGroup<G>)]
+    fn ballot(self, vote: bool) -> SubGroupMask {
+        native!(|t, args, ty| t.ballot(&args[0], ty), vote)
     }
 
     #[on_host(IfSubGroup<G>)]

@@ -132,7 +132,7 @@ impl<const D: usize> NdItem<D> {
         match self.absent {}
     }
 
-    /// Its sub-group, for reductions, scans, broadcasts, votes and shuffles.
+    /// Its sub-group, for reductions, scans, broadcasts, votes, ballots, shuffles and a barrier of its own.
     pub fn sub_group(&self) -> SubGroup {
         match self.absent {}
     }

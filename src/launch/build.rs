@@ -215,7 +215,7 @@ fn kind_of(refusal: &Refusal) -> ErrorKind {
             ErrorKind::Unsupported
         }
         Refusal::PrivateMemory { .. } | Refusal::ConstantMemory { .. } => ErrorKind::Limit,
-        Refusal::Divergent { .. } => ErrorKind::Invalid,
+        Refusal::Divergent { .. } | Refusal::DivergentSubGroup { .. } => ErrorKind::Invalid,
         Refusal::Invalid(_) => ErrorKind::Build,
     }
 }

@@ -28,6 +28,7 @@ pub fn target(info: &DeviceInfo) -> Target {
         is_cpu: info.kind == DeviceKind::Cpu,
         workarounds: info.workarounds,
         sub_groups,
+        ballot: has(Capabilities::SUB_GROUP_BALLOT),
         constant_bytes: info.limits.constant_memory_bytes as u64,
         generic_address_space: cfg!(feature = "full-feature-set"),
     }

@@ -59,6 +59,7 @@ pub(crate) fn describe(ordinal: i32, driver: (i32, i32)) -> Result<(Description,
         | Capabilities::ATOMIC_ORDERS_AND_SCOPES
         | Capabilities::EXACT_F32
         | Capabilities::SUB_GROUPS
+        | Capabilities::SUB_GROUP_BALLOT
         | Capabilities::TIMESTAMPS
         | Capabilities::SEQUENCES
         | Capabilities::F16_CONVERSIONS

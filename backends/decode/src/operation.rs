@@ -257,6 +257,8 @@ pub enum Collective {
     Combine(Combine, Scan),
     /// A shuffle or a broadcast: each work-item gets the value of the work-item that the integer operand selects.
     Fetch(Route, ValueId),
+    /// Each work-item gets four words, with a bit for each work-item whose boolean is true.
+    Ballot,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

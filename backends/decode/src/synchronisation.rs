@@ -156,6 +156,11 @@ impl Body<'_> {
             require(BOOL(&types[result]), WRONG_RESULT)?;
             scope = self.execution_scope(raw)?;
             (collective, value) = (Collective::Combine(combine, Scan::Reduce), self.operand_of(raw, result)?);
+        } else if op == Op::GroupNonUniformBallot {
+            require(INT(types.lane(result)) && types.bits(result) == 32 && types.lanes(result).1 == 4, WRONG_RESULT)?;
+            scope = self.execution_scope(raw)?;
+            require(scope == Scope::SubGroup, "a ballot is not of a sub-group")?;
+            (collective, value) = (Collective::Ballot, self.operand_where(raw, |ty| BOOL(&types[ty]))?);
         } else if let Some(route) = group_route(op) {
             require(NUMBER(types.lane(result)) || BOOL(types.lane(result)), WRONG_RESULT)?;
             let is_intel = matches!(op, Op::SubgroupShuffleINTEL | Op::SubgroupShuffleXorINTEL);

@@ -101,16 +101,16 @@ fn query(
             | Workarounds::ROUNDING_BY_CONTEXT;
     }
 
+    let takes_non_uniform = version >= Some(SpirvVersion { major: 1, minor: 3 });
     let offered = [
         (Capabilities::F64, has("cl_khr_fp64")),
         (Capabilities::ATOMIC_64, has("cl_khr_int64_base_atomics") && has("cl_khr_int64_extended_atomics")),
         (Capabilities::ATOMIC_F32_ADD, adds_atomically(SINGLE_FP_ATOMIC_CAPABILITIES)),
         (Capabilities::ATOMIC_F64_ADD, has("cl_khr_fp64") && adds_atomically(DOUBLE_FP_ATOMIC_CAPABILITIES)),
         (Capabilities::EXACT_F32, floats & CL_FP_DENORM != 0 && (rounds_on_request || is_intel_cpu)),
-        (
-            Capabilities::SUB_GROUPS,
-            has("cl_khr_subgroup_shuffle") && version >= Some(SpirvVersion { major: 1, minor: 3 }),
-        ),
+        (Capabilities::SUB_GROUPS, takes_non_uniform && has("cl_khr_subgroup_shuffle")),
+        // Intel's CPU runtime ends the process if it meets a ballot in code that it has not vectorised.
+        (Capabilities::SUB_GROUP_BALLOT, takes_non_uniform && has("cl_khr_subgroup_ballot") && !is_intel_cpu),
         (Capabilities::INTEL_SUB_GROUPS, takes_spirv && has("cl_intel_spirv_subgroups") && has("cl_intel_subgroups")),
         (Capabilities::SHARED_HOST_MEMORY, is_intel_cpu),
         // OpenCL C's `vload_half` and `vstore_half_rte` are exact. With `cl_khr_fp16` a driver may flush a subnormal

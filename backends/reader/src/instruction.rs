@@ -3,8 +3,8 @@
 use falx_hal::Result;
 use falx_ir::{AtomicOp, Builtin, Inst, Kind, Line, Op, Order, Scope, Spirv, Type, Value, intern};
 use falx_spirv_decode::{
-    self as spirv, Atomic, BuiltIn, Collective, Conversion, Group, Instruction, Number, Operation, Rounding, Route,
-    Stride, ValueId,
+    self as spirv, Atomic, BuiltIn, Collective, Combine, Conversion, Group, Instruction, Number, Operation, Rounding,
+    Route, Scan, Stride, ValueId,
 };
 
 use crate::value::{Meaning, Pointer};
@@ -22,6 +22,14 @@ impl Reader<'_> {
             (Operation::Barrier(spirv::Scope::WorkGroup, _), _) => {
                 self.b.barrier();
                 return Ok(());
+            }
+            (Operation::Barrier(spirv::Scope::SubGroup, _), _) => {
+                self.b.sub_group_barrier();
+                return Ok(());
+            }
+            (&Operation::Group(Group { collective: Collective::Ballot, value, .. }), _) => {
+                let condition = self.value(value)?;
+                Meaning::Ballot(self.b.ballot(condition))
             }
             (&Operation::Store { pointer, value, .. }, _) => {
                 let ([base, offset], value) = (self.address(pointer, self.ty(value)?)?, self.value(value)?);
@@ -49,6 +57,9 @@ impl Reader<'_> {
         let operands = match instruction.operation {
             Operation::BuiltIn(name) => return self.builtin(name, 0),
             Operation::Extract { composite, first_scalar } => {
+                if let Meaning::Ballot(words) = self.meaning(composite)? {
+                    return Ok(words[first_scalar as usize]);
+                }
                 let Meaning::Ids(name) = self.meaning(composite)? else { return Err(refusal()) };
                 return self.builtin(name, first_scalar as u8);
             }
@@ -59,6 +70,15 @@ impl Reader<'_> {
                 } else {
                     self.b.load(ty, base, offset)
                 });
+            }
+            Operation::Group(Group {
+                scope: spirv::Scope::SubGroup,
+                collective: Collective::Combine(Combine::Or, Scan::Reduce),
+                value,
+                ..
+            }) if ty == Type::Bool => {
+                let condition = self.value(value)?;
+                return Ok(self.b.any(Scope::SubGroup, condition));
             }
             Operation::Group(Group { scope: spirv::Scope::SubGroup, collective, value, .. }) => {
                 let Collective::Fetch(Route::Index, lane) = collective else { return Err(refusal()) };

@@ -23,7 +23,7 @@ const STACK_BYTES: usize = 64 << 20;
 /// Reads one entry point and passes it to `generate`, on a thread with a large stack.
 ///
 /// The kernel has no checks and no `Declare`s, and each access has a constant base. Its parameters are the entry
-/// point's, in order. Booleans are never in memory, and a shuffle is always within a sub-group.
+/// point's, in order. Booleans are never in memory, and a shuffle or a vote is always within a sub-group.
 pub fn read<T: Send>(
     words: &[u32],
     entry_point: &str,

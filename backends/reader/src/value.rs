@@ -13,6 +13,8 @@ pub(crate) enum Meaning {
     Pointer(Pointer),
     /// All three dimensions of a built-in variable.
     Ids(BuiltIn),
+    /// The words of a ballot.
+    Ballot([Value; 4]),
 }
 
 /// A base, plus a number of bytes, plus perhaps a number of elements.

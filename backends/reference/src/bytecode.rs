@@ -246,6 +246,7 @@ pub(crate) enum RendezvousOp {
     Barrier(Ordering),
     Combine { op: Combine, scan: Scan, bits: u8, to: Register, value: Register },
     Fetch { route: Route, to: Register, value: Register, index: Register, dimensions: u32 },
+    Ballot { to: Register, value: Register },
 }
 
 #[derive(Clone, Copy)]

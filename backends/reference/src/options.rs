@@ -39,6 +39,9 @@ impl Default for Options {
     }
 }
 
+/// The lanes that a ballot has bits for.
+pub(crate) const BALLOT_LANES: usize = 128;
+
 const OFFERED: Capabilities = Capabilities::F64
     .union(Capabilities::ATOMIC_64)
     .union(Capabilities::ATOMIC_F32_ADD)
@@ -50,6 +53,7 @@ const OFFERED: Capabilities = Capabilities::F64
     .union(Capabilities::F16_CONVERSIONS)
     .union(Capabilities::BF16_CONVERSIONS)
     .union(Capabilities::PACKED_DOT)
+    .union(Capabilities::SUB_GROUP_BALLOT)
     .union(Capabilities::TIMESTAMPS)
     .union(Capabilities::FOREIGN_SPIRV)
     .union(Capabilities::CONCURRENT_MEMORY_ACCESS);
@@ -60,6 +64,13 @@ impl Options {
         self.capabilities = self.capabilities & OFFERED | Capabilities::ATOMIC_RELAXED;
         self.limits.max_launch_size = self.limits.max_launch_size.min(1 << 32);
         self.sub_group_size = self.sub_group_size.clamp(1, u32::MAX as usize);
+        // A ballot that was built from shuffles could not report the lanes that it has no bits for.
+        if self.sub_group_size > BALLOT_LANES {
+            self.capabilities |= Capabilities::SUB_GROUP_BALLOT;
+        }
+        if !self.capabilities.intersects(Capabilities::SUB_GROUPS | Capabilities::INTEL_SUB_GROUPS) {
+            self.capabilities -= Capabilities::SUB_GROUP_BALLOT;
+        }
         self
     }
 

@@ -32,6 +32,7 @@ INLINE void wait_for_previous_kernel() {
 INLINE u32 group_items() { return blockDim.x * blockDim.y * blockDim.z; }
 INLINE u32 local_index() { return (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x; }
 INLINE u32 warp_items() { return min(32u, group_items() - (local_index() & ~31u)); }
+INLINE u32 warp_mask() { return ~0u >> (32 - warp_items()); }
 
 // The native instruction takes subnormal numbers for zero. Beside an addend this large they make no difference.
 INLINE f32 atomic_add_f32(f32* to, f32 addend) {

@@ -153,7 +153,7 @@ impl Printer<'_> {
             Kind::Store => self.store(inst),
             Kind::Atomic(op, order) => self.atomic(op, order, inst)?,
             Kind::Barrier => self.barrier(),
-            Kind::Shuffle(_) => self.define(inst.results[0], &self.shuffle(inst)?),
+            Kind::SubGroupBarrier | Kind::Shuffle(_) | Kind::Any(_) | Kind::Ballot => self.in_warp(inst)?,
             Kind::If | Kind::Block(_) | Kind::Loop { .. } => self.construct(inst)?,
             Kind::Declare | Kind::Check(_) => return unsupported(inst.kind),
         }

@@ -1,4 +1,4 @@
-//! Atomics, barriers and shuffles. An atomic that orders other accesses is a relaxed one between fences.
+//! Atomics, barriers, shuffles and votes. An atomic that orders other accesses is a relaxed one between fences.
 
 use falx_hal::Result;
 use falx_ir::{AtomicOp, Inst, Kind, Order, Space};
@@ -42,13 +42,27 @@ impl Printer<'_> {
         Ok(())
     }
 
-    /// The whole work-group takes part, so the mask has every lane that exists.
-    pub fn shuffle(&self, inst: &Inst) -> Result<String> {
-        let (value, lane) = (self.value(inst.args[0]), self.value(inst.args[1]));
-        match (self.dialect, self.ty(inst.args[0]).bits()) {
-            (Dialect::Cuda, 32 | 64) => Ok(format!("__shfl_sync(~0u >> (32 - warp_items()), {value}, (u32){lane})")),
-            _ => unsupported(inst.kind),
+    /// Prints a collective instruction of a sub-group. The whole warp takes part, so the mask has every lane that exists.
+    pub fn in_warp(&mut self, inst: &Inst) -> Result<()> {
+        let args: Vec<String> = inst.args.iter().map(|&arg| self.value(arg)).collect();
+        let call = match inst.kind {
+            _ if self.dialect != Dialect::Cuda => return unsupported(inst.kind),
+            Kind::SubGroupBarrier => "__syncwarp(warp_mask());".into(),
+            Kind::Any(_) => format!("__any_sync(warp_mask(), {}) != 0", args[0]),
+            Kind::Ballot => format!("__ballot_sync(warp_mask(), {})", args[0]),
+            Kind::Shuffle(_) if self.ty(inst.args[0]).bits() >= 32 => {
+                format!("__shfl_sync(warp_mask(), {}, (u32){})", args[0], args[1])
+            }
+            _ => return unsupported(inst.kind),
+        };
+        match inst.results.split_first() {
+            None => self.line(call),
+            Some((&first, higher_words)) => {
+                self.define(first, &call);
+                higher_words.iter().for_each(|&word| self.define(word, "0"));
+            }
         }
+        Ok(())
     }
 
     pub fn atomic(&mut self, op: AtomicOp, order: Order, inst: &Inst) -> Result<()> {

@@ -31,4 +31,5 @@ mod proofs;
 mod reductions;
 mod references;
 mod shipped_faults;
+mod sub_groups;
 mod sums;

@@ -18,6 +18,7 @@ const TARGET: Target = Target {
     global_orders: crate::Orders::All,
     is_cpu: false,
     workarounds: falx_hal::Workarounds::empty(),
+    ballot: false,
     sub_groups: SubGroups::Intel,
     constant_bytes: 0,
     generic_address_space: true,

@@ -4,6 +4,7 @@ mod control;
 mod memory;
 mod module;
 mod operation;
+mod sub_group;
 
 use falx_hal::Workarounds;
 use rspirv::dr::{self, Operand};

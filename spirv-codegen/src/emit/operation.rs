@@ -4,7 +4,6 @@ use rspirv::dr::Operand::{self, IdRef};
 use spirv::{Capability, Decoration, FPFastMathMode, MemorySemantics, Op as Code, PackedVectorFormat, Scope, Word};
 
 use super::Emitter;
-use crate::SubGroups;
 use falx_ir::{Builtin, Inst, Kind, Op, Spirv, Type, Value};
 
 impl Emitter<'_> {
@@ -23,10 +22,12 @@ impl Emitter<'_> {
             Kind::Store => self.store(inst),
             Kind::Atomic(op, order) => self.atomic(op, order, inst),
             Kind::Shuffle(_) => self.shuffle(inst),
-            Kind::Barrier => {
+            Kind::Any(_) => self.any(inst),
+            Kind::Ballot => self.ballot(inst),
+            Kind::Barrier | Kind::SubGroupBarrier => {
                 let memories = MemorySemantics::WORKGROUP_MEMORY | MemorySemantics::CROSS_WORKGROUP_MEMORY;
                 let semantics = self.semantics(MemorySemantics::SEQUENTIALLY_CONSISTENT | memories);
-                let scope = self.scope(Scope::Workgroup);
+                let scope = self.scope(if inst.kind == Kind::Barrier { Scope::Workgroup } else { Scope::Subgroup });
                 self.effect(Code::ControlBarrier, vec![scope.clone(), scope, semantics]);
             }
             Kind::Declare => {}
@@ -136,21 +137,5 @@ impl Emitter<'_> {
             }
             None => self.define(result, Code::Load, variable),
         };
-    }
-
-    fn shuffle(&mut self, inst: &Inst) {
-        let (word, source) = (self.module.ty(Type::I32), self.operands(&inst.args[1..]));
-        let mut operands = vec![IdRef(self.id(inst.args[0])), IdRef(self.temporary(Code::UConvert, word, source))];
-        let code = if self.target.sub_groups == SubGroups::Intel {
-            self.module.require(Capability::SubgroupShuffleINTEL);
-            self.module.require_extension("SPV_INTEL_subgroups");
-            Code::SubgroupShuffleINTEL
-        } else {
-            self.module.require(Capability::GroupNonUniformShuffle);
-            self.module.require_version(3);
-            operands.insert(0, self.scope(Scope::Subgroup));
-            Code::GroupNonUniformShuffle
-        };
-        self.define(inst.results[0], code, operands);
     }
 }

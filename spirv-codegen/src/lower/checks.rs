@@ -4,28 +4,36 @@
 //! for ever. So it is marked dead and goes on through the *shared* code alone: the barriers, and the uniform code
 //! that decides when they run. Everything else is *guarded*, and a dead work-item skips it. At the next barrier the
 //! group learns of the death and leaves together (see `group_exit`).
+//!
+//! Sub-groups repeat this one level down. Guarded code that has their collective instructions is itself split into
+//! what a sub-group shares and what is guarded. Before each such instruction the sub-group votes, and if one of its
+//! work-items is dead, they all die and leave that code together. So no value of a dead work-item reaches a live one.
 
 use rustc_hash::FxHashMap;
 
 use super::group_exit::exit_after_faults;
+use super::run::{Run, anything_like};
 use super::shuffles::lower_shuffles;
-use super::uniformity::{RegionPlan, analyze};
+use super::uniformity::{InstPlan, RegionPlan, analyze, covers};
+use super::votes::lower_votes;
 use crate::{Refusal, Target};
 use falx_ir::{
     AtomicOp, Builder, Inst, Jump, Kernel, Kind, Label, Memory, Op, Order, Purpose, Region, Scope, Type, Value,
     ValueList,
 };
 
-/// Afterwards the kernel has no checks, and no shuffles that the target lacks.
+/// Afterwards the kernel has no checks, and no shuffles or votes that the target lacks.
 pub(crate) fn lower_checks(kernel: Kernel, target: &Target) -> Result<Kernel, Refusal> {
-    let plan = kernel.has_collectives().then(|| analyze(&kernel)).transpose()?;
+    let plan = kernel.has_collectives().then(|| analyze(&kernel, Scope::Group)).transpose()?;
+    let finer = kernel.has_collectives_of(Scope::SubGroup).then(|| analyze(&kernel, Scope::SubGroup)).transpose()?;
+    let lower_collectives = |kernel| lower_shuffles(lower_votes(kernel, target));
     let mut details = None;
     kernel.body.walk(&mut |inst| {
         if let Kind::Check(_) = inst.kind {
             details = details.max(Some(inst.args.len() - 2));
         }
     });
-    let Some(details) = details else { return Ok(lower_shuffles(kernel, target)) };
+    let Some(details) = details else { return Ok(lower_collectives(kernel)) };
 
     let (mut b, body) = Builder::rewrite(kernel);
     let record = (
@@ -36,13 +44,14 @@ pub(crate) fn lower_checks(kernel: Kernel, target: &Target) -> Result<Kernel, Re
     let (dead, start, no) = (b.variable(Type::Bool), b.size(0), b.constant(Type::Bool, 0));
     b.store(dead, start, no);
     let leave = b.open_block();
-    let mut pass = Lowering { b, record, first_site, details, dead, leave, results: FxHashMap::default() };
+    let (scope, results) = (Scope::Group, FxHashMap::default());
+    let mut pass = Lowering { b, record, first_site, details, dead, may_be_dead: false, scope, leave, results };
     match &plan {
-        Some(plan) => pass.shared(body, plan),
+        Some(plan) => pass.shared(body, plan, finer.as_ref()),
         None => pass.guarded(body.insts),
     }
     pass.b.close();
-    let kernel = lower_shuffles(pass.b.finish(), target);
+    let kernel = lower_collectives(pass.b.finish());
     Ok(if plan.is_some() { exit_after_faults(kernel, dead) } else { kernel })
 }
 
@@ -55,36 +64,33 @@ struct Lowering {
     details: usize,
     /// The base of a boolean: whether this work-item has faulted.
     dead: Value,
-    /// The block round the whole kernel.
+    /// Whether a work-item may have faulted since its sub-group or group last found that none had.
+    may_be_dead: bool,
+    /// The work-items that share the code that is being lowered.
+    scope: Scope,
+    /// The block that they leave when all are dead. For a group it is round the whole kernel.
     leave: Label,
     /// The results of each shared construct.
     results: FxHashMap<Label, ValueList>,
 }
 
-impl Lowering {
-    fn anything_like(&mut self, values: &[Value]) -> ValueList {
-        values.iter().map(|&value| self.b.kernel.values.any(self.b.kernel.values.ty(value))).collect()
-    }
+/// An instruction, its plan for the current scope, and its plan for sub-groups if those are still to be lowered.
+type Planned<'p> = (Inst, &'p InstPlan, Option<&'p InstPlan>);
 
-    fn shared(&mut self, region: Region, plan: &RegionPlan) {
-        let mut run = Vec::new();
-        for (inst, plan) in region.insts.into_iter().zip(&plan.insts) {
-            match inst.kind {
-                Kind::Declare => self.b.push(inst),
-                _ if !plan.shared => run.push(inst),
-                // A shared instruction depends on no guarded one, so it can move ahead of the guarded run.
-                Kind::Op(_) | Kind::Builtin(_) | Kind::Load => self.b.push(inst),
-                _ => {
-                    self.guarded(std::mem::take(&mut run));
-                    self.shared_inst(inst, &plan.regions);
-                }
-            }
-        }
-        self.guarded(run);
-        match (region.end.jump, plan.rejoin) {
-            // Only dead work-items get here. They follow the live ones, if any of those left for a label.
+fn has_checks(inst: &Inst) -> bool {
+    let is_check = |inst: &Inst| matches!(inst.kind, Kind::Check(_));
+    is_check(inst) || inst.regions.iter().any(|region| region.contains(&is_check))
+}
+
+impl Lowering {
+    fn shared(&mut self, region: Region, plan: &RegionPlan, finer: Option<&RegionPlan>) {
+        let insts = region.insts.into_iter().enumerate();
+        self.shared_insts(insts.map(|(k, inst)| (inst, &plan.insts[k], finer.map(|finer| &finer.insts[k]))).collect());
+        match (region.end.jump, finer.and_then(|finer| finer.rejoin).or(plan.rejoin)) {
+            // Only dead work-items get here. They follow the live ones, those of their own sub-group above all, if any
+            // of those left for a label.
             (Jump::Never, Some(label)) => {
-                let args = self.anything_like(&self.results[&label].clone());
+                let args = anything_like(&mut self.b, &self.results[&label]);
                 self.b.end(Jump::Exit(label), &args);
             }
             (Jump::Never, None) => self.b.exit(self.leave),
@@ -92,10 +98,27 @@ impl Lowering {
         }
     }
 
-    fn shared_inst(&mut self, inst: Inst, plans: &[RegionPlan]) {
+    fn shared_insts(&mut self, insts: Vec<Planned<'_>>) {
+        let mut run = Vec::new();
+        for (inst, plan, finer) in insts {
+            match inst.kind {
+                Kind::Declare => self.b.push(inst),
+                _ if !plan.shared => run.push((inst, finer)),
+                // A shared instruction depends on no guarded one, so it can move ahead of the guarded run.
+                Kind::Op(_) | Kind::Builtin(_) | Kind::Load => self.b.push(inst),
+                _ => {
+                    self.unshared(std::mem::take(&mut run));
+                    self.shared_inst((inst, plan, finer));
+                }
+            }
+        }
+        self.unshared(run);
+    }
+
+    fn shared_inst(&mut self, (inst, plan, finer): Planned<'_>) {
         self.b.at_location(inst.location);
         if let Kind::Check(_) = inst.kind {
-            // The whole group fails this one together.
+            // The whole scope fails this one together.
             let fails = self.b.op(Op::Not, &inst.args[..1]);
             self.b.open_if(fails);
             let fault = self.fault(&inst);
@@ -104,52 +127,92 @@ impl Lowering {
             self.b.close();
             return self.b.define(inst.results[0], inst.args[1]);
         }
+        // A vote ahead of a loop saves one in each iteration, unless the loop has checks.
+        if self.scope == Scope::SubGroup && (inst.kind.is_collective() || inst.kind.is_loop()) {
+            self.vote();
+        }
         if inst.regions.is_empty() {
+            self.may_be_dead &= !inst.kind.is_collective();
             return self.b.push(inst);
         }
+        let (on_entry, has_checks) = (self.may_be_dead, has_checks(&inst));
         self.results.extend(inst.kind.label().map(|label| (label, inst.results.clone())));
         self.b.open(inst.kind, &inst.args, &inst.regions[0].params, &inst.results);
-        let is_barrier = |inst: &Inst| matches!(inst.kind, Kind::Barrier | Kind::Shuffle(Scope::Group));
-        // Without a barrier in each iteration, the group might never learn of a fault and never leave the loop.
-        if matches!(inst.kind, Kind::Loop { bounded: false, .. }) && !inst.regions[0].insts.iter().any(is_barrier) {
-            self.b.barrier();
-        }
-        for (k, (region, plan)) in inst.regions.into_iter().zip(plans).enumerate() {
+        for (k, region) in inst.regions.into_iter().enumerate() {
             if k > 0 {
                 self.b.otherwise();
             }
-            self.shared(region, plan);
+            self.may_be_dead = on_entry || has_checks && inst.kind.is_loop();
+            // Unless it meets in each iteration, the scope might never learn of a fault and never leave the loop.
+            let meets = |inst: &Inst| covers(inst.kind, self.scope);
+            if matches!(inst.kind, Kind::Loop { bounded: false, .. }) && !region.insts.iter().any(meets) {
+                match self.scope {
+                    Scope::Group => self.b.barrier(),
+                    Scope::SubGroup => self.vote(),
+                }
+            }
+            self.shared(region, &plan.regions[k], finer.map(|finer| &finer.regions[k]));
         }
         self.b.close();
+        self.may_be_dead = on_entry || has_checks;
+    }
+
+    /// Makes the sub-group leave if any of its work-items is dead.
+    fn vote(&mut self) {
+        if std::mem::take(&mut self.may_be_dead) {
+            let start = self.b.size(0);
+            let is_dead = self.b.load(Type::Bool, self.dead, start);
+            let is_any_dead = self.b.any(Scope::SubGroup, is_dead);
+            self.b.exit_if(is_any_dead, self.leave);
+            // Storing what is now known lets the guards that follow fold away.
+            self.set_dead(false);
+        }
+    }
+
+    fn set_dead(&mut self, is_dead: bool) {
+        let (start, value) = (self.b.size(0), self.b.constant(Type::Bool, is_dead.into()));
+        self.b.store(self.dead, start, value);
+    }
+
+    /// Adds a run of instructions that the scope does not share, with their plans for sub-groups.
+    fn unshared(&mut self, run: Vec<(Inst, Option<&InstPlan>)>) {
+        let (mut insts, plans): (Vec<Inst>, Vec<_>) = run.into_iter().unzip();
+        if !plans.iter().flatten().any(|plan| plan.shared) {
+            return self.guarded(insts);
+        }
+        let may_be_dead = self.may_be_dead || insts.iter().any(has_checks);
+        self.b.at_location(insts[0].location);
+        let run = Run::open(&mut self.b, &mut insts);
+        let outer = std::mem::replace(&mut self.leave, self.b.open_block());
+        self.scope = Scope::SubGroup;
+        self.vote();
+        self.shared_insts(insts.into_iter().zip(plans.into_iter().flatten()).map(|(a, b)| (a, b, None)).collect());
+        run.complete(&mut self.b);
+        self.b.close();
+        (self.scope, self.leave, self.may_be_dead) = (Scope::Group, outer, may_be_dead);
+        self.set_dead(true);
+        run.close(&mut self.b);
     }
 
     /// Adds a run of instructions that a dead work-item skips and a faulting one leaves. Both get arbitrary results.
-    fn guarded(&mut self, mut run: Vec<Inst>) {
-        if run.is_empty() {
+    fn guarded(&mut self, mut insts: Vec<Inst>) {
+        if insts.is_empty() {
             return;
         }
-        let outside: ValueList = run.iter().flat_map(|inst| &inst.results).copied().collect();
+        self.may_be_dead |= insts.iter().any(has_checks);
         let values = &mut self.b.kernel.values;
-        let inside: ValueList = outside.iter().map(|&value| values.fresh(values.ty(value))).collect();
-        let renamed: FxHashMap<Value, Value> = outside.iter().copied().zip(inside.iter().copied()).collect();
-        for inst in &mut run {
-            inst.values_mut(&mut |value| *value = renamed.get(value).copied().unwrap_or(*value));
-        }
         let fault: ValueList =
             [Type::I32].into_iter().chain(vec![Type::I64; self.details]).map(|ty| values.fresh(ty)).collect();
-        let arbitrary = self.anything_like(&outside);
-        let (done, failed) = (self.b.kernel.add_label(), self.b.kernel.add_label());
-
-        self.b.open(Kind::Block(done), &[], &[], &outside);
-        let start = self.b.size(0);
+        let run = Run::open(&mut self.b, &mut insts);
+        let (failed, start) = (self.b.kernel.add_label(), self.b.size(0));
         let is_dead = self.b.load(Type::Bool, self.dead, start);
         self.b.open_if(is_dead);
-        self.b.end(Jump::Exit(done), &arbitrary);
+        run.skip(&mut self.b);
         self.b.close();
 
         self.b.open(Kind::Block(failed), &[], &[], &fault);
         let details = self.details;
-        for inst in run {
+        for inst in insts {
             self.b.replay_inst(inst, &mut |b, inst| {
                 let Kind::Check(_) = inst.kind else { return b.push(inst) };
                 let fails = b.op(Op::Not, &inst.args[..1]);
@@ -160,14 +223,12 @@ impl Lowering {
                 b.define(inst.results[0], inst.args[1]);
             });
         }
-        self.b.end(Jump::Exit(done), &inside);
+        run.complete(&mut self.b);
         self.b.close();
 
         self.record(&fault);
-        let yes = self.b.constant(Type::Bool, 1);
-        self.b.store(self.dead, start, yes);
-        self.b.end(Jump::Yield, &arbitrary);
-        self.b.close();
+        self.set_dead(true);
+        run.close(&mut self.b);
     }
 
     fn fault(&mut self, check: &Inst) -> ValueList {

@@ -7,13 +7,17 @@ mod elements;
 mod expand;
 mod group_exit;
 mod no_alias;
+mod predication;
 mod races;
+mod run;
 mod shuffles;
 mod specialize;
+mod sub_groups;
 mod uniformity;
+mod votes;
 
-use falx_ir::Kernel;
 use falx_ir::passes::{Facts, optimize};
+use falx_ir::{Kernel, Scope};
 
 pub(crate) use self::batch::batch_accesses;
 pub(crate) use self::checks::lower_checks;
@@ -22,6 +26,7 @@ pub(crate) use self::expand::expand_operations;
 pub(crate) use self::no_alias::mark_no_alias;
 pub(crate) use self::races::{make_index_loads_volatile, racy_values};
 pub(crate) use self::specialize::{bind_constants, drop_checks};
+pub(crate) use self::sub_groups::emulate_sub_groups;
 use crate::{Refusal, Target};
 
 /// Turns a front end's variables into SSA values, and gives each access a constant base. The checks stay.
@@ -34,7 +39,8 @@ pub(crate) fn normalize(mut kernel: Kernel, target: &Target) -> Result<Kernel, R
     Ok(kernel)
 }
 
-/// Refuses a kernel in which only some of a group might reach a barrier.
+/// Refuses a kernel in which only some of a work-group or sub-group might reach one of its collective instructions.
 pub(crate) fn require_uniformity(kernel: &Kernel) -> Result<(), Refusal> {
-    uniformity::analyze(kernel).map(drop)
+    let mut scopes = [Scope::Group, Scope::SubGroup].into_iter().filter(|&scope| kernel.has_collectives_of(scope));
+    scopes.try_for_each(|scope| uniformity::analyze(kernel, scope).map(drop))
 }

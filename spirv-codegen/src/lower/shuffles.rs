@@ -1,26 +1,15 @@
-//! Lowers group operations: builds shuffles from local memory and barriers, and emulates sub-groups where the target
-//! has none.
+//! Lowers shuffles: those of a work-group to local memory and barriers, and those of a sub-group to 32-bit words.
 
-use crate::{SubGroups, Target};
-use falx_ir::{Builder, Builtin, Inst, Kernel, Kind, Memory, Op, Purpose, Scope, Type, Value};
+use falx_ir::{Builder, Kernel, Kind, Memory, Op, Purpose, Scope, Type, Value};
 
-/// The size of an emulated sub-group. The last one of a work-group may be smaller.
-const LANES: u64 = 32;
-
-/// Afterwards the only shuffles left are of 32-bit integers, within sub-groups that the target has.
-pub(super) fn lower_shuffles(kernel: Kernel, target: &Target) -> Kernel {
-    let emulated = target.sub_groups == SubGroups::Emulated;
-    let through_memory = |inst: &Inst| match inst.kind {
-        Kind::Shuffle(scope) => emulated || scope == Scope::Group,
-        _ => false,
-    };
-    let asks_of_sub_groups = |inst: &Inst| matches!(inst.kind, Kind::Builtin(builtin) if builtin.dimension().is_none());
-    if !kernel.body.contains(&|inst| matches!(inst.kind, Kind::Shuffle(_)) || asks_of_sub_groups(inst)) {
+/// Afterwards the only shuffles left are of 32-bit integers, within sub-groups.
+pub(super) fn lower_shuffles(kernel: Kernel) -> Kernel {
+    if !kernel.body.contains(&|inst| matches!(inst.kind, Kind::Shuffle(_))) {
         return kernel;
     }
     let mut slot = 0;
     kernel.body.walk(&mut |inst| {
-        if through_memory(inst) {
+        if inst.kind == Kind::Shuffle(Scope::Group) {
             slot = slot.max(kernel.values.ty(inst.args[0]).bytes());
         }
     });
@@ -29,9 +18,8 @@ pub(super) fn lower_shuffles(kernel: Kernel, target: &Target) -> Kernel {
     let slots = b.memory_parameter("shuffle", Memory::LocalParameter, Purpose::Shuffle(slot));
     let end = b.replay(body, &mut |b, inst| {
         let value = match inst.kind {
-            Kind::Shuffle(scope) if through_memory(&inst) => pass_through(b, (slots, slot), scope, &inst.args),
-            Kind::Shuffle(_) => shuffle_words(b, inst.args[0], inst.args[1]),
-            Kind::Builtin(builtin) if emulated && asks_of_sub_groups(&inst) => emulate(b, builtin),
+            Kind::Shuffle(Scope::Group) => pass_through(b, (slots, slot), inst.args[0], inst.args[1]),
+            Kind::Shuffle(Scope::SubGroup) => shuffle_words(b, inst.args[0], inst.args[1]),
             _ => return b.push(inst),
         };
         b.define(inst.results[0], value);
@@ -40,14 +28,12 @@ pub(super) fn lower_shuffles(kernel: Kernel, target: &Target) -> Kernel {
     b.finish()
 }
 
-fn pass_through(b: &mut Builder, (slots, slot): (Value, u64), scope: Scope, args: &[Value]) -> Value {
+fn pass_through(b: &mut Builder, (slots, slot): (Value, u64), value: Value, source: Value) -> Value {
     let (index, _) = b.local_index_and_size();
-    let first = b.op_with(Op::And, index, if scope == Scope::Group { 0 } else { !(LANES - 1) });
-    let source = b.op(Op::Add, &[first, args[1]]);
     let (mine, theirs) = (b.op_with(Op::Mul, index, slot), b.op_with(Op::Mul, source, slot));
-    b.store(slots, mine, args[0]);
+    b.store(slots, mine, value);
     b.barrier();
-    let value = b.load(b.ty(args[0]), slots, theirs);
+    let value = b.load(b.ty(value), slots, theirs);
     b.barrier();
     value
 }
@@ -61,28 +47,7 @@ fn shuffle_words(b: &mut Builder, value: Value, source: Value) -> Value {
         let high = b.op_with(Op::UShr, bits, 32);
         let high = b.resize(high, false, Type::I32);
         let high = b.shuffle(Scope::SubGroup, high, source);
-        let (low, high) = (b.resize(bits_there, false, Type::I64), b.resize(high, false, Type::I64));
-        let high = b.op_with(Op::Shl, high, 32);
-        bits_there = b.op(Op::Or, &[low, high]);
+        bits_there = b.join_words(bits_there, high);
     }
     b.reinterpret(bits_there, ty)
-}
-
-fn emulate(b: &mut Builder, builtin: Builtin) -> Value {
-    let (index, size) = b.local_index_and_size();
-    let value = match builtin {
-        Builtin::Lane => b.op_with(Op::URem, index, LANES),
-        Builtin::SubGroupId => b.op_with(Op::UDiv, index, LANES),
-        Builtin::MaxSubGroupSize => b.op_with(Op::UMin, size, LANES),
-        Builtin::SubGroupCount => {
-            let padded = b.op_with(Op::Add, size, LANES - 1);
-            b.op_with(Op::UDiv, padded, LANES)
-        }
-        _ => {
-            let first = b.op_with(Op::And, index, !(LANES - 1));
-            let left = b.op(Op::Sub, &[size, first]);
-            b.op_with(Op::UMin, left, LANES)
-        }
-    };
-    b.resize(value, false, Type::I32)
 }

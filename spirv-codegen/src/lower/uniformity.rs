@@ -1,8 +1,12 @@
-//! Proves that a whole work-group reaches each barrier and shuffle, and finds the code that decides when it does.
+//! Proves that a whole work-group or sub-group reaches each of its collective instructions, and finds the code that
+//! decides when it does.
 //!
-//! A value is uniform if it comes only from constants, scalar parameters, the group's own place, memory that nothing
-//! writes, and shuffles from one source. Control is uniform until a branch on any other value, and again from where
-//! all the paths of that branch have met.
+//! The analysis is made for one scope at a time. A value is uniform in a scope if it comes only from constants, scalar
+//! parameters, the scope's own place, memory that nothing writes, and the votes and the shuffles from one source that
+//! cover the scope. Control is uniform until a branch on any other value, and again from where all the paths of that
+//! branch have met.
+
+use rustc_hash::FxHashSet;
 
 use crate::Refusal;
 use falx_ir::{Inst, Jump, Kernel, Kind, Label, Location, Memory, Region, Scope, Value, ValueList};
@@ -13,20 +17,29 @@ pub(super) struct RegionPlan {
     pub insts: Vec<InstPlan>,
     /// The outermost construct that some work-items have left for, by the end of the region.
     pub rejoin: Option<Label>,
-    ends_uniformly: bool,
+    pub starts_uniformly: bool,
+    pub ends_uniformly: bool,
 }
 
 #[derive(Debug, Default)]
 pub(super) struct InstPlan {
     /// Whether even a work-item that has faulted must run it: it is collective, or a collective depends on it.
     pub shared: bool,
+    /// Whether the whole scope reaches it together.
+    pub is_uniform: bool,
     pub regions: Vec<RegionPlan>,
 }
 
-/// Refuses a kernel with a collective instruction in control flow that may diverge.
-pub(super) fn analyze(kernel: &Kernel) -> Result<RegionPlan, Refusal> {
+/// Whether a collective instruction brings together all the work-items of a `scope`, if not more.
+pub(super) fn covers(kind: Kind, scope: Scope) -> bool {
+    kind.scope().is_some_and(|own| own == scope || own == Scope::Group)
+}
+
+/// Refuses a kernel with a collective instruction of `scope` in control flow that may diverge within that scope.
+pub(super) fn analyze(kernel: &Kernel, scope: Scope) -> Result<RegionPlan, Refusal> {
     let mut forward = Forward {
         kernel,
+        scope,
         divergent: vec![false; kernel.values.len()],
         labels: vec![Construct::default(); kernel.labels],
         depth: 0,
@@ -39,6 +52,7 @@ pub(super) fn analyze(kernel: &Kernel) -> Result<RegionPlan, Refusal> {
         }
     };
     let mut backward = Backward {
+        scope,
         needed: vec![false; kernel.values.len()],
         shared: vec![false; kernel.labels],
         labels: forward.labels,
@@ -69,6 +83,7 @@ struct Split {
 
 struct Forward<'k> {
     kernel: &'k Kernel,
+    scope: Scope,
     divergent: Vec<bool>,
     labels: Vec<Construct>,
     depth: usize,
@@ -104,9 +119,11 @@ impl Forward<'_> {
         entry: Option<Location>,
     ) -> Result<(RegionPlan, Option<Split>), Refusal> {
         let (mut plan, mut split) = (RegionPlan::default(), None::<Split>);
+        plan.starts_uniformly = entry.is_none();
         for inst in &region.insts {
-            let (regions, inner) = self.inst(inst, entry.or(split.map(|split| split.cause)))?;
-            plan.insts.push(InstPlan { shared: false, regions });
+            let cause = entry.or(split.map(|split| split.cause));
+            let (regions, inner) = self.inst(inst, cause)?;
+            plan.insts.push(InstPlan { shared: false, is_uniform: cause.is_none(), regions });
             split = self.outermost(split, inner);
         }
         plan.rejoin = split.map(|split| split.label);
@@ -133,21 +150,22 @@ impl Forward<'_> {
         if !inst.regions.is_empty() {
             return self.construct(inst, cause);
         }
-        if let Some(cause) = cause.filter(|_| inst.kind.is_collective()) {
-            let what = if inst.kind == Kind::Barrier { "barrier" } else { "group operation" };
-            return Err(Refusal::Divergent {
-                what,
-                at: self.kernel.line(inst.location),
-                cause: self.kernel.line(cause),
+        if let Some(cause) = cause.filter(|_| inst.kind.scope() == Some(self.scope)) {
+            let (at, cause) = (self.kernel.line(inst.location), self.kernel.line(cause));
+            return Err(match inst.kind {
+                Kind::Barrier => Refusal::Divergent { what: "barrier", at, cause },
+                Kind::SubGroupBarrier => Refusal::DivergentSubGroup { what: "barrier", at, cause },
+                _ if self.scope == Scope::Group => Refusal::Divergent { what: "group operation", at, cause },
+                _ => Refusal::DivergentSubGroup { what: "operation", at, cause },
             });
         }
         let any = |args: &[Value]| args.iter().any(|arg| self.divergent[arg.index()]);
         let diverges = match inst.kind {
             Kind::Op(_) => any(&inst.args),
-            Kind::Builtin(builtin) => !builtin.is_uniform(),
+            Kind::Builtin(builtin) => !builtin.is_uniform_in(self.scope),
             Kind::Load => any(&inst.args) || !self.kernel.memory(inst.args[0]).is_some_and(Memory::is_immutable),
             Kind::Check(_) => any(&inst.args[..2]),
-            Kind::Shuffle(Scope::Group) => any(&inst.args[1..]),
+            Kind::Shuffle(_) | Kind::Any(_) | Kind::Ballot if covers(inst.kind, self.scope) => any(&inst.args[1..]),
             _ => true,
         };
         if diverges {
@@ -190,8 +208,22 @@ impl Forward<'_> {
     }
 }
 
+/// Whether it is a loop with collective instructions and no exit. Only a fault ends such a loop, so every sub-group
+/// that runs it has to learn of the faults in the others.
+fn meets_for_ever(inst: &Inst) -> bool {
+    let (Kind::Loop { .. }, [body]) = (inst.kind, &inst.regions[..]) else { return false };
+    let (mut inner_labels, mut ends) = (FxHashSet::default(), vec![body.end.jump]);
+    body.walk(&mut |inner| {
+        inner_labels.extend(inner.kind.label());
+        ends.extend(inner.regions.iter().map(|region| region.end.jump));
+    });
+    let leaves = |jump: &Jump| matches!(jump, Jump::Exit(label) if !inner_labels.contains(label));
+    !ends.iter().any(leaves) && body.contains(&|inner| inner.kind.is_collective())
+}
+
 /// Marks the collective instructions, and everything that decides when they run. All that it marks is uniform.
 struct Backward {
+    scope: Scope,
     needed: Vec<bool>,
     shared: Vec<bool>,
     labels: Vec<Construct>,
@@ -213,7 +245,7 @@ impl Backward {
         }
     }
 
-    /// Returns whether the whole group must enter the region.
+    /// Returns whether the whole scope must enter the region.
     fn region(&mut self, region: &Region, plan: &mut RegionPlan, yields: &[Value]) -> bool {
         let mut shared = false;
         match region.end.jump {
@@ -226,7 +258,7 @@ impl Backward {
         }
         for (inst, plan) in region.insts.iter().zip(&mut plan.insts).rev() {
             let is_needed = inst.results.iter().any(|result| self.needed[result.index()]);
-            plan.shared |= is_needed || inst.kind.is_collective();
+            plan.shared |= is_needed || covers(inst.kind, self.scope) || plan.is_uniform && meets_for_ever(inst);
             let is_loop = inst.kind.is_loop();
             for (inner, inner_plan) in inst.regions.iter().zip(&mut plan.regions) {
                 plan.shared |= self.region(inner, inner_plan, if is_loop { &inner.params } else { &inst.results });

@@ -162,14 +162,14 @@ impl Search<'_> {
                     _ => false,
                 };
                 let (condition, has_barriers) =
-                    (self.widest(&inst.args), |side: &Region| side.contains(&|it| it.kind.is_collective()));
+                    (self.widest(&inst.args), |side: &Region| side.contains(&|it| it.kind == Kind::Barrier));
                 let is_chosen = condition != Lanes::Divergent
                     && (leaks || inst.regions.iter().any(skips_a_leak))
                     && !inst.regions.iter().any(has_barriers);
                 self.branches.push(is_chosen);
                 if is_chosen || condition != Lanes::Uniform { exits.all_divergent() } else { exits }
             }
-            Kind::Block(label) if leaks && !inst.regions[0].contains(&|it| it.kind.is_collective()) => {
+            Kind::Block(label) if leaks && !inst.regions[0].contains(&|it| it.kind == Kind::Barrier) => {
                 self.leaky_blocks.insert(label);
                 exits
             }

@@ -1,4 +1,4 @@
-//! Work-group and sub-group operations, all built on the IR's shuffle.
+//! Work-group and sub-group operations, built on the IR's shuffles and votes.
 
 use falx_ir::{Builtin, Memory, Op, Scope, Type, Value};
 
@@ -60,10 +60,24 @@ impl Tracer {
         self.consume(Operand::place(ty, to))
     }
 
+    /// Whether any member's `vote` is true.
+    pub(crate) fn any(&mut self, scope: Scope, vote: &Operand) -> Traced {
+        let condition = self.scalar(vote)?;
+        Ok(Operand::value(vote.ty, self.b.any(scope, condition)))
+    }
+
+    /// The sub-group's votes as a value of type `ty`, which is a struct of two `u64`s, the lower lanes first.
+    pub(crate) fn ballot(&mut self, vote: &Operand, ty: Ty) -> Traced {
+        let (condition, half) = (self.scalar(vote)?, self.types.of::<u64>());
+        let [a, b, c, d] = self.b.ballot(condition);
+        let halves = [self.b.join_words(a, b), self.b.join_words(c, d)];
+        self.assemble(ty, halves.map(|bits| Operand::value(half, bits)))
+    }
+
     /// The combination of the values of the members up to this one. The order is fixed, so every run agrees.
     pub(crate) fn scan(&mut self, scope: Scope, value: Operand, combiner: Combiner) -> Traced {
         let (index, size) = self.rank(scope);
-        // Sub-groups may differ in size, and the whole work-group must run the same number of iterations.
+        // Sub-groups may differ in size. Emulated ones are faster if they all run the same number of iterations.
         let widest = if scope == Scope::Group { size } else { self.builtin(Builtin::MaxSubGroupSize) };
         let (total, one) = (self.variable(value)?, self.b.size(1));
         self.advance((one, widest), true, |t, distance| {

@@ -19,6 +19,8 @@ pub(super) struct Context {
     depth: usize,
     /// Whether the whole work-group gets here together, and may meet.
     is_together: bool,
+    /// Whether each sub-group gets here together, though the work-group may not.
+    pub is_in_sub_group: bool,
     /// Whether the variables that the group shares may change. A path that part of the group may take rules that out.
     may_steer: bool,
     /// Whether it is inside a `Share`.
@@ -38,7 +40,13 @@ impl Context {
     }
 
     fn apart(&self) -> Self {
-        Self { is_together: false, may_steer: false, group_exits: Vec::new(), tail_exits: Vec::new(), ..self.clone() }
+        let (group_exits, tail_exits) = Default::default();
+        Self { is_together: false, is_in_sub_group: false, may_steer: false, group_exits, tail_exits, ..self.clone() }
+    }
+
+    /// The inside of a construct that each sub-group enters together, and that nothing leaves early.
+    pub fn in_sub_group(&self) -> Self {
+        Self { is_in_sub_group: true, exits: Vec::new(), ..self.apart().inner() }
     }
 }
 
@@ -87,7 +95,7 @@ impl Generator<'_, '_> {
         self.statements(&context, most)
     }
 
-    fn statements(&mut self, context: &Context, most: usize) -> Vec<Statement> {
+    pub fn statements(&mut self, context: &Context, most: usize) -> Vec<Statement> {
         let count = if context.depth == 0 { most } else { 1 + self.choices.below(most) };
         let (mut list, head) = (Vec::new(), Context { tail_exits: Vec::new(), ..context.clone() });
         for left in (0..count).rev() {
@@ -117,6 +125,8 @@ impl Generator<'_, '_> {
                 Statement::Block(name, self.labelled(name, context, 4))
             }
             10 | 11 => self.leave(context),
+            12..=14 | 16 if context.is_in_sub_group => self.in_sub_group(context, may_nest),
+            16 if context.is_together => self.in_sub_group(context, may_nest),
             12..=14 if context.is_together => self.meeting(context, may_nest),
             3 | 15..=19 => self.access(context),
             _ => {

@@ -38,6 +38,12 @@ fn describe(statement: &Statement) -> (String, &[Statement]) {
         Statement::Block(name, body) => return (format!("block {name}"), body),
         Statement::Loop { name, turns, body, .. } => return (format!("loop {name}, {turns} % 5 times"), body),
         Statement::Share(body) => return ("between barriers".into(), body),
+        Statement::Detour { shape, steering, operand, body } => {
+            return (format!("once, as {shape:?} on the sub-group's {steering:?} of {operand}"), body);
+        }
+        Statement::Compare { subject, to, value, source } => {
+            format!("{} = {value} if {subject:?} agrees with lane {source}", variable(*to))
+        }
         Statement::Assign(to, value) => format!("{} = {value}", variable(*to)),
         Statement::Store(cell, value) => format!("{cell} = {value}"),
         Statement::Point(memory) => format!("Reference = &{memory:?}"),

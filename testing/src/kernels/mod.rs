@@ -9,6 +9,7 @@ mod lower;
 mod oracle;
 mod save;
 mod shrink;
+mod sub_groups;
 mod syntax;
 
 use std::fmt;
@@ -112,7 +113,8 @@ impl Kernels {
     /// Checks the passes for a target that the variation chooses.
     pub fn check_passes(&self) -> Result<(), Mismatch> {
         let (intel, khronos) = (Capabilities::INTEL_SUB_GROUPS, Capabilities::SUB_GROUPS);
-        let lacks = [Capabilities::empty(), intel, intel | khronos, intel | khronos | Capabilities::F64];
+        let ballot = if self.variation % 5 < 2 { Capabilities::SUB_GROUP_BALLOT } else { Capabilities::empty() };
+        let lacks = [ballot, intel | ballot, intel | khronos, intel | khronos | Capabilities::F64];
         self.check_each(&[&self.reference(!lacks[self.variation as usize / 6 % lacks.len()])])
     }
 

@@ -160,7 +160,7 @@ impl Machine<'_> {
                 items = self.exits.remove(&label).unwrap_or_default();
             }
             Kind::Barrier | Kind::Shuffle(Scope::Group) if self.has_faulted => items.clear(),
-            Kind::Barrier | Kind::Declare => {}
+            Kind::Barrier | Kind::SubGroupBarrier | Kind::Declare => {}
             _ => self.simple(inst, &mut items),
         }
         items
@@ -192,7 +192,8 @@ impl Machine<'_> {
                 }
                 Kind::Check(_) => b,
                 Kind::Shuffle(Scope::Group) => lanes[own + b as usize],
-                Kind::Shuffle(Scope::SubGroup) => a,
+                // The higher words of a ballot stay zero.
+                Kind::Shuffle(Scope::SubGroup) | Kind::Any(Scope::SubGroup) | Kind::Ballot => a,
                 kind => unreachable!("{kind:?} is not run by one work-item"),
             };
             if let Some(result) = result {

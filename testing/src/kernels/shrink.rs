@@ -22,7 +22,7 @@ fn statements(list: &mut Vec<Statement>, nth: &mut Nth) -> bool {
 fn unwrap(list: &mut Vec<Statement>, index: usize, nth: &mut Nth) -> bool {
     let insides = match &list[index] {
         Statement::If(_, yes, no) => vec![yes, no],
-        Statement::Block(_, body) | Statement::Loop { body, .. } => vec![body],
+        Statement::Block(_, body) | Statement::Loop { body, .. } | Statement::Detour { body, .. } => vec![body],
         _ => Vec::new(),
     };
     let inside = insides.into_iter().filter(|inside| !inside.is_empty()).find(|_| nth.is_now()).cloned();
@@ -47,9 +47,10 @@ fn statement(statement: &mut Statement, nth: &mut Nth) -> bool {
         Statement::If(condition, yes, no) => statements(yes, nth) || statements(no, nth) || expression(condition, nth),
         Statement::Block(_, body) | Statement::Share(body) => statements(body, nth),
         Statement::Loop { turns, body, .. } => statements(body, nth) || expression(turns, nth),
-        Statement::Exchange { value, source, .. } | Statement::Shuffle { value, source, .. } => {
-            each([value, source], nth)
-        }
+        Statement::Detour { operand, body, .. } => statements(body, nth) || expression(operand, nth),
+        Statement::Compare { value, source, .. }
+        | Statement::Exchange { value, source, .. }
+        | Statement::Shuffle { value, source, .. } => each([value, source], nth),
         Statement::Point(_) | Statement::Exit(_) | Statement::Panic | Statement::Barrier => false,
     }
 }

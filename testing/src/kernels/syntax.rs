@@ -107,6 +107,55 @@ pub(super) enum Statement {
         value: Expression,
         source: Expression,
     },
+    /// Runs its body exactly once, by a path that depends on something that each sub-group shares.
+    Detour {
+        shape: Shape,
+        steering: Steering,
+        operand: Expression,
+        body: Vec<Statement>,
+    },
+    /// Leaves `value` in a variable if some operations of the sub-group agree with each other.
+    Compare {
+        subject: Subject,
+        to: usize,
+        value: Expression,
+        source: Expression,
+    },
+}
+
+/// The control flow of a [`Statement::Detour`].
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Shape {
+    /// The body stands on both sides of a branch.
+    BothSides,
+    /// The body stands before an early exit, and again after it.
+    EarlyExit,
+    /// The body runs in one of the turns of a loop, and the others skip it.
+    OneTurn,
+    /// The body runs in the last turn of a loop, which is left from there.
+    LastTurn,
+    /// The loop goes on while any lane has turns left, and the body runs in the first.
+    WhileAny,
+}
+
+/// Where a sub-group gets the number that steers a [`Statement::Detour`].
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Steering {
+    Id,
+    /// The element of the input at the sub-group's id, behind a check.
+    Input,
+    Broadcast,
+    Any,
+    Ballot,
+}
+
+/// What a [`Statement::Compare`] compares with a shuffle.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Subject {
+    /// A ballot, and whether any lane voted.
+    Votes,
+    /// An exchange through local memory, between barriers of the sub-group.
+    Barrier,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

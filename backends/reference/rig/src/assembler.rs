@@ -24,6 +24,8 @@ const MATH: Id = 3;
 pub struct Assembler {
     /// The minor version of SPIR-V.
     pub version: u32,
+    /// What comes before `k` in the entry point's name.
+    pub prefix: &'static str,
     pub uint: Id,
     pub ulong: Id,
     pub float: Id,
@@ -75,7 +77,10 @@ pub fn kernel(body: impl FnOnce(&mut Assembler)) -> Vec<u32> {
         k.extensions,
         encode(Op::ExtInstImport, &[&[MATH], &text("OpenCL.std")]),
         encode(Op::MemoryModel, &[&[spirv::AddressingModel::Physical64 as u32, spirv::MemoryModel::OpenCL as u32]]),
-        encode(Op::EntryPoint, &[&[spirv::ExecutionModel::Kernel as u32, KERNEL], &text("k"), &inputs]),
+        encode(
+            Op::EntryPoint,
+            &[&[spirv::ExecutionModel::Kernel as u32, KERNEL], &text(&format!("{}k", k.prefix)), &inputs],
+        ),
         encode(Op::ExecutionMode, &[&[KERNEL, spirv::ExecutionMode::ContractionOff as u32]]),
         encode(Op::String, &[&[FILE], &text("k.rs")]),
         encode(Op::Name, &[&[DATA.0], &text("data")]),

@@ -37,6 +37,8 @@ pub fn groups(count: usize, size: usize) -> Shape {
 pub struct Rig {
     pub device: Arc<dyn Device>,
     pub stream: Stream,
+    /// The name of the entry point that it builds.
+    pub entry_point: &'static str,
     memories: RefCell<Vec<Memory>>,
     programs: RefCell<Vec<Program>>,
 }
@@ -47,7 +49,7 @@ impl Rig {
         request.timestamps = true;
         // SAFETY: every device here has timestamps.
         let stream = unsafe { device.create_stream(&request) }.unwrap();
-        Self { device, stream, memories: RefCell::default(), programs: RefCell::default() }
+        Self { device, stream, entry_point: "k", memories: RefCell::default(), programs: RefCell::default() }
     }
 
     pub fn reference(change: impl FnOnce(&mut Options)) -> Self {
@@ -97,10 +99,9 @@ impl Rig {
         }
     }
 
-    /// Builds the kernel `k`.
     pub fn build(&self, words: &[u32]) -> Result<Program> {
         // SAFETY: only the reference device is given modules that may be invalid, and it checks them.
-        let program = unsafe { self.device.build(&Build::new(Code::Spirv(words), "k")) }?.program;
+        let program = unsafe { self.device.build(&Build::new(Code::Spirv(words), self.entry_point)) }?.program;
         self.programs.borrow_mut().push(program);
         Ok(program)
     }

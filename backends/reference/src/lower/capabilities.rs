@@ -33,9 +33,9 @@ pub(super) fn check_declared(module: &Module, kernel: &str, device: &DeviceInfo)
             Capability::GroupNonUniform
             | Capability::GroupNonUniformVote
             | Capability::GroupNonUniformArithmetic
-            | Capability::GroupNonUniformBallot
             | Capability::GroupNonUniformShuffle
             | Capability::GroupNonUniformShuffleRelative => Capabilities::SUB_GROUPS,
+            Capability::GroupNonUniformBallot => Capabilities::SUB_GROUPS | Capabilities::SUB_GROUP_BALLOT,
             Capability::SubgroupShuffleINTEL => Capabilities::INTEL_SUB_GROUPS,
             _ => return Ok(()),
         };

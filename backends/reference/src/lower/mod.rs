@@ -14,6 +14,9 @@ use crate::bytecode::{Kernel, Parameter, ParameterKind, Position, Register, Step
 
 const MAX_STEPS: usize = 1 << 24;
 
+/// Falx puts this before a kernel's name, to keep it apart from OpenCL's own functions.
+const PREFIX: &str = "falx_";
+
 pub(crate) fn build(words: &[u32], entry_point: &str, device: &DeviceInfo) -> Result<Kernel> {
     let module = falx_spirv_decode::decode(words).map_err(|error| match error {
         falx_spirv_decode::Error::Malformed(_) => Error::Build(error.to_string()),
@@ -23,13 +26,13 @@ pub(crate) fn build(words: &[u32], entry_point: &str, device: &DeviceInfo) -> Re
         let names: Vec<&str> = module.entry_points.iter().map(|entry| entry.name.as_str()).collect();
         return Err(Error::Build(format!("the module has no kernel `{entry_point}`; it has {names:?}")));
     };
-    // Falx puts this before a kernel's name, to keep it apart from OpenCL's own functions.
-    let name = entry_point.strip_prefix("falx_").unwrap_or(entry_point).to_owned();
+    let name = entry_point.strip_prefix(PREFIX).unwrap_or(entry_point).to_owned();
     capabilities::check_declared(&module, &name, device)?;
 
     let files = module.strings.clone();
     let kernel = Kernel { name, files, group_size: entry.group_size, ..Kernel::default() };
     let mut lowering = Lowering::new(&module, device, kernel)?;
+    lowering.has_whole_sub_groups = entry_point.starts_with(PREFIX);
     lowering.parameters(&module.functions[entry.function.0])?;
     lowering.callee(entry.function)?;
     while let Some(function) = lowering.pending_functions.pop() {
@@ -52,6 +55,8 @@ struct Lowering<'a> {
     module: &'a Module,
     device: &'a DeviceInfo,
     kernel: Kernel,
+    /// Whether a whole sub-group must reach even a non-uniform instruction, as Falx promises of its own modules.
+    has_whole_sub_groups: bool,
     /// The first register of each value, once allocated.
     registers_of: Vec<Option<Register>>,
     literals: HashMap<u64, Register>,
@@ -76,6 +81,7 @@ impl<'a> Lowering<'a> {
             module,
             device,
             kernel,
+            has_whole_sub_groups: false,
             registers_of,
             literals,
             variables,

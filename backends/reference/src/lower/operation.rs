@@ -261,16 +261,20 @@ impl Lowering<'_> {
             self.need(capabilities::ANY_SUB_GROUPS, "sub-groups")?;
         }
         self.emit(Step::Rendezvous(self.kernel.rendezvous.len() as u32));
-        let is_uniform = is_uniform || scope != Scope::SubGroup;
+        let is_uniform = is_uniform || scope != Scope::SubGroup || self.has_whole_sub_groups;
         self.kernel.rendezvous.push(Rendezvous { scope, is_uniform, operation });
         Ok(())
     }
 
     fn group(&mut self, group: Group, result: ValueId) -> Result<()> {
         let (first, target, bits) = (self.register(group.value)?, self.register(result)?, self.bits(result));
-        for lane in 0..self.scalars(result) {
+        for lane in 0..self.scalars(group.value) {
             let (to, value) = (target + lane, first + lane);
             let operation = match group.collective {
+                Collective::Ballot => {
+                    self.need(falx_hal::Capabilities::SUB_GROUP_BALLOT, "ballots")?;
+                    RendezvousOp::Ballot { to, value }
+                }
                 Collective::Combine(op, scan) => RendezvousOp::Combine { op, scan, bits, to, value },
                 Collective::Fetch(route, index) => {
                     let (dimensions, index) = (self.scalars(index), self.register(index)?);

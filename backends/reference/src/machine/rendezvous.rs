@@ -5,6 +5,7 @@ use falx_spirv_decode::{Route, Scan, Scope};
 use super::{Halt, Item, Machine};
 use crate::bytecode::{Origin, Rendezvous, RendezvousOp, Word};
 use crate::eval;
+use crate::options::BALLOT_LANES;
 
 impl Machine<'_> {
     /// `members` has an entry for each work-item of the scope, which is `None` if it takes no part.
@@ -27,6 +28,21 @@ impl Machine<'_> {
                 }
                 if let (Scan::Reduce, Some(total)) = (scan, so_far) {
                     members.iter_mut().flatten().for_each(|item| item.registers[to as usize] = total);
+                }
+            }
+            RendezvousOp::Ballot { to, value } => {
+                let mut words = [Word::new(0); BALLOT_LANES / 32];
+                for (lane, item) in members.iter().enumerate() {
+                    let Some(item) = item else { continue };
+                    let Some(word) = words.get_mut(lane / 32) else {
+                        let what = format!("is lane {lane} of its sub-group, and a ballot has {BALLOT_LANES} lanes");
+                        return Err(self.undefined_behaviour(item, item.position, &what));
+                    };
+                    let vote = item.registers[value as usize];
+                    *word = Word { bits: word.bits | vote.bits << (lane % 32), origin: word.origin.max(vote.origin) };
+                }
+                for item in members.iter_mut().flatten() {
+                    item.registers[to as usize..][..words.len()].copy_from_slice(&words);
                 }
             }
             RendezvousOp::Fetch { route, to, value, index, dimensions } => {

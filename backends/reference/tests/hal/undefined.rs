@@ -242,6 +242,27 @@ fn a_barrier_that_part_of_a_group_skips_is_reported() {
 }
 
 #[test]
+fn in_a_module_of_falx_even_a_non_uniform_operation_needs_its_whole_sub_group() {
+    let mut rig = Rig::reference(|_| ());
+    rig.entry_point = "falx_k";
+    for op in [Op::GroupNonUniformShuffle, Op::GroupNonUniformBallot, Op::GroupAny, Op::ControlBarrier] {
+        let partial = kernel(|k| {
+            k.prefix = "falx_";
+            let (scope, one, words) = (k.u32(Scope::Subgroup as u32), k.u32(1), k.ty(Op::TypeVector, &[k.uint, 4]));
+            let vote = k.op(Op::IEqual, k.bool, &[one, one]);
+            k.only(9, |k| match op {
+                Op::GroupNonUniformShuffle => _ = k.op(op, k.uint, &[scope, one, one]),
+                Op::GroupNonUniformBallot => _ = k.op(op, words, &[scope, vote]),
+                Op::GroupAny => _ = k.op(op, k.bool, &[scope, vote]),
+                _ => k.barrier(Scope::Subgroup, LOCAL),
+            });
+        });
+        let report = rig.report(&partial, groups(1, 16));
+        assert!(report.contains("has a divergent") && report.contains("[8] of its sub-group"), "{op:?}: {report}");
+    }
+}
+
+#[test]
 fn a_group_operation_needs_its_whole_group_and_one_source() {
     let rig = Rig::reference(|_| ());
     let partial = kernel(|k| {

@@ -2,6 +2,7 @@
 
 mod expression;
 mod statement;
+mod sub_groups;
 
 use std::collections::BTreeSet;
 

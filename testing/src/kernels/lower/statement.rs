@@ -8,7 +8,7 @@ use crate::kernels::data::Array;
 use crate::kernels::syntax::{COUNTERS, Expression, Guard, Name, Statement, VARIABLES};
 
 impl Lowering<'_> {
-    fn statements(&mut self, statements: &[Statement]) {
+    pub(super) fn statements(&mut self, statements: &[Statement]) {
         statements.iter().for_each(|statement| self.statement(statement));
     }
 
@@ -82,10 +82,12 @@ impl Lowering<'_> {
                 self.assign(*to, value);
             }
             Statement::Shuffle { to, value, source } => self.shuffle(*to, value, source),
+            Statement::Detour { shape, steering, operand, body } => self.detour(*shape, *steering, operand, body),
+            Statement::Compare { subject, to, value, source } => self.compare(*subject, *to, value, source),
         }
     }
 
-    fn assign(&mut self, to: usize, value: Value) {
+    pub(super) fn assign(&mut self, to: usize, value: Value) {
         self.uses.assigned[to] = true;
         let (value, start) = (self.cast(value, VARIABLES[to], true), self.b.size(0));
         self.b.store(self.variables[to], start, value);
