@@ -2,7 +2,7 @@
 
 use spirv::BuiltIn;
 
-use crate::{Scope, Type};
+use crate::Type;
 
 /// What a work-item can ask about itself. Dimensions are in SPIR-V's order: 0 varies fastest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -45,11 +45,6 @@ impl Builtin {
     pub fn is_uniform(self) -> bool {
         use Builtin::*;
         matches!(self, GroupId(_) | GroupSize(_) | GroupCount(_) | MaxSubGroupSize | SubGroupCount)
-    }
-
-    /// Whether all the work-items of a `scope` see one value.
-    pub fn is_uniform_in(self, scope: Scope) -> bool {
-        self.is_uniform() || scope == Scope::SubGroup && matches!(self, Self::SubGroupId | Self::SubGroupSize)
     }
 
     /// Each built-in variable along one dimension, with its name in SPIR-V.

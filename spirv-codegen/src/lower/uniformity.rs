@@ -9,7 +9,7 @@
 use rustc_hash::FxHashSet;
 
 use crate::Refusal;
-use falx_ir::{Inst, Jump, Kernel, Kind, Label, Location, Memory, Region, Scope, Value, ValueList};
+use falx_ir::{Builtin, Inst, Jump, Kernel, Kind, Label, Location, Memory, Region, Scope, Value, ValueList};
 
 /// The results for one region, instruction by instruction.
 #[derive(Debug, Default)]
@@ -162,7 +162,8 @@ impl Forward<'_> {
         let any = |args: &[Value]| args.iter().any(|arg| self.divergent[arg.index()]);
         let diverges = match inst.kind {
             Kind::Op(_) => any(&inst.args),
-            Kind::Builtin(builtin) => !builtin.is_uniform_in(self.scope),
+            Kind::Builtin(Builtin::SubGroupId | Builtin::SubGroupSize) => self.scope == Scope::Group,
+            Kind::Builtin(builtin) => !builtin.is_uniform(),
             Kind::Load => any(&inst.args) || !self.kernel.memory(inst.args[0]).is_some_and(Memory::is_immutable),
             Kind::Check(_) => any(&inst.args[..2]),
             Kind::Shuffle(_) | Kind::Any(_) | Kind::Ballot if covers(inst.kind, self.scope) => any(&inst.args[1..]),
