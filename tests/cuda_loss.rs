@@ -19,7 +19,7 @@ fn a_launch_that_kills_the_context_loses_the_device_and_no_data_that_the_host_ha
     };
     let (queue, kept, out) = (Queue::on(&device)?, Buffer::from(vec![7u32; 64]), Buffer::<u32>::new(64));
     queue.copy(&kept, &out)?.wait()?;
-    // After this many, a kernel does the downloads. It must not pass on old data when the kernel before it has died.
+    // After this many small reads the backend downloads with a kernel, which must not return stale data after a crash.
     for _ in 0..100 {
         queue.parallel_for(64, store(&out))?;
         assert_eq!(out.to_vec()?, [1; 64]);

@@ -19,7 +19,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         ("device", expand::device(TokenStream::new(), input.clone())),
         ("Element", expand::element(input.clone())),
     ];
-    // An attribute gives back what it refuses, and rustc hands it only items.
+    // An attribute macro repeats input that it refuses, so its output need parse only if the input is an item.
     if syn::parse2::<syn::Item>(input.clone()).is_ok() {
         items.into_iter().for_each(|(name, output)| assert_parses::<syn::File>(name, &input, output));
     }

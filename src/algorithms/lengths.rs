@@ -1,4 +1,4 @@
-//! Refusing arguments of the wrong length.
+//! Refuses arguments of the wrong length.
 
 use falx::{Error, ErrorKind, Result};
 

@@ -2,7 +2,7 @@
 
 use arbitrary::Unstructured;
 
-/// More than the largest case takes.
+/// How many random bytes a seed expands to. The largest case needs fewer.
 const BYTES_OF_A_SEED: usize = 1 << 14;
 
 pub(crate) fn generate<T>(seed: u64, generator: fn(&mut Choices<'_>) -> T) -> T {

@@ -17,7 +17,7 @@ fn is_aligned<T: Element>(buffer: &Buffer<T>) -> falx::Result<bool> {
     Ok(buffer.host_read()?.as_ptr().addr().is_multiple_of(64))
 }
 
-/// Holds a page of zeros between other values.
+/// The test data, which has a whole page of zeros between other values.
 fn value(index: usize) -> i32 {
     if (3000..6000).contains(&index) { 0 } else { index as i32 }
 }

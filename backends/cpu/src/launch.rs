@@ -164,7 +164,7 @@ impl Frame {
         let Some((vector, lanes)) = vector else { return self.call(scalars[0], 0..columns, 0..rows) };
         let (whole, mut x, mut y) = (columns & !(lanes - 1), 0, 0);
         while y < rows {
-            // After a bundle has given up, the rest of its row goes alone.
+            // After a bundle has given up, the rest of its row takes a call of its own, since it does not start at 0.
             let end = if x == 0 { rows } else { y + 1 };
             self.write(frame::GIVEN_UP, [whole]);
             self.write(frame::RESTART, [0]);

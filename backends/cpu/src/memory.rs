@@ -6,15 +6,15 @@ use std::ops::Range;
 use falx_hal::{BoxCopy, Error, Fill, Location, Memory, Result, Side};
 use smallvec::SmallVec;
 
-/// The most that the system's allocator aligns to while it still gets zeros page by page, as they are touched.
+/// With a larger alignment, the system's allocator would write the zeros itself and so touch every page at once.
 const ALIGNMENT: usize = 16;
 /// Rows are shared among threads in pieces of about this size.
 const PIECE_BYTES: usize = 64 << 10;
 
-/// What a [`Memory`] is the address of.
+/// One allocation or import. A [`Memory`] handle is the address of a block.
 pub(crate) struct Block {
     start: *mut u8,
-    /// How the global allocator gave it out, unless it is imported.
+    /// The layout that it was allocated with, or `None` if it is imported.
     layout: Option<Layout>,
 }
 
@@ -70,7 +70,7 @@ pub(crate) struct Transfer {
     from: Source,
     to: Rows,
     extent: [usize; 3],
-    /// A whole number of patterns.
+    /// For a fill, this is a multiple of the pattern's length.
     piece_bytes: usize,
 }
 

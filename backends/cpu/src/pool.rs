@@ -35,7 +35,7 @@ impl Pool {
         Ok(())
     }
 
-    /// The pool has been started.
+    /// The pool must have been started.
     pub fn spawn(&self, job: impl FnOnce() + Send + 'static) {
         self.started.get().expect("a command is queued only after the pool has started").spawn_fifo(job);
     }

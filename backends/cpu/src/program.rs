@@ -125,7 +125,7 @@ impl Request<'_> {
         // the more lanes share a loop, the longer they wait for the last of them.
         let waits =
             segment.region.contains(&|it| matches!(it.kind, Kind::Loop(label) if segment.shapes.flow(label).gathers));
-        // A row that is one bundle is worth some spills: its loops then go through memory once.
+        // If one bundle can cover a group's whole row, loops pass over memory only once, which is worth some spills.
         let room = if matches!(kernel.ir.group_size, Some([size, ..]) if size as usize == MAX_LANES) {
             2 * REGISTERS
         } else {

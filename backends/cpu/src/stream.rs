@@ -17,7 +17,7 @@ fn now() -> u64 {
     ORIGIN.elapsed().as_nanos() as u64
 }
 
-/// The end of the first so many commands of a stream.
+/// The moment at which the first `position` commands of a stream have ended.
 #[derive(Clone)]
 pub(crate) struct Event {
     stream: Arc<Stream>,
@@ -58,11 +58,11 @@ impl Receipt {
 struct State {
     /// The commands that have not started.
     queue: VecDeque<(Step, Receipt)>,
-    /// Counts of commands. One that its submitter ran is in none.
+    /// How many commands have been queued, and how many of those have ended. One that ran in its submit is not counted.
     added: u64,
     ended: u64,
-    /// Whether a job in the pool is going to look at the queue.
-    is_called: bool,
+    /// Whether the pool already has a job that will start the next command.
+    is_scheduled: bool,
     /// The earliest position that a sleeping thread waits for.
     wake_at: Option<u64>,
     /// The streams whose running command ends when this one has passed a position.
@@ -117,31 +117,31 @@ impl Stream {
             position += 1;
             state.added = position;
             state.queue.push_back((step, receipt));
-            self.call(state);
+            self.schedule(state);
         }
         Ok(submission.event.then(|| Event { stream: Arc::clone(self), position, times: cell }))
     }
 
     /// Makes sure that the pool starts the next command, if that can start.
-    fn call(self: &Arc<Self>, mut state: MutexGuard<'_, State>) {
-        if state.can_start() && !std::mem::replace(&mut state.is_called, true) {
+    fn schedule(self: &Arc<Self>, mut state: MutexGuard<'_, State>) {
+        if state.can_start() && !std::mem::replace(&mut state.is_scheduled, true) {
             drop(state);
             let stream = Arc::clone(self);
             self.pool.spawn(move || {
-                lock(&stream.state).is_called = false;
+                lock(&stream.state).is_scheduled = false;
                 stream.advance(None);
             });
         }
     }
 
-    /// Runs commands for as long as this thread is the one that ends each. A thread that is not the pool's gives the
-    /// position that it waits for.
+    /// Runs commands in order, until another thread is the last to finish its share of one and so takes over. A thread
+    /// from outside the pool passes the position that it waits for, and stops there.
     fn advance(self: &Arc<Self>, guest_until: Option<u64>) {
         loop {
             let mut state = lock(&self.state);
             let is_deep = matches!(state.queue.front(), Some((Step::Work(work), _)) if !work.is_shallow());
             if !state.can_start() || guest_until.is_some_and(|position| is_deep || state.ended >= position) {
-                return self.call(state);
+                return self.schedule(state);
             }
             let Some((step, mut receipt)) = state.queue.pop_front() else { return };
             drop(state);
@@ -174,7 +174,7 @@ impl Stream {
         }
     }
 
-    /// Says whether this thread ended the command.
+    /// Runs parts of a command. Returns whether this thread finished last, and so ended it.
     fn help(&self, shared: Arc<Shared>, receipt: &Receipt) -> bool {
         let is_last = shared.help();
         let failure = shared.failure.get().cloned();
@@ -192,7 +192,7 @@ impl Stream {
         self.pass(state);
     }
 
-    /// Counts the running command as ended, and lets those go on that were waiting for it.
+    /// Counts the running command as ended, and wakes the threads and streams that were waiting for it.
     fn pass(&self, mut state: MutexGuard<'_, State>) {
         state.ended += 1;
         let ended = state.ended;

@@ -1,4 +1,4 @@
-//! A command as parts that any number of threads take from.
+//! Divides a command into parts, which any number of threads can run.
 
 use std::ops::Range;
 use std::sync::OnceLock;
@@ -9,13 +9,14 @@ use falx_hal::{Error, Result};
 use crate::launch::Launch;
 use crate::memory::Transfer;
 
-/// The most instructions in a command that its submitter runs itself, and the fewest that are worth another thread.
-/// They take about as long as waking one.
+/// This many instructions take about as long as waking a thread. A shorter command runs on the thread that submits it,
+/// and a longer one is shared out in chunks of at least this length.
 const TINY: usize = 100_000;
 /// The most stack that compiled code may take on a thread that is not the pool's.
 const SHALLOW_BYTES: usize = 8 << 10;
-/// A thread takes this fraction of its share of what is left, so that all end at nearly the same time.
-const BITES: usize = 4;
+/// Guided scheduling: a thread takes its share of the remaining parts divided by this, so that all threads finish at
+/// nearly the same time.
+const CHUNK_DIVISOR: usize = 4;
 
 pub(crate) enum Work {
     Launch(Launch),
@@ -30,7 +31,7 @@ impl Work {
         }
     }
 
-    /// How many parts are sure to take only a tiny time together.
+    /// How many parts are sure to fit in [`TINY`] instructions.
     fn tiny_parts(&self) -> usize {
         match self {
             Self::Launch(launch) => launch.group_cost().map_or(0, |cost| TINY / cost),
@@ -42,7 +43,7 @@ impl Work {
         self.parts() <= self.tiny_parts() && self.is_shallow()
     }
 
-    /// Whether any thread has the stack for it.
+    /// Whether it needs so little stack that a thread from outside the pool may run it.
     pub fn is_shallow(&self) -> bool {
         !matches!(self, Self::Launch(launch) if launch.program.image.stack_bytes > SHALLOW_BYTES)
     }
@@ -79,11 +80,11 @@ impl Shared {
         Self { work, parts, fewest, threads, taken, ended, failure: OnceLock::new() }
     }
 
-    /// Runs parts while there are any. Says whether this thread ended the last, and so sees all that they wrote.
+    /// Runs parts until none is left. Returns whether this thread finished last, and so sees every part's writes.
     pub fn help(&self) -> bool {
         let end_from = |first: usize| {
-            let bite = ((self.parts - first) / (BITES * self.threads)).max(self.fewest);
-            (first + bite).min(self.parts)
+            let chunk = ((self.parts - first) / (CHUNK_DIVISOR * self.threads)).max(self.fewest);
+            (first + chunk).min(self.parts)
         };
         let take = |first| (first < self.parts).then(|| end_from(first));
         let mut count = 0;

@@ -100,7 +100,7 @@ impl Locked {
 
     fn run_worker(&mut self, id: Lane) {
         let wakeup = self.lanes[id].register_worker();
-        // The position of the newest job as of a tick ago.
+        // Jobs up to this position have been in the stream for a whole tick, and are due a fence.
         let mut overdue = 0;
         let mut has_idled = false;
         loop {

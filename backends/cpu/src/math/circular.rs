@@ -6,16 +6,16 @@ use super::Series;
 use super::real::{Real, factorial};
 use falx_ir::Op;
 
-/// Each part is the error of those before it.
+/// `pi / 2` as a sum of three `f64`s, for extra precision.
 const QUARTER_TURN: [f64; 3] = [FRAC_PI_2, 6.123_233_995_736_766e-17, -1.497_384_904_859_169_8e-33];
 
 fn alternating(k: u32) -> f64 {
     if k.is_multiple_of(2) { -1.0 } else { 1.0 }
 }
 
-/// The magnitude of an angle, as whole quarter turns and a rest.
+/// The magnitude of an angle, as whole quarter turns and the sine and cosine of the remainder.
 struct Reduced<'b> {
-    /// Bits that end in their number.
+    /// An integer whose low bits hold the number of quarter turns.
     quarters: Real<'b>,
     sin: Real<'b>,
     cos: Real<'b>,

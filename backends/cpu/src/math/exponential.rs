@@ -6,7 +6,7 @@ use super::Series;
 use super::real::{Real, factorial};
 use falx_ir::{Op, Type};
 
-/// Each with the error of its `f64`.
+/// Each constant is a sum of two `f64`s: the nearest one, and its rounding error.
 const LN_2_PARTS: [f64; 2] = [LN_2, 2.319_046_813_846_299_6e-17];
 const LOG10_2_PARTS: [f64; 2] = [LOG10_2, -2.803_728_127_785_170_4e-18];
 
@@ -15,13 +15,13 @@ fn small_exp_m1(r: Real<'_>) -> Real<'_> {
     (r * r).mul_add(r.polynomial(r.pick(6, 12), |k| 1.0 / factorial(k + 2)), r)
 }
 
-/// `q`, and bits that end in `k`, such that `exp(x) = (1 + q) * 2^k`.
+/// Finds `q` and `k` such that `exp(x) = (1 + q) * 2^k`. Returns `q`, and an integer whose low bits hold `k`.
 fn reduced(x: Real<'_>) -> (Real<'_>, Real<'_>) {
     let ((k, bits), [high, low]) = (x.times_rounded(LOG2_E), x.split(LN_2_PARTS.map(|part| -part)));
     (small_exp_m1(k.mul_add(low, k.mul_add(high, x))), bits)
 }
 
-/// The power of two whose biased exponent is at the low end of some bits.
+/// The power of two whose biased exponent is in the low bits of `biased`.
 fn power_of_two(biased: Real<'_>) -> Real<'_> {
     biased.with(Op::Shl, biased.fraction_bits()).to_float()
 }
@@ -46,12 +46,12 @@ pub(super) fn exp2(x: Real<'_>) -> Real<'_> {
     scaled((small_exp_m1((x - k) * LN_2), bits))
 }
 
-/// The arguments for which `exp` is far from the ends of the normal numbers.
+/// The magnitude of `x` up to which `exp(x)` is far from overflow and underflow.
 fn moderate(x: Real<'_>) -> f64 {
     x.pick(80.0, 700.0)
 }
 
-/// For a moderate argument. The sign of zero is lost.
+/// `exp(x) - 1`, for an `x` within [`moderate`]. The sign of zero is lost.
 fn moderate_exp_m1(x: Real<'_>) -> Real<'_> {
     let (q, k) = reduced(x);
     let power = power_of_two(k.with(Op::Add, k.bias()));

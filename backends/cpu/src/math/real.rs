@@ -25,7 +25,7 @@ impl<'b> Real<'b> {
         self.builder.borrow().code[self.value].ty
     }
 
-    /// Chooses by the size of the type.
+    /// Returns the first argument for an `f32`, and the second for an `f64`.
     pub fn pick<T>(self, single: T, double: T) -> T {
         if self.ty().bytes() == 4 { single } else { double }
     }
@@ -116,7 +116,7 @@ impl<'b> Real<'b> {
         self.made(|b| b.op(Op::Select, &[self.value, yes.value, no.value]))
     }
 
-    /// NaN stays NaN, as it does in the next.
+    /// NaN stays NaN, here and in `at_least`.
     pub fn at_most(self, number: f64) -> Self {
         self.is_above(number).select(self.number(number), self)
     }
@@ -125,9 +125,9 @@ impl<'b> Real<'b> {
         self.is_below(number).select(self.number(number), self)
     }
 
-    /// The integer nearest to `self * factor`, which is small: as a float, and in the low end of some bits.
+    /// Rounds `self * factor`, which must be small. Returns the result as a float, and in the low bits of an integer.
     pub fn times_rounded(self, factor: f64) -> (Self, Self) {
-        // The last place of a sum with this is worth one.
+        // Floats of this size are one apart, so adding it rounds to an integer.
         let shift = 1.5 * (1u64 << self.fraction_bits()) as f64;
         let shifted = self.mul_add(self.number(factor), self.number(shift));
         (shifted - shift, shifted.to_bits())

@@ -7,7 +7,7 @@ use falx_ir::{Op, Type};
 
 /// How many operations are looked through for one guess.
 pub(super) const BUDGET: usize = 48;
-/// The steepest ramp, whose span still fits any type with room to spare.
+/// The largest stride that is guessed. It keeps the distance between the first and last lanes far from overflow.
 const STRIDE: u64 = 1 << 20;
 
 /// A ramp that equals a vector whenever the scalar `holds` is true.
