@@ -4,11 +4,12 @@ use std::cell::LazyCell;
 use std::time::Instant;
 
 use falx_hal::trace::__private::is_in_callback;
-use falx_scheduler::{Access, BufferId, Cause, CommandId, Request};
+use falx_scheduler::{Access, BufferId, Cause, CommandId, Mode, Region, Request};
 use smallvec::SmallVec;
 
 use super::plan::{Place, Plan};
-use super::{Device, Event, Requirement, Storage, Work, check_operands, check_submitted, realign};
+use super::{Device, Event, Requirement, Work, check_operands, check_submitted, realign};
+use crate::device::pages;
 use crate::device::stream::{PRINT_BYTES, Readback, Stream};
 use crate::error::{Error, ErrorKind, Result, invalid};
 use crate::executor::{LaneHandle, Locked, State, WaitLimit, locked};
@@ -201,7 +202,7 @@ impl Queue {
                 let address = (replica.allocation.handle, replica.allocation.offset + region.offset());
                 (replica.memory, Place::Device { address, replica: index })
             } else {
-                self.add_replica(state, requirement.storage, writes)?;
+                self.add_replica(state, requirement, writes)?;
                 is_complete = false;
                 continue;
             };
@@ -212,13 +213,20 @@ impl Queue {
     }
 
     #[cold]
-    fn add_replica(&self, state: &mut Locked, storage: &Storage, writes: bool) -> Result<()> {
+    fn add_replica(&self, state: &mut Locked, requirement: &Requirement<'_>, writes: bool) -> Result<()> {
+        let storage = requirement.storage;
         let (context, buffer) = (self.device.context(), &mut state.buffers[storage.id]);
         let host = context.works_in_place().then(|| buffer.host_memory(writes));
         let allocation = if let Some(host) = host {
             let start = buffer.host_address(host)?;
-            // SAFETY: the buffer keeps the import, and drops it before the host memory.
-            state.unlocked(|| unsafe { context.import(start, storage.bytes()) })
+            let is_whole = requirement.region().surely_contains(&Region::span(0..storage.bytes()));
+            state.unlocked(|| {
+                if host == OWNED && requirement.mode == Mode::Overwrite && is_whole {
+                    pages::prefer_huge(start, storage.bytes());
+                }
+                // SAFETY: the buffer keeps the import, and drops it before the host memory.
+                unsafe { context.import(start, storage.bytes()) }
+            })
         } else {
             buffer.next_device_memory()?;
             state.unlocked(|| context.allocate(storage.bytes()))

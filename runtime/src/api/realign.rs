@@ -19,10 +19,10 @@ use crate::state::buffer::OWNED;
 const LEAST_BYTES: usize = 64 << 10;
 
 /// A vector moves only after it has been in use for about as long as moving it takes.
-const NANOSECONDS_PER_BYTE: u64 = 1;
+const BYTES_PER_NANOSECOND: u64 = 2;
 
 pub(super) fn is_worth_moving(start: HostAddress, bytes: usize) -> bool {
-    pages::CAN_RELEASE && bytes >= LEAST_BYTES && start != start.next_line()
+    pages::CAN_RELEASE && bytes >= LEAST_BYTES && !start.starts_cache_line()
 }
 
 /// Moves those vectors that are due, among the operands of a kernel that works in place. It may release the lock.
@@ -34,7 +34,7 @@ pub(super) fn before_kernel(state: &mut Locked, operands: &[Requirement<'_>]) {
             vector.first_kernel = Some(Instant::now());
             continue;
         };
-        let patience = Duration::from_nanos(storage.bytes() as u64 * NANOSECONDS_PER_BYTE);
+        let patience = Duration::from_nanos(storage.bytes() as u64 / BYTES_PER_NANOSECOND);
         if state.scheduler.user_count(storage.id) == 0 && first_kernel.elapsed() > patience && !is_in_callback() {
             move_vector(state, storage.id, storage.bytes());
         }
@@ -52,8 +52,11 @@ fn move_vector(state: &mut Locked, id: BufferId, bytes: usize) {
     let access = Access { buffer: id, region: Region::span(0..bytes), mode: Mode::Exclude, memory: OWNED };
     let outcome = state.request_guard(&[access], false);
     state.buffers[id].guards.remove(&outcome.command);
-    // SAFETY: the buffer owns both memories, and the guard is its only command that has started.
-    state.unlocked(|| unsafe { pages::evacuate(old, new.start(), bytes) });
+    state.unlocked(|| {
+        pages::prefer_huge(new.start(), bytes);
+        // SAFETY: the buffer owns the old memory, and the guard is its only command that has started.
+        unsafe { pages::evacuate(old, new.start(), bytes) }
+    });
 
     // Another thread may have given the old address to a command, or pinned it.
     let may_move = state.buffers[id].misaligned.take().is_some() && state.scheduler.user_count(id) == 1;

@@ -25,9 +25,8 @@ impl HostAddress {
         Self(self.0.wrapping_add(bytes))
     }
 
-    /// The first start of a cache line from here on.
-    pub(crate) fn next_line(self) -> Self {
-        self.offset(self.0.addr().wrapping_neg() % CACHE_LINE)
+    pub(crate) fn starts_cache_line(self) -> bool {
+        self.0.addr().is_multiple_of(CACHE_LINE)
     }
 
     /// A pointer that is not null, even for [`NULL`](Self::NULL).
@@ -37,7 +36,12 @@ impl HostAddress {
 }
 
 /// The size of a cache line. A row of a tile that starts elsewhere than on one takes an extra line.
-pub(crate) const CACHE_LINE: usize = 64;
+const CACHE_LINE: usize = 64;
+
+/// From this size on, host memory starts half way into a page. glibc starts a large vector just after the start of one.
+/// If a kernel's output lay a few bytes further into its page than an input, an x86 processor would take each load for
+/// one that depends on the last store, since it first compares only the low 12 bits of their addresses.
+const HALF_PAGE_FROM: usize = 128 << 10;
 
 /// Initialised bytes, owned or borrowed.
 pub struct HostMemory {
@@ -63,11 +67,12 @@ impl HostMemory {
     /// Takes over a vector, and shifts its elements to the start of a cache line. It may reallocate the vector.
     pub fn from_vec_aligned<T: Copy + Send>(mut vec: Vec<T>) -> Self {
         let bytes = size_of_val(&vec[..]);
-        if bytes == 0 || vec.try_reserve_exact(padding(Layout::new::<T>()) / size_of::<T>()).is_err() {
+        let placement = Placement::new(bytes, Layout::new::<T>());
+        if bytes == 0 || vec.try_reserve_exact(placement.padding / size_of::<T>()).is_err() {
             return Self::from_vec(vec);
         }
         let mut memory = Self::from_vec(vec);
-        let aligned = memory.start.next_line();
+        let aligned = placement.start_in(memory.start);
         // SAFETY: the allocation has room for the padding after the elements.
         unsafe { std::ptr::copy(memory.start.0, aligned.0, bytes) };
         memory.start = aligned;
@@ -83,8 +88,9 @@ impl HostMemory {
     ///
     /// Asking the allocator for that alignment would make it write the zeros, and no `Vec` could take the memory over.
     pub(crate) fn zeroed(bytes: usize, element: Layout) -> Result<Self> {
-        let mut memory = Self::zeroed_as_vec(bytes + padding(element), element).map_err(|_| no_room(bytes))?;
-        memory.start = memory.start.next_line();
+        let placement = Placement::new(bytes, element);
+        let mut memory = Self::zeroed_as_vec(bytes + placement.padding, element).map_err(|_| no_room(bytes))?;
+        memory.start = placement.start_in(memory.start);
         Ok(memory)
     }
 
@@ -158,9 +164,25 @@ impl Drop for HostMemory {
     }
 }
 
-/// The bytes, in whole elements, that an allocation needs to spare so that its elements can start on a cache line.
-fn padding(element: Layout) -> usize {
-    CACHE_LINE.saturating_sub(element.align()).next_multiple_of(element.size())
+/// Where elements start within their allocation: at an address that leaves `remainder` when divided by `period`.
+struct Placement {
+    period: usize,
+    remainder: usize,
+    /// The bytes, in whole elements, that the allocation needs to spare for this.
+    padding: usize,
+}
+
+impl Placement {
+    fn new(bytes: usize, element: Layout) -> Self {
+        let is_large = bytes >= HALF_PAGE_FROM && element.align() < pages::PAGE;
+        let (period, remainder) = if is_large { (pages::PAGE, pages::PAGE / 2) } else { (CACHE_LINE, 0) };
+        let padding = period.saturating_sub(element.align()).next_multiple_of(element.size().max(1));
+        Self { period, remainder, padding }
+    }
+
+    fn start_in(&self, allocation: HostAddress) -> HostAddress {
+        allocation.offset(self.remainder.wrapping_sub(allocation.0.addr()) % self.period)
+    }
 }
 
 fn no_room(bytes: usize) -> Error {

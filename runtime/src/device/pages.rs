@@ -1,4 +1,4 @@
-//! Moves host memory without making the process hold more pages than it did.
+//! Advises the system about the pages of host memory, and moves data without holding more pages than before.
 
 use std::{ptr, slice};
 
@@ -8,9 +8,9 @@ use super::HostAddress;
 pub const CAN_RELEASE: bool = cfg!(target_os = "linux");
 
 /// The smallest size of a page.
-const PAGE: usize = 4096;
-/// How much is copied before its pages are released.
-const BATCH: usize = 1 << 20;
+pub const PAGE: usize = 4096;
+/// The usual size of a huge page, and how much is copied before its pages are released.
+const HUGE_PAGE: usize = 2 << 20;
 
 /// Copies bytes, but not zeros onto zeros, so that pages which were never written stay unallocated.
 ///
@@ -40,30 +40,38 @@ pub unsafe fn evacuate(from: HostAddress, to: HostAddress, bytes: usize) {
     while done < bytes {
         let start = from.offset(done);
         // A batch ends where a page does, so that no page lies in two batches.
-        let len = (BATCH - start.0.addr() % BATCH).min(bytes - done);
+        let len = (HUGE_PAGE - start.0.addr() % HUGE_PAGE).min(bytes - done);
         // SAFETY: the caller's promise.
         unsafe {
             copy_down(start, to.offset(done), len);
-            release(start, len);
+            #[cfg(target_os = "linux")]
+            advise(start, len, libc::MADV_DONTNEED);
         }
         done += len;
     }
 }
 
-/// Gives back the pages that lie wholly within a range. They stay mapped.
+/// Asks for huge pages under memory that is about to be written in full. Kernels that stride through it then miss the
+/// TLB far less often.
+#[cfg_attr(not(target_os = "linux"), expect(unused_variables, reason = "only Linux takes the advice"))]
+pub fn prefer_huge(start: HostAddress, bytes: usize) {
+    #[cfg(target_os = "linux")]
+    if bytes >= 2 * HUGE_PAGE {
+        // SAFETY: this advice changes no byte.
+        unsafe { advise(start, bytes, libc::MADV_HUGEPAGE) };
+    }
+}
+
+/// Gives advice about the pages that lie wholly within a range. If the system refuses it, nothing changes.
 ///
 /// # Safety
 ///
-/// The range may be overwritten.
+/// If the advice can change bytes, the range may be overwritten.
 #[cfg(target_os = "linux")]
-unsafe fn release(start: HostAddress, bytes: usize) {
+unsafe fn advise(start: HostAddress, bytes: usize, advice: libc::c_int) {
     // SAFETY: the call only reads a setting.
     let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
     let skipped = start.0.addr().wrapping_neg() % page;
-    let len = bytes.saturating_sub(skipped) / page * page;
-    // SAFETY: at most this changes the values of bytes in the range. If it fails, as for locked memory, the pages stay.
-    unsafe { libc::madvise(start.offset(skipped).0.cast(), len, libc::MADV_DONTNEED) };
+    // SAFETY: the caller's promise. The pages stay mapped.
+    unsafe { libc::madvise(start.offset(skipped).0.cast(), bytes.saturating_sub(skipped) / page * page, advice) };
 }
-
-#[cfg(not(target_os = "linux"))]
-unsafe fn release(_: HostAddress, _: usize) {}
