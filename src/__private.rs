@@ -3,6 +3,8 @@
 use std::sync::Arc;
 
 use crate::Device;
+#[cfg(feature = "glam")]
+pub use crate::kernel::glam::constructors as glam_constructors;
 pub use crate::kernel::library::*;
 pub use crate::kernel::operators::{Operands, overloads};
 pub use crate::kernel::trace::typing::*;
@@ -20,4 +22,10 @@ pub mod operators {
 /// A device over any implementation of the HAL.
 pub fn device_from_hal(hal: Arc<dyn falx_hal::Device>) -> Device {
     Device::from_hal(hal)
+}
+
+/// The traits that give glam's vectors their swizzles on the host.
+pub mod glam_swizzles {
+    #[cfg(feature = "glam")]
+    pub use glam::{Vec2Swizzles as _, Vec3Swizzles as _, Vec4Swizzles as _};
 }

@@ -64,6 +64,21 @@ impl<T: Bits, const N: usize> Bits for [T; N] {
     }
 }
 
+macro_rules! glam_bits {
+    ($($to_array:ident: $($ty:ident)*;)*) => {$($(
+        #[device]
+        impl Bits for glam::$ty {
+            fn bits(self) -> [u64; 2] {
+                self.$to_array().bits()
+            }
+        }
+    )*)*};
+}
+glam_bits! {
+    to_array: Vec2 Vec3 Vec3A Vec4 DVec3 DVec4 IVec3 U8Vec4 I64Vec2 Quat DQuat;
+    to_cols_array: Mat2 Mat3 Mat4 DMat4;
+}
+
 #[device]
 impl<T: Scalar + Bits> Bits for Vector<T> {
     fn bits(self) -> [u64; 2] {

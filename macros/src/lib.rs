@@ -32,3 +32,9 @@ pub fn lambda(closure: TokenStream) -> TokenStream {
 pub fn library(_options: TokenStream, item: TokenStream) -> TokenStream {
     expand::library(item.into()).into()
 }
+
+/// Passes the names of all swizzles to the macro that it is given.
+#[proc_macro]
+pub fn for_swizzles(each: TokenStream) -> TokenStream {
+    expand::for_swizzles(each.into()).into()
+}

@@ -7,6 +7,8 @@ use super::{Int, Scalar, device};
 
 /// A way to combine values that is associative and commutative, for a [`Reducer`](crate::Reducer) or a group operation.
 ///
+/// [`Sum`] and the other built-in operations also combine arrays, and the vectors of `glam`, lane by lane.
+///
 /// ```
 /// use falx::prelude::*;
 ///
@@ -89,12 +91,38 @@ impl<T: Scalar> Rounding<T> {
     }
 }
 
+impl<T> Rounding<T> {
+    /// The rounding of the operation on an array or a vector of `T`.
+    pub(crate) const fn of_each_lane<U>(&self) -> Rounding<U> {
+        match self {
+            Self::Exact => Rounding::Exact,
+            Self::IfFloat => Rounding::IfFloat,
+            Self::SumInF32 { .. } => panic!("a long sum of arrays of narrow floats would drift; sum arrays of `f32`"),
+        }
+    }
+}
+
+/// One of Falx's own operations. Each combines arrays and vectors element by element.
+pub trait Standard {}
+
+#[device(library)]
+impl<T: Copy, const N: usize, Op: Standard + Combine<T>> Combine<[T; N]> for Op {
+    const IDENTITY: [T; N] = [<Op as Combine<T>>::IDENTITY; N];
+    const __ROUNDING: Rounding<[T; N]> = <Op as Combine<T>>::__ROUNDING.of_each_lane();
+
+    fn combine(a: [T; N], b: [T; N]) -> [T; N] {
+        std::array::from_fn(|k| <Op as Combine<T>>::combine(a[k], b[k]))
+    }
+}
+
 macro_rules! operations {
     ($($(#[$doc:meta])* $name:ident for $bound:ident: $identity:expr, $rounding:ident, |$a:ident, $b:ident| $body:expr;)*) => {$(
         $(#[$doc])*
         #[device]
         #[derive(Clone, Copy, Debug, Default)]
         pub struct $name;
+
+        impl Standard for $name {}
 
         #[device(library)]
         impl<T: $bound> Combine<T> for $name {

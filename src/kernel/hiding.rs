@@ -234,3 +234,21 @@ pub trait OtherMethods {
 }
 
 impl<O, B, R, C> OtherMethods for TracedFn<O, B, R, C> {}
+
+/// For a cast between vectors, which glam has only if the types in the pair `T` differ.
+#[derive(Debug)]
+pub struct IfDifferent<T>(PhantomData<T>);
+
+macro_rules! different {
+    () => {};
+    ($first:ident $($rest:ident)*) => {
+        $(
+            #[diagnostic::do_not_recommend]
+            impl Holds for IfDifferent<($first, $rest)> {}
+            #[diagnostic::do_not_recommend]
+            impl Holds for IfDifferent<($rest, $first)> {}
+        )*
+        different!($($rest)*);
+    };
+}
+different!(i8 i16 i32 i64 isize u8 u16 u32 u64 usize f32 f64);

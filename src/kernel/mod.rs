@@ -8,6 +8,8 @@ mod complex;
 mod definition;
 pub(crate) mod dynamic;
 mod element;
+#[cfg(feature = "glam")]
+pub(crate) mod glam;
 mod grid;
 mod group;
 #[cfg(feature = "half")]

@@ -18,6 +18,15 @@ pub trait Primitive {}
 
 impl<T: Primitive> Primitive for &T {}
 
+/// A type whose operators the tracer has built in: a primitive, or a short vector, on which they work lane by lane.
+#[diagnostic::on_unimplemented(
+    message = "this operator has no device version for `{Self}`",
+    note = "mark its `impl` with `#[device]`"
+)]
+pub trait BuiltIn {}
+
+impl<T: Primitive> BuiltIn for T {}
+
 /// A number or a `bool` whose type is known. No bound implies this trait, so no type parameter has it.
 pub trait Concrete {}
 
@@ -37,7 +46,7 @@ macro_rules! operators {
             }
 
             #[diagnostic::do_not_recommend]
-            impl<L: Primitive + ops::$name<R>, R: Primitive> $name<R> for L {}
+            impl<L: BuiltIn + ops::$name<R>, R: BuiltIn> $name<R> for L {}
         )*
         $(
             /// Mirrors the trait of this name in `std`.
@@ -53,7 +62,7 @@ macro_rules! operators {
             }
 
             #[diagnostic::do_not_recommend]
-            impl<T: Primitive + ops::$unary> $unary for T {}
+            impl<T: BuiltIn + ops::$unary> $unary for T {}
         )*
 
         /// The [`Overload`] of each trait for the types of some operands.

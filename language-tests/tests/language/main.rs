@@ -8,6 +8,8 @@
 #[macro_use]
 extern crate falx_language_tests;
 
+mod aggregate_reductions;
+mod arrays;
 mod atomics;
 mod closures;
 mod control_flow;
@@ -33,3 +35,4 @@ mod references;
 mod shipped_faults;
 mod sub_groups;
 mod sums;
+mod vectors;

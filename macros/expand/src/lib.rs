@@ -10,6 +10,7 @@ mod kernel;
 mod lambda;
 mod methods;
 mod names;
+mod swizzles;
 
 use proc_macro2::TokenStream;
 use quote::ToTokens;
@@ -78,4 +79,8 @@ pub fn lambda(closure: TokenStream) -> TokenStream {
 
 pub fn library(item: TokenStream) -> TokenStream {
     syn::parse2(item).and_then(|item| methods::library(&item)).unwrap_or_else(Error::into_compile_error)
+}
+
+pub fn for_swizzles(each: TokenStream) -> TokenStream {
+    swizzles::for_each(&each)
 }

@@ -61,7 +61,9 @@ pub(super) fn implementation(mut item: ItemImpl, origin: Origin) -> Result<Token
         if let Some(mirror) = bounds::mirror(path) {
             return operator(&item, path, &mirror, origin).map(|versions| quote!(#item #versions));
         }
-        check_trait(&item, path)?;
+        if origin == Origin::User {
+            check_trait(&item, path)?;
+        }
     }
 
     let (p, mut versions) = (private(), Vec::<ImplItem>::new());
@@ -87,7 +89,9 @@ pub(super) fn implementation(mut item: ItemImpl, origin: Origin) -> Result<Token
         let (mut checks, attributes) = (path.clone(), traced_attributes(&[]));
         checks.segments.iter_mut().for_each(|segment| segment.arguments = PathArguments::None);
         let check = quote_spanned!(path.span()=> #checks!(#p::a_plain_method_must_not_hide_a_device_traits, #path););
-        versions.push(ImplItem::Verbatim(quote!(#attributes fn device_checks() { #check })));
+        if origin == Origin::User {
+            versions.push(ImplItem::Verbatim(quote!(#attributes fn device_checks() { #check })));
+        }
         item.generics.make_where_clause().predicates.extend(needs);
     }
     item.items.extend(versions);

@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 
 use falx_macros::library;
 
+use super::arrays::OnHost as _;
 use crate::kernel::operators::Primitive;
 use crate::kernel::{Scalar, device};
 
@@ -56,6 +57,12 @@ pub fn swap<T>(a: &mut T, b: &mut T) {
 pub fn replace<T>(place: &mut T, mut value: T) -> T {
     T::swap_with(place, &mut value);
     value
+}
+
+/// `std::array::from_fn`.
+#[device(library)]
+pub fn from_fn<T, const N: usize, F: FnMut(usize) -> T>(f: F) -> [T; N] {
+    <[T; N]>::fill_by_index(f)
 }
 
 /// `std::cmp::min`.

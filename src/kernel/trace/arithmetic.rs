@@ -62,6 +62,9 @@ impl Tracer {
     }
 
     pub(crate) fn primitive_unary(&mut self, op: Unary, a: Operand) -> Traced {
+        if self.is_vector(&a) {
+            return self.vector_unary(op, a);
+        }
         let a = self.peeled(a)?;
         if self.types.half(a.ty).is_some() {
             return self.apply([Op::FNeg; 2], std::slice::from_ref(&a), a.ty);
@@ -143,6 +146,9 @@ impl Tracer {
     }
 
     pub(crate) fn primitive(&mut self, op: Binary, a: Operand, b: &Operand) -> Traced {
+        if self.is_vector(&a) || self.is_vector(b) {
+            return self.vector_binary(op, a, b);
+        }
         let a = self.peeled(a)?;
         let ((left, ty, signed), mut right) = (self.number(&a)?, self.number(b)?.0);
         let pick = |float: Op, signed_int: Op, unsigned_int: Op| match (ty.is_float(), signed) {

@@ -225,12 +225,16 @@ impl Tracer {
     /// Calls the closure behind any number of references.
     #[track_caller]
     pub fn call_closure(&mut self, closure: Id, args: &[Id]) -> Id {
-        self.step(|t| {
-            let closure = t.peeled(t.get(closure)?)?;
-            let Some(body) = t.closures[t.closure_number(&closure)?].clone() else { return t.mismatch("this call") };
-            let parameters = [None].into_iter().chain(body.parameters.iter().copied().map(Some));
-            t.enter(&CLOSURE, parameters, [closure].into_iter().chain(t.get_all(args)?), &*body.trace)
-        })
+        self.step(|t| t.invoke_closure(t.get(closure)?, t.get_all(args)?))
+    }
+
+    pub(crate) fn invoke_closure(&mut self, closure: Operand, args: impl IntoIterator<Item = Operand>) -> Traced {
+        let closure = self.peeled(closure)?;
+        let Some(body) = self.closures[self.closure_number(&closure)?].clone() else {
+            return self.mismatch("this call");
+        };
+        let parameters = [None].into_iter().chain(body.parameters.iter().copied().map(Some));
+        self.enter(&CLOSURE, parameters, [closure].into_iter().chain(args), &*body.trace)
     }
 
     /// An intrinsic of the device library, which `build` emits. Its result has the type `ty`.

@@ -2,6 +2,7 @@
 
 use falx_ir::{Op, Value};
 
+use super::types::Record;
 use super::{Address, Cause, Id, Operand, Shape, Traced, Tracer, Ty};
 
 /// An array or a slice.
@@ -74,13 +75,16 @@ impl Tracer {
         self.check(Cause::Index, fits, index, &[index, len])
     }
 
-    /// The array or slice behind any number of references.
+    /// The array, slice or vector behind any number of references.
     pub(crate) fn elements(&mut self, operand: Operand) -> Traced<Elements> {
         let operand = self.peeled(operand)?;
         let (shape, start) = (self.types.shape(operand.ty).clone(), self.address(operand, false)?);
         match shape {
             Shape::Array(ty, len) => Ok(Elements { ty, len: self.b.size(len), start }),
             Shape::Slice(ty) => Ok(Elements { ty, len: start.extent[0], start }),
+            Shape::Record(Record::Vector { lanes, .. }, fields) => {
+                Ok(Elements { ty: fields[0].ty, len: self.b.size(lanes as u64), start })
+            }
             _ => self.mismatch("this sequence"),
         }
     }

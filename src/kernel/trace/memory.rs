@@ -265,6 +265,26 @@ impl Tracer {
         self.store(ty, to, Operand { ty, held: Held::Leaves(leaves), borrows: None })
     }
 
+    /// Makes an array of type `ty`, with the value that `element` gives for each index, from first to last.
+    pub(crate) fn array_from(&mut self, ty: Ty, mut element: impl FnMut(&mut Self, Value) -> Traced) -> Traced {
+        let Shape::Array(element_ty, len) = *self.types.shape(ty) else { return self.mismatch("this array") };
+        let array = self.allocate(ty);
+        let mut write = |t: &mut Self, index: Value| {
+            let (value, address) = (element(t, index)?, t.nth(&array, element_ty, index));
+            t.store(element_ty, &address, value)
+        };
+        if len.max(self.types.layout(ty).leaves) <= UNROLLED_LEAVES {
+            for index in 0..len {
+                let index = self.b.size(index);
+                write(self, index)?;
+            }
+        } else {
+            let len = self.b.size(len);
+            self.count_to(len, true, write)?;
+        }
+        self.consume(Operand::place(ty, array))
+    }
+
     /// Visits each field or element of an aggregate, in each of several copies of it.
     pub(super) fn each_part(&mut self, ty: Ty, copies: &[&Address], visit: &mut VisitPart<'_>) -> Traced<()> {
         let leaves = self.types.layout(ty).leaves;

@@ -51,6 +51,24 @@ pub(crate) enum Record {
     Option,
     /// Its fields are the variables that a `move` closure owns. The number identifies the closure's body.
     Closure(usize),
+    /// Its fields have one type. The first `lanes` of them are its lanes, and any others are padding.
+    Vector {
+        name: &'static str,
+        lanes: usize,
+        remainder: Remainder,
+    },
+}
+
+/// What `%` means for a vector.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Remainder {
+    /// The lanes' own `%`.
+    OfLanes,
+    /// `a - (a / b).floor() * b`.
+    Floored {
+        /// Whether the quotient is rounded by way of an integer, so that it is never `-0.0`.
+        through_integer: bool,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -119,6 +137,19 @@ impl Types {
         self.intern(Shape::Record(Record::Struct(name), fields))
     }
 
+    /// A short vector with these fields, of which the first `lanes` are its lanes.
+    pub fn vector(
+        &mut self,
+        name: &'static str,
+        lane: Describe,
+        fields: &[&'static str],
+        lanes: usize,
+        remainder: Remainder,
+    ) -> Ty {
+        let lane = lane(self);
+        self.record(Record::Vector { name, lanes, remainder }, fields.iter().map(|&field| (field, lane)))
+    }
+
     /// A field-less enum.
     pub fn enumeration(&mut self, name: &'static str, signed: bool) -> Ty {
         self.intern(Shape::Enum { name, signed })
@@ -171,6 +202,9 @@ impl Types {
             }
             Shape::Array(element, len) => DataType::Array(self.data_type(element).into(), len),
             Shape::Slice(element) | Shape::Grid(element, _) => self.data_type(element),
+            Shape::Record(Record::Vector { .. }, ref fields) => {
+                DataType::Array(self.data_type(fields[0].ty).into(), fields.len() as u64)
+            }
             Shape::Record(_, ref fields) => {
                 let sized = fields.iter().filter(|field| self.layout(field.ty).bytes > 0);
                 DataType::Struct {
@@ -267,6 +301,16 @@ impl Types {
     /// The type of a record's first field.
     pub(crate) fn first_field(&self, ty: Ty) -> Ty {
         if let Shape::Record(_, fields) = self.shape(ty) { fields.first().map_or(ty, |field| field.ty) } else { ty }
+    }
+
+    /// The number of lanes, if the type is a vector.
+    pub(crate) fn lanes(&self, ty: Ty) -> Option<usize> {
+        if let Shape::Record(Record::Vector { lanes, .. }, _) = *self.shape(ty) { Some(lanes) } else { None }
+    }
+
+    /// The type behind any number of references.
+    pub(crate) fn innermost(&self, ty: Ty) -> Ty {
+        self.target(ty).map_or(ty, |to| self.innermost(to))
     }
 
     pub(crate) fn target(&self, ty: Ty) -> Option<Ty> {

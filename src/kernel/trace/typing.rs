@@ -249,6 +249,14 @@ impl<const LIBRARY: bool, H, P: Parameters, F: Fn(&mut Tracer, P) -> Id + Copy> 
     };
 }
 
+#[cfg(feature = "glam")]
+impl Function {
+    /// A method of the device library that is not written in the kernel language. `Key` identifies it.
+    pub(crate) const fn of_library<Key, P: Parameters>(trace: fn(&mut Tracer, &[Id]) -> Id) -> Self {
+        Self { id: typeid::of::<Key>, parameters: P::describe, trace, host: Item::of::<()>, is_library: true }
+    }
+}
+
 /// Makes a traced version. `LIBRARY` says whether it belongs to the device library.
 pub fn traced_fn<const LIBRARY: bool, R, H, P, F>(
     _host: Val<H>,

@@ -11,8 +11,11 @@ use syn::{
 use super::looping::is_iterator;
 use super::place::single_name;
 use super::{Lower, Outcome, Want};
-use crate::names::{Private, bare, free_traced_name, is_capitalised, is_option_variant, private, traced_name_of};
+use crate::names::{
+    Origin, Private, bare, free_traced_name, is_capitalised, is_option_variant, private, traced_name_of,
+};
 use crate::refuse;
+use crate::swizzles::is_swizzle;
 
 const PRIMITIVES: [&str; 15] =
     ["i8", "i16", "i32", "i64", "isize", "u8", "u16", "u32", "u64", "usize", "f16", "bf16", "f32", "f64", "bool"];
@@ -37,7 +40,6 @@ fn advice(owner: &str, name: &str) -> Option<&'static str> {
         ("Default", "default") => "kernels cannot call `Default`; write the value, or name it with a `const`",
         ("" | "mem", "size_of" | "align_of") => "the host can work this out; write it inside `const { .. }`",
         ("mem", "transmute") => "kernels are safe code; use `to_bits`, `from_bits` or `as`",
-        ("array", "from_fn") => "kernels lack `array::from_fn`; make the array, then fill it in a `for` loop",
         _ => return None,
     })
 }
@@ -98,10 +100,12 @@ impl Lower {
             path.path.segments.last_mut().map(|last| std::mem::take(&mut last.arguments)).unwrap_or_default();
         let is_standard = matches!(
             (owner_name.as_str(), name.to_string().as_str()),
-            ("mem", "swap" | "replace") | ("cmp", "min" | "max")
+            ("mem", "swap" | "replace") | ("cmp", "min" | "max") | ("array", "from_fn")
         );
         if is_standard {
             path = parse_quote_spanned!(at=> #p::standard::#name);
+        } else if owner_name == "glam" {
+            path = parse_quote_spanned!(at=> #p::glam_constructors::#name);
         }
         path.path.segments.push(PathSegment { ident: free_traced_name(at), arguments: generics });
         let traced = self.type_of(at, quote_spanned!(at=> #path(#(#dummies),*)));
@@ -174,6 +178,11 @@ impl Lower {
             // The host finds `Scalar::cast` only where that trait is imported. This makes any other `cast` ambiguous.
             let method = &call.method;
             self.infer(at, quote_spanned!(at=> use ::falx::Scalar as _; #p::fits(#p::Val::returns(#traced, #p::Id::NONE), (*#place).#method #generics())));
+        }
+        if self.origin == Origin::User && is_swizzle(&call.method.to_string()) && dummies.is_empty() {
+            // The same holds for glam's swizzles.
+            let method = &call.method;
+            self.infer(at, quote_spanned!(at=> use #p::glam_swizzles::*; #p::fits(#p::Val::returns(#traced, #p::Id::NONE), (*#place).#method #generics())));
         }
         Ok(Outcome::Value(self.invoke(at, &traced, args)))
     }
