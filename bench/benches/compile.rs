@@ -1,4 +1,5 @@
-//! How long the IR and the SPIR-V of a kernel take to build, with no driver: `cargo bench --bench compile`.
+//! How long the IR and the SPIR-V of a kernel take to build, with no driver and then with that of `FALX_DEVICE`:
+//! `FALX_CACHE=off cargo bench --bench compile`.
 
 use std::time::{Duration, Instant};
 
@@ -27,6 +28,9 @@ macro_rules! long_function {
     };
 }
 long_function!(1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20);
+
+#[kernel]
+fn nothing(_: Item) {}
 
 #[kernel]
 fn once(it: Item, input: &[f32], out: &mut [f32]) {
@@ -62,5 +66,13 @@ fn main() -> falx::Result<()> {
         "200 lines: {short:.2?}; 2,000 lines: {long:.2?}, {:.1} times as long (medians of 101)",
         long.div_duration_f64(short)
     );
+    let (queue, input, out) = (Queue::new()?, Buffer::new(4096), Buffer::new(4096));
+    // The first build also starts the driver's compiler.
+    queue.prepare(4096, &nothing())?;
+    for (lines, launch) in [("200", once(&input, &out)), ("2,000", ten_times(&input, &out))] {
+        let start = Instant::now();
+        queue.prepare(4096, &launch)?;
+        println!("{lines} lines on {}: {:.0?}", queue.device(), start.elapsed());
+    }
     Ok(())
 }

@@ -110,6 +110,9 @@ pub struct Launch {
     pub group_count: [usize; 3],
     /// Work-items along each dimension of a work-group.
     pub group_size: [usize; 3],
+    /// How many work-items the last work-group along each dimension lacks. It is zero unless the device has
+    /// [`Capabilities::PARTIAL_GROUPS`](crate::Capabilities::PARTIAL_GROUPS), and always less than the group's size.
+    pub omitted: [usize; 3],
     /// One argument for each parameter, in order.
     pub arguments: ArgumentList,
 }
@@ -118,7 +121,7 @@ impl Launch {
     /// A launch with no arguments yet.
     #[inline]
     pub fn new(program: Program, group_count: [usize; 3], group_size: [usize; 3]) -> Self {
-        Self { program, group_count, group_size, arguments: ArgumentList::default() }
+        Self { program, group_count, group_size, omitted: [0; 3], arguments: ArgumentList::default() }
     }
 }
 

@@ -70,6 +70,11 @@ bitflags::bitflags! {
         const BF16_CONVERSIONS = 1 << 25;
         /// `OpSDot`, `OpUDot` and `OpSUDot`, on four bytes that are packed in 32 bits.
         const PACKED_DOT = 1 << 26;
+        /// Kernels run faster if they move up to 16 bytes of global memory at once, as a vector. Each allocation starts
+        /// at a multiple of 16. It has no effect beside [`SHARED_HOST_MEMORY`](Self::SHARED_HOST_MEMORY).
+        const VECTOR_ACCESS = 1 << 19;
+        /// The last work-group along each dimension may be smaller: see [`Launch::omitted`](crate::Launch::omitted).
+        const PARTIAL_GROUPS = 1 << 28;
     }
 }
 

@@ -53,7 +53,7 @@
 //!   is an `OpSwitch` with only a default. A branch may leave several constructs at once, for the merge block of
 //!   any construct that encloses it. Values meet in `OpPhi`.
 //! - A variable is a flat array of numbers. An access offsets a byte pointer, casts it, may index the result, and
-//!   loads or stores one aligned scalar.
+//!   loads or stores one aligned scalar. With [`Capabilities::VECTOR_ACCESS`] it may move a vector of two or four.
 //! - A work-group's barrier is reached by the whole work-group or not at all. A sub-group's barrier, shuffle or vote
 //!   is reached by the whole sub-group or not at all.
 //! - Nothing in it is undefined, data races and reads of unwritten memory aside.

@@ -23,5 +23,10 @@ bitflags::bitflags! {
         /// It has several versions of functions such as the sine, which round differently, and chooses one by the
         /// surrounding code. A kernel that calls one is never fused.
         const ROUNDING_BY_CONTEXT = 1 << 7;
+        /// It runs a sub-group in the lanes of a vector, and any branch that might divide the lanes makes the accesses
+        /// behind it several times slower. It has sub-groups of 32 on request, by the `SubgroupSize` execution mode.
+        const MASKED_ACCESSES = 1 << 12;
+        /// It stores to the wrong element of a private array if the index is one of two constants.
+        const SELECTED_INDICES = 1 << 13;
     }
 }

@@ -339,6 +339,12 @@ impl Builder {
         label
     }
 
+    /// Asks for the innermost open loop to be unrolled.
+    pub fn unroll(&mut self) {
+        let innermost = self.open.iter().rfind(|open| open.inst.kind.is_loop());
+        self.kernel.unrolled.extend(innermost.and_then(|open| open.inst.kind.label()));
+    }
+
     pub fn close(&mut self) {
         let Open { mut inst, outer, reachable } = self.open.pop().expect("a construct is open");
         inst.regions.push(std::mem::replace(&mut self.region, outer));
@@ -424,6 +430,18 @@ impl Builder {
         let end = b.replay(body, &mut each);
         b.end(end.jump, &end.args);
         b.finish()
+    }
+
+    /// Calls `edit` on every region of a kernel, the innermost first. It takes out whatever it adds to the builder.
+    pub fn edit_regions(kernel: Kernel, mut edit: impl FnMut(&mut Self, &mut Region)) -> Kernel {
+        fn visit(b: &mut Builder, region: &mut Region, edit: &mut impl FnMut(&mut Builder, &mut Region)) {
+            region.insts.iter_mut().flat_map(|inst| &mut inst.regions).for_each(|inner| visit(b, inner, edit));
+            edit(b, region);
+        }
+        let (mut b, mut body) = Self::rewrite(kernel);
+        visit(&mut b, &mut body, &mut edit);
+        b.kernel.body = body;
+        b.kernel
     }
 
     /// Defines `result`, which has not been defined yet, as `value`.

@@ -216,3 +216,37 @@ impl<K> Inst<K> {
         }
     }
 }
+
+impl Inst {
+    /// Whether it, or any instruction inside it, passes `test`.
+    pub fn is_or_contains(&self, test: &impl Fn(&Self) -> bool) -> bool {
+        test(self) || self.regions.iter().any(|region| region.contains(test))
+    }
+
+    /// Whether it may change memory, or must be ordered with what other work-items do.
+    pub fn has_effects(&self) -> bool {
+        self.is_or_contains(&|inst| {
+            matches!(inst.kind, Kind::Store | Kind::Atomic(..) | Kind::Declare) || inst.kind.is_collective()
+        })
+    }
+
+    /// Whether control may not get past it, because of a check, an exit or a loop that never ends.
+    pub fn may_leave(&self) -> bool {
+        self.is_or_contains(&|inst| matches!(inst.kind, Kind::Check(_) | Kind::Loop { .. })) || self.exits_outwards()
+    }
+
+    /// Whether it has an exit to a construct that encloses it.
+    pub fn exits_outwards(&self) -> bool {
+        fn search(inst: &Inst, inner: &mut Vec<Label>) -> bool {
+            let depth = inner.len();
+            inner.extend(inst.kind.label());
+            let found = inst.regions.iter().any(|region| {
+                matches!(region.end.jump, Jump::Exit(label) if !inner.contains(&label))
+                    || region.insts.iter().any(|inst| search(inst, inner))
+            });
+            inner.truncate(depth);
+            found
+        }
+        search(self, &mut Vec::new())
+    }
+}

@@ -41,9 +41,11 @@ pub struct Kernel {
     pub is_unaliased: bool,
     /// The bytes of private memory that the front end added for itself. They do not count towards the limit.
     pub uncounted_private_bytes: u64,
-    /// Whether it is likely to run faster one work-item at a time than in vectors.
-    pub prefers_scalar: bool,
-    /// The loops that a driver is asked to unroll.
+    /// How many work-items a CPU's driver should run in one vector, or `None` to let it choose.
+    pub vector_width: Option<u32>,
+    /// Whether its only collective instructions are those that the compiler added to keep a vector's lanes together.
+    pub is_convergent: bool,
+    /// The loops that should be unrolled: by Falx until its own pass has run, and by the driver after that.
     pub unrolled: Vec<Label>,
     pub values: Values,
     pub parameters: Vec<Parameter>,
@@ -63,7 +65,8 @@ impl Kernel {
             group_size: None,
             is_unaliased: false,
             uncounted_private_bytes: 0,
-            prefers_scalar: false,
+            vector_width: None,
+            is_convergent: false,
             unrolled: Vec::new(),
             values: Values::default(),
             parameters: Vec::new(),
@@ -121,6 +124,11 @@ impl Kernel {
 
     pub fn has_collectives(&self) -> bool {
         self.body.contains(&|inst| inst.kind.is_collective())
+    }
+
+    /// Whether its work-items may pass data to each other.
+    pub fn cooperates(&self) -> bool {
+        !self.is_convergent && self.has_collectives()
     }
 
     pub fn has_collectives_of(&self, scope: Scope) -> bool {

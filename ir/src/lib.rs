@@ -11,11 +11,12 @@
 //!   the offset, so every pass can tell which memory an access reaches.
 #![forbid(unsafe_code)]
 
+pub mod analysis;
 mod atomic;
 mod builder;
 mod builtin;
+mod copy;
 mod half;
-pub mod induction;
 mod inst;
 mod kernel;
 mod line;
@@ -31,6 +32,7 @@ mod verify;
 pub use atomic::{AtomicOp, Order};
 pub use builder::Builder;
 pub use builtin::Builtin;
+pub use copy::Copier;
 pub use half::Half;
 pub use inst::{End, Inst, Jump, Kind, Label, MAX_CHECK_DETAILS, Region, Scope, Site, ValueList};
 pub use kernel::{Kernel, Parameter, Purpose};

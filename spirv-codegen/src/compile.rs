@@ -1,15 +1,25 @@
 //! From a front end's IR to SPIR-V: the passes in their order, and the refusals between them.
 
-use falx_ir::passes::{self, Facts};
-use falx_ir::{Kernel, Kind, Purpose, Site, Space, Type, Verified};
+use std::ops::RangeInclusive;
 
-use crate::{Proved, Refusal, Target, emit, limits, lower, workarounds};
+use falx_hal::Workarounds;
+use falx_ir::passes::{self, Facts};
+use falx_ir::{Kernel, Kind, Label, Purpose, Site, Space, Type, Value, Verified};
+use rustc_hash::FxHashSet;
+
+use crate::{LaunchValue, Proved, Refusal, Target, emit, limits, lower, workarounds};
 
 /// What holds in every launch of a module.
 #[derive(Clone, Debug, Default)]
 pub struct Assumptions {
     /// The values of some scalar parameters, by their declared numbers.
     pub constants: Vec<(u32, u64)>,
+    /// The bounds of some parameters and ids.
+    pub ranges: Vec<(LaunchValue, RangeInclusive<u64>)>,
+    /// The declared numbers of the parameters that are multiples of 16.
+    pub aligned: Vec<u32>,
+    /// Whether the first dimension of a work-group fills a CPU's widest vector. It affects only speed.
+    pub has_long_rows: bool,
     /// The checks that cannot fail.
     pub proved: Proved,
     /// Whether each work-item handles several indices, so that its accesses are best made together. This may be set
@@ -39,23 +49,20 @@ pub fn compile(kernel: Verified, target: &Target, assumptions: &Assumptions) -> 
         // Equal checks have been merged by now, just as they had been when the proof was made.
         lower::drop_checks(&mut kernel, |site| assumptions.proved.contains(site));
     }
-    let mut checks = Vec::new();
-    kernel.body.walk(&mut |inst| {
-        if let Kind::Check(site) = inst.kind {
-            checks.push(site);
-        }
-    });
-    lower::make_index_loads_volatile(&mut kernel);
-    kernel = lower::emulate_sub_groups(kernel, target)?;
-    kernel = lower::lower_checks(kernel, target)?;
+    let (mut kernel, unrolled) = optimize_loops(kernel, target, assumptions);
+    let checks = remaining_checks(&kernel);
+    kernel = lower_checks(kernel, target, assumptions)?;
     passes::optimize(&mut kernel, Facts::Use);
     require_capabilities(&kernel, target)?;
     require_room(&mut kernel, target)?;
+    kernel = optimize_accesses(kernel, target, assumptions);
     kernel = lower::expand_operations(kernel, target);
     kernel = lower::index_by_elements(kernel);
     passes::tidy(&mut kernel, Facts::Use);
     if assumptions.takes_several {
         lower::batch_accesses(&mut kernel);
+    } else if kernel.is_unaliased {
+        lower::batch_loops(&mut kernel, &unrolled);
     }
     lower::mark_no_alias(&mut kernel);
     kernel = workarounds::apply(kernel, target);
@@ -65,6 +72,63 @@ pub fn compile(kernel: Verified, target: &Target, assumptions: &Assumptions) -> 
     let parameters = ir.kernel().parameters.iter().map(|parameter| parameter.purpose).collect();
     let entry_point = emit::entry_point(&ir.kernel().name);
     Ok(Compiled { words: emit::emit(&ir, target), entry_point, parameters, local_bytes, checks, ir })
+}
+
+/// Also returns the labels of the loops that were unrolled in part.
+fn optimize_loops(kernel: Kernel, target: &Target, assumptions: &Assumptions) -> (Kernel, Vec<Label>) {
+    let kernel = passes::optimize_loops(kernel, &assumptions.ranges);
+    let (mut kernel, unrolled) = passes::unroll_partially(kernel, target.vector_access);
+    if !unrolled.is_empty() {
+        passes::tidy(&mut kernel, Facts::Ignore);
+    }
+    (kernel, unrolled)
+}
+
+/// Each site once, although unrolling copies checks.
+fn remaining_checks(kernel: &Kernel) -> Vec<Site> {
+    let (mut checks, mut seen) = (Vec::new(), FxHashSet::default());
+    kernel.body.walk(&mut |inst| {
+        if let Kind::Check(site) = inst.kind
+            && seen.insert(site)
+        {
+            checks.push(site);
+        }
+    });
+    checks
+}
+
+fn lower_checks(mut kernel: Kernel, target: &Target, assumptions: &Assumptions) -> Result<Kernel, Refusal> {
+    let masks_accesses = target.workarounds.contains(Workarounds::MASKED_ACCESSES);
+    if masks_accesses {
+        kernel.vector_width = lower::choose_vector_width(&kernel, assumptions.has_long_rows);
+    }
+    lower::make_index_loads_volatile(&mut kernel);
+    if masks_accesses && assumptions.has_long_rows && lower::can_converge(&kernel, target) {
+        return lower::lower_convergently(kernel);
+    }
+    if !kernel.has_collectives() {
+        kernel = passes::merge_checks(kernel);
+    }
+    lower::lower_checks(lower::emulate_sub_groups(kernel, target)?, target)
+}
+
+/// Removes and merges accesses, and makes the arithmetic of their indices cheaper.
+fn optimize_accesses(mut kernel: Kernel, target: &Target, assumptions: &Assumptions) -> Kernel {
+    passes::forward_loads(&mut kernel, &assumptions.ranges);
+    passes::tidy(&mut kernel, Facts::Use);
+    if target.vector_access {
+        let is_aligned =
+            |purpose| matches!(purpose, Purpose::Declared(number) if assumptions.aligned.contains(&number));
+        let aligned: Vec<Value> =
+            kernel.parameters.iter().filter(|it| is_aligned(it.purpose)).map(|it| it.value).collect();
+        kernel = passes::vectorize_accesses(kernel, &aligned).0;
+    }
+    kernel = passes::narrow(kernel, &assumptions.ranges);
+    if target.is_cpu {
+        passes::tidy(&mut kernel, Facts::Use);
+        kernel = passes::strength_reduce(kernel);
+    }
+    kernel
 }
 
 fn require_capabilities(kernel: &Kernel, target: &Target) -> Result<(), Refusal> {

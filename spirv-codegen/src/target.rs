@@ -46,6 +46,8 @@ pub struct Target {
     pub global_orders: Orders,
     /// Whether it runs work-items in the lanes of a CPU's vectors.
     pub is_cpu: bool,
+    /// Whether neighbouring accesses to global memory should be merged into vectors.
+    pub vector_access: bool,
     /// The faults of its compiler that the module must avoid.
     pub workarounds: Workarounds,
     pub sub_groups: SubGroups,

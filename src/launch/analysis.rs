@@ -4,11 +4,13 @@ use std::ops::RangeInclusive;
 
 use falx_hal::{Capabilities, DeviceInfo, DeviceKind};
 use falx_ir::Builtin;
+use falx_ir::passes::VECTOR_BYTES;
 use falx_spirv_codegen::{Affine, Analysis, GlobalAccess, LaunchValue, Proved, Workspace};
 
 use super::Call;
 use super::geometry::{Coarsening, fastest_first};
 use super::input::first_word;
+use super::magnitudes::Watched;
 use super::range::Space;
 use crate::kernel::trace::{Input, Resource};
 
@@ -16,7 +18,6 @@ use crate::kernel::trace::{Input, Resource};
 const LIGHT_INSTRUCTIONS: usize = 160;
 /// How many work-items a GPU's compute unit holds at once, roughly.
 const RESIDENT_ITEMS: usize = 2048;
-const WIDE_BYTES: u64 = 16;
 
 pub(super) struct KernelAnalysis {
     pub facts: Analysis,
@@ -24,6 +25,7 @@ pub(super) struct KernelAnalysis {
     pub inputs: Vec<Input>,
     /// How many fault sites the kernel's function has.
     pub sites: usize,
+    pub watched: Watched,
 }
 
 impl KernelAnalysis {
@@ -63,8 +65,8 @@ impl KernelAnalysis {
     pub fn coarsening(&self, call: &Call<'_>, space: &Space, info: &DeviceInfo) -> Coarsening {
         let global = fastest_first(&space.global);
         let fills_device = global.iter().product::<usize>() / (4 * RESIDENT_ITEMS) >= info.compute_units;
-        if info.kind != DeviceKind::Gpu || !fills_device || !self.facts.is_plain || self.facts.size > LIGHT_INSTRUCTIONS
-        {
+        let is_light = self.facts.outlook.straight_size.is_some_and(|size| size <= LIGHT_INSTRUCTIONS);
+        if info.kind != DeviceKind::Gpu || !fills_device || !is_light {
             return Coarsening::None;
         }
         // Neighbouring rows often read the same elements.
@@ -76,12 +78,12 @@ impl KernelAnalysis {
             Some((_, Some(Affine { steps: [0, ..], .. }))) => true,
             Some((_, Some(Affine { start, steps: [step, rows, planes] }))) => {
                 widest = widest.max(step);
-                step == access.bytes && (start | rows | planes) % WIDE_BYTES == 0
+                step == access.bytes && (start | rows | planes) % VECTOR_BYTES == 0
             }
             _ => false,
         };
         if call.starts_buffers(info) && self.facts.accesses.iter().all(&mut is_wide) {
-            return Coarsening::Adjacent { axis: 0, count: (WIDE_BYTES / widest).min(8) as usize };
+            return Coarsening::Adjacent { axis: 0, count: (VECTOR_BYTES / widest).min(8) as usize };
         }
         if global[0] >= 4096 { Coarsening::Strided { count: 4 } } else { Coarsening::None }
     }

@@ -12,6 +12,7 @@ use super::argument::Kind;
 use super::callee::Callee;
 use super::entry::Entry;
 use super::geometry::Layout;
+use super::magnitudes::Watched;
 use super::range::Space;
 use super::report::Reporter;
 use super::target::target;
@@ -111,7 +112,8 @@ impl Entry<'_, '_> {
         self.on_a_deep_stack(|| {
             let traced = self.trace_main(None, &mut self.reporter())?;
             let facts = analyze(traced.kernel, &target(self.info)).map_err(|refusal| self.refused(refusal))?;
-            Ok(KernelAnalysis { facts, inputs: traced.inputs, sites: traced.outcome.unwrap_or_default() })
+            let watched = Watched::new(&facts, &traced.inputs);
+            Ok(KernelAnalysis { facts, watched, inputs: traced.inputs, sites: traced.outcome.unwrap_or_default() })
         })
     }
 
@@ -147,7 +149,7 @@ impl Entry<'_, '_> {
         let traced = self.trace_main(Some(&key.layout), &mut reporter)?;
         // Proofs refer to checks by number, so they apply only if this trace has as many checks as the analysed one.
         let proved = if traced.outcome == Some(analysis.sites) { key.proved.clone() } else { Proved::default() };
-        let main = self.module(traced, key, proved)?;
+        let main = self.module(traced, key, &analysis.watched, proved)?;
         if !self.call.reduces() {
             return Ok(Modules { main, finish: None, reporter });
         }
@@ -156,7 +158,8 @@ impl Entry<'_, '_> {
         let trace = |t: &mut Tracer| reduction::trace_finish(t, self.call, may_fault, is_alone);
         let traced = self.trace_module(&format!("{name}_finish"), is_alone.then_some([1; 3]), &mut reporter, trace)?;
         let record_bytes = traced.outcome.unwrap_or_default();
-        Ok(Modules { main, finish: Some((self.module(traced, key, Proved::default())?, record_bytes)), reporter })
+        let finish = self.module(traced, key, &analysis.watched, Proved::default())?;
+        Ok(Modules { main, finish: Some((finish, record_bytes)), reporter })
     }
 
     /// Traces the main stage, for analysis if there is no layout. The outcome is the kernel's number of fault sites.
@@ -197,11 +200,20 @@ impl Entry<'_, '_> {
         Ok(TracedModule { kernel, inputs: t.inputs, outcome })
     }
 
-    fn module<T>(&self, traced: TracedModule<T>, key: &VariantKey, proved: Proved) -> Result<Module> {
+    fn module<T>(
+        &self,
+        traced: TracedModule<T>,
+        key: &VariantKey,
+        watched: &Watched,
+        proved: Proved,
+    ) -> Result<Module> {
         let constant =
             |(number, input): (u32, &Input)| Some((number, input.constant(key, &self.call.arguments, self.space)?));
         let constants = (0..).zip(&traced.inputs).filter_map(constant).collect();
-        let assumptions = Assumptions { constants, proved, takes_several: key.layout.coarsening.count() > 1 };
+        let (ranges, aligned) = watched.assumptions(&key.magnitudes, &traced.inputs, &key.layout);
+        let takes_several = key.layout.coarsening.count() > 1;
+        let has_long_rows = key.magnitudes.has_long_rows;
+        let assumptions = Assumptions { constants, ranges, aligned, has_long_rows, proved, takes_several };
         let compiled =
             compile(traced.kernel, &target(self.info), &assumptions).map_err(|refusal| self.refused(refusal))?;
         let inputs = compiled.parameters.iter().map(|&purpose| Input::of(purpose, &traced.inputs)).collect();

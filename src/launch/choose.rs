@@ -99,7 +99,8 @@ impl Call<'_> {
         let locals = self.arguments.iter().filter(|it| matches!(it.0, Kind::Local(..)));
         let local_extents = locals.flat_map(|it| it.shape()).copied().collect();
         let starts_buffers = matches!(coarsening, Coarsening::Adjacent { .. }) && self.starts_buffers(info);
-        Ok((VariantKey { layout, proved, starts_buffers, local_extents }, pieces))
+        let magnitudes = family.analysis.watched.measure(self, space, &layout, &pieces[0], info);
+        Ok((VariantKey { layout, proved, starts_buffers, magnitudes, local_extents }, pieces))
     }
 
     /// The largest work-group that a stage can run in. Fails if there is too little local memory for the size that the
@@ -131,6 +132,7 @@ impl Call<'_> {
             program: Arc::clone(&stage.program),
             group_count: piece.groups,
             group_size: piece.size,
+            omitted: piece.omitted,
             arguments: stage.inputs.iter().map(|input| input.value(&self.arguments, space, piece)).collect(),
         }
     }

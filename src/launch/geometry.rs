@@ -1,6 +1,6 @@
 //! How a range is laid over a device: the size of its work-groups, and the launches that cover it.
 
-use falx_hal::{DeviceInfo, DeviceKind, Limits};
+use falx_hal::{Capabilities, DeviceInfo, DeviceKind, Limits};
 use falx_runtime::Dispatch;
 use smallvec::{SmallVec, smallvec};
 
@@ -11,6 +11,7 @@ const MAX_PIECES: usize = 1 << 16;
 
 /// A work-group with this many work-items runs about as well as a larger one.
 const ENOUGH_ITEMS: usize = 128;
+const SMALLEST_GPU_GROUP: usize = 32;
 const CACHED_ROWS: usize = 512;
 
 /// Thread coarsening: which indices of a plain range one work-item of the device takes.
@@ -33,7 +34,7 @@ impl Coarsening {
         (0..3).map(|axis| self.along(axis)).product()
     }
 
-    fn along(self, wanted: usize) -> usize {
+    pub fn along(self, wanted: usize) -> usize {
         match self {
             Self::Adjacent { axis, count } if axis == wanted => count,
             Self::Strided { count } if wanted == 0 => count,
@@ -66,6 +67,8 @@ pub(super) struct Piece {
     pub first: [usize; 3],
     pub groups: [usize; 3],
     pub size: [usize; 3],
+    /// The work-items that its last work-group lacks.
+    pub omitted: [usize; 3],
     /// See [`Input::Count`](crate::kernel::trace::Input::Count).
     pub count: usize,
 }
@@ -74,7 +77,7 @@ pub(super) type Pieces = SmallVec<[Piece; 1]>;
 
 impl Piece {
     fn row(groups: usize, size: usize, count: usize) -> Self {
-        Self { first: [0; 3], groups: [groups, 1, 1], size: [size, 1, 1], count }
+        Self { first: [0; 3], groups: [groups, 1, 1], size: [size, 1, 1], omitted: [0; 3], count }
     }
 
     pub fn group_count(&self) -> usize {
@@ -123,11 +126,18 @@ pub(super) fn lay_out(
         ),
     };
     let covered: [usize; 3] = std::array::from_fn(|axis| size[axis] * coarsening.along(axis));
-    let pieces = split(std::array::from_fn(|axis| global[axis].div_ceil(covered[axis])), size, limits)?;
+    let mut pieces = split(std::array::from_fn(|axis| global[axis].div_ceil(covered[axis])), size, limits)?;
+    let mut is_padded = (0..3).any(|axis| !global[axis].is_multiple_of(covered[axis]));
+    if let ([whole], Coarsening::None) = (&mut pieces[..], coarsening)
+        && info.capabilities.contains(Capabilities::PARTIAL_GROUPS)
+    {
+        (whole.omitted, is_padded) =
+            (std::array::from_fn(|axis| whole.groups[axis] * size[axis] - global[axis]), false);
+    }
     let layout = Layout {
         // For a plain range the work-group size depends on the range, and a variant for each would gain nothing.
         group: (space.local.is_some() || coarsening != Coarsening::None).then_some(size),
-        is_padded: (0..3).any(|axis| !global[axis].is_multiple_of(covered[axis])),
+        is_padded,
         is_split: pieces.len() > 1,
         coarsening,
     };
@@ -155,6 +165,10 @@ fn good_group(global: [usize; 3], largest: usize, info: &DeviceInfo) -> [usize; 
     // On a CPU a work-group is a loop on one thread. Longer loops are cheaper, as long as each thread gets a few.
     let per_group = global.iter().product::<usize>() / (4 * info.compute_units.max(1));
     let mut room = width(info, per_group.next_power_of_two().clamp(64, 4096), largest);
+    if info.kind == DeviceKind::Gpu {
+        // A small range is spread over as many of a GPU's compute units as it can fill a sub-group on.
+        room = room.min((2 * per_group).next_power_of_two().max(SMALLEST_GPU_GROUP));
+    }
     let mut items = 1;
     std::array::from_fn(|axis| {
         let (extent, most) = (global[axis], room.min(info.limits.max_group_extent[axis]));
@@ -232,7 +246,8 @@ fn split(groups: [usize; 3], size: [usize; 3], limits: &Limits) -> Result<Pieces
     }
     let piece = |k: usize| {
         let first = [k % counts[0] * step[0], k / counts[0] % counts[1] * step[1], k / counts[0] / counts[1] * step[2]];
-        Piece { first, groups: std::array::from_fn(|axis| step[axis].min(groups[axis] - first[axis])), size, count: 0 }
+        let groups = std::array::from_fn(|axis| step[axis].min(groups[axis] - first[axis]));
+        Piece { first, groups, size, omitted: [0; 3], count: 0 }
     };
     Ok((0..total).map(piece).collect())
 }

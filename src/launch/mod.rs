@@ -15,6 +15,7 @@ mod foreign;
 mod fusion;
 mod geometry;
 mod input;
+mod magnitudes;
 mod mapping;
 mod parameters;
 mod prepare;

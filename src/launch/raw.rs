@@ -60,7 +60,7 @@ impl RawKernel {
             RawArgument::Plain(plain) => DispatchArgument::Plain(plain),
         });
         let program = Arc::clone(&self.program);
-        let dispatch = Dispatch { program, group_count, group_size, arguments: arguments.collect() };
+        let dispatch = Dispatch { program, group_count, group_size, omitted: [0; 3], arguments: arguments.collect() };
         let dispatches = if group_count.contains(&0) { Vec::new() } else { vec![dispatch] };
         Arc::new(LaunchList::new(self.name, dispatches, 0, None))
     }

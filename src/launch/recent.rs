@@ -3,6 +3,7 @@
 use std::any::TypeId;
 use std::sync::Arc;
 
+use falx_ir::passes::VECTOR_BYTES;
 use falx_runtime::LaunchList;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
@@ -56,7 +57,10 @@ impl CallKey {
                     own.extend(shape);
                 }
                 Kind::View(view) | Kind::Reducer(view, _) => {
-                    own.push(4 + usize::from(view.is_no_init()) + 2 * usize::from(view.offset() == 0));
+                    // A variant may assume that the offset is zero, or that it is aligned.
+                    let start = usize::from(view.offset() == 0)
+                        + usize::from(view.offset().is_multiple_of(VECTOR_BYTES as usize));
+                    own.push(4 + usize::from(view.is_no_init()) + 2 * start);
                     own.extend(view.shape());
                     own.extend(view.strides());
                 }

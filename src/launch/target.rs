@@ -26,6 +26,7 @@ pub fn target(info: &DeviceInfo) -> Target {
         bf16_conversions: has(Capabilities::BF16_CONVERSIONS),
         packed_dot: has(Capabilities::PACKED_DOT),
         is_cpu: info.kind == DeviceKind::Cpu,
+        vector_access: has(Capabilities::VECTOR_ACCESS) && !has(Capabilities::SHARED_HOST_MEMORY),
         workarounds: info.workarounds,
         sub_groups,
         ballot: has(Capabilities::SUB_GROUP_BALLOT),

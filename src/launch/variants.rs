@@ -16,6 +16,7 @@ use super::build::Variant;
 use super::callee::{Callee, Source};
 use super::entry::Entry;
 use super::geometry::Layout;
+use super::magnitudes::Magnitudes;
 use super::range::Space;
 use super::recent::Recent;
 use crate::kernel::dynamic::ast::Ast;
@@ -72,6 +73,7 @@ pub(super) struct VariantKey {
     pub proved: Proved,
     /// Whether the offset of every view is zero.
     pub starts_buffers: bool,
+    pub magnitudes: Magnitudes,
     /// The extents of the arguments that are local memory, or empty if the variant does not assume them.
     pub local_extents: SmallVec<[usize; 4]>,
 }
@@ -79,7 +81,13 @@ pub(super) struct VariantKey {
 impl VariantKey {
     /// Assumes only that the `proved` checks hold.
     pub fn general(proved: Proved) -> Self {
-        Self { layout: Layout::GENERAL, proved, starts_buffers: false, local_extents: SmallVec::new() }
+        Self {
+            layout: Layout::GENERAL,
+            proved,
+            starts_buffers: false,
+            magnitudes: Magnitudes::default(),
+            local_extents: SmallVec::new(),
+        }
     }
 }
 

@@ -290,3 +290,45 @@ fn a_small_stack_survives_where_intels_cpu_runtime_would_spill_to_it() {
         Ok(())
     });
 }
+
+#[kernel]
+fn clear_one_of_two(it: Item, chosen: &[u32], out: &mut [u32]) {
+    let (i, mut cells) = (it.index(), [1, 2, 3, 4]);
+    cells[if chosen[i] > 100 { 3 } else { 1 }] = i as u32;
+    out[i] = cells[chosen[i] as usize % 4];
+}
+
+#[test]
+fn a_store_reaches_the_chosen_element_of_a_private_array_where_intels_cpu_compiler_vectorises() {
+    let (chosen, mut expected) = ([1, 101, 3, 103, 0, 102].repeat(40), vec![0; 240]);
+    (0..240).for_each(|i| clear_one_of_two::host(Item::new([i], [240]), &chosen, &mut expected));
+    on_every_device(|queue| {
+        let out = Buffer::new(240);
+        queue.parallel_for(240, clear_one_of_two(&Buffer::from(chosen.clone()), &out))?;
+        assert_eq!(out.into_vec()?, expected);
+        Ok(())
+    });
+}
+
+#[kernel]
+fn hop(it: Item, n: u32, x: &[u32], out: &mut [u32]) {
+    let (mut round, mut rising, mut sum) = (it.index() as u32, n, 0);
+    #[unroll]
+    for _ in 0..60 {
+        (round, rising) = ((round + 1) % n, rising.wrapping_add(rising >> 1));
+        sum += x[round as usize] + x[rising as usize % 8];
+    }
+    out[it.index()] = sum;
+}
+
+#[test]
+fn a_long_chain_of_remainders_and_shifts_builds_where_nvidias_compiler_would_never_finish() {
+    let (x, mut expected) = ([3, 1, 4, 1, 5, 9, 2, 6], [0; 4]);
+    (0..4).for_each(|i| hop::host(Item::new([i], [4]), 7, &x, &mut expected));
+    on_every_device(|queue| {
+        let out = Buffer::new(4);
+        queue.parallel_for(4, hop(7, &Buffer::from(x.to_vec()), &out))?;
+        assert_eq!(out.into_vec()?, expected);
+        Ok(())
+    });
+}

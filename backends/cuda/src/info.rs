@@ -63,6 +63,7 @@ pub(crate) fn describe(ordinal: i32, driver: (i32, i32)) -> Result<(Description,
         | Capabilities::TIMESTAMPS
         | Capabilities::SEQUENCES
         | Capabilities::F16_CONVERSIONS
+        | Capabilities::VECTOR_ACCESS
         | Capabilities::CONCURRENT_MEMORY_ACCESS;
     info.capabilities.set(Capabilities::PACKED_DOT, architecture >= 61);
     info.capabilities.set(Capabilities::BF16_CONVERSIONS, architecture >= 80);

@@ -12,6 +12,8 @@ pub(crate) struct Compiler {
     pub understates_groups: bool,
     /// Whether the compiler takes the option for correctly rounded division and square root.
     pub rounds_on_request: bool,
+    /// Whether a launch's last work-group may be smaller than the others.
+    pub has_partial_groups: bool,
     /// The major version of OpenCL that the device supports.
     pub version: u32,
 }
@@ -24,9 +26,12 @@ impl Compiler {
         let mut options = match self.version {
             _ if !self.takes_spirv => vec!["-w"],
             ..2 => vec![],
-            2 => vec!["-cl-std=CL2.0", "-cl-uniform-work-group-size"],
-            3.. => vec!["-cl-std=CL3.0", "-cl-uniform-work-group-size"],
+            2 => vec!["-cl-std=CL2.0"],
+            3.. => vec!["-cl-std=CL3.0"],
         };
+        if self.takes_spirv && self.version >= 2 && !self.has_partial_groups {
+            options.push("-cl-uniform-work-group-size");
+        }
         if fast_math {
             options.extend(["-cl-mad-enable", "-cl-unsafe-math-optimizations"]);
         } else if self.rounds_on_request {
@@ -43,8 +48,15 @@ mod tests {
     #[test]
     fn only_an_exact_build_asks_for_correct_rounding_and_only_where_the_driver_has_it() {
         let options = |rounds_on_request, fast_math| {
-            Compiler { takes_spirv: true, is_pocl: false, understates_groups: false, rounds_on_request, version: 1 }
-                .options(fast_math)
+            Compiler {
+                takes_spirv: true,
+                is_pocl: false,
+                understates_groups: false,
+                rounds_on_request,
+                has_partial_groups: false,
+                version: 1,
+            }
+            .options(fast_math)
         };
         assert_eq!(options(true, false), "-cl-fp32-correctly-rounded-divide-sqrt");
         assert_eq!(options(false, false), "");

@@ -97,6 +97,8 @@ fn query(
             | Workarounds::UNIFORM_JOINS
             | Workarounds::LOOP_VECTORIZER
             | Workarounds::MASKED_FMA
+            | Workarounds::MASKED_ACCESSES
+            | Workarounds::SELECTED_INDICES
             | Workarounds::FAST_MATH_DECORATIONS
             | Workarounds::ROUNDING_BY_CONTEXT;
     }
@@ -112,10 +114,11 @@ fn query(
         // Intel's CPU runtime ends the process if it meets a ballot in code that it has not vectorised.
         (Capabilities::SUB_GROUP_BALLOT, takes_non_uniform && has("cl_khr_subgroup_ballot") && !is_intel_cpu),
         (Capabilities::INTEL_SUB_GROUPS, takes_spirv && has("cl_intel_spirv_subgroups") && has("cl_intel_subgroups")),
-        (Capabilities::SHARED_HOST_MEMORY, is_intel_cpu),
         // OpenCL C's `vload_half` and `vstore_half_rte` are exact. With `cl_khr_fp16` a driver may flush a subnormal
         // `f16` or round toward zero, and only Intel's CPU runtime is known to do neither.
         (Capabilities::F16_CONVERSIONS, !takes_spirv || is_intel_cpu && has("cl_khr_fp16")),
+        (Capabilities::SHARED_HOST_MEMORY | Capabilities::PARTIAL_GROUPS, is_intel_cpu),
+        (Capabilities::VECTOR_ACCESS, kind == DeviceKind::Gpu && !info.is_emulated),
         (Capabilities::TIMESTAMPS, true),
         (Capabilities::FOREIGN_SPIRV, takes_spirv),
     ];
@@ -137,6 +140,7 @@ fn query(
         is_pocl,
         understates_groups: is_nvidia,
         rounds_on_request,
+        has_partial_groups: is_intel_cpu,
         version: major.unwrap_or(1),
     };
     let callers = Callers {

@@ -164,7 +164,8 @@ impl Executable {
                 *last = Some(setting);
             }
         }
-        let global: [usize; 3] = std::array::from_fn(|axis| launch.group_count[axis] * launch.group_size[axis]);
+        let global: [usize; 3] =
+            std::array::from_fn(|axis| launch.group_count[axis] * launch.group_size[axis] - launch.omitted[axis]);
         let shape = (launch.group_size, global.iter().any(|&extent| extent >= u16::MAX.into()));
         let compiles = entry.shapes.as_mut().is_some_and(|shapes| shapes.insert(shape));
         encoder.is_brief = self.cost.is_brief(launch);

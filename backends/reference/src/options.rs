@@ -56,6 +56,7 @@ const OFFERED: Capabilities = Capabilities::F64
     .union(Capabilities::SUB_GROUP_BALLOT)
     .union(Capabilities::TIMESTAMPS)
     .union(Capabilities::FOREIGN_SPIRV)
+    .union(Capabilities::VECTOR_ACCESS)
     .union(Capabilities::CONCURRENT_MEMORY_ACCESS);
 
 impl Options {

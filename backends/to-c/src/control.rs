@@ -1,7 +1,7 @@
 //! Branches, blocks and loops.
 
 use falx_hal::Result;
-use falx_ir::induction::is_counted;
+use falx_ir::analysis::is_counted;
 use falx_ir::{End, Inst, Jump, Kind, Region, Value};
 
 use crate::printer::Printer;

@@ -8,12 +8,12 @@ use falx_ir::{Inst, Kernel, Kind, Memory, Parameter, Space, Type, Value};
 use crate::Dialect;
 use crate::printer::Printer;
 
-/// The bases that are accessed as more than one type, which C's aliasing rules assume of no memory.
+/// The bases that are accessed as more than one scalar type, which C's aliasing rules assume of no memory.
 pub(crate) fn mixed_bases(kernel: &Kernel) -> HashSet<Value> {
     let (mut types, mut mixed) = (HashMap::<Value, Type>::new(), HashSet::new());
     kernel.body.walk(&mut |inst| {
         if inst.kind.is_access() {
-            let (base, ty) = (inst.args[0], kernel.accessed_type(inst));
+            let (base, ty) = (inst.args[0], kernel.accessed_type(inst).lane());
             mixed.extend((*types.entry(base).or_insert(ty) != ty).then_some(base));
         }
     });
@@ -65,7 +65,10 @@ impl Printer<'_> {
                     format!("local u8* {name} = (local u8*)start_of_{name};")
                 }
                 (Dialect::Cuda, Some(Space::Local)) => format!("u8* {name} = local_memory + (start_of_{name} & ~15u);"),
-                (Dialect::Cuda, Some(_)) => format!("{name} = (u8*)__builtin_assume_aligned({name}, 16);"),
+                // This also keeps NVRTC from non-coherent loads, which are no faster and rule out dependent launch.
+                (Dialect::Cuda, Some(_)) => {
+                    format!("{name} = (u8*)__builtin_assume_aligned({name}, 16);")
+                }
                 _ => continue,
             });
         }
@@ -85,7 +88,9 @@ impl Printer<'_> {
         };
         let parts = self.elements.get(&access.args[1]);
         let byte = plus(format!("({qualifier}u8*){}", self.name(base)), parts.map_or(access.args[1], |parts| parts[0]));
-        let any = if self.dialect != Dialect::Cuda && self.mixed.contains(&base) { "any_" } else { "" };
+        // A vector of CUDA's is a struct, which may alias its lanes. OpenCL's must be told that it may.
+        let may_alias = self.mixed.contains(&base) || self.kernel.accessed_type(access).is_vector();
+        let any = if self.dialect != Dialect::Cuda && may_alias { "any_" } else { "" };
         let first = format!("(({qualifier}{any}{}*){byte})", self.dialect.type_name(self.kernel.accessed_type(access)));
         parts.into_iter().fold(first, |first, parts| plus(first, parts[1]))
     }

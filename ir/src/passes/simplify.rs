@@ -8,7 +8,7 @@ use crate::{End, Inst, Jump, Kernel, Kind, Label, Memory, Op, Region, Type, Valu
 /// Whether a branch that was taken may settle a later test of the same condition.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Facts {
-    /// It may not. While a kernel has checks, a work-item that has faulted may skip the branch and still reach the test.
+    /// Never. This is needed until the checks are lowered, since a faulted work-item may skip a branch and go on.
     Ignore,
     Use,
 }

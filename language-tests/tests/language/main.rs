@@ -27,6 +27,7 @@ mod launches;
 mod layouts;
 mod limits;
 mod maths;
+mod optimizer;
 mod patterns;
 mod printing;
 mod proofs;

@@ -67,6 +67,8 @@ proofs! { |i, n, x, sum|
     a_counter_that_falls { let mut k = n * 4; while k > 0 { sum += x[k + i]; k /= 2; } }
     a_counter_that_goes_round { let mut k = 0; for _ in 0..50 { sum += x[k]; k = (k + 1) % n; } }
     a_row_as_a_slice { let row = &x[i * n..(i + 1) * n]; for k in 0..n { sum += row[k]; } }
+    indices_from_a_constant_table { const AT: [usize; 4] = [3, 0, 11, 7]; sum += x[AT[i & 3] * n]; }
+    a_butterfly { sum += x[2 * i - (i & 3) + 4] + x[2 * i - i % 4]; }
     an_assertion_and_a_division { assert!(x.len() > i); sum += 100 / n as u32; }
 }
 

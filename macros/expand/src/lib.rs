@@ -11,6 +11,7 @@ mod lambda;
 mod methods;
 mod names;
 mod swizzles;
+mod unroll;
 
 use proc_macro2::TokenStream;
 use quote::ToTokens;
@@ -18,6 +19,7 @@ use syn::{Error, Item, Result};
 
 use self::grouping::made_visible;
 use self::names::Origin;
+use self::unroll::without_unroll;
 
 const FULL_FEATURE_SET: bool = cfg!(feature = "full-feature-set");
 
@@ -35,7 +37,8 @@ fn refuse<T>(at: &impl ToTokens, message: impl std::fmt::Display) -> Result<T> {
 
 /// Keeps the item after an error, so that the editor and the code that uses the item can still resolve it.
 fn or_keep(item: TokenStream, expansion: Result<TokenStream>) -> TokenStream {
-    expansion.unwrap_or_else(|error| [error.into_compile_error(), item].into_iter().collect())
+    let expansion = expansion.unwrap_or_else(|error| [error.into_compile_error(), item.clone()].into_iter().collect());
+    without_unroll(item, expansion)
 }
 
 pub fn kernel(options: TokenStream, item: TokenStream) -> TokenStream {
@@ -74,7 +77,8 @@ pub fn element(item: TokenStream) -> TokenStream {
 }
 
 pub fn lambda(closure: TokenStream) -> TokenStream {
-    lambda::expand(made_visible(closure)).unwrap_or_else(Error::into_compile_error)
+    let expansion = lambda::expand(made_visible(closure.clone())).unwrap_or_else(Error::into_compile_error);
+    without_unroll(closure, expansion)
 }
 
 pub fn library(item: TokenStream) -> TokenStream {

@@ -130,9 +130,9 @@ impl CommandBufferBuilder {
             DispatchArgument::Offset(slot) => Argument::Offset(address(slot)),
             DispatchArgument::FirstNumber => scalar(first_number.into(), 4),
         };
-        let step = |&Dispatch { ref program, group_count, group_size, ref arguments }: &Dispatch| {
+        let step = |&Dispatch { ref program, group_count, group_size, omitted, ref arguments }: &Dispatch| {
             let (program, arguments) = (Arc::clone(program), arguments.iter().map(argument).collect());
-            Step::Launch(Launch { name: list.name, program, group_count, group_size, arguments })
+            Step::Launch(Launch { name: list.name, program, group_count, group_size, omitted, arguments })
         };
         let steps: Vec<Step> = list.dispatches.iter().map(step).collect();
         self.commands.steps.extend(steps);

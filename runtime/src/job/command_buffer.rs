@@ -35,6 +35,8 @@ pub struct Launch {
     pub program: Arc<Program>,
     pub group_count: [usize; 3],
     pub group_size: [usize; 3],
+    /// See [`hal::Launch::omitted`].
+    pub omitted: [usize; 3],
     pub arguments: Vec<Argument>,
 }
 

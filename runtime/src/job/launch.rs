@@ -44,6 +44,8 @@ pub struct Dispatch {
     pub program: Arc<Program>,
     pub group_count: [usize; 3],
     pub group_size: [usize; 3],
+    /// See [`hal::Launch::omitted`].
+    pub omitted: [usize; 3],
     pub arguments: Vec<DispatchArgument>,
 }
 

@@ -168,8 +168,9 @@ impl Job {
                 match step {
                     Step::Launches => self.launches.iter().try_for_each(|list| {
                         list.dispatches.iter().try_for_each(|dispatch| {
-                            let Dispatch { program, group_count, group_size, arguments } = dispatch;
+                            let Dispatch { program, group_count, group_size, omitted, arguments } = dispatch;
                             let mut launch = hal::Launch::new(program.handle(), *group_count, *group_size);
+                            launch.omitted = *omitted;
                             arguments.iter().for_each(|argument| launch.arguments.push(value(argument)));
                             issuer.launch(list.name, &launch)
                         })

@@ -44,6 +44,7 @@ impl Bindings {
 
     pub(super) fn launch(&self, step: &Launch, record: usize) -> hal::Launch {
         let mut launch = hal::Launch::new(step.program.handle(), step.group_count, step.group_size);
+        launch.omitted = step.omitted;
         launch.arguments.extend(step.arguments.iter().map(|&argument| match argument {
             Argument::Plain(plain) => plain,
             Argument::Memory(binding) => hal::Argument::Memory(self.locate((binding, 0), record).0),

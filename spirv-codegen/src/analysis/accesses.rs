@@ -2,9 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::LaunchValue;
-use super::definitions::{Definition, Definitions};
-use super::polynomial::Polynomial;
+use falx_ir::analysis::{Definition, Definitions, LaunchValue, Polynomial};
 use falx_ir::{Builtin, Kernel, Kind, Purpose, Space};
 
 #[derive(Clone, Debug)]

@@ -2,11 +2,9 @@
 
 use rustc_hash::FxHashMap;
 
-use super::definitions::{Definition, Definitions};
 use super::formula::{Node, NodeId, Proof, Rule, Trend, Variable};
-use super::interval::{Interval, Relation, Sign};
-use super::polynomial::Polynomial;
 use crate::lower::racy_values;
+use falx_ir::analysis::{Definition, Definitions, Interval, Polynomial, Relation, Sign};
 use falx_ir::{Inst, Jump, Kernel, Kind, Label, Op, Region, Site, Type, Value};
 
 /// How many operations are followed to bound one value. An operand beyond them may be anything.
@@ -166,6 +164,7 @@ impl Walk<'_> {
                 self.recent[value.index()] = (self.steps > 0).then_some((self.epoch, node));
                 node
             }
+            Definition::Table(range) => self.node(Node::Known(range)),
             _ => self.anything(ty),
         }
     }
@@ -202,7 +201,7 @@ impl Walk<'_> {
                     node = self.rule(Rule::Meet, node, excess);
                 }
             }
-            if let Some(difference) = self.cancelled(a, b) {
+            for difference in [self.cancelled(a, b), self.less_low_digits(a, b)].into_iter().flatten() {
                 node = self.rule(Rule::Meet, node, difference);
             }
         }
@@ -214,9 +213,41 @@ impl Walk<'_> {
         if self.is_fixed(a) || self.is_fixed(b) || self.may_race(a, b) {
             return None;
         }
-        let (ty, difference) = (self.ty(a), Polynomial::cancelled(a, b, self.definitions)?);
+        let difference = Polynomial::cancelled(a, b, self.definitions)?;
+        Some(self.polynomial(difference, self.ty(a)))
+    }
+
+    /// The node of `a - low`, if `low` is `x & mask` or `x % divisor` and `a` holds a multiple of `x`.
+    ///
+    /// With `x = high + low`, `rest + n * x - low` is `rest + n * high + (n - 1) * low`, in which nothing is subtracted.
+    fn less_low_digits(&mut self, a: Value, low: Value) -> Option<NodeId> {
+        let Definition::Op(op @ (Op::And | Op::URem), [p, q, _]) = self.definitions.get(low) else { return None };
+        let mut orders = [(p, q), (q, p)].into_iter().take(if op == Op::And { 2 } else { 1 });
+        let (x, by, (rest, times)) =
+            orders.find_map(|(x, by)| Some((x, by, Polynomial::divide(a, x, self.definitions)?)))?;
+        if self.may_race(a, low) {
+            return None;
+        }
+        let (ty, [x, by, low]) = (self.ty(a), [x, by, low].map(|value| self.value(value)));
+        let high = if op == Op::And {
+            let mask = self.apply(Op::Not, ty, by, by);
+            self.apply(Op::And, ty, x, mask)
+        } else {
+            let quotient = self.apply(Op::UDiv, ty, x, by);
+            self.apply(Op::Mul, ty, quotient, by)
+        };
+        let mut sum = self.polynomial(rest, ty);
+        for (part, times) in [(high, times), (low, times.wrapping_sub(1))] {
+            let times = self.constant(ty, times);
+            let product = self.apply(Op::Mul, ty, times, part);
+            sum = self.apply(Op::Add, ty, sum, product);
+        }
+        Some(sum)
+    }
+
+    fn polynomial(&mut self, polynomial: Polynomial, ty: Type) -> NodeId {
         let mut sum = self.constant(ty, 0);
-        for (factors, times) in difference.0 {
+        for (factors, times) in polynomial.0 {
             let mut product = self.constant(ty, times);
             for factor in factors {
                 let factor = self.value(factor);
@@ -224,7 +255,7 @@ impl Walk<'_> {
             }
             sum = self.apply(Op::Add, ty, sum, product);
         }
-        Some(sum)
+        sum
     }
 }
 
@@ -271,7 +302,7 @@ impl Walk<'_> {
     fn confine(&mut self, value: Value, node: NodeId) {
         match self.definitions.get(value) {
             Definition::Constant(_) => return,
-            // What is known of `i + 1` is known of `i`.
+            // Bounds on `i + 1` also bound `i`.
             Definition::Op(op @ (Op::Add | Op::Sub), [base, shift, _]) if self.steps > 0 && self.is_fixed(shift) => {
                 self.steps -= 1;
                 let (old, shift) = (self.value(base), self.value(shift));

@@ -4,8 +4,7 @@ use std::ops::RangeInclusive;
 
 use smallvec::SmallVec;
 
-use super::LaunchValue;
-use super::interval::{Interval, Relation, Sign, extremes};
+use falx_ir::analysis::{Interval, LaunchValue, Relation, Sign, extremes};
 use falx_ir::{Op, Site, Type};
 
 /// How often the guesses about loops may be revised before they are given up.

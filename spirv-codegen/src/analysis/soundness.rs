@@ -17,6 +17,7 @@ const TARGET: Target = Target {
     local_orders: crate::Orders::All,
     global_orders: crate::Orders::All,
     is_cpu: false,
+    vector_access: false,
     workarounds: falx_hal::Workarounds::empty(),
     ballot: false,
     sub_groups: SubGroups::Intel,
@@ -84,6 +85,12 @@ impl Generator<'_> {
         ];
         let (b, op) = (self.operand(), all[self.rng.usize(..all.len())]);
         match op {
+            // A multiple of `a`, less the low digits of `a`.
+            Sub if self.rng.u8(..3) == 0 => {
+                let (multiple, odd) = (self.b.op_with(Mul, a, self.rng.u64(1..4)), self.b.op_with(Or, b, 1));
+                let low = self.b.op([And, URem][self.rng.usize(..2)], &[a, odd]);
+                self.b.op(Sub, &[multiple, low])
+            }
             Not => self.b.op(op, &[a]),
             Select => {
                 let condition = self.condition();

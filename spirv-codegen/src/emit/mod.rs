@@ -45,7 +45,7 @@ pub(crate) fn emit(kernel: &Verified, target: &Target) -> Vec<Word> {
         line: None,
         is_relaxed: kernel.fast_math
             && target.workarounds.contains(Workarounds::FAST_MATH_DECORATIONS)
-            && !kernel.has_collectives(),
+            && !kernel.cooperates(),
     };
     let entry = emitter.module.id();
     emitter.start_block(entry);

@@ -213,7 +213,14 @@ impl Module {
             let operands = mode.into_iter().chain(size.map(Operand::LiteralBit32)).collect();
             module.execution_modes.push(plain(Code::ExecutionMode, operands));
         }
-        if kernel.prefers_scalar {
+        if let Some(width @ 2..) = kernel.vector_width {
+            self.capabilities.push(Capability::SubgroupDispatch);
+            self.minor_version = self.minor_version.max(1);
+            let mode =
+                [Operand::IdRef(function), spirv::ExecutionMode::SubgroupSize.into(), Operand::LiteralBit32(width)];
+            module.execution_modes.push(plain(Code::ExecutionMode, mode.into()));
+        }
+        if kernel.vector_width == Some(1) {
             // A driver does not vectorise a kernel whose hint says that it already uses vectors: here, of four floats.
             let mode = vec![
                 Operand::IdRef(function),

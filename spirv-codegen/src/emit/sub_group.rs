@@ -26,6 +26,14 @@ impl Emitter<'_> {
     }
 
     pub(super) fn shuffle(&mut self, inst: &Inst) {
+        // A vectoriser knows that the result of a broadcast is uniform, and does not know that of a shuffle.
+        if let Some(lane) = self.kernel.values.bits(inst.args[1]).filter(|_| self.kernel.is_convergent) {
+            let (value, lane) = (self.id(inst.args[0]), self.module.constant(Type::I32, lane));
+            let operands = vec![self.scope(Scope::Subgroup), IdRef(value), IdRef(lane)];
+            self.module.require(Capability::Groups);
+            self.define(inst.results[0], Code::GroupBroadcast, operands);
+            return;
+        }
         let (word, source) = (self.module.ty(Type::I32), self.operands(&inst.args[1..]));
         let mut operands = vec![IdRef(self.id(inst.args[0])), IdRef(self.temporary(Code::UConvert, word, source))];
         let code = if self.target.sub_groups == SubGroups::Intel {

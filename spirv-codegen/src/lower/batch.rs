@@ -5,7 +5,7 @@
 
 use rustc_hash::FxHashSet;
 
-use falx_ir::{Inst, Kernel, Kind, Region, Value, Values};
+use falx_ir::{Inst, Kernel, Kind, Label, Region, Value, Values};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Phase {
@@ -17,6 +17,15 @@ enum Phase {
 /// The kernel's checks must have been lowered to branches.
 pub(crate) fn batch_accesses(kernel: &mut Kernel) {
     within(&mut kernel.body, &kernel.values);
+}
+
+/// Like [`batch_accesses`], in some loops alone.
+pub(crate) fn batch_loops(kernel: &mut Kernel, loops: &[Label]) {
+    kernel.body.walk_mut(&mut |inst| {
+        if inst.kind.label().is_some_and(|label| loops.contains(&label)) {
+            within(&mut inst.regions[0], &kernel.values);
+        }
+    });
 }
 
 fn within(region: &mut Region, values: &Values) {
@@ -39,7 +48,7 @@ fn phases(run: &[Inst], values: &Values) -> Vec<Phase> {
                 return Phase::Store;
             }
             Kind::Load => !stored.contains(&inst.args[0]),
-            _ => !values.ty(inst.results[0]).is_float(),
+            _ => !values.ty(inst.results[0]).lane().is_float(),
         };
         if is_early && !inst.args.iter().any(|arg| late.contains(arg)) {
             return Phase::Load;

@@ -11,41 +11,31 @@
 
 use rustc_hash::FxHashMap;
 
+use super::fault_record::FaultRecord;
 use super::group_exit::exit_after_faults;
 use super::run::{Run, anything_like};
 use super::shuffles::lower_shuffles;
 use super::uniformity::{InstPlan, RegionPlan, analyze, covers};
 use super::votes::lower_votes;
 use crate::{Refusal, Target};
-use falx_ir::{
-    AtomicOp, Builder, Inst, Jump, Kernel, Kind, Label, Memory, Op, Order, Purpose, Region, Scope, Type, Value,
-    ValueList,
-};
+use falx_ir::{Builder, Inst, Jump, Kernel, Kind, Label, Op, Region, Scope, Type, Value, ValueList};
 
 /// Afterwards the kernel has no checks, and no shuffles or votes that the target lacks.
 pub(crate) fn lower_checks(kernel: Kernel, target: &Target) -> Result<Kernel, Refusal> {
     let plan = kernel.has_collectives().then(|| analyze(&kernel, Scope::Group)).transpose()?;
     let finer = kernel.has_collectives_of(Scope::SubGroup).then(|| analyze(&kernel, Scope::SubGroup)).transpose()?;
     let lower_collectives = |kernel| lower_shuffles(lower_votes(kernel, target));
-    let mut details = None;
-    kernel.body.walk(&mut |inst| {
-        if let Kind::Check(_) = inst.kind {
-            details = details.max(Some(inst.args.len() - 2));
-        }
-    });
-    let Some(details) = details else { return Ok(lower_collectives(kernel)) };
+    if !kernel.body.contains(&|inst| matches!(inst.kind, Kind::Check(_))) {
+        return Ok(lower_collectives(kernel));
+    }
 
     let (mut b, body) = Builder::rewrite(kernel);
-    let record = (
-        b.memory_parameter("fault", Memory::Global { read_only: false }, Purpose::FaultMemory),
-        b.scalar_parameter("fault_offset", Type::I64, Purpose::FaultOffset),
-    );
-    let first_site = b.scalar_parameter("first_site", Type::I32, Purpose::FirstSite);
+    let record = FaultRecord::declare(&mut b, &body).expect("the kernel has a check");
     let (dead, start, no) = (b.variable(Type::Bool), b.size(0), b.constant(Type::Bool, 0));
     b.store(dead, start, no);
     let leave = b.open_block();
     let (scope, results) = (Scope::Group, FxHashMap::default());
-    let mut pass = Lowering { b, record, first_site, details, dead, may_be_dead: false, scope, leave, results };
+    let mut pass = Lowering { b, record, dead, may_be_dead: false, scope, leave, results };
     match &plan {
         Some(plan) => pass.shared(body, plan, finer.as_ref()),
         None => pass.guarded(body.insts),
@@ -57,18 +47,14 @@ pub(crate) fn lower_checks(kernel: Kernel, target: &Target) -> Result<Kernel, Re
 
 struct Lowering {
     b: Builder,
-    /// The base and offset of the fault record.
-    record: (Value, Value),
-    first_site: Value,
-    /// The most details that any check carries.
-    details: usize,
+    record: FaultRecord,
     /// The base of a boolean: whether this work-item has faulted.
     dead: Value,
     /// Whether a work-item may have faulted since its sub-group or group last found that none had.
     may_be_dead: bool,
     /// The work-items that share the code that is being lowered.
     scope: Scope,
-    /// The block that they leave when all are dead. For a group it is round the whole kernel.
+    /// The block that the scope's work-items leave together after a fault. A work-group's encloses the whole kernel.
     leave: Label,
     /// The results of each shared construct.
     results: FxHashMap<Label, ValueList>,
@@ -121,8 +107,8 @@ impl Lowering {
             // The whole scope fails this one together.
             let fails = self.b.op(Op::Not, &inst.args[..1]);
             self.b.open_if(fails);
-            let fault = self.fault(&inst);
-            self.record(&fault);
+            let fault = self.record.words(&mut self.b, &inst);
+            self.record.write(&mut self.b, &fault);
             self.b.exit(self.leave);
             self.b.close();
             return self.b.define(inst.results[0], inst.args[1]);
@@ -200,9 +186,7 @@ impl Lowering {
             return;
         }
         self.may_be_dead |= insts.iter().any(has_checks);
-        let values = &mut self.b.kernel.values;
-        let fault: ValueList =
-            [Type::I32].into_iter().chain(vec![Type::I64; self.details]).map(|ty| values.fresh(ty)).collect();
+        let fault = self.record.fresh_words(&mut self.b);
         let run = Run::open(&mut self.b, &mut insts);
         let (failed, start) = (self.b.kernel.add_label(), self.b.size(0));
         let is_dead = self.b.load(Type::Bool, self.dead, start);
@@ -211,13 +195,12 @@ impl Lowering {
         self.b.close();
 
         self.b.open(Kind::Block(failed), &[], &[], &fault);
-        let details = self.details;
         for inst in insts {
             self.b.replay_inst(inst, &mut |b, inst| {
                 let Kind::Check(_) = inst.kind else { return b.push(inst) };
                 let fails = b.op(Op::Not, &inst.args[..1]);
                 b.open_if(fails);
-                let fault = fault_values(b, &inst, details);
+                let fault = self.record.words(b, &inst);
                 b.end(Jump::Exit(failed), &fault);
                 b.close();
                 b.define(inst.results[0], inst.args[1]);
@@ -226,36 +209,8 @@ impl Lowering {
         run.complete(&mut self.b);
         self.b.close();
 
-        self.record(&fault);
+        self.record.write(&mut self.b, &fault);
         self.set_dead(true);
         run.close(&mut self.b);
     }
-
-    fn fault(&mut self, check: &Inst) -> ValueList {
-        fault_values(&mut self.b, check, self.details)
-    }
-
-    /// Writes the fault record, if no other work-item has claimed it.
-    fn record(&mut self, fault: &[Value]) {
-        let (b, (base, offset)) = (&mut self.b, self.record);
-        b.at_location(Default::default());
-        let (free, site) = (b.constant(Type::I32, 0), b.op(Op::Add, &[fault[0], self.first_site]));
-        let old = b.atomic(AtomicOp::CompareSwap, Order::Relaxed, Type::I32, &[base, offset, free, site]);
-        let claimed = b.op(Op::Eq, &[old.expect("a swap gives the old value"), free]);
-        b.open_if(claimed);
-        for (word, &detail) in fault.iter().enumerate().skip(1) {
-            let at = b.offset(offset, 8 * word as u64);
-            b.store(base, at, detail);
-        }
-        b.close();
-    }
-}
-
-/// The words of the record for a check that has failed.
-fn fault_values(b: &mut Builder, check: &Inst, details: usize) -> ValueList {
-    let Kind::Check(site) = check.kind else { unreachable!("only checks fault") };
-    let mut words: ValueList = [b.constant(Type::I32, u64::from(site.0) + 1)][..].into();
-    words.extend_from_slice(&check.args[2..]);
-    words.resize(1 + details, b.size(0));
-    words
 }

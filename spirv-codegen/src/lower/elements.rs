@@ -1,6 +1,6 @@
 //! Splits the offset of each access into bytes and a number of elements.
 //!
-//! Drivers' vectorisers follow an index into an array of the accessed type. LaunchValue a byte offset, Intel's often takes
+//! Drivers' vectorisers follow an index into an array of the accessed type. Given a byte offset, Intel's often takes
 //! neighbouring work-items' loads for a gather, which is several times slower.
 
 use falx_ir::{Builder, Inst, Kernel, Kind, Op, Type, Value};

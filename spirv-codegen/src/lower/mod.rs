@@ -3,9 +3,13 @@
 mod address_spaces;
 mod batch;
 mod checks;
+mod convergent;
 mod elements;
 mod expand;
+mod fault_record;
 mod group_exit;
+mod interior;
+mod lanes;
 mod no_alias;
 mod predication;
 mod races;
@@ -14,19 +18,23 @@ mod shuffles;
 mod specialize;
 mod sub_groups;
 mod uniformity;
+mod vector_width;
 mod votes;
 
 use falx_ir::passes::{Facts, optimize};
 use falx_ir::{Kernel, Scope};
 
-pub(crate) use self::batch::batch_accesses;
+pub(crate) use self::batch::{batch_accesses, batch_loops};
 pub(crate) use self::checks::lower_checks;
+pub(crate) use self::convergent::{can_converge, lower_convergently};
 pub(crate) use self::elements::index_by_elements;
 pub(crate) use self::expand::expand_operations;
+pub(crate) use self::lanes::{Shape, Shapes};
 pub(crate) use self::no_alias::mark_no_alias;
 pub(crate) use self::races::{make_index_loads_volatile, racy_values};
 pub(crate) use self::specialize::{bind_constants, drop_checks};
 pub(crate) use self::sub_groups::emulate_sub_groups;
+pub(crate) use self::vector_width::choose_vector_width;
 use crate::{Refusal, Target};
 
 /// Turns a front end's variables into SSA values, and gives each access a constant base. The checks stay.

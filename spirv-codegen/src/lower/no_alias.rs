@@ -6,7 +6,7 @@ use falx_ir::{Kernel, Kind, Memory};
 /// is marked in a kernel with barriers, and only read-only memory is marked in a kernel with atomics. Among barriers,
 /// Intel's compiler for CPUs would also move a load through such a pointer ahead of the branch that guards it.
 pub(crate) fn mark_no_alias(kernel: &mut Kernel) {
-    if !kernel.is_unaliased || kernel.has_collectives() {
+    if !kernel.is_unaliased || kernel.cooperates() {
         return;
     }
     let has_atomics = kernel.body.contains(&|inst| matches!(inst.kind, Kind::Atomic(..)));

@@ -8,7 +8,7 @@
 //! That is neither a reduction nor an induction, so the vectoriser gives up on the loop. It takes `min` for an unknown
 //! call. Only afterwards is that call inlined, and then the dummy folds away.
 
-use falx_ir::induction::{Counter, counters};
+use falx_ir::analysis::{Counter, counters};
 use falx_ir::{Builder, Inst, Kernel, Kind, Memory, Op, Region, Signature, Type, Value, Values};
 
 /// The dummy makes a short loop look too costly to unroll. So the compiler is asked to unroll a loop of

@@ -1,9 +1,10 @@
 //! Passes that steer a driver's compiler away from its faults and its slow paths. Each is named for the problem.
 
-mod gathers;
+mod deep_expressions;
 mod loop_vectorizer;
 mod masked_fma;
 mod opaque_values;
+mod uniform_calls;
 mod uniform_joins;
 
 use falx_hal::Workarounds;
@@ -14,8 +15,9 @@ use crate::Target;
 /// This must come after the last simplification, which would undo the passes.
 pub(crate) fn apply(mut kernel: Kernel, target: &Target) -> Kernel {
     let needs = |workaround: Workarounds| target.workarounds.contains(workaround);
+    kernel = deep_expressions::cut_chains(kernel);
     if target.is_cpu {
-        kernel = gathers::avoid_slow_vector_code(kernel);
+        kernel = uniform_calls::replace_with_selects(kernel);
     }
     if needs(Workarounds::MASKED_FMA) {
         masked_fma::hoist_above_exit_tests(&mut kernel);

@@ -8,23 +8,30 @@
 //!   has the last one's value. It also makes negations of its own from `x * -1.0` and the like, even if it has to
 //!   unroll a loop to find the constant. So in a kernel with barriers every float constant is hidden, except an
 //!   arithmetic operand that cannot lead to a negation.
+//! - `SELECTED_INDICES`: its vectoriser stores to the wrong element of a private array if it finds that the index is one
+//!   of two constants, as in `a[usize::from(x > y)] = 0`. So each index that may differ between work-items is hidden.
 //!
 //! A value is hidden by XORing it with, or shifting it by, a zero that is known only at run time.
 
 use falx_hal::Workarounds;
+use falx_ir::analysis::counters;
 use falx_ir::{Builder, Inst, Jump, Kernel, Kind, Op, Region, Space, Type, Value};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(super) fn make_opaque(kernel: Kernel, workarounds: Workarounds) -> Kernel {
     let hides_phis = workarounds.contains(Workarounds::CHAINED_PHIS);
     let hides_bits = workarounds.contains(Workarounds::WIDENED_FLOAT_BITS);
-    let hides_floats = workarounds.contains(Workarounds::UNIFORM_NEGATION) && kernel.has_collectives();
-    if !(hides_phis || hides_bits || hides_floats) {
+    let hides_floats = workarounds.contains(Workarounds::UNIFORM_NEGATION) && kernel.cooperates();
+    let hides_indices = workarounds.contains(Workarounds::SELECTED_INDICES);
+    if !(hides_phis || hides_bits || hides_floats || hides_indices) {
         return kernel;
     }
     let (mut b, mut body) = Builder::rewrite(kernel);
     let zero = super::opaque_zero(&mut b);
     let prologue = b.take_instructions();
-    let mut pass = Opaque { b, zero, hides_phis, hides_bits, hides_floats, is_needed: false };
+    let (regular, elements) = (b.kernel.parameters.iter().map(|it| it.value).collect(), FxHashMap::default());
+    let mut pass =
+        Opaque { b, zero, hides_phis, hides_bits, hides_floats, hides_indices, regular, elements, is_needed: false };
     pass.region(&mut body);
     if pass.is_needed {
         body.insts.splice(..0, prologue);
@@ -40,6 +47,11 @@ struct Opaque {
     hides_phis: bool,
     hides_bits: bool,
     hides_floats: bool,
+    hides_indices: bool,
+    /// The values that come only from parameters and loop counters. Hiding those would keep small arrays in memory.
+    regular: FxHashSet<Value>,
+    /// The operands of each `Element`.
+    elements: FxHashMap<Value, [Value; 2]>,
     is_needed: bool,
 }
 
@@ -111,8 +123,41 @@ impl Opaque {
         }
     }
 
+    fn is_regular(&self, value: Value) -> bool {
+        self.regular.contains(&value) || self.b.kernel.values.bits(value).is_some()
+    }
+
+    /// Notes what the instruction defines, and hides its index if it accesses a private array.
+    fn index(&mut self, inst: &mut Inst) {
+        match inst.kind {
+            Kind::Loop { .. } => {
+                let regular = counters(inst, &self.b.kernel.values).filter(|it| self.is_regular(it.first));
+                self.regular.extend(regular.map(|it| it.value).collect::<Vec<Value>>());
+            }
+            Kind::Op(op) => {
+                self.regular.extend(inst.args.iter().all(|&arg| self.is_regular(arg)).then_some(inst.results[0]));
+                self.elements.extend((op == Op::Element).then(|| (inst.results[0], [inst.args[0], inst.args[1]])));
+            }
+            kind if kind.is_access() && self.b.kernel.is_in(inst.args[0], Space::Private) => {
+                let hide = |this: &mut Self, part: Value| if this.is_regular(part) { part } else { this.opaque(part) };
+                inst.args[1] = match self.elements.get(&inst.args[1]).copied() {
+                    _ if self.is_regular(inst.args[1]) => return,
+                    Some(parts) => {
+                        let parts = parts.map(|part| hide(self, part));
+                        self.b.op(Op::Element, &parts)
+                    }
+                    None => hide(self, inst.args[1]),
+                };
+            }
+            _ => {}
+        }
+    }
+
     fn region(&mut self, region: &mut Region) {
         for mut inst in std::mem::take(&mut region.insts) {
+            if self.hides_indices {
+                self.index(&mut inst);
+            }
             inst.regions.iter_mut().for_each(|inner| self.region(inner));
             let is_arithmetic = matches!(inst.kind, Kind::Op(Op::FAdd | Op::FSub | Op::FMul | Op::FDiv | Op::Fma));
             if !matches!(inst.kind, Kind::Op(op) if op.is_test()) {

@@ -10,7 +10,7 @@
 
 use rustc_hash::FxHashSet;
 
-use falx_ir::induction::counters;
+use falx_ir::analysis::counters;
 use falx_ir::{Builder, Builtin, Inst, Jump, Kernel, Kind, Label, Op, Region, Space, Spirv, Value};
 
 pub(super) fn make_joins_divergent(kernel: Kernel) -> Kernel {
@@ -31,7 +31,7 @@ pub(super) fn make_joins_divergent(kernel: Kernel) -> Kernel {
         }
     }
     let mut chosen = search.branches.into_iter();
-    if kernel.prefers_scalar || !chosen.as_slice().contains(&true) {
+    if kernel.vector_width == Some(1) || !chosen.as_slice().contains(&true) {
         return kernel;
     }
 
@@ -129,6 +129,7 @@ impl Search<'_> {
         match inst.kind {
             Kind::Builtin(Builtin::GlobalId(0) | Builtin::LocalId(0) | Builtin::Lane) => Lanes::Divergent,
             Kind::Builtin(builtin) if builtin.is_uniform() => Lanes::Uniform,
+            Kind::Any(_) if self.kernel.is_convergent => Lanes::Uniform,
             Kind::Op(op) if matches!(op.spirv(self.kernel.values.ty(inst.args[0])), Spirv::Core(_)) => {
                 self.widest(&inst.args)
             }

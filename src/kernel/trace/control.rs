@@ -33,6 +33,11 @@ impl Tracer {
         self.b.open_loop(false)
     }
 
+    /// Asks for the innermost loop to be unrolled.
+    pub fn unroll(&mut self) {
+        self.b.unroll();
+    }
+
     /// Closes the innermost branch, block or loop.
     pub fn close(&mut self) {
         self.b.close();

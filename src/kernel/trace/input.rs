@@ -19,7 +19,7 @@ pub(crate) enum Resource {
 
 /// Where the value of a parameter comes from. An `argument` is an index into the launch's arguments, and dimensions
 /// count from the slowest.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Input {
     Memory(Resource),
     Offset(Resource),

@@ -4,7 +4,7 @@ use falx_ir::{Purpose, Type};
 use falx_spirv_codegen::fault::{RECORD_BYTES, Record};
 
 use super::expressions::constant;
-use super::syntax::{CELLS, COUNTERS, INPUT_WORDS, Kernel, VARYING};
+use super::syntax::{CELLS, COUNTERS, INPUT_WORDS, Kernel, Statement, TILE_CELLS, VARYING};
 use crate::choices::Choices;
 
 /// The words of one set of counters: each of 32 bits, and of 64.
@@ -19,15 +19,17 @@ pub(super) enum Array {
     Variables,
     /// The launch's counters, then those of each work-group.
     Counters,
+    /// A tile for each work-item, if the kernel has idioms.
+    Tiles,
     FaultRecord,
 }
 
-pub(super) const ARRAYS: [Array; 5] =
-    [Array::Input, Array::Cells, Array::Variables, Array::Counters, Array::FaultRecord];
+pub(super) const ARRAYS: [Array; 6] =
+    [Array::Input, Array::Cells, Array::Variables, Array::Counters, Array::Tiles, Array::FaultRecord];
 
 impl Array {
     pub fn name(self) -> &'static str {
-        ["input", "cells", "variables", "counters", "fault"][self as usize]
+        ["input", "cells", "variables", "counters", "tiles", "fault"][self as usize]
     }
 }
 
@@ -37,6 +39,7 @@ pub(super) enum Parameter {
     /// Which of the module's kernels to run.
     Selector,
     Argument,
+    Pitch,
     /// Local memory of this many bytes for each work-item.
     Local(u64),
     Memory(Array),
@@ -48,11 +51,15 @@ pub(super) enum Parameter {
 impl Parameter {
     fn declared() -> impl Iterator<Item = Self> {
         let arrays = ARRAYS.into_iter().flat_map(|array| [Self::Memory(array), Self::Offset(array)]);
-        [Self::Selector, Self::Argument, Self::Local(4 * CELLS)].into_iter().chain(arrays)
+        [Self::Selector, Self::Argument, Self::Pitch, Self::Local(4 * CELLS)].into_iter().chain(arrays)
+    }
+
+    pub fn number(self) -> u32 {
+        Self::declared().position(|it| it == self).expect("the generator declares it") as u32
     }
 
     pub fn purpose(self) -> Purpose {
-        Purpose::Declared(Self::declared().position(|it| it == self).expect("the generator declares it") as u32)
+        Purpose::Declared(self.number())
     }
 
     pub fn of(purpose: Purpose) -> Self {
@@ -88,11 +95,13 @@ impl Data {
             ty => constant(choices, ty) << 32 | constant(choices, ty),
         };
         let (argument, items) = (word(), kernel.groups() * kernel.group_items());
+        let tiles = if kernel.body.iter().any(|it| matches!(it, Statement::Idiom(..))) { items } else { 1 };
         let arrays = [
             (0..INPUT_WORDS).map(|_| word()).collect(),
             (0..items * CELLS as usize / 2).map(|_| rng.u64(..)).collect(),
             vec![0; items * VARYING],
             (0..(1 + kernel.groups() as u64) * COUNTER_WORDS).map(first_count).collect(),
+            (0..tiles * TILE_CELLS as usize / 2).map(|_| rng.u64(..)).collect(),
             vec![0; RECORD_BYTES / 8],
         ];
         Self { argument, arrays }

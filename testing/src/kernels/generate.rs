@@ -29,7 +29,7 @@ pub(super) struct Context {
     exits: Vec<Name>,
     /// Those that only the whole group may leave.
     group_exits: Vec<Name>,
-    /// Those with no meeting after this list of statements, which any work-item may leave from its tail.
+    /// The constructs that have no barrier after this list of statements. Any work-item may leave them at its end.
     tail_exits: Vec<Name>,
     pub loops: Vec<Name>,
 }
@@ -75,12 +75,15 @@ pub(super) fn accumulation(choices: &mut Choices<'_>) -> Statement {
     let floats: Vec<usize> = (0..VARYING).filter(|&index| VARIABLES[index].is_float()).collect();
     let (to, op) = (choices.pick(&floats), choices.pick(&[Op::FAdd, Op::FAdd, Op::FSub, Op::FMul, Op::FDiv]));
     let (turns, places) = (choices.pick(&[40, 70, 130, 300]), choices.pick(&[1, 1, 2, 4]));
-    let mut generator = Generator { choices, may_fault: false, budget: 0, last_name: BODY };
-    let seed = generator.expression(&Context::default(), Type::I32, false, 1);
+    let seed = Generator::for_expressions(choices, false).expression(&Context::default(), Type::I32, false, 1);
     Statement::Accumulate { to, op, turns, places, seed }
 }
 
-impl Generator<'_, '_> {
+impl<'c, 'b> Generator<'c, 'b> {
+    pub fn for_expressions(choices: &'c mut Choices<'b>, may_fault: bool) -> Self {
+        Self { choices, may_fault, budget: 0, last_name: BODY }
+    }
+
     /// The body of a block.
     fn labelled(&mut self, name: Name, mut context: Context, most: usize) -> Vec<Statement> {
         if !context.is_together {

@@ -20,6 +20,7 @@ pub(super) fn arguments(compiled: &Compiled, selector: usize, kernel: &Kernel, d
     let argument = |&purpose| match Parameter::of(purpose) {
         Parameter::Selector => RawArgument::Plain(Argument::Scalar { bits: selector as u64, bytes: 4 }),
         Parameter::Argument => RawArgument::Plain(Argument::Scalar { bits: data.argument, bytes: 8 }),
+        Parameter::Pitch => RawArgument::Plain(Argument::Scalar { bits: kernel.pitch(), bytes: 8 }),
         Parameter::FirstSite => RawArgument::Plain(Argument::Scalar { bits: 0, bytes: 4 }),
         Parameter::Local(each) => {
             RawArgument::Plain(Argument::Local((each as usize * kernel.group_items()).max(1).next_multiple_of(16)))
@@ -38,6 +39,7 @@ pub(super) fn values_of(given: LaunchValue, selector: usize, kernel: &Kernel) ->
         LaunchValue::Parameter(number) => match Parameter::of(Purpose::Declared(number)) {
             Parameter::Selector => only(selector as u64),
             Parameter::Argument => only(Data::before(kernel).argument),
+            Parameter::Pitch => only(kernel.pitch()),
             _ => 0..=u64::MAX,
         },
         LaunchValue::Builtin(Builtin::GlobalId(axis)) => 0..=along(axis).0 * along(axis).1 - 1,
@@ -71,9 +73,9 @@ impl<'a> Module<'a> {
         }
         let mut data = Data::before(kernel);
         let arguments = arguments(self.compiled, selector, kernel, &data);
-        // A word goes before each array, so that no offset is zero.
-        let buffers = data.arrays.each_ref().map(|words| Buffer::from([&[0], &words[..]].concat()));
-        let views: Vec<_> = buffers.iter().map(|buffer| buffer.slice(1..)).collect::<falx::Result<_>>()?;
+        // Two words go before each array, so that each offset is aligned for vectors but is not zero.
+        let buffers = data.arrays.each_ref().map(|words| Buffer::from([&[0; 2], &words[..]].concat()));
+        let views: Vec<_> = buffers.iter().map(|buffer| buffer.slice(2..)).collect::<falx::Result<_>>()?;
         let operands: Vec<_> = views.iter().map(Operand::<_, 1, ReadWrite>::into_requirement).collect();
         let groups = (kernel.group_count, kernel.group_size);
         // SAFETY: the arguments follow the module's own list, every operand is writable, and a generated kernel keeps

@@ -58,6 +58,7 @@ fn describe(statement: &Statement) -> (String, &[Statement]) {
         Statement::Accumulate { to, op, turns, places, seed } => {
             format!("{} {op:?}= each of {turns} + Argument % 8 terms from {seed}, in {places} places", variable(*to))
         }
+        Statement::Idiom(idiom, seed) => format!("{} = mix of {idiom:?} {seed}", variable(0)),
         Statement::Exit(name) => format!("exit {name}"),
         Statement::Assert(condition) => format!("assert {condition}"),
         Statement::Panic => "panic".into(),

@@ -7,6 +7,7 @@ mod launch;
 mod listing;
 mod lower;
 mod oracle;
+mod patterns;
 mod save;
 mod shrink;
 mod sub_groups;
@@ -15,10 +16,11 @@ mod syntax;
 use std::fmt;
 
 use falx::{Capabilities, Device, DeviceInfo, DeviceKind, ReferenceOptions};
-use falx_ir::{self as ir, Verified};
+use falx_hal::Workarounds;
+use falx_ir::{self as ir, Builtin, Verified};
 use falx_spirv_codegen::{Assumptions, Compiled, LaunchValue, Refusal, Target, Workspace};
 
-use self::data::{ARRAYS, Array, Data};
+use self::data::{ARRAYS, Array, Data, Parameter};
 use self::launch::Module;
 use self::oracle::Expected;
 use self::syntax::Kernel;
@@ -38,7 +40,11 @@ pub(crate) struct Kernels {
 
 /// Leaves out the checks that cannot fail in any of the module's kernels.
 fn compile(module: &ir::Kernel, kernels: &[Kernel], device: &DeviceInfo) -> Result<Compiled, Refusal> {
-    let target = Target { generic_address_space: true, ..falx::__private::target(device) };
+    let mut target = Target { generic_address_space: true, ..falx::__private::target(device) };
+    // The reference device also runs what a CPU's driver would be given.
+    if device.kind == DeviceKind::Reference && kernels[0].data_seed / 16 % 2 == 1 {
+        (target.is_cpu, target.vector_access, target.workarounds) = (true, false, Workarounds::MASKED_ACCESSES);
+    }
     let module = Verified::new(module.clone())?;
     let proof = falx_spirv_codegen::analyze(module.clone(), &target)?.proof;
     let hull = |given: LaunchValue| {
@@ -46,7 +52,23 @@ fn compile(module: &ir::Kernel, kernels: &[Kernel], device: &DeviceInfo) -> Resu
         each.reduce(|a, b| *a.start().min(b.start())..=*a.end().max(b.end())).unwrap_or(0..=0)
     };
     let proved = proof.verdict(&mut Workspace::default(), hull).0.clone();
-    falx_spirv_codegen::compile(module, &target, &Assumptions { proved, ..Assumptions::default() })
+    let mut aligned: Vec<u32> = ARRAYS.into_iter().map(|array| Parameter::Offset(array).number()).collect();
+    aligned.extend(kernels.iter().all(|kernel| kernel.pitch() == 16).then_some(Parameter::Pitch.number()));
+    let ids = (0..3).flat_map(|axis| [Builtin::GlobalId(axis), Builtin::LocalId(axis)]).map(LaunchValue::Builtin);
+    let ranges = ids.chain([LaunchValue::Parameter(Parameter::Pitch.number())]).map(|it| (it, hull(it))).collect();
+    let has_long_rows = !(kernels[0].data_seed / 32).is_multiple_of(4);
+    falx_spirv_codegen::compile(
+        module,
+        &target,
+        &Assumptions { ranges, aligned, has_long_rows, proved, ..Assumptions::default() },
+    )
+}
+
+fn expect(module: &ir::Kernel, selector: usize, kernel: &Kernel, compiled: &Compiled) -> Expected {
+    let mut expected = oracle::run(module, selector, kernel);
+    // Where lanes vote at a check, the neighbours of one that faults leave with it.
+    expected.is_settled &= expected.faults.is_empty() || !compiled.ir.kernel().has_collectives();
+    expected
 }
 
 impl Kernels {
@@ -69,6 +91,15 @@ impl Kernels {
         let variation = choices.below(1 << 16) as u64;
         if choices.one_in(4) {
             kernels.iter_mut().take(4).for_each(|kernel| kernel.body.insert(0, generate::accumulation(choices)));
+        }
+        if choices.one_in(3) {
+            kernels
+                .iter_mut()
+                .take(4)
+                .for_each(|kernel| drop(kernel.body.splice(..0, patterns::counted_loop(choices))));
+        }
+        if choices.one_in(4) {
+            kernels = (0..1 + choices.below(2)).map(|_| patterns::idioms(choices)).collect();
         }
         Self { kernels, variation }
     }
@@ -132,7 +163,7 @@ impl Kernels {
         let module = lower::lower(&kernels, last.capabilities);
         let compiled = compile(&module, &kernels, last)
             .map_err(|refusal| Mismatch::failed("Falx's compiler", falx::Error::other(refusal)))?;
-        let expected: Vec<Expected> = (0..kernels.len()).map(|k| oracle::run(&module, k, &kernels[k])).collect();
+        let expected: Vec<Expected> = (0..kernels.len()).map(|k| expect(&module, k, &kernels[k], &compiled)).collect();
 
         let mut authority = ORACLE.to_owned();
         for device in devices {

@@ -29,6 +29,7 @@ pub(super) fn run(module: &ir::Kernel, selector: usize, kernel: &Kernel) -> Expe
         let bits = match Parameter::of(parameter.purpose) {
             Parameter::Selector => selector as u64,
             Parameter::Argument => machine.data.argument,
+            Parameter::Pitch => kernel.pitch(),
             Parameter::Offset(_) | Parameter::FirstSite => 0,
             Parameter::Memory(_) | Parameter::Local(_) => continue,
         };

@@ -9,7 +9,7 @@ use falx::DeviceInfo;
 use falx_hal::Argument;
 
 use super::data::{ARRAYS, Array, Data};
-use super::{Kernels, compile, launch, lower, oracle};
+use super::{Kernels, compile, expect, launch, lower};
 
 impl Kernels {
     pub fn save(&self, folder: &Path, device: &DeviceInfo) -> io::Result<()> {
@@ -26,7 +26,7 @@ impl Kernels {
 
         let mut text = format!("entry point {}; the first dimension varies fastest\n", compiled.entry_point);
         for (selector, kernel) in kernels.iter().enumerate() {
-            let (before, expected) = (Data::before(kernel), oracle::run(&module, selector, kernel));
+            let (before, expected) = (Data::before(kernel), expect(&module, selector, kernel, &compiled));
             let _ = writeln!(text, "\nlaunch {selector}: {:?} groups of {:?}", kernel.group_count, kernel.group_size);
             for (index, argument) in launch::arguments(&compiled, selector, kernel, &before).into_iter().enumerate() {
                 let value = match argument {

@@ -51,7 +51,9 @@ fn statement(statement: &mut Statement, nth: &mut Nth) -> bool {
         Statement::Compare { value, source, .. }
         | Statement::Exchange { value, source, .. }
         | Statement::Shuffle { value, source, .. } => each([value, source], nth),
-        Statement::Point(_) | Statement::Exit(_) | Statement::Panic | Statement::Barrier => false,
+        Statement::Point(_) | Statement::Idiom(..) | Statement::Exit(_) | Statement::Panic | Statement::Barrier => {
+            false
+        }
     }
 }
 

@@ -7,6 +7,8 @@ use falx_ir::{AtomicOp, Builtin, Op, Order, Type};
 
 /// The `I32` cells that each work-item has in each address space.
 pub(super) const CELLS: u64 = 4;
+/// The `I32` cells of a work-item's tile: six rows at the longest pitch.
+pub(super) const TILE_CELLS: u64 = 6 * 16;
 /// The 64-bit words of the input that every work-item may read.
 pub(super) const INPUT_WORDS: usize = 32;
 
@@ -88,6 +90,8 @@ pub(super) enum Statement {
         /// Chooses the terms.
         seed: Expression,
     },
+    /// Code of a kind that the optimiser looks for, and the seed of its choices.
+    Idiom(Idiom, u64),
     Exit(Name),
     /// Faults unless the condition holds.
     Assert(Expression),
@@ -156,6 +160,20 @@ pub(super) enum Subject {
     Votes,
     /// An exchange through local memory, between barriers of the sub-group.
     Barrier,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Idiom {
+    /// A loop nest that updates a small rectangle of the work-item's tile in place.
+    Tile,
+    /// A loop that loads through checked indices.
+    Gather,
+    /// Loads near the work-item's id.
+    Stencil,
+    /// Accesses to a run of neighbouring numbers of one type, in any order.
+    Run,
+    /// Arithmetic near the limits of 32 bits.
+    Indices,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -228,6 +246,11 @@ impl Expression {
 }
 
 impl Kernel {
+    /// The cells from one row of a tile to the next.
+    pub fn pitch(&self) -> u64 {
+        [16, 7, 8, 1, 16, 2, 3, 12][self.data_seed as usize / 2 % 8]
+    }
+
     pub fn group_items(&self) -> usize {
         self.group_size.iter().product()
     }

@@ -3,13 +3,14 @@
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::spanned::Spanned;
+use syn::{Attribute, Label, Lifetime, RangeLimits, Result};
 use syn::{Block, Expr, ExprBlock, ExprBreak, ExprContinue, ExprForLoop, ExprLoop, ExprReturn, ExprTry, ExprWhile};
-use syn::{Label, Lifetime, RangeLimits, Result};
 
 use super::expression::optional_id;
 use super::{Lower, Outcome, Target, TargetKind, Want};
 use crate::names::{Private, bare, private};
 use crate::refuse;
+use crate::unroll::is_unroll;
 
 /// The adapters that the head of a `for` loop may have, with their names in the tracer.
 const ADAPTERS: [(&str, &str); 8] = [
@@ -84,9 +85,17 @@ impl Lower {
         Ok(self.conclude(at, &target, want, quote!({ let #done = #cx.open_block(); #code #cx.close(); })))
     }
 
+    /// Tells the tracer if the loop that it has just opened has `#[unroll]`.
+    fn hint(&mut self, attributes: &[Attribute]) {
+        if attributes.iter().any(is_unroll) {
+            let cx = self.cx.clone();
+            self.emit(quote!(#cx.unroll();));
+        }
+    }
+
     fn repeat(
         &mut self,
-        at: Span,
+        (at, attributes): (Span, &[Attribute]),
         label: Option<&Label>,
         condition: Option<&Expr>,
         body: &Block,
@@ -95,6 +104,7 @@ impl Lower {
         let (slot, done, next, cx) = (self.temporary(at), self.temporary(at), self.temporary(at), self.cx.clone());
         let (code, (), mut target) =
             self.within(TargetKind::Loop, label, [quote!(#done), quote!(#next)], &slot, |lower| {
+                lower.hint(attributes);
                 condition.iter().try_for_each(|condition| lower.require(condition, &done))?;
                 lower.emit(quote!(let #next = #cx.open_block();));
                 lower.for_effects(|lower| lower.block(body, &Want::Effects))
@@ -104,11 +114,17 @@ impl Lower {
     }
 
     pub(super) fn endless_loop(&mut self, repeat: &ExprLoop, want: &Want) -> Result<Outcome> {
-        self.repeat(repeat.loop_token.span, repeat.label.as_ref(), None, &repeat.body, want)
+        self.repeat((repeat.loop_token.span, &repeat.attrs), repeat.label.as_ref(), None, &repeat.body, want)
     }
 
     pub(super) fn while_loop(&mut self, repeat: &ExprWhile) -> Result<Outcome> {
-        self.repeat(repeat.while_token.span, repeat.label.as_ref(), Some(&repeat.cond), &repeat.body, &Want::Effects)
+        self.repeat(
+            (repeat.while_token.span, &repeat.attrs),
+            repeat.label.as_ref(),
+            Some(&repeat.cond),
+            &repeat.body,
+            &Want::Effects,
+        )
     }
 
     pub(super) fn for_loop(&mut self, repeat: &ExprForLoop) -> Result<Outcome> {
@@ -121,6 +137,7 @@ impl Lower {
             [quote!(#open.done), quote!(#open.next)],
             &ty,
             |lower| {
+                lower.hint(&repeat.attrs);
                 let item = lower.keep(at, quote!(#p::Val::with(#ty, #open.item)));
                 lower.bind_value(&repeat.pat, &item)?;
                 lower.for_effects(|lower| lower.block(&repeat.body, &Want::Effects))

@@ -25,6 +25,7 @@ use syn::{Attribute, Block, Expr, Item, Pat, Result, Type};
 pub(super) use self::closure::check_closure;
 use super::names::{Origin, Private, bare_type, hidden, is_capitalised, private};
 use super::refuse;
+use super::unroll::is_unroll;
 
 /// How deeply expressions may nest. Past that, rustc and this macro could run out of stack.
 const MAX_DEPTH: usize = 400;
@@ -76,6 +77,9 @@ pub(super) fn check_attributes(attributes: &[Attribute]) -> Result<()> {
         it.path().segments.first().is_some_and(|first| HARMLESS.iter().any(|name| first.ident == name))
     };
     match attributes.iter().find(|attribute| !is_harmless(attribute)) {
+        Some(attribute) if attribute.path().is_ident("unroll") => {
+            refuse(attribute, "`#[unroll]` goes on a `for`, `while` or `loop`, and takes no arguments")
+        }
         Some(attribute) => {
             refuse(attribute, "only lint attributes work inside a kernel; for `#[cfg]` write `if cfg!(..)`")
         }
@@ -90,6 +94,18 @@ impl Visit<'_> for Attributes {
         if self.0.is_ok() {
             self.0 = check_attributes(std::slice::from_ref(attribute));
         }
+    }
+
+    fn visit_expr(&mut self, expr: &Expr) {
+        let (attributes, head, body) = match expr {
+            Expr::ForLoop(it) => (&it.attrs, Some(&it.expr), &it.body),
+            Expr::While(it) => (&it.attrs, Some(&it.cond), &it.body),
+            Expr::Loop(it) => (&it.attrs, None, &it.body),
+            _ => return syn::visit::visit_expr(self, expr),
+        };
+        attributes.iter().filter(|attribute| !is_unroll(attribute)).for_each(|it| self.visit_attribute(it));
+        head.into_iter().for_each(|head| self.visit_expr(head));
+        self.visit_block(body);
     }
 
     fn visit_item(&mut self, _: &Item) {}

@@ -1,6 +1,7 @@
 //! From the tree to the IR, as a front end would write it: every variable in memory, and nothing folded.
 
 mod expression;
+mod idioms;
 mod statement;
 mod sub_groups;
 
@@ -27,8 +28,11 @@ pub(super) fn lower(kernels: &[Kernel], capabilities: Capabilities) -> ir::Kerne
 
 fn module(kernels: &[Kernel], capabilities: Capabilities, uses: &mut [Uses]) -> ir::Kernel {
     let mut b = Builder::new(ir::Kernel::new("random", line(1)));
+    // The arrays never overlap, but the passes are told so only in some modules.
+    b.kernel.is_unaliased = kernels[0].data_seed.is_multiple_of(2);
     let selector = b.scalar_parameter("kernel", Type::I32, Parameter::Selector.purpose());
     let argument = b.scalar_parameter("argument", Type::I64, Parameter::Argument.purpose());
+    let pitch = b.scalar_parameter("pitch", Type::I64, Parameter::Pitch.purpose());
     let tile = b.memory_parameter("tile", ir::Memory::LocalParameter, Parameter::Local(4 * CELLS).purpose());
     let mut declare = |&array: &Array| {
         let memory = ir::Memory::Global { read_only: array == Array::Input };
@@ -39,7 +43,7 @@ fn module(kernels: &[Kernel], capabilities: Capabilities, uses: &mut [Uses]) -> 
     let cells = (0..).step_by(4).zip(TABLE).map(|(offset, bits)| (offset, b.constant(Type::I32, bits))).collect();
     let table = b.kernel.add_memory(ir::Memory::Constant { bytes: 4 * TABLE.len() as u64, cells });
     let counters = b.kernel.add_memory(ir::Memory::Local(Type::I64.array(COUNTER_WORDS)));
-    let shared = Shared { capabilities, argument, tile, arrays, table, counters };
+    let shared = Shared { capabilities, argument, pitch, tile, arrays, table, counters };
 
     let mut statements = 1;
     for (index, (kernel, uses)) in kernels.iter().zip(uses).enumerate() {
@@ -61,6 +65,7 @@ fn line(line: u32) -> Line {
 struct Shared {
     capabilities: Capabilities,
     argument: Value,
+    pitch: Value,
     tile: Value,
     arrays: Vec<Address>,
     table: Value,

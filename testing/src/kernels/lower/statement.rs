@@ -56,6 +56,7 @@ impl Lowering<'_> {
             Statement::Accumulate { to, op, turns, places, seed } => {
                 self.accumulate(*to, *op, *turns, *places, seed);
             }
+            Statement::Idiom(idiom, seed) => self.idiom(*idiom, *seed),
             Statement::Exit(name) => {
                 if let Some(&(_, label)) = self.labels.iter().find(|label| label.0 == *name) {
                     self.b.exit(label);
@@ -193,8 +194,8 @@ impl Lowering<'_> {
         self.assign(to, value);
     }
 
-    /// Fetches the source's lane number, which must be the number asked for, and then the value of the work-item's
-    /// own lane by way of that.
+    /// Makes two shuffles whose results do not depend on the sub-group's size. The first reads the source's lane number,
+    /// which must equal the source. The second reads the value from the work-item's own lane.
     fn shuffle(&mut self, to: usize, value: &Expression, source: &Expression) {
         let value = self.typed(value, VARIABLES[to]);
         let (lane, size) = (self.b.builtin(Builtin::Lane), self.b.sub_group_size());

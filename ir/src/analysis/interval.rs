@@ -1,10 +1,10 @@
 //! Wrapping interval arithmetic. The interval of a result contains every value that the operation can give.
 
-use falx_ir::{Op, Type};
+use crate::{Op, Type};
 
 /// The values from `low` to `low + span`, which may wrap round. A truth value is 0 or 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Interval {
+pub struct Interval {
     ty: Type,
     low: u64,
     span: u64,
@@ -14,14 +14,14 @@ pub(super) struct Interval {
 
 /// How bits are read as a number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Sign {
+pub enum Sign {
     Unsigned,
     Signed,
 }
 
 /// How a value compares with another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Relation {
+pub enum Relation {
     /// It is less by at least this much: 0 or 1.
     Below(Sign, u8),
     Above(Sign, u8),
@@ -42,7 +42,7 @@ impl Relation {
 }
 
 /// The least and the greatest number of a type.
-pub(super) fn extremes(ty: Type, sign: Sign) -> (i128, i128) {
+pub fn extremes(ty: Type, sign: Sign) -> (i128, i128) {
     let least = if sign == Sign::Signed { -(1 << (ty.bits() - 1)) } else { 0 };
     (least, least + i128::from(ty.mask()))
 }
@@ -196,6 +196,8 @@ impl Interval {
             UMin | SMin => Some((a.0.min(b.0), a.1.min(b.1))),
             UMax | SMax => Some((a.0.max(b.0), a.1.max(b.1))),
             UMulHi => a.1.checked_mul(b.1).map(|most| (0, most >> ty.bits())),
+            // A mask of high bits rounds down, which keeps the order.
+            And if b.0 == b.1 && (b.0 | (b.0 - 1)) == i128::from(ty.mask()) => Some((a.0 & b.0, a.1 & b.0)),
             And => Some((0, a.1.min(b.1))),
             Or => Some((a.0.max(b.0), ones(a.1 | b.1))),
             Xor => Some((0, ones(a.1 | b.1))),

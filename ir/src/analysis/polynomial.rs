@@ -3,7 +3,7 @@
 use smallvec::{SmallVec, smallvec};
 
 use super::definitions::{Definition, Definitions};
-use falx_ir::{Op, Value};
+use crate::{Op, Type, Value};
 
 const MAX_TERMS: usize = 16;
 const MAX_DEGREE: usize = 4;
@@ -11,24 +11,54 @@ const MAX_DEGREE: usize = 4;
 const MAX_STEPS: u32 = 64;
 
 /// The factors of a term, in rising order. The constant term has none.
-pub(super) type Factors = SmallVec<[Value; MAX_DEGREE]>;
+pub type Factors = SmallVec<[Value; MAX_DEGREE]>;
 
 /// Distinct terms, none with a coefficient of zero.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Polynomial(pub SmallVec<[(Factors, u64); 4]>);
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Polynomial(pub SmallVec<[(Factors, u64); 4]>);
 
 impl Polynomial {
     pub fn of(value: Value, definitions: &Definitions<'_>) -> Self {
         Expansion { definitions, mask: definitions.values.ty(value).mask(), steps: MAX_STEPS }.expand(value)
     }
 
+    /// Orders the terms, so that equal polynomials compare as equal.
+    pub fn sorted(mut self) -> Self {
+        self.0.sort_unstable();
+        self
+    }
+
+    pub fn minus(&self, other: &Self, ty: Type) -> Self {
+        let mut difference = self.clone();
+        other.0.iter().for_each(|(factors, times)| difference.add(factors.clone(), times.wrapping_neg(), ty.mask()));
+        difference
+    }
+
+    pub fn constant_term(&self) -> u64 {
+        self.0.iter().find(|term| term.0.is_empty()).map_or(0, |term| term.1)
+    }
+
+    pub fn as_constant(&self) -> Option<u64> {
+        self.0.iter().all(|term| term.0.is_empty()).then(|| self.constant_term())
+    }
+
     /// Returns `a - b` if a term of `b` other than the constant cancels.
     pub fn cancelled(a: Value, b: Value, definitions: &Definitions<'_>) -> Option<Self> {
-        let (mut difference, subtrahend) = (Self::of(a, definitions), Self::of(b, definitions));
-        let mask = definitions.values.ty(a).mask();
-        subtrahend.0.iter().for_each(|(factors, times)| difference.add(factors.clone(), times.wrapping_neg(), mask));
+        let subtrahend = Self::of(b, definitions);
+        let difference = Self::of(a, definitions).minus(&subtrahend, definitions.values.ty(a));
         let is_gone = |factors: &Factors| !factors.is_empty() && difference.0.iter().all(|term| term.0 != *factors);
         subtrahend.0.iter().any(|term| is_gone(&term.0)).then_some(difference)
+    }
+
+    /// Writes `a` as `rest + times * part`, taking as many times `part` as `a` has of its first term.
+    pub fn divide(a: Value, part: Value, definitions: &Definitions<'_>) -> Option<(Self, u64)> {
+        let (mut rest, divisor) = (Self::of(a, definitions), Self::of(part, definitions));
+        let (leading, _) = divisor.0.iter().find(|(factors, times)| !factors.is_empty() && *times == 1)?;
+        let (times, mask) = (rest.0.iter().find(|term| term.0 == *leading)?.1, definitions.values.ty(a).mask());
+        for (factors, each) in divisor.0 {
+            rest.add(factors, each.wrapping_mul(times).wrapping_neg(), mask);
+        }
+        Some((rest, times))
     }
 
     fn add(&mut self, factors: Factors, times: u64, mask: u64) {

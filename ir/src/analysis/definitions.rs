@@ -2,22 +2,33 @@
 
 use rustc_hash::FxHashMap;
 
-use super::LaunchValue;
-use falx_ir::{Inst, Jump, Kernel, Kind, Op, Purpose, Region, Type, Value, Values};
+use super::interval::Interval;
+use crate::{Builtin, Inst, Jump, Kernel, Kind, Memory, Op, Purpose, Region, Type, Value, Values};
+
+/// A value that is fixed, or has a known range, once a launch is known.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum LaunchValue {
+    /// The scalar parameter that was declared with this number.
+    Parameter(u32),
+    Builtin(Builtin),
+}
 
 /// The expression that defines a value. Operands are names, and the last is repeated if there are fewer than three.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Definition {
+pub enum Definition {
     Constant(u64),
     LaunchValue(LaunchValue),
     /// The result of an `If` counts as a `Select`.
     Op(Op, [Value; 3]),
-    /// The result of a load, a block or a loop.
+    /// A load from a constant table, all of whose entries lie in this interval.
+    Table(Interval),
+    /// The result of any other load, or of a block or a loop.
     Opaque,
 }
 
-pub(super) struct Definitions<'k> {
+pub struct Definitions<'k> {
     pub values: &'k Values,
+    memories: &'k [Memory],
     table: Vec<Definition>,
     names: Vec<Option<Value>>,
     named: FxHashMap<(Definition, Type), Value>,
@@ -30,6 +41,7 @@ impl<'k> Definitions<'k> {
         let (values, count) = (&kernel.values, kernel.values.len());
         let mut all = Self {
             values,
+            memories: &kernel.memories,
             table: vec![Definition::Opaque; count],
             names: vec![None; count],
             named: Default::default(),
@@ -59,6 +71,10 @@ impl<'k> Definitions<'k> {
             (Kind::Builtin(builtin), _) => {
                 self.define(inst.results[0], Definition::LaunchValue(LaunchValue::Builtin(builtin)))
             }
+            // It keeps its own name, since two such loads may give different entries.
+            (Kind::Load, _) if let Some(range) = self.entries(inst) => {
+                self.table[inst.results[0].index()] = Definition::Table(range);
+            }
             (Kind::Check(_), _) => self.names[inst.results[0].index()] = Some(self.name(inst.args[1])),
             (Kind::If, [yes, no]) if yes.end.jump == Jump::Yield && no.end.jump == Jump::Yield => {
                 self.choose(&inst.results, inst.args[0], [yes, no]);
@@ -76,6 +92,21 @@ impl<'k> Definitions<'k> {
             }
             _ => {}
         }
+    }
+
+    /// The range of a load from a constant table that holds nothing but integers of the loaded type.
+    fn entries(&self, load: &Inst) -> Option<Interval> {
+        let Memory::Constant { bytes, cells } = &self.memories[self.values.as_base(load.args[0])?.index()] else {
+            return None;
+        };
+        let ty = Some(self.values.ty(load.results[0]))
+            .filter(|ty| ty.is_int() && ty.bytes() * cells.len() as u64 == *bytes)?;
+        let entry = |&(_, cell): &(u64, Value)| {
+            (self.values.ty(cell) == ty).then_some(Interval::point(ty, self.values.bits(cell)?))
+        };
+        let mut entries = cells.iter().map(entry);
+        let first = entries.next()??;
+        entries.try_fold(first, |range, entry| Some(range.join(entry?)))
     }
 
     fn choose(&mut self, results: &[Value], condition: Value, [yes, no]: [&Region; 2]) {
