@@ -36,6 +36,9 @@ pub const FIELD: Group = Group {
     workloads: &["median", "moldyn", "lbm", "blackscholes", "montecarlo", "needle", "fft", "atax"],
 };
 
+/// Four plain kernels of other kinds, for which nothing was tuned. They have no `fast_math` form either.
+pub const UNSEEN: Group = Group { name: "unseen", workloads: &["search", "crc", "rays", "warp"] };
+
 /// Three more kernels, whose only peer is DPC++.
 pub const OTHERS: Group = Group { name: "others", workloads: &["transpose", "stencil3d", "kmeans"] };
 
@@ -46,7 +49,7 @@ pub const TRANSFERS: Group =
 /// Kernels that only memory should limit. Their peer is CUDA's device copy of as many bytes.
 pub const BANDWIDTH: Group = Group { name: "bandwidth", workloads: &["triad_f16", "triad_bf16", "copy_structs"] };
 
-pub const GROUPS: [Group; 5] = [YARDSTICK, FIELD, OTHERS, TRANSFERS, BANDWIDTH];
+pub const GROUPS: [Group; 6] = [YARDSTICK, FIELD, UNSEEN, OTHERS, TRANSFERS, BANDWIDTH];
 
 /// The workloads that measure the cost of a launch or of a wait. All others measure throughput.
 pub const LATENCY: [&str; 2] = ["chain", "roundtrip"];
@@ -69,8 +72,10 @@ pub fn select(names: &[String], fast_math: bool) -> Result<Vec<&'static str>> {
     let chosen: Vec<&str> = (GROUPS.iter())
         .flat_map(|group| group.workloads.iter().copied().filter(|name| is_named(group.name) || is_named(name)))
         .collect();
-    if let Some(name) = chosen.iter().find(|name| fast_math && FIELD.workloads.contains(name)) {
-        bail!("`{name}` is in the group `field`, whose kernels have no `fast_math` form; leave out `--fast-math`");
+    if let Some(name) =
+        chosen.iter().find(|name| fast_math && [FIELD, UNSEEN].iter().any(|it| it.workloads.contains(name)))
+    {
+        bail!("`{name}` is written plainly, and has no `fast_math` form; leave out `--fast-math`");
     }
     Ok(chosen)
 }

@@ -18,7 +18,7 @@ use crate::table::{Row, Run};
 struct Options {
     #[arg(value_parser = ["small", "large"])]
     size: String,
-    /// Workloads, or the groups `yardstick`, `field`, `others`, `transfers` and `bandwidth`. By default, `yardstick`.
+    /// Workloads, or the groups `yardstick`, `field`, `unseen`, `others`, `transfers` and `bandwidth`. By default, `yardstick`.
     workloads: Vec<String>,
     /// A peer to run. By default, every one that can be built.
     #[arg(long = "peer", value_delimiter = ',')]

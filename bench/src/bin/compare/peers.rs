@@ -6,7 +6,7 @@ use std::{env, fmt, fs};
 
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
-use falx_bench::{BANDWIDTH, FIELD, OTHERS, TRANSFERS, YARDSTICK};
+use falx_bench::{BANDWIDTH, FIELD, OTHERS, TRANSFERS, UNSEEN, YARDSTICK};
 
 /// The headers that the peers' sources include, by name.
 const HEADERS: [(&str, &str); 2] = [
@@ -60,11 +60,13 @@ impl Peer {
             Self::Dpcpp => &[
                 source!("sycl.cpp", YARDSTICK.workloads),
                 source!("field.cpp", FIELD.workloads),
+                source!("unseen.cpp", UNSEEN.workloads),
                 source!("sycl_others.cpp", OTHERS.workloads),
             ],
             Self::Cuda => &[
                 source!("cuda.cu", YARDSTICK.workloads),
                 source!("field.cpp", FIELD.workloads),
+                source!("unseen.cpp", UNSEEN.workloads),
                 source!("cuda_transfers.cu", TRANSFERS.workloads),
                 source!("cuda_bandwidth.cu", BANDWIDTH.workloads),
             ],

@@ -1,4 +1,4 @@
-//! The kernels of every group but `field`, once exact and once with `fast_math`.
+//! The kernels of the groups `yardstick` and `others`, once exact and once with `fast_math`.
 
 /// Makes a launch of the exact kernel, or of the `fast_math` one if the harness asks for that.
 macro_rules! launch {

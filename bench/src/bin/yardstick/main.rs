@@ -7,6 +7,7 @@ mod harness;
 mod kernels;
 mod others;
 mod transfers;
+mod unseen;
 mod workloads;
 
 use std::num::NonZeroUsize;
@@ -27,7 +28,7 @@ enum Size {
 #[derive(Parser)]
 struct Options {
     size: Size,
-    /// Workloads, or the groups `yardstick`, `field`, `others`, `transfers` and `bandwidth`. By default, `yardstick`.
+    /// Workloads, or the groups `yardstick`, `field`, `unseen`, `others`, `transfers` and `bandwidth`. By default, `yardstick`.
     workloads: Vec<String>,
     /// Use `fast_math` kernels.
     #[arg(long)]
@@ -45,8 +46,9 @@ fn main() -> Result<()> {
     let chosen: Vec<&str> = falx_bench::select(&options.workloads, options.fast_math)?;
     let harness = Harness { queue: Queue::new()?, fast_math: options.fast_math, graph: options.graph };
     for name in chosen {
-        let mut all =
-            [&workloads::ALL[..], &field::ALL, &others::ALL, &transfers::ALL, &bandwidth::ALL].into_iter().flatten();
+        let mut all = [&workloads::ALL[..], &field::ALL, &unseen::ALL, &others::ALL, &transfers::ALL, &bandwidth::ALL]
+            .into_iter()
+            .flatten();
         let Workload { run, sizes, .. } =
             all.find(|it| it.name == name).with_context(|| format!("Falx has no `{name}`"))?;
         let n = options.n.map_or(sizes[options.size as usize], NonZeroUsize::get);
