@@ -98,7 +98,7 @@ impl Kernels {
                 .take(4)
                 .for_each(|kernel| drop(kernel.body.splice(..0, patterns::counted_loop(choices))));
         }
-        if choices.one_in(4) {
+        if choices.one_in(3) {
             kernels = (0..1 + choices.below(2)).map(|_| patterns::idioms(choices)).collect();
         }
         Self { kernels, variation }

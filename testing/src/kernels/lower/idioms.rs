@@ -124,12 +124,12 @@ impl Lowering<'_> {
 
     /// A loop that loads indices and loads through them, with checks that seldom fail. Some of its work is invariant.
     fn gather(&mut self, rng: &mut Rng) {
-        let (test, length) = (pick(rng, &[Op::ULt, Op::SLt]), pick(rng, &[256, 256, 256, 254, 250, 200]));
+        let (test, length) = (pick(rng, &[Op::ULt, Op::SLt]), pick(rng, &[256, 256, 256, 254, 250, 200, 2]));
         let bounds = [if rng.bool() { self.b.size(0) } else { self.small(rng, 3) }, self.small(rng, 31)];
         let fixed = self.small(rng, 255);
         self.count_up(rng, test, bounds, |this, rng, k| {
             for _ in 0..rng.u8(1..4) {
-                let value = match rng.u8(..8) {
+                let value = match rng.u8(..9) {
                     // The second check is proved by the first.
                     0 | 1 => {
                         let length = pick(rng, &[32, 30, 22, 9]);
@@ -140,7 +140,7 @@ impl Lowering<'_> {
                         this.last_bytes(index, 255)
                     }
                     2 => {
-                        let index = this.below(fixed, pick(rng, &[length, 100]));
+                        let index = this.below(fixed, pick(rng, &[length, 100, 1]));
                         this.last_bytes(index, 256)
                     }
                     3 => {
@@ -156,6 +156,16 @@ impl Lowering<'_> {
                         continue;
                     }
                     5 => this.input(Type::I32, k),
+                    6 => {
+                        let place = this.b.op(Op::Xor, &[this.item, k]);
+                        let place = this.b.op_with(Op::And, place, 63);
+                        let word = this.input(Type::I32, place);
+                        let is_odd = this.cast(word, Type::Bool, false);
+                        this.b.open_if(is_odd);
+                        this.mix(word);
+                        this.b.close();
+                        continue;
+                    }
                     _ => {
                         let start = this.b.op_with(Op::And, this.item, 127);
                         let mut index = this.b.op(Op::Add, &[start, k]);
