@@ -79,7 +79,7 @@ impl Region {
             let declared = (inst.kind == Kind::Declare).then(|| kernel.memory(inst.args[0])?.bytes()).flatten();
             bytes = bytes.saturating_add(declared.unwrap_or(0));
         });
-        bytes <= MAX_DECLARED_BYTES
+        bytes <= if kernel.is_short_of_room { 0 } else { MAX_DECLARED_BYTES }
     }
 
     /// Takes out every `Declare` at any depth, so that they can go ahead of the region's copies.

@@ -41,6 +41,8 @@ pub struct Kernel {
     pub is_unaliased: bool,
     /// The bytes of private memory that the front end added for itself. They do not count towards the limit.
     pub uncounted_private_bytes: u64,
+    /// Whether its private variables fit only if some share their bytes, so that none may live longer than it does.
+    pub is_short_of_room: bool,
     /// How many work-items a CPU's driver should run in one vector, or `None` to let it choose.
     pub vector_width: Option<u32>,
     /// Whether its only collective instructions are those that the compiler added to keep a vector's lanes together.
@@ -65,6 +67,7 @@ impl Kernel {
             group_size: None,
             is_unaliased: false,
             uncounted_private_bytes: 0,
+            is_short_of_room: false,
             vector_width: None,
             is_convergent: false,
             unrolled: Vec::new(),

@@ -49,6 +49,7 @@ pub fn compile(kernel: Verified, target: &Target, assumptions: &Assumptions) -> 
         // Equal checks have been merged by now, just as they had been when the proof was made.
         lower::drop_checks(&mut kernel, |site| assumptions.proved.contains(site));
     }
+    kernel.is_short_of_room = bytes_in(&kernel, Space::Private) > limits::PRIVATE_BYTES;
     let (mut kernel, unrolled) = optimize_loops(kernel, target, assumptions);
     let checks = remaining_checks(&kernel);
     kernel = lower_checks(kernel, target, assumptions)?;

@@ -60,6 +60,13 @@ impl Narrow {
     }
 
     fn inst(&mut self, b: &mut Builder, mut inst: Inst) {
+        if let (Kind::Op(op @ (Op::UToF | Op::SToF)), &[x]) = (inst.kind, &inst.args[..])
+            && b.ty(x) == Type::I64
+            && self.fits(b, x, Sign::Signed)
+            && (op == Op::SToF || self.fits(b, x, Sign::Unsigned))
+        {
+            (inst.kind, inst.args[0]) = (Kind::Op(Op::SToF), self.low(b, x, 0));
+        }
         let (Kind::Op(op), &[x, y]) = (inst.kind, &inst.args[..]) else { return self.push(b, inst) };
         if b.ty(x) != Type::I64 {
             return self.push(b, inst);

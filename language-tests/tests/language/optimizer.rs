@@ -232,3 +232,51 @@ fn sizes_beyond_32_bits_get_a_variant_that_keeps_64() {
         Ok(())
     });
 }
+
+#[kernel]
+fn hop(it: Item, far: usize, first: &[u32], next: &[u32], table: &[u32], out: &mut [u32]) {
+    let (mut at, mut sum) = (first[it.index()] as usize, 0);
+    for k in 0..2 {
+        sum += table[at];
+        at = next[far + k] as usize;
+    }
+    out[it.index()] = sum;
+}
+
+#[test]
+fn a_check_that_is_sure_to_fail_proves_nothing_about_a_later_load() {
+    on_every_device(|queue| {
+        let (first, next, empty, out) = (Buffer::from(vec![3]), Buffer::new(2), Buffer::new(0), Buffer::new(1));
+        let error = queue.parallel_for(1, hop(1 << 40, &first, &next, &empty, &out))?.wait().unwrap_err();
+        assert_eq!(error.fault().unwrap().index(), Some(3));
+        Ok(())
+    });
+}
+
+#[kernel]
+fn nearly_full(it: Item, n: usize, out: &mut [u32]) {
+    let (i, mut large) = (it.index(), [0; 3800]);
+    large[i * n % 3800] = 1;
+    #[unroll]
+    for k in i..i + 2 {
+        {
+            let mut first = [0; 250];
+            first[k % 250] = 2;
+            out[i] += first[n];
+        }
+        let mut second = [0; 250];
+        second[k * n % 250] = 4;
+        out[i] += second[n];
+    }
+    out[i] += large[n];
+}
+
+#[test]
+fn copying_a_loop_takes_no_private_memory_that_a_kernel_lacks() {
+    on_every_device(|queue| {
+        let out = Buffer::new(3);
+        queue.parallel_for(3, nearly_full(1, &out))?;
+        assert_eq!(out.to_vec()?, [6, 7, 0]);
+        Ok(())
+    });
+}

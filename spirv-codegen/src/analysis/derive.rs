@@ -383,6 +383,7 @@ impl Walk<'_> {
             safe = self.apply(Op::And, Type::Bool, safe, elsewhere);
         }
         self.checks.insert(site, safe);
+        // This leaves `reached` alone. `merge_checks` moves loads above a check that may be sure to fail.
         if self.faults_stop {
             self.steps = MAX_STEPS;
             self.learn(condition, true);

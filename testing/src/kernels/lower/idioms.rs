@@ -282,7 +282,9 @@ impl Lowering<'_> {
                 }
             };
             values.push(self.b.resize(value, false, Type::I64));
-            self.mix(value);
+            let rounded = if rng.u8(..4) == 0 { self.cast(value, Type::F32, rng.bool()) } else { value };
+            let bits = self.bits(rounded);
+            self.mix(bits);
         }
     }
 }
