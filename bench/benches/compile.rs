@@ -72,7 +72,7 @@ fn main() -> falx::Result<()> {
     for (lines, launch) in [("200", once(&input, &out)), ("2,000", ten_times(&input, &out))] {
         let start = Instant::now();
         queue.prepare(4096, &launch)?;
-        println!("{lines} lines on {}: {:.0?}", queue.device(), start.elapsed());
+        println!("{lines} lines on {}: {} ms", queue.device(), start.elapsed().as_millis());
     }
     Ok(())
 }

@@ -9,6 +9,9 @@ use rustc_hash::FxHashSet;
 
 use crate::{LaunchValue, Proved, Refusal, Target, emit, limits, lower, workarounds};
 
+/// The largest kernel that gets votes or a vector width on a CPU's driver. They can treble the driver's compile time.
+const MAX_STEERED_SIZE: usize = 400;
+
 /// What holds in every launch of a module.
 #[derive(Clone, Debug, Default)]
 pub struct Assumptions {
@@ -100,11 +103,12 @@ fn remaining_checks(kernel: &Kernel) -> Vec<Site> {
 
 fn lower_checks(mut kernel: Kernel, target: &Target, assumptions: &Assumptions) -> Result<Kernel, Refusal> {
     let masks_accesses = target.workarounds.contains(Workarounds::MASKED_ACCESSES);
+    let steers_vectors = masks_accesses && assumptions.has_long_rows && kernel.body.size() <= MAX_STEERED_SIZE;
     if masks_accesses {
-        kernel.vector_width = lower::choose_vector_width(&kernel, assumptions.has_long_rows);
+        kernel.vector_width = lower::choose_vector_width(&kernel, steers_vectors);
     }
     lower::make_index_loads_volatile(&mut kernel);
-    if masks_accesses && assumptions.has_long_rows && lower::can_converge(&kernel, target) {
+    if steers_vectors && lower::can_converge(&kernel, target) {
         return lower::lower_convergently(kernel);
     }
     if !kernel.has_collectives() {

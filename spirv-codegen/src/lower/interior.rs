@@ -10,8 +10,6 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::lanes::{Shape, Shapes};
 
-/// The most instructions that are copied. Longer code spends little of its time on accesses, and is slow to compile.
-const MAX_SIZE: usize = 700;
 /// An index is guessed to be above a constant smaller than this, and below any other bound.
 const EDGE: u64 = 64;
 
@@ -36,7 +34,7 @@ pub(super) fn version(b: &mut Builder, mut code: Region, shapes: &Shapes) -> boo
         guesses: FxHashMap::default(),
         tests: Vec::new(),
     };
-    if code.size() <= MAX_SIZE && code.declares_little(&pass.b.kernel) {
+    if code.declares_little(&pass.b.kernel) {
         pass.region(&code);
     }
     let Guesses { guesses, tests, .. } = pass;

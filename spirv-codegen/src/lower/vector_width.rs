@@ -31,7 +31,7 @@ struct Work {
 /// Returns 1 for a kernel that does little but gather and scatter, such as a sparse product. Returns a vector of several
 /// registers for one that walks down columns, which would otherwise use only part of each cache line, and for one that
 /// waits on long chains of arithmetic. Otherwise the driver chooses.
-pub(crate) fn choose_vector_width(kernel: &Kernel, has_long_rows: bool) -> Option<u32> {
+pub(crate) fn choose_vector_width(kernel: &Kernel, may_widen: bool) -> Option<u32> {
     if kernel.has_collectives() {
         return None;
     }
@@ -39,7 +39,7 @@ pub(crate) fn choose_vector_width(kernel: &Kernel, has_long_rows: bool) -> Optio
     work.add(kernel, &Shapes::of(kernel), &kernel.body, 1);
     if work.gathers.saturating_mul(GATHER_COST) > work.all {
         Some(1)
-    } else if !has_long_rows {
+    } else if !may_widen {
         None
     } else if work.column_walks > work.all / 2 || work.functions.saturating_mul(FUNCTION_COST) > work.all {
         Some(WIDE)
