@@ -255,7 +255,8 @@ fn a_check_that_is_sure_to_fail_proves_nothing_about_a_later_load() {
 
 #[kernel]
 fn nearly_full(it: Item, n: usize, out: &mut [u32]) {
-    let (i, mut large) = (it.index(), [0; 3800]);
+    let i = it.index();
+    let mut large = [0; 3800];
     large[i * n % 3800] = 1;
     #[unroll]
     for k in i..i + 2 {
