@@ -4,6 +4,7 @@
 mod body;
 mod bounds;
 mod data;
+mod element;
 mod function;
 mod grouping;
 mod kernel;
@@ -73,7 +74,7 @@ pub fn device(options: TokenStream, item: TokenStream) -> TokenStream {
 }
 
 pub fn element(item: TokenStream) -> TokenStream {
-    syn::parse2(made_visible(item)).and_then(|item| data::element(&item)).unwrap_or_else(Error::into_compile_error)
+    syn::parse2(made_visible(item)).and_then(|item| element::expand(&item)).unwrap_or_else(Error::into_compile_error)
 }
 
 pub fn lambda(closure: TokenStream) -> TokenStream {

@@ -5,6 +5,7 @@
 
 mod arrays;
 mod floats;
+mod grids;
 mod integers;
 mod operator_methods;
 mod options;
@@ -19,10 +20,11 @@ pub use sequences::{Position, Sequence, SliceIterator, position, sequence, slice
 pub mod methods {
     pub use super::arrays::{ArrayMethods as _, ByteMethods as _};
     pub use super::floats::FloatMethods as _;
+    pub use super::grids::GridMethods as _;
     pub use super::integers::IntMethods as _;
     pub use super::operator_methods::traits::*;
     pub use super::options::{BoolMethods as _, OptionMethods as _, OrderingMethods as _, ReferenceOptionMethods as _};
-    pub use super::sequences::{GridMethods as _, Indexed as _, SliceMethods as _};
+    pub use super::sequences::{Indexed as _, SliceMethods as _};
     pub use super::standard::{Conversions as _, ScalarMethods as _};
     pub use crate::kernel::atomic::AtomicMethods as _;
     #[cfg(feature = "num-complex")]

@@ -87,36 +87,6 @@ impl<T> SliceMethods<T> for [T] {
     }
 }
 
-#[library]
-impl<T, const D: usize> GridMethods<T, D> for Grid<T, D> {
-    fn shape(&self) -> [usize; D] {
-        native!(|t, args, _| t.grid_shape(args[0].clone()), self)
-    }
-
-    fn len(&self) -> usize {
-        let shape = self.shape();
-        shape[0] * if D > 1 { shape[1] } else { 1 } * if D > 2 { shape[2] } else { 1 }
-    }
-
-    fn is_empty(&self) -> bool {
-        self.len() == 0
-    }
-
-    fn get(&self, index: [usize; D]) -> Option<&T> {
-        if self.has(index) { Some(&self[index]) } else { None }
-    }
-
-    fn get_mut(&mut self, index: [usize; D]) -> Option<&mut T> {
-        if self.has(index) { Some(&mut self[index]) } else { None }
-    }
-
-    #[on_host(Internal<T>)]
-    fn has(&self, index: [usize; D]) -> bool {
-        let shape = self.shape();
-        index[0] < shape[0] && (D < 2 || index[1] < shape[1]) && (D < 3 || index[2] < shape[2])
-    }
-}
-
 /// The types that `[]` works on. For any other type, rustc's error quotes the name of this method.
 pub trait Indexed {
     /// Does nothing.
