@@ -71,7 +71,7 @@ pub use kernel::{Element, device, kernel, lambda};
 #[doc(inline)]
 pub use launch::dynamic;
 pub use launch::{AtomicAccessor, Launch, LaunchRange, Local, NdRange, ReducerAccessor, Specialized, specialize};
-pub use launch::{SpirvArgument, SpirvKernel};
+pub use launch::{Composite, SpirvArgument, SpirvKernel};
 #[cfg(any(feature = "cuda", feature = "opencl"))]
 pub use native::Accessors;
 #[cfg(feature = "cuda")]

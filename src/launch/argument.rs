@@ -6,6 +6,7 @@ use std::ops::Deref;
 use falx_runtime::Requirement;
 use smallvec::SmallVec;
 
+use super::composite::Form;
 use crate::kernel::trace::typing::Val;
 use crate::kernel::trace::{Accumulator, Packed};
 use crate::kernel::{Atomic, AtomicValue, Combine, DeviceType, LocalElement, Reducer};
@@ -25,6 +26,8 @@ pub(super) enum Kind<'a> {
     /// Local memory: its extents, the slowest first, and the size of an element.
     Local(SmallVec<[usize; 3]>, usize),
     Reducer(Requirement<'a>, Accumulator),
+    /// A header and its parts. Among [`Arguments`] the vector is empty, and the parts follow the header.
+    Composite(Form, Vec<Argument<'a>>),
 }
 
 /// The arguments of a launch. A `SmallVec` of them would make `Launch` invariant in its lifetime.
@@ -36,10 +39,19 @@ impl<'a> FromIterator<Argument<'a>> for Arguments<'a> {
     fn from_iter<I: IntoIterator<Item = Argument<'a>>>(arguments: I) -> Self {
         // SAFETY: the arguments can be reached only through `deref`, which restores their lifetime.
         let erase = |argument| unsafe { std::mem::transmute::<Argument<'a>, Argument<'static>>(argument) };
-        let mut all = SmallVec::new();
+        let mut all = SmallVec::<[Argument<'static>; 6]>::new();
         arguments.into_iter().for_each(|argument| all.push(erase(argument)));
+        if all.iter().any(|it| matches!(it.0, Kind::Composite(..))) {
+            std::mem::take(&mut all).into_iter().for_each(|argument| flatten(argument, &mut all));
+        }
         Self(all, PhantomData)
     }
+}
+
+fn flatten<'a>(mut argument: Argument<'a>, all: &mut SmallVec<[Argument<'a>; 6]>) {
+    let parts = if let Kind::Composite(_, parts) = &mut argument.0 { std::mem::take(parts) } else { Vec::new() };
+    all.push(argument);
+    parts.into_iter().for_each(|part| flatten(part, all));
 }
 
 impl<'a> Deref for Arguments<'a> {
@@ -169,19 +181,19 @@ impl<T, Op> std::fmt::Debug for ReducerAccessor<'_, T, Op> {
 
 /// The argument for a parameter of type `T`.
 #[diagnostic::on_unimplemented(message = "this kernel takes a `{T}` here, not a `{Self}`")]
-pub trait ValueArgument<T> {
+pub trait ValueArgument<'a, T> {
     /// Erases its type.
-    fn bind<'a>(self) -> Argument<'a>;
+    fn bind(self) -> Argument<'a>;
 }
 
-impl<T: DeviceType> ValueArgument<T> for T {
-    fn bind<'a>(self) -> Argument<'a> {
+impl<'a, T: DeviceType> ValueArgument<'a, T> for T {
+    fn bind(self) -> Argument<'a> {
         value(&self, false)
     }
 }
 
-impl<T: DeviceType> ValueArgument<T> for Specialized<T> {
-    fn bind<'a>(self) -> Argument<'a> {
+impl<'a, T: DeviceType> ValueArgument<'a, T> for Specialized<T> {
+    fn bind(self) -> Argument<'a> {
         value(&self.0, true)
     }
 }

@@ -60,7 +60,7 @@ pub(super) struct Fusion {
 #[derive(Clone)]
 pub(super) struct Part {
     pub source: Source,
-    /// For each of its parameters, the position of the argument among those of the launch.
+    /// The position of each of its arguments, and of each of their parts, among those of the launch.
     pub arguments: Vec<usize>,
     /// The position of the argument that holds its range, if that is smaller than the range of the launch.
     pub range: Option<usize>,
@@ -72,14 +72,6 @@ impl Callee {
         match self {
             Self::One(source) => source.definition(),
             Self::Fused(fusion) => &fusion.definition,
-        }
-    }
-
-    pub fn parameter_name(&self, position: usize) -> Cow<'_, str> {
-        match self {
-            Self::One(Source::Function(definition, _)) => definition.parameters[position].into(),
-            Self::One(Source::Dynamic(ast)) => ast.parameter_name(position).into(),
-            Self::Fused(_) => format!("argument_{position}").into(),
         }
     }
 

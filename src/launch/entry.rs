@@ -5,14 +5,13 @@ use falx_ir::{Builtin, Value};
 use falx_runtime::Requirement;
 
 use super::Call;
-use super::argument::Kind;
 use super::callee::Part;
 use super::geometry::{self, Layout};
 use super::mapping::{self, Location};
-use super::parameters::{self, Parameters};
+use super::parameters::{self, Given, Parameters};
 use super::range::Space;
 use super::reduction::{self, Partials, ReducerState};
-use crate::kernel::trace::{Input, Operand, Resource, Traced, Tracer, Ty};
+use crate::kernel::trace::{Input, Resource, Traced, Tracer, Ty};
 
 /// What all the variants of a kernel are traced from.
 #[derive(Clone, Copy)]
@@ -30,12 +29,7 @@ impl Entry<'_, '_> {
     pub fn trace(self, t: &mut Tracer, layout: Option<&Layout>) -> Traced<usize> {
         let Self { call, space, .. } = self;
         let parts = call.callee.parts(call.arguments.len());
-        let (parts, mut reducers) = (self.bind(t, &parts)?, Vec::new());
-        for (&position, argument) in parts.iter().flat_map(|it| it.part.arguments.iter().zip(&it.arguments)) {
-            if let Kind::Reducer(_, accumulator) = call.arguments[position].0 {
-                reducers.push(ReducerState { state: t.follow(argument)?, accumulator });
-            }
-        }
+        let (parts, mut reducers) = self.bind(t, &parts)?;
 
         let dimensions = space.global.len();
         let range = mapping::sizes(t, "range", Input::Range, dimensions);
@@ -56,7 +50,8 @@ impl Entry<'_, '_> {
                     Some(location) => location.nd_item(t, ty, &range, &groups),
                     None => mapping::item(t, ty, id, bound.range.as_ref().unwrap_or(&range)),
                 });
-                let given = item.transpose()?.into_iter().chain(bound.arguments.iter().cloned()).collect();
+                let given = item.into_iter().chain(bound.arguments.iter().map(|it| it.operand(t)));
+                let given = given.collect::<Traced<_>>()?;
                 // The call is in a block, so that the code after it is traced even if the function never returns.
                 t.block(|t, _| bound.part.source.invoke(t, given))
             };
@@ -102,27 +97,28 @@ impl Entry<'_, '_> {
 struct Bound<'p> {
     part: &'p Part,
     item_ty: Option<Ty>,
-    arguments: Vec<Operand>,
+    arguments: Vec<Given>,
     /// Its range, if that is smaller than the range of the launch.
     range: Option<Vec<Value>>,
 }
 
 impl Entry<'_, '_> {
-    fn bind<'p>(self, t: &mut Tracer, parts: &'p [Part]) -> Traced<Vec<Bound<'p>>> {
+    fn bind<'p>(self, t: &mut Tracer, parts: &'p [Part]) -> Traced<(Vec<Bound<'p>>, Vec<ReducerState>)> {
         let (mut parameters, dimensions) = (Parameters::new(self.call, self.specialize), self.space.global.len());
         let mut bound = Vec::<Bound<'p>>::new();
         for part in parts {
             let mut types = part.source.parameter_types(t);
             let item_ty = (dimensions > 0).then(|| types.remove(0));
-            let arguments = part.arguments.iter().zip(types).map(|(&at, ty)| parameters.argument(t, at, ty));
-            let arguments = arguments.collect::<Traced<Vec<Operand>>>()?;
+            let mut positions = part.arguments.iter();
+            let arguments =
+                types.into_iter().map(|ty| parameters.bind(t, &mut positions, ty)).collect::<Traced<_>>()?;
             let range = match bound.iter().find(|other| other.part.range == part.range) {
                 Some(other) => other.range.clone(),
                 None => part.range.map(|argument| parameters::words(t, "own_range", argument, dimensions)),
             };
             bound.push(Bound { part, item_ty, arguments, range });
         }
-        Ok(bound)
+        Ok((bound, parameters.reducers))
     }
 }
 

@@ -110,7 +110,7 @@ impl<'a> Argument<'a> {
     pub(super) fn requirement(&self) -> Option<&falx_runtime::Requirement<'a>> {
         match &self.0 {
             Kind::View(requirement) | Kind::Reducer(requirement, _) => Some(requirement),
-            Kind::Value { .. } | Kind::Local(..) => None,
+            _ => None,
         }
     }
 
@@ -118,7 +118,7 @@ impl<'a> Argument<'a> {
         match &self.0 {
             Kind::View(requirement) | Kind::Reducer(requirement, _) => requirement.shape(),
             Kind::Local(shape, _) => shape,
-            Kind::Value { .. } => &[],
+            _ => &[],
         }
     }
 

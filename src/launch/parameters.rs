@@ -1,10 +1,33 @@
 //! Makes a kernel's arguments from the parameters of its module.
 
+use std::slice;
+
 use falx_ir::Value;
 
 use super::Call;
 use super::argument::Kind;
+use super::composite::Form;
+use super::reduction::ReducerState;
 use crate::kernel::trace::{Address, Input, Operand, Traced, Tracer, Ty};
+
+/// What a kernel is given for one parameter.
+pub(super) enum Given {
+    Whole(Operand),
+    Parts(Ty, Form, Vec<Given>),
+}
+
+impl Given {
+    /// The operand for one call. A work-item may take several indices, and each gets a composite of its own to change.
+    pub fn operand(&self, t: &mut Tracer) -> Traced {
+        match self {
+            Self::Whole(operand) => Ok(operand.clone()),
+            Self::Parts(ty, form, parts) => {
+                let parts = parts.iter().map(|part| part.operand(t)).collect::<Traced<_>>()?;
+                t.compose(*ty, matches!(form, Form::Option(_)), parts)
+            }
+        }
+    }
+}
 
 /// Declares the parameters for each argument of a launch once, however many of its kernels take it.
 pub(super) struct Parameters<'a, 'b> {
@@ -13,36 +36,57 @@ pub(super) struct Parameters<'a, 'b> {
     specialize: bool,
     bases: Vec<Option<Value>>,
     addresses: Vec<Option<Address>>,
+    /// The reducers so far, in the order of the arguments.
+    pub reducers: Vec<ReducerState>,
 }
 
 impl<'a, 'b> Parameters<'a, 'b> {
     pub fn new(call: &'a Call<'b>, specialize: bool) -> Self {
         let count = call.arguments.len();
-        Self { call, specialize, bases: vec![None; count], addresses: vec![None; count] }
+        Self { call, specialize, bases: vec![None; count], addresses: vec![None; count], reducers: Vec::new() }
     }
 
-    /// Makes the operand of type `ty` for the argument at a position.
-    pub fn argument(&mut self, t: &mut Tracer, position: usize, ty: Ty) -> Traced {
-        let name = self.call.callee.parameter_name(position);
-        match &self.call.arguments[position].0 {
+    /// Binds a parameter of type `ty` to the argument at the next of `positions`, and to its parts.
+    pub fn bind(&mut self, t: &mut Tracer, positions: &mut slice::Iter<'_, usize>, ty: Ty) -> Traced<Given> {
+        let position = *positions.next().expect("each parameter and each part has an argument");
+        let name = self.call.argument_name(position);
+        let operand = match self.call.arguments[position].0 {
+            Kind::Composite(form, _) => {
+                let part = |k: usize| {
+                    let ty = if let Form::Option(_) = form { t.payload_type(ty) } else { t.part_type(ty, k) }?;
+                    self.bind(t, positions, ty)
+                };
+                return Ok(Given::Parts(ty, form, (0..form.parts()).map(part).collect::<Traced<_>>()?));
+            }
             Kind::Value { .. } if t.types.layout(ty).has_references => t.refuse(format_args!(
-                "`{name}` holds a reference into the host's memory; pass a buffer, or the value itself"
+                "`{name}` holds a reference into the host's memory; pass a buffer, or the value itself, or make a \
+                 struct with its function `argument`"
             )),
-            Kind::Value { packed, specialized: true } if self.specialize => {
+            Kind::Value { ref packed, specialized: true } if self.specialize => {
                 let constant = t.known(ty, packed.clone())?;
                 t.variable(constant)
             }
             Kind::Value { .. } => value(t, &name, position, ty),
-            Kind::Reducer(_, accumulator) => accumulator.start(t).and_then(|state| t.reference(state, true)),
+            Kind::Reducer(_, accumulator) => {
+                let state = accumulator.start(t)?;
+                let reference = t.reference(state, true)?;
+                self.reducers.push(ReducerState { state: t.follow(&reference)?, accumulator });
+                Ok(reference)
+            }
             Kind::View(_) | Kind::Local(..) => {
-                let address = self.addresses[position].clone().unwrap_or_else(|| self.declare(t, &name, position));
+                let address = self.address(t, position);
                 t.reference(Operand::place(t.types.target(ty).unwrap_or(ty), address), true)
             }
-        }
+        };
+        operand.map(Given::Whole)
     }
 
-    fn declare(&mut self, t: &mut Tracer, name: &str, argument: usize) -> Address {
-        let (call, given) = (self.call, &self.call.arguments[argument]);
+    /// The address of a view or of local memory. The first call for an argument declares its parameters.
+    fn address(&mut self, t: &mut Tracer, argument: usize) -> Address {
+        if let Some(address) = &self.addresses[argument] {
+            return address.clone();
+        }
+        let (call, given, name) = (self.call, &self.call.arguments[argument], &self.call.argument_name(argument));
         let (base, offset) = if let Kind::Local(..) = given.0 {
             (t.local_input(name, argument), t.b.size(0))
         } else {

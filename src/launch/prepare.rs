@@ -15,6 +15,8 @@ use crate::{Device, ErrorKind, Result};
 
 /// The most bytes that a kernel's values may take together.
 const VALUE_BYTES: usize = 1024;
+/// The most parts of an array or a slice of slices. Each part has its own parameters in the module.
+const MAX_PARTS: usize = 256;
 
 impl Call<'_> {
     /// Validates the call, and returns its family and the size of its range.
@@ -47,7 +49,7 @@ impl Call<'_> {
     fn check_arguments(&self, space: &Space, info: &DeviceInfo) -> Result<()> {
         let mut bytes = 0;
         for (position, argument) in self.arguments.iter().enumerate() {
-            let name = fmt::from_fn(|f| f.write_str(&self.callee.parameter_name(position)));
+            let name = fmt::from_fn(|f| f.write_str(&self.argument_name(position)));
             let why = match &argument.0 {
                 Kind::Value { packed, .. } => {
                     bytes += packed.bytes().len();
@@ -59,6 +61,12 @@ impl Call<'_> {
                 Kind::Reducer(view, _) if view.shape() != [1] => {
                     let length = view.shape()[0];
                     format!("the reducer `{name}` needs one element, and was given {length}; pass a slice of one")
+                }
+                Kind::Composite(form, _) if form.parts() > MAX_PARTS => {
+                    let parts = form.parts();
+                    let why =
+                        format!("`{name}` has {parts} parts, and the limit is {MAX_PARTS}; join some in one buffer");
+                    return Err(self.refusal(ErrorKind::Limit, info, why));
                 }
                 _ => continue,
             };

@@ -56,6 +56,7 @@ impl CallKey {
                     own.push(2);
                     own.extend(shape);
                 }
+                Kind::Composite(form, _) => own.extend(&[3, form.parts()]),
                 Kind::View(view) | Kind::Reducer(view, _) => {
                     // A variant may assume that the offset is zero, or that it is aligned.
                     let start = usize::from(view.offset() == 0)

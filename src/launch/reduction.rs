@@ -148,7 +148,7 @@ pub(super) fn trace_finish(t: &mut Tracer, call: &Call<'_>, may_fault: bool, is_
         let total =
             if is_alone { mine } else { t.reduce(Scope::Group, mine, combiner).and_then(|it| t.variable(it))? };
 
-        let name = &call.callee.parameter_name(argument);
+        let name = &call.argument_name(argument);
         let element = (accumulator.element)(&mut t.types);
         let result = Operand::place(element, address(t.global_memory(name, call.resource(argument), false)));
         let keeps_old = t.size_input(format!("{name}_keeps_old"), Input::KeepsOld { argument });

@@ -49,7 +49,7 @@ enum StructureKey {
     Fused(Vec<u64>),
 }
 
-/// The families of one kernel, keyed by which arguments are local memory and by the values that are compiled in.
+/// The families of one kernel, keyed by the kinds of its arguments and by the values that are compiled in.
 #[derive(Default)]
 struct OfKernel {
     general: FxHashMap<Packed, Shared<Family>>,
@@ -99,6 +99,7 @@ fn family_key(call: &Call<'_>, specialize: bool) -> Packed {
                 [&[2], packed.bytes()].iter().for_each(|it| key.push(it))
             }
             Kind::Local(..) => key.push(&[1]),
+            Kind::Composite(form, _) => [&[3], &form.parts().to_le_bytes()[..]].iter().for_each(|it| key.push(it)),
             _ => key.push(&[0]),
         }
     }

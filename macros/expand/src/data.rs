@@ -91,7 +91,8 @@ pub(super) fn structure(item: &ItemStruct) -> Result<TokenStream> {
             }
         }
     });
-    Ok(quote!(#item #device_type #comparisons))
+    let constructor = super::parameter::constructor(item);
+    Ok(quote!(#item #device_type #comparisons #constructor))
 }
 
 /// `#[device] enum`.

@@ -4,49 +4,19 @@ use proc_macro2::{Ident, Span, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
-use syn::{FnArg, ItemFn, Lifetime, Pat, PatType, Result, ReturnType, Type, parse_quote};
+use syn::{
+    Attribute, Error, FnArg, ItemFn, Lifetime, Pat, PatType, Result, ReturnType, Type, WherePredicate, parse_quote,
+};
 
 use super::function::{TracedFn, no_host, traced_attributes};
-use super::names::{Origin, Private, bare_type, free_traced_name, private, silence, type_name};
+use super::names::{Origin, free_traced_name, private, silence};
+use super::parameter::{Binder, is_item, unzip};
 use super::{bounds, refuse};
-
-pub(super) fn is_item(ty: &Type) -> bool {
-    matches!(type_name(ty).as_str(), "Item" | "NdItem")
-}
 
 /// A `&'static Definition`.
 pub(super) fn definition(name: &str, at: Span, fast_math: bool, parameters: &[String]) -> TokenStream {
     let (p, place) = (private(), quote_spanned!(at=> file: ::core::file!(), line: ::core::line!()));
     quote!(&#p::Definition { name: #name, #place, fast_math: #fast_math, parameters: &[#(#parameters),*] })
-}
-
-/// The trait that a parameter's arguments implement.
-fn argument_trait(ty: &Type, lifetime: &Lifetime) -> Result<TokenStream> {
-    let p = Private(ty.span());
-    if is_item(ty) {
-        return refuse(ty, "the work-item must be the kernel's first parameter");
-    }
-    if bounds::mentions(quote!(#ty), &|name| name == "impl" || name == "dyn" || name == "fn") {
-        return refuse(ty, "a kernel takes plain data, not code; give it a type parameter with a `#[device]` trait");
-    }
-    let Type::Reference(reference) = bare_type(ty) else { return Ok(quote_spanned!(p.0=> #p::ValueArgument<#ty>)) };
-    let target = &reference.elem;
-    let is_atomic = matches!(bare_type(target), Type::Slice(slice) if type_name(&slice.elem) == "Atomic");
-    let name = match (bare_type(target), type_name(target).as_str(), reference.mutability.is_some()) {
-        (_, _, false) if is_atomic => quote_spanned!(p.0=> AtomicArgument),
-        (_, _, true) if is_atomic => return refuse(ty, "atomics are shared; write `&[Atomic<T>]`"),
-        (_, "Reducer", true) => quote_spanned!(p.0=> ReducerArgument),
-        (_, "Reducer", false) => return refuse(ty, "a reducer changes as it combines; write `&mut Reducer<T, Op>`"),
-        (Type::Slice(_), _, false) | (_, "Grid", false) => quote_spanned!(p.0=> ReadArgument),
-        (Type::Slice(_), _, true) | (_, "Grid", true) => quote_spanned!(p.0=> WriteArgument),
-        _ => {
-            return refuse(
-                ty,
-                "a kernel can borrow only a slice, a `Grid` or a `Reducer`; pass this by value, or as a slice of one element",
-            );
-        }
-    };
-    Ok(quote_spanned!(p.0=> #p::#name<#lifetime, #target>))
 }
 
 fn parameter_name(parameter: &PatType, position: usize) -> Ident {
@@ -56,7 +26,50 @@ fn parameter_name(parameter: &PatType, position: usize) -> Ident {
     }
 }
 
-pub(super) fn expand(options: TokenStream, item: &ItemFn) -> Result<TokenStream> {
+pub(super) fn expand(options: TokenStream, item: &ItemFn) -> TokenStream {
+    let (launcher, traced) = versions(options, item).unwrap_or_else(|error| (refused(error, item), TokenStream::new()));
+    let (name, visibility, block) = (&item.sig.ident, &item.vis, &item.block);
+    let (documentation, others): (Vec<&Attribute>, Vec<&Attribute>) = item
+        .attrs
+        .iter()
+        .partition(|attribute| ["doc", "deprecated", "must_use"].iter().any(|name| attribute.path().is_ident(name)));
+    let mut host = item.sig.clone();
+    host.ident = Ident::new("host", name.span());
+    let (silence, summary) = (silence(), format!("The kernel [`{name}`](fn@{name}) as plain Rust."));
+    quote! {
+        #(#documentation)*
+        #[allow(unreachable_code, nonstandard_style, clippy::all, clippy::pedantic, clippy::nursery, clippy::restriction)]
+        #launcher
+
+        #[doc = #summary]
+        #silence
+        #[allow(missing_debug_implementations, missing_copy_implementations)]
+        #visibility enum #name {}
+
+        impl #name {
+            /// Runs one work-item on the host.
+            #[allow(dead_code, clippy::too_many_arguments, clippy::missing_panics_doc)]
+            #(#others)*
+            #visibility #host #block
+
+            #traced
+        }
+    }
+}
+
+/// The launch function of a kernel that was refused. It takes any arguments, and its return type is the error itself,
+/// so rustc reports nothing more where it is called.
+fn refused(error: Error, item: &ItemFn) -> TokenStream {
+    let is_argument = |input: &&FnArg| !matches!(input, FnArg::Typed(typed) if is_item(&typed.ty));
+    let inputs = item.sig.inputs.iter().filter(is_argument).map(|_| quote!(_: impl ::core::marker::Sized));
+    let (name, visibility, generics) = (&item.sig.ident, &item.vis, &item.sig.generics);
+    let mut errors = error.into_iter().map(Error::into_compile_error);
+    let (p, first) = (private(), errors.next());
+    quote!(#visibility fn #name #generics(#(#inputs),*) -> #first { #p::never() } #(#errors)*)
+}
+
+/// The function that makes a launch, and the traced version.
+fn versions(options: TokenStream, item: &ItemFn) -> Result<(TokenStream, TokenStream)> {
     let fast_math = match options.to_string().as_str() {
         "" => false,
         "fast_math" => true,
@@ -82,7 +95,9 @@ pub(super) fn expand(options: TokenStream, item: &ItemFn) -> Result<TokenStream>
     let (p, name, visibility, block) = (private(), &item.sig.ident, &item.vis, &item.block);
     let lifetime = Lifetime::new("'buffers", Span::call_site());
     let names: Vec<Ident> = arguments.iter().enumerate().map(|(k, it)| parameter_name(it, k)).collect();
-    let traits = arguments.iter().map(|it| argument_trait(&it.ty, &lifetime)).collect::<Result<Vec<TokenStream>>>()?;
+    let mut binder = Binder::new(&lifetime, Some(&item.sig.generics));
+    let bindings = arguments.iter().zip(&names).map(|(it, name)| binder.bind(&it.ty, &quote!(#name)));
+    let (types, bound) = unzip(bindings.collect::<Result<_>>()?);
     let texts: Vec<String> = names.iter().map(|name| name.unraw().to_string()).collect();
     let definition = definition(&name.unraw().to_string(), name.span(), fast_math, &texts);
 
@@ -91,40 +106,19 @@ pub(super) fn expand(options: TokenStream, item: &ItemFn) -> Result<TokenStream>
     let (signature, body) = (traced.signature(&traced_name), traced.body(block, &no_host())?);
     let mut generics = traced.generics.clone();
     generics.params.insert(0, parse_quote!(#lifetime));
+    let outlives = binder.outliving.iter().map(|ty| -> WherePredicate { parse_quote!(#ty: #lifetime) });
+    generics.make_where_clause().predicates.extend(outlives);
     let (clause, dummies) = (&generics.where_clause, parameters.iter().map(|_| quote!(#p::never())));
 
-    let (documentation, others): (Vec<_>, Vec<_>) = item
-        .attrs
-        .iter()
-        .partition(|attribute| ["doc", "deprecated", "must_use"].iter().any(|name| attribute.path().is_ident(name)));
-    let mut host = item.sig.clone();
-    host.ident = Ident::new("host", name.span());
-    let (silence, hide) = (silence(), traced_attributes(&[]));
-    let summary = format!("The kernel [`{name}`](fn@{name}) as plain Rust.");
-    Ok(quote! {
-        #(#documentation)*
-        #[allow(unreachable_code, nonstandard_style, clippy::all, clippy::pedantic, clippy::nursery, clippy::restriction)]
-        #visibility fn #name #generics(#(#names: impl #traits),*) -> ::falx::Launch<#lifetime, #index> #clause {
+    let launcher = quote! {
+        #visibility fn #name #generics(#(#names: #types),*) -> ::falx::Launch<#lifetime, #index> #clause {
             #p::launch(
                 #definition,
                 #p::Val::function(if false { #p::like(&#name::#traced_name #turbofish(#(#dummies),*)) } else { #p::Val::NONE }),
-                [#(<_ as #traits>::bind(#names)),*],
+                [#(#bound),*],
             )
         }
-
-        #[doc = #summary]
-        #silence
-        #[allow(missing_debug_implementations, missing_copy_implementations)]
-        #visibility enum #name {}
-
-        impl #name {
-            /// Runs one work-item on the host.
-            #[allow(dead_code, clippy::too_many_arguments, clippy::missing_panics_doc)]
-            #(#others)*
-            #visibility #host #block
-
-            #hide
-            #signature #body
-        }
-    })
+    };
+    let hide = traced_attributes(&[]);
+    Ok((launcher, quote!(#hide #signature #body)))
 }

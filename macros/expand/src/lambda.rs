@@ -7,8 +7,9 @@ use syn::spanned::Spanned;
 use syn::{Expr, Pat, Result, ReturnType, Type, parse_quote};
 
 use super::body::{self, Code};
-use super::kernel::{definition, is_item};
+use super::kernel::definition;
 use super::names::{Private, bare, hidden, nested_pairs, private, silence};
+use super::parameter::is_item;
 use super::{refuse, require_full_feature_set};
 
 pub(super) fn expand(tokens: TokenStream) -> Result<TokenStream> {

@@ -11,6 +11,7 @@ mod kernel;
 mod lambda;
 mod methods;
 mod names;
+mod parameter;
 mod swizzles;
 mod unroll;
 
@@ -45,7 +46,7 @@ fn or_keep(item: TokenStream, expansion: Result<TokenStream>) -> TokenStream {
 pub fn kernel(options: TokenStream, item: TokenStream) -> TokenStream {
     let item = made_visible(item);
     let expansion = syn::parse2(item.clone()).and_then(|item| match item {
-        Item::Fn(function) => kernel::expand(options, &function),
+        Item::Fn(function) => Ok(kernel::expand(options, &function)),
         other => refuse(&other, "`#[kernel]` goes on a free function; mark other items `#[device]`"),
     });
     or_keep(item, expansion)

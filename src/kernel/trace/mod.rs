@@ -11,6 +11,7 @@ mod arithmetic;
 mod atomic;
 mod call;
 mod compare;
+mod composite;
 mod constant;
 mod control;
 mod device_type;

@@ -1,0 +1,185 @@
+//! Arguments that have parts: structs, tuples, arrays and options that hold slices or grids.
+//!
+//! A launch lists such an argument as a header, followed by its parts. So the scheduler, the proofs and fusion see each
+//! view as an argument of its own.
+
+use std::fmt::{self, Write};
+use std::marker::PhantomData;
+
+use super::Call;
+use super::argument::{Argument, Capture, Kind, ValueArgument};
+use super::callee::{Callee, Source};
+
+/// The header of an argument that has parts.
+#[derive(Clone, Copy)]
+pub(super) enum Form {
+    /// A struct, with the names of its fields.
+    Struct(&'static [&'static str]),
+    Tuple(usize),
+    /// An array or a slice.
+    Sequence(usize),
+    /// An option, and whether it is `Some`.
+    Option(bool),
+}
+
+impl Form {
+    /// The number of parts. With the parameter's type, it identifies the form.
+    #[inline]
+    pub fn parts(self) -> usize {
+        match self {
+            Self::Struct(fields) => fields.len(),
+            Self::Tuple(len) | Self::Sequence(len) => len,
+            Self::Option(is_some) => is_some.into(),
+        }
+    }
+
+    fn of<'a>(self, parts: impl IntoIterator<Item = Argument<'a>>) -> Argument<'a> {
+        Argument(Kind::Composite(self, parts.into_iter().collect()))
+    }
+}
+
+/// The argument for a struct `T` that holds slices or grids. It borrows its buffers for `'a`.
+///
+/// `#[device]` gives a struct that has a lifetime the function `argument`, which makes one from an argument for each
+/// field. Pass it, or a reference to it, for a parameter of type `T`, `&T` or `&mut T`, or capture it in a `lambda!`.
+///
+/// ```
+/// # use falx::prelude::*;
+/// #[device]
+/// struct Rows<'a> {
+///     values: &'a [f32],
+///     width: usize,
+/// }
+///
+/// #[kernel]
+/// fn first_column(it: Item, rows: &Rows, out: &mut [f32]) {
+///     out[it.index()] = rows.values[it.index() * rows.width];
+/// }
+///
+/// let (values, out) = (Buffer::from(vec![1.0, 2.0, 3.0, 4.0]), Buffer::new(2));
+/// Queue::new()?.parallel_for(2, first_column(Rows::argument(&values, 2), &out))?;
+/// assert_eq!(out.into_vec()?, [1.0, 3.0]);
+/// # Ok::<(), falx::Error>(())
+/// ```
+#[must_use = "an argument does nothing until it is given to a kernel"]
+pub struct Composite<'a, T>(Argument<'a>, PhantomData<fn() -> T>);
+
+impl<T> Clone for Composite<'_, T> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone(), PhantomData)
+    }
+}
+
+impl<T> fmt::Debug for Composite<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Composite<{}>", std::any::type_name::<T>())
+    }
+}
+
+/// Makes the argument for `T`, from one of the right kind for each of its fields.
+pub fn struct_argument<'a, T, const N: usize>(
+    fields: &'static [&'static str; N],
+    parts: [Argument<'a>; N],
+) -> Composite<'a, T> {
+    Composite(Form::Struct(fields).of(parts), PhantomData)
+}
+
+/// Makes the argument for a tuple.
+pub fn tuple_argument<const N: usize>(parts: [Argument<'_>; N]) -> Argument<'_> {
+    Form::Tuple(N).of(parts)
+}
+
+/// Makes the argument for an array or a slice.
+pub fn sequence_argument<'a, A>(parts: impl IntoIterator<Item = A>, bind: impl Fn(A) -> Argument<'a>) -> Argument<'a> {
+    let parts: Vec<Argument<'a>> = parts.into_iter().map(bind).collect();
+    Argument(Kind::Composite(Form::Sequence(parts.len()), parts))
+}
+
+/// Makes the argument for an option.
+pub fn option_argument(payload: Option<Argument<'_>>) -> Argument<'_> {
+    Form::Option(payload.is_some()).of(payload)
+}
+
+/// The argument for a reference to a struct.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be passed to a kernel as a reference to `{Target}`",
+    note = "for a `#[device]` struct that holds slices or grids, pass the result of its function `argument`",
+    note = "a kernel takes any other struct by value, or in a slice"
+)]
+pub trait CompositeArgument<'a, Target: ?Sized> {
+    /// Erases its type.
+    fn bind(self) -> Argument<'a>;
+}
+
+macro_rules! composite_arguments {
+    ($($name:ident)*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl<'a, 'v: 'a, T> $name<'a, T> for Composite<'v, T> {
+            fn bind(self) -> Argument<'a> {
+                self.0
+            }
+        }
+
+        #[diagnostic::do_not_recommend]
+        impl<'a, 'v: 'a, T> $name<'a, T> for &Composite<'v, T> {
+            fn bind(self) -> Argument<'a> {
+                self.0.clone()
+            }
+        }
+    )*};
+}
+composite_arguments!(ValueArgument CompositeArgument);
+
+#[diagnostic::do_not_recommend]
+impl<'a, T> Capture<'a> for Composite<'a, T> {
+    type Parameter = T;
+
+    fn bind(&self) -> Argument<'a> {
+        self.0.clone()
+    }
+}
+
+/// `Elided<fn(&'a ()) -> T>` is `T`, with `'a` for each lifetime that it elides.
+pub type Elided<F> = <F as Returns>::Output;
+
+/// A pointer to a function that takes one lifetime.
+pub trait Returns {
+    /// The type that it returns.
+    type Output;
+}
+
+impl<'a, T> Returns for fn(&'a ()) -> T {
+    type Output = T;
+}
+
+impl Call<'_> {
+    /// What the kernel calls the argument at a position, such as `x` or `layers[1].weights`.
+    pub(super) fn argument_name(&self, position: usize) -> String {
+        // The open headers, each with the number of its parts that have ended.
+        let (mut open, mut parameter) = (Vec::<(Form, usize)>::new(), 0);
+        for argument in &self.arguments[..position] {
+            if let Kind::Composite(form, _) = argument.0
+                && form.parts() > 0
+            {
+                open.push((form, 0));
+                continue;
+            }
+            while open.pop_if(|(form, ended)| *ended + 1 == form.parts()).is_some() {}
+            *open.last_mut().map_or(&mut parameter, |(_, ended)| ended) += 1;
+        }
+        let mut name: String = match &self.callee {
+            Callee::One(Source::Function(definition, _)) => definition.parameters[parameter].into(),
+            Callee::One(Source::Dynamic(ast)) => ast.parameter_name(parameter).into(),
+            Callee::Fused(_) => return format!("argument_{position}"),
+        };
+        for (form, part) in open {
+            let _ = match form {
+                Form::Struct(fields) => write!(name, ".{}", fields[part]),
+                Form::Tuple(_) => write!(name, ".{part}"),
+                Form::Sequence(_) => write!(name, "[{part}]"),
+                Form::Option(_) => Ok(()),
+            };
+        }
+        name
+    }
+}
