@@ -26,6 +26,8 @@ pub(super) enum Kind<'a> {
     /// Local memory: its extents, the slowest first, and the size of an element.
     Local(SmallVec<[usize; 3]>, usize),
     Reducer(Requirement<'a>, Accumulator),
+    /// The view at this earlier position, which has taken on this argument's mode.
+    Alias(usize),
     /// A header and its parts. Among [`Arguments`] the vector is empty, and the parts follow the header.
     Composite(Form, Vec<Argument<'a>>),
 }
@@ -37,7 +39,8 @@ pub(super) struct Arguments<'a>(SmallVec<[Argument<'static>; 6]>, PhantomData<Ar
 impl<'a> FromIterator<Argument<'a>> for Arguments<'a> {
     #[inline]
     fn from_iter<I: IntoIterator<Item = Argument<'a>>>(arguments: I) -> Self {
-        // SAFETY: the arguments can be reached only through `deref`, which restores their lifetime.
+        // SAFETY: the arguments can be reached only through `deref` and `update`, which never lengthen their
+        // lifetime.
         let erase = |argument| unsafe { std::mem::transmute::<Argument<'a>, Argument<'static>>(argument) };
         let mut all = SmallVec::<[Argument<'static>; 6]>::new();
         arguments.into_iter().for_each(|argument| all.push(erase(argument)));
@@ -52,6 +55,13 @@ fn flatten<'a>(mut argument: Argument<'a>, all: &mut SmallVec<[Argument<'a>; 6]>
     let parts = if let Kind::Composite(_, parts) = &mut argument.0 { std::mem::take(parts) } else { Vec::new() };
     all.push(argument);
     parts.into_iter().for_each(|part| flatten(part, all));
+}
+
+impl Arguments<'_> {
+    /// Changes the arguments. `change` works for any lifetime, so it can bring in no other buffer.
+    pub fn update(&mut self, change: for<'any> fn(&mut [Argument<'any>])) {
+        change(&mut self.0);
+    }
 }
 
 impl<'a> Deref for Arguments<'a> {

@@ -185,7 +185,8 @@ impl Entry<'_, '_> {
         let definition = self.call.callee.definition();
         let mut kernel = Kernel::new(name, Line { file: definition.file, line: definition.line, column: 1 });
         (kernel.fast_math, kernel.group_size) = (definition.fast_math, group.map(|size| size.map(|it| it as u32)));
-        // A submit refuses a written argument that overlaps another, and a fused kernel has one base for each buffer.
+        // A submit refuses a written argument that overlaps another. An alias has no base of its own, and a fused
+        // kernel has one for each buffer.
         kernel.is_unaliased = true;
         let mut t = Tracer::new(kernel, self.info.capabilities, reporter.dimensions);
         (t.sites, t.messages) = (std::mem::take(&mut reporter.sites), std::mem::take(&mut reporter.messages));

@@ -15,6 +15,7 @@ mod entry;
 mod foreign;
 mod fusion;
 mod geometry;
+mod in_place;
 mod input;
 mod magnitudes;
 mod mapping;

@@ -73,7 +73,7 @@ impl<'a, 'b> Parameters<'a, 'b> {
                 self.reducers.push(ReducerState { state: t.follow(&reference)?, accumulator });
                 Ok(reference)
             }
-            Kind::View(_) | Kind::Local(..) => {
+            Kind::View(_) | Kind::Local(..) | Kind::Alias(_) => {
                 let address = self.address(t, position);
                 t.reference(Operand::place(t.types.target(ty).unwrap_or(ty), address), true)
             }
@@ -83,6 +83,9 @@ impl<'a, 'b> Parameters<'a, 'b> {
 
     /// The address of a view or of local memory. The first call for an argument declares its parameters.
     fn address(&mut self, t: &mut Tracer, argument: usize) -> Address {
+        if let Kind::Alias(first) = self.call.arguments[argument].0 {
+            return self.address(t, first);
+        }
         if let Some(address) = &self.addresses[argument] {
             return address.clone();
         }

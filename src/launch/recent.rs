@@ -57,11 +57,12 @@ impl CallKey {
                     own.extend(shape);
                 }
                 Kind::Composite(form, _) => own.extend(&[3, form.parts()]),
+                Kind::Alias(first) => own.extend(&[4, *first]),
                 Kind::View(view) | Kind::Reducer(view, _) => {
                     // A variant may assume that the offset is zero, or that it is aligned.
                     let start = usize::from(view.offset() == 0)
                         + usize::from(view.offset().is_multiple_of(VECTOR_BYTES as usize));
-                    own.push(4 + usize::from(view.is_no_init()) + 2 * start);
+                    own.push(5 + usize::from(view.is_no_init()) + 2 * start);
                     own.extend(view.shape());
                     own.extend(view.strides());
                 }

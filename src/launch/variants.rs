@@ -45,7 +45,8 @@ pub(super) struct Variants {
 /// The cache key of a kernel that was made at run time.
 #[derive(PartialEq, Eq, Hash)]
 enum StructureKey {
-    Dynamic(Arc<Ast>),
+    /// The kernel, and the kinds of its arguments.
+    Dynamic(Arc<Ast>, Packed),
     Fused(Vec<u64>),
 }
 
@@ -100,6 +101,7 @@ fn family_key(call: &Call<'_>, specialize: bool) -> Packed {
             }
             Kind::Local(..) => key.push(&[1]),
             Kind::Composite(form, _) => [&[3], &form.parts().to_le_bytes()[..]].iter().for_each(|it| key.push(it)),
+            Kind::Alias(first) => [&[4], &first.to_le_bytes()[..]].iter().for_each(|it| key.push(it)),
             _ => key.push(&[0]),
         }
     }
@@ -118,7 +120,8 @@ impl Variants {
         let id = match &call.callee {
             Callee::One(Source::Function(_, function)) => (function.id)(),
             Callee::One(Source::Dynamic(ast)) => {
-                return self.runtime_family(StructureKey::Dynamic(Arc::clone(ast)), call, space, device);
+                let key = StructureKey::Dynamic(Arc::clone(ast), family_key(call, true));
+                return self.runtime_family(key, call, space, device);
             }
             Callee::Fused(fusion) => {
                 return self.runtime_family(StructureKey::Fused(fusion.structure.clone()), call, space, device);

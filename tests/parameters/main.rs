@@ -2,6 +2,7 @@
 #![forbid(unsafe_code)]
 
 mod composites;
+mod in_place;
 
 use falx::ErrorKind;
 

@@ -134,8 +134,11 @@ pub fn check_operands(command: impl Fn() -> String, operands: &[Requirement<'_>]
             return refuse(operand, "with `no_init` for an argument that it can only read; remove `no_init`");
         }
         let clashes = |other: &Requirement<'_>| (other.writes() || operand.writes()) && other.overlaps(operand);
-        if operands[..index].iter().any(clashes) {
-            return refuse(operand, "twice, in parts that overlap, and may write one; pass disjoint slices, or a copy");
+        if let Some(other) = operands[..index].iter().find(|other| clashes(other)) {
+            let problem = "twice, in parts that overlap, and may write one; pass disjoint slices, or a copy";
+            let hint =
+                if other.is_same_view(operand) { ", or call `in_place` on an element-wise `Launch`" } else { "" };
+            return refuse(operand, &format!("{problem}{hint}"));
         }
     }
     Ok(())

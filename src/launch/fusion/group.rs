@@ -113,7 +113,7 @@ impl<'a> FusionGroup<'a> {
             Kind::View(view) if !is_new(view) => 0,
             Kind::View(view) | Kind::Reducer(view, _) => 8 + 16 * view.shape().len(),
             Kind::Local(..) => 8,
-            Kind::Composite(..) => 0,
+            Kind::Alias(_) | Kind::Composite(..) => 0,
         };
         let has_several_ranges = self.has_several_ranges || self.kernels > 0 && range != self.range;
         let own_bytes: usize = candidate.call.arguments.iter().map(|it| bytes(&it.0)).sum();

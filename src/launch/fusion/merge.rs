@@ -96,7 +96,9 @@ impl<'a> Merged<'a> {
         let (mut pool, mut parts, mut key) = (Pool::default(), Vec::new(), Vec::<u64>::new());
         for Candidate { call, space, family, .. } in candidates {
             let Callee::One(source) = &call.callee else { unreachable!("only a graph's plan has fused calls") };
-            let arguments: Vec<usize> = call.arguments.iter().map(|it| pool.add(&it.0, family.specialize)).collect();
+            let resolve = |kind| if let &Kind::Alias(first) = kind { &call.arguments[first].0 } else { kind };
+            let kinds = call.arguments.iter().map(|it| resolve(&it.0));
+            let arguments: Vec<usize> = kinds.map(|kind| pool.add(kind, family.specialize)).collect();
             let range = (space.global != largest.space.global).then(|| pool.add_range(&space.global));
             key.extend([family.serial, range.map_or(u64::MAX, |position| position as u64)]);
             key.extend(arguments.iter().map(|&position| position as u64));
