@@ -9,7 +9,7 @@ pub use crate::kernel::library::*;
 pub use crate::kernel::operators::{Operands, overloads};
 pub use crate::kernel::trace::typing::*;
 pub use crate::kernel::trace::{Binary, Bound, Comparison, Describe, Id, Overload, Packed, Ty, Types, Unary};
-pub use crate::kernel::{Definition, DeviceType, describe_element, hiding};
+pub use crate::kernel::{Definition, DeviceType, hiding};
 pub use crate::launch::argument::*;
 pub use crate::launch::composite::*;
 pub use crate::launch::raw::{RawArgument, RawKernel};

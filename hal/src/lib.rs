@@ -13,7 +13,8 @@
 //! - A handle goes only to the device that made it, and is released once, after all work that names it has ended.
 //! - No size, extent or group count is zero. Everything lies within its memory and within the device's [`Limits`],
 //!   and asks only for the [`Capabilities`] that the device has.
-//! - Host memory that a command names stays valid, and is left alone, until the command has ended.
+//! - Host memory that a command names stays valid, and is left alone, until the command has ended. It may hold
+//!   uninitialised padding, so a backend that copies it in Rust calls [`freeze`] on the copy.
 //! - The two sides of a copy do not overlap. Work that is not ordered, by a stream or by an event, does not write
 //!   bytes that other such work touches.
 //! - Work is added to one stream by one thread at a time. Any other call may come from any thread at any time.
@@ -62,6 +63,7 @@
 mod command;
 mod device;
 mod error;
+mod freeze;
 mod handle;
 mod info;
 mod resource;
@@ -73,6 +75,7 @@ pub use command::{
 };
 pub use device::{Backend, Device};
 pub use error::{Error, Result};
+pub use freeze::freeze;
 pub use handle::{Event, Memory, Program, Sequence, Stream};
 pub use info::{Capabilities, DeviceInfo, DeviceKind, Limits, SpirvVersion};
 pub use resource::{Allocate, Build, Built, Code, CreateStream, HostRange, Record};

@@ -54,7 +54,8 @@ pub(crate) fn combine_bytes<T: Element, Op: Combine<T>>(mine: &mut [u8], theirs:
     let width = size_of::<T>().max(1);
     for (mine, theirs) in mine.chunks_exact_mut(width).zip(theirs.chunks_exact(width)) {
         let (mine, theirs) = (mine.as_mut_ptr().cast::<T>(), theirs.as_ptr().cast::<T>());
-        // SAFETY: each chunk has room for a `T`. An element has no padding, and any bytes are a valid one.
+        // SAFETY: each chunk has room for a `T`. `Bytes::of` has refused a type with padding or a `bool`, so any
+        // bytes are a valid one.
         unsafe { mine.write_unaligned(Op::combine(mine.read_unaligned(), theirs.read_unaligned())) };
     }
 }

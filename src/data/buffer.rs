@@ -98,6 +98,10 @@ impl<T: Element, const D: usize> Buffer<T, D> {
         if self.storage.is_shared() {
             return self.to_vec();
         }
+        if T::__HAS_BOOL {
+            // A guard makes each `bool` of the host copy valid.
+            drop(self.host_read()?);
+        }
         // SAFETY: this was the only reference to the buffer. The host copy is up to date, and every command on it has
         // ended.
         unsafe { self.storage.take_host()?.into_vec(self.len()) }

@@ -5,6 +5,7 @@ use std::slice;
 use falx_runtime::{HostAddress, Requirement};
 
 use super::Opaque;
+use super::bytes::normalize_bools;
 use crate::kernel::Header;
 use crate::{Accessor, Element, Grid, ReadOnly, ReadWrite, WriteOnly};
 
@@ -100,7 +101,10 @@ macro_rules! lend {
             unsafe fn lend<'p>(&'p mut self, addresses: &mut Addresses<'_>) -> $lent {
                 self.0.move_to(addresses.next().expect("each accessor has an address").cast());
                 // SAFETY: the caller's promise.
-                unsafe { self.0.$method() }
+                unsafe {
+                    normalize_bools(&self.0);
+                    self.0.$method()
+                }
             }
         }
     )*};

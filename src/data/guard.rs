@@ -7,6 +7,7 @@ use std::ops::{Deref, DerefMut};
 use falx_runtime::HostAccess;
 use falx_scheduler::Mode;
 
+use super::bytes::normalize_bools;
 use crate::kernel::Header;
 use crate::{Element, Grid, Result, View};
 
@@ -25,6 +26,14 @@ pub struct ThisThread(PhantomData<std::sync::MutexGuard<'static, ()>>);
 #[derive(Debug)]
 pub struct AnyThread(());
 
+/// The elements of a view, once `access` to it has been granted.
+fn lend<T: Element, const D: usize>(view: View<'_, T, D>, access: &HostAccess) -> Header<T, D> {
+    let header = view.header(access.start());
+    // SAFETY: the access keeps writers off the elements.
+    unsafe { normalize_bools(&header) };
+    header
+}
+
 macro_rules! guards {
     ($($(#[$doc:meta])* $name:ident)*) => {$(
         $(#[$doc])*
@@ -41,7 +50,7 @@ macro_rules! guards {
         impl<'a, T: Element, const D: usize> $name<'a, T, D> {
             pub(crate) fn acquire(view: View<'a, T, D>, mode: Mode) -> Result<Self> {
                 let access = HostAccess::acquire(&view.requirement(mode))?;
-                Ok(Self { header: view.header(access.start()), access, marker: PhantomData })
+                Ok(Self { header: lend(view, &access), access, marker: PhantomData })
             }
         }
 
@@ -50,7 +59,7 @@ macro_rules! guards {
                 let access = HostAccess::acquire_async(&view.requirement(mode));
                 async move {
                     let access = access.await?;
-                    Ok(Self { header: view.header(access.start()), access, marker: PhantomData })
+                    Ok(Self { header: lend(view, &access), access, marker: PhantomData })
                 }
             }
         }

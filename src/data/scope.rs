@@ -7,7 +7,9 @@ use std::sync::Arc;
 
 use falx_runtime::{Destination, HostAddress, Origin, Storage, invalid};
 use parking_lot::Mutex;
+use smallvec::SmallVec;
 
+use super::bytes::normalize_bools;
 use crate::{Buffer, Element, Result};
 
 /// Runs a closure that can make buffers over borrowed slices. At its end, all work on those buffers is finished and
@@ -57,11 +59,21 @@ impl RefUnwindSafe for Scope<'_, '_> {}
 
 trait AnyBuffer: Send + Sync {
     fn storage(&self) -> &Storage;
+
+    /// # Safety
+    ///
+    /// As many elements as the buffer has lie at `start`, and nothing else uses them.
+    unsafe fn normalize_bools(&self, start: HostAddress);
 }
 
 impl<T: Element> AnyBuffer for Buffer<T> {
     fn storage(&self) -> &Storage {
         Buffer::storage(self)
+    }
+
+    unsafe fn normalize_bools(&self, start: HostAddress) {
+        // SAFETY: the caller's promise.
+        unsafe { normalize_bools(&self.view().header(start)) };
     }
 }
 
@@ -69,6 +81,8 @@ struct Member {
     buffer: Arc<dyn AnyBuffer>,
     final_data: Destination,
     write_back: bool,
+    /// Every slice that the buffer may have written.
+    slices: SmallVec<[HostAddress; 1]>,
 }
 
 impl Member {
@@ -119,10 +133,14 @@ impl<'scope> Scope<'scope, '_> {
     }
 
     fn add<T: Element>(&'scope self, len: usize, origin: Origin, final_data: Destination) -> &'scope Buffer<T> {
+        let slices = match origin {
+            Origin::Borrowed(start) | Origin::Sink(start) => [start].into(),
+            _ => SmallVec::new(),
+        };
         // SAFETY: the slice has `len` elements and is borrowed for `'scope`, and `close` runs before that ends.
         let buffer = Arc::new(unsafe { Buffer::with_origin([len], origin) });
         let shared = Arc::as_ptr(&buffer);
-        self.members.lock().push(Member { buffer, final_data, write_back: true });
+        self.members.lock().push(Member { buffer, final_data, write_back: true, slices });
         // SAFETY: the scope keeps the buffer for as long as it lives itself.
         unsafe { &*shared }
     }
@@ -134,6 +152,9 @@ impl<'scope> Scope<'scope, '_> {
             return Err(invalid(format!("{} was not made by this scope", storage.describe())));
         };
         (member.final_data, member.write_back) = (final_data.unwrap_or(member.final_data), write_back);
+        if let Some(Destination::Other(start)) = final_data {
+            member.slices.push(start);
+        }
         let destination = member.destination();
         drop(members);
         storage.set_destination(destination);
@@ -154,6 +175,8 @@ impl<'scope> Scope<'scope, '_> {
             // for `'scope`, and has the buffer's length.
             let closed = unsafe { member.buffer.storage().close(member.destination(), reported && result.is_ok()) };
             result = result.and(closed);
+            // SAFETY: each slice is borrowed mutably for `'scope`, and the buffer's work on it has ended.
+            member.slices.iter().for_each(|&start| unsafe { member.buffer.normalize_bools(start) });
         }
         result
     }

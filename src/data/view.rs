@@ -6,6 +6,7 @@ use std::marker::PhantomData;
 use falx_runtime::{HostAddress, HostMemory, Requirement, Storage, invalid};
 use falx_scheduler::Mode;
 
+use crate::data::bytes::is_plain;
 use crate::data::shape::{self, check_count, dense_strides, element_count};
 use crate::kernel::Header;
 use crate::{
@@ -103,13 +104,20 @@ impl<'a, T: Element, const D: usize> View<'a, T, D> {
     /// # Errors
     ///
     /// [`Invalid`](crate::ErrorKind::Invalid) if a row is not a whole number of the new elements, or is not aligned
-    /// for them.
+    /// for them, or if either type has padding or a `bool`.
     pub fn reinterpret<U: Element>(&self) -> Result<View<'a, U, D>> {
         self.storage.check()?;
         Storage::check_element(size_of::<U>())?;
         let (size, alignment, name) = (size_of::<U>(), align_of::<U>(), std::any::type_name::<U>());
         let row_bytes = self.shape[D - 1].saturating_mul(size_of::<T>());
         let refuse = |problem| Err(self.refuse("reinterpret", problem));
+        for (is_plain, name) in [(is_plain::<T>(), std::any::type_name::<T>()), (is_plain::<U>(), name)] {
+            if !is_plain {
+                return refuse(format!(
+                    "`{name}` has padding or a `bool`, so it is not plain bytes; convert it in a kernel"
+                ));
+            }
+        }
         if size == 0 || !row_bytes.is_multiple_of(size) {
             return refuse(format!("{row_bytes} bytes are not a whole number of `{name}`, which has {size}"));
         }

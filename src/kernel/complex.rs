@@ -10,7 +10,9 @@ use super::trace::{Overload, Packed, Ty, Types};
 use super::{Combine, DeviceType, Element, Float, Product, Sum, device, operators};
 
 // SAFETY: it is `repr(C)`, with two fields of one type.
-unsafe impl<T: Element> Element for Complex<T> {}
+unsafe impl<T: Element> Element for Complex<T> {
+    const __HAS_BOOL: bool = T::__HAS_BOOL;
+}
 
 impl<T: Element> DeviceType for Complex<T> {
     const __PACKED: usize = 2 * T::__PACKED;

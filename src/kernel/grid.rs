@@ -54,7 +54,7 @@ impl<T, const D: usize> Header<T, D> {
     }
 
     /// The start and the length of each row, in order. An empty grid has no rows.
-    fn rows(&self) -> impl Iterator<Item = (*mut T, usize)> {
+    pub fn rows(&self) -> impl Iterator<Item = (*mut T, usize)> {
         let length = self.shape[D - 1];
         let rows = self.len().checked_div(length).unwrap_or(0);
         (0..rows).map(move |mut row| {

@@ -167,7 +167,7 @@ mod sealed {
 /// What local memory can hold: an [`Element`], an [`Atomic`], or an array of those. This trait is sealed.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be kept in local memory",
-    note = "it starts out unwritten, so every bit pattern must be valid: use numbers, atomics, or `#[derive(Element)]`"
+    note = "use numbers, `bool`, atomics, or `#[derive(Element)]`"
 )]
 pub trait LocalElement: sealed::LocalElement {}
 

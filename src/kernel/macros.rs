@@ -70,7 +70,7 @@ pub use falx_macros::kernel;
 /// ```
 pub use falx_macros::device;
 
-/// Lets buffers hold a `#[repr(C)]` struct of elements with no padding, and kernels use it.
+/// Lets buffers hold a `#[repr(C)]` struct of elements, and kernels use it.
 pub use falx_macros::Element;
 
 /// A kernel with no name. It needs the feature `full-feature-set`.

@@ -29,7 +29,7 @@ pub(crate) mod trace;
 pub use atomic::{Atomic, AtomicValue};
 pub use combine::{And, Combine, Max, Min, Or, Product, Sum, Xor};
 pub use definition::Definition;
-pub use element::{Element, describe_element};
+pub use element::Element;
 pub use grid::Grid;
 pub(crate) use grid::Header;
 pub use group::{Group, SubGroup};

@@ -6,6 +6,7 @@ use falx_runtime::{Requirement, Work, invalid};
 
 use super::recorder::Action;
 use crate::data::Opaque;
+use crate::data::bytes::with_bytes;
 use crate::data::capture::Held;
 use crate::{AccessMode, Accessor, Capture, Element, Event, Lent, Operand, Queue, ReadOnly, Result, WriteOnly};
 
@@ -88,10 +89,9 @@ impl<'a> CommandGroup<'a> {
         to: impl Operand<'b, T, D, WriteOnly>,
         value: T,
     ) -> Result<Event> {
-        // SAFETY: an element has no padding.
-        let pattern = unsafe { std::slice::from_raw_parts((&raw const value).cast(), size_of::<T>()) };
+        let to = to.into_requirement().0.overwritten();
         // SAFETY: the pattern is one element of the operand.
-        unsafe { self.submit(Work::Fill(pattern), &[to.into_requirement().0.overwritten()]) }
+        with_bytes(&value, |pattern| unsafe { self.submit(Work::Fill(pattern), &[to]) })
     }
 
     /// Brings the host's copy up to date in the background, so that a later read there finds it in place.

@@ -1,7 +1,7 @@
 //! What kernels take and buffers hold, beyond plain slices of numbers.
-#![forbid(unsafe_code)]
 
 mod composites;
+mod elements;
 mod in_place;
 
 use falx::ErrorKind;

@@ -124,7 +124,10 @@ impl Transfer {
             // SAFETY: the piece lies within both boxes, which do not overlap, and holds a whole number of patterns.
             unsafe {
                 match &self.from {
-                    Source::Rows(from) => to.copy_from_nonoverlapping(start(*from), bytes),
+                    Source::Rows(from) => {
+                        to.copy_from_nonoverlapping(start(*from), bytes);
+                        falx_hal::freeze(to);
+                    }
                     Source::Pattern(pattern) => {
                         to.copy_from_nonoverlapping(pattern.as_ptr(), pattern.len());
                         let mut done = pattern.len();

@@ -59,8 +59,13 @@ pub(crate) fn copy(from: &Endpoint, from_rows: Rows, to: &Endpoint, to_rows: Row
         (Endpoint::Host(from), Endpoint::Device(to)) => {
             let mut to = to.lock();
             for (source, target) in rows {
-                // SAFETY: the row is lent to this command, and nothing writes it meanwhile.
-                to.write(target, unsafe { std::slice::from_raw_parts(from.0.add(source), width) });
+                let row = to.bytes[target..target + width].as_mut_ptr();
+                // SAFETY: the source row is lent to this command, and is no part of the device's storage.
+                unsafe {
+                    row.copy_from_nonoverlapping(from.0.add(source), width);
+                    falx_hal::freeze(row);
+                }
+                to.written[target..target + width].fill(true);
             }
         }
         (Endpoint::Device(from), Endpoint::Host(to)) => {

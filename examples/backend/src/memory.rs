@@ -57,6 +57,7 @@ pub(crate) unsafe fn copy(copy: &BoxCopy) {
     unsafe {
         for (from, to) in rows(copy.from, copy.extent).zip(rows(copy.to, copy.extent)) {
             to.copy_from_nonoverlapping(from, copy.extent[0]);
+            falx_hal::freeze(to);
         }
     }
 }

@@ -1,12 +1,12 @@
 //! `#[derive(Element)]`.
 
 use proc_macro2::TokenStream;
-use quote::{ToTokens, quote, quote_spanned};
+use quote::{quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{Data, DeriveInput, Result, Type, WherePredicate, parse_quote};
 
 use super::data::{device_type, listed, member_name};
-use super::names::{Private, bare_type, silence};
+use super::names::{Private, silence};
 use super::refuse;
 
 pub(super) fn expand(item: &DeriveInput) -> Result<TokenStream> {
@@ -25,21 +25,6 @@ pub(super) fn expand(item: &DeriveInput) -> Result<TokenStream> {
     if types.is_empty() {
         return refuse(name, "an `Element` needs at least one field");
     }
-    let padding = if item.generics.params.is_empty() {
-        let message = format!(
-            "`{name}` has padding, so it cannot be an `Element`; reorder its fields, or add one to fill the gap"
-        );
-        quote_spanned! {name.span()=>
-            const _: () = assert!(::core::mem::size_of::<#name>() == #(::core::mem::size_of::<#types>())+*, #message);
-        }
-    } else if has("align") || types.iter().any(|ty| innermost(ty) != innermost(types[0])) {
-        return refuse(
-            &item.generics,
-            "a generic `Element` could have padding; give every field one type, or arrays of it, and no `align`",
-        );
-    } else {
-        TokenStream::new()
-    };
 
     let mut generics = item.generics.clone();
     let type_names = item.generics.type_params().map(|param| &param.ident);
@@ -47,25 +32,22 @@ pub(super) fn expand(item: &DeriveInput) -> Result<TokenStream> {
     generics.make_where_clause().predicates.extend(needs);
     let fields = data.fields.members().zip(&types).map(|(member, ty)| {
         let (text, p) = (member_name(&member), Private(ty.span()));
-        let describe = quote_spanned!(ty.span()=> #p::describe_element::<#ty>);
+        let describe = quote_spanned!(ty.span()=> #p::Types::of::<#ty>);
         quote!((#text, ::core::mem::offset_of!(Self, #member), #describe))
     });
-    let description = quote!(__falx_types.element(::core::any::type_name::<Self>(), &[#(#fields),*]));
+    let description = quote!(
+        __falx_types.padded_element(::core::any::type_name::<Self>(), ::core::mem::size_of::<Self>(), &[#(#fields),*])
+    );
+    // This compiles only if every field is an element too.
+    let has_bool = types.iter().map(|ty| quote_spanned!(ty.span()=> <#ty as ::falx::Element>::__HAS_BOOL));
     let device_type = device_type(name, &generics, &data.fields, description);
     let (parameters, arguments, clause) = generics.split_for_impl();
     Ok(quote! {
-        #padding
         #device_type
 
         #silence
-        unsafe impl #parameters ::falx::Element for #name #arguments #clause {}
+        unsafe impl #parameters ::falx::Element for #name #arguments #clause {
+            const __HAS_BOOL: bool = #(#has_bool)||*;
+        }
     })
-}
-
-/// The element type of any number of nested arrays, as text.
-fn innermost(ty: &Type) -> String {
-    match bare_type(ty) {
-        Type::Array(array) => innermost(&array.elem),
-        ty => ty.to_token_stream().to_string(),
-    }
 }

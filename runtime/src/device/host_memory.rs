@@ -43,7 +43,7 @@ const CACHE_LINE: usize = 64;
 /// one that depends on the last store, since it first compares only the low 12 bits of their addresses.
 const HALF_PAGE_FROM: usize = 128 << 10;
 
-/// Initialised bytes, owned or borrowed.
+/// Bytes that are initialised except for the elements' padding, owned or borrowed.
 pub struct HostMemory {
     start: HostAddress,
     /// The start and the layout of the allocation, if the memory is owned. The bytes may start a little way into it.

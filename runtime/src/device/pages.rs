@@ -16,13 +16,15 @@ const HUGE_PAGE: usize = 2 << 20;
 ///
 /// # Safety
 ///
-/// Both ranges are initialised, and nothing else uses them. If they overlap, `to` is the lower.
+/// Both ranges may be written, and nothing else uses them. If they overlap, `to` is the lower.
 pub unsafe fn copy_down(from: HostAddress, to: HostAddress, bytes: usize) {
     static ZEROS: [u8; PAGE] = [0; PAGE];
     for done in (0..bytes).step_by(PAGE) {
         let (from, to, len) = (from.offset(done).0, to.offset(done).0, PAGE.min(bytes - done));
         // SAFETY: the caller's promise. A piece overwrites only bytes that have been copied, or its own.
         unsafe {
+            // The comparison reads the padding of elements too.
+            [from, to].into_iter().for_each(|start| falx_hal::freeze(start));
             if [from, to].into_iter().any(|start| *slice::from_raw_parts(start, len) != ZEROS[..len]) {
                 ptr::copy(from, to, len);
             }
@@ -34,7 +36,7 @@ pub unsafe fn copy_down(from: HostAddress, to: HostAddress, bytes: usize) {
 ///
 /// # Safety
 ///
-/// Both ranges are initialised and may be written. They do not overlap, and nothing else uses them.
+/// Both ranges may be written. They do not overlap, and nothing else uses them.
 pub unsafe fn evacuate(from: HostAddress, to: HostAddress, bytes: usize) {
     let mut done = 0;
     while done < bytes {

@@ -24,6 +24,7 @@ mod iterate;
 mod lanes;
 mod memory;
 mod packed;
+mod padding;
 mod pattern;
 mod tracer;
 mod types;

@@ -13,7 +13,7 @@ pub type Describe = fn(&mut Types) -> Ty;
 
 /// A described type. Equal types have equal handles.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Ty(u32);
+pub struct Ty(pub(super) u32);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Shape {
@@ -92,7 +92,7 @@ pub(crate) struct Layout {
 /// The types of one kernel.
 #[derive(Debug, Default)]
 pub struct Types {
-    table: Vec<(Shape, Layout, DataType)>,
+    pub(super) table: Vec<(Shape, Layout, DataType)>,
     interned: FxHashMap<Shape, Ty>,
     /// An entry is `None` while its type is being described, which is how a recursive type is found.
     described: FxHashMap<TypeId, Option<Ty>>,
@@ -126,7 +126,7 @@ impl Types {
         self.record(Record::Struct(name), fields)
     }
 
-    /// A struct with no padding, whose fields lie at the given offsets.
+    /// A struct whose fields lie at the given offsets.
     pub fn element(&mut self, name: &'static str, fields: &[(&'static str, usize, Describe)]) -> Ty {
         let field = |&(name, offset, describe): &(_, usize, Describe)| Field {
             name,

@@ -15,6 +15,7 @@ use falx_opencl::gl::SharedBuffer;
 use falx_runtime::{HostAccess, Requirement, hal_error, invalid};
 
 use self::functions::{Functions, Target};
+use crate::data::bytes::has_padding;
 use crate::{Device, Element, Operand, Queue, ReadOnly, Result, native};
 
 /// `CL_GL_CONTEXT_KHR`.
@@ -108,7 +109,7 @@ impl Bridge {
     ///
     /// Those of [`host_read`](crate::View::host_read). [`Invalid`](crate::ErrorKind::Invalid) if another context is
     /// seen to be current, or if `to` is no buffer object, is too small, is mapped, or is one that `glBufferSubData`
-    /// refuses.
+    /// refuses, or if the elements have padding.
     ///
     /// # Safety
     ///
@@ -120,6 +121,12 @@ impl Bridge {
         to: u32,
         byte_offset: usize,
     ) -> Result<()> {
+        if has_padding::<T>() {
+            let name = std::any::type_name::<T>();
+            return Err(invalid(format!(
+                "cannot write `{name}` to OpenGL: it has padding; add fields to fill the gaps"
+            )));
+        }
         // SAFETY: the caller's promise.
         unsafe { self.write_erased(from.into_requirement().0, to, byte_offset) }
     }
@@ -157,7 +164,7 @@ impl Bridge {
 fn write_through_host(from: &Requirement<'_>, target: &Target<'_>, mut offset: usize) -> Result<()> {
     let (access, region) = (HostAccess::acquire(from)?, from.region());
     for row in region.rows() {
-        // SAFETY: the access keeps writers off the region, and an element has no padding.
+        // SAFETY: the access keeps writers off the region, and `write` has refused elements with padding.
         let row =
             unsafe { std::slice::from_raw_parts(access.start().offset(row.start - region.offset()).0, row.len()) };
         target.write(offset, row);
