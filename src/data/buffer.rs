@@ -12,7 +12,7 @@ use crate::{
     WriteOnly,
 };
 
-/// Elements in one to three dimensions, which move to wherever a command needs them.
+/// Elements in one to six dimensions, which move to wherever a command needs them.
 ///
 /// Making a buffer allocates nothing on a device and copies nothing. Dropping one neither waits for its commands nor
 /// cancels them. Share it with `&` or `Arc`. For a buffer over a borrowed slice, see [`scope`](crate::scope).

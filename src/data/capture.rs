@@ -112,11 +112,17 @@ macro_rules! lend {
 lend! {
     1, false: &'p [T] = slice;
     1, true: &'p mut [T] = slice_mut;
-    2, false: &'p Grid<T, 2> = grid;
-    2, true: &'p mut Grid<T, 2> = grid_mut;
-    3, false: &'p Grid<T, 3> = grid;
-    3, true: &'p mut Grid<T, 3> = grid_mut;
 }
+
+macro_rules! lend_grids {
+    ($($dimensions:literal)*) => {$(
+        lend! {
+            $dimensions, false: &'p Grid<T, $dimensions> = grid;
+            $dimensions, true: &'p mut Grid<T, $dimensions> = grid_mut;
+        }
+    )*};
+}
+lend_grids!(2 3 4 5 6);
 
 pub struct Tuple<T>(T);
 

@@ -91,8 +91,7 @@ macro_rules! guards {
             }
         }
 
-        guards!(@grid $name 2);
-        guards!(@grid $name 3);
+        guards!(@grid $name 2 3 4 5 6);
 
         impl<T: fmt::Debug, const D: usize, Thread> fmt::Debug for $name<'_, T, D, Thread> {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -105,7 +104,7 @@ macro_rules! guards {
             fn drop(&mut self) {}
         }
     )*};
-    (@grid $name:ident $dimensions:literal) => {
+    (@grid $name:ident $($dimensions:literal)*) => {$(
         impl<T, Thread> Deref for $name<'_, T, $dimensions, Thread> {
             type Target = Grid<T, $dimensions>;
 
@@ -113,7 +112,7 @@ macro_rules! guards {
                 self.as_grid()
             }
         }
-    };
+    )*};
 }
 guards! {
     /// Lets the host read part of a buffer, and holds back later commands that write it.
@@ -139,14 +138,13 @@ impl<T, Thread> DerefMut for WriteGuard<'_, T, 1, Thread> {
     }
 }
 
-impl<T, Thread> DerefMut for WriteGuard<'_, T, 2, Thread> {
-    fn deref_mut(&mut self) -> &mut Grid<T, 2> {
-        self.as_grid_mut()
-    }
+macro_rules! mutable_grids {
+    ($($dimensions:literal)*) => {$(
+        impl<T, Thread> DerefMut for WriteGuard<'_, T, $dimensions, Thread> {
+            fn deref_mut(&mut self) -> &mut Self::Target {
+                self.as_grid_mut()
+            }
+        }
+    )*};
 }
-
-impl<T, Thread> DerefMut for WriteGuard<'_, T, 3, Thread> {
-    fn deref_mut(&mut self) -> &mut Grid<T, 3> {
-        self.as_grid_mut()
-    }
-}
+mutable_grids!(2 3 4 5 6);

@@ -4,6 +4,7 @@ pub(crate) mod accessor;
 pub(crate) mod buffer;
 pub(crate) mod bytes;
 pub(crate) mod capture;
+pub(crate) mod collapse;
 pub(crate) mod grid;
 pub(crate) mod guard;
 pub(crate) mod operand;

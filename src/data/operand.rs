@@ -5,6 +5,7 @@ use std::sync::Arc;
 use falx_runtime::Requirement;
 
 use super::Opaque;
+use super::collapse::Layout;
 use crate::{AccessMode, Accessor, Buffer, Element, ReadOnly, ReadWrite, View, WriteOnly};
 
 /// A buffer, a view or an accessor, as the argument of a command that uses it in the mode `M`.
@@ -22,6 +23,10 @@ pub trait Operand<'a, T, const D: usize, M: AccessMode> {
     /// Erases the operand's type.
     #[doc(hidden)]
     fn into_requirement(self) -> Opaque<Requirement<'a>>;
+
+    /// The operand's shape and strides.
+    #[doc(hidden)]
+    fn __layout(&self) -> Layout<D>;
 }
 
 macro_rules! bare_operands {
@@ -29,6 +34,10 @@ macro_rules! bare_operands {
         impl<'a, T: Element, const D: usize, M: AccessMode> Operand<'a, T, D, M> for $operand {
             fn into_requirement(self) -> Opaque<Requirement<'a>> {
                 Opaque(View::from(self).requirement(M::MODE))
+            }
+
+            fn __layout(&self) -> Layout<D> {
+                self.view().layout()
             }
         }
 
@@ -48,6 +57,10 @@ macro_rules! view_operands {
         impl<'a, 'v: 'a, T: Element, const D: usize, M: AccessMode> Operand<'a, T, D, M> for $operand {
             fn into_requirement(self) -> Opaque<Requirement<'a>> {
                 Opaque(self.requirement(M::MODE))
+            }
+
+            fn __layout(&self) -> Layout<D> {
+                self.layout()
             }
         }
     )*};
@@ -71,6 +84,10 @@ macro_rules! accessor_operands {
                 let mut requirement = self.requirement();
                 requirement.writable = <$used as super::accessor::Sealed>::MODE.writes();
                 Opaque(requirement)
+            }
+
+            fn __layout(&self) -> Layout<D> {
+                self.view().layout()
             }
         }
     )*};

@@ -6,10 +6,10 @@ use falx_runtime::invalid;
 
 use crate::Result;
 
-/// Extents in one to three dimensions: `n`, `[n]`, `[h, w]` or `[d, h, w]`. The last varies fastest.
+/// Extents in one to six dimensions: `n`, `[n]`, `[h, w]`, `[d, h, w]` and so on. The last varies fastest.
 ///
 /// This trait is sealed.
-#[diagnostic::on_unimplemented(note = "a shape is a `usize`, or an array of one to three of them")]
+#[diagnostic::on_unimplemented(note = "a shape is a `usize`, or an array of one to six of them")]
 pub trait Shape<const D: usize>: Copy + sealed::Shape {
     /// One extent for each dimension.
     fn extents(self) -> [usize; D];
@@ -53,7 +53,7 @@ macro_rules! array_shapes {
         }
     )*};
 }
-array_shapes!(1 2 3);
+array_shapes!(1 2 3 4 5 6);
 
 type Ends = (Bound<usize>, Bound<usize>);
 
@@ -80,16 +80,21 @@ impl<R: sealed::Axis, const D: usize> sealed::Bounds<D> for [R; D] {
     }
 }
 
-impl<A: sealed::Axis, B: sealed::Axis> sealed::Bounds<2> for (A, B) {
-    fn ends(self) -> [Ends; 2] {
-        [ends(self.0), ends(self.1)]
-    }
+macro_rules! tuple_bounds {
+    ($($dimensions:literal: $($axis:ident $index:tt)*;)*) => {$(
+        impl<$($axis: sealed::Axis),*> sealed::Bounds<$dimensions> for ($($axis,)*) {
+            fn ends(self) -> [Ends; $dimensions] {
+                [$(ends(self.$index)),*]
+            }
+        }
+    )*};
 }
-
-impl<A: sealed::Axis, B: sealed::Axis, C: sealed::Axis> sealed::Bounds<3> for (A, B, C) {
-    fn ends(self) -> [Ends; 3] {
-        [ends(self.0), ends(self.1), ends(self.2)]
-    }
+tuple_bounds! {
+    2: A 0 B 1;
+    3: A 0 B 1 C 2;
+    4: A 0 B 1 C 2 D 3;
+    5: A 0 B 1 C 2 D 3 E 4;
+    6: A 0 B 1 C 2 D 3 E 4 F 5;
 }
 
 /// Returns the range of each dimension, or a message that says what is wrong with one.

@@ -7,10 +7,12 @@ use falx_runtime::{HostAddress, HostMemory, Requirement, Storage, invalid};
 use falx_scheduler::Mode;
 
 use crate::data::bytes::is_plain;
+use crate::data::collapse::{Layout, collapse};
 use crate::data::shape::{self, check_count, dense_strides, element_count};
 use crate::kernel::Header;
 use crate::{
-    Accessor, AnyThread, Bounds, Element, Error, ReadGuard, ReadOnly, ReadWrite, Result, Shape, WriteGuard, WriteOnly,
+    Accessor, AnyThread, Bounds, Element, Error, ErrorKind, ReadGuard, ReadOnly, ReadWrite, Result, Shape, WriteGuard,
+    WriteOnly,
 };
 
 /// A box of a buffer's elements. It is used like the buffer, and is indexed from its own first element.
@@ -41,8 +43,17 @@ impl<'a, T: Element, const D: usize> View<'a, T, D> {
         Self { storage, offset, shape, strides: dense_strides(shape, size_of::<T>()), element: PhantomData }
     }
 
+    pub(crate) fn layout(&self) -> Layout<D> {
+        (self.shape, self.strides)
+    }
+
+    /// Past three dimensions, the requirement has the view's elements but not its shape.
     pub(crate) fn requirement(&self, mode: Mode) -> Requirement<'a> {
-        Requirement::new(self.storage, self.offset, self.shape, self.strides, mode)
+        if D <= 3 {
+            return Requirement::new(self.storage, self.offset, self.shape, self.strides, mode);
+        }
+        let [(shape, strides)] = collapse(&self.shape, [&self.strides]).expect("`slice` refuses any other view");
+        Requirement::new(self.storage, self.offset, shape, strides, mode)
     }
 
     /// Describes the view's elements in a host memory where the first is at `start`.
@@ -73,13 +84,19 @@ impl<'a, T: Element, const D: usize> View<'a, T, D> {
     ///
     /// # Errors
     ///
-    /// [`Invalid`](crate::ErrorKind::Invalid) if a range runs backwards or past the end.
+    /// [`Invalid`](ErrorKind::Invalid) if a range runs backwards or past the end.
+    /// [`Limit`](ErrorKind::Limit) if the box has gaps along more than two dimensions, which takes at least four.
     pub fn slice(&self, bounds: impl Bounds<D>) -> Result<Self> {
         self.storage.check()?;
         let ranges = shape::resolve(bounds, self.shape).map_err(|problem| self.refuse("slice", problem))?;
         let mut part = Self { shape: ranges.each_ref().map(ExactSizeIterator::len), ..*self };
         if !part.is_empty() {
             part.offset += (0..D).map(|axis| ranges[axis].start * self.strides[axis]).sum::<usize>();
+        }
+        if D > 3 && collapse(&part.shape, [&part.strides]).is_none() {
+            let problem =
+                "the box would have gaps along more than two of its dimensions; pass a larger one, or several";
+            return Err(Error::new(ErrorKind::Limit, format!("cannot slice {}: {problem}", self.storage.describe())));
         }
         Ok(part)
     }
@@ -88,7 +105,7 @@ impl<'a, T: Element, const D: usize> View<'a, T, D> {
     ///
     /// # Errors
     ///
-    /// [`Invalid`](crate::ErrorKind::Invalid) if the number of elements differs, or there are gaps between them.
+    /// [`Invalid`](ErrorKind::Invalid) if the number of elements differs, or there are gaps between them.
     pub fn reshape<const E: usize>(&self, shape: impl Shape<E>) -> Result<View<'a, T, E>> {
         self.storage.check()?;
         let shape = shape.extents();
@@ -103,7 +120,7 @@ impl<'a, T: Element, const D: usize> View<'a, T, D> {
     ///
     /// # Errors
     ///
-    /// [`Invalid`](crate::ErrorKind::Invalid) if a row is not a whole number of the new elements, or is not aligned
+    /// [`Invalid`](ErrorKind::Invalid) if a row is not a whole number of the new elements, or is not aligned
     /// for them, or if either type has padding or a `bool`.
     pub fn reinterpret<U: Element>(&self) -> Result<View<'a, U, D>> {
         self.storage.check()?;
@@ -150,7 +167,7 @@ impl<'a, T: Element, const D: usize> View<'a, T, D> {
     ///
     /// # Errors
     ///
-    /// The error that first poisoned the elements, if any is poisoned. [`Deadlock`](crate::ErrorKind::Deadlock) if the
+    /// The error that first poisoned the elements, if any is poisoned. [`Deadlock`](ErrorKind::Deadlock) if the
     /// wait could never end.
     pub fn host_read(&self) -> Result<ReadGuard<'a, T, D>> {
         ReadGuard::acquire(*self, Mode::Read)

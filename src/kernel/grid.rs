@@ -1,4 +1,4 @@
-//! Elements in two or three dimensions.
+//! Elements in two to six dimensions.
 
 use std::fmt;
 use std::ops::{Index, IndexMut};

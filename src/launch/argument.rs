@@ -7,6 +7,7 @@ use falx_runtime::Requirement;
 use smallvec::SmallVec;
 
 use super::composite::Form;
+use crate::data::collapse::Layout;
 use crate::kernel::trace::typing::Val;
 use crate::kernel::trace::{Accumulator, Packed};
 use crate::kernel::{Atomic, AtomicValue, Combine, DeviceType, LocalElement, Reducer};
@@ -74,6 +75,12 @@ impl<'a> Deref for Arguments<'a> {
 
 fn value<'a>(value: &impl DeviceType, specialized: bool) -> Argument<'a> {
     Argument(Kind::Value { packed: Packed::of(value), specialized })
+}
+
+/// The requirement of a view of more than three dimensions lacks its shape, so that goes beside it as a value.
+fn view<const D: usize>(requirement: Requirement<'_>, (shape, strides): Layout<D>) -> Argument<'_> {
+    let view = Argument(Kind::View(requirement));
+    if D <= 3 { view } else { Form::Grid.of([view, value(&(shape, strides), false)]) }
 }
 
 fn reducer<T: Element, Op: Combine<T>>(requirement: Requirement<'_>) -> Argument<'_> {
@@ -233,7 +240,8 @@ macro_rules! references {
             #[diagnostic::do_not_recommend]
             impl<'a, A: Global + Operand<'a, T, $d, $mode>, $($generics)*> $name<'a, $to> for A {
                 fn bind(self) -> Argument<'a> {
-                    Argument(Kind::View(self.into_requirement().0))
+                    let layout = self.__layout();
+                    view(self.into_requirement().0, layout)
                 }
             }
 
@@ -313,18 +321,16 @@ captures! {
     [T: DeviceType] Specialized<T> => T, |it| value(&it.0, true);
     [T: AtomicValue] AtomicAccessor<'a, T> => &'a [Atomic<T>], |it| Argument(Kind::View(it.0));
     [T: Element, Op: Combine<T> + 'a] ReducerAccessor<'a, T, Op> => &'a mut Reducer<T, Op>, |it| reducer::<T, Op>(it.0);
-    [T: LocalElement] Local<T, 1> => &'a mut [T], |it| it.argument();
-    [T: LocalElement] Local<T, 2> => &'a mut Grid<T, 2>, |it| it.argument();
-    [T: LocalElement] Local<T, 3> => &'a mut Grid<T, 3>, |it| it.argument();
 }
 
-macro_rules! captured_accessors {
+macro_rules! captured_memory {
     ($($d:literal: $target:ty),*) => {$(
         captures! {
-            [T: Element] Accessor<'a, T, $d, ReadOnly> => &'a $target, |it| Argument(Kind::View(it.requirement()));
-            [T: Element] Accessor<'a, T, $d, WriteOnly> => &'a mut $target, |it| Argument(Kind::View(it.requirement()));
-            [T: Element] Accessor<'a, T, $d, ReadWrite> => &'a mut $target, |it| Argument(Kind::View(it.requirement()));
+            [T: LocalElement] Local<T, $d> => &'a mut $target, |it| it.argument();
+            [T: Element] Accessor<'a, T, $d, ReadOnly> => &'a $target, |it| view(it.requirement(), it.view().layout());
+            [T: Element] Accessor<'a, T, $d, WriteOnly> => &'a mut $target, |it| view(it.requirement(), it.view().layout());
+            [T: Element] Accessor<'a, T, $d, ReadWrite> => &'a mut $target, |it| view(it.requirement(), it.view().layout());
         }
     )*};
 }
-captured_accessors!(1: [T], 2: Grid<T, 2>, 3: Grid<T, 3>);
+captured_memory!(1: [T], 2: Grid<T, 2>, 3: Grid<T, 3>, 4: Grid<T, 4>, 5: Grid<T, 5>, 6: Grid<T, 6>);

@@ -20,6 +20,8 @@ pub(super) enum Form {
     Sequence(usize),
     /// An option, and whether it is `Some`.
     Option(bool),
+    /// A grid of more than three dimensions: its view, and a value that holds its extents and then its strides.
+    Grid,
 }
 
 impl Form {
@@ -30,10 +32,11 @@ impl Form {
             Self::Struct(fields) => fields.len(),
             Self::Tuple(len) | Self::Sequence(len) => len,
             Self::Option(is_some) => is_some.into(),
+            Self::Grid => 2,
         }
     }
 
-    fn of<'a>(self, parts: impl IntoIterator<Item = Argument<'a>>) -> Argument<'a> {
+    pub fn of<'a>(self, parts: impl IntoIterator<Item = Argument<'a>>) -> Argument<'a> {
         Argument(Kind::Composite(self, parts.into_iter().collect()))
     }
 }
@@ -177,7 +180,7 @@ impl Call<'_> {
                 Form::Struct(fields) => write!(name, ".{}", fields[part]),
                 Form::Tuple(_) => write!(name, ".{part}"),
                 Form::Sequence(_) => write!(name, "[{part}]"),
-                Form::Option(_) => Ok(()),
+                Form::Option(_) | Form::Grid => Ok(()),
             };
         }
         name

@@ -48,9 +48,15 @@ impl<'a, 'b> Parameters<'a, 'b> {
 
     /// Binds a parameter of type `ty` to the argument at the next of `positions`, and to its parts.
     pub fn bind(&mut self, t: &mut Tracer, positions: &mut slice::Iter<'_, usize>, ty: Ty) -> Traced<Given> {
-        let position = *positions.next().expect("each parameter and each part has an argument");
+        let mut next = || *positions.next().expect("each parameter and each part has an argument");
+        let position = next();
         let name = self.call.argument_name(position);
         let operand = match self.call.arguments[position].0 {
+            Kind::Composite(Form::Grid, _) => {
+                let (address, grid) = (self.address(t, next()), t.types.innermost(ty));
+                let extent = words(t, &name, next(), t.types.extent_leaves(grid)).into();
+                t.reference(Operand::place(grid, Address { extent, ..address }), true)
+            }
             Kind::Composite(form, _) => {
                 let part = |k: usize| {
                     let ty = if let Form::Option(_) = form { t.payload_type(ty) } else { t.part_type(ty, k) }?;

@@ -52,6 +52,11 @@ impl Space {
     /// The number of work-items, or what is wrong with the range.
     pub(super) fn count(&self) -> Result<usize, String> {
         let global = &self.global;
+        if global.len() > 3 {
+            return Err(format!(
+                "the range {global:?} has more than three dimensions; merge some, or loop in the kernel"
+            ));
+        }
         if let Some(local) = &self.local
             && global.iter().zip(local).any(|(global, local)| global.checked_rem(*local) != Some(0))
         {

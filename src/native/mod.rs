@@ -24,16 +24,17 @@ use crate::{AccessMode, Accessor, Capabilities, CommandGroup, Device, Element, E
 pub trait Accessors<'a, const N: usize> {
     /// Erases the accessors' types.
     #[doc(hidden)]
-    fn into_requirements(self) -> Opaque<[Requirement<'a>; N]>;
+    fn into_requirements(self) -> Opaque<[(Requirement<'a>, Layout); N]>;
 }
 
 pub trait AnyAccessor<'a> {
-    fn erased(self) -> Requirement<'a>;
+    fn erased(self) -> (Requirement<'a>, Layout);
 }
 
 impl<'a, 'v: 'a, T: Element, const D: usize, M: AccessMode> AnyAccessor<'a> for Accessor<'v, T, D, M> {
-    fn erased(self) -> Requirement<'a> {
-        self.requirement()
+    fn erased(self) -> (Requirement<'a>, Layout) {
+        let (shape, strides) = self.view().layout();
+        (self.requirement(), Layout::new(&shape, &strides))
     }
 }
 
@@ -41,7 +42,7 @@ macro_rules! tuples {
     ($($count:literal: $($name:ident)*;)*) => {$(
         #[allow(non_snake_case, reason = "the names of the types serve for the values")]
         impl<'a, $($name: AnyAccessor<'a>),*> Accessors<'a, $count> for ($($name,)*) {
-            fn into_requirements(self) -> Opaque<[Requirement<'a>; $count]> {
+            fn into_requirements(self) -> Opaque<[(Requirement<'a>, Layout); $count]> {
                 let ($($name,)*) = self;
                 Opaque([$($name.erased()),*])
             }
@@ -55,18 +56,18 @@ tuples! {
 
 /// The shape of an operand, and its strides in bytes.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Layout {
+pub struct Layout {
     dimensions: usize,
-    shape: [usize; 3],
-    strides: [usize; 3],
+    shape: [usize; 6],
+    strides: [usize; 6],
 }
 
 impl Layout {
-    fn of(operand: &Requirement<'_>) -> Self {
-        let dimensions = operand.shape().len();
-        let mut layout = Self { dimensions, shape: [0; 3], strides: [0; 3] };
-        layout.shape[..dimensions].copy_from_slice(operand.shape());
-        layout.strides[..dimensions].copy_from_slice(operand.strides());
+    fn new(shape: &[usize], strides: &[usize]) -> Self {
+        let dimensions = shape.len();
+        let mut layout = Self { dimensions, shape: [0; 6], strides: [0; 6] };
+        layout.shape[..dimensions].copy_from_slice(shape);
+        layout.strides[..dimensions].copy_from_slice(strides);
         layout
     }
 
@@ -87,15 +88,15 @@ impl Layout {
 pub(crate) unsafe fn submit<const N: usize>(
     group: CommandGroup<'_>,
     backend: &str,
-    operands: [Requirement<'_>; N],
+    operands: [(Requirement<'_>, Layout); N],
     task: impl FnOnce(&Device, hal::Stream, [(NativePlace, Layout); N]) -> Result<()> + Send + 'static,
 ) -> Result<Event> {
-    let (device, layouts) = (group.queue().device().clone(), operands.each_ref().map(Layout::of));
+    let (device, layouts) = (group.queue().device().clone(), operands.map(|it| it.1));
     let body = move |stream, places: &[NativePlace]| {
         task(&device, stream, std::array::from_fn(|index| (places[index], layouts[index])))
     };
     // SAFETY: the caller's promise.
-    unsafe { submit_erased(group, backend, &operands, Box::new(body)) }
+    unsafe { submit_erased(group, backend, &operands.map(|it| it.0), Box::new(body)) }
 }
 
 /// # Safety

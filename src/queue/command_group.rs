@@ -2,13 +2,16 @@
 
 use std::fmt;
 
-use falx_runtime::{Requirement, Work, invalid};
+use falx_runtime::{Requirement, Work};
 
 use super::recorder::Action;
 use crate::data::Opaque;
 use crate::data::bytes::with_bytes;
 use crate::data::capture::Held;
-use crate::{AccessMode, Accessor, Capture, Element, Event, Lent, Operand, Queue, ReadOnly, Result, WriteOnly};
+use crate::data::collapse::collapse;
+use crate::{
+    AccessMode, Accessor, Capture, Element, Error, ErrorKind, Event, Lent, Operand, Queue, ReadOnly, Result, WriteOnly,
+};
 
 /// Collects the dependencies of one command. Submitting the command consumes the group.
 ///
@@ -64,21 +67,38 @@ impl<'a> CommandGroup<'a> {
     ///
     /// # Errors
     ///
-    /// [`Invalid`](crate::ErrorKind::Invalid) if the shapes differ or the two overlap.
+    /// [`Invalid`](ErrorKind::Invalid) if the shapes differ or the two overlap.
+    /// [`Limit`](ErrorKind::Limit) if together they have gaps along more than two dimensions.
     pub fn copy<'b, T: Element, const D: usize>(
         self,
         from: impl Operand<'b, T, D, ReadOnly>,
         to: impl Operand<'b, T, D, WriteOnly>,
     ) -> Result<Event> {
-        self.copy_untyped(from.into_requirement().0, to.into_requirement().0)
+        let layouts = [from.__layout(), to.__layout()];
+        let layouts = layouts.each_ref().map(|(shape, strides)| (&shape[..], &strides[..]));
+        self.copy_untyped([from.into_requirement().0, to.into_requirement().0], layouts)
     }
 
-    fn copy_untyped(self, from: Requirement<'_>, to: Requirement<'_>) -> Result<Event> {
-        if from.shape() != to.shape() {
-            let [from, to] =
-                [from, to].map(|side| format!("{:?} elements of {}", side.shape(), side.storage.describe()));
-            return Err(invalid(format!("cannot copy {from} to {to}: the shapes differ; slice or reshape one")));
+    /// `layouts` has the shape and the strides of each side.
+    fn copy_untyped(self, mut sides: [Requirement<'_>; 2], layouts: [(&[usize], &[usize]); 2]) -> Result<Event> {
+        let refuse = |kind, problem: &str| {
+            let [from, to] = [0, 1].map(|k| format!("{:?} elements of {}", layouts[k].0, sides[k].storage.describe()));
+            Error::new(kind, format!("cannot copy {from} to {to}: {problem}"))
+        };
+        let [(shape, from_strides), (to_shape, to_strides)] = layouts;
+        if shape != to_shape {
+            return Err(refuse(ErrorKind::Invalid, "the shapes differ; slice or reshape one"));
         }
+        if shape.len() > 3 {
+            let problem = "together they have gaps along more than two dimensions; copy through a buffer of that shape";
+            let both = collapse(shape, [from_strides, to_strides]).ok_or_else(|| refuse(ErrorKind::Limit, problem))?;
+            for (side, (shape, strides)) in sides.iter_mut().zip(both) {
+                let writable = side.writable;
+                *side = Requirement::new(side.storage, side.offset(), shape, strides, side.mode);
+                side.writable = writable;
+            }
+        }
+        let [from, to] = sides;
         // SAFETY: both sides have the same shape and element type.
         unsafe { self.submit(Work::Copy, &[from, to.overwritten()]) }
     }
@@ -119,7 +139,7 @@ impl<'a> CommandGroup<'a> {
     }
 
     /// Like [`host_task`](Self::host_task), with a closure that can fail the command.
-    /// [`Error::other`](crate::Error::other) wraps an error of the caller's own.
+    /// [`Error::other`] wraps an error of the caller's own.
     pub fn try_host_task<A: Capture>(
         self,
         arguments: A,

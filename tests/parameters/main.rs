@@ -1,6 +1,7 @@
 //! What kernels take and buffers hold, beyond plain slices of numbers.
 
 mod composites;
+mod dimensions;
 mod elements;
 mod in_place;
 

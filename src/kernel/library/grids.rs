@@ -12,7 +12,12 @@ impl<T, const D: usize> GridMethods<T, D> for Grid<T, D> {
 
     fn len(&self) -> usize {
         let shape = self.shape();
-        shape[0] * if D > 1 { shape[1] } else { 1 } * if D > 2 { shape[2] } else { 1 }
+        let outer = shape[0] * if D > 1 { shape[1] } else { 1 } * if D > 2 { shape[2] } else { 1 };
+        if D > 3 {
+            outer * shape[3] * if D > 4 { shape[4] } else { 1 } * if D > 5 { shape[5] } else { 1 }
+        } else {
+            outer
+        }
     }
 
     fn is_empty(&self) -> bool {
@@ -30,6 +35,9 @@ impl<T, const D: usize> GridMethods<T, D> for Grid<T, D> {
     #[on_host(Internal<T>)]
     fn has(&self, index: [usize; D]) -> bool {
         let shape = self.shape();
-        index[0] < shape[0] && (D < 2 || index[1] < shape[1]) && (D < 3 || index[2] < shape[2])
+        index[0] < shape[0]
+            && (D < 2 || index[1] < shape[1])
+            && (D < 3 || index[2] < shape[2])
+            && (D < 4 || index[3] < shape[3] && (D < 5 || index[4] < shape[4]) && (D < 6 || index[5] < shape[5]))
     }
 }
