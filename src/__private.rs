@@ -12,6 +12,7 @@ pub use crate::kernel::trace::{Binary, Bound, Comparison, Describe, Id, Overload
 pub use crate::kernel::{Definition, DeviceType, hiding};
 pub use crate::launch::argument::*;
 pub use crate::launch::composite::*;
+pub use crate::launch::named::*;
 pub use crate::launch::raw::{RawArgument, RawKernel};
 pub use crate::launch::{launch, spirv, target};
 

@@ -89,7 +89,7 @@ fn reducer<T: Element, Op: Combine<T>>(requirement: Requirement<'_>) -> Argument
 
 /// A value that [`specialize`] has marked.
 #[derive(Clone, Copy, Debug)]
-pub struct Specialized<T>(T);
+pub struct Specialized<T>(pub(super) T);
 
 /// Compiles a value into the kernel, as a constant, where it would be passed as an argument.
 ///

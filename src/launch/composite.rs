@@ -142,19 +142,6 @@ impl<'a, T> Capture<'a> for Composite<'a, T> {
     }
 }
 
-/// `Elided<fn(&'a ()) -> T>` is `T`, with `'a` for each lifetime that it elides.
-pub type Elided<F> = <F as Returns>::Output;
-
-/// A pointer to a function that takes one lifetime.
-pub trait Returns {
-    /// The type that it returns.
-    type Output;
-}
-
-impl<'a, T> Returns for fn(&'a ()) -> T {
-    type Output = T;
-}
-
 impl Call<'_> {
     /// What the kernel calls the argument at a position, such as `x` or `layers[1].weights`.
     pub(super) fn argument_name(&self, position: usize) -> String {

@@ -19,6 +19,7 @@ mod in_place;
 mod input;
 mod magnitudes;
 mod mapping;
+pub(crate) mod named;
 mod parameters;
 mod prepare;
 mod range;

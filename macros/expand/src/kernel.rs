@@ -57,7 +57,7 @@ pub(super) fn expand(options: TokenStream, item: &ItemFn) -> TokenStream {
     }
 }
 
-/// The launch function of a kernel that was refused. It takes any arguments, and its return type is the error itself,
+/// The launch function of a kernel that was refused. It takes any arguments, and its return type holds the error,
 /// so rustc reports nothing more where it is called.
 fn refused(error: Error, item: &ItemFn) -> TokenStream {
     let is_argument = |input: &&FnArg| !matches!(input, FnArg::Typed(typed) if is_item(&typed.ty));
@@ -65,7 +65,7 @@ fn refused(error: Error, item: &ItemFn) -> TokenStream {
     let (name, visibility, generics) = (&item.sig.ident, &item.vis, &item.sig.generics);
     let mut errors = error.into_iter().map(Error::into_compile_error);
     let (p, first) = (private(), errors.next());
-    quote!(#visibility fn #name #generics(#(#inputs),*) -> #first { #p::never() } #(#errors)*)
+    quote!(#visibility fn #name #generics(#(#inputs),*) -> ::falx::Launch<'static, [(); #first]> { #p::never() } #(#errors)*)
 }
 
 /// The function that makes a launch, and the traced version.

@@ -83,13 +83,16 @@ impl<'a> Binder<'a> {
         if let Type::Reference(reference) = bare_type(ty) {
             return self.reference(reference, value);
         }
-        match self.container(ty, value)? {
-            Some(binding) => Ok(binding),
-            None => {
-                let target = self.without_elision(ty, borrows(ty));
-                Ok(self.single(ty.span(), "ValueArgument", &target, value))
-            }
+        if let Some(binding) = self.container(ty, value)? {
+            return Ok(binding);
         }
+        let Some(named) = self.named(ty, borrows(ty)) else {
+            return Ok(self.single(ty.span(), "ValueArgument", &quote!(#ty), value));
+        };
+        let p = private();
+        let with_packer =
+            quote!(#value, { #[allow(unused_imports)] use #p::NoPacker as _; #p::Packer::<#named>::PACK });
+        Ok(self.single(ty.span(), "NamedArgument", &named, &with_packer))
     }
 
     fn reference(&mut self, reference: &TypeReference, value: &TokenStream) -> Result<Binding> {
@@ -111,7 +114,7 @@ impl<'a> Binder<'a> {
             (Type::Slice(_), _, false) | (_, "Grid", false) => "ReadArgument",
             (Type::Slice(_), _, true) | (_, "Grid", true) => "WriteArgument",
             (Type::Path(_), name, _) if may_be_composite(name) => {
-                let target = self.without_elision(target, true);
+                let target = self.named(target, true).unwrap_or_else(|| quote!(#target));
                 return Ok(self.single(at, "CompositeArgument", &target, value));
             }
             _ => {
@@ -157,16 +160,17 @@ impl<'a> Binder<'a> {
         Ok(Some(Binding { ty, argument }))
     }
 
-    /// Binds any type that implements the trait `name` for `target`.
-    fn single(&self, at: Span, name: &str, target: &TokenStream, value: &TokenStream) -> Binding {
+    /// Binds any type that implements the trait `name` for `target`, by calling its `bind` with `inputs`.
+    fn single(&self, at: Span, name: &str, target: &TokenStream, inputs: &TokenStream) -> Binding {
         let (p, name, lifetime) = (Private(at), Ident::new(name, at), self.lifetime);
         let bound = quote_spanned!(at=> #p::#name<#lifetime, #target>);
-        Binding { ty: quote!(impl #bound), argument: quote!(<_ as #bound>::bind(#value)) }
+        Binding { ty: quote!(impl #bound), argument: quote!(<_ as #bound>::bind(#inputs)) }
     }
 
     /// A kernel's type as it can be written in a bound, where no lifetime may be elided. `Matrix` may stand for
     /// `Matrix<'_>`, which only rustc knows. So the type becomes the result of a function, where elision is allowed.
-    fn without_elision(&mut self, ty: &Type, holds_references: bool) -> TokenStream {
+    /// Returns `None` for a field of a struct, and for a type that is made only of numbers and type parameters.
+    fn named(&mut self, ty: &Type, holds_references: bool) -> Option<TokenStream> {
         struct Rename<'a>(&'a Lifetime);
         impl VisitMut for Rename<'_> {
             fn visit_lifetime_mut(&mut self, lifetime: &mut Lifetime) {
@@ -175,20 +179,20 @@ impl<'a> Binder<'a> {
                 }
             }
         }
-        let Some(generics) = self.kernel else { return ty.to_token_stream() };
+        let generics = self.kernel?;
         let parameters = || generics.type_params().map(|param| &param.ident);
         let is_unknown = |name: &Ident| {
             !PRIMITIVES.iter().any(|it| name == it) && !parameters().any(|it| it == name) && name != "Option"
         };
         if !borrows(ty) && !bounds::mentions(quote!(#ty), &is_unknown) {
-            return ty.to_token_stream();
+            return None;
         }
         if holds_references {
             self.outliving.extend(parameters().filter(|it| bounds::mentions(quote!(#ty), &|name| name == *it)));
         }
         let (p, lifetime, mut ty) = (private(), self.lifetime, ty.clone());
         Rename(lifetime).visit_type_mut(&mut ty);
-        quote!(#p::Elided<fn(&#lifetime ()) -> #ty>)
+        Some(quote!(#p::Elided<fn(&#lifetime ()) -> #ty>))
     }
 }
 

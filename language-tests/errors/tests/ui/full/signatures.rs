@@ -25,7 +25,7 @@ impl Point { #[device] fn lonely(&self) {} }
 
 #[derive(Element, Clone, Copy)] struct Loose { x: f32 }
 #[derive(Element, Clone, Copy)] #[repr(u8)] enum Tag { A }
-#[derive(Element, Clone, Copy)] #[repr(C)] struct Mixed<T> { x: T, y: u8 }
+#[derive(Element, Clone, Copy)] #[repr(C)] struct Empty {}
 
 fn main() {
     let _ = lambda!(|it| ());

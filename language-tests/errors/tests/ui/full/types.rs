@@ -19,7 +19,7 @@ impl std::ops::Index<usize> for Point { type Output = f32; fn index(&self, _: us
 impl Square { fn area(self) -> f32 { 2.0 } }
 #[device] impl Area for Square {}
 
-#[derive(Element, Clone, Copy)] #[repr(C)] struct Padded { a: u8, b: u32 }
+#[derive(Element, Clone, Copy)] #[repr(C)] struct Maybe { a: u8, b: Option<u32> }
 
 fn Double(x: f32) -> Point { Point { x: 2.0 * x } }
 #[kernel] fn looks_like_a_constructor() { Double(1.0); }
