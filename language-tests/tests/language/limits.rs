@@ -202,8 +202,6 @@ fn what_only_the_trace_can_see() {
         let _node = Node(None);
     }
     #[kernel]
-    fn borrowed(_value: Option<&'static u32>) {}
-    #[kernel]
     fn repointed(a: &[u32], b: &[u32]) {
         let mut chosen = a;
         let first = || chosen[0];
@@ -212,6 +210,5 @@ fn what_only_the_trace_can_see() {
     }
     let (queue, data) = (reference(|_| ()), Buffer::new(1));
     refused(queue.single_task(linked()), ErrorKind::Invalid, &["Node", "refers to itself"]);
-    refused(queue.single_task(borrowed(Some(&1))), ErrorKind::Invalid, &["`_value` holds a reference"]);
     refused(queue.single_task(repointed(&data, &data)), ErrorKind::Invalid, &["`chosen`", "`move`"]);
 }

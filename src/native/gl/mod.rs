@@ -181,6 +181,7 @@ unsafe fn write_shared(queue: &Queue, from: Requirement<'_>, to: u32, offset: us
     // SAFETY: the caller's promise. The shared buffer is made and dropped here, where the context is current.
     let target = Arc::new(unsafe { SharedBuffer::new(queue.device().runtime().traced().inner(), to) }.map_err(failed)?);
     // The task holds the target weakly. If a deadlock leaves the task pending, it cannot write after this has returned.
+    let operand = (from, native::Layout::new(from.shape(), from.strides()));
     let (weak, extent, pitch) = (Arc::downgrade(&target), from.extent(), from.pitch());
     let copy = move |device: &Device, stream, [(place, _)]: [(falx_runtime::NativePlace, _); 1]| {
         let (Some(target), Some((memory, start))) = (weak.upgrade(), place) else { return Ok(()) };
@@ -189,7 +190,7 @@ unsafe fn write_shared(queue: &Queue, from: Requirement<'_>, to: u32, offset: us
         unsafe { target.write(device.runtime().traced().inner(), stream, side, extent, offset) }.map_err(failed)
     };
     // SAFETY: the task only reads its operand.
-    unsafe { native::submit(queue.command_group(), "opencl", [from], copy) }?.wait()
+    unsafe { native::submit(queue.command_group(), "opencl", [operand], copy) }?.wait()
 }
 
 impl fmt::Debug for Bridge {
