@@ -11,7 +11,7 @@ use crate::data::collapse::Layout;
 use crate::kernel::trace::typing::Val;
 use crate::kernel::trace::{Accumulator, Packed};
 use crate::kernel::{Atomic, AtomicValue, Combine, DeviceType, LocalElement, Reducer};
-use crate::{Accessor, Element, Grid, Operand, ReadOnly, ReadWrite, Shape, View, Writable, WriteOnly};
+use crate::{AccessMode, Accessor, Element, Grid, Operand, ReadOnly, ReadWrite, Shape, View, Writable, WriteOnly};
 
 /// One argument of a launch, with its type erased.
 #[derive(Clone)]
@@ -81,6 +81,10 @@ fn value<'a>(value: &impl DeviceType, specialized: bool) -> Argument<'a> {
 fn view<const D: usize>(requirement: Requirement<'_>, (shape, strides): Layout<D>) -> Argument<'_> {
     let view = Argument(Kind::View(requirement));
     if D <= 3 { view } else { Form::Grid.of([view, value(&(shape, strides), false)]) }
+}
+
+fn accessor<'a, T: Element, const D: usize, M: AccessMode>(accessor: &Accessor<'a, T, D, M>) -> Argument<'a> {
+    view(accessor.requirement(), accessor.view().layout())
 }
 
 fn reducer<T: Element, Op: Combine<T>>(requirement: Requirement<'_>) -> Argument<'_> {
@@ -327,9 +331,9 @@ macro_rules! captured_memory {
     ($($d:literal: $target:ty),*) => {$(
         captures! {
             [T: LocalElement] Local<T, $d> => &'a mut $target, |it| it.argument();
-            [T: Element] Accessor<'a, T, $d, ReadOnly> => &'a $target, |it| view(it.requirement(), it.view().layout());
-            [T: Element] Accessor<'a, T, $d, WriteOnly> => &'a mut $target, |it| view(it.requirement(), it.view().layout());
-            [T: Element] Accessor<'a, T, $d, ReadWrite> => &'a mut $target, |it| view(it.requirement(), it.view().layout());
+            [T: Element] Accessor<'a, T, $d, ReadOnly> => &'a $target, |it| accessor(it);
+            [T: Element] Accessor<'a, T, $d, WriteOnly> => &'a mut $target, |it| accessor(it);
+            [T: Element] Accessor<'a, T, $d, ReadWrite> => &'a mut $target, |it| accessor(it);
         }
     )*};
 }

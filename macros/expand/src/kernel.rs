@@ -65,7 +65,10 @@ fn refused(error: Error, item: &ItemFn) -> TokenStream {
     let (name, visibility, generics) = (&item.sig.ident, &item.vis, &item.sig.generics);
     let mut errors = error.into_iter().map(Error::into_compile_error);
     let (p, first) = (private(), errors.next());
-    quote!(#visibility fn #name #generics(#(#inputs),*) -> ::falx::Launch<'static, [(); #first]> { #p::never() } #(#errors)*)
+    quote! {
+        #visibility fn #name #generics(#(#inputs),*) -> ::falx::Launch<'static, [(); #first]> { #p::never() }
+        #(#errors)*
+    }
 }
 
 /// The function that makes a launch, and the traced version.
