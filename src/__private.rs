@@ -5,10 +5,13 @@ use std::sync::Arc;
 use crate::Device;
 #[cfg(feature = "glam")]
 pub use crate::kernel::glam::constructors as glam_constructors;
+pub use crate::kernel::hiding::HasMethods;
 pub use crate::kernel::library::*;
-pub use crate::kernel::operators::{Operands, overloads};
+pub use crate::kernel::mirrors::{AnyTotal, IndexMutOr, NotImplemented, Operands, Probe, overloads};
 pub use crate::kernel::trace::typing::*;
-pub use crate::kernel::trace::{Binary, Bound, Comparison, Describe, Id, Overload, Packed, Ty, Types, Unary};
+pub use crate::kernel::trace::{
+    Binary, Bound, Comparison, Describe, Escape, Id, Overload, Packed, Ty, Types, Unary, Use,
+};
 pub use crate::kernel::{Definition, DeviceType, hiding};
 pub use crate::launch::argument::*;
 pub use crate::launch::composite::*;
@@ -16,9 +19,9 @@ pub use crate::launch::named::*;
 pub use crate::launch::raw::{RawArgument, RawKernel};
 pub use crate::launch::{launch, spirv, target};
 
-/// The traits that find the traced versions of operators.
-pub mod operators {
-    pub use crate::kernel::operators::*;
+/// The traits that find the traced versions of the traits of `std`.
+pub mod mirrors {
+    pub use crate::kernel::mirrors::*;
 }
 
 /// A device over any implementation of the HAL.

@@ -67,11 +67,11 @@ pub use kernel::{
     Atomic, AtomicValue, Float, Grid, Group, Int, Item, LocalElement, NdItem, Scalar, SubGroup, SubGroupMask, math,
     order,
 };
-pub use kernel::{Element, device, kernel, lambda};
+pub use kernel::{Element, closure, device, kernel, lambda};
 #[doc(inline)]
 pub use launch::dynamic;
 pub use launch::{AtomicAccessor, Launch, LaunchRange, Local, NdRange, ReducerAccessor, Specialized, specialize};
-pub use launch::{Composite, SpirvArgument, SpirvKernel};
+pub use launch::{Closure, Composite, SpirvArgument, SpirvKernel};
 #[cfg(any(feature = "cuda", feature = "opencl"))]
 pub use native::Accessors;
 #[cfg(feature = "cuda")]

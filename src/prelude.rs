@@ -4,4 +4,4 @@
 #[doc(hidden)]
 pub use crate::kernel::glam::constructors::*;
 pub use crate::{Atomic, Combine, Float, Int, Item, Local, Max, Min, NdItem, NdRange, Product, Reducer, Scalar, Sum};
-pub use crate::{Buffer, Device, Element, Grid, Queue, device, kernel, lambda, specialize};
+pub use crate::{Buffer, Device, Element, Grid, Queue, closure, device, kernel, lambda, specialize};

@@ -26,5 +26,6 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     let (closure, item) = (expand::lambda(input.clone()), quote::quote! { fn k(it: Item) {} });
     assert_parses::<syn::Block>("lambda", &input, quote::quote! {{ #closure }});
     assert_parses::<syn::File>("kernel, as options", &input, expand::kernel(input.clone(), item));
+    expand::closure(input.clone());
     expand::library(input);
 });

@@ -5,7 +5,7 @@ use crate::types::{I32, Ty, U32, USIZE};
 
 impl Generator {
     /// Runs `write` where code may neither assign nor jump.
-    pub fn pure(&mut self, write: impl FnOnce(&mut Self) -> String) -> String {
+    pub fn pure<T>(&mut self, write: impl FnOnce(&mut Self) -> T) -> T {
         let before = std::mem::take(&mut self.has_effects);
         let code = write(self);
         self.has_effects = before;
@@ -71,7 +71,7 @@ impl Generator {
             return self.leaf(ty);
         }
         self.fuel -= 1;
-        let code = match self.rng.u8(..20) {
+        let code = match self.rng.u8(..24) {
             0 => format!(
                 "if {} {{ {} }} else {{ {} }}",
                 self.expression(&Ty::Bool),
@@ -107,6 +107,8 @@ impl Generator {
                     self.expression(ty)
                 )
             }
+            9..12 => self.pure(|this| this.consumer(ty)),
+            12 => self.pure(|this| this.stored_closure(ty)),
             _ => self.operation(ty),
         };
         format!("({code})")
@@ -194,6 +196,18 @@ impl Generator {
                 format!("{}.then_some({})", self.expression(&Ty::Bool), self.expression(payload))
             }
             (Ty::Option(payload), _) => format!("Some({})", self.expression(payload)),
+            (Ty::Shape(inner), 0..6) => format!("Shape::Dot({})", self.expression(inner)),
+            (Ty::Shape(inner), _) => format!(
+                "Shape::Line {{ length: {}, from: {} }}",
+                self.expression(&Ty::Int("u8")),
+                self.expression(inner)
+            ),
+            (Ty::Result(inner), 0..4) => {
+                format!("(|| Ok::<{inner}, Colour>({}?))()", self.pure(|this| this.expression(ty)))
+            }
+            (Ty::Result(inner), _) => {
+                format!("{}.ok_or({})", self.expression(&Ty::Option(inner.clone())), self.expression(&Ty::Colour))
+            }
             (Ty::Pair(a, b), _) => format!("({}, {})", self.expression(a), self.expression(b)),
         }
     }

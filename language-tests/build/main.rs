@@ -1,6 +1,7 @@
 //! Writes random kernels for `tests/random.rs`. `FALX_RANDOM_SEED` is the first seed, and `FALX_RANDOM_KERNELS` how many.
 
 mod expression;
+mod iterator;
 mod statement;
 mod types;
 

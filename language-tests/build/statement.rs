@@ -73,7 +73,7 @@ impl Generator {
         self.names += 1;
         let label = format!("'l{}", self.names);
         self.scoped(|this| {
-            let head = match this.rng.u8(..4) {
+            let head = match this.rng.u8(..6) {
                 0 => {
                     let (fuel, condition) = (format!("fuel{}", this.names), this.pure(|it| it.expression(&Ty::Bool)));
                     format!("let mut {fuel} = 0; {label}: while {{ {fuel} += 1; {fuel} < 5 }} && {condition}")
@@ -86,6 +86,12 @@ impl Generator {
                         this.declare(&USIZE),
                         this.declare(&element)
                     )
+                }
+                2 | 3 => {
+                    let item = this.any_type(1);
+                    // With `move`, the body may assign to what the closures read.
+                    let items = this.pure(|it| it.iterator(&item, "move ")).code;
+                    format!("{label}: for mut {} in {items}", this.declare(&item))
                 }
                 _ => {
                     let ty = this.int_type();
@@ -141,6 +147,19 @@ impl Generator {
             7 | 8 => self.jump(),
             9 => self.borrowing(),
             10 => format!("digest = {}.digest(digest);", self.target().0),
+            11 => {
+                let item = self.any_type(0);
+                self.pure(|this| {
+                    let (items, (place, ty)) = (this.iterator(&item, "move ").code, this.target());
+                    this.scoped(|this| {
+                        format!(
+                            "{items}.for_each(|{}: {item}| {place} = {});",
+                            this.declare(&item),
+                            this.expression(&ty)
+                        )
+                    })
+                })
+            }
             _ => self.assignment(),
         }
     }

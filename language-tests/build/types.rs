@@ -17,6 +17,9 @@ pub enum Ty {
     Array(Box<Ty>),
     Option(Box<Ty>),
     Pair(Box<Ty>, Box<Ty>),
+    Shape(Box<Ty>),
+    /// A `Result` whose error is a `Colour`.
+    Result(Box<Ty>),
 }
 
 pub const I32: Ty = Ty::Int("i32");
@@ -33,6 +36,8 @@ impl fmt::Display for Ty {
             Self::Array(element) => write!(f, "[{element}; 3]"),
             Self::Option(payload) => write!(f, "Option<{payload}>"),
             Self::Pair(a, b) => write!(f, "({a}, {b})"),
+            Self::Shape(inner) => write!(f, "Shape<{inner}>"),
+            Self::Result(inner) => write!(f, "Result<{inner}, Colour>"),
         }
     }
 }
@@ -58,7 +63,7 @@ impl Generator {
 
     /// Picks a type. It is often that of an existing variable, so that variables get used.
     pub fn any_type(&mut self, depth: u8) -> Ty {
-        match self.rng.u8(..if depth == 0 { 9 } else { 13 }) {
+        match self.rng.u8(..if depth == 0 { 9 } else { 16 }) {
             0..3 => self.variables[self.rng.usize(..self.variables.len())].ty.clone(),
             3..6 => self.number_type(),
             6 => Ty::Bool,
@@ -66,6 +71,8 @@ impl Generator {
             8 => Ty::Vector,
             9 | 10 => Ty::Array(self.any_type(depth - 1).into()),
             11 => Ty::Option(self.any_type(depth - 1).into()),
+            12 | 13 => Ty::Shape(self.any_type(depth - 1).into()),
+            14 => Ty::Result(self.any_type(depth - 1).into()),
             _ => Ty::Pair(self.any_type(depth - 1).into(), self.any_type(0).into()),
         }
     }
@@ -87,6 +94,8 @@ impl Generator {
             Ty::Array(element) => format!("[{}; 3]", self.literal(element)),
             Ty::Option(payload) => format!("None::<{payload}>"),
             Ty::Pair(a, b) => format!("({}, {})", self.literal(a), self.literal(b)),
+            Ty::Shape(inner) => format!("Shape::<{inner}>::Empty"),
+            Ty::Result(inner) => format!("Ok::<_, Colour>({})", self.literal(inner)),
         }
     }
 
@@ -106,6 +115,14 @@ impl Generator {
             (1, Ty::Option(_)) => "None".into(),
             (_, Ty::Option(payload)) => format!("Some({})", self.pattern(payload)),
             (_, Ty::Pair(a, b)) => format!("({}, {})", self.pattern(a), self.pattern(b)),
+            (1, Ty::Shape(_)) => "Shape::Empty".into(),
+            (2, Ty::Shape(inner)) => format!("Shape::Dot({})", self.pattern(inner)),
+            (3, Ty::Shape(inner)) => {
+                format!("(Shape::Dot(mut {0}) | Shape::Line {{ from: mut {0}, length: 1.. }})", self.declare(inner))
+            }
+            (_, Ty::Shape(inner)) => format!("Shape::Line {{ from: {}, .. }}", self.pattern(inner)),
+            (1, Ty::Result(_)) => format!("Err({})", self.pattern(&Ty::Colour)),
+            (_, Ty::Result(inner)) => format!("Ok({})", self.pattern(inner)),
         }
     }
 }

@@ -4,6 +4,7 @@
 #![forbid(unsafe_code)]
 #![warn(clippy::pedantic, clippy::nursery, missing_debug_implementations, unreachable_pub, unused_results)]
 
+pub mod idioms;
 pub mod oracle;
 
 use std::cmp::Ordering;
@@ -36,7 +37,7 @@ macro_rules! bits {
         }
     )*};
 }
-bits!(i8, i16, i32, i64, isize, u8, u16, u32, u64, usize, bool, Ordering, Colour => |x| x);
+bits!(i8, i16, i32, i64, isize, u8, u16, u32, u64, usize, bool, char, Ordering, Colour => |x| x);
 bits!(f32, f64 => |x| if x.is_nan() { !0 } else { x.to_bits() });
 
 #[device]
@@ -44,6 +45,73 @@ impl<T: Bits> Bits for Option<T> {
     fn bits(self) -> [u64; 2] {
         self.map_or([0; 2], |value| [value.bits()[0], 1 + 2 * value.bits()[1]])
     }
+}
+
+#[device]
+impl Bits for u128 {
+    #[allow(clippy::cast_possible_truncation, reason = "it takes the number apart")]
+    fn bits(self) -> [u64; 2] {
+        [self as u64, (self >> 64) as u64]
+    }
+}
+
+#[device]
+impl Bits for i128 {
+    fn bits(self) -> [u64; 2] {
+        self.cast_unsigned().bits()
+    }
+}
+
+#[device]
+impl<T: Bits, E: Bits> Bits for Result<T, E> {
+    fn bits(self) -> [u64; 2] {
+        self.map_or_else(|error| [error.digest(1), 1], |value| [value.digest(1), 2])
+    }
+}
+
+/// An enum with each kind of variant.
+#[device]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Shape<T> {
+    /// No fields.
+    #[default]
+    Empty,
+    /// A numbered field.
+    Dot(T),
+    /// Named fields.
+    Line { from: T, length: u8 },
+}
+
+#[device]
+impl<T: Bits> Bits for Shape<T> {
+    fn bits(self) -> [u64; 2] {
+        match self {
+            Self::Empty => [0; 2],
+            Self::Dot(at) => [at.digest(1), 1],
+            Self::Line { from, length } => [from.digest(length.into()), 2],
+        }
+    }
+}
+
+/// Hashes the items of an iterator, which it takes one at a time with `next`.
+#[device]
+pub fn stepped<I: Iterator<Item: Bits>>(mut items: I) -> u64 {
+    let mut digest = 1;
+    #[allow(clippy::while_let_on_iterator, reason = "a `for` loop may not call `next`")]
+    while let Some(item) = items.next() {
+        digest = item.digest(digest);
+    }
+    digest
+}
+
+/// Hashes the items of an iterator in each of the three ways in which a kernel can go over them.
+#[device]
+pub fn walked<I: Iterator<Item: Bits> + Clone>(items: I) -> [u64; 3] {
+    let mut looped = 1;
+    for item in items.clone() {
+        looped = item.digest(looped);
+    }
+    [looped, stepped(items.clone()), items.fold(1, |digest, item| item.digest(digest))]
 }
 
 #[device]

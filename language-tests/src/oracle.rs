@@ -7,7 +7,7 @@ use std::panic::{self, AssertUnwindSafe};
 use std::sync::Once;
 
 use falx::prelude::*;
-use falx::{ErrorKind, Launch};
+use falx::{ErrorKind, Launch, LaunchRange};
 use falx_reference::Options;
 use falx_test_harness::on_every_device;
 
@@ -125,4 +125,10 @@ pub fn on_every_device_and_a_bare_one(test: impl Fn(&Queue) -> falx::Result<()>)
 pub fn refused(submit: falx::Result<falx::Event>, kind: ErrorKind, words: &[&str]) {
     let error = submit.expect_err("the submit should be refused");
     assert!(error.kind() == kind && words.iter().all(|word| error.to_string().contains(word)), "{error:?}");
+}
+
+/// Whether the variant for a launch has a parameter for a fault record.
+pub fn can_fault<I>(range: impl LaunchRange<I>, launch: &Launch<'_, I>) -> bool {
+    let words = falx::__private::spirv(launch, range, &Device::reference()).unwrap();
+    words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<_>>().windows(12).any(|it| it == b"fault_offset")
 }

@@ -2,7 +2,7 @@
 #![allow(warnings, missing_docs, clippy::all, unconditional_panic, arithmetic_overflow, reason = "the code is random")]
 
 use falx::prelude::*;
-use falx_language_tests::{Bits, Colour, Vector, cases, oracle, twice};
+use falx_language_tests::{Bits, Colour, Shape, Vector, cases, oracle, twice};
 
 /// Returns its argument, which turns a place expression into a value.
 #[device]

@@ -26,8 +26,13 @@ pub fn lambda(closure: TokenStream) -> TokenStream {
     expand::lambda(closure.into()).into()
 }
 
+#[proc_macro]
+pub fn closure(closure: TokenStream) -> TokenStream {
+    expand::closure(closure.into()).into()
+}
+
 /// Adds traced versions of methods that already exist on the host. `impl Name<T> for Type { .. }` becomes a trait of
-/// those and its implementation. Inside it, `native!(build, args..)` calls the tracer directly.
+/// those and its implementation. On a function, a struct or an enum it adds what `#[device]` would, and drops the item.
 #[proc_macro_attribute]
 pub fn library(_options: TokenStream, item: TokenStream) -> TokenStream {
     expand::library(item.into()).into()

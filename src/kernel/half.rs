@@ -6,7 +6,7 @@ use half::{bf16, f16};
 
 use super::scalar::sealed::{self, Wide};
 use super::trace::{Operand, Packed, Shape, Traced, Tracer, Ty, Types};
-use super::{DeviceType, Element, Float, Scalar, operators};
+use super::{DeviceType, Element, Float, Scalar, mirrors};
 
 /// `f16` or `bf16`.
 pub trait HalfFloat: Float {
@@ -94,9 +94,26 @@ macro_rules! halves {
             }
         }
 
-        impl operators::Primitive for $ty {}
-        impl operators::PartialEq for $ty {}
-        impl operators::PartialOrd for $ty {}
+        impl mirrors::Primitive for $ty {}
+        impl mirrors::PartialEq for $ty {}
+        impl mirrors::PartialOrd for $ty {}
+        impl mirrors::Default for $ty {}
+        super::library::lossless!(i8 => $ty; u8 => $ty; $ty => f32 f64;);
+
+        // `half` sums in `f32`, and rounds once.
+        #[library]
+        impl Sum for $ty {
+            fn sum<I: Iterator<Item = Self>>(items: I) -> Self {
+                Self::from_f32(items.map(Self::to_f32).sum())
+            }
+        }
+
+        #[library]
+        impl<'a> Sum<&'a Self> for $ty {
+            fn sum<I: Iterator<Item = &'a Self>>(items: I) -> Self {
+                items.copied().sum()
+            }
+        }
 
         impl HalfFloat for $ty {
             const FORMAT: Half = Half::$format;

@@ -13,7 +13,7 @@ use std::marker::PhantomData;
 use std::ops::Add;
 
 use super::trace::typing::{TracedFn, Val, never};
-use super::{Float, Int, SubGroup};
+use super::{Float, Int, SubGroup, mirrors};
 
 /// The receiver `self`, of type `T`.
 #[derive(Debug)]
@@ -24,6 +24,32 @@ pub struct ByReference<T: ?Sized>(PhantomData<T>);
 /// The receiver `&mut self`.
 #[derive(Debug)]
 pub struct ByMutableReference<T: ?Sized>(PhantomData<T>);
+
+/// One of those three.
+pub trait Receiver {
+    /// Whether it is `&mut self`.
+    const IS_MUTABLE: bool = false;
+}
+
+impl<T: ?Sized> Receiver for ByValue<T> {}
+impl<T: ?Sized> Receiver for ByReference<T> {}
+
+impl<T: ?Sized> Receiver for ByMutableReference<T> {
+    const IS_MUTABLE: bool = true;
+}
+
+/// Whether a method takes `&mut self`.
+pub fn takes_mutable<O, B, R: Receiver, C, const H: bool>(_traced: Val<TracedFn<O, B, R, C, H>>) -> bool {
+    R::IS_MUTABLE
+}
+
+/// Says that a type has the methods of one trait of the device library, which `Marker` stands for.
+#[diagnostic::on_unimplemented(
+    message = "kernels have no version of this method for `{Self}`",
+    label = "not a device method",
+    note = "mark its `impl` with `#[device]`, or put that above the `#[derive]`; if it is another crate's, kernels lack it"
+)]
+pub trait HasMethods<Marker> {}
 
 /// A search that has reached the type `T`, for a method whose receiver is `R`. `Skip` replaces types that need no test.
 #[derive(Debug)]
@@ -44,7 +70,7 @@ pub fn search<Skip, T: ?Sized, R>(_start: Val<T>, _receiver: Val<R>) -> Search<T
     Search(PhantomData)
 }
 
-impl<O, B, R, C> TracedFn<O, B, R, C> {
+impl<O, B, R, C, const H: bool> TracedFn<O, B, R, C, H> {
     /// Like [`search`]. It is a method, so that rustc reports no second error where the traced version is missing.
     pub fn search<Skip, T: ?Sized>(&self, _start: Val<T>) -> Search<T, R, Skip> {
         Search(PhantomData)
@@ -66,8 +92,8 @@ pub fn a_method_cannot_be_called_through_so_many_references<Skip>(_search: Found
 
 /// Defines the last step for each kind of receiver, with the types that rustc tries before it.
 macro_rules! last_steps {
-    ($([$($bound:tt)*] $ty:ty, $receiver:ident => $first:ty, $second:ty;)*) => {$(
-        impl<'a, T: $($bound)*, Skip> Search<$ty, $receiver<T>, Skip> {
+    ($([$($bound:tt)*] $ty:ty, $receiver:ty => $first:ty, $second:ty;)*) => {$(
+        impl<'a, T: $($bound)*, Skip> Search<$ty, $receiver, Skip> {
             /// The last step.
             pub fn next_step(self) -> Step<$first, $second, Skip, Found<Skip>> {
                 step()
@@ -76,10 +102,12 @@ macro_rules! last_steps {
     )*};
 }
 last_steps! {
-    [Sized] T, ByValue => Skip, Skip;
-    [?Sized] &'a T, ByReference => Skip, Skip;
-    [?Sized] &'a mut T, ByMutableReference => Skip, Skip;
-    [Sized] T, ByReference => T, Skip;
+    [Sized] T, ByValue<T> => Skip, Skip;
+    [?Sized] &'a T, ByReference<T> => Skip, Skip;
+    [?Sized] &'a mut T, ByMutableReference<T> => Skip, Skip;
+    [Sized] T, ByReference<T> => T, Skip;
+    [Sized] T, ByValue<&'a T> => T, Skip;
+    [Sized] T, ByValue<&'a mut T> => T, &'a T;
 }
 
 impl<T, Skip> Search<T, ByMutableReference<T>, Skip> {
@@ -110,8 +138,7 @@ macro_rules! onward_steps {
     )*};
 }
 onward_steps! {
-    [T: ?Sized + 'a] &'a T => T;
-    [T: ?Sized + 'a] &'a mut T => T;
+    [T: mirrors::Deref + 'a] T => T::Target;
     [T: 'a, const N: usize] [T; N] => [T];
 }
 
@@ -124,20 +151,22 @@ pub trait Unsized<'a> {
     fn next_step(&self) -> Self::Step;
 }
 
-impl<T: ?Sized, Skip> Unsized<'_> for Search<T, ByReference<T>, Skip> {
-    type Step = Step<Skip, Skip, Skip, Found<Skip>>;
+macro_rules! unsized_steps {
+    ($($receiver:ty => $second:ty;)*) => {$(
+        impl<'a, T: ?Sized + 'a, Skip> Unsized<'a> for Search<T, $receiver, Skip> {
+            type Step = Step<Skip, $second, Skip, Found<Skip>>;
 
-    fn next_step(&self) -> Self::Step {
-        step()
-    }
+            fn next_step(&self) -> Self::Step {
+                step()
+            }
+        }
+    )*};
 }
-
-impl<'a, T: ?Sized + 'a, Skip> Unsized<'a> for Search<T, ByMutableReference<T>, Skip> {
-    type Step = Step<Skip, &'a T, Skip, Found<Skip>>;
-
-    fn next_step(&self) -> Self::Step {
-        step()
-    }
+unsized_steps! {
+    ByReference<T> => Skip;
+    ByValue<&'a T> => Skip;
+    ByMutableReference<T> => &'a T;
+    ByValue<&'a mut T> => &'a T;
 }
 
 /// A condition under which the host has the method that was traced.
@@ -150,7 +179,7 @@ pub trait Holds {}
 impl Holds for () {}
 
 /// Compiles only if the host has the method.
-pub fn host_has<O, B, R, Condition: Holds>(_traced: Val<TracedFn<O, B, R, Condition>>) {}
+pub fn host_has<O, B, R, Condition: Holds, const H: bool>(_traced: Val<TracedFn<O, B, R, Condition, H>>) {}
 
 macro_rules! conditions {
     ($($(#[$doc:meta])* $name:ident: $($bound:path)? $(| $ty:ty)*;)*) => {$(
@@ -164,11 +193,11 @@ macro_rules! conditions {
 }
 conditions! {
     /// For a method of the signed integers.
-    IfSigned: | i8 | i16 | i32 | i64 | isize;
+    IfSigned: | i8 | i16 | i32 | i64 | i128 | isize;
     /// For a method of the unsigned integers.
-    IfUnsigned: | u8 | u16 | u32 | u64 | usize;
+    IfUnsigned: | u8 | u16 | u32 | u64 | u128 | usize;
     /// For a method that the primitives have, and that `Int` and `Float` do not declare.
-    IfPrimitive: | i8 | i16 | i32 | i64 | isize | u8 | u16 | u32 | u64 | usize | f32 | f64;
+    IfPrimitive: | i8 | i16 | i32 | i64 | i128 | isize | u8 | u16 | u32 | u64 | u128 | usize | f32 | f64;
     /// For a method that every type of float has, and that `Float` does not declare.
     IfKnownFloat: | f32 | f64;
     /// For a method that `f32` and `f64` have themselves, and other floats only through `Float`. See [`FloatNotInScope`].
@@ -233,7 +262,7 @@ pub trait OtherMethods {
     }
 }
 
-impl<O, B, R, C> OtherMethods for TracedFn<O, B, R, C> {}
+impl<O, B, R, C, const H: bool> OtherMethods for TracedFn<O, B, R, C, H> {}
 
 /// For a cast between vectors, which glam has only if the types in the pair `T` differ.
 #[derive(Debug)]

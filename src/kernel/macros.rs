@@ -36,10 +36,10 @@
 /// ```
 pub use falx_macros::kernel;
 
-/// Lets kernels use a `fn`, an `impl`, a `trait`, a `struct`, a field-less `enum` or a `static`. The item stays
+/// Lets kernels use a `fn`, an `impl`, a `trait`, a `struct`, an `enum` or a `static`. The item stays
 /// plain Rust for the host.
 ///
-/// On a struct or an enum, put it above `#[derive]`: kernels then have the derived `PartialEq` and `PartialOrd`.
+/// On a struct or an enum, put it above `#[derive]`: kernels then have the derived `Clone`, `Default` and comparisons.
 ///
 /// ```
 /// use falx::prelude::*;
@@ -91,3 +91,26 @@ pub use falx_macros::Element;
 /// # Ok::<(), falx::Error>(())
 /// ```
 pub use falx_macros::lambda;
+
+/// A closure that the host passes to a kernel. It needs the feature `full-feature-set`.
+///
+/// It gives a [`Closure`](crate::Closure), which is the argument for a parameter `impl Fn(..)` or `F: Fn(..)`. Its
+/// parameters need their types written, and it captures what a [`lambda!`] does. Each `closure!` costs a build of the
+/// kernel, and new values of its captures do not.
+///
+/// ```
+/// # #[cfg(feature = "full-feature-set")] {
+/// use falx::prelude::*;
+///
+/// #[kernel]
+/// fn map<T: Element>(it: Item, f: impl Fn(T) -> T, data: &mut [T]) {
+///     data[it.index()] = f(data[it.index()]);
+/// }
+///
+/// let (data, k) = (Buffer::from(vec![1, 2, 3]), 10);
+/// Queue::new()?.parallel_for(3, map(closure!(|x: i32| x * k), &data))?;
+/// assert_eq!(data.into_vec()?, [10, 20, 30]);
+/// # }
+/// # Ok::<(), falx::Error>(())
+/// ```
+pub use falx_macros::closure;

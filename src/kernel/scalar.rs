@@ -4,7 +4,7 @@ use std::fmt::{Debug, Display};
 use std::ops::{Add, AddAssign, BitAnd, BitAndAssign, BitOr, BitOrAssign, BitXor, BitXorAssign, Div, DivAssign};
 use std::ops::{Mul, MulAssign, Neg, Not, Rem, RemAssign, Shl, ShlAssign, Shr, ShrAssign, Sub, SubAssign};
 
-use super::{Element, operators};
+use super::{Element, mirrors};
 
 pub(crate) mod sealed {
     /// Holds any scalar without loss.
@@ -46,8 +46,9 @@ pub(crate) mod sealed {
 /// Any of the primitive integers of up to 64 bits, or a [`Float`]. This trait is sealed.
 pub trait Scalar:
     sealed::Scalar
-    + operators::Primitive
-    + operators::PartialOrd
+    + mirrors::Primitive
+    + mirrors::PartialOrd
+    + mirrors::Default
     + Element
     + Debug
     + Display
@@ -136,6 +137,7 @@ pub trait Int:
     Scalar
     + sealed::Int
     + Ord
+    + mirrors::Ord
     + Not<Output = Self>
     + BitAnd<Output = Self>
     + BitOr<Output = Self>

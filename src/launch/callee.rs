@@ -25,7 +25,11 @@ impl Source {
     /// The types of the parameters, starting with the work-item if the kernel takes one.
     pub fn parameter_types(&self, t: &mut Tracer) -> Vec<Ty> {
         match self {
-            Self::Function(_, function) => t.parameters_of(function).into_iter().flatten().collect(),
+            Self::Function(_, function) => {
+                // A closure's type comes with its argument.
+                let unit = t.types.unit();
+                t.parameters_of(function).into_iter().map(|ty| ty.unwrap_or(unit)).collect()
+            }
             Self::Dynamic(ast) => ast.parameter_types(t),
         }
     }

@@ -1,4 +1,4 @@
-//! Arguments that have parts: structs, tuples, arrays and options that hold slices or grids.
+//! Arguments that have parts: structs, tuples, arrays and options that hold slices or grids, and closures.
 //!
 //! A launch lists such an argument as a header, followed by its parts. So the scheduler, the proofs and fusion see each
 //! view as an argument of its own.
@@ -9,12 +9,16 @@ use std::marker::PhantomData;
 use super::Call;
 use super::argument::{Argument, Capture, Kind, ValueArgument};
 use super::callee::{Callee, Source};
+use crate::kernel::trace::Function;
+use crate::kernel::trace::typing::{Val, never};
 
 /// The header of an argument that has parts.
 #[derive(Clone, Copy)]
 pub(super) enum Form {
     /// A struct, with the names of its fields.
     Struct(&'static [&'static str]),
+    /// A `closure!`, with the names of what it captures. Its function takes those first.
+    Closure(&'static Function, &'static [&'static str]),
     Tuple(usize),
     /// An array or a slice.
     Sequence(usize),
@@ -29,7 +33,7 @@ impl Form {
     #[inline]
     pub fn parts(self) -> usize {
         match self {
-            Self::Struct(fields) => fields.len(),
+            Self::Struct(fields) | Self::Closure(_, fields) => fields.len(),
             Self::Tuple(len) | Self::Sequence(len) => len,
             Self::Option(is_some) => is_some.into(),
             Self::Grid => 2,
@@ -85,6 +89,45 @@ pub fn struct_argument<'a, T, const N: usize>(
     parts: [Argument<'a>; N],
 ) -> Composite<'a, T> {
     Composite(Form::Struct(fields).of(parts), PhantomData)
+}
+
+/// The argument for a kernel's parameter that is a closure. [`closure!`](crate::closure) makes one.
+///
+/// `F` is a type with the closure's signature, so a function that launches a kernel for its caller takes a
+/// `Closure<'_, impl Fn(..)>`. It borrows the buffers that it captures for `'a`.
+#[must_use = "a closure does nothing until it is given to a kernel"]
+pub struct Closure<'a, F>(Argument<'a>, PhantomData<fn() -> F>);
+
+impl<F> Clone for Closure<'_, F> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone(), PhantomData)
+    }
+}
+
+impl<F> fmt::Debug for Closure<'_, F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Closure").finish_non_exhaustive()
+    }
+}
+
+/// Makes a closure from its traced version and its captures. No other closure has the type `F`.
+pub fn closure<'a, F, const N: usize>(
+    _ty: Val<F>,
+    function: &'static Function,
+    names: &'static [&'static str; N],
+    captures: [Argument<'a>; N],
+) -> Closure<'a, F> {
+    Closure(Form::Closure(function, names).of(captures), PhantomData)
+}
+
+/// A value of a closure's type, for code that never runs.
+pub fn closure_of<F>(_closure: &Closure<'_, F>) -> F {
+    never()
+}
+
+/// Erases the type of a closure.
+pub fn closure_argument<F>(closure: Closure<'_, F>) -> Argument<'_> {
+    closure.0
 }
 
 /// Makes the argument for a tuple.
@@ -164,7 +207,7 @@ impl Call<'_> {
         };
         for (form, part) in open {
             let _ = match form {
-                Form::Struct(fields) => write!(name, ".{}", fields[part]),
+                Form::Struct(fields) | Form::Closure(_, fields) => write!(name, ".{}", fields[part]),
                 Form::Tuple(_) => write!(name, ".{part}"),
                 Form::Sequence(_) => write!(name, "[{part}]"),
                 Form::Option(_) | Form::Grid => Ok(()),

@@ -36,7 +36,7 @@ use std::marker::PhantomData;
 use self::argument::{Argument, Arguments};
 pub use self::argument::{AtomicAccessor, Local, ReducerAccessor, Specialized, specialize};
 use self::callee::{Callee, Source};
-pub use self::composite::Composite;
+pub use self::composite::{Closure, Composite};
 pub use self::foreign::{SpirvArgument, SpirvKernel};
 pub(crate) use self::fusion::{Candidate, FusionGroup, Launches, Merged, RecordedKernel};
 pub(crate) use self::range::Space;

@@ -23,7 +23,10 @@ impl Given {
             Self::Whole(operand) => Ok(operand.clone()),
             Self::Parts(ty, form, parts) => {
                 let parts = parts.iter().map(|part| part.operand(t)).collect::<Traced<_>>()?;
-                t.compose(*ty, matches!(form, Form::Option(_)), parts)
+                match form {
+                    Form::Closure(function, _) => t.bound_function(function, parts),
+                    _ => t.compose(*ty, matches!(form, Form::Option(_)), parts),
+                }
             }
         }
     }
@@ -59,7 +62,11 @@ impl<'a, 'b> Parameters<'a, 'b> {
             }
             Kind::Composite(form, _) => {
                 let part = |k: usize| {
-                    let ty = if let Form::Option(_) = form { t.payload_type(ty) } else { t.part_type(ty, k) }?;
+                    let ty = match form {
+                        Form::Option(_) => t.payload_type(ty)?,
+                        Form::Closure(function, _) => t.parameters_of(function)[k].unwrap_or(ty),
+                        _ => t.part_type(ty, k)?,
+                    };
                     self.bind(t, positions, ty)
                 };
                 return Ok(Given::Parts(ty, form, (0..form.parts()).map(part).collect::<Traced<_>>()?));

@@ -201,14 +201,6 @@ fn what_only_the_trace_can_see() {
     fn linked() {
         let _node = Node(None);
     }
-    #[kernel]
-    fn repointed(a: &[u32], b: &[u32]) {
-        let mut chosen = a;
-        let first = || chosen[0];
-        chosen = b;
-        assert_eq!(first(), chosen[0]);
-    }
-    let (queue, data) = (reference(|_| ()), Buffer::new(1));
+    let queue = reference(|_| ());
     refused(queue.single_task(linked()), ErrorKind::Invalid, &["Node", "refers to itself"]);
-    refused(queue.single_task(repointed(&data, &data)), ErrorKind::Invalid, &["`chosen`", "`move`"]);
 }

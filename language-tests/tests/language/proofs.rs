@@ -1,18 +1,12 @@
 //! Bounds checks are removed from a launch in which they cannot fail, and kept if a buffer is one element shorter.
 
+use falx::Launch;
 use falx::prelude::*;
-use falx::{Device, Launch, LaunchRange};
-use falx_language_tests::oracle::quietly;
+use falx_language_tests::oracle::{can_fault, quietly};
 use falx_test_harness::on_every_device;
 
 const ITEMS: usize = 24;
 const N: usize = 6;
-
-/// Whether the variant for a launch has a parameter for a fault record.
-fn can_fault<I>(range: impl LaunchRange<I>, launch: &Launch<'_, I>) -> bool {
-    let words = falx::__private::spirv(launch, range, &Device::reference()).unwrap();
-    words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<_>>().windows(12).any(|it| it == b"fault_offset")
-}
 
 type Host = fn(Item, usize, &[u32], &mut [u32]);
 type Kernel = for<'a> fn(&'a Buffer<u32>, &'a Buffer<u32>) -> Launch<'a, Item>;

@@ -1,33 +1,17 @@
-//! The extra bounds that a traced version needs: each type must be a device type, and each operator must be traceable.
+//! The extra bounds that a traced version needs: each type must be a device type, and each trait of `std` must have its mirror.
 
 use proc_macro2::{Ident, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
 use syn::visit_mut::VisitMut;
-use syn::{GenericArgument, GenericParam, Generics, Path, PathArguments, Token, Type, TypeParamBound, WherePredicate};
+use syn::{GenericParam, Generics, Path, Token, Type, TypeParamBound, WherePredicate};
 use syn::{parse_quote, parse_quote_spanned};
 
-use super::names::{Private, last_name, private};
+use super::names::{last_name, private};
+use super::standard::mirror;
 
 pub(super) type Bounds = Punctuated<TypeParamBound, Token![+]>;
-
-const ARITHMETIC: [&str; 10] = ["Add", "Sub", "Mul", "Div", "Rem", "BitAnd", "BitOr", "BitXor", "Shl", "Shr"];
-
-/// The *mirror* of an operator trait of `std`: the trait of `falx` that tells the tracer how a type implements it.
-pub(super) fn mirror(path: &Path) -> Option<Path> {
-    let (name, last) = (last_name(path), path.segments.last()?);
-    let is_operator = ARITHMETIC.contains(&name.strip_suffix("Assign").unwrap_or(&name))
-        || ["Neg", "Not", "PartialEq", "PartialOrd"].contains(&name.as_str());
-    let operands: Vec<&GenericArgument> = match &last.arguments {
-        PathArguments::AngleBracketed(list) => {
-            list.args.iter().filter(|it| matches!(it, GenericArgument::Type(_))).collect()
-        }
-        _ => Vec::new(),
-    };
-    let (p, name) = (Private(last.ident.span()), &last.ident);
-    is_operator.then(|| parse_quote!(#p::operators::#name<#(#operands),*>))
-}
 
 fn paths(bounds: &Bounds) -> impl Iterator<Item = &Path> {
     bounds.iter().filter_map(|bound| match bound {
@@ -36,18 +20,19 @@ fn paths(bounds: &Bounds) -> impl Iterator<Item = &Path> {
     })
 }
 
-fn is_callable(bounds: &Bounds) -> bool {
+pub(super) fn is_callable(bounds: &Bounds) -> bool {
     paths(bounds).any(|path| ["Fn", "FnMut", "FnOnce"].contains(&last_name(path).as_str()))
 }
 
-/// The mirror of each operator trait that `bounds` imply.
+/// The mirror of each trait of `std` that `bounds` imply.
 pub(super) fn mirrors(bounds: &Bounds) -> Bounds {
     let mut all = Bounds::new();
     for bound in bounds {
         let TypeParamBound::Trait(bound) = bound else { continue };
         let implied: Vec<Path> = match last_name(&bound.path).as_str() {
             "Eq" => vec![parse_quote!(PartialEq)],
-            "Ord" => vec![parse_quote!(PartialOrd)],
+            // The tracer finds out from a type's description how to clone it.
+            "Clone" => Vec::new(),
             _ => vec![bound.path.clone()],
         };
         let lifetimes = &bound.lifetimes;
@@ -118,14 +103,16 @@ pub(super) fn mentions(tokens: TokenStream, test: &impl Fn(&Ident) -> bool) -> b
     })
 }
 
-/// Adds the extra bounds to each `impl Trait` in a parameter's type. Returns whether the parameter is a closure.
-pub(super) fn bound_parameter(ty: &mut Type, closures: &[String]) -> bool {
+/// Adds the extra bounds to each `impl Trait` in a type. Returns whether the type is or holds a closure.
+pub(super) fn bound_type(ty: &mut Type, closures: &[String]) -> bool {
     struct Extend(bool);
     impl VisitMut for Extend {
         fn visit_type_mut(&mut self, ty: &mut Type) {
             match ty {
                 Type::ImplTrait(opaque) if is_callable(&opaque.bounds) => self.0 = true,
+                Type::FnPtr(_) => self.0 = true,
                 Type::ImplTrait(opaque) => {
+                    syn::visit_mut::visit_type_impl_trait_mut(self, opaque);
                     opaque.bounds.extend(for_value(&opaque.bounds));
                     *ty = parse_quote_spanned!(opaque.span()=> (#opaque));
                 }

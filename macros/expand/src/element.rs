@@ -5,8 +5,8 @@ use quote::{quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{Data, DeriveInput, Result, Type, WherePredicate, parse_quote};
 
-use super::data::{device_type, listed, member_name};
-use super::names::{Private, silence};
+use super::data::{device_type, listed, member_name, with_cloning};
+use super::names::{Origin, Private, silence};
 use super::refuse;
 
 pub(super) fn expand(item: &DeriveInput) -> Result<TokenStream> {
@@ -38,6 +38,7 @@ pub(super) fn expand(item: &DeriveInput) -> Result<TokenStream> {
     let description = quote!(
         __falx_types.padded_element(::core::any::type_name::<Self>(), ::core::mem::size_of::<Self>(), &[#(#fields),*])
     );
+    let description = with_cloning(description, &[parse_quote!(#[derive(Clone)])], &item.generics, Origin::User);
     // This compiles only if every field is an element too.
     let has_bool = types.iter().map(|ty| quote_spanned!(ty.span()=> <#ty as ::falx::Element>::__HAS_BOOL));
     let device_type = device_type(name, &generics, &data.fields, description);

@@ -6,8 +6,8 @@ use syn::spanned::Spanned;
 use syn::{Attribute, Block, FnArg, Generics, ItemFn, Pat, ReceiverKind, Result, ReturnType, Safety, Signature, Type};
 use syn::{WherePredicate, parse_quote, parse_quote_spanned};
 
-use super::body::{self, Code};
-use super::names::{Origin, Private, bare_type, free_traced_name, hidden, nested_pairs, private, silence};
+use super::body::{self, Code, Returns};
+use super::names::{Origin, Private, bare_type, free_traced_name, hidden, nested_pairs, private, silence, type_name};
 use super::{bounds, refuse};
 
 struct Parameter {
@@ -18,12 +18,24 @@ struct Parameter {
     is_closure: bool,
 }
 
+/// What a method takes over from the generics of its `impl` or trait.
+#[derive(Default)]
+pub(super) struct Enclosing {
+    /// The extra predicates.
+    pub needs: Vec<WherePredicate>,
+    /// The type parameters that stand for closures.
+    pub closures: Vec<String>,
+}
+
 /// The signature of a traced version.
 pub(super) struct TracedFn {
     /// The parameters as written, without their patterns.
     inputs: Vec<TokenStream>,
     parameters: Vec<Parameter>,
     output: Type,
+    returns: Returns,
+    /// Whether the result has the same type as on the host. Each copy of a closure, and each `impl Trait`, has its own.
+    has_host_type: bool,
     pub generics: Generics,
     /// How the method takes `self`, as a type from `falx`'s `hiding` module, or `()`.
     receiver: TokenStream,
@@ -46,9 +58,6 @@ fn check_signature(signature: &Signature) -> Result<()> {
         return refuse(variadic, "kernels have no variadic functions; pass a slice");
     }
     match &signature.output {
-        ReturnType::Type(_, ty) if bounds::mentions(ty.to_token_stream(), &|name| name == "impl") => {
-            refuse(ty, "a device function cannot return `impl Trait` or a closure; name the type, or take a closure")
-        }
         ReturnType::Type(_, ty) if matches!(bare_type(ty), Type::Never(_)) => {
             refuse(ty, "a device function cannot return `!`; write `panic!` where it is called")
         }
@@ -57,10 +66,13 @@ fn check_signature(signature: &Signature) -> Result<()> {
 }
 
 impl TracedFn {
-    /// `inherited` has the extra predicates for the generics of an enclosing `impl` or trait.
-    pub fn new(signature: &Signature, inherited: &[WherePredicate], origin: Origin) -> Result<Self> {
+    pub fn new(signature: &Signature, origin: Origin) -> Result<Self> {
+        Self::within(signature, &Enclosing::default(), origin)
+    }
+
+    pub fn within(signature: &Signature, enclosing: &Enclosing, origin: Origin) -> Result<Self> {
         check_signature(signature)?;
-        let closures = bounds::closures(&signature.generics);
+        let closures = [bounds::closures(&signature.generics), enclosing.closures.clone()].concat();
         let (mut inputs, mut parameters) = (Vec::new(), Vec::new());
         for (k, input) in signature.inputs.iter().enumerate() {
             match input {
@@ -87,33 +99,52 @@ impl TracedFn {
                 FnArg::Typed(typed) => {
                     body::check_attributes(&typed.attrs)?;
                     let (name, mut ty) = (hidden(format_args!("parameter_{k}"), typed.ty.span()), (*typed.ty).clone());
-                    let is_closure = bounds::bound_parameter(&mut ty, &closures);
+                    let is_closure = bounds::bound_type(&mut ty, &closures);
                     inputs.push(quote!(#name: #ty));
                     parameters.push(Parameter { pattern: (*typed.pat).clone(), ty, name, is_closure });
                 }
             }
         }
         let mut generics = bounds::extended(&signature.generics);
-        generics.make_where_clause().predicates.extend(inherited.iter().cloned());
-        let output = match &signature.output {
+        generics.make_where_clause().predicates.extend(enclosing.needs.iter().cloned());
+        let mut output: Type = match &signature.output {
             ReturnType::Default => parse_quote!(()),
             ReturnType::Type(_, ty) => (**ty).clone(),
         };
-        let p = private();
+        let is_opaque = bounds::mentions(output.to_token_stream(), &|name| name == "impl");
+        let has_closure = bounds::bound_type(&mut output, &closures);
+        let returns = match (bare_type(&output), type_name(&output)) {
+            (Type::Tuple(tuple), _) if tuple.elems.is_empty() => Returns::Unit,
+            (_, name) if name == "Option" => Returns::Option,
+            (Type::ImplTrait(opaque), _) if bounds::is_callable(&opaque.bounds) => Returns::Closure,
+            (_, name) if closures.contains(&name) => Returns::Closure,
+            _ => Returns::Other,
+        };
+        let (p, has_host_type) = (private(), !is_opaque && !has_closure);
         let receiver = match signature.receiver().map(|_| bare_type(&parameters[0].ty)) {
             None => quote!(()),
             Some(Type::Reference(to)) if to.mutability.is_some() => quote!(#p::hiding::ByMutableReference<Self>),
             Some(Type::Reference(_)) => quote!(#p::hiding::ByReference<Self>),
             Some(_) => quote!(#p::hiding::ByValue<Self>),
         };
-        Ok(Self { inputs, parameters, output, generics, receiver, condition: quote!(()), origin })
+        Ok(Self {
+            inputs,
+            parameters,
+            output,
+            returns,
+            has_host_type,
+            generics,
+            receiver,
+            condition: quote!(()),
+            origin,
+        })
     }
 
     /// `fn name(..) -> TracedFn<..>`, with the original's parameters.
     pub fn signature(&self, name: &Ident) -> TokenStream {
-        let (Self { inputs, output, generics, receiver, condition, .. }, p) = (self, private());
+        let (Self { inputs, output, has_host_type, generics, receiver, condition, .. }, p) = (self, private());
         let clause = &generics.where_clause;
-        quote!(fn #name #generics(#(#inputs),*) -> #p::TracedFn<#output, impl #p::Body, #receiver, #condition> #clause)
+        quote!(fn #name #generics(#(#inputs),*) -> #p::TracedFn<#output, impl #p::Body, #receiver, #condition, #has_host_type> #clause)
     }
 
     /// A call of the function item `host` that never runs, from which rustc infers its remaining generic arguments.
@@ -123,30 +154,53 @@ impl TracedFn {
     }
 
     /// The body for [`signature`](Self::signature). `host` is the type of the original function item.
-    pub fn body(&self, block: &Block, host: &TokenStream) -> Result<TokenStream> {
-        let traced = self.value(block, host, |Parameter { name, .. }, p| quote_spanned!(p.0=> #p::like(&#name)))?;
+    pub fn body(&self, block: &Block, host: &TokenStream) -> TokenStream {
+        let traced = self.value(block, host, |Parameter { name, .. }, p| quote_spanned!(p.0=> #p::like(&#name)));
+        let (p, result, output) = (private(), body::result(), &self.output);
+        if !bounds::mentions(output.to_token_stream(), &|name| name == "impl") {
+            return quote!({ let #result = #p::Val::<#output>::NONE; #p::TracedFn::declared(#traced) });
+        }
+        // The `return` gives the result the bounds of its `impl Trait`, from which a closure takes its signature.
+        quote!({
+            let #result = #p::Val::NONE;
+            if false { return #p::TracedFn::returning(#result); }
+            #p::TracedFn::declared(#traced)
+        })
+    }
+
+    /// The body for a trait's method that every `impl` must give. Any body needs the sizes of the parameters.
+    pub fn placeholder(&mut self) -> TokenStream {
+        if self.parameters.iter().map(|it| &it.ty).chain([&self.output]).any(|ty| type_name(ty) == "Self") {
+            self.generics.make_where_clause().predicates.push(parse_quote!(Self: ::core::marker::Sized));
+        }
         let p = private();
-        Ok(quote!({ #p::TracedFn::declared(#traced) }))
+        quote!(#p::TracedFn::<_, #p::NoBody, _, _, _>::returning(#p::Val::NONE))
     }
 
     /// The traced version as an expression, where the parameters are not in scope.
-    pub fn expression(&self, block: &Block) -> Result<TokenStream> {
-        self.value(block, &no_host(), |Parameter { ty, .. }, p| quote_spanned!(p.0=> #p::Val::<#ty>::NONE))
+    pub fn expression(&self, block: &Block) -> TokenStream {
+        let traced =
+            self.value(block, &no_host(), |Parameter { ty, .. }, p| quote_spanned!(p.0=> #p::Val::<#ty>::NONE));
+        let (p, result, output) = (private(), body::result(), &self.output);
+        quote!({ let #result = #p::Val::<#output>::NONE; #traced })
     }
 
-    fn value(
-        &self,
-        block: &Block,
-        host: &TokenStream,
-        typed: fn(&Parameter, Private) -> TokenStream,
-    ) -> Result<TokenStream> {
-        let (p, output) = (private(), &self.output);
+    /// A body that kernels cannot have becomes an error in its place, so that callers see nothing else wrong.
+    fn value(&self, block: &Block, host: &TokenStream, typed: fn(&Parameter, Private) -> TokenStream) -> TokenStream {
+        let (p, result) = (private(), body::result());
         let bound: Vec<(Pat, Ident)> = (self.parameters.iter().enumerate())
             .map(|(k, parameter)| {
                 (parameter.pattern.clone(), hidden(format_args!("argument_{k}"), parameter.ty.span()))
             })
             .collect();
-        let Code { tracer, tokens, .. } = body::function(&bound, output, block, self.origin)?;
+        let Code { tracer, imports, tokens, .. } =
+            match body::function(&bound, self.returns, &self.output, block, self.origin) {
+                Ok(code) => code,
+                Err(error) => {
+                    let error = error.into_compile_error();
+                    return quote!({ #error });
+                }
+            };
         let wrap = |parameter: &Parameter, inner: TokenStream| {
             if parameter.is_closure { quote!(#p::Opaque(#inner)) } else { inner }
         };
@@ -156,10 +210,10 @@ impl TracedFn {
         });
         let names = self.parameters.iter().zip(&bound).map(|(it, (_, name))| wrap(it, name.to_token_stream()));
         let (types, names, is_library) = (nested_pairs(types), nested_pairs(names), self.origin == Origin::Library);
-        Ok(quote!({
-            use #p::methods::*;
-            #p::traced_fn::<#is_library, #output, _, _, _>(#host, #types, |#tracer, #names| { #tokens })
-        }))
+        quote!({
+            #imports
+            #p::traced_fn::<#is_library, _, _, _, _>(#host, #result, #types, |#tracer, #result, #names| { #tokens })
+        })
     }
 }
 
@@ -180,25 +234,25 @@ pub(super) fn free(item: &ItemFn, origin: Origin) -> Result<TokenStream> {
     if let Some(receiver) = item.sig.receiver() {
         return refuse(receiver, "`#[device]` goes on the whole `impl` block, not on one method");
     }
-    let traced = TracedFn::new(&item.sig, &[], origin)?;
-    let (p, name, visibility, host) = (private(), &item.sig.ident, &item.vis, hidden("host", Span::call_site()));
-    let (signature, generics) =
-        (traced.signature(&free_traced_name(Span::call_site())), bounds::turbofish(&item.sig.generics));
-    let (call, body) = (traced.call(&host), traced.body(&item.block, &quote!(#p::like(&#host)))?);
-    let attributes = traced_attributes(&[]);
-    Ok(quote! {
-        #item
+    let traced = TracedFn::new(&item.sig, origin)?;
+    let (p, name, host) = (private(), &item.sig.ident, hidden("host", Span::call_site()));
+    let (generics, call) = (bounds::turbofish(&item.sig.generics), traced.call(&host));
+    let body = traced.body(&item.block, &quote!(#p::like(&#host)));
+    let namesake = namesake(item, &traced, quote!(let #host = #name #generics; #call #body));
+    Ok(quote!(#item #namesake))
+}
 
+/// The type that shares a free function's name, and holds its traced version.
+pub(super) fn namesake(item: &ItemFn, traced: &TracedFn, body: TokenStream) -> TokenStream {
+    let (name, visibility, attributes) = (&item.sig.ident, &item.vis, traced_attributes(&[]));
+    let signature = traced.signature(&free_traced_name(Span::call_site()));
+    quote! {
         #attributes
         #visibility enum #name {}
 
         #attributes
         impl #name {
-            #visibility #signature {
-                let #host = #name #generics;
-                #call
-                #body
-            }
+            #visibility #signature { #body }
         }
-    })
+    }
 }

@@ -10,7 +10,7 @@ use syn::{
 
 use super::function::{TracedFn, no_host, traced_attributes};
 use super::names::{Origin, free_traced_name, private, silence};
-use super::parameter::{Binder, is_item, unzip};
+use super::parameter::{Binder, is_closure, is_item, unzip};
 use super::{bounds, refuse};
 
 /// A `&'static Definition`.
@@ -104,14 +104,20 @@ fn versions(options: TokenStream, item: &ItemFn) -> Result<(TokenStream, TokenSt
     let texts: Vec<String> = names.iter().map(|name| name.unraw().to_string()).collect();
     let definition = definition(&name.unraw().to_string(), name.span(), fast_math, &texts);
 
-    let traced = TracedFn::new(&item.sig, &[], Origin::User)?;
+    let traced = TracedFn::new(&item.sig, Origin::User)?;
     let (traced_name, turbofish) = (free_traced_name(Span::call_site()), bounds::turbofish(&item.sig.generics));
-    let (signature, body) = (traced.signature(&traced_name), traced.body(block, &no_host())?);
+    let (signature, body) = (traced.signature(&traced_name), traced.body(block, &no_host()));
     let mut generics = traced.generics.clone();
     generics.params.insert(0, parse_quote!(#lifetime));
     let outlives = binder.outliving.iter().map(|ty| -> WherePredicate { parse_quote!(#ty: #lifetime) });
     generics.make_where_clause().predicates.extend(outlives);
-    let (clause, dummies) = (&generics.where_clause, parameters.iter().map(|_| quote!(#p::never())));
+    let dummy = |(parameter, name): (&&PatType, &Ident)| match is_closure(&parameter.ty, &item.sig.generics) {
+        true => quote!(#p::closure_of(&#name)),
+        false => quote!(#p::never()),
+    };
+    let item_dummy = (parameters.len() > arguments.len()).then(|| quote!(#p::never()));
+    let (clause, dummies) =
+        (&generics.where_clause, item_dummy.into_iter().chain(arguments.iter().zip(&names).map(dummy)));
 
     let launcher = quote! {
         #visibility fn #name #generics(#(#names: #types),*) -> ::falx::Launch<#lifetime, #index> #clause {

@@ -1,22 +1,29 @@
 //! Internal to Falx, with no promise of stability: its macros, as functions from tokens to tokens. None of them panics.
 //! Input that they do not support becomes a compile error.
 
+extern crate proc_macro;
+
 mod body;
 mod bounds;
 mod data;
 mod element;
+mod enumeration;
 mod function;
 mod grouping;
 mod kernel;
 mod lambda;
+mod library;
+mod macro_rules;
 mod methods;
 mod names;
 mod parameter;
+mod source;
+mod standard;
 mod swizzles;
 mod unroll;
 
 use proc_macro2::TokenStream;
-use quote::ToTokens;
+use quote::{ToTokens, quote};
 use syn::{Error, Item, Result};
 
 use self::grouping::made_visible;
@@ -64,8 +71,8 @@ pub fn device(options: TokenStream, item: TokenStream) -> TokenStream {
             Item::Fn(item) => function::free(&item, origin),
             Item::Impl(item) => methods::implementation(item, origin),
             Item::Trait(item) => methods::definition(item, origin),
-            Item::Struct(item) => data::structure(&item),
-            Item::Enum(item) => data::enumeration(&item),
+            Item::Struct(item) => data::structure(&item, origin).map(|impls| quote!(#item #impls)),
+            Item::Enum(item) => enumeration::expand(&item, origin).map(|impls| quote!(#item #impls)),
             Item::Static(item) => data::table(&item),
             Item::Const(item) => refuse(&item.const_token, "kernels can use any `const`; remove `#[device]`"),
             other => refuse(&other, "`#[device]` goes on a `fn`, `impl`, `trait`, `struct`, `enum` or `static`"),
@@ -79,12 +86,17 @@ pub fn element(item: TokenStream) -> TokenStream {
 }
 
 pub fn lambda(closure: TokenStream) -> TokenStream {
-    let expansion = lambda::expand(made_visible(closure.clone())).unwrap_or_else(Error::into_compile_error);
+    let expansion = lambda::lambda(made_visible(closure.clone())).unwrap_or_else(Error::into_compile_error);
+    without_unroll(closure, expansion)
+}
+
+pub fn closure(closure: TokenStream) -> TokenStream {
+    let expansion = lambda::closure(made_visible(closure.clone())).unwrap_or_else(Error::into_compile_error);
     without_unroll(closure, expansion)
 }
 
 pub fn library(item: TokenStream) -> TokenStream {
-    syn::parse2(item).and_then(|item| methods::library(&item)).unwrap_or_else(Error::into_compile_error)
+    syn::parse2(item).and_then(library::expand).unwrap_or_else(Error::into_compile_error)
 }
 
 pub fn for_swizzles(each: TokenStream) -> TokenStream {

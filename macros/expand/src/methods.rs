@@ -5,14 +5,14 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
-use syn::{GenericParam, ImplItem, ImplItemFn, ItemImpl, ItemTrait, Path, PathArguments, ReceiverKind, Result};
+use syn::{GenericParam, ImplItem, ImplItemFn, ItemImpl, ItemTrait, PathArguments, ReceiverKind, Result};
 use syn::{Signature, TraitItem, Type, Visibility, parse_quote};
 
-use super::function::{TracedFn, no_host, traced_attributes};
+use super::function::{Enclosing, TracedFn, no_host, traced_attributes};
 use super::names::{Origin, Private, bare_type, hidden, last_name, private, silence, traced_name_of, type_name};
-use super::{bounds, refuse};
+use super::{bounds, refuse, standard};
 
-fn methods(item: &ItemImpl) -> Result<Vec<&ImplItemFn>> {
+pub(super) fn methods(item: &ItemImpl) -> Result<Vec<&ImplItemFn>> {
     let mut methods = Vec::new();
     for member in &item.items {
         match member {
@@ -55,21 +55,25 @@ fn check_name(signature: &Signature) -> Result<()> {
 }
 
 pub(super) fn implementation(mut item: ItemImpl, origin: Origin) -> Result<TokenStream> {
-    let needs = bounds::needs(&item.generics);
+    let (needs, closures) = (bounds::needs(&item.generics), bounds::closures(&item.generics));
     let implemented = item.trait_.as_ref().map(|(path, _)| path.clone());
     if let Some(path) = &implemented {
-        if let Some(mirror) = bounds::mirror(path) {
-            return operator(&item, path, &mirror, origin).map(|versions| quote!(#item #versions));
+        if let Some(mirror) = standard::mirror(path) {
+            return standard::implement(&item, path, &mirror, &methods(&item)?, origin).map(|it| quote!(#item #it));
         }
-        if origin == Origin::User {
-            check_trait(&item, path)?;
+        if ["Copy", "Eq", "FusedIterator"].contains(&last_name(path).as_str()) {
+            return Ok(item.into_token_stream());
+        }
+        if ["Drop", "Debug", "Display", "Hash", "FromIterator", "Extend"].contains(&last_name(path).as_str()) {
+            return refuse(path, "kernels never call this trait; remove `#[device]`");
         }
     }
 
-    let (p, mut versions) = (private(), Vec::<ImplItem>::new());
+    let enclosing = Enclosing { needs: if implemented.is_some() { Vec::new() } else { needs.clone() }, closures };
+    let (p, mut versions) = (private(), TokenStream::new());
     for method in methods(&item)? {
         check_name(&method.sig)?;
-        let traced = TracedFn::new(&method.sig, if implemented.is_some() { &[] } else { &needs }, origin)?;
+        let traced = TracedFn::within(&method.sig, &enclosing, origin)?;
         let (name, visibility, attributes) = (&method.sig.ident, &method.vis, traced_attributes(&method.attrs));
         // Generic methods are checked here. The macro that the trait exports checks the others.
         let check = implemented.as_ref().filter(|_| is_generic(&method.sig)).map(|path| {
@@ -82,34 +86,29 @@ pub(super) fn implementation(mut item: ItemImpl, origin: Origin) -> Result<Token
                 #call
             }
         });
-        let (signature, body) = (traced.signature(&traced_name_of(name)), traced.body(&method.block, &no_host())?);
-        versions.push(ImplItem::Verbatim(quote!(#attributes #visibility #signature { #check #body })));
+        let (signature, body) = (traced.signature(&traced_name_of(name)), traced.body(&method.block, &no_host()));
+        versions.extend(quote!(#attributes #visibility #signature { #check #body }));
     }
     if let Some(path) = &implemented {
-        let (mut checks, attributes) = (path.clone(), traced_attributes(&[]));
+        let mut checks = path.clone();
         checks.segments.iter_mut().for_each(|segment| segment.arguments = PathArguments::None);
-        let check = quote_spanned!(path.span()=> #checks!(#p::a_plain_method_must_not_hide_a_device_traits, #path););
-        if origin == Origin::User {
-            versions.push(ImplItem::Verbatim(quote!(#attributes fn device_checks() { #check })));
-        }
+        // A plain trait has no such macro. The traced versions go through it, so that this is the only error.
+        versions = match origin {
+            Origin::User => {
+                quote_spanned!(path.span()=> #checks!(#p::a_plain_method_must_not_hide_a_device_traits, #path, #versions);)
+            }
+            Origin::Library => quote!(#versions #[doc(hidden)] const DEVICE_ATTRIBUTE: fn() = || ();),
+        };
         item.generics.make_where_clause().predicates.extend(needs);
     }
-    item.items.extend(versions);
-    Ok(item.into_token_stream())
+    item.items.push(ImplItem::Verbatim(versions));
+    // After this error the `impl` stays whole, so that rustc does not also report that it lacks items.
+    let error = implemented.filter(|_| origin == Origin::User).and_then(|_| check_target(&item).err());
+    let error = error.map(syn::Error::into_compile_error);
+    Ok(quote!(#error #item))
 }
 
-fn check_trait(item: &ItemImpl, path: &Path) -> Result<()> {
-    let instead = match last_name(path).as_str() {
-        "Index" | "IndexMut" | "Deref" | "DerefMut" => "write a method that returns the reference",
-        "Iterator" | "IntoIterator" => "write a `next` method, and call it in a `while let` loop",
-        "From" | "Into" | "TryFrom" | "Default" | "Clone" => "write an associated function or a `const`",
-        "Eq" | "Ord" => "mark `impl PartialEq` and `impl PartialOrd`, which the operators call",
-        "Drop" | "Debug" | "Display" | "Copy" => "remove `#[device]`",
-        _ => "",
-    };
-    if !instead.is_empty() {
-        return refuse(path, format!("of the traits in `std`, kernels can call only the operators; {instead}"));
-    }
+fn check_target(item: &ItemImpl) -> Result<()> {
     let ty = bare_type(&item.self_ty);
     if let Type::Reference(_) = ty {
         return refuse(
@@ -128,44 +127,23 @@ fn check_trait(item: &ItemImpl, path: &Path) -> Result<()> {
     Ok(())
 }
 
-fn operator(item: &ItemImpl, path: &Path, mirror: &Path, origin: Origin) -> Result<TokenStream> {
-    let (p, mut entries, mut checks) = (private(), Vec::new(), Vec::new());
-    // The checks make sure that the trait is the one in `std`, and not just named like it.
-    let operator = mirror.segments.last();
-    let module = if last_name(path).starts_with("Partial") { quote!(cmp) } else { quote!(ops) };
-    for method in methods(item)? {
-        let (name, traced) = (&method.sig.ident, TracedFn::new(&method.sig, &[], origin)?.expression(&method.block)?);
-        let text = name.to_string();
-        entries.push(quote!((#text, #p::TracedFn::function(#traced))));
-        checks.push(quote!(#p::same(#p::like(&<Self as #path>::#name), #p::like(&<Self as ::core::#module::#operator>::#name));));
-    }
-    let (generics, ty, attributes) = (bounds::extended(&item.generics), &item.self_ty, traced_attributes(&[]));
-    let clause = &generics.where_clause;
-    Ok(quote! {
-        #attributes
-        impl #generics #mirror for #ty #clause {
-            fn overload() -> #p::Overload {
-                #(#checks)*
-                #p::Overload::Methods(::std::vec![#(#entries),*])
-            }
-        }
-    })
-}
-
 pub(super) fn definition(mut item: ItemTrait, origin: Origin) -> Result<TokenStream> {
-    let needs = bounds::needs(&item.generics);
+    let enclosing = Enclosing { needs: bounds::needs(&item.generics), closures: bounds::closures(&item.generics) };
     let (mut versions, mut plain) = (Vec::<TraitItem>::new(), Vec::new());
     for member in &mut item.items {
         match member {
             TraitItem::Fn(method) => {
                 check_name(&method.sig)?;
-                let traced = TracedFn::new(&method.sig, &needs, origin)?;
+                let mut traced = TracedFn::within(&method.sig, &enclosing, origin)?;
+                let body = match &method.default {
+                    Some(block) => Some(traced.body(block, &no_host())),
+                    // A placeholder keeps generated names out of rustc's errors, but none fits every kind of result.
+                    None if bounds::mentions(method.sig.output.to_token_stream(), &|name| name == "impl") => None,
+                    None => Some(traced.placeholder()),
+                };
                 let (signature, attributes) =
                     (traced.signature(&traced_name_of(&method.sig.ident)), traced_attributes(&method.attrs));
-                let body = match &method.default {
-                    Some(block) => traced.body(block, &no_host()).map(|body| quote!({ #body }))?,
-                    None => quote!(;),
-                };
+                let body = body.map_or(quote!(;), |body| quote!({ #body }));
                 versions.push(TraitItem::Verbatim(quote!(#attributes #signature #body)));
                 if !is_generic(&method.sig) && !method.attrs.iter().any(|it| it.path().is_ident("cfg")) {
                     plain.push(method.sig.ident.clone());
@@ -183,7 +161,8 @@ pub(super) fn definition(mut item: ItemTrait, origin: Origin) -> Result<TokenStr
     }
     let attributes = traced_attributes(&[]);
     item.items.extend(versions);
-    item.items.push(TraitItem::Verbatim(quote!(#attributes fn device_checks() {})));
+    // An `impl` without `#[device]` lacks this, and rustc's error quotes its name.
+    item.items.push(TraitItem::Verbatim(quote!(#attributes const DEVICE_ATTRIBUTE: fn();)));
     item.colon_token.get_or_insert_default();
     item.supertraits.extend(bounds::for_value(&item.supertraits));
 
@@ -203,49 +182,16 @@ pub(super) fn definition(mut item: ItemTrait, origin: Origin) -> Result<TokenStr
         #silence
         #export
         macro_rules! #checks {
-            ($same:path, $implemented:path) => { #($same(<Self>::#plain, <Self as $implemented>::#plain);)* };
+            ($same:path, $implemented:path, $($versions:tt)*) => {
+                $($versions)*
+
+                #attributes
+                const DEVICE_ATTRIBUTE: fn() = || { #($same(<Self>::#plain, <Self as $implemented>::#plain);)* };
+            };
         }
 
         #[doc(hidden)]
         #silence
         #visibility use #checks as #name;
-    })
-}
-
-/// Expands `#[library] impl Name<..> for Type`. If the host has a method for only some of those types, or for none,
-/// `#[on_host(..)]` on the method names the condition.
-pub(super) fn library(item: &ItemImpl) -> Result<TokenStream> {
-    let Some((path, _)) = &item.trait_ else {
-        return refuse(&item.self_ty, "name the trait that will hold the traced versions");
-    };
-    if let Some(mirror) = bounds::mirror(path) {
-        return operator(item, path, &mirror, Origin::Library);
-    }
-    let (mut declarations, mut definitions) = (Vec::new(), Vec::new());
-    for method in methods(item)? {
-        let mut traced = TracedFn::new(&method.sig, &[], Origin::Library)?;
-        if let Some(attribute) = method.attrs.iter().find(|attribute| attribute.path().is_ident("on_host")) {
-            let (p, condition) = (private(), attribute.parse_args::<Path>()?);
-            traced.condition = quote!(#p::hiding::#condition);
-        }
-        let (signature, body) =
-            (traced.signature(&traced_name_of(&method.sig.ident)), traced.body(&method.block, &no_host())?);
-        definitions.push(quote!(#signature { #body }));
-        declarations.push(signature);
-    }
-    let (generics, ty, attributes) = (bounds::extended(&item.generics), &item.self_ty, traced_attributes(&item.attrs));
-    let is_sized = !matches!(bare_type(ty), Type::Slice(_)) && type_name(ty) != "Grid";
-    let (name, clause, sized) =
-        (format_ident!("{}", last_name(path)), &generics.where_clause, is_sized.then(|| quote!(: Sized)));
-    Ok(quote! {
-        #attributes
-        pub trait #name #generics #sized #clause {
-            #(#declarations;)*
-        }
-
-        #attributes
-        impl #generics #path for #ty #clause {
-            #(#definitions)*
-        }
     })
 }

@@ -24,7 +24,7 @@ pub(super) fn hidden(name: impl std::fmt::Display, at: Span) -> Ident {
     Ident::new(&format!("__falx_{name}"), Span::mixed_site().located_at(at))
 }
 
-/// The name of a method's traced version. rustc quotes it when it is missing, so it is worded as an explanation.
+/// The name of a method's traced version.
 pub(super) fn traced_name_of(method: &Ident) -> Ident {
     Ident::new(&format!("device_version_of_{}", method.unraw()), method.span())
 }
@@ -34,7 +34,7 @@ pub(super) fn silence() -> TokenStream {
     quote!(#[allow(
         unused, deprecated, nonstandard_style, unused_qualifications, unused_results, trivial_casts, trivial_numeric_casts,
         private_interfaces, private_bounds, non_local_definitions, mismatched_lifetime_syntaxes, single_use_lifetimes,
-        irrefutable_let_patterns, overlapping_range_endpoints, non_contiguous_range_endpoints,
+        irrefutable_let_patterns, non_shorthand_field_patterns, overlapping_range_endpoints, non_contiguous_range_endpoints,
         clippy::all, clippy::pedantic, clippy::nursery, clippy::restriction
     )])
 }
@@ -57,9 +57,14 @@ pub(super) fn last_name(path: &Path) -> String {
     path.segments.last().map(|segment| segment.ident.to_string()).unwrap_or_default()
 }
 
-/// Whether `path` is `None` or `Some`, bare or after `Option`.
-pub(super) fn is_option_variant(path: &Path, variant: &str) -> bool {
-    last_name(path) == variant && path.segments.iter().nth_back(1).is_none_or(|owner| owner.ident == "Option")
+/// Whether `path` is `None`, bare or after `Option`.
+pub(super) fn is_none(path: &Path) -> bool {
+    last_name(path) == "None" && path.segments.iter().nth_back(1).is_none_or(|owner| owner.ident == "Option")
+}
+
+/// The name of the variant or the struct that `path` names.
+pub(super) fn variant_name(path: &Path) -> String {
+    path.segments.last().map(|segment| segment.ident.unraw().to_string()).unwrap_or_default()
 }
 
 /// An expression without its parentheses, and without the invisible ones that `macro_rules!` adds.

@@ -21,6 +21,14 @@ pub(super) fn is_item(ty: &Type) -> bool {
     matches!(type_name(ty).as_str(), "Item" | "NdItem")
 }
 
+/// Whether a parameter of a kernel with these generics is a closure.
+pub(super) fn is_closure(ty: &Type, generics: &Generics) -> bool {
+    match bare_type(ty) {
+        Type::ImplTrait(opaque) => bounds::is_callable(&opaque.bounds),
+        ty => bounds::closures(generics).contains(&type_name(ty)),
+    }
+}
+
 /// Whether a reference or a lifetime is written anywhere in a type.
 fn borrows(ty: &Type) -> bool {
     struct Find(bool);
@@ -74,10 +82,17 @@ impl<'a> Binder<'a> {
         if is_item(ty) {
             return refuse(ty, "the work-item must be the kernel's first parameter");
         }
+        if self.kernel.is_some_and(|generics| is_closure(ty, generics)) {
+            let (p, lifetime) = (private(), self.lifetime);
+            return Ok(Binding {
+                ty: quote!(::falx::Closure<#lifetime, #ty>),
+                argument: quote!(#p::closure_argument(#value)),
+            });
+        }
         if bounds::mentions(quote!(#ty), &|name| name == "impl" || name == "dyn" || name == "fn") {
             return refuse(
                 ty,
-                "a kernel takes plain data, not code; give it a type parameter with a `#[device]` trait",
+                "a kernel takes code only as `impl Fn(..)`, or as a type parameter with an `Fn` bound or a `#[device]` trait",
             );
         }
         if let Type::Reference(reference) = bare_type(ty) {
@@ -214,6 +229,9 @@ fn constructor_visibility(item: &ItemStruct) -> TokenStream {
 
 /// The function `argument`, for a struct that has a lifetime and whose fields could all be parameters of a kernel.
 pub(super) fn constructor(item: &ItemStruct) -> Option<TokenStream> {
+    if !bounds::closures(&item.generics).is_empty() {
+        return None;
+    }
     let mut binder = Binder::new(&item.generics.lifetimes().next()?.lifetime, None);
     let (mut inputs, mut arguments, mut texts) = (Vec::new(), Vec::new(), Vec::new());
     for (position, (member, field)) in item.fields.members().zip(&item.fields).enumerate() {

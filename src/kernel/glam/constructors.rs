@@ -6,7 +6,7 @@
 
 use super::lanes::gather;
 use crate::kernel::trace::Types;
-use crate::kernel::trace::typing::{Body, TracedFn, like, traced_fn};
+use crate::kernel::trace::typing::{Body, TracedFn, Val, like, traced_fn};
 
 /// `(a, (b, ()))`, as an expression or a pattern.
 macro_rules! pairs {
@@ -24,7 +24,7 @@ macro_rules! constructor {
             #[inline]
             pub fn device_version($($argument: $part),*) -> TracedFn<glam::$ty, impl Body> {
                 $(let $argument = like(&$argument);)*
-                traced_fn::<true, _, _, _, _>(like(&glam::$name), pairs!($($argument)*), |t, pairs!($($argument)*)| {
+                traced_fn::<true, _, _, _, _>(like(&glam::$name), Val::NONE, pairs!($($argument)*), |t, _, pairs!($($argument)*)| {
                     t.native(gather, Types::of::<glam::$ty>, &[$($argument.id),*])
                 })
             }

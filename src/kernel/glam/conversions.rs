@@ -1,34 +1,67 @@
 //! `from`, `into` and the casts such as `as_vec3`.
 
 use falx_macros::library;
-use glam::{DQuat, Quat};
 
 use super::lanes::{self, gather};
 use super::types::{HasLanes, Vector};
-use crate::kernel::DeviceType;
-use crate::kernel::operators::{BuiltIn, Primitive};
-use crate::kernel::trace::{Operand, Shape, Traced, Tracer, Ty, Unary};
+use crate::kernel::trace::typing::{Val, traced_fn};
+use crate::kernel::trace::{Operand, Overload, Shape, Traced, Tracer, Ty, Types, Unary};
+use crate::kernel::{DeviceType, mirrors};
 
-/// A type that only glam and `std` can give conversions to, all of which keep the order of its numbers.
-#[diagnostic::on_unimplemented(
-    message = "a kernel cannot convert between `{Self}` and a vector",
-    note = "write a `#[device]` function that does it"
-)]
+/// A vector, a mask or a quaternion. All of glam's conversions to and from one keep the order of its numbers.
 pub trait Convertible: DeviceType {}
 
-impl<T: Primitive + DeviceType, const N: usize> Convertible for [T; N] {}
-impl Convertible for Quat {}
-impl Convertible for DQuat {}
+impl Convertible for glam::Quat {}
+impl Convertible for glam::DQuat {}
+
+/// Such a conversion.
+pub(super) fn conversion<S: DeviceType, T: DeviceType>() -> Overload {
+    let from = traced_fn::<true, T, (), _, _>(Val::NONE, Val::NONE, (Val::<S>::NONE, ()), |t, _, (value, ())| {
+        t.native(convert, Types::of::<T>, &[value.id])
+    });
+    Overload::Methods(vec![("from", from.function())])
+}
+
+/// Implements the mirror of `From` wherever glam implements the trait.
+macro_rules! conversions {
+    ($([$($generics:tt)*] $from:ty => $to:ty $(where $differ:ty)?;)*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl<$($generics)*> crate::kernel::mirrors::From<$from> for $to
+        where
+            Self: From<$from>,
+            $($differ: crate::kernel::hiding::Holds)?
+        {
+            fn overload() -> crate::kernel::trace::Overload {
+                super::conversions::conversion::<$from, $to>()
+            }
+        }
+    )*};
+}
+pub(super) use conversions;
 
 macro_rules! tuples {
-    ($($($part:ident)*,)*) => {$(impl<$($part: BuiltIn + DeviceType),*> Convertible for ($($part,)*) {})*};
+    ($($($part:ident)*,)*) => {$(conversions! {
+        [V: Convertible, $($part: mirrors::BuiltIn + DeviceType),*] ($($part,)*) => V;
+        [V: Convertible, $($part: mirrors::BuiltIn + DeviceType),*] V => ($($part,)*);
+    })*};
 }
 tuples!(A B, A B C, A B C D,);
 
+conversions! {
+    [V: Convertible, T: mirrors::Primitive + DeviceType, const N: usize] [T; N] => V;
+    [V: Convertible, T: mirrors::Primitive + DeviceType, const N: usize] V => [T; N];
+    [V: Vector] glam::BVec2 => V;
+    [V: Vector] glam::BVec3 => V;
+    [V: Vector] glam::BVec3A => V;
+    [V: Vector] glam::BVec4 => V;
+    [V: Vector] glam::BVec4A => V;
+    [] glam::Vec3 => glam::Vec3A;
+    [] glam::Vec3A => glam::Vec3;
+    [] glam::Quat => glam::Vec4;
+    [] glam::DQuat => glam::DVec4;
+}
+
 fn convert(t: &mut Tracer, args: &[Operand], ty: Ty) -> Traced {
-    if args[0].ty == ty {
-        return Ok(args[0].clone());
-    }
     let mut scalars = lanes::scalars(t, args)?;
     // In an array of integers, a true lane of a mask has every bit set.
     if let Shape::Array(element, _) = *t.types.shape(ty)
@@ -39,17 +72,6 @@ fn convert(t: &mut Tracer, args: &[Operand], ty: Ty) -> Traced {
         }
     }
     lanes::build(t, ty, &mut scalars.into_iter())
-}
-
-#[library]
-impl<T: Convertible> VectorConversions<T> for T {
-    fn from<S: Convertible + Into<T>>(value: S) -> T {
-        native!(convert, value)
-    }
-
-    fn into<U: Convertible + From<T>>(self) -> U {
-        native!(convert, self)
-    }
 }
 
 macro_rules! casts {

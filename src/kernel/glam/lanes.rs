@@ -105,7 +105,7 @@ pub(super) fn are_equal<T: DeviceType>() -> Overload {
         Ok(Operand::value(ty, all))
     }
     let parameters = (Val::<&T>::NONE, (Val::<&T>::NONE, ()));
-    let eq = traced_fn::<true, bool, (), _, _>(Val::NONE, parameters, |t, (a, (b, ()))| {
+    let eq = traced_fn::<true, bool, (), _, _>(Val::NONE, Val::NONE, parameters, |t, _, (a, (b, ()))| {
         t.native(compare, Types::of::<bool>, &[a.id, b.id])
     });
     Overload::Methods(vec![("eq", eq.function())])

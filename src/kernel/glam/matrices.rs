@@ -1,7 +1,5 @@
 //! The methods and products of matrices.
 
-use std::ops::{Mul, MulAssign};
-
 use falx_macros::library;
 use glam::{DMat2, DMat3, DMat4, DQuat, DVec2, DVec3, DVec4, Mat2, Mat3, Mat4, Quat, Vec2, Vec3, Vec3A, Vec4};
 

@@ -17,7 +17,7 @@ mod vectors;
 
 /// The traits that hold the traced versions.
 pub mod methods {
-    pub use super::conversions::{Casts2 as _, Casts3 as _, Casts4 as _, VectorConversions as _};
+    pub use super::conversions::{Casts2 as _, Casts3 as _, Casts4 as _};
     pub use super::floats::FloatVectorMethods as _;
     pub use super::integers::{IntVectorMethods as _, SignedIntVectorMethods as _};
     pub use super::masks::{Mask2Methods as _, Mask3Methods as _, Mask4Methods as _, MaskMethods as _};

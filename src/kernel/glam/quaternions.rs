@@ -1,7 +1,5 @@
 //! The methods and products of quaternions.
 
-use std::ops::{Mul, MulAssign};
-
 use falx_macros::library;
 use glam::{DMat3, DMat4, DQuat, DVec3, DVec4, Mat3, Mat4, Quat, Vec3, Vec3A, Vec4};
 

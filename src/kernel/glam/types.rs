@@ -7,12 +7,13 @@ use glam::{I8Vec2, I8Vec3, I8Vec4, I16Vec2, I16Vec3, I16Vec4, I64Vec2, I64Vec3, 
 use glam::{ISizeVec2, ISizeVec3, ISizeVec4, Quat, USizeVec2, USizeVec3, USizeVec4, Vec2, Vec3, Vec3A, Vec4};
 use glam::{U8Vec2, U8Vec3, U8Vec4, U16Vec2, U16Vec3, U16Vec4, U64Vec2, U64Vec3, U64Vec4, UVec2, UVec3, UVec4};
 
-use super::conversions::Convertible;
+use super::conversions::{Convertible, conversions};
 use super::host::{self, Vec4Mask};
 use super::lanes::are_equal;
 use crate::kernel::combine::{Rounding, Standard};
-use crate::kernel::library::Indexed;
-use crate::kernel::operators::{self, BuiltIn};
+use crate::kernel::hiding::IfDifferent;
+use crate::kernel::library::Summed;
+use crate::kernel::mirrors::{self, BuiltIn};
 use crate::kernel::trace::{Overload, Packed, Remainder, Ty, Types};
 use crate::kernel::{Combine, DeviceType, Element, Float, Int, Scalar, device};
 
@@ -120,7 +121,9 @@ macro_rules! describe {
             }
         }
 
-        impl operators::PartialEq for $ty {
+        impl mirrors::Default for $ty {}
+
+        impl mirrors::PartialEq for $ty {
             fn overload() -> Overload {
                 are_equal::<Self>()
             }
@@ -135,6 +138,8 @@ macro_rules! element {
         // SAFETY: it holds numbers in the order of its fields, and the assertion shows that they fill it. The fourth
         // lane of a `Vec3A` is a number too.
         unsafe impl Element for $ty {}
+
+        impl Summed for $ty {}
     };
 }
 
@@ -181,7 +186,9 @@ macro_rules! vector {
         impl BuiltIn for $ty {}
         impl Convertible for $ty {}
         impl BuiltIn for &$ty {}
-        impl Indexed for $ty {}
+        impl mirrors::Index<usize> for $ty {}
+        impl mirrors::IndexMut<usize> for $ty {}
+        conversions!([S: Vector] S => $ty where IfDifferent<(S::Lane, $lane)>;);
         impl HasLanes<$lanes> for $ty {}
 
         impl Vector for $ty {
@@ -243,23 +250,23 @@ macro_rules! linear {
         element!($ty);
 
         #[diagnostic::do_not_recommend]
-        impl operators::Add for $ty {}
+        impl mirrors::Add for $ty {}
         #[diagnostic::do_not_recommend]
-        impl operators::Sub for $ty {}
+        impl mirrors::Sub for $ty {}
         #[diagnostic::do_not_recommend]
-        impl operators::Neg for $ty {}
+        impl mirrors::Neg for $ty {}
         #[diagnostic::do_not_recommend]
-        impl operators::Mul<$lane> for $ty {}
+        impl mirrors::Mul<$lane> for $ty {}
         #[diagnostic::do_not_recommend]
-        impl operators::Div<$lane> for $ty {}
+        impl mirrors::Div<$lane> for $ty {}
         #[diagnostic::do_not_recommend]
-        impl operators::AddAssign for $ty {}
+        impl mirrors::AddAssign for $ty {}
         #[diagnostic::do_not_recommend]
-        impl operators::SubAssign for $ty {}
+        impl mirrors::SubAssign for $ty {}
         #[diagnostic::do_not_recommend]
-        impl operators::MulAssign<$lane> for $ty {}
+        impl mirrors::MulAssign<$lane> for $ty {}
         #[diagnostic::do_not_recommend]
-        impl operators::DivAssign<$lane> for $ty {}
+        impl mirrors::DivAssign<$lane> for $ty {}
     };
 }
 
@@ -284,7 +291,7 @@ macro_rules! matrices {
         linear!($ty $lane);
 
         #[diagnostic::do_not_recommend]
-        impl operators::Mul<$ty> for $lane {}
+        impl mirrors::Mul<$ty> for $lane {}
 
         impl Matrix for $ty {
             type Column = $column;

@@ -3,19 +3,7 @@
 use falx_ir::{Op, Type};
 use falx_macros::library;
 
-use crate::kernel::Scalar;
 use crate::kernel::trace::{Operand, Traced, Tracer, Ty};
-
-/// Gives the host what the library's own functions call.
-pub(super) trait OnHost<T> {
-    fn fill_by_index(f: impl FnMut(usize) -> T) -> Self;
-}
-
-impl<T, const N: usize> OnHost<T> for [T; N] {
-    fn fill_by_index(f: impl FnMut(usize) -> T) -> Self {
-        std::array::from_fn(f)
-    }
-}
 
 #[library]
 impl<T, const N: usize> ArrayMethods<T, N> for [T; N] {
@@ -41,23 +29,17 @@ impl<T, const N: usize> ArrayMethods<T, N> for [T; N] {
         &mut self[..]
     }
 
-    #[on_host(Internal<T>)]
-    fn fill_by_index(f: impl FnMut(usize) -> T) -> [T; N] {
-        native!(
-            |t, args, ty| {
-                let closure = t.variable(args[0].clone())?;
-                t.array_from(ty, |t, index| {
-                    let index = t.usize(index);
-                    t.invoke_closure(closure.clone(), [index])
-                })
-            },
-            f
-        )
+    fn each_ref(&self) -> [&T; N] {
+        std::array::from_fn(|k| &*self.__element(k))
+    }
+
+    fn each_mut(&mut self) -> [&mut T; N] {
+        std::array::from_fn(|k| self.__element(k))
     }
 }
 
 /// A primitive number, with the array of its bytes.
-pub trait Bytes: Scalar {
+pub trait Bytes {
     type Array: crate::kernel::DeviceType;
 }
 
@@ -68,7 +50,7 @@ macro_rules! bytes {
         }
     )*};
 }
-bytes!(i8 i16 i32 i64 isize u8 u16 u32 u64 usize f32 f64);
+bytes!(i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize f32 f64);
 
 macro_rules! byte_methods {
     ($($to:ident $from:ident $is_big_endian:literal,)*) => {
@@ -88,30 +70,40 @@ macro_rules! byte_methods {
 }
 byte_methods!(to_le_bytes from_le_bytes false, to_ne_bytes from_ne_bytes false, to_be_bytes from_be_bytes true,);
 
-/// For each byte of a number, how many bits lie below it.
-fn shifts<const BIG_ENDIAN: bool>(ty: Type) -> impl Iterator<Item = u64> {
-    (0..ty.bytes()).map(move |k| 8 * if BIG_ENDIAN { ty.bytes() - 1 - k } else { k })
+/// The words of a number, as places. The first is the most significant.
+fn words(t: &mut Tracer, number: Operand) -> Traced<Vec<Operand>> {
+    if t.types.scalar(number.ty).is_some() { Ok(vec![number]) } else { t.parts_of(number) }
 }
 
 fn split<const BIG_ENDIAN: bool>(t: &mut Tracer, args: &[Operand], ty: Ty) -> Traced {
-    let (number, byte) = (t.scalar(&args[0])?, t.types.of::<u8>());
-    let (bits, mut bytes) = (t.b.to_bits(number), Vec::new());
-    for shift in shifts::<BIG_ENDIAN>(t.b.ty(bits)) {
-        let shifted = t.b.op_with(Op::UShr, bits, shift);
-        bytes.push(Operand::value(byte, t.b.resize(shifted, false, Type::I8)));
+    let (byte, mut bytes) = (t.types.of::<u8>(), Vec::new());
+    for word in words(t, args[0].clone())? {
+        let bits = t.scalar(&word).map(|word| t.b.to_bits(word))?;
+        for position in (0..t.b.ty(bits).bytes()).rev() {
+            let shifted = t.b.op_with(Op::UShr, bits, 8 * position);
+            bytes.push(Operand::value(byte, t.b.resize(shifted, false, Type::I8)));
+        }
+    }
+    if !BIG_ENDIAN {
+        bytes.reverse();
     }
     t.assemble(ty, bytes)
 }
 
 fn join<const BIG_ENDIAN: bool>(t: &mut Tracer, args: &[Operand], ty: Ty) -> Traced {
-    let (number, _) = t.types.scalar(ty).expect("only numbers have bytes");
-    let zero = t.b.constant(number, 0);
-    let mut bits = t.b.to_bits(zero);
-    for (position, shift) in shifts::<BIG_ENDIAN>(number).enumerate() {
-        let byte = t.part(args[0].clone(), position).and_then(|byte| t.scalar(&byte))?;
-        let byte = t.b.resize(byte, false, t.b.ty(bits));
-        let shifted = t.b.op_with(Op::Shl, byte, shift);
-        bits = t.b.op(Op::Or, &[bits, shifted]);
+    let (number, len) = (Operand::place(ty, t.allocate(ty)), t.types.layout(ty).bytes as usize);
+    let mut positions = (0..len).map(|k| if BIG_ENDIAN { k } else { len - 1 - k });
+    for word in words(t, number.clone())? {
+        let (scalar, _) = t.types.scalar(word.ty).expect("a word is a scalar");
+        let mut bits = t.b.constant(scalar.as_int(), 0);
+        for (rank, position) in (0..scalar.bytes()).rev().zip(&mut positions) {
+            let byte = t.part(args[0].clone(), position).and_then(|byte| t.scalar(&byte))?;
+            let byte = t.b.resize(byte, false, scalar.as_int());
+            let shifted = t.b.op_with(Op::Shl, byte, 8 * rank);
+            bits = t.b.op(Op::Or, &[bits, shifted]);
+        }
+        let value = t.b.reinterpret(bits, scalar);
+        t.assign(&word, Operand::value(word.ty, value))?;
     }
-    Ok(Operand::value(ty, t.b.reinterpret(bits, number)))
+    t.consume(number)
 }

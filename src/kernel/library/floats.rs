@@ -93,6 +93,18 @@ macro_rules! float_methods {
                 (self.cast::<T::__Computed>() * T::ANGLE_UNITS[1]).cast()
             }
 
+            #[on_host(IfPrimitive<T>)]
+            fn next_up(self) -> T {
+                let step = if self < T::ZERO { T::Bits::ZERO - T::Bits::ONE } else { T::Bits::ONE };
+                let bits = if self == T::ZERO { T::Bits::ZERO } else { self.to_bits() };
+                if self < T::INFINITY { T::from_bits(bits + step) } else { self }
+            }
+
+            #[on_host(IfPrimitive<T>)]
+            fn next_down(self) -> T {
+                -(-self).next_up()
+            }
+
             fn is_nan(self) -> bool {
                 self != self
             }

@@ -2,7 +2,10 @@
 
 use falx_macros::library;
 
-use crate::kernel::Grid;
+use crate::kernel::{Grid, mirrors};
+
+impl<T, const D: usize> mirrors::Index<[usize; D]> for Grid<T, D> {}
+impl<T, const D: usize> mirrors::IndexMut<[usize; D]> for Grid<T, D> {}
 
 #[library]
 impl<T, const D: usize> GridMethods<T, D> for Grid<T, D> {

@@ -1,14 +1,109 @@
 //! The methods of integers. Operators wrap here, as in any kernel.
 
-use std::cmp::Ordering;
+use std::fmt::Display;
+use std::ops::{Add, BitAnd, BitOr, BitXor, Div, DivAssign, Mul, Not, Rem, Shl, Shr, Sub};
 
 use falx_ir::Op;
 
-use crate::kernel::math::mul_hi;
-use crate::kernel::{Int, Scalar};
+use crate::kernel::{Element, Int, Scalar, mirrors};
+
+/// An [`Int`], or an integer of 128 bits.
+pub trait Integer:
+    Element
+    + Display
+    + mirrors::Primitive
+    + mirrors::Ord
+    + Add<Output = Self>
+    + Sub<Output = Self>
+    + Mul<Output = Self>
+    + Div<Output = Self>
+    + Rem<Output = Self>
+    + Not<Output = Self>
+    + BitAnd<Output = Self>
+    + BitOr<Output = Self>
+    + BitXor<Output = Self>
+    + Shl<u32, Output = Self>
+    + Shr<u32, Output = Self>
+    + DivAssign
+{
+    const ZERO: Self;
+    const ONE: Self;
+    const MIN: Self;
+    const MAX: Self;
+    const ALL_BITS: Self;
+    const BITS: u32;
+    const IS_SIGNED: bool;
+    type Signed: Integer;
+    type Unsigned: Integer;
+}
+
+impl<T: Int> Integer for T {
+    const ZERO: T = <T as Scalar>::ZERO;
+    const ONE: T = <T as Scalar>::ONE;
+    const MIN: T = <T as Scalar>::MIN;
+    const MAX: T = <T as Scalar>::MAX;
+    const ALL_BITS: T = <T as crate::kernel::scalar::sealed::Int>::ALL_BITS;
+    const BITS: u32 = <T as Int>::BITS;
+    const IS_SIGNED: bool = <T as crate::kernel::scalar::sealed::Int>::IS_SIGNED;
+    type Signed = <T as Int>::Signed;
+    type Unsigned = <T as Int>::Unsigned;
+}
+
+macro_rules! wide {
+    ($($ty:ident)*) => {$(
+        impl Integer for $ty {
+            const ZERO: Self = 0;
+            const ONE: Self = 1;
+            const MIN: Self = $ty::MIN;
+            const MAX: Self = $ty::MAX;
+            const ALL_BITS: Self = !0;
+            const BITS: u32 = 128;
+            const IS_SIGNED: bool = $ty::MIN != 0;
+            type Signed = i128;
+            type Unsigned = u128;
+        }
+    )*};
+}
+wide!(i128 u128);
+
+macro_rules! ordered {
+    ($($ty:ident)*) => {$(
+        #[falx_macros::library]
+        impl Ord for $ty {
+            fn clamp(self, min: Self, max: Self) -> Self {
+                assert!(min <= max, "the bounds of `clamp` are out of order: {min} and {max}");
+                self.max(min).min(max)
+            }
+        }
+    )*};
+}
+ordered!(i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize);
 
 #[falx_macros::library]
-impl<T: Int> IntMethods<T> for T {
+impl<T: Integer> IntMethods<T> for T {
+    /// `self as U`.
+    fn __cast<U: Integer>(self) -> U {
+        native!(|t, args, ty| t.convert(args[0].clone(), ty), self)
+    }
+
+    /// The top half of the full product.
+    fn __high_product(self, other: T) -> T {
+        native!(|t, args, ty| t.apply([Op::SMulHi, Op::UMulHi], args, ty), self, other)
+    }
+
+    /// `as` from a float with this exponent, whose mantissa starts at the top bit of `mantissa`.
+    fn __truncated(is_negative: bool, is_nan: bool, exponent: i32, mantissa: u64) -> T {
+        if is_nan || exponent < 0 || is_negative && !T::IS_SIGNED {
+            T::ZERO
+        } else if exponent >= T::BITS as i32 - T::IS_SIGNED as i32 {
+            if is_negative { T::MIN } else { T::MAX }
+        } else {
+            let magnitude: T =
+                (mantissa.__cast::<T::Unsigned>() << (T::BITS - 64) >> (T::BITS - 1 - exponent as u32)).__cast();
+            if is_negative { T::ZERO - magnitude } else { magnitude }
+        }
+    }
+
     fn wrapping_add(self, other: T) -> T {
         self + other
     }
@@ -50,11 +145,6 @@ impl<T: Int> IntMethods<T> for T {
         self.overflowing_pow(exponent).0
     }
 
-    #[on_host(IfUnsigned<T>)]
-    fn wrapping_add_signed(self, other: T::Signed) -> T {
-        self + other.cast::<T>()
-    }
-
     fn overflowing_add(self, other: T) -> (T, bool) {
         let sum = self + other;
         (sum, (sum < self) != (other < T::ZERO))
@@ -67,7 +157,7 @@ impl<T: Int> IntMethods<T> for T {
 
     fn overflowing_mul(self, other: T) -> (T, bool) {
         let low = self * other;
-        (low, mul_hi(self, other) != if low < T::ZERO { T::ALL_BITS } else { T::ZERO })
+        (low, self.__high_product(other) != if low < T::ZERO { T::ALL_BITS } else { T::ZERO })
     }
 
     #[on_host(IfPrimitive<T>)]
@@ -137,12 +227,6 @@ impl<T: Int> IntMethods<T> for T {
         (count < T::BITS).then_some(self >> count)
     }
 
-    #[on_host(IfUnsigned<T>)]
-    fn checked_add_signed(self, other: T::Signed) -> Option<T> {
-        let sum = self.wrapping_add_signed(other);
-        ((sum < self) == (other < T::Signed::ZERO)).then_some(sum)
-    }
-
     #[on_host(IfPrimitive<T>)]
     fn checked_ilog2(self) -> Option<u32> {
         (self > T::ZERO).then_some(T::BITS - 1 - self.leading_zeros())
@@ -185,11 +269,6 @@ impl<T: Int> IntMethods<T> for T {
         self.checked_abs().unwrap_or(T::MAX)
     }
 
-    #[on_host(IfUnsigned<T>)]
-    fn saturating_add_signed(self, other: T::Signed) -> T {
-        self.checked_add_signed(other).unwrap_or(if other < T::Signed::ZERO { T::MIN } else { T::MAX })
-    }
-
     fn pow(self, exponent: u32) -> T {
         // A square is by far the commonest power, and needs no loop.
         if exponent == 2 { self * self } else { self.wrapping_pow(exponent) }
@@ -202,21 +281,21 @@ impl<T: Int> IntMethods<T> for T {
 
     #[on_host(IfSigned<T>)]
     fn unsigned_abs(self) -> T::Unsigned {
-        self.wrapping_abs().cast()
+        self.wrapping_abs().__cast()
     }
 
     fn abs_diff(self, other: T) -> T::Unsigned {
-        (self.max(other) - self.min(other)).cast()
+        (self.max(other) - self.min(other)).__cast()
     }
 
     #[on_host(IfUnsigned<T>)]
     fn cast_signed(self) -> T::Signed {
-        self.cast()
+        self.__cast()
     }
 
     #[on_host(IfSigned<T>)]
     fn cast_unsigned(self) -> T::Unsigned {
-        self.cast()
+        self.__cast()
     }
 
     #[on_host(IfSigned<T>)]
@@ -232,29 +311,6 @@ impl<T: Int> IntMethods<T> for T {
     #[on_host(IfSigned<T>)]
     fn is_negative(self) -> bool {
         self < T::ZERO
-    }
-
-    fn min(self, other: T) -> T {
-        native!(|t, args, ty| t.apply([Op::SMin, Op::UMin], args, ty), self, other)
-    }
-
-    fn max(self, other: T) -> T {
-        native!(|t, args, ty| t.apply([Op::SMax, Op::UMax], args, ty), self, other)
-    }
-
-    fn clamp(self, min: T, max: T) -> T {
-        assert!(min <= max, "the bounds of `clamp` are out of order: {min} and {max}");
-        self.max(min).min(max)
-    }
-
-    fn cmp(&self, other: &T) -> Ordering {
-        if *self < *other {
-            Ordering::Less
-        } else if *self > *other {
-            Ordering::Greater
-        } else {
-            Ordering::Equal
-        }
     }
 
     #[on_host(IfPrimitive<T>)]
@@ -303,26 +359,48 @@ impl<T: Int> IntMethods<T> for T {
     }
 
     #[on_host(IfPrimitive<T>)]
-    fn ilog10(mut self) -> u32 {
-        assert!(self > T::ZERO, "the logarithm of a number that is not positive");
-        let (ten, mut digits) = (10u8.cast::<T>(), 0);
-        while self >= ten {
-            self /= ten;
+    fn ilog10(self) -> u32 {
+        self.ilog(10u8.__cast())
+    }
+
+    #[on_host(IfPrimitive<T>)]
+    fn ilog(self, base: T) -> u32 {
+        self.checked_ilog(base).expect("the logarithm of a number that is not positive, or to a base below 2")
+    }
+
+    #[on_host(IfPrimitive<T>)]
+    fn checked_ilog10(self) -> Option<u32> {
+        self.checked_ilog(10u8.__cast())
+    }
+
+    #[on_host(IfPrimitive<T>)]
+    fn checked_ilog(mut self, base: T) -> Option<u32> {
+        if self <= T::ZERO || base <= T::ONE {
+            return None;
+        }
+        let mut digits = 0;
+        while self >= base {
+            self /= base;
             digits += 1;
         }
-        digits
+        Some(digits)
+    }
+
+    #[on_host(IfSigned<T>)]
+    fn checked_isqrt(self) -> Option<T> {
+        if self < T::ZERO { None } else { Some(self.isqrt()) }
     }
 
     fn isqrt(self) -> T {
         assert!(self >= T::ZERO, "the square root of a negative number");
-        let (square, mut root) = (self.cast::<u64>(), 0u64);
+        let (square, mut root) = (self.cast_unsigned(), <T::Unsigned>::ZERO);
         for bit in (0..T::BITS / 2).rev() {
-            let trial = root | 1 << bit;
+            let trial = root | <T::Unsigned>::ONE << bit;
             if trial * trial <= square {
                 root = trial;
             }
         }
-        root.cast()
+        root.__cast()
     }
 
     fn count_ones(self) -> u32 {
@@ -353,25 +431,44 @@ impl<T: Int> IntMethods<T> for T {
 
     fn rotate_left(self, count: u32) -> T {
         let bits = self.cast_unsigned();
-        (bits << count | bits >> (0 - count)).cast()
+        (bits << count | bits >> (0 - count)).__cast()
     }
 
     fn rotate_right(self, count: u32) -> T {
         self.rotate_left(0 - count)
     }
 
+    /// Exchanges each group of `WIDTH` bits with its neighbour, if the type has room for two.
+    fn __swap_groups<const WIDTH: u32>(self) -> T {
+        let (bits, mask) = (self.cast_unsigned(), host!(u128::MAX / ((1 << WIDTH) + 1)).__cast::<T::Unsigned>());
+        if host!(WIDTH < T::BITS) { ((bits & mask) << WIDTH | bits >> WIDTH & mask).__cast() } else { self }
+    }
+
     fn swap_bytes(self) -> T {
-        let bits = self.cast::<u64>();
-        let bits = (bits & 0x00ff_00ff_00ff_00ff) << 8 | (bits >> 8) & 0x00ff_00ff_00ff_00ff;
-        let bits = (bits & 0x0000_ffff_0000_ffff) << 16 | (bits >> 16) & 0x0000_ffff_0000_ffff;
-        ((bits << 32 | bits >> 32) >> (64 - T::BITS)).cast()
+        self.__swap_groups::<8>().__swap_groups::<16>().__swap_groups::<32>().__swap_groups::<64>()
     }
 
     fn reverse_bits(self) -> T {
-        let bits = self.cast::<u64>();
-        let bits = (bits & 0x5555_5555_5555_5555) << 1 | (bits >> 1) & 0x5555_5555_5555_5555;
-        let bits = (bits & 0x3333_3333_3333_3333) << 2 | (bits >> 2) & 0x3333_3333_3333_3333;
-        let bits = (bits & 0x0f0f_0f0f_0f0f_0f0f) << 4 | (bits >> 4) & 0x0f0f_0f0f_0f0f_0f0f;
-        bits.cast::<T>().swap_bytes()
+        self.__swap_groups::<1>().__swap_groups::<2>().__swap_groups::<4>().swap_bytes()
+    }
+
+    #[on_host(IfPrimitive<T>)]
+    fn to_be(self) -> T {
+        self.swap_bytes()
+    }
+
+    #[on_host(IfPrimitive<T>)]
+    fn from_be(value: T) -> T {
+        value.swap_bytes()
+    }
+
+    #[on_host(IfPrimitive<T>)]
+    fn to_le(self) -> T {
+        self
+    }
+
+    #[on_host(IfPrimitive<T>)]
+    fn from_le(value: T) -> T {
+        value
     }
 }

@@ -5,10 +5,9 @@
 //! cannot run a different function from the host.
 
 use crate::kernel::hiding::ByValue;
-use crate::kernel::trace::typing::{TracedFn, Traces, never};
-use crate::kernel::trace::{Id, Tracer};
+use crate::kernel::trace::typing::{NoBody, TracedFn, never};
 
-type NoTracedFn<R> = TracedFn<R, Traces<true, (), (), fn(&mut Tracer, ()) -> Id>, ByValue<R>>;
+type NoTracedFn<R> = TracedFn<R, NoBody, ByValue<R>>;
 
 /// A bound that no type meets.
 #[diagnostic::on_unimplemented(

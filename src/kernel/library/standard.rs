@@ -1,12 +1,12 @@
-//! Conversions and comparisons of scalars, and the free functions of `std` that kernels have.
+//! The methods of `Clone`, `Default`, `Ord` and `PartialOrd`, and `cast`.
 
 use std::cmp::Ordering;
 
 use falx_macros::library;
 
-use super::arrays::OnHost as _;
-use crate::kernel::operators::Primitive;
-use crate::kernel::{Scalar, device};
+use crate::kernel::trace::typing::Same;
+use crate::kernel::trace::{Operand, Packed, Traced, Tracer, Ty};
+use crate::kernel::{DeviceType, Scalar, mirrors};
 
 #[library]
 impl<T: Scalar> ScalarMethods<T> for T {
@@ -21,93 +21,98 @@ impl<T: Scalar> ScalarMethods<T> for T {
     fn __product(self, other: T) -> T {
         self * other
     }
+}
 
-    fn partial_cmp(&self, other: &T) -> Option<Ordering> {
-        if *self < *other {
-            Some(Ordering::Less)
-        } else if *self > *other {
-            Some(Ordering::Greater)
-        } else if *self == *other {
-            Some(Ordering::Equal)
+#[library]
+impl<T: Clone> CloneMethods<T> for T {
+    fn clone(&self) -> T {
+        native!(|t, args, _| t.follow(&args[0]).and_then(|place| t.cloned(place)), self)
+    }
+
+    fn clone_from(&mut self, source: &T) {
+        *self = T::clone(source);
+    }
+}
+
+fn default<T: mirrors::Default + DeviceType>(t: &mut Tracer, _: &[Operand], ty: Ty) -> Traced {
+    t.expect_visible("default", T::is_hidden)?;
+    match <T as mirrors::Default>::overload().named("default") {
+        Some(function) => t.invoke(function, []),
+        None => t.known_value(ty, Packed::of(&T::default())),
+    }
+}
+
+#[library]
+impl<T: Default> DefaultMethods<T> for T {
+    fn default() -> T
+    where
+        T: Same<Self>,
+    {
+        native!(default::<T>)
+    }
+}
+
+fn extreme<T: mirrors::Ord + ?Sized>(t: &mut Tracer, method: &str, args: &[Operand]) -> Traced {
+    t.expect_visible(method, <T as mirrors::Ord>::is_hidden)?;
+    t.extreme(method, [<T as mirrors::Ord>::overload(), <T as mirrors::PartialOrd>::overload()], args)
+}
+
+#[library]
+impl<T: Ord + ?Sized> OrdMethods<T> for T {
+    fn cmp(&self, other: &T) -> Ordering {
+        native!(
+            |t, args, ty| {
+                t.expect_visible("cmp", <T as mirrors::Ord>::is_hidden)?;
+                t.ordering("cmp", &<T as mirrors::Ord>::overload(), args, ty)
+            },
+            self,
+            other
+        )
+    }
+
+    fn min(self, other: T) -> T
+    where
+        T: Sized,
+    {
+        native!(|t, args, _| extreme::<T>(t, "min", args), self, other)
+    }
+
+    fn max(self, other: T) -> T
+    where
+        T: Sized,
+    {
+        native!(|t, args, _| extreme::<T>(t, "max", args), self, other)
+    }
+
+    fn clamp(self, min: T, max: T) -> T
+    where
+        T: Sized,
+    {
+        native!(|t, _, _| t.expect_visible("clamp", <T as mirrors::Ord>::is_hidden).and_then(|()| t.nothing()));
+        if host!(!<T as mirrors::Ord>::IS_REFERENCE && <T as mirrors::Ord>::overload().has("clamp")) {
+            return forward!(<T as mirrors::Ord>::overload(), "clamp", self, min, max);
+        }
+        assert!(min <= max, "the bounds of `clamp` are out of order");
+        if self < min {
+            min
+        } else if self > max {
+            max
         } else {
-            None
+            self
         }
     }
 }
 
 #[library]
-impl<T: Primitive> Conversions<T> for T {
-    fn from<S: Primitive + Into<T>>(value: S) -> T {
-        native!(|t, args, ty| t.convert(args[0].clone(), ty), value)
-    }
-
-    fn into<U: Primitive + From<T>>(self) -> U {
-        native!(|t, args, ty| t.convert(args[0].clone(), ty), self)
-    }
-}
-
-/// `std::mem::swap`.
-#[device(library)]
-pub fn swap<T>(a: &mut T, b: &mut T) {
-    T::swap_with(a, b);
-}
-
-/// `std::mem::replace`.
-#[device(library)]
-pub fn replace<T>(place: &mut T, mut value: T) -> T {
-    T::swap_with(place, &mut value);
-    value
-}
-
-/// `std::array::from_fn`.
-#[device(library)]
-pub fn from_fn<T, const N: usize, F: FnMut(usize) -> T>(f: F) -> [T; N] {
-    <[T; N]>::fill_by_index(f)
-}
-
-/// `std::cmp::min`.
-#[device(library)]
-pub fn min<T: Ord + StandardOrder>(a: T, b: T) -> T {
-    if b < a { b } else { a }
-}
-
-/// `std::cmp::max`.
-#[device(library)]
-pub fn max<T: Ord + StandardOrder>(a: T, b: T) -> T {
-    if b < a { a } else { b }
-}
-
-/// A type whose `Ord::min` and `Ord::max` no user can have overridden.
-#[diagnostic::on_unimplemented(
-    message = "a kernel cannot see how `{Self}` implements `Ord`",
-    note = "write `if a < b {{ a }} else {{ b }}`"
-)]
-pub trait StandardOrder {}
-
-macro_rules! standard_orders {
-    ($([$($generics:tt)*] $ty:ty,)*) => {$(impl<$($generics)*> StandardOrder for $ty {})*};
-}
-standard_orders! {
-    [T: Primitive] T,
-    [] Ordering,
-    [T] Option<T>,
-    [T, const N: usize] [T; N],
-    [A, B] (A, B),
-    [A, B, C] (A, B, C),
-    [A, B, C, D] (A, B, C, D),
-}
-
-trait OnHost: Sized {
-    fn swap_with(&mut self, other: &mut Self) {
-        std::mem::swap(self, other);
-    }
-}
-
-impl<T> OnHost for T {}
-
-#[library]
-impl<T> SwapWith<T> for T {
-    fn swap_with(&mut self, other: &mut T) {
-        (*self, *other) = (*other, *self);
+impl<T: PartialOrd<R> + ?Sized, R: ?Sized> PartialOrdMethods<T, R> for T {
+    fn partial_cmp(&self, other: &R) -> Option<Ordering> {
+        native!(
+            |t, args, ty| {
+                t.expect_visible("partial_cmp", <T as mirrors::PartialOrd<R>>::is_hidden)?;
+                t.ordering("partial_cmp", &<T as mirrors::PartialOrd<R>>::overload(), args, ty)
+            },
+            self,
+            other
+        )
     }
 }

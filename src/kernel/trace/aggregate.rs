@@ -1,40 +1,64 @@
-//! Makes structs, tuples, arrays and options, and names their fields.
+//! Makes structs, tuples and arrays, and names their fields.
 
-use falx_ir::{Type, Value};
+use falx_ir::{Memory, Type, Value};
 
-use super::types::Record;
-use super::{Describe, Id, Operand, Shape, Traced, Tracer, Ty};
+use super::tracer::Held;
+use super::types::POSITIONS;
+use super::{Address, Describe, Id, Operand, Shape, Traced, Tracer, Ty};
 
 impl Tracer {
     /// `()`.
     pub fn unit(&mut self) -> Id {
-        self.tuple(|types| types.unit(), &[])
+        self.tuple(|types| types.unit(), "", &[])
     }
 
-    /// A tuple, a tuple struct or an array, from its parts in order.
+    /// A tuple, an array, a tuple struct or the variant `name`, from its parts in order.
     #[track_caller]
-    pub fn tuple(&mut self, ty: Describe, parts: &[Id]) -> Id {
+    pub fn tuple(&mut self, ty: Describe, name: &str, parts: &[Id]) -> Id {
         self.step(|t| {
-            let ty = ty(&mut t.types);
+            let (ty, parts) = (ty(&mut t.types), t.get_all(parts)?);
+            match t.variant_named(ty, name)? {
+                Some(position) => t.variant_of(ty, position, parts),
+                None => t.assemble(ty, parts),
+            }
+        })
+    }
+
+    /// A tuple whose parts keep their types.
+    #[track_caller]
+    pub fn tuple_of(&mut self, parts: &[Id]) -> Id {
+        self.step(|t| {
             let parts = t.get_all(parts)?;
+            if parts.len() > POSITIONS.len() {
+                return t.exceed(format_args!(
+                    "a tuple has more than {} fields; use a struct or an array",
+                    POSITIONS.len()
+                ));
+            }
+            let ty = t.types.tuple(&parts.iter().map(|part| part.ty).collect::<Vec<Ty>>());
             t.assemble(ty, parts)
         })
     }
 
-    /// A struct. Fields that are not named come from `base`.
+    /// A struct, or the variant `name`. Fields that are not named come from `base`.
     #[track_caller]
-    pub fn structure(&mut self, ty: Describe, named: &[(&str, Id)], base: Option<Id>) -> Id {
+    pub fn structure(&mut self, ty: Describe, name: &str, named: &[(&str, Id)], base: Option<Id>) -> Id {
+        let in_order = |t: &mut Self, ty: Ty| {
+            let Shape::Record(_, fields) = t.types.shape(ty).clone() else { return t.mismatch("this struct") };
+            let each = fields.iter().map(|field| match named.iter().find(|(name, _)| *name == field.name) {
+                Some(&(_, value)) => t.get(value),
+                None => t.field_named(t.get(base.unwrap_or(Id::NONE))?, field.name),
+            });
+            each.collect::<Traced<Vec<Operand>>>()
+        };
         self.step(|t| {
             let ty = ty(&mut t.types);
-            let Shape::Record(_, fields) = t.types.shape(ty).clone() else { return t.mismatch("this struct") };
-            let mut parts = Vec::new();
-            for field in fields.iter() {
-                parts.push(match named.iter().find(|(name, _)| *name == field.name) {
-                    Some(&(_, value)) => t.get(value)?,
-                    None => t.field_named(t.get(base.unwrap_or(Id::NONE))?, field.name)?,
-                });
-            }
-            t.assemble(ty, parts)
+            let Some(position) = t.variant_named(ty, name)? else {
+                return in_order(t, ty).and_then(|it| t.assemble(ty, it));
+            };
+            t.make_variant(ty, position, |t, fields| {
+                in_order(t, fields.ty).and_then(|parts| t.fill(&fields, parts.into_iter().enumerate()))
+            })
         })
     }
 
@@ -49,61 +73,78 @@ impl Tracer {
         })
     }
 
-    /// `Some(payload)`, or `None`.
-    #[track_caller]
-    pub fn option(&mut self, ty: Describe, payload: Option<Id>) -> Id {
-        self.step(|t| {
-            let (ty, payload) = (ty(&mut t.types), payload.map(|id| t.get(id)).transpose()?);
-            t.make_option(ty, payload)
-        })
-    }
-
     /// `base.name`.
     #[track_caller]
-    pub fn field(&mut self, base: Id, name: &str) -> Id {
-        self.step(|t| t.field_named(t.get(base)?, name))
+    pub fn field(&mut self, base: Id, name: &str, mutable: bool) -> Id {
+        self.step(|t| t.field_through(t.get(base)?, name, mutable))
+    }
+
+    /// A mutable reference to the model behind any number of references. Patterns see it as a tuple.
+    #[track_caller]
+    pub(crate) fn parts(&mut self, model: Id) -> Id {
+        self.step(|t| t.peeled(t.get(model)?).and_then(|model| t.reference(model, true)))
     }
 
     pub(crate) fn assemble(&mut self, ty: Ty, parts: impl IntoIterator<Item = Operand>) -> Traced {
-        let whole = Operand::place(ty, self.allocate(ty));
-        for (k, value) in parts.into_iter().enumerate() {
-            let part = self.part(whole.clone(), k)?;
-            self.assign(&part, value)?;
-        }
+        let mut parts = parts.into_iter().enumerate().peekable();
+        let grown = parts.peek().and_then(|(_, first)| self.grown(first, ty));
+        parts.next_if(|_| grown.is_some());
+        let whole = Operand::place(ty, grown.unwrap_or_else(|| self.allocate(ty)));
+        self.fill(&whole, parts)?;
         self.consume(whole)
     }
 
-    pub(super) fn make_option(&mut self, ty: Ty, payload: Option<Operand>) -> Traced {
-        let flag = self.boolean(payload.is_some());
-        let is_none = payload.is_none();
-        let option = self.assemble(ty, [flag].into_iter().chain(payload))?;
-        if is_none {
-            let payload = self.part(option.clone(), 1)?;
-            let address = self.address(payload.clone(), true)?;
-            self.store_anything(payload.ty, &address)?;
-        }
-        Ok(option)
+    /// If `first` is a temporary that can be the first field of a `ty`, extends its variable to hold all of that. So a
+    /// chain of iterators is built in one place, and an array in it is not copied.
+    fn grown(&mut self, first: &Operand, ty: Ty) -> Option<Address> {
+        let (Held::Temporary(address), Shape::Record(_, fields)) = (&first.held, self.types.shape(ty)) else {
+            return None;
+        };
+        let (kernel, own) = (&mut self.b.kernel, Memory::Private(self.types.data_type(first.ty)));
+        let base = kernel.values.as_base(address.base).filter(|_| fields[0].ty == first.ty && fields[0].offset == 0)?;
+        let memory = Some(&mut kernel.memories[base.index()]).filter(|memory| **memory == own)?;
+        *memory = Memory::Private(self.types.data_type(ty));
+        Some(address.clone())
     }
 
-    /// Returns whether an option is `Some`, and the place of its payload.
-    pub(crate) fn open_option(&mut self, option: Operand) -> Traced<(Value, Operand)> {
-        let option = self.peeled(option)?;
-        if !matches!(self.types.shape(option.ty), Shape::Record(Record::Option, _)) {
-            return self.mismatch("this option");
-        }
-        let flag = self.part(option.clone(), 0)?;
-        Ok((self.scalar(&flag)?, self.part(option, 1)?))
+    /// Writes the parts of `whole` at these positions.
+    pub(super) fn fill(&mut self, whole: &Operand, mut parts: impl Iterator<Item = (usize, Operand)>) -> Traced<()> {
+        parts.try_for_each(|(position, value)| {
+            self.part(whole.clone(), position).and_then(|part| self.assign(&part, value))
+        })
+    }
+
+    /// The places of a record's fields.
+    pub(crate) fn parts_of(&mut self, whole: Operand) -> Traced<Vec<Operand>> {
+        let count = if let Shape::Record(_, fields) = self.types.shape(whole.ty) { fields.len() } else { 0 };
+        (0..count).map(|position| self.part(whole.clone(), position)).collect()
+    }
+
+    /// An arbitrary value of a type.
+    pub(crate) fn anything(&mut self, ty: Ty) -> Traced {
+        let address = self.allocate(ty);
+        self.store_anything(ty, &address)?;
+        self.consume(Operand::place(ty, address))
     }
 
     pub(crate) fn field_named(&mut self, base: Operand, name: &str) -> Traced {
-        let base = self.peeled(base)?;
-        let position = match self.types.shape(base.ty) {
-            Shape::Record(_, fields) => fields.iter().position(|field| field.name == name),
-            _ => None,
-        };
-        match position {
-            Some(position) => self.part(base, position),
-            None => self.mismatch(&format!("the field `{name}`")),
+        self.field_through(base, name, false)
+    }
+
+    /// Finds a field as rustc does, through references and `Deref`.
+    fn field_through(&mut self, mut base: Operand, name: &str, mutable: bool) -> Traced {
+        loop {
+            if let Held::Fields(captured) = &base.held
+                && let Some((_, field)) = captured.iter().find(|it| it.0 == name)
+            {
+                return Ok(field.clone());
+            }
+            if let Shape::Record(_, fields) = self.types.shape(base.ty)
+                && let Some(position) = fields.iter().position(|field| field.name == name)
+            {
+                return self.part(base, position);
+            }
+            base = self.dereferenced(base, mutable)?;
         }
     }
 
@@ -121,7 +162,7 @@ impl Tracer {
         Ok(Operand { borrows, ..Operand::place(ty, self.past(&address, offset)) })
     }
 
-    pub(crate) fn boolean(&mut self, holds: bool) -> Operand {
+    pub(super) fn boolean(&mut self, holds: bool) -> Operand {
         Operand::value(self.types.of::<bool>(), self.b.constant(Type::Bool, holds.into()))
     }
 

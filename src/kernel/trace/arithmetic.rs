@@ -65,6 +65,9 @@ impl Tracer {
         if self.is_vector(&a) {
             return self.vector_unary(op, a);
         }
+        if self.is_wide(a.ty) {
+            return self.on_wide(a.ty, if op == Unary::Neg { "neg" } else { "not" }, [a]);
+        }
         let a = self.peeled(a)?;
         if self.types.half(a.ty).is_some() {
             return self.apply([Op::FNeg; 2], std::slice::from_ref(&a), a.ty);
@@ -102,6 +105,9 @@ impl Tracer {
     }
 
     pub(crate) fn convert(&mut self, value: Operand, ty: Ty) -> Traced {
+        if self.is_wide(value.ty) || self.is_wide(ty) {
+            return self.convert_wide(value, ty);
+        }
         let Some((to, to_signed)) = self.types.scalar(ty) else { return self.coerced(value, ty) };
         if value.ty == ty {
             return Ok(Operand::value(ty, self.scalar(&value)?));
@@ -125,6 +131,14 @@ impl Tracer {
 
     /// Emits one IR operation on scalars, with a result of type `ty`. The first argument's sign picks the opcode.
     pub(crate) fn apply(&mut self, [signed, unsigned]: [Op; 2], args: &[Operand], ty: Ty) -> Traced {
+        if self.is_wide(args[0].ty) {
+            let name = match unsigned {
+                Op::CountOnes => "count_ones",
+                Op::LeadingZeros => "leading_zeros",
+                _ => "high_product",
+            };
+            return self.on_wide(args[0].ty, name, args.iter().cloned());
+        }
         let (op, half) = (if self.number(&args[0])?.2 { signed } else { unsigned }, self.types.half(args[0].ty));
         let args = args.iter().map(|arg| self.scalar(arg)).collect::<Traced<Vec<Value>>>()?;
         if let Some(half) = half {
@@ -149,8 +163,16 @@ impl Tracer {
         if self.is_vector(&a) || self.is_vector(b) {
             return self.vector_binary(op, a, b);
         }
-        let a = self.peeled(a)?;
-        let ((left, ty, signed), mut right) = (self.number(&a)?, self.number(b)?.0);
+        let (a, mut b) = (self.peeled(a)?, b.clone());
+        if matches!(op, Binary::Shl | Binary::Shr) && (self.is_wide(a.ty) || self.is_wide(b.ty)) {
+            let count = self.types.of::<u32>();
+            b = self.convert(b, count)?;
+        }
+        if self.is_wide(a.ty) {
+            let name = ["add", "sub", "mul", "div", "rem", "bitand", "bitor", "bitxor", "shl", "shr"][op as usize];
+            return self.on_wide(a.ty, name, [a, b]);
+        }
+        let ((left, ty, signed), mut right) = (self.number(&a)?, self.number(&b)?.0);
         let pick = |float: Op, signed_int: Op, unsigned_int: Op| match (ty.is_float(), signed) {
             (true, _) => float,
             (false, true) => signed_int,

@@ -1,12 +1,11 @@
-//! Calls of device functions, closures and intrinsics. Every call is inlined.
+//! Calls of device functions and intrinsics. Every call is inlined.
 
 use std::any::TypeId;
-use std::rc::Rc;
 
 use smallvec::SmallVec;
 
-use super::types::Record;
-use super::{Describe, Id, Operand, Shape, Stop, Traced, Tracer, Ty, Types};
+use super::closure::Body;
+use super::{Describe, Escape, Id, Operand, Shape, Stop, Traced, Tracer, Ty};
 
 /// The deepest that calls may nest, not counting those within the device library.
 const CALL_DEPTH: usize = 64;
@@ -15,8 +14,7 @@ const CALL_DEPTH: usize = 64;
 #[derive(Debug)]
 pub struct Function {
     pub(crate) id: fn() -> TypeId,
-    /// The type of each parameter, or `None` for a closure.
-    pub(crate) parameters: fn(&mut Types, &mut Vec<Option<Ty>>),
+    pub(crate) parameters: fn(&mut Vec<Parameter>),
     pub(super) trace: fn(&mut Tracer, &[Id]) -> Id,
     /// The host version.
     pub(super) host: fn() -> Item,
@@ -24,11 +22,37 @@ pub struct Function {
     pub(super) is_library: bool,
 }
 
+/// The type of a parameter.
+#[derive(Clone, Copy, Debug)]
+pub enum Parameter {
+    /// Any type but a closure's.
+    Value(Describe),
+    /// A type that is or holds a closure. It is described by the argument.
+    Closure(fn() -> TypeId),
+}
+
+/// A call that is being traced.
+#[derive(Clone, Copy)]
+pub(super) struct Frame {
+    /// `None` for a closure. Closures cannot recurse, so they need no identity.
+    pub function: Option<&'static Function>,
+    pub is_library: bool,
+    pub escape: Escape,
+}
+
 /// The identity of a function item.
 #[derive(Clone, Copy, Debug)]
 pub struct Item {
-    id: TypeId,
+    pub(super) id: TypeId,
     name: &'static str,
+}
+
+impl Function {
+    fn parameter_list(&self) -> Vec<Parameter> {
+        let mut parameters = Vec::new();
+        (self.parameters)(&mut parameters);
+        parameters
+    }
 }
 
 impl Item {
@@ -52,46 +76,59 @@ pub enum Overload {
     Builtin,
     /// By these methods.
     Methods(Vec<(&'static str, &'static Function)>),
-    /// By comparing the parts. A record has an overload for each field; an array or an option has just one.
+    /// By comparing the parts. A record has an overload for each field, an enum for each variant, and an array just one.
     Parts(Vec<Overload>),
 }
 
 impl Overload {
-    pub(super) fn named(&self, name: &str) -> Option<&'static Function> {
+    pub(crate) fn named(&self, name: &str) -> Option<&'static Function> {
         let Self::Methods(methods) = self else { return None };
         methods.iter().find(|method| method.0 == name).map(|method| method.1)
     }
 
+    pub(crate) fn has(&self, name: &str) -> bool {
+        self.named(name).is_some()
+    }
+
     /// The method of a trait that has just one.
-    pub(super) fn only(&self) -> Option<&'static Function> {
+    pub(crate) fn only(&self) -> Option<&'static Function> {
         let Self::Methods(methods) = self else { return None };
         methods.first().map(|method| method.1)
     }
 }
 
-/// The frame of any closure on the call stack. Closures cannot recurse, so they need no identity.
-static CLOSURE: Function = Function {
-    id: TypeId::of::<()>,
-    parameters: |_, _| (),
-    trace: |_, _| Id::NONE,
-    host: Item::of::<()>,
-    is_library: false,
-};
-
-/// Traces a closure's body, given the place of the closure and then its arguments.
-type TraceClosure<'a> = dyn Fn(&mut Tracer, &[Id]) -> Id + 'a;
-
-#[derive(Clone)]
-pub(super) struct ClosureBody {
-    parameters: Vec<Ty>,
-    trace: Rc<TraceClosure<'static>>,
-}
-
 impl Tracer {
     /// Calls a device function or method.
     #[track_caller]
-    pub fn call(&mut self, function: &'static Function, args: &[Id]) -> Id {
-        self.step(|t| t.invoke(function, t.get_all(args)?))
+    pub fn call(&mut self, function: &'static Function, args: &[Id], escape: Escape) -> Id {
+        self.step(|t| t.invoke_with(function, t.get_all(args)?, escape))
+    }
+
+    /// Calls the method `name` of a trait's implementation.
+    #[track_caller]
+    pub(crate) fn forward(&mut self, overload: Overload, name: &str, args: &[Id], escape: Escape) -> Id {
+        self.step(|t| t.invoke_method(&overload, name, t.get_all(args)?, escape))
+    }
+
+    /// The library asks for a method that is missing only in a branch that a constant rules out.
+    pub(crate) fn invoke_method(
+        &mut self,
+        overload: &Overload,
+        name: &str,
+        args: impl IntoIterator<Item = Operand>,
+        escape: Escape,
+    ) -> Traced {
+        self.invoke_with(overload.named(name).ok_or(Stop::Diverged)?, args, escape)
+    }
+
+    /// Refuses a user's call of the library's `method`, if on the host a plain method of the type hides it.
+    pub(crate) fn expect_visible(&self, method: &str, is_hidden: fn(&str) -> bool) -> Traced<()> {
+        if self.frames.iter().nth_back(1).is_some_and(|caller| !caller.is_library) && is_hidden(method) {
+            return self.refuse(format_args!(
+                "the type's own `{method}` hides the one that it derives; mark its `impl` with `#[device]`, or rename it"
+            ));
+        }
+        Ok(())
     }
 
     /// Refuses a call whose name resolves to one function on the host and to another in the kernel.
@@ -106,135 +143,81 @@ impl Tracer {
         });
     }
 
-    /// The first argument for a method, after rustc's auto-ref and auto-deref.
+    /// The first argument for a method, after rustc's auto-ref and auto-deref. `is_only_use` says that `place` is a
+    /// variable which nothing else uses.
     #[track_caller]
-    pub fn receiver(&mut self, function: &Function, place: Id) -> Id {
+    pub fn receiver(&mut self, function: &Function, place: Id, is_only_use: bool) -> Id {
         self.step(|t| {
             let mut place = t.get(place)?;
-            let Some(Some(ty)) = t.parameters_of(function).first().copied() else { return Ok(place) };
-            if let Shape::Reference { to, mutable } = *t.types.shape(ty) {
-                return t.reach(place, to, mutable);
+            let Some(&Parameter::Value(describe)) = function.parameter_list().first() else { return Ok(place) };
+            let ty = describe(&mut t.types);
+            match *t.types.shape(ty) {
+                _ if place.ty == ty && is_only_use => return t.consume(place),
+                Shape::Reference { to, mutable } => return t.reach(place, to, mutable),
+                _ => {}
             }
             while place.ty != ty {
-                place = t.follow(&place)?;
+                place = t.dereferenced(place, false)?;
             }
             t.snapshot(place)
         })
     }
 
+    /// The type of each parameter, or `None` for a closure.
     pub(crate) fn parameters_of(&mut self, function: &Function) -> Vec<Option<Ty>> {
-        let mut parameters = Vec::new();
-        (function.parameters)(&mut self.types, &mut parameters);
-        parameters
+        let describe = |it| if let Parameter::Value(describe) = it { Some(describe(&mut self.types)) } else { None };
+        function.parameter_list().into_iter().map(describe).collect()
     }
 
     pub(crate) fn invoke(&mut self, function: &'static Function, args: impl IntoIterator<Item = Operand>) -> Traced {
-        if self.frames.iter().any(|frame| (frame.id)() == (function.id)()) && !function.is_library {
-            return self.refuse("a function calls itself, and kernels have no recursion; write a loop instead");
-        }
-        let parameters = self.parameters_of(function);
-        self.enter(function, parameters, args, &function.trace)
+        self.invoke_with(function, args, Escape::None)
     }
 
-    fn enter(
+    pub(super) fn invoke_with(
         &mut self,
         function: &'static Function,
-        parameters: impl IntoIterator<Item = Option<Ty>>,
         args: impl IntoIterator<Item = Operand>,
-        trace: &TraceClosure<'_>,
+        escape: Escape,
     ) -> Traced {
+        let is_same = |frame: &Frame| frame.function.is_some_and(|caller| (caller.id)() == (function.id)());
+        if !function.is_library && self.frames.iter().any(is_same) {
+            return self.refuse("a function calls itself, and kernels have no recursion; write a loop instead");
+        }
+        let mut given = SmallVec::<[Operand; 4]>::new();
+        for (arg, parameter) in args.into_iter().zip(function.parameter_list()) {
+            given.push(match parameter {
+                Parameter::Value(describe) => {
+                    let ty = describe(&mut self.types);
+                    self.coerced(arg, ty)?
+                }
+                Parameter::Closure(id) => {
+                    self.types.bind(id(), arg.ty);
+                    arg
+                }
+            });
+        }
+        self.enter(Frame { function: Some(function), is_library: function.is_library, escape }, given, &function.trace)
+    }
+
+    pub(super) fn enter(&mut self, frame: Frame, args: impl IntoIterator<Item = Operand>, trace: &Body<'_>) -> Traced {
         // The kernel itself has the first frame.
-        if self.frames.iter().filter(|frame| !frame.is_library).count() > CALL_DEPTH && !function.is_library {
+        if !frame.is_library && self.frames.iter().filter(|frame| !frame.is_library).count() > CALL_DEPTH {
             return self.exceed(format_args!("the call depth is more than {CALL_DEPTH}; flatten the chain of calls"));
         }
-        let mut ids = SmallVec::<[Id; 8]>::new();
-        for (arg, ty) in args.into_iter().zip(parameters) {
-            let arg = match ty {
-                Some(ty) => self.coerced(arg, ty)?,
-                None => arg,
-            };
-            ids.push(self.register(arg));
-        }
-        let line = self.b.line();
-        self.frames.push(function);
+        let ids: SmallVec<[Id; 8]> = args.into_iter().map(|arg| self.register(arg)).collect();
+        let (line, borrowed, escape) = (self.b.line(), self.borrowed.len(), self.resolved(frame.escape));
+        self.frames.push(Frame { escape, ..frame });
         let result = trace(self, &ids);
         self.frames.pop();
         self.b.at(line);
         self.status()?;
-        if self.b.is_reachable() { self.get(result) } else { Err(Stop::Diverged) }
-    }
-
-    /// Makes a closure that owns copies of `captures`. [`define_closure`](Self::define_closure) gives it a body.
-    #[track_caller]
-    pub fn closure(&mut self, captures: &[Id]) -> Id {
-        self.step(|t| {
-            let captures = t.get_all(captures)?;
-            t.closures.push(None);
-            let ty = t.types.record(Record::Closure(t.closures.len() - 1), captures.iter().map(|it| ("", it.ty)));
-            t.assemble(ty, captures)
-        })
-    }
-
-    /// Refuses a captured variable that holds a reference, since it could be reassigned while the closure lives.
-    #[track_caller]
-    pub fn expect_stable_capture(&mut self, variable: Id, name: &str) {
-        self.attempt(|t| {
-            if !t.types.layout(t.get(variable)?.ty).has_references {
-                return Ok(());
-            }
-            t.refuse(format_args!(
-                "a stored closure captures `{name}`, a `mut` variable that holds a reference; write `move`, or pass \
-                 the closure straight to a function"
-            ))
-        });
-    }
-
-    /// Gives a closure its body.
-    #[track_caller]
-    pub fn define_closure<F>(&mut self, closure: Id, parameters: &[Describe], trace: F)
-    where
-        F: Fn(&mut Tracer, &[Id]) -> Id + Copy,
-    {
-        let trace: Rc<TraceClosure<'_>> = Rc::new(trace);
-        // SAFETY: this only erases lifetimes, so it is sound if the closure holds no borrow. It is `Copy`, so dropping
-        // it runs no code. Only the macros call this, with a `move` closure inside a traced version, which itself
-        // captures nothing (see `conjure`). So the closure holds only copies of that function's locals. Those are
-        // `Val`s, ids and labels, which are plain numbers, and the closure's own parameters shadow the tracer and the
-        // slice of ids. Its only lifetimes are in the `PhantomData` of each `Val`.
-        let trace = unsafe { std::mem::transmute::<Rc<TraceClosure<'_>>, Rc<TraceClosure<'static>>>(trace) };
-        self.keep_closure(closure, parameters, trace);
-    }
-
-    #[track_caller]
-    fn keep_closure(&mut self, closure: Id, parameters: &[Describe], trace: Rc<TraceClosure<'static>>) {
-        self.attempt(|t| {
-            let number = t.closure_number(&t.get(closure)?)?;
-            let parameters = parameters.iter().map(|describe| describe(&mut t.types)).collect();
-            t.closures[number] = Some(ClosureBody { parameters, trace });
-            Ok(())
-        });
-    }
-
-    fn closure_number(&self, closure: &Operand) -> Traced<usize> {
-        match *self.types.shape(closure.ty) {
-            Shape::Record(Record::Closure(number), _) => Ok(number),
-            _ => self.mismatch("this call"),
+        if !self.b.is_reachable() {
+            self.borrowed.truncate(borrowed);
+            return Err(Stop::Diverged);
         }
-    }
-
-    /// Calls the closure behind any number of references.
-    #[track_caller]
-    pub fn call_closure(&mut self, closure: Id, args: &[Id]) -> Id {
-        self.step(|t| t.invoke_closure(t.get(closure)?, t.get_all(args)?))
-    }
-
-    pub(crate) fn invoke_closure(&mut self, closure: Operand, args: impl IntoIterator<Item = Operand>) -> Traced {
-        let closure = self.peeled(closure)?;
-        let Some(body) = self.closures[self.closure_number(&closure)?].clone() else {
-            return self.mismatch("this call");
-        };
-        let parameters = [None].into_iter().chain(body.parameters.iter().copied().map(Some));
-        self.enter(&CLOSURE, parameters, [closure].into_iter().chain(args), &*body.trace)
+        let result = self.get(result)?;
+        self.end_borrows(borrowed, result.ty)?;
+        self.escape_if_none(&result, escape).map(|()| result)
     }
 
     /// An intrinsic of the device library, which `build` emits. Its result has the type `ty`.

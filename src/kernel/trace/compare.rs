@@ -3,8 +3,9 @@
 use falx_ir::{Label, Op, Type, Value};
 
 use super::control::Cell;
+use super::index::is_inclusive;
 use super::types::Record;
-use super::{Function, Id, Operand, Overload, Shape, Traced, Tracer};
+use super::{Function, Id, Operand, Overload, Shape, Traced, Tracer, Ty};
 
 /// A comparison operator.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,10 +31,17 @@ const UNORDERED: u64 = 2;
 /// A walk over two values that stops at their first difference.
 #[derive(Clone, Copy)]
 struct Walk {
-    /// Whether the order matters, or only equality.
-    orders: bool,
+    /// The method that compares two parts: `eq`, `partial_cmp` or `cmp`.
+    method: &'static str,
     outcome: Cell,
     done: Label,
+}
+
+impl Walk {
+    /// Whether the order matters, or only equality.
+    fn orders(self) -> bool {
+        self.method != "eq"
+    }
 }
 
 impl Tracer {
@@ -65,16 +73,67 @@ impl Tracer {
             let ((a, _, signed), b) = (self.number(&a)?, self.number(&b)?.0);
             return Ok(self.compare_scalars(op, signed, a, b));
         }
-        let equal = self.b.size(0);
-        let outcome = self.cell(equal);
-        let orders = !matches!(op, Comparison::Eq | Comparison::Ne);
-        self.block(|t, done| t.walk(Walk { orders, outcome, done }, overload, a, b))?;
-        let outcome = outcome.get(self);
+        let method = if matches!(op, Comparison::Eq | Comparison::Ne) { "eq" } else { "partial_cmp" };
+        let (outcome, equal) = (self.outcome(method, overload, a, b)?, self.b.size(0));
         Ok(match op {
             Comparison::Gt => self.b.op_with(Op::Eq, outcome, 1),
             Comparison::Ge => self.b.op_with(Op::ULe, outcome, 1),
             _ => self.compare_scalars(op, true, outcome, equal),
         })
+    }
+
+    /// Compares two values as `method` does. Returns the discriminant of an `Ordering`, or [`UNORDERED`].
+    fn outcome(&mut self, method: &'static str, overload: &Overload, a: Operand, b: Operand) -> Traced<Value> {
+        let equal = self.b.size(0);
+        let outcome = self.cell(equal);
+        self.block(|t, done| t.walk(Walk { method, outcome, done }, overload, a, b))?;
+        Ok(outcome.get(self))
+    }
+
+    /// `cmp` or `partial_cmp` of two references, with a result of type `ty`.
+    pub(crate) fn ordering(&mut self, method: &'static str, overload: &Overload, args: &[Operand], ty: Ty) -> Traced {
+        let (a, b) = (self.follow(&args[0])?, self.follow(&args[1])?);
+        let outcome = self.outcome(method, overload, a, b)?;
+        if !self.types.is_option(ty) {
+            return Ok(Operand::value(ty, outcome));
+        }
+        let is_ordered = self.b.op_with(Op::Ne, outcome, UNORDERED);
+        self.some_if(is_ordered, ty, |ty| Operand::value(ty, outcome))
+    }
+
+    /// `a.max(b)` or `a.min(b)`, given the type's `Ord` and `PartialOrd`.
+    pub(crate) fn extreme(&mut self, method: &str, [total, partial]: [Overload; 2], args: &[Operand]) -> Traced {
+        let (is_max, ty) = (method == "max", args[0].ty);
+        if let Some(function) = total.named(method).filter(|_| self.types.target(ty).is_none()) {
+            return self.invoke(function, args.iter().cloned());
+        }
+        if matches!(self.types.shape(ty), Shape::Scalar { ty, .. } if ty.is_int()) {
+            return self.apply(if is_max { [Op::SMax, Op::UMax] } else { [Op::SMin, Op::UMin] }, args, ty);
+        }
+        let (a, b) = (self.variable(args[0].clone())?, self.variable(args[1].clone())?);
+        let is_less = self.comparison(Comparison::Lt, &partial, b.clone(), a.clone())?;
+        let (kept, other) = if is_max { (b, a) } else { (a, b) };
+        self.when(is_less, |t| t.assign(&kept, other))?;
+        self.consume(kept)
+    }
+
+    /// `range.contains(item)` for any kind of range, with a result of type `ty`.
+    pub(crate) fn range_contains(&mut self, overload: &Overload, args: &[Operand], ty: Ty) -> Traced {
+        let (range, item) = (self.follow(&args[0])?, self.follow(&args[1])?);
+        let Shape::Record(Record::Struct(name), fields) = self.types.shape(range.ty).clone() else {
+            return self.mismatch("this range");
+        };
+        let mut holds = self.b.constant(Type::Bool, 1);
+        for (field, place) in fields.iter().zip(self.parts_of(range)?) {
+            let test = match field.name {
+                "start" => self.comparison(Comparison::Le, overload, place, item.clone())?,
+                "end" if is_inclusive(name) => self.comparison(Comparison::Le, overload, item.clone(), place)?,
+                "end" => self.comparison(Comparison::Lt, overload, item.clone(), place)?,
+                _ => self.scalar(&place).map(|is_exhausted| self.b.op(Op::Not, &[is_exhausted]))?,
+            };
+            holds = self.b.op(Op::And, &[holds, test]);
+        }
+        Ok(Operand::value(ty, holds))
     }
 
     pub(super) fn compare_scalars(&mut self, op: Comparison, signed: bool, a: Value, b: Value) -> Value {
@@ -111,7 +170,7 @@ impl Tracer {
     fn decide_scalars(&mut self, walk: Walk, signed: bool, a: Value, b: Value) {
         let mut outcome = self.b.size(UNORDERED);
         let cases = [(Comparison::Eq, 0), (Comparison::Lt, u64::MAX), (Comparison::Gt, 1)];
-        for (op, bits) in cases.into_iter().take(if walk.orders { 3 } else { 1 }) {
+        for (op, bits) in cases.into_iter().take(if walk.orders() { 3 } else { 1 }) {
             let (holds, then) = (self.compare_scalars(op, signed, a, b), self.b.size(bits));
             outcome = self.b.op(Op::Select, &[holds, then, outcome]);
         }
@@ -119,11 +178,12 @@ impl Tracer {
     }
 
     fn walk(&mut self, walk: Walk, overload: &Overload, a: Operand, b: Operand) -> Traced<()> {
-        if let Some(function) = overload.named(if walk.orders { "partial_cmp" } else { "eq" }) {
+        if let Some(function) = overload.named(walk.method) {
             let answer = self.by_reference(function, a, b)?;
-            let (is_known, outcome) = match walk.orders {
-                true => self.open_option(answer).and_then(|(is_some, it)| Ok((is_some, self.scalar(&it)?)))?,
-                false => (self.scalar(&answer)?, self.b.size(0)),
+            let (is_known, outcome) = match walk.method {
+                "eq" => (self.scalar(&answer)?, self.b.size(0)),
+                "cmp" => (self.b.constant(Type::Bool, 1), self.scalar(&answer)?),
+                _ => self.open_option(answer).and_then(|(is_some, it)| Ok((is_some, self.scalar(&it)?)))?,
             };
             let unordered = self.b.size(UNORDERED);
             let outcome = self.b.op(Op::Select, &[is_known, outcome, unordered]);
@@ -137,10 +197,13 @@ impl Tracer {
             _ => overload,
         };
         match self.types.shape(a.ty).clone() {
-            Shape::Record(Record::Option, _) => {
-                let ((a_is_some, a), (b_is_some, b)) = (self.open_option(a)?, self.open_option(b)?);
-                self.decide_scalars(walk, false, a_is_some, b_is_some);
-                self.when(a_is_some, |t| t.walk(walk, of_part(0), a, b))
+            Shape::Record(Record::Enum(_), fields) => {
+                let tags = (self.part(a.clone(), 0)?, self.part(b.clone(), 0)?);
+                self.walk(walk, &Overload::Builtin, tags.0, tags.1)?;
+                (0..fields.len() - 1).try_for_each(|k| {
+                    let ((_, a), (holds, b)) = (self.open_variant(a.clone(), k)?, self.open_variant(b.clone(), k)?);
+                    self.when(holds, |t| t.walk(walk, of_part(k), a, b))
+                })
             }
             Shape::Record(_, fields) => (0..fields.len()).try_for_each(|k| {
                 let (a, b) = (self.part(a.clone(), k)?, self.part(b.clone(), k)?);
@@ -148,7 +211,7 @@ impl Tracer {
             }),
             Shape::Array(..) | Shape::Slice(_) => {
                 let (a, b) = (self.elements(a)?, self.elements(b)?);
-                if !walk.orders {
+                if !walk.orders() {
                     self.decide_scalars(walk, false, a.len, b.len);
                 }
                 let shared = self.b.op(Op::UMin, &[a.len, b.len]);

@@ -14,7 +14,7 @@ impl Tracer {
 
     /// The payload's type, in an option or behind a reference to one.
     pub(crate) fn payload_type(&self, option: Ty) -> Traced<Ty> {
-        self.part_type(option, 1)
+        self.part_type(option, 2).map(|some| self.types.first_field(some))
     }
 
     /// Makes a struct, a tuple, an array or an option, or a reference to a new variable that holds one. A slice is an

@@ -17,6 +17,34 @@ impl Tracer {
         Val::new(self.packed_constant(Types::of::<T>, Packed::of(value)))
     }
 
+    /// The value of a constant. Unlike [`constant`](Self::constant), it needs no table for a variant without fields.
+    #[track_caller]
+    pub fn constant_value<T: DeviceType>(&mut self, value: &T) -> Val<T> {
+        Val::new(self.packed_value(Types::of::<T>, Packed::of(value)))
+    }
+
+    #[track_caller]
+    fn packed_value(&mut self, ty: Describe, packed: Packed) -> Id {
+        self.step(|t| {
+            let ty = ty(&mut t.types);
+            t.known_value(ty, packed)
+        })
+    }
+
+    pub(crate) fn known_value(&mut self, ty: Ty, packed: Packed) -> Traced {
+        match self.empty_variant(ty, &packed) {
+            Some(position) => self.variant_of(ty, position, []),
+            None => self.known(ty, packed).and_then(|place| self.snapshot(place)),
+        }
+    }
+
+    /// The position of a packed enum's variant, if that has no data.
+    pub(super) fn empty_variant(&self, ty: Ty, packed: &Packed) -> Option<usize> {
+        let Shape::Record(Record::Enum(_), fields) = self.types.shape(ty) else { return None };
+        let position = little_endian(packed.bytes().get(..self.types.layout(fields[0].ty).packed as usize)?) as usize;
+        (self.types.layout(fields.get(position + 1)?.ty).bytes == 0).then_some(position)
+    }
+
     #[track_caller]
     fn packed_constant(&mut self, ty: Describe, packed: Packed) -> Id {
         self.step(|t| {
@@ -66,12 +94,21 @@ impl Tracer {
 
     fn read_cells(&mut self, ty: Ty, offset: u64, bytes: &mut &[u8], cells: &mut Cells) -> Traced<()> {
         match self.types.shape(ty).clone() {
-            Shape::Record(Record::Option, _) if bytes.first() == Some(&0) => {
-                // Constant memory with no cell reads as zero.
-                self.next(bytes, self.types.layout(ty).packed)?;
-                if !self.types.layout(ty).has_references {
-                    let b = &mut self.b;
-                    self.types.each_leaf(ty, offset, &mut |at, leaf| cells.push((at, b.constant(leaf, 0))));
+            Shape::Record(Record::Enum(_), fields) => {
+                let position = self.next(&mut &**bytes, self.types.layout(fields[0].ty).packed)? as usize;
+                for (k, field) in fields.iter().enumerate() {
+                    if k == 0 || k == position + 1 {
+                        self.read_cells(field.ty, offset + field.offset, bytes, cells)?;
+                        continue;
+                    }
+                    // Constant memory with no cell reads as zero.
+                    self.next(bytes, self.types.layout(field.ty).packed)?;
+                    if !self.types.layout(field.ty).has_references {
+                        let b = &mut self.b;
+                        self.types.each_leaf(field.ty, offset + field.offset, &mut |at, leaf| {
+                            cells.push((at, b.constant(leaf, 0)))
+                        });
+                    }
                 }
             }
             Shape::Record(_, fields) => {

@@ -60,21 +60,6 @@ impl Tracer {
         self.b.exit_unless(condition, label);
     }
 
-    /// `option?`, in a function that leaves its result in `result` and ends at `label`.
-    #[track_caller]
-    pub fn try_option(&mut self, option: Id, result: Id, label: Label) -> Id {
-        self.step(|t| {
-            let ((is_some, payload), result) = (t.open_option(t.get(option)?)?, t.get(result)?);
-            let is_none = t.b.op(Op::Not, &[is_some]);
-            t.when(is_none, |t| {
-                t.make_option(result.ty, None).and_then(|none| t.assign(&result, none))?;
-                t.b.exit(label);
-                Ok(())
-            })?;
-            t.snapshot(payload)
-        })
-    }
-
     /// The position of the next instruction.
     pub fn mark(&self) -> usize {
         self.b.mark()

@@ -1,6 +1,5 @@
 //! The types that kernels can hold.
 
-use std::cmp::Ordering;
 use std::marker::PhantomData;
 
 use falx_ir::Type;
@@ -11,8 +10,8 @@ use super::{Packed, Shape, Ty, Types};
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be used in a kernel",
     label = "not a device type",
-    note = "kernels have integers of 8 to 64 bits, floats, `bool`, arrays, tuples, `Option` and references",
-    note = "mark a struct or an enum of your own `#[device]`, or derive `Element`; wrap a function in a closure"
+    note = "kernels have numbers, `bool`, `char`, arrays, tuples, references, `Option`, `Result`, ranges and iterators",
+    note = "mark a struct or an enum of your own `#[device]`, or derive `Element`; a type parameter that holds a closure needs its `Fn` bound"
 )]
 pub trait DeviceType {
     /// The type's size in a [`Packed`], not counting what references point to.
@@ -72,19 +71,19 @@ impl DeviceType for bool {
     }
 }
 
-impl DeviceType for Ordering {
-    const __PACKED: usize = 8;
+impl DeviceType for char {
+    const __PACKED: usize = 4;
 
     fn __describe(types: &mut Types) -> Ty {
-        types.enumeration("Ordering", true)
+        types.intern(Shape::Scalar { ty: Type::I32, signed: false, name: "char" })
     }
 
     fn __pack(&self, out: &mut Packed) {
-        (*self as i64).__pack(out);
+        u32::from(*self).__pack(out);
     }
 
     fn __unpack(bytes: &mut &[u8]) -> Option<Self> {
-        i64::__unpack(bytes).map(|tag| tag.cmp(&0))
+        u32::__unpack(bytes).and_then(Self::from_u32)
     }
 }
 
@@ -99,27 +98,6 @@ impl<T: ?Sized> DeviceType for PhantomData<T> {
 
     fn __unpack(_: &mut &[u8]) -> Option<Self> {
         Some(Self)
-    }
-}
-
-impl<T: DeviceType> DeviceType for Option<T> {
-    const __PACKED: usize = 1 + T::__PACKED;
-
-    fn __describe(types: &mut Types) -> Ty {
-        let payload = types.of::<T>();
-        types.option(payload)
-    }
-
-    fn __pack(&self, out: &mut Packed) {
-        self.is_some().__pack(out);
-        match self {
-            Some(payload) => payload.__pack(out),
-            None => out.pad(T::__PACKED),
-        }
-    }
-
-    fn __unpack(bytes: &mut &[u8]) -> Option<Self> {
-        if bool::__unpack(bytes)? { T::__unpack(bytes).map(Some) } else { bytes.split_off(..T::__PACKED).map(|_| None) }
     }
 }
 

@@ -1,43 +1,17 @@
-//! `for` loops. Every iterator that a kernel may use has random access, so each item is computed from a counter.
+//! `for` loops. A loop calls `next` until it gives `None`, or else counts the items and asks for each by its position.
 
 use falx_ir::{Label, Op, Type, Value};
 
 use super::control::Cell;
-use super::index::Elements;
-use super::{Cause, Comparison, Id, Operand, Shape, Stop, Traced, Tracer, Ty};
+use super::{Escape, Id, Operand, Overload, Shape, Stop, Traced, Tracer};
 
-/// An iterator in the head of a `for` loop.
-#[derive(Clone, Copy, Debug)]
-pub struct IterId(usize);
-
-/// An iterator. Its length is held as `has_items` and `last`, since an inclusive range may have 2^64 items.
-#[derive(Clone, Debug)]
-pub(super) struct Iter {
-    has_items: Value,
-    last: Value,
-    items: Items,
-}
-
-/// How to make item `k`.
-#[derive(Clone, Debug)]
-enum Items {
-    /// `start + k`. A half-open range keeps its `end`, so that its loop can simply count up to that.
-    Range {
-        ty: Ty,
-        start: Value,
-        end: Option<Value>,
-    },
-    Values(Elements),
-    References(Elements, bool),
-    /// Item `first + k * step` of `inner`, in wrapping arithmetic.
-    Strided {
-        inner: IterId,
-        first: Value,
-        step: Value,
-    },
-    Enumerate(IterId),
-    Zip(IterId, IterId),
-    Copied(IterId),
+/// How to loop over a value of some type.
+#[derive(Debug)]
+pub struct Iteration {
+    pub(crate) into_iterator: Overload,
+    pub(crate) iterator: Overload,
+    /// Whether to go by position, with the iterator's `has_items`, `last_position` and `at`.
+    pub(crate) counts: bool,
 }
 
 /// An open `for` loop.
@@ -49,224 +23,78 @@ pub struct For {
     pub done: Label,
     /// Where `continue` goes.
     pub next: Label,
-    iteration: Option<Iteration>,
+    /// The counter of a loop that goes by position, its value in this iteration, and its last value.
+    counter: Option<(Cell, Value, Value)>,
 }
 
-#[derive(Clone, Copy, Debug)]
-struct Iteration {
-    counter: Cell,
-    count: Value,
-    /// The counter's last value, for a loop that tests at its end.
-    last: Option<Value>,
+/// What a loop goes over.
+struct Source {
+    /// An array, or a mutable reference to an iterator.
+    items: Operand,
+    /// The counter and its last value, if the loop goes by position.
+    count: Option<(Cell, Value)>,
 }
 
 impl Tracer {
-    #[track_caller]
-    fn iterator(&mut self, make: impl FnOnce(&mut Self) -> Traced<Iter>) -> IterId {
-        let Some(iter) = self.attempt(make) else { return IterId(usize::MAX) };
-        self.iterators.push(iter);
-        IterId(self.iterators.len() - 1)
-    }
-
-    fn iter(&self, id: IterId) -> Iter {
-        self.iterators[id.0].clone()
-    }
-
-    /// `start..end`, `start..=end` or `start..`.
-    #[track_caller]
-    pub fn range(&mut self, start: Id, end: Option<Id>, inclusive: bool) -> IterId {
-        self.iterator(|t| {
-            let first = t.get(start)?;
-            let (start, _, signed) = t.number(&first)?;
-            let Some(end) = end.map(|id| t.scalar(&t.get(id)?)).transpose()? else {
-                let items = Items::Range { ty: first.ty, start, end: None };
-                return Ok(Iter { has_items: t.b.constant(Type::Bool, 1), last: t.b.size(u64::MAX), items });
+    fn source(&mut self, how: &Iteration, iterable: Operand, done: Label) -> Traced<Source> {
+        let (items, count) = if let Shape::Array(_, len) = *self.types.shape(iterable.ty) {
+            let has_items = self.b.constant(Type::Bool, (len > 0).into());
+            self.b.exit_unless(has_items, done);
+            (iterable, Some(self.b.size(len.wrapping_sub(1))))
+        } else {
+            let iterator = match how.into_iterator.only() {
+                Some(function) => self.invoke(function, [iterable])?,
+                None => iterable,
             };
-            let has_items =
-                t.compare_scalars(if inclusive { Comparison::Le } else { Comparison::Lt }, signed, start, end);
-            let span = t.b.op(Op::Sub, &[end, start]);
-            let span = t.b.resize(span, false, Type::I64);
-            let items = Items::Range { ty: first.ty, start, end: (!inclusive).then_some(end) };
-            Ok(Iter { has_items, last: t.b.op_with(Op::Sub, span, u64::from(!inclusive)), items })
-        })
-    }
-
-    /// Iterates over an array by value, or over a borrowed array or slice by reference. `borrow` is `Some(false)` for
-    /// `iter()` and `Some(true)` for `iter_mut()`.
-    #[track_caller]
-    pub fn over(&mut self, sequence: Id, borrow: Option<bool>) -> IterId {
-        self.iterator(|t| {
-            let mut sequence = t.get(sequence)?;
-            if let Some(mutable) = borrow {
-                sequence = t.peeled(sequence).and_then(|place| t.reference(place, mutable))?;
+            let iterator = self.variable(iterator).and_then(|it| self.reference(it, true))?;
+            let ask = |t: &mut Self, method: &str| {
+                t.invoke_method(&how.iterator, method, [iterator.clone()], Escape::None).and_then(|it| t.scalar(&it))
+            };
+            let mut count = None;
+            if how.counts {
+                let goes_on = ask(self, "has_items")?;
+                self.b.exit_unless(goes_on, done);
+                count = Some(ask(self, "last_position")?);
             }
-            let (shape, elements) = (t.types.shape(sequence.ty).clone(), t.elements(sequence)?);
-            let (has_items, last) = (t.b.op_with(Op::Ne, elements.len, 0), t.b.op_with(Op::Sub, elements.len, 1));
-            let items = match shape {
-                Shape::Reference { mutable, .. } => Items::References(elements, mutable),
-                _ => Items::Values(elements),
-            };
-            Ok(Iter { has_items, last, items })
-        })
-    }
-
-    /// `inner.rev()`.
-    #[track_caller]
-    pub fn rev(&mut self, inner: IterId) -> IterId {
-        self.iterator(|t| {
-            let old = t.iter(inner);
-            Ok(Iter { items: Items::Strided { inner, first: old.last, step: t.b.size(u64::MAX) }, ..old })
-        })
-    }
-
-    /// `inner.step_by(step)`.
-    #[track_caller]
-    pub fn step_by(&mut self, inner: IterId, step: Id) -> IterId {
-        self.iterator(|t| {
-            let (old, step) = (t.iter(inner), t.scalar(&t.get(step)?)?);
-            let moves = t.b.op_with(Op::Ne, step, 0);
-            let step = t.check(Cause::Plain("called `step_by` with a step of zero"), moves, step, &[]);
-            let items = Items::Strided { inner, first: t.b.size(0), step };
-            Ok(Iter { last: t.b.op(Op::UDiv, &[old.last, step]), items, ..old })
-        })
-    }
-
-    /// `inner.skip(count)`.
-    #[track_caller]
-    pub fn skip(&mut self, inner: IterId, count: Id) -> IterId {
-        self.iterator(|t| {
-            let (old, first) = (t.iter(inner), t.scalar(&t.get(count)?)?);
-            let some_left = t.b.op(Op::ULe, &[first, old.last]);
-            Ok(Iter {
-                has_items: t.b.op(Op::And, &[old.has_items, some_left]),
-                last: t.b.op(Op::Sub, &[old.last, first]),
-                items: Items::Strided { inner, first, step: t.b.size(1) },
-            })
-        })
-    }
-
-    /// `inner.take(count)`.
-    #[track_caller]
-    pub fn take_first(&mut self, inner: IterId, count: Id) -> IterId {
-        self.iterator(|t| {
-            let count = t.scalar(&t.get(count)?)?;
-            let (has_items, last) = (t.b.op_with(Op::Ne, count, 0), t.b.op_with(Op::Sub, count, 1));
-            let items = Items::Strided { inner, first: t.b.size(0), step: t.b.size(1) };
-            Ok(t.shorter(inner, Iter { has_items, last, items }))
-        })
-    }
-
-    /// `a.zip(b)`.
-    #[track_caller]
-    pub fn zip(&mut self, a: IterId, b: IterId) -> IterId {
-        self.iterator(|t| Ok(t.shorter(a, Iter { items: Items::Zip(a, b), ..t.iter(b) })))
-    }
-
-    /// `inner.enumerate()`.
-    #[track_caller]
-    pub fn enumerate(&mut self, inner: IterId) -> IterId {
-        self.iterator(|t| Ok(Iter { items: Items::Enumerate(inner), ..t.iter(inner) }))
-    }
-
-    /// `inner.copied()`.
-    #[track_caller]
-    pub fn copied(&mut self, inner: IterId) -> IterId {
-        self.iterator(|t| Ok(Iter { items: Items::Copied(inner), ..t.iter(inner) }))
-    }
-
-    /// Shortens `iter` to at most the length of `limit`.
-    fn shorter(&mut self, limit: IterId, iter: Iter) -> Iter {
-        let limit = self.iter(limit);
-        let has_items = self.b.op(Op::And, &[limit.has_items, iter.has_items]);
-        Iter { has_items, last: self.b.op(Op::UMin, &[limit.last, iter.last]), ..iter }
-    }
-
-    fn item(&mut self, iter: IterId, k: Value) -> Traced {
-        let pair = |t: &mut Self, a: Operand, b: Operand| {
-            let ty = t.types.tuple(&[a.ty, b.ty]);
-            t.assemble(ty, [a, b])
+            (iterator, count)
         };
-        match self.iter(iter).items {
-            Items::Range { ty, start, .. } => {
-                let k = self.b.resize(k, false, self.b.ty(start));
-                Ok(Operand::value(ty, self.b.op(Op::Add, &[start, k])))
-            }
-            Items::Values(elements) => {
-                let place = elements.at(self, k);
-                self.snapshot(place)
-            }
-            Items::References(elements, mutable) => {
-                let place = elements.at(self, k);
-                self.reference(place, mutable)
-            }
-            Items::Strided { inner, first, step } => {
-                let distance = self.b.op(Op::Mul, &[k, step]);
-                let k = self.b.op(Op::Add, &[first, distance]);
-                self.item(inner, k)
-            }
-            Items::Enumerate(inner) => {
-                let (index, item) = (self.usize(k), self.item(inner, k)?);
-                pair(self, index, item)
-            }
-            Items::Zip(a, b) => {
-                let (a, b) = (self.item(a, k)?, self.item(b, k)?);
-                pair(self, a, b)
-            }
-            Items::Copied(inner) => {
-                let reference = self.item(inner, k)?;
-                let place = self.follow(&reference)?;
-                self.snapshot(place)
-            }
-        }
+        let zero = self.b.size(0);
+        Ok(Source { items, count: count.map(|count| (self.cell(zero), count)) })
     }
 
     /// Opens a `for` loop. [`close_for`](Self::close_for) follows its body.
     #[track_caller]
-    pub fn open_for(&mut self, id: IterId) -> For {
+    pub fn open_for(&mut self, how: Iteration, iterable: Id) -> For {
         let done = self.b.open_block();
-        let start = self.attempt(|t| {
-            let iter = t.iter(id);
-            let first = match iter.items {
-                Items::Range { start, end: Some(_), .. } => start,
-                _ => {
-                    t.b.exit_unless(iter.has_items, done);
-                    t.b.size(0)
-                }
-            };
-            Ok((iter, t.cell(first)))
-        });
+        let source = self.attempt(|t| t.source(&how, t.get(iterable)?, done));
         self.b.open_loop(false);
-        let started = self.attempt(|t| {
-            let (iter, counter) = start.ok_or(Stop::Diverged)?;
-            let count = counter.get(t);
-            let Items::Range { ty, end: Some(end), .. } = iter.items else {
-                return Ok((t.item(id, count)?, Iteration { counter, count, last: Some(iter.last) }));
+        let mut counter = None;
+        let item = self.step(|t| {
+            let Source { items, count } = source.ok_or(Stop::Diverged)?;
+            let Some((cell, last)) = count else {
+                let item = t.invoke_method(&how.iterator, "next", [items], Escape::Exit(done))?;
+                return t.open_option(item).and_then(|(_, item)| t.snapshot(item));
             };
-            let item = Operand::value(ty, count);
-            let signed = t.number(&item)?.2;
-            let goes_on = t.compare_scalars(Comparison::Lt, signed, count, end);
-            t.b.exit_unless(goes_on, done);
-            Ok((item, Iteration { counter, count, last: None }))
+            let position = cell.get(t);
+            counter = Some((cell, position, last));
+            if t.types.target(items.ty).is_none() {
+                let element = t.elements(items)?.at(t, position);
+                return t.snapshot(element);
+            }
+            let position = t.usize(position);
+            t.invoke_method(&how.iterator, "at", [items, position], Escape::None)
         });
-        let (item, iteration) =
-            started.map_or((Id::NONE, None), |(item, iteration)| (self.register(item), Some(iteration)));
-        For { item, done, next: self.b.open_block(), iteration }
+        For { item, done, next: self.b.open_block(), counter }
     }
 
     /// Closes a `for` loop.
-    #[track_caller]
     pub fn close_for(&mut self, open: For) {
         self.b.close();
-        if let Some(Iteration { counter, count, last }) = open.iteration {
-            self.attempt(|t| {
-                if let Some(last) = last {
-                    let is_last = t.b.op(Op::Eq, &[count, last]);
-                    t.b.exit_if(is_last, open.done);
-                }
-                let next = t.b.op_with(Op::Add, count, 1);
-                counter.set(t, next);
-                Ok(())
-            });
+        if let Some((cell, position, last)) = open.counter {
+            let is_last = self.b.op(Op::Eq, &[position, last]);
+            self.b.exit_if(is_last, open.done);
+            let next = self.b.op_with(Op::Add, position, 1);
+            cell.set(self, next);
         }
         self.b.close();
         self.b.close();

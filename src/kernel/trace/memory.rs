@@ -1,12 +1,12 @@
 //! Variables, reads, writes and references.
 
-use falx_ir::{Op, Space, Type, Value};
+use falx_ir::{Memory, Op, Space, Type, Value};
 
 use super::tracer::{Held, Leaves};
 use super::{Address, Describe, Id, Operand, Shape, Traced, Tracer, Ty};
 
 /// An array of more scalars than this is copied or filled by a loop.
-const UNROLLED_LEAVES: u64 = 32;
+pub(super) const UNROLLED_LEAVES: u64 = 32;
 
 /// Takes the type of a field or an element, and its address in each copy of the aggregate.
 type VisitPart<'a> = dyn FnMut(&mut Tracer, Ty, &[Address]) -> Traced<()> + 'a;
@@ -29,12 +29,14 @@ impl Tracer {
         if !self.is_live() {
             return Id::NONE;
         }
-        let ty = ty(&mut self.types);
-        let address = self.allocate(ty);
-        self.register(Operand::place(ty, address))
+        let slot = match self.types.if_known(ty) {
+            Some(ty) => Operand::place(ty, self.allocate(ty)),
+            None => Operand { ty: self.types.unit(), held: Held::Untyped(self.b.variable(Type::I8)), borrows: None },
+        };
+        self.register(slot)
     }
 
-    /// Moves the value out of a [`slot`](Self::slot) that will not be used again.
+    /// Moves the value out of a variable that will not be used again.
     #[track_caller]
     pub fn take(&mut self, slot: Id) -> Id {
         self.step(|t| t.consume(t.get(slot)?))
@@ -44,7 +46,15 @@ impl Tracer {
     #[track_caller]
     pub fn write(&mut self, place: Id, value: Id) {
         self.attempt(|t| {
+            if let Held::Untyped(base) = t.get(place)?.held {
+                let (ty, offset) = (t.get(value)?.ty, t.b.size(0));
+                if let Some(variable) = t.b.kernel.values.as_base(base).filter(|_| t.types.layout(ty).bytes > 0) {
+                    t.b.kernel.memories[variable.index()] = Memory::Private(t.types.data_type(ty));
+                }
+                t.replace(place, Operand::place(ty, Address { base, offset, extent: Leaves::new() }));
+            }
             let place = t.get(place)?;
+            t.note_assignment(&place)?;
             let is_variable = matches!(&place.held, Held::Place(address) if t.b.kernel.memory(address.base).is_some());
             if t.types.is_reducer(place.ty) && !is_variable {
                 return t.refuse("a reducer is replaced through a reference, which would lose other work-items' values; call `combine`");
@@ -64,10 +74,18 @@ impl Tracer {
         self.step(|t| t.reference(t.get(place)?, mutable))
     }
 
-    /// `*reference`.
+    /// `*place`.
     #[track_caller]
-    pub fn deref(&mut self, reference: Id) -> Id {
-        self.step(|t| t.follow(&t.get(reference)?))
+    pub fn deref(&mut self, place: Id, mutable: bool) -> Id {
+        self.step(|t| t.dereferenced(t.get(place)?, mutable))
+    }
+
+    /// Follows a reference, or calls the type's `deref` or `deref_mut`.
+    pub(super) fn dereferenced(&mut self, mut place: Operand, mutable: bool) -> Traced {
+        if let Some(function) = self.types.method(place.ty, if mutable { "deref_mut" } else { "deref" }) {
+            place = self.reference(place, mutable).and_then(|reference| self.invoke(function, [reference]))?;
+        }
+        self.follow(&place)
     }
 
     /// `value`, after the coercion to `ty` that rustc has allowed.
@@ -117,6 +135,7 @@ impl Tracer {
         let address = match &operand.held {
             Held::Leaves(leaves) => return Ok(leaves.clone()),
             Held::Place(address) | Held::Temporary(address) => address,
+            Held::Fields(_) | Held::Untyped(_) => return self.mismatch("this operand"),
         };
         let Some(types) = self.leaf_types(operand.ty) else { return self.mismatch("this operand") };
         let load = |(k, ty): (usize, Type)| {
@@ -189,6 +208,9 @@ impl Tracer {
                 return Ok(self.table(self.types.layout(operand.ty).bytes, cells));
             }
             Held::Leaves(_) => {}
+            Held::Fields(_) | Held::Untyped(_) => {
+                return self.refuse("a variable is used before its type is known; give it a value first");
+            }
         }
         let copy = self.variable(operand)?;
         self.address(copy, mutable)
@@ -202,7 +224,7 @@ impl Tracer {
     }
 
     pub(crate) fn follow(&mut self, reference: &Operand) -> Traced {
-        let Some(to) = self.types.target(reference.ty) else { return self.mismatch("this `*`") };
+        let Some(to) = self.types.target(reference.ty) else { return self.mismatch("this") };
         let leaves = self.leaves(reference)?;
         Ok(Operand::place(to, Address { base: leaves[0], offset: leaves[1], extent: leaves[2..].into() }))
     }
@@ -215,7 +237,7 @@ impl Tracer {
         Ok(operand)
     }
 
-    pub(super) fn coerced(&mut self, value: Operand, ty: Ty) -> Traced {
+    pub(crate) fn coerced(&mut self, value: Operand, ty: Ty) -> Traced {
         match *self.types.shape(ty) {
             _ if value.ty == ty => Ok(value),
             Shape::Reference { to, mutable } => {
@@ -234,7 +256,7 @@ impl Tracer {
                     let extent = [self.b.size(len)][..].into();
                     Operand::place(to, Address { extent, ..self.address(place, mutable)? })
                 }
-                _ => self.follow(&place)?,
+                _ => self.dereferenced(place, mutable)?,
             };
         }
         self.reference(place, mutable)

@@ -7,8 +7,8 @@ use super::{DeviceType, Operand, Traced, Tracer, Ty};
 
 /// The scalars of a value, one after another with no padding, each little-endian.
 ///
-/// An enum is its discriminant, in 8 bytes. An option is a byte, then its payload or as many zeros. A reference is
-/// what it points to, and a slice starts with its length.
+/// A field-less enum is its discriminant, in 8 bytes. Any other enum is a tag and then each of its variants, with zeros
+/// for all but one. A reference is what it points to, and a slice starts with its length.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Packed(SmallVec<[u8; 16]>);
 
@@ -26,8 +26,33 @@ impl Packed {
         bytes.iter().for_each(|&byte| self.0.push(byte));
     }
 
-    pub(crate) fn pad(&mut self, bytes: usize) {
-        self.0.resize(self.0.len() + bytes, 0);
+    const fn size_of_tag(variants: usize) -> usize {
+        if variants == 2 { 1 } else { 4 }
+    }
+
+    /// The size of an enum whose variants have these sizes.
+    pub const fn size_of_enum(mut variants: &[usize]) -> usize {
+        let mut size = Self::size_of_tag(variants.len());
+        while let [first, rest @ ..] = variants {
+            (size, variants) = (size.saturating_add(*first), rest);
+        }
+        size
+    }
+
+    /// Appends a value of such an enum. `fields` appends those of the variant at `position`.
+    pub fn variant(&mut self, variants: &[usize], position: usize, fields: impl FnOnce(&mut Self)) {
+        self.push(&position.to_le_bytes()[..Self::size_of_tag(variants.len())]);
+        self.0.resize(self.0.len() + variants[..position].iter().sum::<usize>(), 0);
+        fields(self);
+        self.0.resize(self.0.len() + variants[position + 1..].iter().sum::<usize>(), 0);
+    }
+
+    /// Takes such an enum from the front of `bytes`, and returns the position of its variant and that variant's bytes.
+    pub fn read_variant<'b>(variants: &[usize], bytes: &mut &'b [u8]) -> Option<(usize, &'b [u8])> {
+        let (tag, fields) =
+            bytes.split_off(..Self::size_of_enum(variants))?.split_at(Self::size_of_tag(variants.len()));
+        let position = little_endian(tag) as usize;
+        Some((position, &fields[variants.get(..position)?.iter().sum()..]))
     }
 
     pub(crate) fn bytes(&self) -> &[u8] {

@@ -3,12 +3,13 @@
 
 use falx_ir::{Label, Op, Type, Value};
 
-use super::{Comparison, Id, Operand, Overload, Shape, Traced, Tracer};
+use super::typing::Val;
+use super::{Comparison, Describe, DeviceType, Id, Operand, Overload, Packed, Shape, Traced, Tracer, Types};
 
 /// A value in a pattern.
 #[derive(Clone, Copy, Debug)]
 pub enum Bound {
-    /// An integer, a byte or a `bool`.
+    /// An integer, a `char` or a `bool`.
     Integer(i128),
     /// A float literal, as rustc rounds it to each type.
     Float(f32, f64),
@@ -24,6 +25,7 @@ impl Tracer {
             let value = t.get(value)?;
             match value.held {
                 super::tracer::Held::Place(address) => Ok(Operand::place(value.ty, address)),
+                super::tracer::Held::Fields(_) => Ok(value),
                 _ => t.variable(value),
             }
         })
@@ -91,7 +93,7 @@ impl Tracer {
         })
     }
 
-    fn require(&mut self, holds: Value, fail: Option<Label>) {
+    pub(super) fn require(&mut self, holds: Value, fail: Option<Label>) {
         if let Some(fail) = fail {
             self.b.exit_unless(holds, fail);
         }
@@ -108,19 +110,26 @@ impl Tracer {
         });
     }
 
-    /// Tests whether an option is `Some` or `None`, and returns the place of its payload.
+    /// Tests that `subject` equals a constant, and returns the constant's type.
     #[track_caller]
-    pub fn match_option(&mut self, subject: Id, some: bool, fail: Option<Label>) -> Id {
-        self.step(|t| {
-            let subject = t.get(subject)?;
-            if let Shape::Enum { name, .. } = *t.types.shape(subject.ty) {
-                return t.refuse(format_args!("a bare `None` stands for a variant of `{name}`; write its path"));
-            }
-            let (is_some, payload) = t.open_option(subject)?;
-            let holds = if some { is_some } else { t.b.op(Op::Not, &[is_some]) };
+    pub fn match_constant<T: DeviceType>(&mut self, subject: Id, constant: &T, fail: Option<Label>) -> Val<T> {
+        self.match_packed(subject, Types::of::<T>, Packed::of(constant), fail);
+        Val::NONE
+    }
+
+    #[track_caller]
+    fn match_packed(&mut self, subject: Id, ty: Describe, packed: Packed, fail: Option<Label>) {
+        self.attempt(|t| {
+            let (subject, ty) = (t.get(subject)?, ty(&mut t.types));
+            let holds = match t.empty_variant(ty, &packed) {
+                Some(position) => t.open_variant(subject, position)?.0,
+                None => {
+                    t.known(ty, packed).and_then(|it| t.comparison(Comparison::Eq, &Overload::Builtin, subject, it))?
+                }
+            };
             t.require(holds, fail);
-            Ok(payload)
-        })
+            Ok(())
+        });
     }
 
     /// Tests that `subject op bound`.
@@ -139,6 +148,9 @@ impl Tracer {
         let (ty, bits) = match (bound, self.types.scalar(subject.ty)) {
             (Bound::Constant(id), _) => return self.get(id),
             (Bound::Integer(value), Some((ty, _))) => (ty, value as u64),
+            (Bound::Integer(value), None) => {
+                return self.known(subject.ty, Packed::of(&((value >> 64) as u64, value as u64)));
+            }
             (Bound::Float(value, _), Some((Type::F32, _))) => (Type::F32, value.to_bits().into()),
             (Bound::Float(_, value), Some((ty, _))) => (ty, value.to_bits()),
             (_, None) => return self.mismatch("this pattern"),

@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 use std::panic::Location;
+use std::rc::Rc;
 
 use falx_hal::Capabilities;
 use falx_ir::{Builder, Kernel, Line, Value};
@@ -9,9 +10,9 @@ use falx_ir::{Builder, Kernel, Line, Value};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::call::ClosureBody;
-use super::iterate::Iter;
-use super::{FaultSite, Function, Input, Message, Packed, Ty, Types};
+use super::call::Frame;
+use super::closure::{Borrowed, Closure};
+use super::{FaultSite, Input, Message, Packed, Ty, Types};
 
 /// The most instructions that a kernel may have, after inlining.
 const MAX_INSTRUCTIONS: usize = 1 << 20;
@@ -44,6 +45,10 @@ pub(super) enum Held {
     Place(Address),
     /// An aggregate that only one operation will use, so that operation may take over its memory.
     Temporary(Address),
+    /// A variable of which a closure has captured just these fields.
+    Fields(Rc<[(&'static str, Operand)]>),
+    /// A variable whose type holds a closure that has not been seen yet. It takes the type of its first value.
+    Untyped(Value),
 }
 
 pub(crate) type Leaves = SmallVec<[Value; 4]>;
@@ -104,9 +109,9 @@ pub struct Tracer {
     /// The base and offset of the area that `println!` writes to, and the value of [`Input::FirstNumber`].
     pub(crate) print: Option<(Value, Value, Value)>,
     /// The call stack.
-    pub(super) frames: Vec<&'static Function>,
-    pub(super) closures: Vec<Option<ClosureBody>>,
-    pub(super) iterators: Vec<Iter>,
+    pub(super) frames: Vec<Frame>,
+    pub(super) closures: FxHashMap<Ty, Closure>,
+    pub(super) borrowed: Vec<Borrowed>,
     pub(super) tables: FxHashMap<(Ty, Packed), Address>,
     operands: Vec<Operand>,
     refused: Option<Stop>,
@@ -126,8 +131,8 @@ impl Tracer {
             messages: Vec::new(),
             print: None,
             frames: Vec::new(),
-            closures: Vec::new(),
-            iterators: Vec::new(),
+            closures: FxHashMap::default(),
+            borrowed: Vec::new(),
             tables: FxHashMap::default(),
             operands: Vec::new(),
             refused: None,
@@ -181,6 +186,10 @@ impl Tracer {
                  `match`, or return early"
             ));
         }
+        if self.types.lacks_closure {
+            return self
+                .refuse("a value whose type holds a closure is made before the closure is; make the closure first");
+        }
         match self.types.recursive {
             Some(name) => self.refuse(format_args!("the type `{name}` refers to itself; link by index instead")),
             None => Ok(()),
@@ -198,8 +207,8 @@ impl Tracer {
     /// Refuses code in which rustc applied a conversion that the tracer does not support.
     pub(super) fn mismatch<T>(&self, what: &str) -> Traced<T> {
         self.refuse(format_args!(
-            "{what} goes through a `Deref` or another conversion that kernels lack; name the field or the method that \
-             holds the value"
+            "{what} goes through a `Deref` or another conversion that kernels cannot see; mark its `impl` with \
+             `#[device]`, and give that no bounds but those of its type"
         ))
     }
 
@@ -213,6 +222,11 @@ impl Tracer {
             Some(operand) => Ok(operand.clone()),
             None => self.refuse("a value from unreachable code was used, which is a bug in Falx"),
         }
+    }
+
+    /// Changes what `id` stands for.
+    pub(super) fn replace(&mut self, id: Id, operand: Operand) {
+        self.operands[id.0 as usize] = operand;
     }
 
     pub(super) fn get_all(&self, ids: &[Id]) -> Traced<SmallVec<[Operand; 3]>> {

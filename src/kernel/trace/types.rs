@@ -4,9 +4,12 @@ use std::any::TypeId;
 use std::rc::Rc;
 
 use falx_ir::{DataType, Half, Type};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::DeviceType;
+use super::{DeviceType, Function, Overload};
+
+/// The names of a tuple's fields.
+pub(super) const POSITIONS: [&str; 12] = ["0", "1", "2", "3", "4", "5", "6", "7", "8", "9", "10", "11"];
 
 /// Returns the description of one type.
 pub type Describe = fn(&mut Types) -> Ty;
@@ -17,7 +20,7 @@ pub struct Ty(pub(super) u32);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Shape {
-    /// A number or a `bool`.
+    /// A number, a `bool` or a `char`.
     Scalar {
         ty: Type,
         signed: bool,
@@ -27,7 +30,7 @@ pub(crate) enum Shape {
     #[cfg_attr(not(feature = "half"), expect(dead_code, reason = "only that feature has such types"))]
     Half(Half),
     /// A field-less enum, held as its discriminant in an `I64`.
-    Enum {
+    Discriminant {
         name: &'static str,
         signed: bool,
     },
@@ -47,10 +50,14 @@ pub(crate) enum Shape {
 pub(crate) enum Record {
     Struct(&'static str),
     Tuple,
-    /// Whether it is `Some`, then the payload.
-    Option,
-    /// Its fields are the variables that a `move` closure owns. The number identifies the closure's body.
-    Closure(usize),
+    /// A tag, and then a struct for each variant.
+    Enum(&'static str),
+    /// Its fields are what a closure captures. The id is that of the place where the closure is written.
+    Closure(TypeId),
+    /// A type of `std` whose real fields are private, with the parts that the device library gives it.
+    Model(&'static str),
+    /// An integer of 128 bits: its high word, and then its low word.
+    Wide,
     /// Its fields have one type. The first `lanes` of them are its lanes, and any others are padding.
     Vector {
         name: &'static str,
@@ -86,6 +93,7 @@ pub(crate) struct Layout {
     pub leaves: u64,
     /// Its size in a [`Packed`](super::Packed), not counting what references point to.
     pub packed: u64,
+    /// Whether it holds a reference, a closure or a model, and so cannot pass to or from the host as plain bytes.
     pub has_references: bool,
 }
 
@@ -98,6 +106,13 @@ pub struct Types {
     described: FxHashMap<TypeId, Option<Ty>>,
     /// A type that turned out to contain itself.
     pub(crate) recursive: Option<&'static str>,
+    /// Whether the type of a closure was needed before any value of it had been seen.
+    pub(crate) lacks_closure: bool,
+    closures: FxHashMap<TypeId, Ty>,
+    /// The methods that the tracer calls without being told to, such as a user's `deref`.
+    methods: FxHashMap<Ty, Vec<(&'static str, &'static Function)>>,
+    /// The types whose `clone`, if they have one, has no traced version.
+    plain_clones: FxHashSet<Ty>,
 }
 
 impl Types {
@@ -116,8 +131,53 @@ impl Types {
             None => self.described.insert(id, None),
         };
         let ty = describe(self);
-        self.described.insert(id, Some(ty));
+        match self.lacks_closure {
+            true => self.described.remove(&id),
+            false => self.described.insert(id, Some(ty)),
+        };
         ty
+    }
+
+    /// The description of the closure or function item `F`.
+    pub fn closure<F>(&mut self) -> Ty {
+        let known = self.closures.get(&typeid::of::<F>()).copied();
+        self.lacks_closure |= known.is_none();
+        known.unwrap_or_else(|| self.unit())
+    }
+
+    /// Records the description of a closure.
+    pub(super) fn bind(&mut self, closure: TypeId, ty: Ty) {
+        self.closures.insert(closure, ty);
+    }
+
+    /// Describes a type, unless it holds a closure that has not been seen yet.
+    pub(super) fn if_known(&mut self, describe: Describe) -> Option<Ty> {
+        let (before, ty) = (std::mem::take(&mut self.lacks_closure), describe(self));
+        (!std::mem::replace(&mut self.lacks_closure, before)).then_some(ty)
+    }
+
+    /// Gives a type methods that the tracer may call, and returns it.
+    pub fn with_methods<const N: usize>(&mut self, ty: Ty, overloads: [Overload; N]) -> Ty {
+        for overload in overloads {
+            if let Overload::Methods(methods) = overload {
+                self.methods.entry(ty).or_default().extend(methods);
+            }
+        }
+        ty
+    }
+
+    /// Records whether `clone` can go field by field where the type has no traced version of it, and returns the type.
+    pub fn cloned_by_field(&mut self, ty: Ty, is_allowed: bool) -> Ty {
+        self.plain_clones.extend((!is_allowed).then_some(ty));
+        ty
+    }
+
+    pub(super) fn method(&self, ty: Ty, name: &str) -> Option<&'static Function> {
+        self.methods.get(&ty)?.iter().find(|method| method.0 == name).map(|method| method.1)
+    }
+
+    pub(super) fn has_plain_clone(&self, ty: Ty) -> bool {
+        self.plain_clones.contains(&ty)
     }
 
     /// Describes a struct that is never shared with the host in memory, so the tracer chooses its layout.
@@ -151,8 +211,29 @@ impl Types {
     }
 
     /// A field-less enum.
-    pub fn enumeration(&mut self, name: &'static str, signed: bool) -> Ty {
-        self.intern(Shape::Enum { name, signed })
+    pub fn discriminant(&mut self, name: &'static str, signed: bool) -> Ty {
+        self.intern(Shape::Discriminant { name, signed })
+    }
+
+    /// Any other enum, given the name and the fields of each variant.
+    pub fn enumeration(&mut self, name: &'static str, variants: &[(&'static str, &[(&'static str, Describe)])]) -> Ty {
+        let mut fields = vec![("", if variants.len() == 2 { self.of::<bool>() } else { self.of::<u32>() })];
+        fields.extend(variants.iter().map(|&(variant, fields)| (variant, self.structure(variant, fields))));
+        self.record(Record::Enum(name), fields)
+    }
+
+    /// A [`Record::Model`].
+    pub(crate) fn model(&mut self, name: &'static str, parts: &[Describe]) -> Ty {
+        let parts: Vec<(&str, Ty)> =
+            POSITIONS.into_iter().zip(parts).map(|(name, describe)| (name, describe(self))).collect();
+        self.record(Record::Model(name), parts)
+    }
+
+    /// A [`Record::Wide`] whose high word has this type.
+    pub(crate) fn wide(&mut self, high: Describe) -> Ty {
+        let fields =
+            [Field { name: "", offset: 8, ty: high(self) }, Field { name: "", offset: 0, ty: self.of::<u64>() }];
+        self.intern(Shape::Record(Record::Wide, fields.into()))
     }
 
     pub(crate) fn record(&mut self, record: Record, fields: impl IntoIterator<Item = (&'static str, Ty)>) -> Ty {
@@ -168,13 +249,7 @@ impl Types {
     }
 
     pub(crate) fn tuple(&mut self, fields: &[Ty]) -> Ty {
-        const NAMES: [&str; 12] = ["0", "1", "2", "3", "4", "5", "6", "7", "8", "9", "10", "11"];
-        self.record(Record::Tuple, NAMES.into_iter().zip(fields.iter().copied()))
-    }
-
-    pub(crate) fn option(&mut self, payload: Ty) -> Ty {
-        let is_some = self.of::<bool>();
-        self.record(Record::Option, [("is_some", is_some), ("0", payload)])
+        self.record(Record::Tuple, POSITIONS.into_iter().zip(fields.iter().copied()))
     }
 
     pub(crate) fn unit(&mut self) -> Ty {
@@ -196,7 +271,7 @@ impl Types {
         match *shape {
             Shape::Scalar { ty, .. } => ty.into(),
             Shape::Half(_) => Type::I16.into(),
-            Shape::Enum { .. } => Type::I64.into(),
+            Shape::Discriminant { .. } => Type::I64.into(),
             Shape::Reference { .. } => {
                 DataType::Struct { bytes, fields: [(0, Type::Base.into()), (8, Type::I64.array(leaves - 1))].into() }
             }
@@ -205,6 +280,7 @@ impl Types {
             Shape::Record(Record::Vector { .. }, ref fields) => {
                 DataType::Array(self.data_type(fields[0].ty).into(), fields.len() as u64)
             }
+            Shape::Record(Record::Wide, _) => Type::I64.array(2),
             Shape::Record(_, ref fields) => {
                 let sized = fields.iter().filter(|field| self.layout(field.ty).bytes > 0);
                 DataType::Struct {
@@ -225,7 +301,7 @@ impl Types {
         match *shape {
             Shape::Scalar { ty, .. } => scalar(ty.bytes()),
             Shape::Half(_) => scalar(2),
-            Shape::Enum { .. } => scalar(8),
+            Shape::Discriminant { .. } => scalar(8),
             Shape::Reference { to, .. } => {
                 let leaves = 2 + self.extent_leaves(to) as u64;
                 Layout { bytes: 8 * leaves, align: 8, leaves, packed: 0, has_references: true }
@@ -236,8 +312,12 @@ impl Types {
                 Layout { bytes, leaves, packed, ..one }
             }
             Shape::Slice(element) | Shape::Grid(element, _) => self.layout(element),
-            Shape::Record(_, ref fields) => {
-                let mut all = Layout { align: 1, ..Layout::default() };
+            Shape::Record(record, ref fields) => {
+                let mut all = Layout {
+                    align: 1,
+                    has_references: matches!(record, Record::Closure(_) | Record::Model(_)),
+                    ..Layout::default()
+                };
                 for field in fields.iter() {
                     let one = self.layout(field.ty);
                     all.bytes = all.bytes.max(field.offset.saturating_add(one.bytes));
@@ -273,7 +353,7 @@ impl Types {
         match *self.shape(ty) {
             Shape::Scalar { ty, signed, .. } => Some((ty, signed)),
             Shape::Half(_) => Some((Type::I16, false)),
-            Shape::Enum { signed, .. } => Some((Type::I64, signed)),
+            Shape::Discriminant { signed, .. } => Some((Type::I64, signed)),
             _ => None,
         }
     }
@@ -290,6 +370,21 @@ impl Types {
             Shape::Half(_) => true,
             Shape::Record(_, ref fields) => fields.iter().any(|field| self.has_floats(field.ty)),
             Shape::Array(element, _) => self.has_floats(element),
+            _ => false,
+        }
+    }
+
+    pub(crate) fn is_option(&self, ty: Ty) -> bool {
+        let option = std::any::type_name::<Option<()>>().trim_end_matches("()>");
+        matches!(self.shape(ty), Shape::Record(Record::Enum(name), _) if name.starts_with(option))
+    }
+
+    /// Whether a value of `whole` holds a `part`, other than behind a reference.
+    pub(super) fn holds(&self, whole: Ty, part: Ty) -> bool {
+        match *self.shape(whole) {
+            _ if whole == part => true,
+            Shape::Record(_, ref fields) => fields.iter().any(|field| self.holds(field.ty, part)),
+            Shape::Array(element, _) => self.holds(element, part),
             _ => false,
         }
     }

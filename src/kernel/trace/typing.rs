@@ -7,11 +7,12 @@
 //!
 //! Only the macros may use this module. Other code could build any IR with it, and has no guarantee of safety.
 
+use std::any::TypeId;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 
-use super::call::Item;
-use super::{Describe, DeviceType, Function, Id, Message, Tracer, Ty, Types};
+use super::call::{Item, Parameter};
+use super::{Describe, DeviceType, Function, Id, Message, Tracer, Types, for_tuples};
 
 /// A value or a place whose Rust type is `T`.
 #[derive(Debug)]
@@ -106,11 +107,6 @@ pub fn describe<T: DeviceType + ?Sized>(_ty: Val<T>) -> Describe {
     Types::of::<T>
 }
 
-/// The type of `option?`.
-pub fn payload<T>(_option: Val<Option<T>>) -> Val<T> {
-    Val::NONE
-}
-
 /// The type of an iterator's items.
 pub fn item_of<I: IntoIterator>(_iterator: I) -> Val<I::Item> {
     Val::NONE
@@ -119,8 +115,108 @@ pub fn item_of<I: IntoIterator>(_iterator: I) -> Val<I::Item> {
 /// Compiles only if both arguments are the same function item.
 pub fn a_plain_method_must_not_hide_a_device_traits<F>(_inherent: F, _of_trait: F) {}
 
-/// Compiles only for a `Copy` variable, which a closure without `move` borrows and never takes.
-pub fn a_stored_closure_needs_move_for_this<T: Copy>(_variable: Val<T>) {}
+/// Whether both arguments are the same function item.
+pub fn is_same_item<F, G>(_inherent: F, _of_trait: G) -> bool {
+    typeid::of::<F>() == typeid::of::<G>()
+}
+
+/// The same, for a method that compares two `T`s and could also be one that compares a `T` with another type.
+pub fn is_same_comparison<T: ?Sized, R, F: Fn(&T, &T) -> R, G: Fn(&T, &T) -> R>(inherent: F, of_trait: G) -> bool {
+    is_same_item(inherent, of_trait)
+}
+
+/// Identifies a place in a traced version, given a closure that is written there.
+pub fn site<F>(_closure: F) -> TypeId {
+    typeid::of::<F>()
+}
+
+/// A function whose parameters are the tuple `Arguments`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be used in a kernel",
+    note = "mark a struct or an enum of your own `#[device]`; name a constant in capitals"
+)]
+pub trait Signature<Arguments> {
+    /// What it returns.
+    type Output;
+    /// A pointer to a function with the same parameters that returns a `T`.
+    type Pointer<T>;
+}
+
+macro_rules! signature {
+    ($($ty:ident $index:tt)*) => {
+        #[diagnostic::do_not_recommend]
+        impl<Function: FnOnce($($ty),*) -> R, R, $($ty),*> Signature<($($ty,)*)> for Function {
+            type Output = R;
+            type Pointer<T> = fn($($ty),*) -> T;
+        }
+    };
+}
+for_tuples!(signature);
+
+/// The type that a function item has as a value in a kernel, if its traced version returns a `T`.
+type AsValue<A, H, T> = <T as Gives<<H as Signature<A>>::Output>>::Value<A, H>;
+
+/// What `traced` returns when it has the generic arguments of the function item `H`, and that item's type as a value.
+pub fn traced_like<A, H: Signature<A>, T: Signature<A, Output: Gives<H::Output>>>(
+    _host: Val<H>,
+    _traced: T,
+) -> (Val<T::Output>, Val<AsValue<A, H, T::Output>>) {
+    (Val::NONE, Val::NONE)
+}
+
+/// A traced version whose function may return an `R` on the host.
+pub trait Gives<R> {
+    /// A type that is called as the function item `H` is, and returns what the traced version does.
+    type Value<A, H: Signature<A>>;
+}
+
+impl<R, B, Receiver, Condition> Gives<R> for TracedFn<R, B, Receiver, Condition, true> {
+    type Value<A, H: Signature<A>> = H;
+}
+
+impl<Any, R, B, Receiver, Condition> Gives<Any> for TracedFn<R, B, Receiver, Condition, false> {
+    type Value<A, H: Signature<A>> = H::Pointer<R>;
+}
+
+/// Holds only for `T` itself. As a bound, it lets rustc infer `T` from `Self`.
+pub trait Same<T: ?Sized> {}
+
+impl<T: ?Sized> Same<T> for T {}
+
+/// Makes rustc unify the results of a function and of its traced version, where they have the same type.
+pub fn gives<T: Gives<R>, R>(_traced: Val<T>, _result: R) {}
+
+/// A capitalised name. `(&Named(..)).trace_named(..)` resolves to [`NamedConstant`] for a device type, and otherwise, by
+/// auto-ref, to [`NamedConstructor`].
+#[derive(Debug)]
+pub struct Named<'a, T>(pub &'a T);
+
+/// See [`Named`].
+pub trait NamedConstant<T> {
+    /// Its value.
+    #[track_caller]
+    fn trace_named(&self, t: &mut Tracer) -> Val<T>;
+}
+
+impl<T: DeviceType> NamedConstant<T> for Named<'_, T> {
+    fn trace_named(&self, t: &mut Tracer) -> Val<T> {
+        t.constant_value(self.0)
+    }
+}
+
+/// See [`Named`].
+pub trait NamedConstructor<T>: Sized {
+    /// The constructor as a value.
+    #[track_caller]
+    fn trace_named<A>(&self, t: &mut Tracer) -> Val<T>
+    where
+        T: Signature<A, Output: DeviceType>,
+    {
+        Val::new(t.constructor_value(typeid::of::<T>(), std::any::type_name::<T>(), Types::of::<T::Output>))
+    }
+}
+
+impl<T> NamedConstructor<T> for &Named<'_, T> {}
 
 impl<T: ?Sized> Val<&T> {
     /// The type behind one reference.
@@ -168,21 +264,21 @@ pub struct Opaque<T>(pub Val<T>);
 /// The parameters of a traced version, as nested pairs.
 pub trait Parameters {
     /// Appends the type of each parameter.
-    fn describe(types: &mut Types, out: &mut Vec<Option<Ty>>);
+    fn describe(out: &mut Vec<Parameter>);
     /// Binds each parameter to its argument.
     fn bind(ids: &[Id]) -> Self;
 }
 
 impl Parameters for () {
-    fn describe(_: &mut Types, _: &mut Vec<Option<Ty>>) {}
+    fn describe(_: &mut Vec<Parameter>) {}
 
     fn bind(_: &[Id]) {}
 }
 
 impl<T: DeviceType, Rest: Parameters> Parameters for (Val<T>, Rest) {
-    fn describe(types: &mut Types, out: &mut Vec<Option<Ty>>) {
-        out.push(Some(types.of::<T>()));
-        Rest::describe(types, out);
+    fn describe(out: &mut Vec<Parameter>) {
+        out.push(Parameter::Value(Types::of::<T>));
+        Rest::describe(out);
     }
 
     fn bind(ids: &[Id]) -> Self {
@@ -191,9 +287,9 @@ impl<T: DeviceType, Rest: Parameters> Parameters for (Val<T>, Rest) {
 }
 
 impl<T, Rest: Parameters> Parameters for (Opaque<T>, Rest) {
-    fn describe(types: &mut Types, out: &mut Vec<Option<Ty>>) {
-        out.push(None);
-        Rest::describe(types, out);
+    fn describe(out: &mut Vec<Parameter>) {
+        out.push(Parameter::Closure(typeid::of::<T>));
+        Rest::describe(out);
     }
 
     fn bind(ids: &[Id]) -> Self {
@@ -207,9 +303,20 @@ pub trait Body {
     const FUNCTION: &'static Function;
 }
 
-/// The traced version of a function that returns `R`. [`hiding`](crate::kernel::hiding) uses the last two parameters.
+/// The body of a trait's method that every `impl` must give.
 #[derive(Debug)]
-pub struct TracedFn<R: ?Sized, B, Receiver = (), Condition = ()>(PhantomData<(Val<R>, B, Receiver, Condition)>);
+pub struct NoBody;
+
+impl Body for NoBody {
+    const FUNCTION: &'static Function = &Function::of_library::<Self, ()>(|_, _| never());
+}
+
+/// The traced version of a function that returns `R`. [`hiding`](crate::kernel::hiding) uses `Receiver` and `Condition`.
+/// `HAS_HOST_TYPE` says whether `R` is what the function returns on the host too.
+#[derive(Debug)]
+pub struct TracedFn<R: ?Sized, B, Receiver = (), Condition = (), const HAS_HOST_TYPE: bool = true>(
+    PhantomData<(Val<R>, B, Receiver, Condition)>,
+);
 
 impl<R, B: Body> TracedFn<R, B> {
     /// The body, with its types erased.
@@ -217,13 +324,20 @@ impl<R, B: Body> TracedFn<R, B> {
         B::FUNCTION
     }
 
-    /// Attaches the receiver and the condition that the signature declares.
-    pub fn declared<Receiver, Condition>(self) -> TracedFn<R, B, Receiver, Condition> {
+    /// Attaches what the signature declares.
+    pub fn declared<Receiver, Condition, const H: bool>(self) -> TracedFn<R, B, Receiver, Condition, H> {
         TracedFn(PhantomData)
     }
 }
 
-impl<R, B: Body, Receiver, Condition> Val<TracedFn<R, B, Receiver, Condition>> {
+impl<R, B, Receiver, Condition, const H: bool> TracedFn<R, B, Receiver, Condition, H> {
+    /// A traced version with this type of result.
+    pub fn returning(_result: Val<R>) -> Self {
+        Self(PhantomData)
+    }
+}
+
+impl<R, B: Body, Receiver, Condition, const H: bool> Val<TracedFn<R, B, Receiver, Condition, H>> {
     /// The body, with its types erased.
     pub fn function(self) -> &'static Function {
         B::FUNCTION
@@ -233,23 +347,30 @@ impl<R, B: Body, Receiver, Condition> Val<TracedFn<R, B, Receiver, Condition>> {
     pub fn returns(self, id: Id) -> Val<R> {
         Val::new(id)
     }
+
+    /// Whether that type may hold a closure.
+    pub fn has_opaque_result(self) -> bool {
+        !H
+    }
 }
 
-/// A body: the closure `F` takes the parameters `P`, and traces the function item `H`.
+/// A body: the closure `F` takes the parameters `P`, and traces the function item `H`, which returns an `R`.
 #[derive(Debug)]
-pub struct Traces<const LIBRARY: bool, H, P, F>(PhantomData<(H, P, F)>);
+pub struct Traces<const LIBRARY: bool, R, H, P, F>(PhantomData<(R, H, P, F)>);
 
-impl<const LIBRARY: bool, H, P: Parameters, F: Fn(&mut Tracer, P) -> Id + Copy> Body for Traces<LIBRARY, H, P, F> {
+impl<const LIBRARY: bool, R, H, P: Parameters, F> Body for Traces<LIBRARY, R, H, P, F>
+where
+    F: Fn(&mut Tracer, Val<R>, P) -> Id + Copy,
+{
     const FUNCTION: &'static Function = &Function {
         id: typeid::of::<F>,
         parameters: P::describe,
-        trace: |tracer, ids| conjure::<F>()(tracer, P::bind(ids)),
+        trace: |tracer, ids| conjure::<F>()(tracer, Val::NONE, P::bind(ids)),
         host: Item::of::<H>,
         is_library: LIBRARY,
     };
 }
 
-#[cfg(feature = "glam")]
 impl Function {
     /// A method of the device library that is not written in the kernel language. `Key` identifies it.
     pub(crate) const fn of_library<Key, P: Parameters>(trace: fn(&mut Tracer, &[Id]) -> Id) -> Self {
@@ -260,11 +381,12 @@ impl Function {
 /// Makes a traced version. `LIBRARY` says whether it belongs to the device library.
 pub fn traced_fn<const LIBRARY: bool, R, H, P, F>(
     _host: Val<H>,
+    _result: Val<R>,
     _parameters: P,
     _trace: F,
-) -> TracedFn<R, Traces<LIBRARY, H, P, F>>
+) -> TracedFn<R, Traces<LIBRARY, R, H, P, F>>
 where
-    F: Fn(&mut Tracer, P) -> Id + Copy,
+    F: Fn(&mut Tracer, Val<R>, P) -> Id + Copy,
 {
     TracedFn(PhantomData)
 }

@@ -9,7 +9,7 @@ use syn::{Arm, BinOp, Expr, ExprIf, ExprMatch, Pat, Result};
 
 use super::pattern::Context;
 use super::{Lower, Outcome, Want};
-use crate::names::{bare, private};
+use crate::names::{bare, last_name, private};
 use crate::refuse;
 
 /// How many times a guard may be repeated for the alternatives of its pattern.
@@ -133,7 +133,14 @@ impl Lower {
     pub(super) fn require(&mut self, condition: &Expr, fail: &Ident) -> Result<()> {
         for conjunct in conjuncts(condition) {
             if let Expr::Let(test) = conjunct {
-                let place = self.place(&test.expr)?;
+                let (p, wants_some) =
+                    (private(), matches!(&*test.pat, Pat::TupleStruct(it) if last_name(&it.path) == "Some"));
+                let place = match bare(&test.expr) {
+                    Expr::MethodCall(_) if wants_some => {
+                        self.operand(&test.expr, &Want::Tested(quote!(#p::Escape::Exit(#fail))))?
+                    }
+                    _ => self.scrutinee(&test.expr, [&*test.pat])?,
+                };
                 let subject = self.subject(&place);
                 self.match_pattern(&test.pat, &subject, &Context::refutable(fail))?;
             } else {
@@ -172,7 +179,11 @@ impl Lower {
     }
 
     pub(super) fn choice(&mut self, choice: &ExprMatch, want: &Want) -> Result<Outcome> {
-        let (at, cx, place) = (choice.match_token.span, self.cx.clone(), self.place(&choice.expr)?);
+        let (at, cx, place) = (
+            choice.match_token.span,
+            self.cx.clone(),
+            self.scrutinee(&choice.expr, choice.arms.iter().map(|arm| &arm.pat))?,
+        );
         let subject = self.subject(&place);
         self.join(at, want, |lower, join| {
             let done = lower.keep(at, quote!(#cx.open_block()));
@@ -217,11 +228,12 @@ impl Lower {
         for name in self.declare_types(pattern, subject, &context) {
             self.emit(self.allocate(&name));
         }
-        let (id, matched) = (self.keep(at, quote!(#subject.id)), self.keep(at, quote!(#cx.open_block())));
+        let matched = self.keep(at, quote!(#cx.open_block()));
         for case in &cases {
             let failed = self.keep(at, quote!(#cx.open_block()));
-            self.match_into(case, &id, &Context::refutable(&failed))?;
-            self.require(guard, &failed)?;
+            let whole = self.whole(subject);
+            self.match_into(case, &whole, &Context::refutable(&failed))?;
+            self.repeatedly(|lower| lower.require(guard, &failed))?;
             self.emit(quote!(#cx.exit(#matched); #cx.close();));
         }
         self.emit(quote!(#cx.exit(#fail); #cx.close();));

@@ -4,21 +4,15 @@ use proc_macro2::{Ident, Span, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
-use syn::{
-    Expr, ExprCall, ExprMethodCall, ExprPath, Lit, PathSegment, RangeLimits, Result, Token, parse_quote_spanned,
-};
+use syn::{Expr, ExprCall, ExprMethodCall, ExprPath, Lit, Result, Token, parse_quote_spanned};
 
-use super::looping::is_iterator;
-use super::place::single_name;
+use super::callee::Kind;
+use super::capture::Use;
+use super::place::{Mutability, single_name};
 use super::{Lower, Outcome, Want};
-use crate::names::{
-    Origin, Private, bare, free_traced_name, is_capitalised, is_option_variant, private, traced_name_of,
-};
+use crate::names::{Origin, Private, bare, is_capitalised, is_none, private, traced_name_of, variant_name};
 use crate::refuse;
 use crate::swizzles::is_swizzle;
-
-const PRIMITIVES: [&str; 15] =
-    ["i8", "i16", "i32", "i64", "isize", "u8", "u16", "u32", "u64", "usize", "f16", "bf16", "f32", "f64", "bool"];
 
 /// Arguments that have been evaluated.
 #[derive(Default)]
@@ -28,20 +22,6 @@ struct Arguments {
     dummies: Vec<TokenStream>,
     /// The bodies of closure arguments. They are emitted after the call has given types to their parameters.
     definitions: TokenStream,
-}
-
-/// What to write instead of a function of `std` that kernels lack.
-fn advice(owner: &str, name: &str) -> Option<&'static str> {
-    Some(match (owner, name) {
-        ("Vec" | "Box" | "String" | "Rc" | "Arc" | "HashMap", _) => {
-            "kernels cannot allocate; use an array, local memory or a buffer"
-        }
-        ("" | "Result", "Ok" | "Err") => "kernels have no `Result`; use `Option`",
-        ("Default", "default") => "kernels cannot call `Default`; write the value, or name it with a `const`",
-        ("" | "mem", "size_of" | "align_of") => "the host can work this out; write it inside `const { .. }`",
-        ("mem", "transmute") => "kernels are safe code; use `to_bits`, `from_bits` or `as`",
-        _ => return None,
-    })
 }
 
 impl Lower {
@@ -55,6 +35,10 @@ impl Lower {
                     let id = closure.id;
                     (quote!(#id), closure.dummy)
                 }
+                Expr::Path(path) if self.may_be_constructor(path) => {
+                    let value = self.constructor_or_constant(path);
+                    (quote!(#value.id), quote_spanned!(arg.span()=> *#value))
+                }
                 _ => self.value(arg).map(|value| (quote!(#value.id), quote_spanned!(arg.span()=> *#value)))?,
             };
             all.ids.push(id);
@@ -63,117 +47,87 @@ impl Lower {
         Ok(all)
     }
 
+    /// Whether `path` is written as a variant or a struct is, and not as a constant is.
+    fn may_be_constructor(&self, path: &ExprPath) -> bool {
+        let Some(last) = path.path.segments.last().map(|last| &last.ident) else { return false };
+        let is_variable = single_name(path).is_some_and(|name| self.is_variable(name));
+        !is_variable && !is_none(&path.path) && is_capitalised(last) && last.to_string().contains(char::is_lowercase)
+    }
+
     /// Emits a call to the traced version whose type `traced` has.
-    fn invoke(&mut self, at: Span, traced: &Ident, args: Arguments) -> Ident {
-        let (p, ids) = (private(), args.ids);
+    fn invoke(&mut self, at: Span, traced: &Ident, args: Arguments, want: &Want) -> Ident {
+        let (p, ids, escape) = (Private(at), args.ids, self.escape(want));
         self.emit(args.definitions);
-        let call = self.tracer_call(at, "call", quote!(#p::Val::function(#traced), &[#(#ids),*]));
-        self.keep(at, quote!(#p::Val::returns(#traced, #call)))
+        let call = self.tracer_call(at, "call", quote_spanned!(at=> #p::Val::function(#traced), &[#(#ids),*], #escape));
+        self.keep(at, quote_spanned!(at=> #p::Val::returns(#traced, #call)))
     }
 
     pub(super) fn call(&mut self, call: &ExprCall, want: &Want) -> Result<Ident> {
-        let callee = match bare(&call.func) {
+        let path = match bare(&call.func) {
             Expr::Path(path) if !single_name(path).is_some_and(|name| self.is_local(name)) => path,
-            other => return self.closure_call(other, call),
+            other => return self.closure_call(other, call, want),
         };
-        let mut segments = callee.path.segments.iter().rev().map(|segment| &segment.ident);
-        let (Some(name), owner) = (segments.next(), segments.next()) else {
-            return refuse(callee, "this names no function");
-        };
-        let (at, owner_name) = (name.span(), owner.map(Ident::to_string).unwrap_or_default());
-        if let Some(advice) = advice(&owner_name, &name.to_string()) {
-            return refuse(callee, advice);
+        if path.path.segments.last().is_some_and(|last| is_capitalised(&last.ident)) {
+            return self.construct(path, call, want);
         }
-        if is_capitalised(name) {
-            return self.construct(callee, call, want);
-        }
-
-        let args = self.arguments(&call.args)?;
-        let (mut path, dummies, p) = (callee.clone(), &args.dummies, private());
-        if callee.qself.is_some() || owner.is_some_and(is_capitalised) || PRIMITIVES.contains(&owner_name.as_str()) {
-            path.path.segments.iter_mut().rev().take(1).for_each(|last| last.ident = traced_name_of(name));
-            let traced = self.type_of(at, quote_spanned!(at=> #path(#(#dummies),*)));
-            self.check_host_has(&traced, name);
-            return Ok(self.invoke(at, &traced, args));
-        }
-        let generics =
-            path.path.segments.last_mut().map(|last| std::mem::take(&mut last.arguments)).unwrap_or_default();
-        let is_standard = matches!(
-            (owner_name.as_str(), name.to_string().as_str()),
-            ("mem", "swap" | "replace") | ("cmp", "min" | "max") | ("array", "from_fn")
-        );
-        if is_standard {
-            path = parse_quote_spanned!(at=> #p::standard::#name);
-        } else if owner_name == "glam" {
-            path = parse_quote_spanned!(at=> #p::glam_constructors::#name);
-        }
-        path.path.segments.push(PathSegment { ident: free_traced_name(at), arguments: generics });
-        let traced = self.type_of(at, quote_spanned!(at=> #path(#(#dummies),*)));
-
-        // The function and its traced version are in different namespaces, so a plain function may hide only one.
-        let (item, result) = (self.temporary(at), quote!(#p::Val::returns(#traced, #p::Id::NONE)));
-        let host = self.infer(
-            at,
-            quote_spanned! {at=>
-                let #item = #callee;
-                #p::same(#result, #p::like(&#item(#(#dummies),*)));
-                #p::like(&#item)
-            },
-        );
-        if is_standard {
-            let module = owner.into_iter();
-            self.infer(at, quote_spanned!(at=> #p::fits(#host, ::core::#(#module)*::#name)));
+        let (callee, args) = (self.resolve(path)?, self.arguments(&call.args)?);
+        let (at, p, version, dummies) = (callee.name.span(), private(), &callee.traced, &args.dummies);
+        let traced = self.type_of(at, quote_spanned!(at=> #version(#(#dummies),*)));
+        let host = if let Kind::Associated = callee.kind {
+            traced.clone()
         } else {
-            self.emit_call(at, "expect_host", quote!(#p::Val::function(#traced), #p::Val::item(#host)));
-        }
-        Ok(self.invoke(at, &traced, args))
+            // The call tells rustc the generic arguments of the function item.
+            let item = self.temporary(at);
+            self.infer(
+                at,
+                quote_spanned!(at=> let #item = #path; #p::gives(#traced, #item(#(#dummies),*)); #p::like(&#item)),
+            )
+        };
+        self.check_callee(&callee, &traced, &host);
+        Ok(self.invoke(at, &traced, args, want))
     }
 
-    /// `Some(..)`, or a tuple struct.
+    /// A tuple struct, or a variant like one.
     fn construct(&mut self, callee: &ExprPath, call: &ExprCall, want: &Want) -> Result<Ident> {
         let (at, parts) = (callee.span(), self.values(&call.args)?);
-        // The `if let` below compiles only for a constructor, so a capitalised function is not mistaken for one.
-        let made = quote_spanned!(at=> #callee(#(*#parts),*));
-        let value = match &parts[..] {
-            [payload] if is_option_variant(&callee.path, "Some") => self.option(at, made, Some(payload), want),
-            _ => self.aggregate(at, made, &parts, want),
-        };
+        let value =
+            self.aggregate(at, quote_spanned!(at=> #callee(#(*#parts),*)), &variant_name(&callee.path), &parts, want);
+        // This compiles only for a constructor, so a capitalised function is not mistaken for one.
         self.type_of(at, quote_spanned!(at=> if let #callee(..) = *#value {}));
         Ok(value)
     }
 
-    fn closure_call(&mut self, callee: &Expr, call: &ExprCall) -> Result<Ident> {
-        let (at, closure, args) = (callee.span(), self.place(callee)?, self.values(&call.args)?);
-        let ty = self.type_of(at, quote_spanned!(at=> (*#closure)(#(*#args),*)));
-        Ok(self.trace(at, &ty, "call_closure", quote!(#closure.id, &[#(#args.id),*])))
+    fn closure_call(&mut self, callee: &Expr, call: &ExprCall, want: &Want) -> Result<Ident> {
+        let (at, closure, args) = (callee.span(), self.place(callee, Use::Inside)?, self.values(&call.args)?);
+        let (ty, escape) = (self.type_of(at, quote_spanned!(at=> (*#closure)(#(*#args),*))), self.escape(want));
+        Ok(self.trace(at, &ty, "call_closure", quote!(#closure.id, &[#(#args.id),*], #escape)))
     }
 
     pub(super) fn method_call(&mut self, call: &ExprMethodCall, want: &Want) -> Result<Outcome> {
-        if let Some(expansion) = self.shorthand(call)? {
+        if let Some(expansion) = self.expectation(call)? {
             return self.expression(&expansion, want);
         }
         let (at, p) = (call.method.span(), Private(call.method.span()));
-        if is_iterator(&call.receiver) || is_iterator(&Expr::MethodCall(call.clone())) {
+        if ["collect", "to_vec", "to_owned", "to_string"].iter().any(|name| call.method == name) {
             return refuse(
                 &call.method,
-                "in a kernel an iterator can only be the head of a `for` loop; write the loop, with a `let mut` for its result",
+                "kernels cannot allocate; fill an array, as with `std::array::from_fn`, or a buffer",
             );
         }
-        if ["clone", "to_vec", "to_owned", "to_string"].iter().any(|name| call.method == name) {
-            return refuse(
-                &call.method,
-                "kernels cannot allocate or call `Clone`; derive `Copy` and use the value, or `*` a reference",
-            );
-        }
-        let (place, traced) = (self.place(&call.receiver)?, self.unknown(at));
-        let receiver = self.keep_call(at, "receiver", quote!(#p::Val::function(#traced), #place.id));
+        let traced = self.unknown(at);
+        let (mutability, is_only_use) = (Mutability::OfReceiver(traced.clone()), self.is_only_use(&call.receiver));
+        let place = self.place_with(&call.receiver, Use::Inside, &mutability)?;
+        let receiver = self.keep_call(at, "receiver", quote!(#p::Val::function(#traced), #place.id, #is_only_use));
 
         let mut args = self.arguments(&call.args)?;
         args.ids.insert(0, quote!(#receiver));
         let (method, generics, dummies) = (traced_name_of(&call.method), &call.turbofish, &args.dummies);
-        let found = self.type_of(at, quote_spanned!(at=> (*#place).#method #generics(#(#dummies),*)));
-        self.emit(quote!(#p::same(#traced, #found);));
-        self.check_traced_not_hidden(&place, &call.method, &found);
+        let (version, lookup) = (self.temporary(at), quote_spanned!(at=> (*#place).#method #generics(#(#dummies),*)));
+        // The check uses the result of the lookup directly, so that rustc skips it where the lookup fails.
+        let check = self.not_hidden(&place, &call.method, &version);
+        let found = self.infer(at, quote_spanned!(at=> let #version = #lookup; #check #p::like(&#version)));
+        self.emit(quote_spanned!(at=> #p::same(#traced, #found);));
+        self.check_host_has(&found, &call.method);
         if call.method == "cast" && dummies.is_empty() {
             // The host finds `Scalar::cast` only where that trait is imported. This makes any other `cast` ambiguous.
             let method = &call.method;
@@ -184,39 +138,22 @@ impl Lower {
             let method = &call.method;
             self.infer(at, quote_spanned!(at=> use #p::glam_swizzles::*; #p::fits(#p::Val::returns(#traced, #p::Id::NONE), (*#place).#method #generics())));
         }
-        Ok(Outcome::Value(self.invoke(at, &traced, args)))
+        Ok(Outcome::Value(self.invoke(at, &traced, args, want)))
     }
 
-    /// Rewrites `range.contains(..)` and `option.expect("..")`, since ranges and strings are not values in a kernel.
-    fn shorthand(&mut self, call: &ExprMethodCall) -> Result<Option<Expr>> {
+    /// Rewrites `x.expect("..")`, since strings are not values in a kernel.
+    fn expectation(&mut self, call: &ExprMethodCall) -> Result<Option<Expr>> {
         let (at, p, method) = (call.method.span(), private(), &call.method);
-        let [b, x] = [(); 2].map(|()| self.temporary(at));
-        Ok(Some(match (bare(&call.receiver), call.args.first().map(bare)) {
-            (Expr::Range(syn::ExprRange { start: Some(start), limits, end: Some(end), .. }), Some(argument))
-                if method == "contains" =>
-            {
-                let a = self.evaluate_into_variable(start)?;
-                let range = self.type_of(at, quote_spanned!(at=> *#a #limits *#a));
-                self.check_not_hidden(&range, method, quote!(#p::hiding::by_reference(#range)));
-                let below = if matches!(limits, RangeLimits::Closed(_)) { quote!(<=) } else { quote!(<) };
-                parse_quote_spanned!(at=> match (#end, #argument) { (#b, #x) => #a <= *#x && *#x #below #b })
-            }
-            (receiver, Some(Expr::Lit(syn::ExprLit { lit: Lit::Str(message), .. }))) if method == "expect" => {
-                let option = self.evaluate_into_variable(receiver)?;
-                self.check_not_hidden(
-                    &option,
-                    method,
-                    quote!(#p::hiding::by_value(#option.peeled().peeled().peeled())),
-                );
-                parse_quote_spanned!(at=> match #option { ::core::option::Option::Some(#x) => #x, _ => panic!("{}", #message) })
-            }
-            _ => return Ok(None),
+        let (true, Some(Expr::Lit(syn::ExprLit { lit: Lit::Str(message), .. }))) =
+            (method == "expect", call.args.first().map(bare))
+        else {
+            return Ok(None);
+        };
+        let (value, [held, inner]) = (self.value(&call.receiver)?, [(); 2].map(|()| self.temporary(at)));
+        self.bind_value(&parse_quote_spanned!(at=> #held), &value)?;
+        self.check_not_hidden(&held, method, quote!(#p::hiding::by_value(#held.peeled().peeled().peeled())));
+        Ok(Some(parse_quote_spanned! {at=>
+            match #held.__success() { ::core::option::Option::Some(#inner) => #inner, _ => panic!("{}", #message) }
         }))
-    }
-
-    /// Evaluates `expr` now, and returns a name by which code that is lowered later can use the value.
-    fn evaluate_into_variable(&mut self, expr: &Expr) -> Result<Ident> {
-        let (value, name) = (self.value(expr)?, self.temporary(expr.span()));
-        self.bind_value(&parse_quote_spanned!(expr.span()=> #name), &value).map(|()| name)
     }
 }

@@ -3,11 +3,13 @@
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::spanned::Spanned;
-use syn::{Expr, ExprCast, ExprReference, ExprStruct, Lit, Result, Stmt, Type, UnOp};
+use syn::{Expr, ExprCast, ExprRange, ExprReference, ExprStruct, Lit, RangeLimits, Result, Stmt, Type, UnOp};
 
+use super::capture::Use;
+use super::place::{Mutability, single_name};
 use super::{Lower, MAX_DEPTH, Outcome, Want};
 use crate::data::member_name;
-use crate::names::{Private, bare, bare_type, is_option_variant, optional, private, type_name};
+use crate::names::{bare, bare_type, optional, private, variant_name};
 use crate::{refuse, require_full_feature_set};
 
 /// Whether `expr` takes its type from a literal in it, so that a cast of `expr` decides the literal's type.
@@ -85,7 +87,14 @@ impl Lower {
             Expr::Macro(invocation) => self.invocation(&invocation.mac, want),
             Expr::MethodCall(call) => self.method_call(call, want),
             Expr::Tuple(tuple) if tuple.elems.is_empty() => Ok(Outcome::Unit),
-            _ => self.plain(expr, want).map(Outcome::Value),
+            Expr::Call(call) => self.call(call, want).map(Outcome::Value),
+            _ => {
+                let value = self.plain(expr, want)?;
+                if self.is_returned_option(want) {
+                    self.emit_call(expr.span(), "returning", quote!(#value.id));
+                }
+                Ok(Outcome::Value(value))
+            }
         }
     }
 
@@ -93,8 +102,9 @@ impl Lower {
     fn plain(&mut self, expr: &Expr, want: &Want) -> Result<Ident> {
         match expr {
             Expr::Lit(literal) => match &literal.lit {
-                Lit::Int(_) | Lit::Float(_) | Lit::Bool(_) | Lit::Byte(_) | Lit::ByteStr(_) => Ok(self.constant(expr)),
-                Lit::Char(_) => refuse(expr, "kernels have no `char`; write a byte, as in `b'a'`"),
+                Lit::Int(_) | Lit::Float(_) | Lit::Bool(_) | Lit::Byte(_) | Lit::ByteStr(_) | Lit::Char(_) => {
+                    Ok(self.constant(expr))
+                }
                 _ => refuse(
                     expr,
                     "kernels have no strings, except as the format of `println!` or `panic!`; use a byte string",
@@ -104,26 +114,33 @@ impl Lower {
                 Ok(self.constant(expr))
             }
             Expr::Unary(unary) if !matches!(unary.op, UnOp::Deref(_)) => self.unary(unary),
-            Expr::Path(path) if path.qself.is_none() && is_option_variant(&path.path, "None") => {
-                Ok(self.option(expr.span(), expr.to_token_stream(), None, want))
+            Expr::Path(path) if self.names_function(path) => self.function_value(path),
+            Expr::Path(path) if !single_name(path).is_some_and(|name| self.is_variable(name)) => {
+                Ok(self.keep_call(expr.span(), "constant_value", quote_spanned!(expr.span()=> &#path)))
             }
             Expr::Path(_) | Expr::Field(_) | Expr::Index(_) | Expr::Unary(_) | Expr::Const(_) => {
-                let place = self.place(expr)?;
-                Ok(self.trace(expr.span(), &place, "read", quote!(#place.id)))
+                let (method, place) =
+                    (if self.is_only_use(expr) { "take" } else { "read" }, self.place(expr, Use::Value)?);
+                Ok(self.trace(expr.span(), &place, method, quote!(#place.id)))
             }
             Expr::Reference(reference) => self.reference(reference),
             Expr::Cast(cast) => self.cast(cast),
-            Expr::Call(call) => self.call(call, want),
-            Expr::Closure(closure) => self.stored_closure(closure),
-            Expr::Try(attempt) => self.try_option(attempt),
+            Expr::Closure(closure) => self.stored_closure(closure, want),
+            Expr::Try(attempt) => self.propagate(attempt),
             Expr::Struct(literal) => self.structure(literal, want),
             Expr::Tuple(tuple) => {
                 let (at, parts) = (tuple.paren_token.span.open(), self.values(&tuple.elems)?);
-                Ok(self.aggregate(at, quote_spanned!(at=> (#(*#parts,)*)), &parts, want))
+                let dummy = quote_spanned!(at=> (#(*#parts,)*));
+                if let Want::Type(_) = want {
+                    return Ok(self.aggregate(at, dummy, "", &parts, want));
+                }
+                // With nothing to coerce to, it needs no description, and so may hold closures.
+                let ty = self.type_of(at, dummy);
+                Ok(self.trace(at, &ty, "tuple_of", quote!(&[#(#parts.id),*])))
             }
             Expr::Array(array) => {
                 let (at, parts) = (array.bracket_token.span.open(), self.values(&array.elems)?);
-                Ok(self.aggregate(at, quote_spanned!(at=> [#(*#parts),*]), &parts, want))
+                Ok(self.aggregate(at, quote_spanned!(at=> [#(*#parts),*]), "", &parts, want))
             }
             Expr::Repeat(repeat) => {
                 let (at, len, value) = (repeat.bracket_token.span.open(), &repeat.len, self.value(&repeat.expr)?);
@@ -131,10 +148,7 @@ impl Lower {
                 let describe = Self::describe(&ty);
                 Ok(self.trace(at, &ty, "repeat", quote!(#describe, #value.id)))
             }
-            Expr::Range(_) => refuse(
-                expr,
-                "in a kernel a range is not a value; write it in the head of a `for` loop or between `[` and `]`, or keep its two ends",
-            ),
+            Expr::Range(range) => self.range(range),
             Expr::Unsafe(block) => {
                 refuse(&block.unsafe_token, "kernels are safe code, and every access is checked; remove `unsafe`")
             }
@@ -145,7 +159,7 @@ impl Lower {
             Expr::Let(_) => refuse(expr, "`let` can test a pattern only in the condition of an `if` or a `while`"),
             _ => refuse(
                 expr,
-                "kernels do not have this kind of expression; the manual's page on kernels lists what they have",
+                "kernels do not have this kind of expression; the manual's page on kernels says what they lack",
             ),
         }
     }
@@ -155,23 +169,29 @@ impl Lower {
         self.keep_call(expr.span(), "constant", quote_spanned!(expr.span()=> &#expr))
     }
 
-    /// A tuple, an array or a tuple struct, which `expr` makes from `parts`.
-    pub(super) fn aggregate(&mut self, at: Span, expr: TokenStream, parts: &[Ident], want: &Want) -> Ident {
+    /// A tuple, an array, a tuple struct or the variant `name`, which `expr` makes from `parts`.
+    pub(super) fn aggregate(&mut self, at: Span, expr: TokenStream, name: &str, parts: &[Ident], want: &Want) -> Ident {
         let ty = self.type_as(at, expr, want);
         let describe = Self::describe(&ty);
-        self.trace(at, &ty, "tuple", quote!(#describe, &[#(#parts.id),*]))
+        self.trace(at, &ty, "tuple", quote!(#describe, #name, &[#(#parts.id),*]))
     }
 
-    pub(super) fn option(&mut self, at: Span, expr: TokenStream, payload: Option<&Ident>, want: &Want) -> Ident {
-        let (ty, p) = (self.type_as(at, expr, want), Private(at));
-        self.emit(quote_spanned!(at=> #p::payload(#ty);));
-        let (describe, payload) = (Self::describe(&ty), optional_id(payload));
-        self.trace(at, &ty, "option", quote!(#describe, #payload))
+    fn range(&mut self, range: &ExprRange) -> Result<Ident> {
+        let (at, limits) = (range.limits.span(), &range.limits);
+        let start = range.start.as_deref().map(|start| self.value(start)).transpose()?;
+        let end = range.end.as_deref().map(|end| self.value(end)).transpose()?;
+        let (starts, ends, mut parts) =
+            (start.iter(), end.iter(), start.iter().chain(&end).cloned().collect::<Vec<Ident>>());
+        // An inclusive range also knows whether it is exhausted.
+        if start.is_some() && matches!(limits, RangeLimits::Closed(_)) {
+            parts.push(self.constant(&quote_spanned!(at=> false)));
+        }
+        Ok(self.aggregate(at, quote_spanned!(at=> #(*#starts)* #limits #(*#ends)*), "", &parts, &Want::Value))
     }
 
     fn structure(&mut self, literal: &ExprStruct, want: &Want) -> Result<Ident> {
         let (at, values) = (literal.path.span(), self.values(literal.fields.iter().map(|field| &field.expr))?);
-        let base = literal.rest.as_deref().map(|rest| self.place(rest)).transpose()?;
+        let base = literal.rest.as_deref().map(|rest| self.place(rest, Use::Value)).transpose()?;
         let mut dummy = literal.clone();
         for (field, value) in dummy.fields.iter_mut().zip(&values) {
             field.colon_token.get_or_insert_default();
@@ -180,8 +200,8 @@ impl Lower {
         dummy.rest = base.as_ref().map(|base| Box::new(Expr::Verbatim(quote!(*#base))));
         let ty = self.type_as(at, dummy.into_token_stream(), want);
         let (describe, base) = (Self::describe(&ty), optional_id(base.as_ref()));
-        let names = literal.fields.iter().map(|field| member_name(&field.member));
-        Ok(self.trace(at, &ty, "structure", quote!(#describe, &[#((#names, #values.id)),*], #base)))
+        let (variant, names) = (variant_name(&literal.path), literal.fields.iter().map(|it| member_name(&it.member)));
+        Ok(self.trace(at, &ty, "structure", quote!(#describe, #variant, &[#((#names, #values.id)),*], #base)))
     }
 
     fn reference(&mut self, reference: &ExprReference) -> Result<Ident> {
@@ -193,7 +213,7 @@ impl Lower {
         let place = if self.is_constant(target, true) {
             self.constant(&quote_spanned!(at=> (#target)))
         } else {
-            self.place(target)?
+            self.place_with(target, Use::Address, &Mutability::of(mutability.is_some()))?
         };
         let (ty, is_mutable) = (self.type_of(at, quote_spanned!(at=> &#mutability *#place)), mutability.is_some());
         Ok(self.trace(at, &ty, "borrow", quote!(#place.id, #is_mutable)))
@@ -203,12 +223,6 @@ impl Lower {
         let (at, to) = (cast.as_token.span, &cast.ty);
         if matches!(bare_type(to), Type::Ptr(_) | Type::FnPtr(_)) {
             return refuse(to, "kernels have no raw pointers; use a reference, or an index");
-        }
-        if ["char", "i128", "u128"].contains(&type_name(to).as_str()) {
-            return refuse(
-                to,
-                "kernels have integers of 8 to 64 bits only; `falx::math::mul_hi` gives the top of a product",
-            );
         }
         if is_literal(&cast.expr) {
             return Ok(self.constant(&quote_spanned!(at=> (#cast))));
@@ -227,6 +241,6 @@ impl Lower {
 }
 
 /// An `Option<Id>`.
-pub(super) fn optional_id(val: Option<&Ident>) -> TokenStream {
+fn optional_id(val: Option<&Ident>) -> TokenStream {
     optional(val.map(|val| quote!(#val.id)))
 }

@@ -7,8 +7,10 @@ use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
 use syn::{BinOp, Expr, ExprLit, Lit, LitStr, Macro, Pat, Result, Token, parse_quote_spanned};
 
+use super::capture::{Usage, Use};
+use super::intrinsic::LIBRARY_MACROS;
 use super::{Lower, Outcome, Want};
-use crate::names::{Origin, Private, bare, last_name, nested_pairs, private};
+use crate::names::{Origin, Private, bare, last_name, nested_pairs};
 use crate::refuse;
 
 /// A format string and its arguments.
@@ -38,7 +40,16 @@ fn names_in(template: &str) -> Vec<String> {
     names
 }
 
-fn matches_as_match(input: ParseStream<'_>) -> Result<Expr> {
+/// Whether this is a macro of `std`, which [`Lower::invocation`] lowers or refuses.
+pub(crate) fn is_built_in_macro(name: &str) -> bool {
+    let name = name.strip_prefix("debug_").unwrap_or(name);
+    "matches cfg line column print println panic unreachable todo unimplemented assert assert_eq assert_ne vec format \
+     eprint eprintln dbg write writeln"
+        .split(' ')
+        .any(|known| known == name)
+}
+
+pub(crate) fn matches_as_match(input: ParseStream<'_>) -> Result<Expr> {
     let (at, subject) = (input.span(), input.parse::<Expr>()?);
     input.parse::<Token![,]>()?;
     let pattern = Pat::parse_multi_with_leading_vert(input)?;
@@ -59,7 +70,9 @@ impl Lower {
         match name.as_str() {
             "matches" => return self.expression(&invocation.parse_body_with(matches_as_match)?, want),
             "cfg" | "line" | "column" => return Ok(Outcome::Value(self.constant(invocation))),
-            "native" if self.origin == Origin::Library => return self.native(at, &arguments()?, want),
+            _ if self.origin == Origin::Library && LIBRARY_MACROS.contains(&name.as_str()) => {
+                return self.intrinsic(at, &name, &arguments()?, want).map(Outcome::Value);
+            }
             // As in a release build, these never run, but they can decide the type of a variable.
             "debug_assert" | "debug_assert_eq" | "debug_assert_ne" => {
                 let (code, _) = self.nested(|lower| {
@@ -90,10 +103,7 @@ impl Lower {
                 return refuse(&invocation.path, "kernels print with `println!` or `print!`");
             }
             _ => {
-                return refuse(
-                    &invocation.path,
-                    "kernels cannot expand this macro; write a `#[device]` function, or define the kernel inside the macro",
-                );
+                return refuse(&invocation.path, "kernels cannot expand this macro; write a `#[device] fn`");
             }
         }
         Ok(Outcome::Unit)
@@ -149,12 +159,12 @@ impl Lower {
             if self.is_constant(expr, false) || matches!(bare(expr), Expr::Lit(_)) {
                 format.arguments.push(argument.to_token_stream());
             } else {
-                format.push(name, self.place(expr)?, self.temporary(at));
+                format.push(name, self.place(expr, Use::Look)?, self.temporary(at));
             }
         }
         for mut name in implicit.iter().filter_map(|name| syn::parse_str::<Ident>(name).ok()) {
             name.set_span(template.span());
-            if let Some(variable) = self.variable(&name)? {
+            if let Some(variable) = self.variable(&name, Usage::of(Use::Look))? {
                 format.push(Some(name.into_token_stream()), variable, self.temporary(at));
             }
         }
@@ -170,19 +180,6 @@ impl Lower {
         let text = format!("{before}{}{after}", template.value());
         let formatter = quote!(|#names| [#before, &::std::format!(#template, #(#arguments),*), #after].concat());
         self.emit_call(at, method, quote_spanned!(at=> #p::message(#text, #ty, #formatter), &[#(#vals.id),*]));
-    }
-
-    /// Lowers `native!(build, args..)`, which takes whatever type its context wants.
-    fn native(&mut self, at: Span, arguments: &[Expr], want: &Want) -> Result<Outcome> {
-        let Some((build, arguments)) = arguments.split_first() else { return Ok(Outcome::Unit) };
-        let (values, p) = (self.values(arguments)?, private());
-        let ty = match want {
-            Want::Type(ty) => ty.clone(),
-            Want::Value => self.unknown(at),
-            Want::Effects => self.keep(at, quote!(#p::Val::<()>::NONE)),
-        };
-        let describe = Self::describe(&ty);
-        Ok(Outcome::Value(self.trace(at, &ty, "native", quote!(#build, #describe, &[#(#values.id),*]))))
     }
 }
 

@@ -3,37 +3,13 @@
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::spanned::Spanned;
-use syn::{Attribute, Label, Lifetime, RangeLimits, Result};
+use syn::{Attribute, Label, Lifetime, Result};
 use syn::{Block, Expr, ExprBlock, ExprBreak, ExprContinue, ExprForLoop, ExprLoop, ExprReturn, ExprTry, ExprWhile};
 
-use super::expression::optional_id;
-use super::{Lower, Outcome, Target, TargetKind, Want};
-use crate::names::{Private, bare, private};
+use super::{Lower, Outcome, Returns, Target, TargetKind, Want};
+use crate::names::{Private, private};
 use crate::refuse;
 use crate::unroll::is_unroll;
-
-/// The adapters that the head of a `for` loop may have, with their names in the tracer.
-const ADAPTERS: [(&str, &str); 8] = [
-    ("rev", "rev"),
-    ("step_by", "step_by"),
-    ("enumerate", "enumerate"),
-    ("zip", "zip"),
-    ("take", "take_first"),
-    ("skip", "skip"),
-    ("copied", "copied"),
-    ("cloned", "copied"),
-];
-
-/// Whether the syntax of `expr` shows it to be an iterator.
-pub(super) fn is_iterator(expr: &Expr) -> bool {
-    match bare(expr) {
-        Expr::Range(_) => true,
-        Expr::MethodCall(call) => {
-            ["iter", "iter_mut", "into_iter"].iter().any(|name| call.method == name) || is_iterator(&call.receiver)
-        }
-        _ => false,
-    }
-}
 
 impl Lower {
     /// Lowers `body`, with `break` and `continue` going to `done` and `next`. Returns its code, its result, and the
@@ -47,12 +23,12 @@ impl Lower {
         body: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<(TokenStream, T, Target)> {
         let name = label.map(|label| label.name.to_string());
-        let mut enclosing = self.targets.iter().rev().take_while(|target| target.kind != TargetKind::Function);
+        let mut enclosing = self.targets.iter().rev().take_while(|target| !target.is_function());
         if name.is_some() && enclosing.any(|target| target.name == name) {
             return refuse(&label, "an enclosing loop has this label too; in a kernel they need different names");
         }
         self.targets.push(Target { kind, name, done: (done, false), next, result: (result.clone(), false) });
-        let ((tokens, value), _) = self.perhaps(|lower| lower.nested(body))?;
+        let ((tokens, value), _) = self.perhaps(|lower| lower.repeatedly(|lower| lower.nested(body)))?;
         Ok((tokens, value, self.targets.pop().expect("it was pushed above")))
     }
 
@@ -128,9 +104,10 @@ impl Lower {
     }
 
     pub(super) fn for_loop(&mut self, repeat: &ExprForLoop) -> Result<Outcome> {
-        let (at, p, (iterator, dummy)) = (repeat.for_token.span, private(), self.iterator(&repeat.expr)?);
-        let ty = self.infer(at, quote!(#p::item_of(#dummy)));
-        let open = self.keep_call(at, "open_for", quote!(#iterator));
+        let (at, iterable) = (repeat.for_token.span, self.value(&repeat.expr)?);
+        let (p, head) = (Private(repeat.expr.span()), repeat.expr.span());
+        let ty = self.infer(head, quote_spanned!(head=> #p::item_of(*#iterable)));
+        let open = self.keep_call(at, "open_for", quote_spanned!(head=> #p::overloads::For(#iterable), #iterable.id));
         let (code, (), _) = self.within(
             TargetKind::Loop,
             repeat.label.as_ref(),
@@ -148,83 +125,39 @@ impl Lower {
         Ok(Outcome::Unit)
     }
 
-    /// Returns the variable that holds the tracer's iterator, and an expression that has the type of the Rust iterator.
-    fn iterator(&mut self, expr: &Expr) -> Result<(Ident, TokenStream)> {
-        let (at, p) = (expr.span(), Private(expr.span()));
-        let (method, args, dummy) = match bare(expr) {
-            Expr::Range(range) => {
-                let Some(start) = &range.start else { return refuse(range, "a range to loop over needs a start") };
-                let (start, end) = (self.value(start)?, range.end.as_deref().map(|end| self.value(end)).transpose()?);
-                let (limits, ends, end_id) = (&range.limits, end.iter(), optional_id(end.as_ref()));
-                let inclusive = matches!(limits, RangeLimits::Closed(_));
-                ("range", quote!(#start.id, #end_id, #inclusive), quote_spanned!(at=> (*#start #limits #(*#ends)*)))
-            }
-            Expr::MethodCall(call) if call.args.is_empty() && (call.method == "iter" || call.method == "iter_mut") => {
-                let (place, method, is_mutable) =
-                    (self.place(&call.receiver)?, &call.method, call.method == "iter_mut");
-                let receiver = if is_mutable { quote!(ByMutableReference) } else { quote!(ByReference) };
-                self.check_not_hidden(&place, method, quote!(#p::Val::<#p::hiding::#receiver<[_]>>::NONE));
-                let dummy = quote_spanned!(at=> {
-                    (*#place).only_slices_arrays_and_grids_can_be_indexed();
-                    #p::slice_iterator((*#place).#method())
-                });
-                ("over", quote!(#place.id, ::core::option::Option::Some(#is_mutable)), dummy)
-            }
-            Expr::MethodCall(call) if call.args.is_empty() && call.method == "into_iter" => {
-                let (iterator, dummy) = self.iterator(&call.receiver)?;
-                return Ok((iterator, quote_spanned!(at=> ::core::iter::IntoIterator::into_iter(#dummy))));
-            }
-            Expr::MethodCall(call) if is_iterator(&call.receiver) => {
-                let name = &call.method;
-                let Some(&(_, method)) = ADAPTERS.iter().find(|adapter| name == adapter.0) else {
-                    return refuse(
-                        name,
-                        "a `for` loop in a kernel takes `rev`, `step_by`, `enumerate`, `zip`, `take`, `skip` and `copied`; do \
-                         the rest in its body",
-                    );
-                };
-                let (inner, dummy) = self.iterator(&call.receiver)?;
-                let (mut ids, mut dummies) = (vec![inner.to_token_stream()], vec![dummy]);
-                for arg in &call.args {
-                    let (id, dummy) = match method {
-                        "zip" => self.iterator(arg).map(|(iterator, dummy)| (quote!(#iterator), dummy))?,
-                        _ => self.value(arg).map(|value| (quote!(#value.id), quote!(*#value)))?,
-                    };
-                    ids.push(id);
-                    dummies.push(dummy);
-                }
-                // `cloned` is `copied` only for items that are `Copy`.
-                let name = if method == "copied" { Ident::new(method, name.span()) } else { name.clone() };
-                (method, quote!(#(#ids),*), quote_spanned!(at=> ::core::iter::Iterator::#name(#(#dummies),*)))
-            }
-            _ => {
-                let sequence = self.value(expr)?;
-                (
-                    "over",
-                    quote!(#sequence.id, ::core::option::Option::None),
-                    quote_spanned!(at=> #p::sequence(*#sequence)),
-                )
-            }
-        };
-        Ok((self.keep_call(at, method, args), dummy))
-    }
-
     /// The index of the target that a `break` or a `continue` refers to.
     fn target(&self, token: &impl ToTokens, label: Option<&Lifetime>) -> Result<usize> {
         let name = label.map(Lifetime::to_string);
         let found = self.targets.iter().rposition(|target| match target.kind {
-            TargetKind::Function => true,
+            TargetKind::Function(_) => true,
             _ if name.is_some() => target.name == name,
             kind => kind == TargetKind::Loop,
         });
-        match found.filter(|&index| self.targets[index].kind != TargetKind::Function) {
+        match found.filter(|&index| !self.targets[index].is_function()) {
             Some(index) => Ok(index),
             None => refuse(token, "there is no such loop in this function"),
         }
     }
 
     fn function_target(&self) -> usize {
-        self.targets.iter().rposition(|target| target.kind == TargetKind::Function).unwrap_or_default()
+        self.targets.iter().rposition(Target::is_function).unwrap_or_default()
+    }
+
+    /// Whether a value for `want` is the result of a function that may return an `Option`.
+    pub(super) fn is_returned_option(&self, want: &Want) -> bool {
+        let function = self.targets.iter().rfind(|target| target.is_function());
+        let is_result = |it: &Target| matches!(want, Want::Type(ty) if *ty == it.result.0);
+        function.is_some_and(|it| it.kind == TargetKind::Function(Returns::Option) && is_result(it))
+    }
+
+    /// The `Escape` for a call whose result goes to `want`.
+    pub(super) fn escape(&self, want: &Want) -> TokenStream {
+        let p = private();
+        match want {
+            Want::Tested(escape) => escape.clone(),
+            _ if self.is_returned_option(want) => quote!(#p::Escape::Inherited),
+            _ => quote!(#p::Escape::None),
+        }
     }
 
     fn leave(&mut self, at: Span, index: usize, outcome: Outcome) -> Outcome {
@@ -244,7 +177,7 @@ impl Lower {
 
     fn leave_with(&mut self, at: Span, index: usize, value: Option<&Expr>) -> Result<Outcome> {
         let target = &self.targets[index];
-        let want = if target.kind == TargetKind::Function { Want::Type(target.result.0.clone()) } else { Want::Value };
+        let want = if target.is_function() { Want::Type(target.result.0.clone()) } else { Want::Value };
         let outcome = value.map_or(Ok(Outcome::Unit), |value| self.expression(value, &want))?;
         Ok(self.leave(at, index, outcome))
     }
@@ -263,11 +196,15 @@ impl Lower {
         self.leave_with(exit.return_token.span, self.function_target(), exit.expr.as_deref())
     }
 
-    pub(super) fn try_option(&mut self, attempt: &ExprTry) -> Result<Ident> {
-        let (at, option, index) = (attempt.question_token.span, self.value(&attempt.expr)?, self.function_target());
+    /// `value?`.
+    pub(super) fn propagate(&mut self, attempt: &ExprTry) -> Result<Ident> {
+        let (at, index) = (attempt.question_token.span, self.function_target());
         self.targets[index].done.1 = true;
         let (p, result, done) = (Private(at), self.targets[index].result.0.clone(), self.targets[index].done.0.clone());
-        let ty = self.keep(at, quote_spanned!(at=> { #p::payload(#result); #p::payload(#option) }));
-        Ok(self.trace(at, &ty, "try_option", quote!(#option.id, #result.id, #done)))
+        let escape = quote!(#p::Escape::Return(#result.id, #done));
+        let value = self.operand(&attempt.expr, &Want::Tested(escape))?;
+        let (overload, ty) = (self.temporary(at), self.temporary(at));
+        self.emit(quote_spanned!(at=> let (#overload, #ty) = #p::overloads::Try(#value, #result);));
+        Ok(self.trace(at, &ty, "propagate", quote!(#overload, #value.id, #result.id, #done)))
     }
 }

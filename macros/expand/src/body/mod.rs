@@ -6,26 +6,34 @@
 
 mod branch;
 mod call;
+mod callee;
+mod capture;
 mod closure;
 mod expression;
 mod format;
 mod hiding;
+mod intrinsic;
 mod looping;
 mod operator;
 mod pattern;
 mod place;
 mod statement;
 
+use std::borrow::Cow;
+use std::collections::{BTreeSet, HashSet};
+
 use proc_macro2::{Ident, Span, TokenStream};
-use quote::{quote, quote_spanned};
+use quote::{ToTokens, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::visit::Visit;
 use syn::{Attribute, Block, Expr, Item, Pat, Result, Type};
 
+use self::capture::{Mention, Usage, used_once};
 pub(super) use self::closure::check_closure;
-use super::names::{Origin, Private, bare_type, hidden, is_capitalised, private};
-use super::refuse;
+pub(super) use self::format::{is_built_in_macro, matches_as_match};
+use super::names::{Origin, Private, bare, hidden, is_capitalised, private};
 use super::unroll::is_unroll;
+use super::{macro_rules, refuse};
 
 /// How deeply expressions may nest. Past that, rustc and this macro could run out of stack.
 const MAX_DEPTH: usize = 400;
@@ -34,6 +42,8 @@ const MAX_DEPTH: usize = 400;
 pub(super) struct Code {
     /// The variable that holds the tracer.
     pub tracer: Ident,
+    /// The items and imports that the statements need.
+    pub imports: TokenStream,
     pub tokens: TokenStream,
     /// The host's variables that a `lambda!` names.
     pub captures: Vec<Ident>,
@@ -44,26 +54,54 @@ pub(super) fn this(at: Span) -> Ident {
     hidden("self", at)
 }
 
-/// The traced version of a function. Each parameter is a pattern, and the variable that holds its argument.
-pub(super) fn function(parameters: &[(Pat, Ident)], output: &Type, block: &Block, origin: Origin) -> Result<Code> {
+/// The variable that holds a `Val` with the type of a traced version's result.
+pub(super) fn result() -> Ident {
+    hidden("result", Span::call_site())
+}
+
+/// What the syntax shows of the result of a function or a closure.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Returns {
+    Unit,
+    /// It may be an `Option`, so its `None`s may go straight to the caller's test. See `Escape` in the tracer.
+    Option,
+    Closure,
+    Other,
+}
+
+/// Prepares to lower a body: expands its macros, and checks its attributes.
+fn start<'b>(parameters: &[(Pat, Ident)], block: &'b Block, mut lower: Lower) -> Result<(Lower, Cow<'b, Block>)> {
+    let patterns = || parameters.iter().map(|(pattern, _)| pattern);
+    let block = match lower.origin {
+        Origin::User => macro_rules::expand(block, patterns().cloned())?,
+        Origin::Library => Cow::Borrowed(block),
+    };
     let mut checker = Attributes(Ok(()));
-    checker.visit_block(block);
-    checker.0?;
-    let mut lower = Lower::new(origin, None);
-    let result = lower.annotated(output);
-    let is_unit = matches!(bare_type(output), Type::Tuple(tuple) if tuple.elems.is_empty());
-    lower.frame(parameters, result, is_unit, |lower, want| lower.block(block, want))?;
+    checker.visit_block(&block);
+    lower.used_once = used_once(patterns().map(ToTokens::to_token_stream).chain([block.to_token_stream()]).collect());
+    checker.0.map(|()| (lower, block))
+}
+
+/// The traced version of a function. Each parameter is a pattern, and the variable that holds its argument.
+pub(super) fn function(
+    parameters: &[(Pat, Ident)],
+    returns: Returns,
+    output: &Type,
+    block: &Block,
+    origin: Origin,
+) -> Result<Code> {
+    let (mut lower, block) = start(parameters, block, Lower::new(origin, None))?;
+    let result = lower.keep(output.span(), result().into_token_stream());
+    lower.frame(parameters, result, returns, |lower, want| lower.block(&block, want))?;
     Ok(lower.finish())
 }
 
-/// The traced version of a `lambda!`.
-pub(super) fn lambda(parameters: &[(Pat, Ident)], body: &Expr) -> Result<Code> {
-    let mut checker = Attributes(Ok(()));
-    checker.visit_expr(body);
-    checker.0?;
-    let mut lower = Lower::new(Origin::User, Some(Vec::new()));
-    let result = lower.annotated(&syn::parse_quote!(()));
-    lower.frame(parameters, result, true, |lower, want| lower.expression(body, want))?;
+/// The traced version of a `lambda!` or a `closure!`.
+pub(super) fn lambda(parameters: &[(Pat, Ident)], returns: Returns, body: &Expr) -> Result<Code> {
+    let block = Block { brace_token: <_>::default(), stmts: vec![syn::Stmt::Expr(body.clone(), None)] };
+    let (mut lower, block) = start(parameters, &block, Lower::new(Origin::User, Some(Vec::new())))?;
+    let result = lower.keep(body.span(), result().into_token_stream());
+    lower.frame(parameters, result, returns, |lower, want| lower.block(&block, want))?;
     let mut code = lower.finish();
     let (p, cx, captures, body) = (private(), &code.tracer, &code.captures, &code.tokens);
     code.tokens = quote!(#(let #captures = #p::Val::with(#captures, #cx.bind(#captures.id));)* #body);
@@ -118,6 +156,8 @@ enum Want {
     Value,
     /// A value that will be coerced to the type of this `Val`.
     Type(Ident),
+    /// A value that is tested at once, with this `Escape` for a `None`.
+    Tested(TokenStream),
 }
 
 /// The result of lowering an expression.
@@ -133,7 +173,8 @@ enum Outcome {
 
 struct Local {
     name: Ident,
-    is_mutable: bool,
+    /// How many loops, closures and guards were open where it was declared.
+    repeats: usize,
 }
 
 /// Something that `return`, `break` or `continue` can leave.
@@ -148,9 +189,15 @@ struct Target {
     result: (Ident, bool),
 }
 
+impl Target {
+    fn is_function(&self) -> bool {
+        matches!(self.kind, TargetKind::Function(_))
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum TargetKind {
-    Function,
+    Function(Returns),
     Loop,
     Block,
 }
@@ -162,8 +209,13 @@ struct Lower {
     temporaries: usize,
     depth: usize,
     locals: Vec<Local>,
-    /// Each mention of a local so far, with its index in `locals`.
-    mentions: Vec<(Ident, Option<usize>)>,
+    mentions: Vec<Mention>,
+    /// The names of the variables that are used just once, so that their value can be moved and not copied.
+    used_once: HashSet<String>,
+    /// How many loops, closures and guards are open. Code in any of them may run more than once.
+    repeats: usize,
+    /// The names of the methods that have been called.
+    methods: BTreeSet<String>,
     captures: Option<Vec<Ident>>,
     targets: Vec<Target>,
     /// Whether rustc considers the code that follows unreachable.
@@ -180,6 +232,9 @@ impl Lower {
             depth: 0,
             locals: Vec::new(),
             mentions: Vec::new(),
+            used_once: HashSet::new(),
+            repeats: 0,
+            methods: BTreeSet::new(),
             captures,
             targets: Vec::new(),
             diverged: false,
@@ -187,7 +242,7 @@ impl Lower {
     }
 
     fn finish(self) -> Code {
-        Code { tracer: self.cx, tokens: self.out, captures: self.captures.unwrap_or_default() }
+        Code { imports: self.imports(), tracer: self.cx, tokens: self.out, captures: self.captures.unwrap_or_default() }
     }
 
     fn emit(&mut self, tokens: TokenStream) {
@@ -234,8 +289,8 @@ impl Lower {
 
     /// Emits `code` so that it is type-checked and never run, and returns the `Val` that it would give.
     fn infer(&mut self, at: Span, code: TokenStream) -> Ident {
-        let p = private();
-        self.keep(at, quote!(if false { #p::never(); #code } else { #p::Val::NONE }))
+        let p = Private(at);
+        self.keep(at, quote_spanned!(at=> if false { #p::never(); #code } else { #p::Val::NONE }))
     }
 
     /// The type of `expr`, in which `*v` stands for the value or place `v`.
@@ -318,6 +373,23 @@ impl Lower {
         Ok((result, std::mem::replace(&mut self.diverged, before)))
     }
 
+    /// Lowers code that may run more than once.
+    fn repeatedly<T>(&mut self, lower: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        self.repeats += 1;
+        let result = lower(self);
+        self.repeats -= 1;
+        result
+    }
+
+    /// Whether `expr` is a variable that nothing else uses, and is evaluated at most once.
+    fn is_only_use(&self, expr: &Expr) -> bool {
+        let Expr::Path(path) = bare(expr) else { return false };
+        place::single_name(path).filter(|name| self.used_once.contains(&name.to_string())).is_some_and(|name| {
+            let held = if name == "self" { this(name.span()) } else { name.clone() };
+            self.locals.iter().rfind(|local| local.name == held).is_some_and(|local| local.repeats == self.repeats)
+        })
+    }
+
     /// Whether `name` is a local, or a variable that a `lambda!` captures.
     fn is_variable(&self, name: &Ident) -> bool {
         self.is_local(name) || (self.captures.is_some() && !is_capitalised(name))
@@ -328,7 +400,7 @@ impl Lower {
     }
 
     /// The generated variable that holds the place of the user's variable `name`, or `None` if `name` is no variable.
-    fn variable(&mut self, name: &Ident) -> Result<Option<Ident>> {
+    fn variable(&mut self, name: &Ident, usage: Usage) -> Result<Option<Ident>> {
         if !self.is_variable(name) {
             return Ok(None);
         }
@@ -342,7 +414,7 @@ impl Lower {
                 captures.push(name.clone());
             }
         }
-        self.mentions.push((held.clone(), index));
+        self.mentions.push(Mention { name: held.clone(), local: index, usage });
         Ok(Some(held))
     }
 
@@ -351,15 +423,15 @@ impl Lower {
         &mut self,
         parameters: &[(Pat, Ident)],
         result: Ident,
-        is_unit: bool,
+        returns: Returns,
         body: impl FnOnce(&mut Self, &Want) -> Result<Outcome>,
     ) -> Result<()> {
-        let (at, p, cx) = (result.span(), private(), self.cx.clone());
+        let (at, p, cx, is_unit) = (result.span(), private(), self.cx.clone(), returns == Returns::Unit);
         for (pattern, argument) in parameters {
             self.bind_value(pattern, argument)?;
         }
         let label = self.temporary(at);
-        let (kind, done, next) = (TargetKind::Function, (quote!(#label), false), TokenStream::new());
+        let (kind, done, next) = (TargetKind::Function(returns), (quote!(#label), false), TokenStream::new());
         self.targets.push(Target { kind, name: None, done, next, result: (result.clone(), false) });
         let want = if is_unit { Want::Effects } else { Want::Type(result.clone()) };
         let ((tokens, outcome), _) = self.perhaps(|lower| lower.nested(|lower| body(lower, &want)))?;
@@ -377,6 +449,8 @@ impl Lower {
         if returns_early {
             self.assign(at, &result, &value);
             self.emit(quote!(#cx.close(); #cx.take(#result.id)));
+        } else if returns == Returns::Closure {
+            self.emit(quote!(#p::same(#result, #value); #value.id));
         } else {
             let describe = Self::describe(&result);
             self.emit(quote!(if false { #p::never(); #p::fits(#result, *#value); } #cx.coerce(#value.id, #describe)));

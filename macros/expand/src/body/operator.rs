@@ -5,6 +5,7 @@ use quote::{ToTokens, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{BinOp, Expr, ExprAssign, ExprBinary, ExprUnary, Pat, Result, UnOp, parse_quote, parse_quote_spanned};
 
+use super::capture::Use;
 use super::place::single_name;
 use super::{Lower, Outcome, Want};
 use crate::names::{Private, bare, private};
@@ -77,7 +78,7 @@ impl Lower {
     }
 
     pub(super) fn comparand(&mut self, expr: &Expr) -> Result<Ident> {
-        let place = self.place(expr)?;
+        let place = self.place(expr, Use::Look)?;
         Ok(self.trace(expr.span(), &place, "comparand", quote!(#place.id)))
     }
 
@@ -114,8 +115,9 @@ impl Lower {
         let (at, op, p, cx) = (binary.op.span(), &binary.op, private(), self.cx.clone());
         let order_matters = !self.is_plain_variable(&binary.left);
         let mark = |lower: &mut Self| order_matters.then(|| lower.keep(at, quote!(#cx.mark())));
-        let ((start, place, middle, value), diverges) = self
-            .perhaps(|lower| Ok((mark(lower), lower.place(&binary.left)?, mark(lower), lower.value(&binary.right)?)))?;
+        let ((start, place, middle, value), diverges) = self.perhaps(|lower| {
+            Ok((mark(lower), lower.assignee(&binary.left)?, mark(lower), lower.value(&binary.right)?))
+        })?;
         if diverges {
             return refuse(op, "one side of this assignment never ends; write that side as a statement of its own");
         }
@@ -136,9 +138,9 @@ impl Lower {
             return self
                 .expression(&parse_quote_spanned!(at=> { let #pattern = #right; #(#assignments;)* }), &Want::Effects);
         }
-        let variable = self.is_plain_variable(left).then(|| self.place(left)).transpose()?;
+        let variable = self.is_plain_variable(left).then(|| self.assignee(left)).transpose()?;
         let value = self.operand(right, &variable.clone().map_or(Want::Value, Want::Type))?;
-        let place = variable.map_or_else(|| self.place(left), Ok)?;
+        let place = variable.map_or_else(|| self.assignee(left), Ok)?;
         self.assign(at, &place, &value);
         Ok(Outcome::Unit)
     }

@@ -1,14 +1,18 @@
 //! Patterns. Each becomes a series of tests that jump to a label on failure, followed by the bindings.
 
+use std::rc::Rc;
+
 use proc_macro2::{Ident, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::visit::Visit;
 use syn::{Expr, Lit, Pat, PatIdent, PatOr, Path, RangeLimits, Result, UnOp};
 
+use super::capture::Use;
+use super::place::Mutability;
 use super::{Local, Lower};
 use crate::data::member_name;
-use crate::names::{bare, is_capitalised, is_option_variant, last_name, optional, private};
+use crate::names::{bare, is_capitalised, is_none, optional, private, variant_name};
 use crate::refuse;
 
 /// The context in which a pattern is matched.
@@ -89,11 +93,46 @@ fn is_rest(pattern: &Pat) -> bool {
 /// Each name of a pattern, with the variable that holds the id of the value that it will be bound to.
 type Found = Vec<(Ident, Ident)>;
 
+/// A part of the value that is being matched.
+#[derive(Clone)]
+pub(super) struct Part {
+    /// The variable that holds its `Id`.
+    id: Ident,
+    /// The `Val` of the whole value.
+    whole: Ident,
+    /// Puts a pattern for this part into one for the whole that ignores everything else.
+    surround: Rc<dyn Fn(TokenStream) -> TokenStream>,
+}
+
+impl Part {
+    fn with_id(&self, id: Ident) -> Self {
+        Self { id, ..self.clone() }
+    }
+
+    /// A part of this part. `surround` puts its pattern into one for this part.
+    fn inner(&self, id: Ident, surround: impl Fn(TokenStream) -> TokenStream + 'static) -> Self {
+        let outer = Rc::clone(&self.surround);
+        Self { id, whole: self.whole.clone(), surround: Rc::new(move |hole| outer(surround(hole))) }
+    }
+}
+
 impl Lower {
+    /// The place or the value that `patterns` will be matched against.
+    pub(super) fn scrutinee<'p>(&mut self, expr: &Expr, patterns: impl IntoIterator<Item = &'p Pat>) -> Result<Ident> {
+        let borrows: Vec<PatIdent> =
+            patterns.into_iter().flat_map(names_in).filter(|name| name.by_ref.is_some()).collect();
+        let mutability = Mutability::of(borrows.iter().any(|name| name.mutability.is_some()));
+        self.place_with(expr, if borrows.is_empty() { Use::Value } else { Use::Address }, &mutability)
+    }
+
+    pub(super) fn whole(&mut self, subject: &Ident) -> Part {
+        Part { id: self.keep(subject.span(), quote!(#subject.id)), whole: subject.clone(), surround: Rc::new(|it| it) }
+    }
+
     pub(super) fn declare(&mut self, binding: &PatIdent, place: TokenStream) {
         let name = &binding.ident;
         self.emit(quote!(let #name = #place;));
-        self.locals.push(Local { name: name.clone(), is_mutable: binding.mutability.is_some() });
+        self.locals.push(Local { name: name.clone(), repeats: self.repeats });
     }
 
     /// The place to match patterns against.
@@ -125,16 +164,16 @@ impl Lower {
                 (#(#unknown,)*)
             };
         });
-        self.locals
-            .extend(bindings.into_iter().map(|it| Local { name: it.ident, is_mutable: it.mutability.is_some() }));
+        let repeats = self.repeats;
+        self.locals.extend(bindings.into_iter().map(|it| Local { name: it.ident, repeats }));
         names
     }
 
     pub(super) fn match_pattern(&mut self, pattern: &Pat, subject: &Ident, context: &Context) -> Result<()> {
         let (p, cx, mut found) = (private(), self.cx.clone(), Found::new());
         self.declare_types(pattern, subject, context);
-        let id = self.keep(pattern.span(), quote!(#subject.id));
-        self.test(pattern, &id, context, &mut found)?;
+        let whole = self.whole(subject);
+        self.test(pattern, &whole, context, &mut found)?;
         for (name, source) in found {
             self.emit(quote!(let #name = #p::Val::with(#name, #cx.bind(#source));));
         }
@@ -142,24 +181,30 @@ impl Lower {
     }
 
     /// Tests one pattern, and writes its bindings to variables that have already been allocated.
-    pub(super) fn match_into(&mut self, pattern: &Pat, subject: &Ident, context: &Context) -> Result<()> {
+    pub(super) fn match_into(&mut self, pattern: &Pat, subject: &Part, context: &Context) -> Result<()> {
         let (cx, mut found) = (self.cx.clone(), Found::new());
         self.test(pattern, subject, context, &mut found)?;
         self.emit(found.iter().map(|(name, source)| quote!(#cx.write(#name.id, #source);)).collect());
         Ok(())
     }
 
-    /// Emits the tests of a pattern, and adds its bindings to `found`. `subject` holds an `Id`, not a `Val`.
-    fn test(&mut self, pattern: &Pat, subject: &Ident, context: &Context, found: &mut Found) -> Result<()> {
-        let (at, fail) = (pattern.span(), context.label());
+    /// Emits the tests of a pattern, and adds its bindings to `found`.
+    fn test(&mut self, pattern: &Pat, part: &Part, context: &Context, found: &mut Found) -> Result<()> {
+        let (at, fail, subject) = (pattern.span(), context.label(), &part.id);
         let peeled = |lower: &mut Self| lower.keep_call(at, "peel", quote!(#subject));
+        let variant = |lower: &mut Self, path: &Path| {
+            let (whole, name) = (peeled(lower), variant_name(path));
+            part.with_id(lower.keep_call(at, "variant", quote!(#whole, #name, #fail)))
+        };
         match pattern {
             Pat::Wild(_) | Pat::Rest(_) => {}
-            Pat::Paren(inner) => self.test(&inner.pat, subject, context, found)?,
-            Pat::Ident(name) if context.is_constant(name) => {
-                self.test_path(&name.ident.clone().into(), pattern, subject, context)
+            Pat::Paren(inner) => self.test(&inner.pat, part, context, found)?,
+            Pat::Ident(name) if context.is_constant(name) && name.ident == "None" => {
+                drop(variant(self, &name.ident.clone().into()))
             }
-            Pat::Path(path) => self.test_path(&path.path, pattern, subject, context),
+            Pat::Path(path) if is_none(&path.path) => drop(variant(self, &path.path)),
+            Pat::Ident(name) if context.is_constant(name) => self.test_constant(pattern, part, context),
+            Pat::Path(_) => self.test_constant(pattern, part, context),
             Pat::Ident(binding) => {
                 let is_mutable = binding.mutability.is_some();
                 let source = match binding.by_ref {
@@ -168,11 +213,16 @@ impl Lower {
                     None => self.keep_call(at, "bound", quote!(#subject)),
                 };
                 found.push((binding.ident.clone(), source));
-                binding.subpat.iter().try_for_each(|(_, inner)| self.test(inner, subject, context, found))?;
+                binding.subpat.iter().try_for_each(|(_, inner)| self.test(inner, part, context, found))?;
             }
             Pat::Reference(reference) => {
-                let target = self.keep_call(at, "deref", quote!(#subject));
-                self.test(&reference.pat, &target, context, found)?;
+                let (target, mutability) = (self.keep_call(at, "deref", quote!(#subject, false)), reference.mutability);
+                self.test(
+                    &reference.pat,
+                    &part.inner(target, move |hole| quote!(&#mutability (#hole))),
+                    context,
+                    found,
+                )?;
             }
             Pat::Lit(literal) => self.test_value(&Expr::Lit(literal.clone()), quote!(Eq), subject, context)?,
             Pat::Range(range) => {
@@ -180,61 +230,63 @@ impl Lower {
                 range.start.iter().try_for_each(|start| self.test_value(start, quote!(Ge), subject, context))?;
                 range.end.iter().try_for_each(|end| self.test_value(end, below.clone(), subject, context))?;
             }
-            Pat::TupleStruct(variant) if is_option_variant(&variant.path, "Some") => {
-                let option = peeled(self);
-                let payload = self.keep_call(at, "match_option", quote!(#option, true, #fail));
-                variant.elems.iter().try_for_each(|inner| self.test(inner, &payload, context, found))?;
+            Pat::TupleStruct(tuple) => {
+                let (fields, path) = (variant(self, &tuple.path), tuple.path.clone());
+                let fields = fields.inner(fields.id.clone(), move |list| quote!(#path(#list)));
+                self.test_parts(&tuple.elems.iter().collect::<Vec<&Pat>>(), &fields, context, found)?;
             }
-            Pat::TupleStruct(variant) if matches!(last_name(&variant.path).as_str(), "Ok" | "Err") => {
-                return refuse(&variant.path, "kernels have no `Result`; use `Option`");
-            }
-            Pat::TupleStruct(syn::PatTupleStruct { elems, .. }) | Pat::Tuple(syn::PatTuple { elems, .. }) => {
-                let whole = peeled(self);
-                self.test_parts(&elems.iter().collect::<Vec<&Pat>>(), &whole, context, found)?;
+            Pat::Tuple(tuple) => {
+                let whole = part.inner(peeled(self), |list| quote!((#list)));
+                self.test_parts(&tuple.elems.iter().collect::<Vec<&Pat>>(), &whole, context, found)?;
             }
             Pat::Slice(slice) => {
                 let (whole, parts) = (peeled(self), slice.elems.iter().collect::<Vec<&Pat>>());
                 let len = parts.iter().filter(|part| !is_rest(part)).count() as u64;
                 let exact = len == parts.len() as u64;
                 self.emit_call(at, "match_len", quote!(#whole, #len, #exact, #fail));
-                self.test_parts(&parts, &whole, context, found)?;
-            }
-            Pat::Struct(structure) if structure.fields.is_empty() && structure.rest.is_some() => {
-                return refuse(pattern, "in a kernel write `_` for any struct, and a variant by its bare path");
-            }
-            Pat::Struct(structure) if structure.fields.is_empty() || is_option_variant(&structure.path, "Some") => {
-                return refuse(pattern, "in a kernel a unit struct or a variant is matched without braces");
+                self.test_parts(&parts, &part.inner(whole, |list| quote!([#list])), context, found)?;
             }
             Pat::Struct(structure) => {
-                let whole = peeled(self);
+                let fields = variant(self, &structure.path);
                 for field in &structure.fields {
-                    let name = member_name(&field.member);
-                    let part = self.keep_call(at, "field", quote!(#whole, #name));
-                    self.test(&field.pat, &part, context, found)?;
+                    let (whole, name, path, member) =
+                        (&fields.id, member_name(&field.member), structure.path.clone(), field.member.clone());
+                    let id = self.keep_call(at, "field", quote!(#whole, #name, false));
+                    self.test(
+                        &field.pat,
+                        &fields.inner(id, move |hole| quote!(#path { #member: #hole, .. })),
+                        context,
+                        found,
+                    )?;
                 }
             }
-            Pat::Or(choice) => self.test_choice(choice, subject, context, found)?,
+            Pat::Or(choice) => self.test_choice(choice, part, context, found)?,
             _ => return refuse(pattern, "kernels do not have this kind of pattern; test the value in a guard"),
         }
         Ok(())
     }
 
-    fn test_parts(&mut self, parts: &[&Pat], whole: &Ident, context: &Context, found: &mut Found) -> Result<()> {
-        let rest = parts.iter().position(|part| is_rest(part));
+    fn test_parts(&mut self, parts: &[&Pat], whole: &Part, context: &Context, found: &mut Found) -> Result<()> {
+        let (rest, id, count) = (parts.iter().position(|part| is_rest(part)), &whole.id, parts.len());
         for (k, part) in parts.iter().enumerate() {
-            let (before, after) = (k as u64, (parts.len() - k - 1) as u64);
+            let (before, after) = (k as u64, (count - k - 1) as u64);
             let position = if rest.is_some_and(|rest| rest < k) { -1 - after as isize } else { k as isize };
             let subject = match part {
                 Pat::Rest(_) | Pat::Wild(_) => continue,
-                _ if rest == Some(k) => self.keep_call(part.span(), "rest", quote!(#whole, #before, #after)),
-                _ => self.keep_call(part.span(), "position", quote!(#whole, #position)),
+                _ if rest == Some(k) => self.keep_call(part.span(), "rest", quote!(#id, #before, #after)),
+                _ => self.keep_call(part.span(), "position", quote!(#id, #position)),
             };
-            self.test(part, &subject, context, found)?;
+            let among_others = move |hole: TokenStream| {
+                let other = |j: usize| if rest == Some(j) { quote!(..) } else { quote!(_) };
+                let each = (0..count).map(|j| if j == k { hole.clone() } else { other(j) });
+                quote!(#(#each,)*)
+            };
+            self.test(part, &whole.inner(subject, among_others), context, found)?;
         }
         Ok(())
     }
 
-    fn test_choice(&mut self, choice: &PatOr, subject: &Ident, context: &Context, found: &mut Found) -> Result<()> {
+    fn test_choice(&mut self, choice: &PatOr, subject: &Part, context: &Context, found: &mut Found) -> Result<()> {
         let (at, cx) = (choice.span(), self.cx.clone());
         for binding in context.bindings(&Pat::Or(choice.clone())) {
             let name = binding.ident;
@@ -255,18 +307,19 @@ impl Lower {
         Ok(())
     }
 
-    fn test_path(&mut self, path: &Path, pattern: &Pat, subject: &Ident, context: &Context) {
-        let (at, p, fail) = (pattern.span(), private(), context.label());
-        let subject = self.keep_call(at, "peel", quote!(#subject));
-        if is_option_variant(path, "None") {
-            return self.emit_call(at, "match_option", quote!(#subject, false, #fail));
-        }
-        let constant = self.constant(pattern);
-        self.emit_call(
-            at,
-            "match_value",
-            quote!(#subject, #p::Comparison::Eq, #p::Bound::Constant(#constant.id), #fail),
-        );
+    /// Tests for a constant, or for a variant that has no fields.
+    fn test_constant(&mut self, pattern: &Pat, part: &Part, context: &Context) {
+        let (at, p, fail, Part { id, whole, surround }) = (pattern.span(), private(), context.label(), part);
+        let (subject, found) = (self.keep_call(at, "peel", quote!(#id)), self.temporary(at));
+        let ty = self.keep_call(at, "match_constant", quote_spanned!(at=> #subject, &#pattern, #fail));
+        // A variant of a generic enum takes its generic arguments from the subject.
+        let isolated = surround(quote!(#found));
+        self.emit(quote! {
+            if false {
+                #p::never();
+                if let #isolated = *#whole { #p::same(#p::like(&#found).peeled().peeled().peeled(), #ty.peeled().peeled().peeled()); }
+            }
+        });
     }
 
     fn test_value(&mut self, value: &Expr, comparison: TokenStream, subject: &Ident, context: &Context) -> Result<()> {
@@ -291,12 +344,16 @@ impl Lower {
             Expr::Lit(literal) => match &literal.lit {
                 Lit::Int(number) if number.suffix().starts_with('f') => float(number.base10_digits()),
                 Lit::Float(number) => float(number.base10_digits()),
-                Lit::Int(number) => number
-                    .base10_parse()
+                Lit::Int(number) => (number.base10_parse().or_else(|_| number.base10_parse().map(u128::cast_signed)))
                     .and_then(|n: i128| integer(if sign.is_empty() { n } else { n.wrapping_neg() })),
+                Lit::Char(letter) => integer(u32::from(letter.value()).into()),
+                Lit::ByteStr(_) => {
+                    let constant = self.constant(value);
+                    Ok(quote!(Constant(#constant.id)))
+                }
                 Lit::Bool(truth) => integer(truth.value.into()),
                 Lit::Byte(byte) => integer(byte.value().into()),
-                _ => refuse(value, "patterns in kernels have no strings or `char`; match bytes, as in `b'a'`"),
+                _ => refuse(value, "patterns in kernels have no strings; match a byte string"),
             },
             constant => {
                 let constant = self.constant(constant);

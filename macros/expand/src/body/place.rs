@@ -1,14 +1,38 @@
 //! Expressions that name places, and those that the host can evaluate.
 
-use proc_macro2::Ident;
+use proc_macro2::{Ident, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::spanned::Spanned;
-use syn::{BinOp, Expr, ExprIndex, ExprPath, Lit, RangeLimits, Result, UnOp};
+use syn::{BinOp, Expr, ExprIndex, ExprPath, Lit, Result, UnOp};
 
 use super::Lower;
-use super::expression::optional_id;
+use super::capture::{Usage, Use};
 use crate::data::member_name;
-use crate::names::{Private, bare, is_capitalised, is_option_variant};
+use crate::names::{Private, bare, is_capitalised, is_none, private};
+
+/// Whether a place is used mutably. That chooses between `Index` and `IndexMut`, and between `Deref` and `DerefMut`.
+pub(super) enum Mutability {
+    Shared,
+    Mutable,
+    /// It depends on how this traced method takes `self`.
+    OfReceiver(Ident),
+}
+
+impl Mutability {
+    pub fn of(is_mutable: bool) -> Self {
+        if is_mutable { Self::Mutable } else { Self::Shared }
+    }
+
+    /// A `bool`.
+    fn tokens(&self) -> TokenStream {
+        let p = private();
+        match self {
+            Self::Shared => quote!(false),
+            Self::Mutable => quote!(true),
+            Self::OfReceiver(traced) => quote!(#p::hiding::takes_mutable(#traced)),
+        }
+    }
+}
 
 /// The name, if `path` is a single one.
 pub(super) fn single_name(path: &ExprPath) -> Option<&Ident> {
@@ -16,26 +40,41 @@ pub(super) fn single_name(path: &ExprPath) -> Option<&Ident> {
 }
 
 impl Lower {
-    /// The `Val` of the place that `expr` names, or of its value if it names none.
-    pub(super) fn place(&mut self, expr: &Expr) -> Result<Ident> {
+    /// The `Val` of the place that `expr` names, or of its value if it names none. The place is not changed.
+    pub(super) fn place(&mut self, expr: &Expr, kind: Use) -> Result<Ident> {
+        self.place_with(expr, kind, &Mutability::Shared)
+    }
+
+    /// The same for a place that is assigned to.
+    pub(super) fn assignee(&mut self, expr: &Expr) -> Result<Ident> {
+        self.place_with(expr, Use::Address, &Mutability::Mutable)
+    }
+
+    pub(super) fn place_with(&mut self, expr: &Expr, kind: Use, mutability: &Mutability) -> Result<Ident> {
+        self.projected(expr, Usage::of(kind), mutability)
+    }
+
+    fn projected(&mut self, expr: &Expr, usage: Usage, mutability: &Mutability) -> Result<Ident> {
+        let is_mutable = mutability.tokens();
         match bare(expr) {
-            Expr::Path(path) => match single_name(path).map(|name| self.variable(name)).transpose()?.flatten() {
+            Expr::Path(path) => match single_name(path).map(|name| self.variable(name, usage)).transpose()?.flatten() {
                 Some(variable) => Ok(variable),
-                None if is_option_variant(&path.path, "None") => self.value(expr),
+                None if is_none(&path.path) || self.names_function(path) => self.value(expr),
                 None => Ok(self.constant(path)),
             },
             Expr::Const(block) => Ok(self.constant(block)),
             Expr::Field(field) => {
-                let (at, member, base) = (field.member.span(), &field.member, self.place(&field.base)?);
-                let (ty, name) = (self.type_of(at, quote_spanned!(at=> (*#base).#member)), member_name(member));
-                Ok(self.trace(at, &ty, "field", quote!(#base.id, #name)))
+                let (at, member, name) = (field.member.span(), &field.member, member_name(&field.member));
+                let base = self.projected(&field.base, usage.of_base(name.clone()), mutability)?;
+                let ty = self.type_of(at, quote_spanned!(at=> (*#base).#member));
+                Ok(self.trace(at, &ty, "field", quote!(#base.id, #name, #is_mutable)))
             }
             Expr::Unary(unary) if matches!(unary.op, UnOp::Deref(_)) => {
-                let (at, reference) = (unary.op.span(), self.place(&unary.expr)?);
+                let (at, reference) = (unary.op.span(), self.projected(&unary.expr, usage.through(), mutability)?);
                 let ty = self.type_of(at, quote_spanned!(at=> **#reference));
-                Ok(self.trace(at, &ty, "deref", quote!(#reference.id)))
+                Ok(self.trace(at, &ty, "deref", quote!(#reference.id, #is_mutable)))
             }
-            Expr::Index(index) => self.element(index),
+            Expr::Index(index) => self.element(index, usage.through(), mutability),
             literal @ (Expr::Array(_) | Expr::Repeat(_) | Expr::Struct(_) | Expr::Tuple(_) | Expr::Call(_))
                 if self.is_constant(literal, false) =>
             {
@@ -45,31 +84,27 @@ impl Lower {
         }
     }
 
-    fn element(&mut self, index: &ExprIndex) -> Result<Ident> {
-        let (at, base) = (index.bracket_token.span.open(), self.place(&index.expr)?);
+    fn element(&mut self, index: &ExprIndex, usage: Usage, mutability: &Mutability) -> Result<Ident> {
+        let (at, base) = (index.bracket_token.span.open(), self.projected(&index.expr, usage, mutability)?);
         // The references on the way to the elements are followed before the index is evaluated.
         let (p, base) = (Private(at), self.trace(at, &base, "peel", quote!(#base.id)));
-        let probe = quote_spanned!(at=> (*#base).only_slices_arrays_and_grids_can_be_indexed(););
-        if let Expr::Range(range) = bare(&index.index) {
-            let start = range.start.as_deref().map(|start| self.value(start)).transpose()?;
-            let end = range.end.as_deref().map(|end| self.value(end)).transpose()?;
-            let (starts, ends, limits) = (start.iter(), end.iter(), &range.limits);
-            let bounds = start.iter().chain(&end);
-            let ty = self.infer(
-                at,
-                quote_spanned! {at=>
-                    #probe
-                    #(#p::fits(#p::Val::<usize>::NONE, *#bounds);)*
-                    #p::like(&(*#base)[#(*#starts)* #limits #(*#ends)*])
-                },
-            );
-            let (start, end) = (optional_id(start.as_ref()), optional_id(end.as_ref()));
-            let inclusive = matches!(limits, RangeLimits::Closed(_));
-            return Ok(self.trace(at, &ty, "slice", quote!(#base.id, #start, #end, #inclusive)));
-        }
         let position = self.value(&index.index)?;
-        let ty = self.infer(at, quote_spanned!(at=> #probe #p::position(#position); #p::like(&(*#base)[*#position])));
-        Ok(self.trace(at, &ty, "index", quote!(#base.id, #position.id)))
+        let ty = self.type_of(at, quote_spanned!(at=> (*#base)[*#position]));
+        let types = self.infer(at, quote_spanned!(at=> (*#base).__indexed_by(#position)));
+        let (shared, is_mutable) = (quote_spanned!(at=> #p::overloads::Index(#types)), mutability.tokens());
+        let overload = match mutability {
+            Mutability::Shared => shared,
+            Mutability::Mutable => quote_spanned!(at=> #p::overloads::IndexMut(#types)),
+            Mutability::OfReceiver(_) => quote!(#p::IndexMutOr(#types, #shared).choose(#is_mutable)),
+        };
+        Ok(self.trace(at, &ty, "index", quote!(#overload, #base.id, #position.id, #is_mutable)))
+    }
+
+    /// Whether `path` is written as the name of a function is, and is no variable.
+    pub(super) fn names_function(&self, path: &ExprPath) -> bool {
+        let is_lower = |name: &Ident| name.to_string().trim_start_matches('_').starts_with(char::is_lowercase);
+        !single_name(path).is_some_and(|name| self.is_variable(name))
+            && path.path.segments.last().is_some_and(|last| is_lower(&last.ident))
     }
 
     /// Whether `expr` names a `const` or a `static`, or a part of one. Those are written in capitals.
@@ -89,9 +124,11 @@ impl Lower {
     pub(super) fn is_constant(&self, expr: &Expr, operators: bool) -> bool {
         let check = |expr: &Expr| self.is_constant(expr, operators);
         match bare(expr) {
-            Expr::Lit(literal) => !matches!(literal.lit, Lit::Str(_) | Lit::CStr(_) | Lit::Char(_)),
+            Expr::Lit(literal) => !matches!(literal.lit, Lit::Str(_) | Lit::CStr(_)),
             Expr::Const(_) => true,
-            Expr::Path(path) => !single_name(path).is_some_and(|name| self.is_variable(name)),
+            Expr::Path(path) => {
+                !single_name(path).is_some_and(|name| self.is_variable(name)) && !self.names_function(path)
+            }
             Expr::Array(array) => array.elems.iter().all(check),
             Expr::Tuple(tuple) => tuple.elems.iter().all(check),
             Expr::Repeat(repeat) => check(&repeat.expr),

@@ -3,7 +3,7 @@
 use proc_macro2::Ident;
 use quote::{ToTokens, quote};
 use syn::spanned::Spanned;
-use syn::{Block, Expr, Item, Local, LocalInit, Pat, Result, Stmt};
+use syn::{Block, Expr, Local, LocalInit, Pat, Result, Stmt};
 
 use super::pattern::{Context, borrows_explicitly, plain_binding};
 use super::{Lower, Outcome, Want};
@@ -30,12 +30,6 @@ impl Lower {
                     self.for_effects(|lower| lower.invocation(&invocation.mac, &Want::Effects))?
                 }
                 Stmt::Local(local) => self.local(local)?,
-                Stmt::Item(Item::Macro(item)) => {
-                    return refuse(
-                        &item.mac.path,
-                        "`#[kernel]` cannot expand macros; define the kernel inside the macro",
-                    );
-                }
                 Stmt::Item(item) => self.emit(item.to_token_stream()),
             }
         }
@@ -53,21 +47,25 @@ impl Lower {
         };
         let Some(LocalInit { expr, diverge, .. }) = &local.init else { return self.declaration(pattern, ty) };
         let by_value = plain_binding(pattern).is_some() || (ty.is_some() && !borrows_explicitly(pattern));
+        let initial = self.initial(pattern, expr, ty.as_ref(), by_value)?;
+        match diverge {
+            None => self.bind_value(pattern, &initial),
+            Some((_, otherwise)) => self.let_else(pattern, &initial, otherwise),
+        }
+    }
+
+    fn initial(&mut self, pattern: &Pat, expr: &Expr, ty: Option<&Ident>, by_value: bool) -> Result<Ident> {
         let initial = self.scoped(|lower| {
-            let value = match &ty {
+            let value = match ty {
                 Some(ty) if by_value => lower.coerced(expr, ty)?,
                 None if by_value => lower.value(expr)?,
-                _ => lower.place(expr)?,
+                _ => lower.scrutinee(expr, [pattern])?,
             };
             let p = private();
             lower.emit(ty.iter().map(|ty| quote!(#p::same(#ty, #value);)).collect());
             Ok(Outcome::Value(value))
         })?;
-        let initial = self.operand_of(initial, expr.span());
-        match diverge {
-            None => self.bind_value(pattern, &initial),
-            Some((_, otherwise)) => self.let_else(pattern, &initial, otherwise),
-        }
+        Ok(self.operand_of(initial, expr.span()))
     }
 
     fn coerced(&mut self, expr: &Expr, ty: &Ident) -> Result<Ident> {

@@ -12,7 +12,18 @@ impl std::ops::Index<usize> for Point { type Output = f32; fn index(&self, _: us
 #[kernel] fn plain_operator(p: Point) { p + p; }
 #[kernel] fn plain_comparison(p: Point) { p == p; }
 #[kernel] fn plain_index(p: Point) { p[0]; }
-#[kernel] fn loops_over_an_option(x: Option<u32>) { for y in x {} }
+#[kernel] fn lacking_method(x: &[u8]) { x.escape_ascii(); }
+#[kernel] fn plain_function_of_a_type() { Point::origin(); }
+impl Point { fn origin() -> Self { Point { x: 0.0 } } }
+
+#[device] struct Counter(u32);
+impl Iterator for Counter { type Item = u32; fn next(&mut self) -> Option<u32> { None } }
+impl Default for Counter { fn default() -> Self { Counter(1) } }
+impl From<u8> for Counter { fn from(x: u8) -> Self { Counter(1) } }
+#[kernel] fn plain_iterator() { for _ in Counter(1) {} }
+#[kernel] fn plain_adaptor() { Counter(1).map(|x| x + 1).max(); }
+#[kernel] fn plain_default() { Counter::default(); }
+#[kernel] fn plain_conversion() { Counter::from(1u8); }
 
 #[device] trait Area: Copy { fn area(self) -> f32 { 1.0 } }
 #[device] #[derive(Clone, Copy)] struct Square;
@@ -31,7 +42,10 @@ fn Double(x: f32) -> Point { Point { x: 2.0 * x } }
 #[device] impl Total { fn eq(&mut self, _: &Total) -> bool { true } }
 #[device] impl Area for &Total {}
 
-#[device] #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)] struct Rank(i32);
-#[kernel] fn may_override_max(r: Rank) { std::cmp::max(r, r); }
+impl Area for Total { fn area(self) -> f32 { 0.0 } }
+
+#[device] struct Bits(u32);
+impl Bits { fn max(self) -> Option<u32> { None } }
+#[device] impl Iterator for Bits { type Item = u32; fn next(&mut self) -> Option<u32> { None } }
 
 fn main() {}

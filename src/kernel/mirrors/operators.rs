@@ -1,13 +1,10 @@
-//! For each operator trait of `std`, a trait of the same name that tells the tracer how a type implements it.
-//!
-//! `#[device] impl Add for T` also implements [`Add`], and the macros add that bound beside each `T: std::ops::Add`.
+//! The mirrors of the operators and of the comparisons.
 
-use std::cmp::{self, Ordering};
 use std::marker::PhantomData;
-use std::ops;
+use std::{cmp, ops};
 
-use super::trace::typing::Val;
-use super::trace::{Overload, for_tuples};
+use super::super::trace::typing::Val;
+use super::super::trace::{Overload, for_tuples};
 
 /// A number, a `bool`, or a reference to one.
 #[diagnostic::on_unimplemented(
@@ -67,7 +64,7 @@ macro_rules! operators {
 
         /// The [`Overload`] of each trait for the types of some operands.
         #[expect(non_snake_case, missing_docs, reason = "each is named after its trait")]
-        pub mod overloads {
+        pub(super) mod of_operators {
             use super::{Overload, Val};
 
             $(pub fn $name<L: super::$name<R>, R>(_: Val<L>, _: Val<R>) -> Overload {
@@ -116,6 +113,31 @@ pub trait PartialOrd<R: ?Sized = Self>: cmp::PartialOrd<R> + PartialEq<R> {
     fn overload() -> Overload {
         Overload::Builtin
     }
+
+    /// Whether a method of the type itself hides the derived one of this name.
+    fn is_hidden(_method: &str) -> bool {
+        false
+    }
+}
+
+/// Mirrors the trait of this name in `std`.
+#[diagnostic::on_unimplemented(
+    message = "`cmp` has no device version for `{Self}`",
+    note = "put `#[device]` above `#[derive(Ord)]`, or on the `impl Ord`"
+)]
+pub trait Ord: cmp::Ord + PartialOrd {
+    /// Whether the type is a reference, whose overload is that of its target.
+    const IS_REFERENCE: bool = false;
+
+    /// How the type implements it.
+    fn overload() -> Overload {
+        Overload::Builtin
+    }
+
+    /// Whether a method of the type itself hides the derived one of this name.
+    fn is_hidden(_method: &str) -> bool {
+        false
+    }
 }
 
 macro_rules! primitives {
@@ -124,12 +146,14 @@ macro_rules! primitives {
         impl Concrete for $ty {}
         impl PartialEq for $ty {}
         impl PartialOrd for $ty {}
+        impl super::Default for $ty {}
     )*};
 }
-primitives!(i8 i16 i32 i64 isize u8 u16 u32 u64 usize f32 f64 bool);
+primitives!(i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize f32 f64 bool char);
 
-impl PartialEq for Ordering {}
-impl PartialOrd for Ordering {}
+impl Ord for bool {}
+impl Ord for char {}
+impl<T: ?Sized> Ord for PhantomData<T> {}
 impl<T: ?Sized> PartialEq for PhantomData<T> {}
 impl<T: ?Sized> PartialOrd for PhantomData<T> {}
 
@@ -145,6 +169,25 @@ macro_rules! through_references {
 through_references!(PartialEq: &A = &B, &mut A = &mut B, &A = &mut B, &mut A = &B);
 through_references!(PartialOrd: &A = &B, &mut A = &mut B);
 
+macro_rules! ordered {
+    ($([$($generics:tt)*] $ty:ty, $is_reference:literal, |$inner:ident| $overload:expr;)*) => {$(
+        impl<$($generics)*> Ord for $ty {
+            const IS_REFERENCE: bool = $is_reference;
+
+            fn overload() -> Overload {
+                let $inner = <T as Ord>::overload();
+                $overload
+            }
+        }
+    )*};
+}
+ordered! {
+    [T: Ord + ?Sized] &T, true, |inner| inner;
+    [T: Ord + ?Sized] &mut T, true, |inner| inner;
+    [T: Ord] [T], false, |inner| Overload::Parts(vec![inner]);
+    [T: Ord, const N: usize] [T; N], false, |inner| Overload::Parts(vec![inner]);
+}
+
 macro_rules! by_element {
     ($($name:ident [$($generics:tt)*] $left:ty = $right:ty),*) => {$(
         impl<T: $name, $($generics)*> $name<$right> for $left {
@@ -154,8 +197,8 @@ macro_rules! by_element {
         }
     )*};
 }
-by_element!(PartialEq [] Option<T> = Option<T>, PartialEq [] [T] = [T], PartialEq [const N: usize] [T; N] = [T; N]);
-by_element!(PartialOrd [] Option<T> = Option<T>, PartialOrd [] [T] = [T], PartialOrd [const N: usize] [T; N] = [T; N]);
+by_element!(PartialEq [] [T] = [T], PartialEq [const N: usize] [T; N] = [T; N]);
+by_element!(PartialOrd [] [T] = [T], PartialOrd [const N: usize] [T; N] = [T; N]);
 by_element!(PartialEq [const N: usize] [T] = [T; N], PartialEq [const N: usize] [T; N] = [T]);
 by_element!(PartialEq [const N: usize] &[T] = [T; N], PartialEq [const N: usize] [T; N] = &[T]);
 
@@ -170,6 +213,12 @@ macro_rules! by_field {
         impl<$($ty: PartialOrd),*> PartialOrd for ($($ty,)*) {
             fn overload() -> Overload {
                 Overload::Parts(vec![$(<$ty as PartialOrd>::overload()),*])
+            }
+        }
+
+        impl<$($ty: Ord),*> Ord for ($($ty,)*) {
+            fn overload() -> Overload {
+                Overload::Parts(vec![$(<$ty as Ord>::overload()),*])
             }
         }
     };
