@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use falx::prelude::*;
-use falx::{Launch, Result};
+use falx::{Launch, LaunchRange, Result};
 use falx_language_tests::idioms::{Visit, each_workload};
 
 const ROUNDS: usize = 101;
@@ -11,11 +11,11 @@ const ROUNDS: usize = 101;
 struct Time(Queue);
 
 impl Visit for Time {
-    fn visit<const D: usize>(
+    fn visit<I>(
         &mut self,
         name: &str,
-        range: [usize; D],
-        forms: [Launch<'_, Item<D>>; 2],
+        range: impl LaunchRange<I> + Copy,
+        forms: [Launch<'_, I>; 2],
         _: &Buffer<f32>,
     ) -> Result<()> {
         let mut milliseconds = [[0.0; ROUNDS]; 2];

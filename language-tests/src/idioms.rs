@@ -3,7 +3,7 @@
 #![allow(clippy::pedantic, clippy::nursery, clippy::needless_range_loop, reason = "each form is written plainly")]
 
 use falx::prelude::*;
-use falx::{Launch, Result};
+use falx::{Launch, LaunchRange, Result};
 
 /// The length of a row, and the side of a picture.
 const WIDTH: usize = 1024;
@@ -89,11 +89,11 @@ fn kmeans_idiomatic(it: Item, points: &[f32], centres: &[f32], out: &mut [f32]) 
 /// Takes one workload.
 pub trait Visit {
     /// `forms` are its indexed and its idiomatic launch, which both write to `out`.
-    fn visit<const D: usize>(
+    fn visit<I>(
         &mut self,
         name: &str,
-        range: [usize; D],
-        forms: [Launch<'_, Item<D>>; 2],
+        range: impl LaunchRange<I> + Copy,
+        forms: [Launch<'_, I>; 2],
         out: &Buffer<f32>,
     ) -> Result<()>;
 }

@@ -1,7 +1,7 @@
 //! Iterators and enums keep no more checks than indices do.
 
 use falx::prelude::*;
-use falx::{Launch, Result};
+use falx::{Launch, LaunchRange, Result};
 use falx_language_tests::idioms::{Visit, each_workload};
 use falx_language_tests::oracle::can_fault;
 use falx_test_harness::on_every_device;
@@ -9,11 +9,11 @@ use falx_test_harness::on_every_device;
 struct Compare<'q>(&'q Queue);
 
 impl Visit for Compare<'_> {
-    fn visit<const D: usize>(
+    fn visit<I>(
         &mut self,
         name: &str,
-        range: [usize; D],
-        forms: [Launch<'_, Item<D>>; 2],
+        range: impl LaunchRange<I> + Copy,
+        forms: [Launch<'_, I>; 2],
         out: &Buffer<f32>,
     ) -> Result<()> {
         let mut results = Vec::new();
