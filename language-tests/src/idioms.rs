@@ -32,7 +32,7 @@ fn stencil_indexed(it: Item<2>, picture: &[f32], out: &mut [f32]) {
     for dy in 0..3 {
         for dx in 0..3 {
             if y + dy >= 1 && y + dy <= height && x + dx >= 1 && x + dx <= width {
-                sum += WEIGHTS[dy][dx] * picture[(y + dy - 1) * width + x + dx - 1];
+                sum += WEIGHTS[dy][dx] * picture[(y + dy - 1) * width + (x + dx - 1)];
             }
         }
     }
@@ -50,7 +50,7 @@ fn stencil_idiomatic(it: Item<2>, picture: &[f32], out: &mut [f32]) {
     let ([y, x], [height, width]) = (it.id(), it.range());
     let taps = (0..3).flat_map(|dy| (0..3).map(move |dx| (dy, dx))).map(|(dy, dx)| {
         if (1..=height).contains(&(y + dy)) && (1..=width).contains(&(x + dx)) {
-            Tap::Inside { at: (y + dy - 1) * width + x + dx - 1, weight: WEIGHTS[dy][dx] }
+            Tap::Inside { at: (y + dy - 1) * width + (x + dx - 1), weight: WEIGHTS[dy][dx] }
         } else {
             Tap::Outside
         }
