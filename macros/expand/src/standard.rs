@@ -2,7 +2,8 @@
 //! tracer how a type implements it.
 
 use proc_macro2::{Ident, Span, TokenStream};
-use quote::{ToTokens, quote, quote_spanned};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
+use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 use syn::{GenericArgument, ImplItem, ImplItemFn, ItemImpl, Path, PathArguments, Result, parse_quote};
 
@@ -139,11 +140,20 @@ pub(super) fn implement(
 ) -> Result<TokenStream> {
     let (p, name, mut entries, mut checks) = (private(), last_name(path), Vec::new(), TokenStream::new());
     let enclosing = Enclosing { needs: Vec::new(), closures: bounds::closures(&item.generics) };
-    let mut own_generics = syn::Generics::default();
+    // A user's `impl` then costs nothing to build unless a kernel calls it.
+    let inline = (origin == Origin::User).then(|| quote!(#[inline]));
+    let (mut own_generics, mut separate) = (syn::Generics::default(), TokenStream::new());
     for method in methods {
         let traced = TracedFn::within(&method.sig, &enclosing, origin)?;
         let (text, version) = (method.sig.ident.to_string(), traced.expression(&method.block));
-        entries.push(quote!((#text, #p::TracedFn::function(#version))));
+        let entry = quote!((#text, #p::TracedFn::function(#version)));
+        if name == "Iterator" && text != "next" {
+            let function = format_ident!("__{}", method.sig.ident.unraw());
+            separate
+                .extend(quote!(#inline fn #function() -> #p::Overload { #p::Overload::Methods(::std::vec![#entry]) }));
+        } else {
+            entries.push(entry);
+        }
         if matches!(name.as_str(), "Sum" | "Product") {
             own_generics = traced.generics;
         }
@@ -160,8 +170,6 @@ pub(super) fn implement(
             });
         }
     }
-    // A user's `impl` then costs nothing to build unless a kernel calls it.
-    let inline = (origin == Origin::User).then(|| quote!(#[inline]));
     let constants =
         item.items.iter().filter(|member| origin == Origin::Library && matches!(member, ImplItem::Const(_)));
     let (generics, ty, attributes) = (bounds::extended(&item.generics), &item.self_ty, traced_attributes(&item.attrs));
@@ -170,6 +178,7 @@ pub(super) fn implement(
         #attributes
         impl #generics #mirror for #ty #clause {
             #(#constants)*
+            #separate
 
             #inline
             fn overload #own_generics() -> #p::Overload #own_clause {

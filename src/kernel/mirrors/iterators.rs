@@ -3,7 +3,7 @@
 use std::iter;
 
 use super::super::trace::typing::Val;
-use super::super::trace::{DeviceType, Iteration, Overload};
+use super::super::trace::{DeviceType, Iteration, Overload, Steps};
 
 /// Whether an iterator can give its items by position. One that can has three more methods:
 ///
@@ -34,7 +34,16 @@ impl Access {
     }
 }
 
-/// Mirrors the trait of this name in `std`. Besides `next`, a type may give `nth`, `for_each` and the methods of [`Access`].
+macro_rules! optional_methods {
+    ($($name:ident)*) => {$(
+        /// The method of this name, if the type has its own. Each is separate, so that rustc builds only those in use.
+        fn $name() -> Overload {
+            Overload::Builtin
+        }
+    )*};
+}
+
+/// Mirrors the trait of this name in `std`.
 #[diagnostic::on_unimplemented(
     message = "a kernel cannot iterate over `{Self}`",
     note = "mark its `impl Iterator` with `#[device]`"
@@ -45,8 +54,10 @@ pub trait Iterator: iter::Iterator<Item: DeviceType> + DeviceType + Sized {
     /// Whether `next` makes at least as good a loop as counting does.
     const IS_COUNTER: bool = false;
 
-    /// How the type implements it.
+    /// Its `next`.
     fn overload() -> Overload;
+
+    optional_methods!(__size_hint __nth __count __last __for_each __has_items __last_position __at);
 }
 
 /// Mirrors the trait of this name in `std`.
@@ -114,9 +125,14 @@ pub struct AnyTotal;
 /// How a `for` loop goes over a `T`.
 #[expect(non_snake_case, reason = "named as the other overloads are")]
 pub fn For<T: IntoIterator>(_: Val<T>) -> Iteration {
-    Iteration {
-        into_iterator: T::overload(),
-        iterator: <T::IntoIter as Iterator>::overload(),
-        counts: T::IntoIter::ACCESS != Access::Sequential && !T::IntoIter::IS_COUNTER,
-    }
+    let steps = if const { matches!(T::IntoIter::ACCESS, Access::Sequential) || T::IntoIter::IS_COUNTER } {
+        Steps::Next(<T::IntoIter as Iterator>::overload())
+    } else {
+        Steps::Counted {
+            has_items: T::IntoIter::__has_items(),
+            last_position: T::IntoIter::__last_position(),
+            at: T::IntoIter::__at(),
+        }
+    };
+    Iteration { into_iterator: T::overload(), steps }
 }

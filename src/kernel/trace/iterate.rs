@@ -9,9 +9,14 @@ use super::{Escape, Id, Operand, Overload, Shape, Stop, Traced, Tracer};
 #[derive(Debug)]
 pub struct Iteration {
     pub(crate) into_iterator: Overload,
-    pub(crate) iterator: Overload,
-    /// Whether to go by position, with the iterator's `has_items`, `last_position` and `at`.
-    pub(crate) counts: bool,
+    pub(crate) steps: Steps,
+}
+
+/// The methods by which a loop gets its items.
+#[derive(Debug)]
+pub(crate) enum Steps {
+    Next(Overload),
+    Counted { has_items: Overload, last_position: Overload, at: Overload },
 }
 
 /// An open `for` loop.
@@ -47,14 +52,14 @@ impl Tracer {
                 None => iterable,
             };
             let iterator = self.variable(iterator).and_then(|it| self.reference(it, true))?;
-            let ask = |t: &mut Self, method: &str| {
-                t.invoke_method(&how.iterator, method, [iterator.clone()], Escape::None).and_then(|it| t.scalar(&it))
+            let ask = |t: &mut Self, overload: &Overload, method: &str| {
+                t.invoke_method(overload, method, [iterator.clone()], Escape::None).and_then(|it| t.scalar(&it))
             };
             let mut count = None;
-            if how.counts {
-                let goes_on = ask(self, "has_items")?;
+            if let Steps::Counted { has_items, last_position, .. } = &how.steps {
+                let goes_on = ask(self, has_items, "has_items")?;
                 self.b.exit_unless(goes_on, done);
-                count = Some(ask(self, "last_position")?);
+                count = Some(ask(self, last_position, "last_position")?);
             }
             (iterator, count)
         };
@@ -71,8 +76,9 @@ impl Tracer {
         let mut counter = None;
         let item = self.step(|t| {
             let Source { items, count } = source.ok_or(Stop::Diverged)?;
+            let (Steps::Next(method) | Steps::Counted { at: method, .. }) = &how.steps;
             let Some((cell, last)) = count else {
-                let item = t.invoke_method(&how.iterator, "next", [items], Escape::Exit(done))?;
+                let item = t.invoke_method(method, "next", [items], Escape::Exit(done))?;
                 return t.open_option(item).and_then(|(_, item)| t.snapshot(item));
             };
             let position = cell.get(t);
@@ -82,7 +88,7 @@ impl Tracer {
                 return t.snapshot(element);
             }
             let position = t.usize(position);
-            t.invoke_method(&how.iterator, "at", [items, position], Escape::None)
+            t.invoke_method(method, "at", [items, position], Escape::None)
         });
         For { item, done, next: self.b.open_block(), counter }
     }

@@ -46,6 +46,7 @@ pub(crate) use diagnostic::{Cause, FaultSite};
 pub(crate) use group::Combiner;
 pub(crate) use input::{Input, Resource};
 pub use iterate::Iteration;
+pub(crate) use iterate::Steps;
 pub use packed::Packed;
 pub use pattern::Bound;
 pub(crate) use tracer::{Address, Operand, Stop, Traced, caller};

@@ -242,9 +242,9 @@ pub trait Unreferenced: Sized {
 
 impl<T> Unreferenced for Val<T> {}
 
-/// Makes a closure that captures nothing, from its type alone.
-fn conjure<F: Copy>() -> F {
-    const { assert!(size_of::<F>() == 0, "a traced version captures nothing") };
+/// Makes a closure that captures nothing, from its type alone. It is called only in constants.
+const fn conjure<F: Copy>() -> F {
+    assert!(size_of::<F>() == 0, "a traced version captures nothing");
     // SAFETY: the type has no bytes, so zeroes are a valid value if it is inhabited, and it is `Copy`, so another value
     // breaks no ownership. Only the macros reach this, with the type of a closure that they wrote. The only locals in
     // scope there are the traced version's parameters, or the variables that `lambda!` has rebound, and the closure
@@ -254,7 +254,7 @@ fn conjure<F: Copy>() -> F {
 
 /// A message whose arguments are the nested pairs `T`.
 pub fn message<T: DeviceType, F: Fn(T) -> String + Copy>(template: &'static str, _ty: Val<T>, _format: F) -> Message {
-    Message { template, format: |bytes| T::__unpack(bytes).map(conjure::<F>()) }
+    Message { template, format: |bytes| T::__unpack(bytes).map(const { conjure::<F>() }) }
 }
 
 /// A parameter whose type is a closure, or a reference to one.
@@ -365,7 +365,7 @@ where
     const FUNCTION: &'static Function = &Function {
         id: typeid::of::<F>,
         parameters: P::describe,
-        trace: |tracer, ids| conjure::<F>()(tracer, Val::NONE, P::bind(ids)),
+        trace: |tracer, ids| (const { conjure::<F>() })(tracer, Val::NONE, P::bind(ids)),
         host: Item::of::<H>,
         is_library: LIBRARY,
     };

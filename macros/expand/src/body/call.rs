@@ -124,10 +124,12 @@ impl Lower {
         let (method, generics, dummies) = (traced_name_of(&call.method), &call.turbofish, &args.dummies);
         let (version, lookup) = (self.temporary(at), quote_spanned!(at=> (*#place).#method #generics(#(#dummies),*)));
         // The check uses the result of the lookup directly, so that rustc skips it where the lookup fails.
-        let check = self.not_hidden(&place, &call.method, &version);
+        let check = self.is_unchecked(&place, &call.method).then(|| self.not_hidden(&place, &call.method, &version));
         let found = self.infer(at, quote_spanned!(at=> let #version = #lookup; #check #p::like(&#version)));
         self.emit(quote_spanned!(at=> #p::same(#traced, #found);));
-        self.check_host_has(&found, &call.method);
+        if check.is_some() {
+            self.check_host_has(&found, &call.method);
+        }
         if call.method == "cast" && dummies.is_empty() {
             // The host finds `Scalar::cast` only where that trait is imported. This makes any other `cast` ambiguous.
             let method = &call.method;

@@ -2,8 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 
-use proc_macro2::{Ident, TokenStream, TokenTree};
+use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, quote};
+use syn::visit::Visit;
+use syn::{Macro, Member};
 
 use crate::names::private;
 
@@ -57,23 +59,32 @@ pub(super) struct Mention {
     pub usage: Usage,
 }
 
-/// The names that `tokens` have just twice: where a variable is declared, and where it is used.
-pub(super) fn used_once(tokens: TokenStream) -> HashSet<String> {
-    fn count(tokens: TokenStream, counts: &mut HashMap<String, usize>) {
-        for token in tokens {
-            match token {
-                TokenTree::Group(group) => count(group.stream(), counts),
-                TokenTree::Punct(_) => {}
-                // A format string can name variables too.
-                other => {
-                    for word in other.to_string().split(|c: char| c != '_' && !c.is_alphanumeric()) {
-                        *counts.entry(word.strip_prefix("__falx_").unwrap_or(word).into()).or_default() += 1;
-                    }
-                }
-            }
-        }
+/// Counts how often each name occurs.
+#[derive(Default)]
+pub(super) struct Names(HashMap<String, usize>);
+
+impl Names {
+    /// The names that occur just twice: where a variable is declared, and where it is used.
+    pub fn used_once(self) -> HashSet<String> {
+        self.0.into_iter().filter(|&(_, count)| count == 2).map(|(name, _)| name).collect()
     }
-    let mut counts = HashMap::new();
-    count(tokens, &mut counts);
-    counts.into_iter().filter(|&(_, count)| count == 2).map(|(name, _)| name).collect()
+
+    fn add(&mut self, name: &str) {
+        *self.0.entry(name.strip_prefix("__falx_").unwrap_or(name).into()).or_default() += 1;
+    }
+}
+
+impl Visit<'_> for Names {
+    fn visit_ident(&mut self, name: &Ident) {
+        self.add(&name.to_string());
+    }
+
+    // This also finds the names in a format string.
+    fn visit_macro(&mut self, call: &Macro) {
+        let text = call.tokens.to_string();
+        text.split(|c: char| c != '_' && !c.is_alphanumeric()).for_each(|word| self.add(word.trim_start_matches('0')));
+    }
+
+    // A field that is written without its value would count twice.
+    fn visit_member(&mut self, _: &Member) {}
 }

@@ -59,6 +59,15 @@ impl Lower {
         }
     }
 
+    /// Whether this is the first call of `method` on `place`, or `place` is no variable.
+    pub(super) fn is_unchecked(&mut self, place: &Ident, method: &Ident) -> bool {
+        let mut named = self.locals.iter_mut().filter(|local| local.name == *place);
+        let (Some(local), None) = (named.next(), named.next()) else { return true };
+        let is_new = !local.checked.contains(method);
+        local.checked.extend(is_new.then(|| method.clone()));
+        is_new
+    }
+
     /// Code that checks that on the host `place.method(..)` resolves to the method whose traced version is `version`.
     pub(super) fn not_hidden(&mut self, place: &Ident, method: &Ident, version: &Ident) -> TokenStream {
         let (at, lookup) = (method.span(), lookup(method.span()));

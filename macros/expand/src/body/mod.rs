@@ -28,7 +28,7 @@ use syn::spanned::Spanned;
 use syn::visit::Visit;
 use syn::{Attribute, Block, Expr, Item, Pat, Result, Type};
 
-use self::capture::{Mention, Usage, used_once};
+use self::capture::{Mention, Names, Usage};
 pub(super) use self::closure::check_closure;
 pub(super) use self::format::{is_built_in_macro, matches_as_match};
 use super::names::{Origin, Private, bare, hidden, is_capitalised, private};
@@ -78,7 +78,10 @@ fn start<'b>(parameters: &[(Pat, Ident)], block: &'b Block, mut lower: Lower) ->
     };
     let mut checker = Attributes(Ok(()));
     checker.visit_block(&block);
-    lower.used_once = used_once(patterns().map(ToTokens::to_token_stream).chain([block.to_token_stream()]).collect());
+    let mut names = Names::default();
+    patterns().for_each(|pattern| names.visit_pat(pattern));
+    names.visit_block(&block);
+    lower.used_once = names.used_once();
     checker.0.map(|()| (lower, block))
 }
 
@@ -175,6 +178,8 @@ struct Local {
     name: Ident,
     /// How many loops, closures and guards were open where it was declared.
     repeats: usize,
+    /// The methods that have been called on it, and so need no second check.
+    checked: Vec<Ident>,
 }
 
 /// Something that `return`, `break` or `continue` can leave.

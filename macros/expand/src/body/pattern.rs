@@ -132,7 +132,7 @@ impl Lower {
     pub(super) fn declare(&mut self, binding: &PatIdent, place: TokenStream) {
         let name = &binding.ident;
         self.emit(quote!(let #name = #place;));
-        self.locals.push(Local { name: name.clone(), repeats: self.repeats });
+        self.locals.push(Local { name: name.clone(), repeats: self.repeats, checked: Vec::new() });
     }
 
     /// The place to match patterns against.
@@ -165,7 +165,7 @@ impl Lower {
             };
         });
         let repeats = self.repeats;
-        self.locals.extend(bindings.into_iter().map(|it| Local { name: it.ident, repeats }));
+        self.locals.extend(bindings.into_iter().map(|it| Local { name: it.ident, repeats, checked: Vec::new() }));
         names
     }
 

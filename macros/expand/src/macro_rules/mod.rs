@@ -12,6 +12,7 @@ use proc_macro2::{Ident, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::parse::{ParseStream, Parser};
 use syn::punctuated::Punctuated;
+use syn::visit::Visit;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Block, Error, Expr, Item, Macro, Pat, Result, Stmt, Token};
 
@@ -29,7 +30,9 @@ const MAX_BYTES: usize = 1 << 23;
 
 /// Returns `body` with the user's macros expanded. `parameters` are the patterns that declare its other variables.
 pub(super) fn expand<'b>(body: &'b Block, parameters: impl Iterator<Item = Pat>) -> Result<Cow<'b, Block>> {
-    if !calls_any(body.to_token_stream()) {
+    let mut finder = Finder(false);
+    finder.visit_block(body);
+    if !finder.0 {
         return Ok(Cow::Borrowed(body));
     }
     let (mut body, mut expander, mut declared) = (body.clone(), Expander::default(), Declared::default());
@@ -40,6 +43,15 @@ pub(super) fn expand<'b>(body: &'b Block, parameters: impl Iterator<Item = Pat>)
     let mut unmark = Unmark { declared, is_inside: &expander.is_inside, outcome: Ok(()) };
     unmark.visit_block_mut(&mut body);
     unmark.outcome.map(|()| Cow::Owned(body))
+}
+
+/// Finds whether there is any macro to expand.
+struct Finder(bool);
+
+impl Visit<'_> for Finder {
+    fn visit_macro(&mut self, call: &Macro) {
+        self.0 |= !is_built_in_macro(&last_name(&call.path)) || calls_any(call.tokens.clone());
+    }
 }
 
 fn calls_any(tokens: TokenStream) -> bool {

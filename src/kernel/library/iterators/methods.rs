@@ -10,10 +10,6 @@ use crate::kernel::library::results::Fallible;
 use crate::kernel::mirrors::{self, Access};
 use crate::kernel::trace::Overload;
 
-fn own<I: mirrors::Iterator>() -> Overload {
-    <I as mirrors::Iterator>::overload()
-}
-
 fn backward<I: mirrors::DoubleEndedIterator>() -> Overload {
     <I as mirrors::DoubleEndedIterator>::overload()
 }
@@ -28,24 +24,24 @@ impl<T: IntoIterator> IntoIteratorMethods<T> for T {
 #[library]
 impl<I: Iterator> IteratorMethods<I> for I {
     fn next(&mut self) -> Option<I::Item> {
-        forward!(own::<I>(), "next", self)
+        forward!(<I as mirrors::Iterator>::overload(), "next", self)
     }
 
     fn __has_items(&mut self) -> bool {
-        forward!(own::<I>(), "has_items", self)
+        forward!(I::__has_items(), "has_items", self)
     }
 
     fn __last_position(&mut self) -> usize {
-        forward!(own::<I>(), "last_position", self)
+        forward!(I::__last_position(), "last_position", self)
     }
 
     fn __at(&mut self, k: usize) -> I::Item {
-        forward!(own::<I>(), "at", self, k)
+        forward!(I::__at(), "at", self, k)
     }
 
     fn nth(&mut self, n: usize) -> Option<I::Item> {
-        if host!(own::<I>().has("nth")) {
-            return forward!(own::<I>(), "nth", self, n);
+        if host!(I::__nth().has("nth")) {
+            return forward!(I::__nth(), "nth", self, n);
         }
         let mut left = n;
         loop {
@@ -58,8 +54,8 @@ impl<I: Iterator> IteratorMethods<I> for I {
     }
 
     fn for_each<F: FnMut(I::Item)>(self, body: F) {
-        if host!(own::<I>().has("for_each")) {
-            forward!(own::<I>(), "for_each", self, body)
+        if host!(I::__for_each().has("for_each")) {
+            forward!(I::__for_each(), "for_each", self, body)
         } else {
             for item in self {
                 body(item);
@@ -208,8 +204,8 @@ impl<I: Iterator> IteratorMethods<I> for I {
     }
 
     fn count(mut self) -> usize {
-        if host!(own::<I>().has("count")) {
-            forward!(own::<I>(), "count", self)
+        if host!(I::__count().has("count")) {
+            forward!(I::__count(), "count", self)
         } else if host!(I::ACCESS == Access::Random) {
             if self.__has_items() { self.__last_position() + 1 } else { 0 }
         } else {
@@ -218,8 +214,8 @@ impl<I: Iterator> IteratorMethods<I> for I {
     }
 
     fn last(self) -> Option<I::Item> {
-        if host!(own::<I>().has("last")) {
-            forward!(own::<I>(), "last", self)
+        if host!(I::__last().has("last")) {
+            forward!(I::__last(), "last", self)
         } else {
             self.fold(None, |_, item| Some(item))
         }
@@ -394,8 +390,11 @@ impl<I: ExactSizeIterator> ExactSizeMethods<I> for I {
         } else if host!(I::ACCESS != Access::Sequential) {
             if self.__has_items() { self.__last_position() + 1 } else { 0 }
         } else {
-            let hint: (usize, Option<usize>) =
-                if host!(own::<I>().has("size_hint")) { forward!(own::<I>(), "size_hint", self) } else { (0, None) };
+            let hint: (usize, Option<usize>) = if host!(I::__size_hint().has("size_hint")) {
+                forward!(I::__size_hint(), "size_hint", self)
+            } else {
+                (0, None)
+            };
             assert!(hint.1 == Some(hint.0), "the `size_hint` of an `ExactSizeIterator` is not exact");
             hint.0
         }

@@ -16,4 +16,5 @@ pub use self::filters::PeekableMethods;
 pub use self::methods::{DoubleEndedMethods, ExactSizeMethods, IntoIteratorMethods, IteratorMethods};
 pub use self::ranges::{InclusiveRangeMethods, RangeMethods, RangeTests};
 pub use self::sequences::{ChunksExactMethods, ChunksExactMutMethods, SliceIteratorMethods, SliceIterators};
+#[cfg(any(feature = "glam", feature = "num-complex"))]
 pub use self::totals::Summed;
