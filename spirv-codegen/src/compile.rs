@@ -80,7 +80,7 @@ pub fn compile(kernel: Verified, target: &Target, assumptions: &Assumptions) -> 
 
 /// Also returns the labels of the loops that were unrolled in part.
 fn optimize_loops(kernel: Kernel, target: &Target, assumptions: &Assumptions) -> (Kernel, Vec<Label>) {
-    let kernel = passes::optimize_loops(kernel, &assumptions.ranges);
+    let kernel = passes::flatten_enums(passes::optimize_loops(kernel, &assumptions.ranges));
     let (mut kernel, unrolled) = passes::unroll_partially(kernel, target.vector_access);
     if !unrolled.is_empty() {
         passes::tidy(&mut kernel, Facts::Ignore);

@@ -245,6 +245,34 @@ macro_rules! operator {
         }
 
         #[library]
+        impl<'a> $name<$right> for &'a Complex<$ty> {
+            fn $method(self, other: $right) -> Complex<$ty> {
+                *self $op other
+            }
+        }
+
+        #[library]
+        impl<'a> $name<&'a $right> for Complex<$ty> {
+            fn $method(self, other: &'a $right) -> Complex<$ty> {
+                self $op *other
+            }
+        }
+
+        #[library]
+        impl<'a, 'b> $name<&'b $right> for &'a Complex<$ty> {
+            fn $method(self, other: &'b $right) -> Complex<$ty> {
+                *self $op *other
+            }
+        }
+
+        #[library]
+        impl<'a> $assign<&'a $right> for Complex<$ty> {
+            fn $assign_method(&mut self, other: &'a $right) {
+                *self = *self $op *other;
+            }
+        }
+
+        #[library]
         impl $assign<$right> for Complex<$ty> {
             fn $assign_method(&mut self, other: $right) {
                 *self = *self $op other;

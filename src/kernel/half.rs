@@ -73,6 +73,25 @@ macro_rules! methods {
     )*};
 }
 
+/// `half` adds or multiplies the items of an iterator in `f32`, and rounds once.
+macro_rules! totals {
+    ($($ty:ident $name:ident $method:ident),*) => {$(
+        #[library]
+        impl $name for $ty {
+            fn $method<I: Iterator<Item = Self>>(items: I) -> Self {
+                Self::from_f32(items.map(Self::to_f32).$method())
+            }
+        }
+
+        #[library]
+        impl<'a> $name<&'a Self> for $ty {
+            fn $method<I: Iterator<Item = &'a Self>>(items: I) -> Self {
+                items.copied().$method()
+            }
+        }
+    )*};
+}
+
 macro_rules! halves {
     ($($ty:ident $format:ident),*) => {$(
         // SAFETY: it is a transparent `u16`.
@@ -100,20 +119,7 @@ macro_rules! halves {
         impl mirrors::Default for $ty {}
         super::library::lossless!(i8 => $ty; u8 => $ty; $ty => f32 f64;);
 
-        // `half` sums in `f32`, and rounds once.
-        #[library]
-        impl Sum for $ty {
-            fn sum<I: Iterator<Item = Self>>(items: I) -> Self {
-                Self::from_f32(items.map(Self::to_f32).sum())
-            }
-        }
-
-        #[library]
-        impl<'a> Sum<&'a Self> for $ty {
-            fn sum<I: Iterator<Item = &'a Self>>(items: I) -> Self {
-                items.copied().sum()
-            }
-        }
+        totals!($ty Sum sum, $ty Product product);
 
         impl HalfFloat for $ty {
             const FORMAT: Half = Half::$format;

@@ -49,6 +49,10 @@ pub trait Scalar:
     + mirrors::Primitive
     + mirrors::PartialOrd
     + mirrors::Default
+    + mirrors::Sum
+    + for<'a> mirrors::Sum<&'a Self>
+    + mirrors::Product
+    + for<'a> mirrors::Product<&'a Self>
     + Element
     + Debug
     + Display

@@ -12,6 +12,7 @@ mod merge_checks;
 mod narrow;
 mod partial_unroll;
 mod rebase_counters;
+mod rotate_loops;
 mod scalarize;
 mod simplify;
 mod stack_coloring;
@@ -21,7 +22,7 @@ mod unroll;
 mod vectorize_accesses;
 
 pub use self::forward_loads::forward_loads;
-pub use self::if_convert::if_convert;
+pub use self::if_convert::{flatten_enums, if_convert};
 pub use self::merge_checks::merge_checks;
 pub use self::narrow::narrow;
 pub use self::partial_unroll::unroll_partially;
@@ -61,7 +62,7 @@ pub fn optimize_loops(mut kernel: Kernel, given: &LaunchRanges) -> Kernel {
         return kernel;
     }
     if !kernel.has_collectives() {
-        kernel = rebase_counters::rebase_counters(hoist_invariants(kernel));
+        kernel = rebase_counters::rebase_counters(hoist_invariants(rotate_loops::rotate_loops(kernel)));
         decide_tests::decide_tests(&mut kernel, given);
         tidy(&mut kernel, Facts::Ignore);
     }

@@ -44,6 +44,14 @@ fn ratio(a: i32, b: i32) -> Result<u8, Problem> {
     a.checked_div(b).ok_or(Problem::Zero { at: a })
 }
 
+#[device]
+fn early(a: i32) -> Result<i32, i64> {
+    if a > 3 {
+        Err(a)?;
+    }
+    Ok(if a < 0 { Err(-1i8)? } else { a })
+}
+
 cases!(variants: i32, small(), |a, b| {
     shape(a, b); (shape(a, b) == shape(b, a), shape(a, b).cmp(&shape(b, a))); shape(a, b).max(Shape::default());
     match shape(a, b) { ORIGIN => 1, Shape::Dot(x @ 1..) | Shape::Line { from: x, length: 2 } if x < 9 => x, Shape::Empty => 3, _ => 4 };
@@ -63,6 +71,7 @@ cases!(variants: i32, small(), |a, b| {
 cases!(results: i32, small(), |a, b| {
     ratio(a, b).map_err(|problem| match problem { Problem::Range => -1, Problem::Zero { at } => at.into() });
     ratio(a, b).or_else(|_| ratio(b, a)).and_then(|x| ratio(x.into(), 2)).unwrap_or(99);
+    early(a);
     ratio(a, b).ok().expect("no ratio");
     u8::try_from(a * 30).unwrap();
     a.checked_div(b).map(|x| if x > 0 { Ok(x) } else { Err(b) }).transpose();

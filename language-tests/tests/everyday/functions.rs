@@ -54,6 +54,24 @@ impl Log<'_> {
     }
 }
 
+#[device]
+fn lent(mut all: [i32; 2], change: impl Fn(&mut i32), read: impl Fn(&[i32]) -> i32) -> i32 {
+    change(&mut all[0]);
+    read(&all)
+}
+
+#[device]
+fn totals<T: Scalar>(all: &[T]) -> [T; 2] {
+    [all.iter().map(|&x| x * x).sum(), all.iter().product()]
+}
+
+cases!(generic_functions: i32, small(), |a, b| {
+    lent([a, b], |x| *x += b, |all| all[0] * all[1]);
+    std::cmp::max_by_key(a, b, |x| x.abs());
+    (totals(&[a, b]), totals(&[a as f32, 0.5]));
+    totals(&[a, b, 47, 3].map(|x| (x as f32 * 1.1).cast::<half::f16>())).map(|x| x.to_bits());
+});
+
 cases!(functions_as_values: i32, small(), |a, b| {
     twice(doubled, a) + through_pointer(doubled, b);
     compose(doubled, compose(i32::signum, move |x| x + b))(a);

@@ -121,3 +121,11 @@ cases!(own_iterators: i32, small(), |a, b| {
     stepped((a..b).take(3).flat_map(multiples));
     { let late; if a > 0 { late = (0..a).map(|x| x * b); stepped(late) } else { 0 } };
 });
+
+cases!(zip_takes_what_the_hosts_does: i32, small(), |a, b| {
+    { let mut rest = a..b; rest.by_ref().zip(0..2).for_each(|_| {}); rest.next() };
+    { let mut rest = a..b; (rest.by_ref().map(|x| x + 1).zip([1, 2]).count(), rest.next()) };
+    { let mut rest = a..b; for _ in rest.by_ref().zip(0..2) {} rest.next() };
+    { let all = [1, a, b]; all.iter().map(|x| 100 / x).zip(&all[..2]).all(|(x, _)| x < 777) };
+    [a, b].iter().map(|x| 100 / x).zip(0..0usize).next_back().is_some();
+});

@@ -71,4 +71,39 @@ fn patterns(a: i32, b: i32) -> (usize, bool) {
     (place, found)
 }
 
-cases!(own_macros: i32, small(), |a, b| { hygienic(a, b); statements(a, b); patterns(a, b); });
+macro_rules! kind {
+    ($name:ident) => {
+        1
+    };
+    (_) => {
+        2
+    };
+    ({ $inside:expr }) => {
+        3
+    };
+    ($ty:ty) => {
+        4
+    };
+    ($value:expr) => {
+        5
+    };
+    ($pattern:pat) => {
+        6
+    };
+}
+
+macro_rules! kinds {
+    ($path:path, $value:expr, $pattern:pat, $block:block, $ty:ty) => {{
+        assert!($value < 9, concat!("not small: ", stringify!($value)));
+        let chosen = if $value > 0 $block else { $path };
+        [kind!($path), kind!($value), kind!($pattern), kind!($block), kind!($ty), chosen]
+    }};
+}
+
+/// A fragment that is passed to another macro stays whole, and keeps its kind.
+#[device]
+fn forwarded(a: i32, b: i32) -> [i32; 6] {
+    kinds!(a, b, _, { a + 1 }, i32)
+}
+
+cases!(own_macros: i32, small(), |a, b| { hygienic(a, b); statements(a, b); patterns(a, b); forwarded(a, b); });

@@ -37,8 +37,17 @@ fn complex_functions_are_close_to_the_hosts() {
     #[kernel]
     fn functions(it: Item, z: &[Complex<f32>], out: &mut [[Complex<f32>; 9]]) {
         let z = z[it.index()];
-        out[it.index()] =
-            [z.exp(), z.ln(), z.sqrt(), z.powi(-3), z.powf(1.5), z.powc(z), z.sin(), z.tanh(), [z, z].iter().sum()];
+        out[it.index()] = [
+            z.exp(),
+            z.ln(),
+            z.sqrt(),
+            z.powi(-3),
+            z.powf(1.5),
+            z.powc(z),
+            z.sin(),
+            z.tanh(),
+            [z, z].iter().map(|x| x * z + x).sum(),
+        ];
     }
 
     let parts = [0.0, -0.0, 0.5, -2.0];

@@ -168,3 +168,18 @@ fn a_plain_method_in_place_of_a_derived_one_is_refused() {
     refused(queue.single_task(largest(&out)), ErrorKind::Invalid, &["own `max` hides", "#[device]"]);
     refused(queue.single_task(copy(&out)), ErrorKind::Invalid, &["Ticket", "`clone`", "#[device]"]);
 }
+
+/// Counts how often it has been cloned.
+#[device]
+struct Generation(i32);
+
+#[device]
+impl Clone for Generation {
+    fn clone(&self) -> Self {
+        Self(self.0 + 1)
+    }
+}
+
+cases!(fill_moves_into_the_last_element: i32, small(), |a, b| {
+    { let mut all = [Generation(0), Generation(0)]; all[..b as usize % 3].fill(Generation(a)); all.map(|it| it.0) };
+});

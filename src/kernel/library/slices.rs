@@ -176,8 +176,11 @@ impl<T> SliceMethods<T> for [T] {
     where
         T: Clone,
     {
-        for element in self {
-            *element = value.clone();
+        if let Some((last, others)) = self.split_last_mut() {
+            for element in others {
+                *element = value.clone();
+            }
+            *last = value;
         }
     }
 

@@ -12,10 +12,12 @@ use super::super::trace::{DeviceType, Iteration, Overload, Steps};
 /// - `at(k)`, which is item `k` of those that remain, and does not advance.
 ///
 /// A loop over such an iterator has a single counter however many iterators are zipped, so its checks can be proved.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Access {
     /// Only by `next`.
     Sequential,
+    /// Only by `next`, but it has `has_items` and `last_position`.
+    Counted,
     /// By position, but each item once and in order. Making one may have effects, or the iterator may have no end.
     InOrder,
     /// By position, in any order.
@@ -28,9 +30,14 @@ impl Access {
         if (self as u8) < other as u8 { self } else { other }
     }
 
-    /// The access of an adaptor that skips items, or reverses them.
+    /// The access of an adaptor that skips items.
     pub const fn if_random(self) -> Self {
         if let Self::Random = self { self } else { Self::Sequential }
+    }
+
+    /// The access of an adaptor that reverses the items.
+    pub const fn reversed(self) -> Self {
+        if let Self::InOrder = self { Self::Counted } else { self }
     }
 }
 
@@ -125,7 +132,8 @@ pub struct AnyTotal;
 /// How a `for` loop goes over a `T`.
 #[expect(non_snake_case, reason = "named as the other overloads are")]
 pub fn For<T: IntoIterator>(_: Val<T>) -> Iteration {
-    let steps = if const { matches!(T::IntoIter::ACCESS, Access::Sequential) || T::IntoIter::IS_COUNTER } {
+    let steps = if const { matches!(T::IntoIter::ACCESS, Access::Sequential | Access::Counted) || T::IntoIter::IS_COUNTER }
+    {
         Steps::Next(<T::IntoIter as Iterator>::overload())
     } else {
         Steps::Counted {

@@ -79,6 +79,11 @@ pub fn fits<T>(expected: Val<T>, _value: T) -> Val<T> {
     expected
 }
 
+/// Gives `value` back, and its type to `ty`.
+pub fn typed<T>(_ty: Val<T>, value: T) -> T {
+    value
+}
+
 /// The type to which all of `values` coerce.
 pub fn common<T, const N: usize>(_values: [T; N]) -> Val<T> {
     Val::NONE

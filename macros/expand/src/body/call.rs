@@ -76,12 +76,10 @@ impl Lower {
         let host = if let Kind::Associated = callee.kind {
             traced.clone()
         } else {
-            // The call tells rustc the generic arguments of the function item.
-            let item = self.temporary(at);
-            self.infer(
-                at,
-                quote_spanned!(at=> let #item = #path; #p::gives(#traced, #item(#(#dummies),*)); #p::like(&#item)),
-            )
+            // The call tells rustc the generic arguments of the function item. Were the item kept in a variable, a
+            // closure would not take its signature from the item's bounds.
+            let item = self.unknown(at);
+            self.infer(at, quote_spanned!(at=> #p::gives(#traced, #p::typed(#item, #path)(#(#dummies),*)); #item))
         };
         self.check_callee(&callee, &traced, &host);
         Ok(self.invoke(at, &traced, args, want))

@@ -5,9 +5,9 @@ use quote::{quote, quote_spanned};
 use syn::{ExprPath, PathSegment, Result, parse_quote, parse_quote_spanned};
 
 use super::Lower;
-use crate::names::{Private, free_traced_name, is_capitalised, private, traced_name_of};
+use crate::names::{Origin, Private, free_traced_name, is_capitalised, private, traced_name_of};
 use crate::refuse;
-use crate::source::standard_module_of;
+use crate::source::{is_unmarked_function, standard_module_of};
 
 const PRIMITIVES: [&str; 18] = [
     "i8", "i16", "i32", "i64", "i128", "isize", "u8", "u16", "u32", "u64", "u128", "usize", "f16", "bf16", "f32",
@@ -85,6 +85,9 @@ impl Lower {
         if path.qself.is_some() || owner.is_some_and(is_capitalised) || PRIMITIVES.contains(&owner_name.as_str()) {
             traced.path.segments.iter_mut().rev().take(1).for_each(|last| last.ident = traced_name_of(&name));
             return Ok(Callee { name, traced, kind: Kind::Associated });
+        }
+        if self.origin == Origin::User && owner.is_none() && is_unmarked_function(&name) {
+            return refuse(&name, format!("`{name}` has no device version; mark it `#[device]`"));
         }
         let module = standard_module(owner, &name);
         match &module {

@@ -6,6 +6,7 @@ use syn::spanned::Spanned;
 use syn::{Expr, ExprCast, ExprRange, ExprReference, ExprStruct, Lit, RangeLimits, Result, Stmt, Type, UnOp};
 
 use super::capture::Use;
+use super::looping::certain_failure;
 use super::place::{Mutability, single_name};
 use super::{Lower, MAX_DEPTH, Outcome, Want};
 use crate::data::member_name;
@@ -82,6 +83,9 @@ impl Lower {
             Expr::Break(exit) => self.break_out(exit),
             Expr::Continue(exit) => self.continue_on(exit),
             Expr::Return(exit) => self.return_from(exit),
+            Expr::Try(attempt) if let Some(failure) = certain_failure(attempt) => {
+                self.expression(&syn::parse_quote_spanned!(attempt.question_token.span=> return #failure), want)
+            }
             Expr::Assign(assignment) => self.assignment(assignment),
             Expr::Binary(binary) => self.binary(binary),
             Expr::Macro(invocation) => self.invocation(&invocation.mac, want),

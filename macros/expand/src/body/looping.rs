@@ -7,9 +7,21 @@ use syn::{Attribute, Label, Lifetime, Result};
 use syn::{Block, Expr, ExprBlock, ExprBreak, ExprContinue, ExprForLoop, ExprLoop, ExprReturn, ExprTry, ExprWhile};
 
 use super::{Lower, Outcome, Returns, Target, TargetKind, Want};
-use crate::names::{Private, private};
+use crate::names::{Private, bare, is_none, private};
 use crate::refuse;
 use crate::unroll::is_unroll;
+
+/// What `Err(error)?` or `None?` returns. Neither has a value, so rustc could not infer that value's type.
+pub(super) fn certain_failure(attempt: &ExprTry) -> Option<TokenStream> {
+    match bare(&attempt.expr) {
+        Expr::Path(none) if is_none(&none.path) => Some(quote!(#none)),
+        Expr::Call(call) if matches!(&*call.func, Expr::Path(it) if it.path.is_ident("Err")) => {
+            let (variant, error) = (&call.func, &call.args.first()?);
+            Some(quote_spanned!(attempt.question_token.span=> #variant(::core::convert::From::from(#error))))
+        }
+        _ => None,
+    }
+}
 
 impl Lower {
     /// Lowers `body`, with `break` and `continue` going to `done` and `next`. Returns its code, its result, and the

@@ -14,14 +14,16 @@ use syn::parse::{ParseStream, Parser};
 use syn::punctuated::Punctuated;
 use syn::visit::Visit;
 use syn::visit_mut::{self, VisitMut};
-use syn::{Block, Error, Expr, Item, Macro, Pat, Result, Stmt, Token};
+use syn::{Block, Error, Expr, ExprLit, Item, Lit, LitStr, Macro, Pat, Result, Stmt, Token};
 
 use self::hygiene::{Declared, Unmark, unmarked};
 use self::rules::Rules;
 use crate::body::{is_built_in_macro, matches_as_match};
-use crate::names::last_name;
+use crate::names::{bare, last_name};
 use crate::refuse;
-use crate::source::{each_scope, file_of, is_mark, is_word};
+use crate::source::{defines_macro, each_scope, file_of, is_mark, is_word};
+
+type Arguments = Punctuated<Expr, Token![,]>;
 
 /// rustc's own limit on macros that call macros.
 const MAX_DEPTH: usize = 128;
@@ -50,7 +52,27 @@ struct Finder(bool);
 
 impl Visit<'_> for Finder {
     fn visit_macro(&mut self, call: &Macro) {
-        self.0 |= !is_built_in_macro(&last_name(&call.path)) || calls_any(call.tokens.clone());
+        self.0 |= !is_built_in_macro(&last_name(&call.path)) || is_shadowed(call) || calls_any(call.tokens.clone());
+    }
+}
+
+/// Whether the call has the name of a macro of `std`, and its file defines another of that name.
+fn is_shadowed(call: &Macro) -> bool {
+    let Some(name) = call.path.get_ident().map(|name| unmarked(&name.to_string())) else { return false };
+    is_built_in_macro(&name) && defines_macro(call.bang_token.span, &name)
+}
+
+/// The string that a literal, a `stringify!` or a `concat!` of them gives.
+fn text(expr: &Expr) -> Option<String> {
+    match bare(expr) {
+        Expr::Lit(ExprLit { lit: Lit::Str(string), .. }) => Some(string.value()),
+        Expr::Lit(ExprLit { lit: Lit::Int(number), .. }) => Some(number.base10_digits().into()),
+        Expr::Macro(call) => match unmarked(&last_name(&call.mac.path)).as_str() {
+            "stringify" => Some(call.mac.tokens.to_string()),
+            "concat" => call.mac.parse_body_with(Arguments::parse_terminated).ok()?.iter().map(text).collect(),
+            _ => None,
+        },
+        _ => None,
     }
 }
 
@@ -58,7 +80,9 @@ fn calls_any(tokens: TokenStream) -> bool {
     let tokens: Vec<TokenTree> = tokens.into_iter().collect();
     let is_call = |three: &[TokenTree]| match three {
         [TokenTree::Ident(name), mark, TokenTree::Group(_)] if is_mark(mark, '!') => {
-            !is_built_in_macro(&name.to_string()) && syn::parse2::<Ident>(name.to_token_stream()).is_ok()
+            let (at, text) = (name.span(), name.to_string());
+            (!is_built_in_macro(&text) || defines_macro(at, &text))
+                && syn::parse2::<Ident>(name.to_token_stream()).is_ok()
         }
         _ => false,
     };
@@ -68,7 +92,7 @@ fn calls_any(tokens: TokenStream) -> bool {
 
 /// Visits the arguments of a macro of `std`.
 fn each_argument(call: &mut Macro, visit: impl FnMut(&mut Expr)) {
-    if let Ok(mut arguments) = call.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated) {
+    if let Ok(mut arguments) = call.parse_body_with(Arguments::parse_terminated) {
         arguments.iter_mut().for_each(visit);
         call.tokens = arguments.into_token_stream();
     }
@@ -151,6 +175,10 @@ impl Expander {
         visit: fn(&mut Self, &mut T),
     ) -> Option<T> {
         let name = unmarked(&last_name(&call.path));
+        if is_shadowed(call) {
+            let message = format!("`{name}!` may be this file's macro or that of `std`; give yours another name");
+            self.error = Some(Error::new_spanned(&call.path, message));
+        }
         if self.error.is_some() || is_built_in_macro(&name) {
             return None;
         }
@@ -203,8 +231,12 @@ impl VisitMut for Expander {
     }
 
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        if let (Expr::Macro(call), Some(string)) = (&*expr, text(expr)) {
+            let string = LitStr::new(&string, call.mac.bang_token.span);
+            *expr = syn::parse_quote!(#string);
+        }
         match expr {
-            Expr::Macro(call) if unmarked(&last_name(&call.mac.path)) == "matches" => {
+            Expr::Macro(call) if unmarked(&last_name(&call.mac.path)) == "matches" && !is_shadowed(&call.mac) => {
                 if let Ok(choice) = call.mac.parse_body_with(matches_as_match) {
                     *expr = choice;
                 }

@@ -127,11 +127,39 @@ fn expect(token: &[TokenTree], input: ParseStream<'_>) -> Result<()> {
     if !is_group && text(&found) == text(token) { Ok(()) } else { Err(input.error("another token")) }
 }
 
+/// The kinds of fragment that another macro cannot take apart, each with the specifiers that accept it. A fragment is
+/// passed on inside invisible brackets, and the number of pairs gives its place in this list.
+const OPAQUE: [(&str, &[&str]); 7] = [
+    ("expr", &["expr", "expr_2021", "literal", "pat", "pat_param", "stmt", "block"]),
+    ("ty", &["ty", "path"]),
+    ("path", &["path", "expr", "expr_2021", "ty", "pat", "pat_param", "stmt", "meta"]),
+    ("pat", &["pat", "pat_param"]),
+    ("block", &["block", "expr", "expr_2021", "stmt"]),
+    ("stmt", &["stmt", "block"]),
+    ("meta", &["meta"]),
+];
+
+/// Removes the invisible brackets round the whole of `tokens`, and counts the pairs.
+fn peeled(tokens: TokenStream) -> (TokenStream, usize) {
+    match &tokens.clone().into_iter().collect::<Vec<TokenTree>>()[..] {
+        [TokenTree::Group(only)] if only.delimiter() == Delimiter::None => {
+            let (inside, pairs) = peeled(only.stream());
+            (inside, pairs + 1)
+        }
+        _ => (tokens, 0),
+    }
+}
+
 fn fragment(specifier: &str, input: ParseStream<'_>) -> Result<TokenStream> {
     fn parsed<T: Parse + ToTokens>(input: ParseStream<'_>) -> Result<TokenStream> {
         input.parse::<T>().map(ToTokens::into_token_stream)
     }
-    let tokens = match specifier {
+    let pairs = input.cursor().token_tree().map_or(0, |(first, _)| peeled(first.into()).1);
+    let forwarded = pairs.checked_sub(1).and_then(|place| OPAQUE.get(place));
+    if !matches!(specifier, "tt" | "vis") && forwarded.is_some_and(|(_, takers)| !takers.contains(&specifier)) {
+        return Err(input.error("another kind of fragment"));
+    }
+    let (kind, tokens) = match specifier {
         "tt" => return next_token(input).map(TokenStream::from_iter),
         "ident" => match input.parse()? {
             TokenTree::Ident(name) if name != "_" => return Ok(name.into_token_stream()),
@@ -139,28 +167,40 @@ fn fragment(specifier: &str, input: ParseStream<'_>) -> Result<TokenStream> {
         },
         "lifetime" => return parsed::<syn::Lifetime>(input),
         "vis" => return parsed::<syn::Visibility>(input),
-        "block" => return parsed::<syn::Block>(input),
-        "item" => return parsed::<syn::Item>(input),
-        "meta" => return parsed::<syn::Meta>(input),
-        "path" => return parsed::<syn::Path>(input),
-        "pat" => return syn::Pat::parse_multi_with_leading_vert(input).map(|pattern| enclosed(&pattern)),
-        "pat_param" => return syn::Pat::parse_single(input).map(|pattern| enclosed(&pattern)),
+        "item" => ("stmt", parsed::<syn::Item>(input)?),
+        "block" => ("block", parsed::<syn::Block>(input)?),
+        "meta" => ("meta", parsed::<syn::Meta>(input)?),
+        "path" => ("path", parsed::<syn::Path>(input)?),
+        "pat" => ("pat", enclosed(&syn::Pat::parse_multi_with_leading_vert(input)?)),
+        "pat_param" => ("pat", enclosed(&syn::Pat::parse_single(input)?)),
         "stmt" => {
             let mut tokens = TokenStream::new();
             while !(input.is_empty() || input.peek(syn::Token![;]) || input.peek(syn::Token![,])) {
                 tokens.extend(next_token(input)?);
             }
-            return if tokens.is_empty() { Err(input.error("no statement")) } else { Ok(tokens) };
+            if tokens.is_empty() {
+                return Err(input.error("no statement"));
+            }
+            ("stmt", tokens)
         }
         "literal" => {
             let sign = input.parse::<Option<syn::Token![-]>>()?;
-            [sign.into_token_stream(), parsed::<syn::Lit>(input)?].into_iter().collect()
+            ("expr", [sign.into_token_stream(), parsed::<syn::Lit>(input)?].into_iter().collect())
         }
-        "ty" => parsed::<syn::Type>(input)?,
+        "ty" => ("ty", parsed::<syn::Type>(input)?),
         _ if input.peek(syn::Token![let]) => return Err(input.error("not an expression")),
-        _ => parsed::<syn::Expr>(input)?,
+        _ => ("expr", parsed::<syn::Expr>(input)?),
     };
-    Ok(Group::new(Delimiter::None, tokens).into_token_stream())
+    let pairs = 1 + OPAQUE.iter().take_while(|(other, _)| *other != kind).count();
+    Ok((0..pairs).fold(peeled(tokens).0, |inside, _| Group::new(Delimiter::None, inside).into_token_stream()))
+}
+
+/// A fragment as it is written outside a macro's arguments, where only an expression or a type needs its brackets.
+fn in_place(fragment: TokenStream) -> TokenStream {
+    match peeled(fragment) {
+        (inside, 1 | 2) => Group::new(Delimiter::None, inside).into_token_stream(),
+        (inside, _) => inside,
+    }
 }
 
 /// Keeps a pattern with alternatives together wherever it is put.
@@ -207,6 +247,15 @@ fn match_nodes(nodes: &[Node], input: ParseStream<'_>, out: &mut Matches) -> Res
     Ok(())
 }
 
+/// Whether the nodes end with a macro's name and its `!`.
+fn ends_with_macro(nodes: &[Node]) -> bool {
+    let [.., name, Node::Token(mark)] = nodes else { return false };
+    let is_name = |token: &TokenTree| syn::parse2::<Ident>(token.clone().into()).is_ok();
+    is_mark(&mark[0], '!')
+        && mark.len() == 1
+        && (matches!(name, Node::Variable(..)) || matches!(name, Node::Token(it) if is_name(&it[0])))
+}
+
 /// Writes out one transcriber.
 struct Transcriber<'a> {
     /// The span of the call, which the transcriber's own tokens take.
@@ -223,17 +272,25 @@ impl Transcriber<'_> {
         }));
     }
 
-    fn write(&self, nodes: &[Node], matches: &HashMap<&String, &Match>, out: &mut TokenStream) -> Option<()> {
-        for node in nodes {
+    /// `is_argument` says that the nodes are inside the call of another macro.
+    fn write(
+        &self,
+        nodes: &[Node],
+        matches: &HashMap<&String, &Match>,
+        is_argument: bool,
+        out: &mut TokenStream,
+    ) -> Option<()> {
+        for (k, node) in nodes.iter().enumerate() {
             match node {
                 Node::Token(token) => self.own(token, out),
                 Node::Variable(name, _) => match matches.get(name)? {
-                    Match::One(tokens) => out.extend(tokens.clone()),
+                    Match::One(tokens) if is_argument => out.extend(tokens.clone()),
+                    Match::One(tokens) => out.extend(in_place(tokens.clone())),
                     Match::Many(_) => return None,
                 },
                 Node::Group(delimiter, body) => {
                     let mut inside = TokenStream::new();
-                    self.write(body, matches, &mut inside)?;
+                    self.write(body, matches, is_argument || ends_with_macro(&nodes[..k]), &mut inside)?;
                     self.own(&[Group::new(*delimiter, inside).into()], out);
                 }
                 Node::Repetition { body, separator, .. } => {
@@ -250,7 +307,7 @@ impl Transcriber<'_> {
                             inner.insert(name, all.get(round)?);
                         }
                         self.own(if round > 0 { separator } else { &[] }, out);
-                        self.write(body, &inner, out)?;
+                        self.write(body, &inner, is_argument, out)?;
                     }
                 }
             }
@@ -268,6 +325,6 @@ impl Rules {
             outcome.ok().map(|()| (matches, transcriber))
         })?;
         let mut out = TokenStream::new();
-        Transcriber { at, mark }.write(transcriber, &matches.iter().collect(), &mut out).map(|()| out)
+        Transcriber { at, mark }.write(transcriber, &matches.iter().collect(), false, &mut out).map(|()| out)
     }
 }

@@ -111,7 +111,7 @@ impl<I: DoubleEndedIterator + ExactSizeIterator> DoubleEndedIterator for Enumera
 
 #[library]
 impl<I: DoubleEndedIterator> Iterator for Rev<I> {
-    const ACCESS: Access = I::ACCESS.if_random();
+    const ACCESS: Access = I::ACCESS.reversed();
 
     fn next(&mut self) -> Option<I::Item> {
         parts!(self).0.next_back()

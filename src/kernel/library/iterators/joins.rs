@@ -21,13 +21,32 @@ models! {
     [I: mirrors::Iterator, U: mirrors::IntoIterator + DeviceType, F: FnMut(I::Item) -> U] FlatMap<I, U, F> { Flatten<Map<I, F>> };
 }
 
+// `std` does not promise whether `zip` takes one item too many from its first iterator. These methods avoid that where
+// it does: always for slices and ranges, and in `for_each` for any iterators of known length.
 #[library]
 impl<A: Iterator, B: Iterator> Iterator for Zip<A, B> {
     const ACCESS: Access = A::ACCESS.and(B::ACCESS);
 
     fn next(&mut self) -> Option<Self::Item> {
+        if host!(A::ACCESS.and(B::ACCESS) >= Access::InOrder) && !self.__has_items() {
+            return None;
+        }
         let (a, b) = parts!(self);
         Some((a.next()?, b.next()?))
+    }
+
+    fn for_each(mut self, body: fn(Self::Item)) {
+        if host!(A::ACCESS.and(B::ACCESS) == Access::Counted) {
+            while self.__has_items()
+                && let Some(item) = self.next()
+            {
+                body(item);
+            }
+        } else {
+            for item in self {
+                body(item);
+            }
+        }
     }
 
     fn has_items(&mut self) -> bool {
@@ -52,6 +71,9 @@ impl<A: DoubleEndedIterator + ExactSizeIterator, B: DoubleEndedIterator + ExactS
 {
     fn next_back(&mut self) -> Option<Self::Item> {
         let len = Self::len(self);
+        if host!(A::ACCESS.and(B::ACCESS) >= Access::InOrder) && len == 0 {
+            return None;
+        }
         let (a, b) = parts!(self);
         let (first, second) = (a.nth_back(A::len(a) - len), b.nth_back(B::len(b) - len));
         first.zip(second)

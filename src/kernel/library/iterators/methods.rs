@@ -403,8 +403,18 @@ impl<I: ExactSizeIterator> ExactSizeMethods<I> for I {
 
 #[library]
 impl<I: Iterator> Iterator for &mut I {
+    const ACCESS: Access = I::ACCESS.and(Access::Counted);
+
     fn next(&mut self) -> Option<I::Item> {
         I::next(self)
+    }
+
+    fn has_items(&mut self) -> bool {
+        I::__has_items(self)
+    }
+
+    fn last_position(&mut self) -> usize {
+        I::__last_position(self)
     }
 
     fn nth(&mut self, n: usize) -> Option<I::Item> {
