@@ -97,10 +97,12 @@ fn query(
             | Workarounds::UNIFORM_JOINS
             | Workarounds::LOOP_VECTORIZER
             | Workarounds::MASKED_FMA
-            | Workarounds::MASKED_ACCESSES
             | Workarounds::SELECTED_INDICES
             | Workarounds::FAST_MATH_DECORATIONS
             | Workarounds::ROUNDING_BY_CONTEXT;
+        // For older processors, the driver's library lacks many functions on 32 lanes.
+        #[cfg(target_arch = "x86_64")]
+        info.workarounds.set(Workarounds::MASKED_ACCESSES, is_x86_feature_detected!("avx2"));
     }
 
     let takes_non_uniform = version >= Some(SpirvVersion { major: 1, minor: 3 });

@@ -151,3 +151,19 @@ fn the_gamma_functions_give_factorials_in_f64() {
     let near_poles = (-185..-165).flat_map(|n| [-1e-12, 1e-12, 0.5].map(|step| f64::from(n) + step));
     check_gammas(&near_poles.map(|x| (x, libm::tgamma(x), libm::lgamma(x))).collect::<Vec<_>>(), 8.0);
 }
+
+/// Long rows and a costly function make Falx ask a CPU's driver for its widest vectors.
+#[test]
+fn a_function_of_floats_is_cast_to_an_integer_in_long_rows() {
+    #[kernel]
+    fn brightness(it: Item, x: &[f32], out: &mut [u8]) {
+        out[it.index()] = (x[it.index()].exp() * 100.5) as u8;
+    }
+
+    falx_test_harness::on_every_device(|queue| {
+        let (x, out) = (Buffer::from([0.0, 9.0, -9.0, f32::NAN].repeat(64)), Buffer::new(256));
+        queue.parallel_for(256, brightness(&x, &out))?;
+        assert_eq!(out.to_vec()?, [100, 255, 0, 0].repeat(64));
+        Ok(())
+    });
+}

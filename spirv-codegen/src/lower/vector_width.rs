@@ -1,6 +1,6 @@
 //! Chooses how many work-items a CPU's driver should run in one vector.
 
-use falx_ir::{Inst, Kernel, Kind, Region, Space};
+use falx_ir::{Inst, Kernel, Kind, Op, Region, Space};
 
 use super::lanes::{Shape, Shapes};
 
@@ -42,7 +42,9 @@ pub(crate) fn choose_vector_width(kernel: &Kernel, may_widen: bool) -> Option<u3
     } else if !may_widen {
         None
     } else if work.column_walks > work.all / 2 || work.functions.saturating_mul(FUNCTION_COST) > work.all {
-        Some(WIDE)
+        // The driver's library has these conversions for up to 16 lanes, and a wider kernel fails to link.
+        let converts = |inst: &Inst| matches!(inst.kind, Kind::Op(Op::FToS | Op::FToU | Op::Bf16ToF32 | Op::F32ToBf16));
+        Some(if kernel.body.contains(&converts) { WIDE / 2 } else { WIDE })
     } else {
         (work.recurrences > work.all / 2).then_some(WIDE / 2)
     }
