@@ -1,7 +1,7 @@
 //! Bounds checks are removed from a launch in which they cannot fail, and kept if a buffer is one element shorter.
 
-use falx::Launch;
 use falx::prelude::*;
+use falx::{Launch, LaunchRange};
 use falx_language_tests::oracle::{can_fault, quietly};
 use falx_test_harness::on_every_device;
 

@@ -34,10 +34,10 @@ pub type Usage<'a> = (Use, &'a [&'static str]);
 /// How a closure holds one variable or field.
 #[derive(Clone, Debug)]
 enum Capture {
-    ByValue,
-    ByReference,
+    Value,
+    Reference,
     /// It holds some fields separately, and leaves the others to the code round it.
-    ByField(Ty, Vec<(&'static str, Capture)>),
+    Fields(Ty, Vec<(&'static str, Capture)>),
 }
 
 /// Traces a call, given the place of the closure, the arguments and the call's `Escape`.
@@ -84,7 +84,7 @@ impl Tracer {
                     captures.push((name, self.capture(field, &inner, is_move, held)?));
                 }
             }
-            return Ok(Capture::ByField(place.ty, captures));
+            return Ok(Capture::Fields(place.ty, captures));
         }
         let (has, layout) = (|wanted: Use| uses.iter().any(|it| it.0 == wanted), self.types.layout(place.ty));
         let is_borrowed = match self.types.target(place.ty) {
@@ -99,11 +99,11 @@ impl Tracer {
         };
         if !is_borrowed {
             held.push((place, None));
-            return Ok(Capture::ByValue);
+            return Ok(Capture::Value);
         }
         let may_be_moved = self.types.scalar(place.ty).is_none() && (has(Use::Inside) || has(Use::Value));
         held.push((self.reference(place.clone(), true)?, may_be_moved.then_some(place)));
-        Ok(Capture::ByReference)
+        Ok(Capture::Reference)
     }
 
     /// The range of bytes that a place takes in its memory, if that is known.
@@ -157,12 +157,12 @@ impl Tracer {
     /// The operand through which a body sees a captured variable. `fields` are those of the closure.
     fn captured(&mut self, capture: &Capture, fields: &mut impl Iterator<Item = Operand>) -> Traced {
         match capture {
-            Capture::ByField(ty, captures) => {
+            Capture::Fields(ty, captures) => {
                 let each = captures.iter().map(|(name, capture)| Ok((*name, self.captured(capture, fields)?)));
                 Ok(Operand { ty: *ty, held: Held::Fields(each.collect::<Traced<_>>()?), borrows: None })
             }
             _ => match (fields.next(), capture) {
-                (Some(field), Capture::ByValue) => Ok(field),
+                (Some(field), Capture::Value) => Ok(field),
                 (Some(field), _) => self.follow(&field),
                 (None, _) => self.mismatch("this closure"),
             },

@@ -159,13 +159,13 @@ macro_rules! signature {
 for_tuples!(signature);
 
 /// The type that a function item has as a value in a kernel, if its traced version returns a `T`.
-type AsValue<A, H, T> = <T as Gives<<H as Signature<A>>::Output>>::Value<A, H>;
+type AsValue<A, H, T> = Val<<T as Gives<<H as Signature<A>>::Output>>::Value<A, H>>;
 
 /// What `traced` returns when it has the generic arguments of the function item `H`, and that item's type as a value.
 pub fn traced_like<A, H: Signature<A>, T: Signature<A, Output: Gives<H::Output>>>(
     _host: Val<H>,
     _traced: T,
-) -> (Val<T::Output>, Val<AsValue<A, H, T::Output>>) {
+) -> (Val<T::Output>, AsValue<A, H, T::Output>) {
     (Val::NONE, Val::NONE)
 }
 
