@@ -183,3 +183,42 @@ impl Clone for Generation {
 cases!(fill_moves_into_the_last_element: i32, small(), |a, b| {
     { let mut all = [Generation(0), Generation(0)]; all[..b as usize % 3].fill(Generation(a)); all.map(|it| it.0) };
 });
+
+mod wrapper {
+    use falx::prelude::*;
+
+    #[device]
+    pub struct Inner(pub i32);
+
+    #[device]
+    pub struct Outer(i32, Inner);
+
+    #[device]
+    impl std::ops::Deref for Outer {
+        type Target = Inner;
+
+        fn deref(&self) -> &Inner {
+            &self.1
+        }
+    }
+
+    #[device]
+    pub fn outer(own: i32, inner: i32) -> Outer {
+        Outer(own, Inner(inner))
+    }
+}
+
+cases!(a_field_behind_deref: i32, small(), |a, b| { (*wrapper::outer(a, b)).0; });
+
+#[test]
+fn a_private_field_is_not_taken_for_the_one_behind_it() {
+    #[kernel]
+    fn read(out: &mut [i32]) {
+        out[0] = wrapper::outer(1, 2).0;
+    }
+
+    falx_test_harness::on_every_device(|queue| {
+        refused(queue.single_task(read(&Buffer::new(1))), ErrorKind::Invalid, &["write `(*x).0`"]);
+        Ok(())
+    });
+}

@@ -6,7 +6,7 @@ use syn::ext::IdentExt;
 use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
 use syn::{Attribute, Fields, Generics, Ident, ItemStatic, ItemStruct, Member, Meta};
-use syn::{Result, StaticMutability, Token, Type, WherePredicate, parse_quote};
+use syn::{Result, StaticMutability, Token, Type, Visibility, WherePredicate, parse_quote};
 
 use super::names::{Origin, Private, last_name, private, silence, type_name};
 use super::{bounds, refuse, require_full_feature_set};
@@ -42,7 +42,7 @@ pub(super) fn describe_method(description: TokenStream) -> TokenStream {
 /// Implements `DeviceType` for a struct. `description` is an expression for its `Ty`.
 pub(super) fn device_type(name: &Ident, generics: &Generics, fields: &Fields, description: TokenStream) -> TokenStream {
     let (p, silence, members) = (private(), silence(), fields.members().collect::<Vec<Member>>());
-    let (types, describe) = (fields.iter().map(|field| &field.ty), describe_method(description));
+    let (types, describe) = (fields.iter().map(|field| &field.ty), describe_method(with_privacy(description, fields)));
     let (parameters, arguments, clause) = generics.split_for_impl();
     // A closure cannot pass between the host and a kernel.
     let packing = if bounds::closures(generics).is_empty() {
@@ -63,6 +63,21 @@ pub(super) fn device_type(name: &Ident, generics: &Generics, fields: &Fields, de
         quote!(const __PACKED: usize = 0; fn __pack(&self, _: &mut #p::Packed) {})
     };
     quote!(#silence impl #parameters #p::DeviceType for #name #arguments #clause { #packing #describe })
+}
+
+/// Adds to the expression for a struct's `Ty` where each field that is not public can be seen.
+fn with_privacy(description: TokenStream, fields: &Fields) -> TokenStream {
+    let restricted = fields.members().zip(fields).filter_map(|(member, field)| {
+        let (name, path): (String, Vec<String>) = match &field.vis {
+            Visibility::Public(_) => return None,
+            Visibility::Restricted(to) => {
+                (member_name(&member), to.path.segments.iter().map(|it| it.ident.to_string()).collect())
+            }
+            Visibility::Inherited => (member_name(&member), Vec::new()),
+        };
+        Some(quote!((#name, &[#(#path),*])))
+    });
+    quote!({ let __falx_ty = #description; __falx_types.with_privacy(__falx_ty, ::core::module_path!(), &[#(#restricted),*]) })
 }
 
 fn describe(ty: &Type, closures: &[String]) -> TokenStream {

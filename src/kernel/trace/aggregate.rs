@@ -73,10 +73,10 @@ impl Tracer {
         })
     }
 
-    /// `base.name`.
+    /// `base.name`, as written in `module`.
     #[track_caller]
-    pub fn field(&mut self, base: Id, name: &str, mutable: bool) -> Id {
-        self.step(|t| t.field_through(t.get(base)?, name, mutable))
+    pub fn field(&mut self, base: Id, name: &'static str, mutable: bool, module: &str) -> Id {
+        self.step(|t| t.field_through(t.get(base)?, name, mutable, Some(module)))
     }
 
     /// A mutable reference to the model behind any number of references. Patterns see it as a tuple.
@@ -127,13 +127,18 @@ impl Tracer {
         self.consume(Operand::place(ty, address))
     }
 
-    pub(crate) fn field_named(&mut self, base: Operand, name: &str) -> Traced {
-        self.field_through(base, name, false)
+    pub(crate) fn field_named(&mut self, base: Operand, name: &'static str) -> Traced {
+        self.field_through(base, name, false, None)
     }
 
-    /// Finds a field as rustc does, through references and `Deref`.
-    fn field_through(&mut self, mut base: Operand, name: &str, mutable: bool) -> Traced {
+    /// Finds a field as rustc does, through references and `Deref`. `module` is where the user wrote it.
+    fn field_through(&mut self, mut base: Operand, name: &'static str, mutable: bool, module: Option<&str>) -> Traced {
         loop {
+            if module.is_some_and(|module| self.types.is_passed_over(base.ty, name, module)) {
+                return self.refuse(format_args!(
+                    "a private field `{name}` comes before the one that `Deref` leads to; write `(*x).{name}`"
+                ));
+            }
             if let Held::Fields(captured) = &base.held
                 && let Some((_, field)) = captured.iter().find(|it| it.0 == name)
             {

@@ -113,6 +113,8 @@ pub struct Types {
     methods: FxHashMap<Ty, Vec<(&'static str, &'static Function)>>,
     /// The types whose `clone`, if they have one, has no traced version.
     plain_clones: FxHashSet<Ty>,
+    /// The module that can see each field that is not public.
+    visible_in: FxHashMap<(Ty, &'static str), Vec<&'static str>>,
 }
 
 impl Types {
@@ -170,6 +172,29 @@ impl Types {
     pub fn cloned_by_field(&mut self, ty: Ty, is_allowed: bool) -> Ty {
         self.plain_clones.extend((!is_allowed).then_some(ty));
         ty
+    }
+
+    /// Records the fields of a struct in `module` that are not public, each with the path in its `pub(..)`. Returns the type.
+    pub fn with_privacy(&mut self, ty: Ty, module: &'static str, fields: &[(&'static str, &[&'static str])]) -> Ty {
+        for &(name, path) in fields {
+            let mut scope: Vec<&str> = module.split("::").collect();
+            for &segment in path {
+                match segment {
+                    "self" => {}
+                    "super" => drop(scope.pop()),
+                    "crate" => scope.truncate(1),
+                    _ => scope.push(segment),
+                }
+            }
+            self.visible_in.insert((ty, name), scope);
+        }
+        ty
+    }
+
+    /// Whether code in `module` passes over this field, to one of the same name that `Deref` leads to.
+    pub(super) fn is_passed_over(&self, ty: Ty, field: &'static str, module: &str) -> bool {
+        let is_hidden = |scope: &Vec<&str>| !module.split("::").take(scope.len()).eq(scope.iter().copied());
+        self.method(ty, "deref").is_some() && self.visible_in.get(&(ty, field)).is_some_and(is_hidden)
     }
 
     pub(super) fn method(&self, ty: Ty, name: &str) -> Option<&'static Function> {

@@ -251,7 +251,7 @@ impl Lower {
                 for field in &structure.fields {
                     let (whole, name, path, member) =
                         (&fields.id, member_name(&field.member), structure.path.clone(), field.member.clone());
-                    let id = self.keep_call(at, "field", quote!(#whole, #name, false));
+                    let id = self.keep_call(at, "field", quote!(#whole, #name, false, ::core::module_path!()));
                     self.test(
                         &field.pat,
                         &fields.inner(id, move |hole| quote!(#path { #member: #hole, .. })),

@@ -67,7 +67,7 @@ impl Lower {
                 let (at, member, name) = (field.member.span(), &field.member, member_name(&field.member));
                 let base = self.projected(&field.base, usage.of_base(name.clone()), mutability)?;
                 let ty = self.type_of(at, quote_spanned!(at=> (*#base).#member));
-                Ok(self.trace(at, &ty, "field", quote!(#base.id, #name, #is_mutable)))
+                Ok(self.trace(at, &ty, "field", quote!(#base.id, #name, #is_mutable, ::core::module_path!())))
             }
             Expr::Unary(unary) if matches!(unary.op, UnOp::Deref(_)) => {
                 let (at, reference) = (unary.op.span(), self.projected(&unary.expr, usage.through(), mutability)?);
