@@ -8,8 +8,8 @@ use syn::visit_mut::VisitMut;
 use syn::{GenericParam, Generics, Path, Token, Type, TypeParamBound, WherePredicate};
 use syn::{parse_quote, parse_quote_spanned};
 
+use super::mirror::mirror;
 use super::names::{last_name, private};
-use super::standard::mirror;
 
 pub(super) type Bounds = Punctuated<TypeParamBound, Token![+]>;
 

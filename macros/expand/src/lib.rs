@@ -15,6 +15,7 @@ mod lambda;
 mod library;
 mod macro_rules;
 mod methods;
+mod mirror;
 mod names;
 mod parameter;
 mod source;

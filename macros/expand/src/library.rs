@@ -43,7 +43,7 @@ fn implementation(item: &ItemImpl) -> Result<TokenStream> {
         return refuse(&item.self_ty, "name the trait that will hold the traced versions");
     };
     let is_mirror = path.segments.first().is_some_and(|first| first.ident == "mirrors");
-    if let Some(mirror) = if is_mirror { Some(path.clone()) } else { standard::mirror(path) } {
+    if let Some(mirror) = if is_mirror { Some(path.clone()) } else { crate::mirror::mirror(path) } {
         return standard::implement(item, path, &mirror, &methods(item)?, Origin::Library);
     }
     let (p, name, ty, attributes) =

@@ -58,7 +58,7 @@ pub(super) fn implementation(mut item: ItemImpl, origin: Origin) -> Result<Token
     let (needs, closures) = (bounds::needs(&item.generics), bounds::closures(&item.generics));
     let implemented = item.trait_.as_ref().map(|(path, _)| path.clone());
     if let Some(path) = &implemented {
-        if let Some(mirror) = standard::mirror(path) {
+        if let Some(mirror) = crate::mirror::mirror(path) {
             return standard::implement(&item, path, &mirror, &methods(&item)?, origin).map(|it| quote!(#item #it));
         }
         if ["Copy", "Eq", "FusedIterator"].contains(&last_name(path).as_str()) {

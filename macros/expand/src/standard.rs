@@ -1,44 +1,15 @@
-//! The traits of `std` that kernels can call. Each has a *mirror*: a trait of the same name in `falx`, which tells the
-//! tracer how a type implements it.
+//! An `impl` of a trait of `std`, which also implements that trait's mirror.
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
-use syn::{GenericArgument, ImplItem, ImplItemFn, ItemImpl, Path, PathArguments, Result, parse_quote};
+use syn::{ImplItem, ImplItemFn, ItemImpl, Path, PathArguments, Result, parse_quote};
 
 use super::function::{Enclosing, TracedFn, traced_attributes};
+use super::mirror::module_of;
 use super::names::{Origin, Private, last_name, private};
 use super::{bounds, refuse};
-
-const ARITHMETIC: [&str; 10] = ["Add", "Sub", "Mul", "Div", "Rem", "BitAnd", "BitOr", "BitXor", "Shl", "Shr"];
-
-/// The module of `core` that has the trait of this name, if the trait has a mirror.
-fn module_of(name: &str) -> Option<&'static str> {
-    Some(match name {
-        "Neg" | "Not" | "Index" | "IndexMut" | "Deref" | "DerefMut" => "ops",
-        "PartialEq" | "PartialOrd" | "Ord" => "cmp",
-        "From" | "Into" | "TryFrom" | "TryInto" | "AsRef" | "AsMut" => "convert",
-        "Iterator" | "DoubleEndedIterator" | "ExactSizeIterator" | "IntoIterator" | "Sum" | "Product" => "iter",
-        "Default" => "default",
-        "Clone" => "clone",
-        _ if ARITHMETIC.contains(&name.strip_suffix("Assign").unwrap_or(name)) => "ops",
-        _ => return None,
-    })
-}
-
-/// The mirror of the trait that `path` names.
-pub(super) fn mirror(path: &Path) -> Option<Path> {
-    let last = path.segments.last()?;
-    let operands: Vec<&GenericArgument> = match &last.arguments {
-        PathArguments::AngleBracketed(list) => {
-            list.args.iter().filter(|it| matches!(it, GenericArgument::Type(_))).collect()
-        }
-        _ => Vec::new(),
-    };
-    let (p, name) = (Private(last.ident.span()), &last.ident);
-    module_of(&name.to_string()).map(|_| parse_quote!(#p::mirrors::#name<#(#operands),*>))
-}
 
 /// Refuses a provided method that kernels would not call in place of the library's version.
 fn check_override(name: &str, method: &ImplItemFn) -> Result<()> {

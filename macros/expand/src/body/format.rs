@@ -2,14 +2,14 @@
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
-use syn::parse::ParseStream;
 use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
-use syn::{BinOp, Expr, ExprLit, Lit, LitStr, Macro, Pat, Result, Token, parse_quote_spanned};
+use syn::{BinOp, Expr, ExprLit, Lit, LitStr, Macro, Result, Token, parse_quote_spanned};
 
 use super::capture::{Usage, Use};
 use super::intrinsic::LIBRARY_MACROS;
 use super::{Lower, Outcome, Want};
+use crate::macro_rules::matches_as_match;
 use crate::names::{Origin, Private, bare, last_name, nested_pairs};
 use crate::refuse;
 
@@ -38,27 +38,6 @@ fn names_in(template: &str) -> Vec<String> {
     names.sort();
     names.dedup();
     names
-}
-
-/// Whether this is a macro of `std`, which [`Lower::invocation`] lowers or refuses.
-pub(crate) fn is_built_in_macro(name: &str) -> bool {
-    let name = name.strip_prefix("debug_").unwrap_or(name);
-    "matches cfg line column print println panic unreachable todo unimplemented assert assert_eq assert_ne vec format \
-     eprint eprintln dbg write writeln"
-        .split(' ')
-        .any(|known| known == name)
-}
-
-pub(crate) fn matches_as_match(input: ParseStream<'_>) -> Result<Expr> {
-    let (at, subject) = (input.span(), input.parse::<Expr>()?);
-    input.parse::<Token![,]>()?;
-    let pattern = Pat::parse_multi_with_leading_vert(input)?;
-    let guard = input
-        .parse::<Option<Token![if]>>()?
-        .map(|token| input.parse::<Expr>().map(|it| quote!(#token #it)))
-        .transpose()?;
-    input.parse::<Option<Token![,]>>()?;
-    syn::parse2(quote_spanned!(at=> match (#subject) { #pattern #guard => true, _ => false }))
 }
 
 impl Lower {

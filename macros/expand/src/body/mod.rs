@@ -30,7 +30,6 @@ use syn::{Attribute, Block, Expr, Item, Pat, Result, Type};
 
 use self::capture::{Mention, Names, Usage};
 pub(super) use self::closure::check_closure;
-pub(super) use self::format::{is_built_in_macro, matches_as_match};
 use super::names::{Origin, Private, bare, hidden, is_capitalised, private};
 use super::unroll::is_unroll;
 use super::{macro_rules, refuse};

@@ -1,6 +1,7 @@
 //! Expands the user's `macro_rules!` in a body. rustc expands them only after this macro has run, so their definitions
 //! are taken from the body itself or from its source file.
 
+mod built_in;
 mod hygiene;
 mod rules;
 
@@ -16,9 +17,10 @@ use syn::visit::Visit;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Block, Error, Expr, ExprLit, Item, Lit, LitStr, Macro, Pat, Result, Stmt, Token};
 
+use self::built_in::is_built_in_macro;
+pub(crate) use self::built_in::matches_as_match;
 use self::hygiene::{Declared, Unmark, unmarked};
 use self::rules::Rules;
-use crate::body::{is_built_in_macro, matches_as_match};
 use crate::names::{bare, last_name};
 use crate::refuse;
 use crate::source::{defines_macro, each_scope, file_of, is_mark, is_word};
