@@ -142,6 +142,19 @@ onward_steps! {
     [T: 'a, const N: usize] [T; N] => [T];
 }
 
+/// What rustc falls back on, by auto-ref, where there is no step onward. It never compiles, and its bound gives the message.
+pub trait DeadEnd<T: ?Sized, Skip> {
+    /// See the trait.
+    fn next_step(&mut self) -> Step<Skip, Skip, Skip, Found<Skip>>
+    where
+        T: mirrors::Deref + Sized,
+    {
+        step()
+    }
+}
+
+impl<T: ?Sized, R, Skip> DeadEnd<T, Skip> for Search<T, R, Skip> {}
+
 /// The last step for a slice or a grid, which is never passed by value.
 pub trait Unsized<'a> {
     /// A [`Step`].

@@ -23,6 +23,7 @@ cases!(parts: i32, small(), |a, b| {
     { let (all, range) = (numbers::<7>(a, b), a as usize..=b as usize); digest(&all[range]) };
     { let mut all = numbers::<7>(a, b); all.copy_within(a as usize..5, b as usize); all };
     { let all = numbers::<7>(a, b); (stepped(all.split(|x| x % 3 == 0).map(digest)), stepped(all.chunk_by(|x, y| x < y).map(digest))) };
+    { let all = numbers::<7>(a, b); (stepped(all.rsplit(|x| x % 3 == 0).map(digest)), stepped(all.splitn(b as usize % 4, |x| x % 3 == 0).map(digest))) };
     { let all = numbers::<7>(a, b); let (pairs, rest) = all.as_chunks::<2>(); (pairs[b as usize % 4], (digest(rest), all.last_chunk::<3>().copied())) };
 });
 

@@ -52,10 +52,10 @@ fn implementation(item: &ItemImpl) -> Result<TokenStream> {
     let mut enclosing = Enclosing { needs: Vec::new(), closures: bounds::closures(&item.generics) };
     let (mut applies, mut key) = (generics.where_clause.clone(), TokenStream::new());
 
-    // Where a method is missing, rustc gives the message of the one trait whose bound failed. So each blanket `impl`
-    // has the same trait as its only bound, and its real bounds go on its methods.
+    // Where a method is missing, rustc gives the message of the one trait whose bound failed. So an `impl` that
+    // any type can reach has the same trait as its only bound, and its real bounds go on its methods.
     let is_blanket = item.generics.type_params().any(|parameter| parameter.ident == type_name(ty));
-    if is_blanket {
+    if is_blanket || ["OptionMethods", "ResultMethods"].iter().any(|it| name == it) {
         let (bounded, marker) = (generics.clone(), format_ident!("{name}Marker"));
         let others = item.generics.type_params().map(|it| &it.ident).filter(|it| **it != type_name(ty));
         let has = quote!(#p::HasMethods<(#marker, #(#p::Val<#others>),*)>);
@@ -63,6 +63,10 @@ fn implementation(item: &ItemImpl) -> Result<TokenStream> {
             quote!(#attributes #[derive(Debug)] pub struct #marker; #attributes impl #bounded #has for #ty #applies {});
         enclosing.needs = take_bounds(&mut generics);
         applies = Some(parse_quote!(where #ty: #has));
+        if let Some(own) = generics.type_params_mut().find(|it| it.ident == type_name(ty) && it.bounds.is_empty()) {
+            own.bounds.push(parse_quote!(?Sized));
+            enclosing.needs.push(parse_quote!(#ty: Sized));
+        }
     }
 
     let (mut declarations, mut definitions) = (Vec::new(), Vec::new());

@@ -98,7 +98,7 @@ impl Lower {
         let steps = std::iter::repeat_n(step, STEPS);
         quote_spanned! {at=>
             {
-                use #p::hiding::{Onward as _, Unsized as _};
+                use #p::hiding::{DeadEnd as _, Onward as _, Unsized as _};
                 use #lookup::APlainTraitMustNotHideADeviceMethod as _;
                 let #rest = #search;
                 #(#steps)*

@@ -2,7 +2,7 @@
 
 use std::array;
 use std::ops::Range;
-use std::slice::{ChunkBy, Split};
+use std::slice::{ChunkBy, RSplit, Split, SplitN};
 use std::slice::{Chunks, ChunksExact, ChunksExactMut, ChunksMut, Iter, IterMut, RChunks, RChunksMut, Windows};
 
 use falx_macros::library;
@@ -81,6 +81,9 @@ numbered! {
 models! {
     // What is left of the slice, and for `Split` whether its last part has been given.
     ['a, T: DeviceType, P: FnMut(&T) -> bool] Split<'a, T, P> { &'a [T], bool } calls P;
+    ['a, T: DeviceType, P: FnMut(&T) -> bool] RSplit<'a, T, P> { Split<'a, T, P> };
+    // How many parts may still be given.
+    ['a, T: DeviceType, P: FnMut(&T) -> bool] SplitN<'a, T, P> { Split<'a, T, P>, usize };
     ['a, T: DeviceType, P] ChunkBy<'a, T, P> { &'a [T] } calls P;
 }
 
@@ -94,6 +97,39 @@ impl<'a, T, P: FnMut(&T) -> bool> Iterator for Split<'a, T, P> {
         let (all, found) = (*rest, rest.iter().position(|it| is_separator(it)));
         (*rest, *has_ended) = (&all[found.map_or(0, |at| at + 1)..], found.is_none());
         Some(&all[..found.unwrap_or(all.len())])
+    }
+}
+
+#[library]
+impl<'a, T, P: FnMut(&T) -> bool> DoubleEndedIterator for Split<'a, T, P> {
+    fn next_back(&mut self) -> Option<&'a [T]> {
+        let (rest, has_ended, is_separator) = parts!(self);
+        if *has_ended {
+            return None;
+        }
+        let (all, found) = (*rest, rest.iter().rposition(|it| is_separator(it)));
+        (*rest, *has_ended) = (&all[..found.unwrap_or(0)], found.is_none());
+        Some(&all[found.map_or(0, |at| at + 1)..])
+    }
+}
+
+#[library]
+impl<'a, T, P: FnMut(&T) -> bool> Iterator for RSplit<'a, T, P> {
+    fn next(&mut self) -> Option<&'a [T]> {
+        parts!(self).0.next_back()
+    }
+}
+
+#[library]
+impl<'a, T, P: FnMut(&T) -> bool> Iterator for SplitN<'a, T, P> {
+    fn next(&mut self) -> Option<&'a [T]> {
+        let (split, left) = parts!(self);
+        *left = left.checked_sub(1)?;
+        if *left > 0 {
+            return split.next();
+        }
+        let (rest, has_ended, _) = parts!(split);
+        if *has_ended { None } else { Some(*rest) }
     }
 }
 
@@ -173,6 +209,14 @@ impl<T> SliceIterators<T> for [T] {
 
     fn split<F: FnMut(&T) -> bool>(&self, is_separator: F) -> Split<'_, T, F> {
         model!(self, false, is_separator)
+    }
+
+    fn rsplit<F: FnMut(&T) -> bool>(&self, is_separator: F) -> RSplit<'_, T, F> {
+        model!(self.split(is_separator))
+    }
+
+    fn splitn<F: FnMut(&T) -> bool>(&self, count: usize, is_separator: F) -> SplitN<'_, T, F> {
+        model!(self.split(is_separator), count)
     }
 
     fn chunk_by<F: FnMut(&T, &T) -> bool>(&self, belong_together: F) -> ChunkBy<'_, T, F> {

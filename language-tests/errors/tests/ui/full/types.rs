@@ -48,4 +48,9 @@ impl Area for Total { fn area(self) -> f32 { 0.0 } }
 impl Bits { fn max(self) -> Option<u32> { None } }
 #[device] impl Iterator for Bits { type Item = u32; fn next(&mut self) -> Option<u32> { None } }
 
+#[kernel] fn sums_a_slice(x: &[f32]) { x.product(); }
+#[device] struct Wrapper([i32; 2]);
+impl std::ops::Deref for Wrapper { type Target = [i32; 2]; fn deref(&self) -> &[i32; 2] { &self.0 } }
+#[device] fn plain_deref(it: Wrapper) -> usize { it.len() }
+
 fn main() {}
