@@ -36,7 +36,9 @@ pub(super) fn cut_chains(kernel: Kernel) -> Kernel {
         // A compiler knows the range of each of these, but not that one is below the other.
         let ids = [Builtin::GroupId(2), Builtin::GroupCount(2)].map(|it| b.builtin(it));
         let never = b.op(Op::Eq, &ids);
-        let zero = b.resize(never, false, ty);
+        // Every bit must be in doubt. If only the lowest were, a shift to the right would go round the cut.
+        let (ones, zeros) = (b.constant(ty, ty.mask()), b.constant(ty, 0));
+        let zero = b.op(Op::Select, &[never, ones, zeros]);
         b.push(Inst::new(Kind::Op(Op::Xor), &[plain, zero], &[result]));
     })
 }
