@@ -81,7 +81,9 @@ impl Reader<'_> {
                 return Ok(self.b.any(Scope::SubGroup, condition));
             }
             Operation::Group(Group { scope: spirv::Scope::SubGroup, collective, value, .. }) => {
-                let Collective::Fetch(Route::Index, lane) = collective else { return Err(refusal()) };
+                let Collective::Fetch(Route::Index | Route::Broadcast, lane) = collective else {
+                    return Err(refusal());
+                };
                 let (value, lane) = (self.value(value)?, self.value(lane)?);
                 let lane = self.b.resize(lane, false, Type::I64);
                 return Ok(self.b.shuffle(Scope::SubGroup, value, lane));
