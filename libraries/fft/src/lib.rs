@@ -1,0 +1,3 @@
+//! Fast Fourier transforms for Falx, on any device.
+#![forbid(unsafe_code)]
+#![warn(missing_docs)]

@@ -1,0 +1,3 @@
+//! Matrix products for Falx, on any device.
+#![forbid(unsafe_code)]
+#![warn(missing_docs)]
