@@ -7,7 +7,7 @@ mod table;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
-use clap::Parser;
+use clap::{Parser, ValueEnum};
 use serde_json::Value;
 
 use crate::peers::{Peer, Workshop};
@@ -18,7 +18,7 @@ use crate::table::{Row, Run};
 struct Options {
     #[arg(value_parser = ["small", "large"])]
     size: String,
-    /// Workloads, or the groups `yardstick`, `field`, `unseen`, `others`, `transfers` and `bandwidth`. By default, `yardstick`.
+    /// Workloads, or groups of them. An unknown name lists them all. By default, the group `yardstick`.
     workloads: Vec<String>,
     /// A peer to run. By default, every one that can be built.
     #[arg(long = "peer", value_delimiter = ',')]
@@ -49,7 +49,7 @@ fn compare(options: &Options, workshop: &Workshop, peer: Peer, workloads: &[&str
     let mut rows: Vec<Row> = workloads.iter().map(|name| Row::new(name, options.fast_math)).collect();
     for _ in 0..options.rounds {
         for (row, name) in rows.iter_mut().zip(workloads) {
-            let mut falx = workshop.sibling("yardstick");
+            let mut falx = workshop.sibling(falx_bench::group_of(name).context("the workload is in no group")?.binary);
             falx.env("FALX_DEVICE", options.device.as_deref().unwrap_or(peer.device()));
             falx.args([&options.size, *name]).args(options.fast_math.then_some("--fast-math"));
             falx.args(options.graph.then_some("--graph"));
@@ -63,7 +63,7 @@ fn main() -> Result<()> {
     let options = Options::parse();
     let wanted: Vec<&str> = falx_bench::select(&options.workloads, options.fast_math)?;
     let (workshop, mut agree) = (Workshop::open(options.fast_math)?, true);
-    for &peer in if options.peers.is_empty() { &Peer::ALL[..] } else { &options.peers } {
+    for &peer in if options.peers.is_empty() { Peer::value_variants() } else { &options.peers } {
         let workloads: Vec<&str> = wanted.iter().copied().filter(|name| peer.has(name)).collect();
         if workloads.is_empty() {
             continue;

@@ -6,10 +6,11 @@ use std::{env, fmt, fs};
 
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
-use falx_bench::{BANDWIDTH, FIELD, OTHERS, TRANSFERS, UNSEEN, YARDSTICK};
+use falx_bench::{ALGORITHMS, BANDWIDTH, FIELD, OTHERS, TRANSFERS, UNSEEN, YARDSTICK};
 
 /// The headers that the peers' sources include, by name.
-const HEADERS: [(&str, &str); 2] = [
+const HEADERS: [(&str, &str); 3] = [
+    ("device_array.hpp", include_str!("../../../peers/device_array.hpp")),
     ("harness.hpp", include_str!("../../../peers/harness.hpp")),
     ("portable.hpp", include_str!("../../../peers/portable.hpp")),
 ];
@@ -21,11 +22,24 @@ struct Program {
     /// The sources are built in, so that the binaries alone can be taken to another machine.
     source: Option<&'static str>,
     workloads: &'static [&'static str],
+    /// The flags that link a source file with its libraries.
+    link: &'static [&'static str],
+}
+
+impl Program {
+    const fn binary(name: &'static str, workloads: &'static [&'static str]) -> Self {
+        Self { name, source: None, workloads, link: &[] }
+    }
 }
 
 macro_rules! source {
-    ($name:literal, $workloads:expr) => {
-        Program { name: $name, source: Some(include_str!(concat!("../../../peers/", $name))), workloads: $workloads }
+    ($name:literal, $workloads:expr $(, $link:literal)*) => {
+        Program {
+            name: $name,
+            source: Some(include_str!(concat!("../../../peers/", $name))),
+            workloads: $workloads,
+            link: &[$($link),*],
+        }
     };
 }
 
@@ -42,8 +56,6 @@ pub enum Peer {
 }
 
 impl Peer {
-    pub const ALL: [Self; 4] = [Self::Rayon, Self::Dpcpp, Self::Opencl, Self::Cuda];
-
     /// The device that Falx uses when it is compared with this peer.
     pub fn device(self) -> &'static str {
         match self {
@@ -55,8 +67,8 @@ impl Peer {
 
     fn programs(self) -> &'static [Program] {
         match self {
-            Self::Rayon => &[Program { name: "peer-rayon", source: None, workloads: YARDSTICK.workloads }],
-            Self::Opencl => &[Program { name: "peer-opencl", source: None, workloads: &["chain"] }],
+            Self::Rayon => const { &[Program::binary("peer-rayon", YARDSTICK.workloads)] },
+            Self::Opencl => const { &[Program::binary("peer-opencl", &["chain"])] },
             Self::Dpcpp => &[
                 source!("sycl.cpp", YARDSTICK.workloads),
                 source!("field.cpp", FIELD.workloads),
@@ -69,6 +81,7 @@ impl Peer {
                 source!("unseen.cpp", UNSEEN.workloads),
                 source!("cuda_transfers.cu", TRANSFERS.workloads),
                 source!("cuda_bandwidth.cu", BANDWIDTH.workloads),
+                source!("cub.cu", ALGORITHMS.workloads),
             ],
         }
     }
@@ -84,7 +97,12 @@ impl Peer {
 
 impl fmt::Display for Peer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(["rayon", "DPC++", "bare OpenCL", "CUDA"][*self as usize])
+        f.write_str(match self {
+            Self::Rayon => "rayon",
+            Self::Dpcpp => "DPC++",
+            Self::Opencl => "bare OpenCL",
+            Self::Cuda => "CUDA",
+        })
     }
 }
 
@@ -138,7 +156,8 @@ impl Workshop {
         }
         if !binary.exists() {
             let mut build = Command::new(compiler);
-            run(build.arg("-O3").args(language).args(flags).arg(folder.join(program.name)).arg("-o").arg(&binary))?;
+            build.arg("-O3").args(language).args(flags).arg(folder.join(program.name)).args(program.link);
+            run(build.arg("-o").arg(&binary))?;
         }
         let mut command = Command::new(binary);
         if peer == Peer::Dpcpp {

@@ -2,12 +2,9 @@
 
 use std::fmt::Write;
 
-use falx_bench::{GROUPS, LATENCY};
+use falx_bench::{GROUPS, LATENCY, group_of};
 
-/// The workloads that use only integers, so that their checksums must be equal.
-const EXACT: [&str; 7] =
-    ["chain", "roundtrip", "histogram", "needle", "upload_pageable", "upload_pinned", "device_copy"];
-/// The relative difference that other checksums may have.
+/// The relative difference that checksums may have, unless the workload has a tolerance of its own.
 const TOLERANCE: f64 = 1e-5;
 /// The tolerance under fast maths, where each compiler rounds differently. A point of `mandelbrot` near
 /// the edge of the set then escapes at another step.
@@ -28,10 +25,10 @@ pub struct Row {
 
 impl Row {
     pub fn new(name: &str, fast_math: bool) -> Self {
-        let tolerance = match fast_math {
-            _ if EXACT.contains(&name) => 0.0,
-            true => FAST_MATH_TOLERANCE,
-            false => TOLERANCE,
+        let tolerance = match group_of(name).and_then(|group| group.tolerances.iter().find(|own| own.0 == name)) {
+            Some(&(_, own)) => own,
+            None if fast_math => FAST_MATH_TOLERANCE,
+            None => TOLERANCE,
         };
         Self { name: name.into(), tolerance, rounds: Vec::new() }
     }

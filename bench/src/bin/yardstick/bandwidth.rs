@@ -2,9 +2,8 @@
 
 use falx::Result;
 use falx::prelude::*;
+use falx_bench::harness::{Harness, Outcome, Workload, uniform_values};
 use half::{bf16, f16};
-
-use crate::harness::{Harness, Outcome, Workload, uniform_values};
 
 pub const ALL: [Workload; 3] = [
     Workload { name: "triad_f16", run: |h, n| triad_of(h, n, f16::from_f32), sizes: [1 << 26, 1 << 29] },

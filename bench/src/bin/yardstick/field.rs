@@ -3,8 +3,7 @@
 
 use falx::Result;
 use falx::prelude::*;
-
-use crate::harness::{Harness, Outcome, Workload, uniform, uniform_values, word_values, words};
+use falx_bench::harness::{Harness, Outcome, Workload, uniform, uniform_values, word_values, words};
 
 pub const ALL: [Workload; 8] = [
     Workload { name: "median", run: median, sizes: [2048, 8192] },

@@ -1,10 +1,9 @@
 //! Three workloads of other kinds, with the launches of `peers/sycl_others.cpp`.
 
+use crate::kernels::launch;
 use falx::Result;
 use falx::prelude::*;
-
-use crate::harness::{Harness, Outcome, Workload, uniform};
-use crate::kernels::launch;
+use falx_bench::harness::{Harness, Outcome, Workload, uniform};
 
 pub const ALL: [Workload; 3] = [
     Workload { name: "transpose", run: transpose, sizes: [4096, 16384] },

@@ -2,8 +2,7 @@
 
 use falx::Result;
 use falx::prelude::*;
-
-use crate::harness::{Harness, Outcome, Workload, words};
+use falx_bench::harness::{Harness, Outcome, Workload, words};
 
 pub const ALL: [Workload; 3] = [
     Workload { name: "upload_pageable", run: |h, n| upload(h, &words(n, 1)), sizes: [1 << 24, 1 << 27] },

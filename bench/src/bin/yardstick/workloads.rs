@@ -1,10 +1,9 @@
 //! The twelve workloads, with the launches of `peers/sycl.cpp`.
 
+use crate::kernels::launch;
 use falx::prelude::*;
 use falx::{Event, Result};
-
-use crate::harness::{Harness, Outcome, Workload, uniform, words};
-use crate::kernels::launch;
+use falx_bench::harness::{Harness, Outcome, Workload, uniform, words};
 
 pub const ALL: [Workload; 12] = [
     Workload { name: "chain", run: chain, sizes: [10_000, 10_000] },

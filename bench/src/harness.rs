@@ -1,15 +1,20 @@
 //! Inputs, timing and checksums. They must match those of `peers/harness.hpp`.
 
+use std::hint::black_box;
 use std::time::Instant;
 
 use falx::{Buffer, Element, Queue, Result};
 
-pub struct Workload {
+/// `Run` takes the problem size. The default is the form for Falx.
+pub struct Workload<Run = fn(&Harness, usize) -> Result<Outcome>> {
     pub name: &'static str,
-    pub run: fn(&Harness, usize) -> Result<Outcome>,
+    pub run: Run,
     /// The problem size for `small`, and that for `large`.
     pub sizes: [usize; 2],
 }
+
+/// A workload of a peer that is written in Rust.
+pub type PeerWorkload = Workload<fn(usize) -> Outcome>;
 
 pub struct Outcome {
     pub ms: f64,
@@ -19,8 +24,27 @@ pub struct Outcome {
 impl Outcome {
     pub fn of<T: Element + Into<f64>, const D: usize>(ms: f64, result: &Buffer<T, D>) -> Result<Self> {
         let values = result.reshape(result.len())?.host_read()?;
-        Ok(Self { ms, checksum: values.iter().enumerate().map(|(i, &x)| x.into() * (1 + i % 7) as f64).sum() })
+        Ok(Self { ms, checksum: checksum(values.iter().copied()) })
     }
+}
+
+pub fn checksum<T: Into<f64>>(values: impl IntoIterator<Item = T>) -> f64 {
+    values.into_iter().enumerate().map(|(i, x)| x.into() * (1 + i % 7) as f64).sum()
+}
+
+/// Times `run` on the host: the median of seven runs after a warm-up. `reset` is called before each, and is not timed.
+pub fn median_ms<S>(state: &mut S, mut reset: impl FnMut(&mut S), mut run: impl FnMut(&mut S)) -> f64 {
+    median_after_warm_up([(); 8].map(|()| {
+        reset(state);
+        let start = Instant::now();
+        run(black_box(state));
+        start.elapsed().as_secs_f64() * 1e3
+    }))
+}
+
+fn median_after_warm_up(mut times: [f64; 8]) -> f64 {
+    times[1..].sort_by(f64::total_cmp);
+    times[4]
 }
 
 pub struct Harness {
@@ -63,9 +87,7 @@ impl Harness {
             self.queue.wait()?;
             *ms = start.elapsed().as_secs_f64() * 1e3;
         }
-        // The first run is the warm-up.
-        times[1..].sort_by(f64::total_cmp);
-        Ok(times[4])
+        Ok(median_after_warm_up(times))
     }
 }
 

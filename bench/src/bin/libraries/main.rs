@@ -1,0 +1,8 @@
+//! Falx's libraries, on the device that `FALX_DEVICE` names. It prints what their peers in `peers/` print.
+#![forbid(unsafe_code)]
+
+mod algorithms;
+
+fn main() -> anyhow::Result<()> {
+    falx_bench::cli::run_falx(&[&algorithms::ALL])
+}
