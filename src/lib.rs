@@ -33,6 +33,7 @@ pub mod __private;
 pub mod algorithms;
 pub mod prelude;
 pub mod trace;
+pub mod tune;
 
 pub use data::accessor::{AccessMode, Accessor, ReadOnly, ReadWrite, Writable, WriteOnly};
 pub use data::buffer::Buffer;
@@ -104,3 +105,7 @@ struct KernelPages;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/tracing.md")]
 struct TracingPage;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/tuning.md")]
+struct TuningPage;

@@ -1,4 +1,4 @@
-//! A folder of drivers' binaries, private to one user and shared by their processes.
+//! A folder of drivers' binaries and the tuner's winners, private to one user and shared by their processes.
 //!
 //! An entry is a file named after its key, which holds a checksum of the key and the binary, and then the binary. It
 //! appears whole, by a rename. Any failure here counts as a cache miss, and not as an error.
@@ -18,15 +18,15 @@ const MAX_BYTES: u64 = 256 << 20;
 const ENTRY: &str = "falx-kernel";
 const UNFINISHED: &str = "falx-unfinished";
 
-pub(super) type Key = [u8; 32];
+pub(crate) type Key = [u8; 32];
 
-pub(super) struct DiskCache {
+pub(crate) struct DiskCache {
     folder: PathBuf,
     max_bytes: u64,
 }
 
 /// The cache of this process, unless it has been turned off.
-pub(super) fn shared() -> Option<&'static DiskCache> {
+pub(crate) fn shared() -> Option<&'static DiskCache> {
     static CACHE: LazyLock<Option<DiskCache>> = LazyLock::new(|| {
         let folder = match (&settings().cache, settings().variable(VARIABLE)) {
             (Cache::Off, _) => return None,
@@ -79,7 +79,7 @@ impl DiskCache {
 
     pub fn put(&self, key: &Key, binary: &[u8]) {
         if let Err(error) = self.write(key, binary).and_then(|()| self.trim()) {
-            log::info!("a kernel was not kept in {}: {error}", self.folder.display());
+            log::info!("an entry was not kept in {}: {error}", self.folder.display());
         }
     }
 

@@ -8,7 +8,7 @@ mod cache;
 mod callee;
 mod choose;
 pub(crate) mod composite;
-mod disk_cache;
+pub(crate) mod disk_cache;
 mod dump;
 pub mod dynamic;
 mod entry;
