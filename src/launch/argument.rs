@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::composite::Form;
 use crate::data::collapse::Layout;
-use crate::kernel::trace::typing::Val;
+use crate::kernel::trace::typing::{Captured, IsValue, Val};
 use crate::kernel::trace::{Accumulator, Packed};
 use crate::kernel::{Atomic, AtomicValue, Combine, DeviceType, LocalElement, Reducer};
 use crate::{AccessMode, Accessor, Element, Grid, Operand, ReadOnly, ReadWrite, Shape, View, Writable, WriteOnly};
@@ -297,14 +297,16 @@ impl<'a, A: Operand<'a, T, 1, ReadWrite>, T: Element, Op: Combine<T>> ReducerArg
 pub trait Capture<'a> {
     /// The type that the variable has inside the kernel.
     type Parameter;
+    /// Whether it is a closure.
+    type Kind;
 
     /// Erases its type.
     fn bind(&self) -> Argument<'a>;
 }
 
 /// The type that a captured variable has inside a `lambda!`.
-pub fn captured<'a, C: Capture<'a>>(_variable: &C) -> Val<C::Parameter> {
-    Val::NONE
+pub fn captured<'a, C: Capture<'a>>(_variable: &C) -> Captured<C::Parameter, C::Kind> {
+    Captured(Val::NONE, Val::NONE)
 }
 
 macro_rules! captures {
@@ -312,6 +314,7 @@ macro_rules! captures {
         #[diagnostic::do_not_recommend]
         impl<'a, $($generics)*> Capture<'a> for $ty {
             type Parameter = $parameter;
+            type Kind = IsValue;
 
             fn bind(&self) -> Argument<'a> {
                 let $this = self;

@@ -10,7 +10,7 @@ use super::Call;
 use super::argument::{Argument, Capture, Kind, ValueArgument};
 use super::callee::{Callee, Source};
 use crate::kernel::trace::Function;
-use crate::kernel::trace::typing::{Val, never};
+use crate::kernel::trace::typing::{IsClosure, IsValue, Val, never};
 
 /// The header of an argument that has parts.
 #[derive(Clone, Copy)]
@@ -94,7 +94,8 @@ pub fn struct_argument<'a, T, const N: usize>(
 /// The argument for a kernel's parameter that is a closure. [`closure!`](crate::closure) makes one.
 ///
 /// `F` is a type with the closure's signature, so a function that launches a kernel for its caller takes a
-/// `Closure<'_, impl Fn(..)>`. It borrows the buffers that it captures for `'a`.
+/// `Closure<'_, impl Fn(..)>`. It borrows the buffers that it captures for `'a`. Another `closure!` or a `lambda!`
+/// may capture it. A name that is only called is not captured, so bind it there first: `let f = captured; f(x)`.
 #[must_use = "a closure does nothing until it is given to a kernel"]
 pub struct Closure<'a, F>(Argument<'a>, PhantomData<fn() -> F>);
 
@@ -179,6 +180,17 @@ composite_arguments!(ValueArgument CompositeArgument);
 #[diagnostic::do_not_recommend]
 impl<'a, T> Capture<'a> for Composite<'a, T> {
     type Parameter = T;
+    type Kind = IsValue;
+
+    fn bind(&self) -> Argument<'a> {
+        self.0.clone()
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<'a, F> Capture<'a> for Closure<'a, F> {
+    type Parameter = F;
+    type Kind = IsClosure;
 
     fn bind(&self) -> Argument<'a> {
         self.0.clone()

@@ -146,6 +146,12 @@ fn a_library_takes_a_closure_from_the_host() {
         for scale in [1.0f32, 4.0] {
             assert_eq!(map(queue, &input, closure!(|&k: &usize| doubled(table[k]) * scale))?, [5.0 * scale, scale]);
         }
+        let (inner, offset) = (closure!(|k: usize| table[k]), 10.0f32);
+        let outer = closure!(|&k: &usize| {
+            let call = inner;
+            call(k) + offset
+        });
+        assert_eq!(map(queue, &input, outer)?, [12.5, 10.5]);
         let error = map(queue, &input, closure!(|k: &usize| table[k + 1])).unwrap_err();
         assert!(error.to_string().contains("index 3, length 3"), "{error}");
         Ok(())

@@ -49,10 +49,18 @@ fn expand(closure: &ExprClosure, typed: &[&PatType], returns: Returns, captures_
         };
         captures.iter().map(call).collect::<Vec<TokenStream>>()
     });
-    let own = typed.iter().zip(&bound).map(|(PatType { ty, .. }, (_, name))| (quote!(#p::Val::<#ty>::NONE), name));
-    let mut all: Vec<(TokenStream, &Ident)> = own.chain(types.iter().map(|it| quote!(#it)).zip(&captures)).collect();
+    let kinds: Vec<Ident> = (0..captures.len()).map(|k| hidden(format_args!("kind_{k}"), Span::call_site())).collect();
+    // Each parameter's type, and the pattern that binds it.
+    let own = typed.iter().zip(&bound).map(|(it, (_, name))| {
+        let ty = &it.ty;
+        (quote!(#p::Val::<#ty>::NONE), quote!(#name))
+    });
+    let captured = types.iter().zip(&kinds).zip(&captures);
+    let captured =
+        captured.map(|((ty, kind), name)| (quote!(#p::Captured(#ty, #kind)), quote!(#p::Captured(#name, _))));
+    let mut all: Vec<(TokenStream, TokenStream)> = own.chain(captured).collect();
     all.rotate_left(if captures_first { typed.len() } else { 0 });
-    let (parameters, names) = (nested_pairs(all.iter().map(|it| &it.0)), nested_pairs(all.iter().map(|it| it.1)));
+    let (parameters, names) = (nested_pairs(all.iter().map(|it| &it.0)), nested_pairs(all.iter().map(|it| &it.1)));
 
     let [host, traced] = ["host", "traced"].map(|name| hidden(name, Span::call_site()));
     let (inputs, output, body, result, silence) =
@@ -63,7 +71,7 @@ fn expand(closure: &ExprClosure, typed: &[&PatType], returns: Returns, captures_
         _ => quote!(if false { #p::like(&#host(#(#dummies),*)) } else { #p::Val::NONE }),
     };
     let statements = quote! {
-        #(let #types = #inferred;)*
+        #(let #p::Captured(#types, #kinds) = #inferred;)*
         // rustc checks this copy as it would a kernel's: borrows, mutability and lints.
         let #host = move |#inputs| #output {
             #(let #captures = #p::dummy(#types);)*

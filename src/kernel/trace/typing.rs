@@ -302,6 +302,38 @@ impl<T, Rest: Parameters> Parameters for (Opaque<T>, Rest) {
     }
 }
 
+/// A parameter of type `T` that a `lambda!` or a `closure!` captures. `Kind` is [`IsValue`] or [`IsClosure`].
+#[derive(Debug)]
+pub struct Captured<T, Kind>(pub Val<T>, pub Val<Kind>);
+
+/// The kind of a capture that has a device type.
+#[derive(Debug)]
+pub enum IsValue {}
+
+/// The kind of a capture that is itself a `closure!`.
+#[derive(Debug)]
+pub enum IsClosure {}
+
+impl<T: DeviceType, Rest: Parameters> Parameters for (Captured<T, IsValue>, Rest) {
+    fn describe(out: &mut Vec<Parameter>) {
+        <(Val<T>, Rest)>::describe(out);
+    }
+
+    fn bind(ids: &[Id]) -> Self {
+        (Captured(Val::new(ids[0]), Val::NONE), Rest::bind(&ids[1..]))
+    }
+}
+
+impl<T, Rest: Parameters> Parameters for (Captured<T, IsClosure>, Rest) {
+    fn describe(out: &mut Vec<Parameter>) {
+        <(Opaque<T>, Rest)>::describe(out);
+    }
+
+    fn bind(ids: &[Id]) -> Self {
+        (Captured(Val::new(ids[0]), Val::NONE), Rest::bind(&ids[1..]))
+    }
+}
+
 /// The body of a traced version, as a type.
 pub trait Body {
     /// The body, with its types erased.
