@@ -105,15 +105,23 @@ impl<'a, T: Element, const D: usize> View<'a, T, D> {
     ///
     /// # Errors
     ///
-    /// [`Invalid`](ErrorKind::Invalid) if the number of elements differs, or there are gaps between them.
+    /// [`Invalid`](ErrorKind::Invalid) if the number of elements differs, or there are gaps between them. A view with
+    /// gaps may still gain or lose leading dimensions of length 1, as from `[h, w]` to `[1, h, w]`.
     pub fn reshape<const E: usize>(&self, shape: impl Shape<E>) -> Result<View<'a, T, E>> {
         self.storage.check()?;
         let shape = shape.extents();
         check_count(&shape, self.len()).map_err(|problem| self.refuse("reshape", problem))?;
-        if !self.requirement(Mode::Read).region().is_contiguous() {
+        if self.requirement(Mode::Read).region().is_contiguous() {
+            return Ok(View::dense(self.storage, self.offset, shape));
+        }
+        // The counts are equal, so if the last dimensions agree then the others have length 1.
+        let shared = D.min(E);
+        if shape[E - shared..] != self.shape[D - shared..] {
             return Err(self.refuse("reshape a view of", "it has gaps; copy it to a buffer of its own first"));
         }
-        Ok(View::dense(self.storage, self.offset, shape))
+        let mut strides = [self.shape[0] * self.strides[0]; E];
+        strides[E - shared..].copy_from_slice(&self.strides[D - shared..]);
+        Ok(View { storage: self.storage, offset: self.offset, shape, strides, element: PhantomData })
     }
 
     /// The same bytes as elements of another type. The last dimension changes to fit.
