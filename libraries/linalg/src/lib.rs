@@ -1,3 +1,24 @@
 //! Matrix products for Falx, on any device.
+//!
+//! ```
+//! use falx::prelude::*;
+//! use falx_linalg::{matmul, transposed};
+//!
+//! let a = Buffer::from_vec([2, 3], vec![1.0f32, 2.0, 3.0, 4.0, 5.0, 6.0])?;
+//! let gram = Buffer::<f32, 2>::new([2, 2]);
+//! matmul(&Queue::new()?, &a, transposed(&a), &gram)?;
+//! assert_eq!(gram.into_vec()?, [14.0, 32.0, 32.0, 77.0]);
+//! # falx::Result::<()>::Ok(())
+//! ```
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
+
+mod dispatch;
+mod factor;
+mod matmul;
+mod problem;
+mod real;
+
+pub use factor::{Factor, Transposed, transposed};
+pub use matmul::{matmul, matmul_map, matmul_update};
+pub use real::Real;
