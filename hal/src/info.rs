@@ -168,6 +168,9 @@ pub struct DeviceInfo {
     /// How many work-groups make progress at once, roughly: cores or multiprocessors. Each vendor counts a different
     /// unit, so the numbers of two vendors cannot be compared.
     pub compute_units: usize,
+    /// The size of its sub-groups, if that is the same in every kernel. Each then holds that many work-items with
+    /// consecutive local indices, except that the last of a work-group may hold fewer.
+    pub sub_group_size: Option<usize>,
     /// The newest SPIR-V that it takes.
     pub spirv_version: SpirvVersion,
     /// The optional features that it has.
@@ -192,6 +195,7 @@ impl DeviceInfo {
             is_emulated: false,
             is_unoptimised: false,
             compute_units: 1,
+            sub_group_size: None,
             spirv_version: SpirvVersion { major: 1, minor: 0 },
             capabilities: Capabilities::empty(),
             limits: Limits::default(),

@@ -1,5 +1,7 @@
 //! The built-in variables.
 
+use std::ops::RangeInclusive;
+
 use spirv::BuiltIn;
 
 use crate::Type;
@@ -45,6 +47,19 @@ impl Builtin {
     pub fn is_uniform(self) -> bool {
         use Builtin::*;
         matches!(self, GroupId(_) | GroupSize(_) | GroupCount(_) | MaxSubGroupSize | SubGroupCount)
+    }
+
+    /// The values that one of sub-groups takes in a work-group of `items`, whose full sub-groups have `lanes`.
+    pub fn range_in_group(self, items: u64, lanes: u64) -> Option<RangeInclusive<u64>> {
+        let (widest, count) = (lanes.min(items), items.div_ceil(lanes));
+        Some(match self {
+            Self::Lane => 0..=widest - 1,
+            Self::SubGroupSize => items - (count - 1) * lanes..=widest,
+            Self::MaxSubGroupSize => widest..=widest,
+            Self::SubGroupId => 0..=count - 1,
+            Self::SubGroupCount => count..=count,
+            _ => return None,
+        })
     }
 
     /// Each built-in variable along one dimension, with its name in SPIR-V.

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use falx_hal::Workarounds;
 use falx_ir::passes::{self, Facts};
-use falx_ir::{Kernel, Kind, Label, Purpose, Site, Space, Type, Value, Verified};
+use falx_ir::{Builtin, Kernel, Kind, Label, Purpose, Site, Space, Type, Value, Verified};
 use rustc_hash::FxHashSet;
 
 use crate::{LaunchValue, Proved, Refusal, Target, emit, limits, lower, workarounds};
@@ -30,6 +30,19 @@ pub struct Assumptions {
     pub takes_several: bool,
 }
 
+impl Assumptions {
+    /// Adds the bounds of the built-in variables of sub-groups, if the kernel and the target decide them.
+    fn with_sub_groups(&self, kernel: &Kernel, target: &Target) -> Self {
+        let mut all = self.clone();
+        if let Some((size, lanes)) = kernel.group_size.zip(target.lanes()) {
+            let items = size.iter().map(|&extent| u64::from(extent)).product();
+            let bounds = |it: Builtin| Some((LaunchValue::Builtin(it), it.range_in_group(items, lanes.into())?));
+            all.ranges.extend([Builtin::Lane, Builtin::SubGroupId].into_iter().filter_map(bounds));
+        }
+        all
+    }
+}
+
 /// A module, and what the host must know to launch it.
 #[derive(Clone, Debug)]
 pub struct Compiled {
@@ -47,7 +60,9 @@ pub struct Compiled {
 
 /// Optimises a kernel, lowers it for a target, and emits it.
 pub fn compile(kernel: Verified, target: &Target, assumptions: &Assumptions) -> Result<Compiled, Refusal> {
-    let mut kernel = lower::normalize(lower::bind_constants(kernel.into_kernel(), &assumptions.constants), target)?;
+    let kernel = lower::bind_constants(kernel.into_kernel(), &assumptions.constants, target.lanes());
+    let assumptions = &assumptions.with_sub_groups(&kernel, target);
+    let mut kernel = lower::normalize(kernel, target)?;
     if assumptions.proved != Proved::default() {
         // Equal checks have been merged by now, just as they had been when the proof was made.
         lower::drop_checks(&mut kernel, |site| assumptions.proved.contains(site));
@@ -80,7 +95,7 @@ pub fn compile(kernel: Verified, target: &Target, assumptions: &Assumptions) -> 
 
 /// Also returns the labels of the loops that were unrolled in part.
 fn optimize_loops(kernel: Kernel, target: &Target, assumptions: &Assumptions) -> (Kernel, Vec<Label>) {
-    let kernel = passes::flatten_enums(passes::optimize_loops(kernel, &assumptions.ranges));
+    let kernel = passes::optimize_loops(kernel, &assumptions.ranges);
     let (mut kernel, unrolled) = passes::unroll_partially(kernel, target.vector_access);
     if !unrolled.is_empty() {
         passes::tidy(&mut kernel, Facts::Ignore);

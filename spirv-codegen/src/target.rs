@@ -3,6 +3,9 @@
 use falx_hal::Workarounds;
 use falx_ir::Order;
 
+/// The size of an emulated sub-group. The last one of a work-group may be smaller.
+pub(crate) const EMULATED_LANES: u32 = 32;
+
 /// How a target shuffles values within a sub-group.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SubGroups {
@@ -51,10 +54,19 @@ pub struct Target {
     /// The faults of its compiler that the module must avoid.
     pub workarounds: Workarounds,
     pub sub_groups: SubGroups,
+    /// The size of its own sub-groups, if that is the same in every kernel.
+    pub sub_group_size: Option<u32>,
     /// Whether its sub-groups have `OpGroupNonUniformBallot`.
     pub ballot: bool,
     /// The bytes of constant data that it takes.
     pub constant_bytes: u64,
     /// Whether a reference may choose its address space at run time.
     pub generic_address_space: bool,
+}
+
+impl Target {
+    /// The lanes of a full sub-group, if they are known before the driver has compiled the kernel.
+    pub fn lanes(&self) -> Option<u32> {
+        if self.sub_groups == SubGroups::Emulated { Some(EMULATED_LANES) } else { self.sub_group_size }
+    }
 }

@@ -35,7 +35,7 @@ impl KernelAnalysis {
             LaunchValue::Parameter(number) => {
                 self.inputs[number as usize].fixed(&call.arguments, space).map_or(0..=u64::MAX, |bits| bits..=bits)
             }
-            LaunchValue::Builtin(builtin) => values_of(builtin, space),
+            LaunchValue::Builtin(builtin) => values_of(builtin, space, self.facts.lanes),
         })
     }
 
@@ -97,7 +97,7 @@ impl Call<'_> {
 }
 
 /// The values that a built-in can have, in a kernel that was traced for analysis.
-fn values_of(builtin: Builtin, space: &Space) -> RangeInclusive<u64> {
+fn values_of(builtin: Builtin, space: &Space, lanes: Option<u32>) -> RangeInclusive<u64> {
     let global = fastest_first(&space.global).map(|extent| extent as u64);
     let local = space.local.as_deref().map(|local| fastest_first(local).map(|extent| extent as u64));
     match (builtin, local) {
@@ -105,7 +105,8 @@ fn values_of(builtin: Builtin, space: &Space) -> RangeInclusive<u64> {
         (Builtin::LocalId(axis), Some(local)) => 0..=local[usize::from(axis)] - 1,
         (Builtin::GroupSize(axis), Some(local)) => local[usize::from(axis)]..=local[usize::from(axis)],
         (Builtin::GroupId(axis), Some(local)) => 0..=global[usize::from(axis)] / local[usize::from(axis)] - 1,
-        // Drivers disagree about sub-groups, so no proof rests on what they report of them.
-        _ => 0..=u64::MAX,
+        // Drivers disagree about sub-groups whose size they choose, so no proof rests on what they report of those.
+        _ => (local.zip(lanes).and_then(|(local, lanes)| builtin.range_in_group(local.iter().product(), lanes.into())))
+            .unwrap_or(0..=u64::MAX),
     }
 }

@@ -188,7 +188,7 @@ impl Entry<'_, '_> {
         // A submit refuses a written argument that overlaps another. An alias has no base of its own, and a fused
         // kernel has one for each buffer.
         kernel.is_unaliased = true;
-        let mut t = Tracer::new(kernel, self.info.capabilities, reporter.dimensions);
+        let mut t = Tracer::new(kernel, self.info, reporter.dimensions);
         (t.sites, t.messages) = (std::mem::take(&mut reporter.sites), std::mem::take(&mut reporter.messages));
         let outcome = match trace(&mut t) {
             Ok(value) => Some(value),

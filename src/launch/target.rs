@@ -29,6 +29,7 @@ pub fn target(info: &DeviceInfo) -> Target {
         vector_access: has(Capabilities::VECTOR_ACCESS) && !has(Capabilities::SHARED_HOST_MEMORY),
         workarounds: info.workarounds,
         sub_groups,
+        sub_group_size: info.sub_group_size.and_then(|size| size.try_into().ok()),
         ballot: has(Capabilities::SUB_GROUP_BALLOT),
         constant_bytes: info.limits.constant_memory_bytes as u64,
         generic_address_space: cfg!(feature = "full-feature-set"),

@@ -15,7 +15,7 @@ fn compile(path: &str, nvrtc: Option<&Nvrtc>) -> Result<(), Box<dyn Error>> {
     for entry in falx_spirv_decode::decode(&words)?.entry_points {
         match nvrtc {
             Some(nvrtc) => drop(nvrtc.compile(&words, &entry.name, entry.may_contract, ARCHITECTURE)?),
-            None => print!("{}", translate(&words, &entry.name, Dialect::Cuda)?),
+            None => print!("{}", translate(&words, &entry.name, Dialect::Cuda)?.text),
         }
     }
     Ok(())

@@ -125,7 +125,8 @@ unsafe impl Device for CudaDevice {
     }
 
     unsafe fn build(&self, request: &Build<'_>) -> Result<Built> {
-        let Description { architecture, max_shared_bytes, .. } = self.description;
+        let Description { architecture, ref info, .. } = self.description;
+        let max_shared_bytes = info.limits.local_memory_bytes as i32;
         let image = match request.code {
             Code::Spirv(words) => self.nvrtc.compile(words, request.entry_point, request.fast_math, architecture)?,
             Code::Binary(bytes) => Image::from_binary(bytes)?,

@@ -17,8 +17,6 @@ pub(crate) struct Description {
     pub info: DeviceInfo,
     /// Its compute capability: 90 for 9.0.
     pub architecture: i32,
-    /// The most shared memory that a kernel can opt in to.
-    pub max_shared_bytes: i32,
 }
 
 /// Describes a GPU and loads a compiler for it, or says why Falx cannot use it.
@@ -51,6 +49,7 @@ pub(crate) fn describe(ordinal: i32, driver: (i32, i32)) -> Result<(Description,
     info.is_integrated = get(CU_DEVICE_ATTRIBUTE_INTEGRATED)? != 0;
     info.driver_version = format!("CUDA {}.{}, {nvrtc}, sm_{architecture}", driver.0, driver.1);
     info.compute_units = size(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
+    info.sub_group_size = Some(size(CU_DEVICE_ATTRIBUTE_WARP_SIZE)?);
     info.spirv_version = SpirvVersion { major: 1, minor: 3 };
     info.capabilities = Capabilities::F64
         | Capabilities::ATOMIC_64
@@ -69,8 +68,8 @@ pub(crate) fn describe(ordinal: i32, driver: (i32, i32)) -> Result<(Description,
     info.capabilities.set(Capabilities::BF16_CONVERSIONS, architecture >= 80);
     let limits = &mut info.limits;
     (limits.memory_bytes, limits.max_allocation_bytes) = (memory as u64, memory as u64);
-    let shared_bytes = get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK)?;
-    limits.local_memory_bytes = shared_bytes as usize;
+    limits.local_memory_bytes = size(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK)?
+        .max(size(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?);
     limits.max_group_size = size(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?;
     limits.max_group_extent = [
         size(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X)?,
@@ -82,6 +81,5 @@ pub(crate) fn describe(ordinal: i32, driver: (i32, i32)) -> Result<(Description,
         size(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y)?,
         size(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z)?,
     ];
-    let max_shared_bytes = get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?.max(shared_bytes);
-    Ok((Description { device, info, architecture, max_shared_bytes }, nvrtc))
+    Ok((Description { device, info, architecture }, nvrtc))
 }

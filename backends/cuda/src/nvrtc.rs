@@ -7,7 +7,7 @@ use std::fmt;
 use std::ptr::{null, null_mut};
 
 use falx_hal::{Error, Result};
-use falx_spirv_to_c::{Dialect, translate};
+use falx_spirv_to_c::{Dialect, Translation, translate};
 
 use self::api::{Api, Program, Status};
 use crate::dependent_launch;
@@ -24,17 +24,22 @@ pub struct Image {
     pub code: Vec<u8>,
     /// Whether the kernel may be started with programmatic dependent launch.
     pub is_dependent: bool,
+    /// The dynamic shared memory that each launch needs for the kernel's own variables.
+    pub dynamic_bytes: u32,
 }
 
 impl Image {
     pub(crate) fn to_binary(&self) -> Vec<u8> {
-        falx_spirv_to_c::stamp(&[&self.code[..], &[u8::from(self.is_dependent)]].concat())
+        falx_spirv_to_c::stamp(
+            &[&self.code[..], &self.dynamic_bytes.to_le_bytes(), &[self.is_dependent.into()]].concat(),
+        )
     }
 
     pub(crate) fn from_binary(binary: &[u8]) -> Result<Self> {
-        let parts = falx_spirv_to_c::unstamp(binary)?.split_last();
-        let (&flag, code) = parts.ok_or_else(|| Error::Build("the binary is empty".into()))?;
-        Ok(Self { code: code.to_vec(), is_dependent: flag == 1 })
+        let parts = falx_spirv_to_c::unstamp(binary)?.split_last_chunk();
+        let (code, &[bytes @ .., flag]): (_, &[u8; 5]) =
+            parts.ok_or_else(|| Error::Build("the binary is cut short".into()))?;
+        Ok(Self { code: code.to_vec(), is_dependent: flag == 1, dynamic_bytes: u32::from_le_bytes(bytes) })
     }
 }
 
@@ -141,7 +146,8 @@ impl Nvrtc {
     /// Compiles for a GPU of compute capability `architecture`, such as 90.
     pub fn compile(&self, words: &[u32], entry_point: &str, fast_math: bool, architecture: i32) -> Result<Image> {
         let text = |text: String| CString::new(text).map_err(|cause| Error::Build(cause.to_string()));
-        let source = text(translate(words, entry_point, Dialect::Cuda)?)?;
+        let Translation { text: source, dynamic_bytes } = translate(words, entry_point, Dialect::Cuda)?;
+        let source = text(source)?;
         let known = self.release.nearest(architecture).unwrap_or(architecture);
         let target =
             text(format!("--gpu-architecture={}_{known}", if known == architecture { "sm" } else { "compute" }))?;
@@ -158,7 +164,7 @@ impl Nvrtc {
                 let ptx = compilation.output(api.ptx_size, api.ptx)?;
                 let is_dependent = dependent_launch::is_safe(&String::from_utf8_lossy(&ptx));
                 let code = if known == architecture { compilation.output(api.cubin_size, api.cubin)? } else { ptx };
-                Ok(Image { code, is_dependent })
+                Ok(Image { code, is_dependent, dynamic_bytes })
             }
             Err(Error::Build(status)) => {
                 let log = compilation.output(api.log_size, api.log).unwrap_or_default();

@@ -37,7 +37,7 @@ impl Executable {
             call!(cuModuleLoadData(&mut module, image.code.as_ptr().cast())).map_err(rejected)?;
             let mut loaded = Self { module, function: null_mut(), image };
             call!(cuModuleGetFunction(&mut loaded.function, module, name.as_ptr())).map_err(rejected)?;
-            // Padding can take local memory that is within the limit a little beyond it.
+            // A launch gets more than 48 KiB only if the function has asked for it.
             let room = max_shared_bytes - loaded.attribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?;
             call!(cuFuncSetAttribute(loaded.function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, room))?;
             let largest = loaded.attribute(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?;
@@ -65,7 +65,7 @@ impl Executable {
         };
         let words = launch.arguments.iter().map(word).collect();
         let (groups, group) = (launch.group_count.map(|it| it as u32), launch.group_size.map(|it| it as u32));
-        let is_dependent = self.image.is_dependent;
+        let (is_dependent, shared_bytes) = (self.image.is_dependent, self.image.dynamic_bytes + shared_bytes);
         PackedLaunch { function: Handle(self.function), is_dependent, groups, group, shared_bytes, words }
     }
 }

@@ -69,7 +69,8 @@ impl Executable {
         let device = context.default_device();
         let (cost, mut program) = match request.code {
             Code::Spirv(words) if !compiler.takes_spirv => {
-                let source = translate(words, request.entry_point, Dialect::OpenCl { one_barrier: compiler.is_pocl })?;
+                let source =
+                    translate(words, request.entry_point, Dialect::OpenCl { one_barrier: compiler.is_pocl })?.text;
                 let program = NativeProgram::create_from_source(context, &source);
                 (Cost::of(words), program.map_err(|status| rejected("clCreateProgramWithSource", status.0, ""))?)
             }

@@ -81,6 +81,8 @@ impl Options {
         info.driver_version = env!("CARGO_PKG_VERSION").into();
         info.spirv_version = SpirvVersion { major: 1, minor: 4 };
         info.capabilities = self.capabilities;
+        let has_sub_groups = self.capabilities.intersects(Capabilities::SUB_GROUPS | Capabilities::INTEL_SUB_GROUPS);
+        info.sub_group_size = has_sub_groups.then_some(self.sub_group_size);
         info.limits = self.limits.clone();
         info
     }

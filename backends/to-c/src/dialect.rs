@@ -16,7 +16,7 @@ pub enum Dialect {
     },
     /// CUDA C++ for NVRTC, which needs `--fmad=false` unless the module allows contraction. A launch has fewer than
     /// 2^32 work-items, and global memory is aligned to 16. A parameter for local memory is a 32-bit offset into the
-    /// launch's dynamic shared memory.
+    /// launch's dynamic shared memory, past [`Translation::dynamic_bytes`](crate::Translation::dynamic_bytes).
     Cuda,
 }
 
@@ -29,7 +29,11 @@ impl Dialect {
         let contraction = if kernel.fast_math { "ON" } else { "OFF" };
         match self {
             Self::OpenCl { .. } => format!("#pragma OPENCL FP_CONTRACT {contraction}\n{}", include_str!("prelude.cl")),
-            Self::Cuda => include_str!("prelude.cu").into(),
+            Self::Cuda => {
+                let [x, y, z] = (kernel.group_size.map(|size| size.map(|extent| format!("{extent}u"))))
+                    .unwrap_or(["blockDim.x", "blockDim.y", "blockDim.z"].map(String::from));
+                format!("#define GROUP_X {x}\n#define GROUP_Y {y}\n#define GROUP_Z {z}\n{}", include_str!("prelude.cu"))
+            }
         }
     }
 
@@ -70,10 +74,10 @@ impl Dialect {
     }
 
     /// The expression for a built-in variable. In CUDA a sub-group is a warp.
-    pub(crate) fn builtin(self, builtin: Builtin, kernel: &Kernel) -> Result<String> {
+    pub(crate) fn builtin(self, builtin: Builtin) -> Result<String> {
         let axis = usize::from(builtin.dimension().unwrap_or(0));
         let letter = ["x", "y", "z"][axis];
-        let size = kernel.group_size.map_or(format!("blockDim.{letter}"), |size| format!("{}u", size[axis]));
+        let size = format!("GROUP_{}", letter.to_uppercase());
         let (function, cuda) = match builtin {
             Builtin::GlobalId(_) => ("get_global_id", format!("blockIdx.{letter} * {size} + threadIdx.{letter}")),
             Builtin::LocalId(_) => ("get_local_id", format!("threadIdx.{letter}")),

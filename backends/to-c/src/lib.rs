@@ -13,6 +13,7 @@ mod memory;
 mod numbers;
 mod packed;
 mod printer;
+mod shared;
 mod stamp;
 mod synchronisation;
 
@@ -21,7 +22,14 @@ use falx_hal::{Error, Result};
 pub use printer::function_name;
 pub use stamp::{stamp, unstamp};
 
-pub fn translate(words: &[u32], entry_point: &str, dialect: Dialect) -> Result<String> {
+/// One kernel as source text.
+pub struct Translation {
+    pub text: String,
+    /// In CUDA, the bytes of dynamic shared memory that each launch needs for the kernel's own variables.
+    pub dynamic_bytes: u32,
+}
+
+pub fn translate(words: &[u32], entry_point: &str, dialect: Dialect) -> Result<Translation> {
     falx_spirv_reader::read(words, entry_point, |kernel| printer::print(kernel.kernel(), dialect))
 }
 

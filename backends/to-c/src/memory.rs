@@ -7,6 +7,7 @@ use falx_ir::{Inst, Kernel, Kind, Memory, Parameter, Space, Type, Value};
 
 use crate::Dialect;
 use crate::printer::Printer;
+use crate::shared::SharedMemory;
 
 /// The bases that are accessed as more than one scalar type, which C's aliasing rules assume of no memory.
 pub(crate) fn mixed_bases(kernel: &Kernel) -> HashSet<Value> {
@@ -50,9 +51,13 @@ impl Printer<'_> {
     }
 
     /// Declares the local and private variables, and makes aligned pointers of the parameters.
-    pub fn memories(&mut self) {
+    pub fn memories(&mut self, shared: &SharedMemory) {
         for (number, memory) in self.kernel.memories.iter().enumerate() {
             let (Memory::Local(ty) | Memory::Private(ty)) = memory else { continue };
+            if let Some(start) = shared.start_of(number) {
+                self.line(format_args!("u8* m{number} = local_memory + {start};"));
+                continue;
+            }
             let class = if memory.space() == Space::Local { self.dialect.pick("local ", "__shared__ ") } else { "" };
             let element = ty.number_type().unwrap_or(Type::I8);
             let (len, element) = (ty.bytes() / element.bytes(), self.dialect.type_name(element));
@@ -64,7 +69,9 @@ impl Printer<'_> {
                 (Dialect::OpenCl { .. }, Some(Space::Local)) => {
                     format!("local u8* {name} = (local u8*)start_of_{name};")
                 }
-                (Dialect::Cuda, Some(Space::Local)) => format!("u8* {name} = local_memory + (start_of_{name} & ~15u);"),
+                (Dialect::Cuda, Some(Space::Local)) => {
+                    format!("u8* {name} = local_memory + {} + (start_of_{name} & ~15u);", shared.dynamic_bytes)
+                }
                 // This also keeps NVRTC from non-coherent loads, which are no faster and rule out dependent launch.
                 (Dialect::Cuda, Some(_)) => {
                     format!("{name} = (u8*)__builtin_assume_aligned({name}, 16);")

@@ -5,8 +5,6 @@ typedef float f32; typedef double f64;
 #define INLINE static __device__ __forceinline__
 #define FENCE() __threadfence()
 
-extern __shared__ __align__(16) u8 local_memory[];
-
 template <class T> INLINE T load_any(const T* from) {
     T value;
     memcpy(&value, __builtin_assume_aligned((const void*)from, sizeof(T)), sizeof(T));
@@ -29,9 +27,16 @@ INLINE void wait_for_previous_kernel() {
 #endif
 }
 
-INLINE u32 group_items() { return blockDim.x * blockDim.y * blockDim.z; }
-INLINE u32 local_index() { return (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x; }
-INLINE u32 warp_items() { return min(32u, group_items() - (local_index() & ~31u)); }
+INLINE u32 group_items() { return GROUP_X * GROUP_Y * GROUP_Z; }
+INLINE u32 local_id(u32 id, u32 extent) {
+    __builtin_assume(id < extent);
+    return extent == 1 ? 0 : id;
+}
+INLINE u32 local_index() {
+    u32 row = local_id(threadIdx.z, GROUP_Z) * GROUP_Y + local_id(threadIdx.y, GROUP_Y);
+    return row * GROUP_X + local_id(threadIdx.x, GROUP_X);
+}
+INLINE u32 warp_items() { return group_items() % 32 == 0 ? 32 : min(32u, group_items() - (local_index() & ~31u)); }
 INLINE u32 warp_mask() { return ~0u >> (32 - warp_items()); }
 
 // The native instruction takes subnormal numbers for zero. Beside an addend this large they make no difference.

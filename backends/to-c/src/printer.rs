@@ -7,7 +7,8 @@ use falx_hal::Result;
 use falx_ir::{Inst, Kernel, Kind, Label, Location, Op, Type, Value, ValueList};
 
 use crate::packed::{self, Uses};
-use crate::{Dialect, unsupported};
+use crate::shared::SharedMemory;
+use crate::{Dialect, Translation, unsupported};
 
 /// PoCL names files after a kernel, so a name must be short.
 const MAX_NAME: usize = 100;
@@ -42,7 +43,7 @@ pub(crate) struct Printer<'k> {
     location: Location,
 }
 
-pub(crate) fn print(kernel: &Kernel, dialect: Dialect) -> Result<String> {
+pub(crate) fn print(kernel: &Kernel, dialect: Dialect) -> Result<Translation> {
     let mut printer = Printer {
         kernel,
         dialect,
@@ -59,6 +60,10 @@ pub(crate) fn print(kernel: &Kernel, dialect: Dialect) -> Result<String> {
     if printer.uses.is_some() {
         printer.text += packed::prelude(dialect);
     }
+    let shared = if dialect == Dialect::Cuda { SharedMemory::of(kernel) } else { SharedMemory::default() };
+    if dialect == Dialect::Cuda {
+        printer.text += &shared.declaration();
+    }
     printer.tables();
     let parameters: Vec<String> = kernel.parameters.iter().map(|parameter| printer.parameter(parameter)).collect();
     let (heading, name) = (dialect.heading(kernel), function_name(&kernel.name));
@@ -66,9 +71,9 @@ pub(crate) fn print(kernel: &Kernel, dialect: Dialect) -> Result<String> {
     if dialect == Dialect::Cuda {
         printer.line("wait_for_previous_kernel();");
     }
-    printer.memories();
+    printer.memories(&shared);
     printer.body()?;
-    Ok(printer.text + "}\n")
+    Ok(Translation { text: printer.text + "}\n", dynamic_bytes: shared.dynamic_bytes })
 }
 
 impl Printer<'_> {
@@ -148,7 +153,7 @@ impl Printer<'_> {
                 let (result, packed) = (inst.results[0], self.packed_operation(op, &inst.args, inst.results[0]));
                 self.define(result, &packed.unwrap_or_else(|| self.operation(op, &inst.args, self.ty(result))));
             }
-            Kind::Builtin(builtin) => self.define(inst.results[0], &self.dialect.builtin(builtin, self.kernel)?),
+            Kind::Builtin(builtin) => self.define(inst.results[0], &self.dialect.builtin(builtin)?),
             Kind::Load | Kind::VolatileLoad => self.define(inst.results[0], &self.load(inst)),
             Kind::Store => self.store(inst),
             Kind::Atomic(op, order) => self.atomic(op, order, inst)?,

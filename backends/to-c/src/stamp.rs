@@ -11,9 +11,13 @@ static FINGERPRINT: LazyLock<[u8; 8]> = LazyLock::new(|| {
         include_str!("dialect.rs"),
         include_str!("memory.rs"),
         include_str!("numbers.rs"),
+        include_str!("packed.cl"),
+        include_str!("packed.cu"),
+        include_str!("packed.rs"),
         include_str!("prelude.cl"),
         include_str!("prelude.cu"),
         include_str!("printer.rs"),
+        include_str!("shared.rs"),
         include_str!("synchronisation.rs"),
     ];
     BuildHasherDefault::<DefaultHasher>::default().hash_one(sources).to_le_bytes()

@@ -22,7 +22,7 @@ mod unroll;
 mod vectorize_accesses;
 
 pub use self::forward_loads::forward_loads;
-pub use self::if_convert::{flatten_enums, if_convert};
+pub use self::if_convert::if_convert;
 pub use self::merge_checks::merge_checks;
 pub use self::narrow::narrow;
 pub use self::partial_unroll::unroll_partially;
@@ -56,8 +56,12 @@ pub fn optimize(kernel: &mut Kernel, facts: Facts) {
     }
 }
 
-/// Unrolls loops fully where that pays, and moves invariant code out of the others.
-pub fn optimize_loops(mut kernel: Kernel, given: &LaunchRanges) -> Kernel {
+/// Unrolls loops fully where that pays, moves invariant code out of the others, and flattens choices of a variant.
+pub fn optimize_loops(kernel: Kernel, given: &LaunchRanges) -> Kernel {
+    if_convert::flatten_enums(unroll_and_hoist(kernel, given))
+}
+
+fn unroll_and_hoist(mut kernel: Kernel, given: &LaunchRanges) -> Kernel {
     if !kernel.body.contains(&|inst| inst.kind.is_loop()) {
         return kernel;
     }

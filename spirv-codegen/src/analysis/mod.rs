@@ -25,6 +25,8 @@ pub struct Analysis {
     pub proof: Proof,
     pub accesses: Vec<GlobalAccess>,
     pub outlook: Outlook,
+    /// The size of a full sub-group, if that is known.
+    pub lanes: Option<u32>,
     /// How many instructions it has.
     pub size: usize,
     /// Whether fusing it with another kernel could change how its float functions round on this target.
@@ -43,6 +45,7 @@ pub fn analyze(kernel: Verified, target: &Target) -> Result<Analysis, Refusal> {
         proof: derive::derive(&kernel, &definitions, has_collectives),
         accesses: accesses::global_accesses(&kernel, &definitions),
         outlook: Outlook::of(&kernel, &definitions, target),
+        lanes: target.lanes(),
         size: kernel.body.size(),
         rounds_by_context: target.workarounds.contains(Workarounds::ROUNDING_BY_CONTEXT) && kernel.is_inexact(),
     })

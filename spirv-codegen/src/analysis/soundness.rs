@@ -19,6 +19,7 @@ const TARGET: Target = Target {
     is_cpu: false,
     vector_access: false,
     workarounds: falx_hal::Workarounds::empty(),
+    sub_group_size: None,
     ballot: false,
     sub_groups: SubGroups::Intel,
     constant_bytes: 0,

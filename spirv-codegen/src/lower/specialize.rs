@@ -2,8 +2,9 @@
 
 use falx_ir::{Builder, Builtin, Kernel, Kind, Op, Purpose, Site, Type};
 
-/// Makes constants of some parameters, and of the group size if the kernel has one.
-pub(crate) fn bind_constants(kernel: Kernel, constants: &[(u32, u64)]) -> Kernel {
+/// Makes constants of some parameters, and of what follows from the group size if the kernel has one. `lanes` is the
+/// size of a full sub-group, if that is known.
+pub(crate) fn bind_constants(kernel: Kernel, constants: &[(u32, u64)], lanes: Option<u32>) -> Kernel {
     let (mut b, body) = Builder::rewrite(kernel);
     for parameter in std::mem::take(&mut b.kernel.parameters) {
         match constants.iter().find(|it| parameter.purpose == Purpose::Declared(it.0)) {
@@ -19,14 +20,18 @@ pub(crate) fn bind_constants(kernel: Kernel, constants: &[(u32, u64)]) -> Kernel
     kernel.body = body;
     kernel.body.insts.splice(..0, prologue);
     if let Some(size) = kernel.group_size {
-        let values = &mut kernel.values;
+        let (values, items) = (&mut kernel.values, size.iter().map(|&extent| u64::from(extent)).product());
         kernel.body.walk_mut(&mut |inst| {
-            let known = match inst.kind {
-                Kind::Builtin(Builtin::GroupSize(axis)) => size[usize::from(axis)],
-                Kind::Builtin(Builtin::LocalId(axis)) if size[usize::from(axis)] == 1 => 0,
-                _ => return,
+            let Kind::Builtin(builtin) = inst.kind else { return };
+            let known = match builtin {
+                Builtin::GroupSize(axis) => size[usize::from(axis)].into(),
+                Builtin::LocalId(axis) if size[usize::from(axis)] == 1 => 0,
+                _ => match lanes.and_then(|lanes| builtin.range_in_group(items, lanes.into())) {
+                    Some(range) if range.start() == range.end() => *range.start(),
+                    _ => return,
+                },
             };
-            let known = values.constant(Type::I64, known.into());
+            let known = values.constant(builtin.ty(), known);
             (inst.kind, inst.args) = (Kind::Op(Op::Copy), [known][..].into());
         });
     }

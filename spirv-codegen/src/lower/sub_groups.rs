@@ -5,8 +5,7 @@ use crate::{Refusal, SubGroups, Target};
 use falx_ir::passes::{Facts, optimize};
 use falx_ir::{Builder, Builtin, Inst, Kernel, Kind, Memory, Op, Purpose, Scope, Type, Value};
 
-/// The size of an emulated sub-group. The last one of a work-group may be smaller.
-const LANES: u64 = 32;
+const LANES: u64 = crate::target::EMULATED_LANES as u64;
 
 /// The bytes that each work-item has for ballots: a word for its vote, and one for the result if it is the first lane.
 const BALLOT_BYTES: u64 = 8;

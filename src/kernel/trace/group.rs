@@ -38,6 +38,9 @@ impl Tracer {
     pub(crate) fn rank(&mut self, scope: Scope) -> (Value, Value) {
         match scope {
             Scope::Group => self.b.local_index_and_size(),
+            Scope::SubGroup if self.has_fixed_sub_groups => {
+                (self.builtin(Builtin::Lane), self.builtin(Builtin::SubGroupSize))
+            }
             Scope::SubGroup => (self.builtin(Builtin::Lane), self.b.sub_group_size()),
         }
     }

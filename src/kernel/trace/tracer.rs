@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::panic::Location;
 use std::rc::Rc;
 
-use falx_hal::Capabilities;
+use falx_hal::{Capabilities, DeviceInfo};
 use falx_ir::{Builder, Kernel, Line, Value};
 
 use rustc_hash::FxHashMap;
@@ -98,6 +98,8 @@ pub struct Tracer {
     pub(crate) b: Builder,
     pub(crate) types: Types,
     pub(crate) capabilities: Capabilities,
+    /// Whether the device gives every kernel sub-groups of one size.
+    pub(super) has_fixed_sub_groups: bool,
     /// What each declared parameter of the module is for.
     pub(crate) inputs: Vec<Input>,
     /// The id of the work-item, for fault records.
@@ -118,14 +120,15 @@ pub struct Tracer {
 }
 
 impl Tracer {
-    pub(crate) fn new(kernel: Kernel, capabilities: Capabilities, dimensions: usize) -> Self {
+    pub(crate) fn new(kernel: Kernel, device: &DeviceInfo, dimensions: usize) -> Self {
         let mut b = Builder::new(kernel);
         Self {
             inputs: Vec::new(),
             item: Leaves::from_elem(b.size(0), dimensions),
             b,
             types: Types::default(),
-            capabilities,
+            capabilities: device.capabilities,
+            has_fixed_sub_groups: device.sub_group_size.is_some(),
             entry_loops: 0,
             sites: Vec::new(),
             messages: Vec::new(),
