@@ -2,7 +2,7 @@
 
 use falx_runtime::invalid;
 
-use crate::{Capabilities, Device, Limits, Result};
+use crate::{Capabilities, Device, DeviceKind, Limits, Result};
 
 /// How to make a reference device with [`Device::reference_with`]. The default gives [`Device::reference`].
 ///
@@ -28,6 +28,13 @@ impl ReferenceOptions {
     /// one order of work-items and work-groups. With no seed they run in ascending order.
     pub fn seed(mut self, seed: u64) -> Self {
         self.0.seed = Some(seed);
+        self
+    }
+
+    /// Makes the device claim to be of this kind, so that code which chooses its kernels by the kind can be checked. Plain
+    /// ranges are then mapped as on such a device, and a work-item in a report may stand for several items of the range.
+    pub fn kind(mut self, kind: DeviceKind) -> Self {
+        self.0.kind = kind;
         self
     }
 
