@@ -76,3 +76,15 @@ fn a_second_process_builds_from_the_cache_unless_the_kernel_or_the_entry_has_cha
         assert_eq!(run(device, entries[0].join("a file is no folder"), 1), "module");
     }
 }
+
+#[test]
+fn an_unlimited_value_is_compiled_in_when_others_no_longer_are() -> falx::Result<()> {
+    let (queue, out) = (Queue::on(&Device::reference())?, Buffer::new(1));
+    (0..65).try_for_each(|value| queue.prepare(1, &set(falx::specialize(value), &out)))?;
+    let (_tracer, seen) = builds(&queue)?;
+    queue.parallel_for(1, set(falx::specialize(70), &out))?;
+    assert_eq!((out.to_vec()?, seen.lock().unwrap().len()), (vec![70], 0));
+    queue.parallel_for(1, set(falx::specialize(70).unlimited(), &out))?;
+    assert_eq!((out.to_vec()?, seen.lock().unwrap().len()), (vec![70], 1));
+    Ok(())
+}

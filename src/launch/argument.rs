@@ -22,6 +22,8 @@ pub(super) enum Kind<'a> {
     Value {
         packed: Packed,
         specialized: bool,
+        /// Whether it is compiled in even past the limit on specialised values.
+        is_unlimited: bool,
     },
     View(Requirement<'a>),
     /// Local memory: its extents, the slowest first, and the size of an element.
@@ -73,14 +75,21 @@ impl<'a> Deref for Arguments<'a> {
     }
 }
 
-fn value<'a>(value: &impl DeviceType, specialized: bool) -> Argument<'a> {
-    Argument(Kind::Value { packed: Packed::of(value), specialized })
+impl Kind<'_> {
+    /// A value that is passed at each launch.
+    pub fn passed(packed: Packed) -> Self {
+        Self::Value { packed, specialized: false, is_unlimited: false }
+    }
+}
+
+fn value<'a>(value: &impl DeviceType) -> Argument<'a> {
+    Argument(Kind::passed(Packed::of(value)))
 }
 
 /// The requirement of a view of more than three dimensions lacks its shape, so that goes beside it as a value.
 fn view<const D: usize>(requirement: Requirement<'_>, (shape, strides): Layout<D>) -> Argument<'_> {
     let view = Argument(Kind::View(requirement));
-    if D <= 3 { view } else { Form::Grid.of([view, value(&(shape, strides), false)]) }
+    if D <= 3 { view } else { Form::Grid.of([view, value(&(shape, strides))]) }
 }
 
 fn accessor<'a, T: Element, const D: usize, M: AccessMode>(accessor: &Accessor<'a, T, D, M>) -> Argument<'a> {
@@ -93,11 +102,28 @@ fn reducer<T: Element, Op: Combine<T>>(requirement: Requirement<'_>) -> Argument
 
 /// A value that [`specialize`] has marked.
 #[derive(Clone, Copy, Debug)]
-pub struct Specialized<T>(pub(super) T);
+pub struct Specialized<T> {
+    value: T,
+    is_unlimited: bool,
+}
+
+impl<T> Specialized<T> {
+    /// Compiles the value in however many others the kernel has had. It is for a kernel that would be far too slow with
+    /// the value as an argument. The device keeps every build, so the number of values must have a bound of its own.
+    #[must_use]
+    pub fn unlimited(self) -> Self {
+        Self { is_unlimited: true, ..self }
+    }
+
+    pub(super) fn argument<'a>(&self, pack: impl FnOnce(&T) -> Packed) -> Argument<'a> {
+        Argument(Kind::Value { packed: pack(&self.value), specialized: true, is_unlimited: self.is_unlimited })
+    }
+}
 
 /// Compiles a value into the kernel, as a constant, where it would be passed as an argument.
 ///
-/// Each distinct value costs a build. After 64 values for one kernel and device, further ones are passed as arguments.
+/// Each distinct value costs a build. After 64 values for one kernel and device, further ones are passed as arguments,
+/// unless they are [`unlimited`](Specialized::unlimited).
 ///
 /// ```
 /// # use falx::prelude::*;
@@ -112,7 +138,7 @@ pub struct Specialized<T>(pub(super) T);
 /// # Ok::<(), falx::Error>(())
 /// ```
 pub fn specialize<T>(value: T) -> Specialized<T> {
-    Specialized(value)
+    Specialized { value, is_unlimited: false }
 }
 
 /// Local memory, as the argument for a slice or a grid: each work-group gets its own, with unspecified values.
@@ -209,13 +235,13 @@ pub trait ValueArgument<'a, T> {
 
 impl<'a, T: DeviceType> ValueArgument<'a, T> for T {
     fn bind(self) -> Argument<'a> {
-        value(&self, false)
+        value(&self)
     }
 }
 
 impl<'a, T: DeviceType> ValueArgument<'a, T> for Specialized<T> {
     fn bind(self) -> Argument<'a> {
-        value(&self.0, true)
+        self.argument(Packed::of)
     }
 }
 
@@ -324,8 +350,8 @@ macro_rules! captures {
     )*};
 }
 captures! {
-    [T: DeviceType] T => T, |it| value(it, false);
-    [T: DeviceType] Specialized<T> => T, |it| value(&it.0, true);
+    [T: DeviceType] T => T, |it| value(it);
+    [T: DeviceType] Specialized<T> => T, |it| it.argument(Packed::of);
     [T: AtomicValue] AtomicAccessor<'a, T> => &'a [Atomic<T>], |it| Argument(Kind::View(it.0));
     [T: Element, Op: Combine<T> + 'a] ReducerAccessor<'a, T, Op> => &'a mut Reducer<T, Op>, |it| reducer::<T, Op>(it.0);
 }

@@ -65,8 +65,8 @@ macro_rules! named_arguments {
     )*};
 }
 named_arguments! {
-    [T] T, |it, pack| Argument(Kind::Value { packed: pack(&it), specialized: false });
-    [T] Specialized<T>, |it, pack| Argument(Kind::Value { packed: pack(&it.0), specialized: true });
+    [T] T, |it, pack| Argument(Kind::passed(pack(&it)));
+    [T] Specialized<T>, |it, pack| it.argument(pack);
     ['v: 'a, T] Composite<'v, T>, |it, _| ValueArgument::<T>::bind(it);
     ['v: 'a, T] &Composite<'v, T>, |it, _| ValueArgument::<T>::bind(it);
 }

@@ -75,7 +75,7 @@ impl<'a, 'b> Parameters<'a, 'b> {
                 "`{name}` holds a reference into the host's memory; pass a buffer, or the value itself, or make a \
                  struct with its function `argument`"
             )),
-            Kind::Value { ref packed, specialized: true } if self.specialize => {
+            Kind::Value { ref packed, specialized: true, .. } if self.specialize => {
                 let constant = t.known(ty, packed.clone())?;
                 t.variable(constant)
             }

@@ -14,7 +14,8 @@ use super::callee::{Callee, Source};
 use super::range::Space;
 
 const CALLS_PER_KERNEL: usize = 8;
-const MAX_NUMBERS: usize = 48;
+/// Enough for a kernel that has a struct of some fifty numbers compiled in.
+const MAX_NUMBERS: usize = 112;
 
 /// The cache key of a call: its kernel, range, argument shapes and specialised values.
 pub(super) struct CallKey {
@@ -48,8 +49,8 @@ impl CallKey {
         for argument in call.arguments.iter() {
             match &argument.0 {
                 Kind::Value { specialized: false, .. } => own.push(0),
-                Kind::Value { packed, .. } => {
-                    own.push(1);
+                Kind::Value { packed, is_unlimited, .. } => {
+                    own.push(if *is_unlimited { usize::MAX } else { 1 });
                     packed.words().for_each(|word| own.push(word as usize));
                 }
                 Kind::Local(shape, _) => {

@@ -96,7 +96,7 @@ fn family_key(call: &Call<'_>, specialize: bool) -> Packed {
     let mut key = Packed::default();
     for argument in call.arguments.iter() {
         match &argument.0 {
-            Kind::Value { packed, specialized: true } if specialize => {
+            Kind::Value { packed, specialized: true, .. } if specialize => {
                 [&[2], packed.bytes()].iter().for_each(|it| key.push(it))
             }
             Kind::Local(..) => key.push(&[1]),
@@ -130,7 +130,8 @@ impl Variants {
         let asks = call.arguments.iter().any(|it| matches!(it.0, Kind::Value { specialized: true, .. }));
         let mut kernels = self.kernels.lock();
         let kernel = kernels.entry(id).or_default();
-        let has_room = kernel.specialized.len() < SPECIALIZED_FAMILIES;
+        let has_room = kernel.specialized.len() < SPECIALIZED_FAMILIES
+            || call.arguments.iter().any(|it| matches!(it.0, Kind::Value { is_unlimited: true, .. }));
         let specialize = asks && (has_room || kernel.specialized.contains_key(&family_key(call, true)));
         let shared = kernel.of(specialize).entry(family_key(call, specialize)).or_default();
         if let Some(Ok(family)) = shared.get() {

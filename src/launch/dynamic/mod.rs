@@ -95,7 +95,7 @@ impl<'a> Argument<'a> {
     /// A value, for a [`scalar`](Builder::scalar).
     pub fn scalar<T: Scalar>(value: T) -> Self {
         let packed = Packed::of(&value);
-        Self { ty: Type::of::<T>(), role: Role::Scalar, kind: Kind::Value { packed, specialized: false } }
+        Self { ty: Type::of::<T>(), role: Role::Scalar, kind: Kind::passed(packed) }
     }
 
     /// A buffer, a view or an accessor, for an [`input`](Builder::input).

@@ -53,7 +53,7 @@ impl<'a> Pool<'a> {
             }
         }
         self.push(match argument.clone() {
-            Kind::Value { packed, specialized } => Kind::Value { packed, specialized: specialized && specialize },
+            Kind::Value { packed, .. } if !specialize => Kind::passed(packed),
             other => other,
         })
     }
@@ -64,7 +64,7 @@ impl<'a> Pool<'a> {
         let is_same =
             |it: &usize| matches!(&self.arguments[*it].0, Kind::Value { packed: known, .. } if *known == packed);
         self.ranges.iter().copied().find(is_same).unwrap_or_else(|| {
-            let position = self.push(Kind::Value { packed, specialized: false });
+            let position = self.push(Kind::passed(packed));
             *self.ranges.push_mut(position)
         })
     }
