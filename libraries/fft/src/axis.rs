@@ -1,0 +1,83 @@
+//! A complex transform of any length, along the rows of a matrix or down its columns.
+
+use falx::{Device, Error, ErrorKind, Event, Queue, Result};
+use num_complex::Complex;
+
+use crate::bluestein::{Bluestein, padded_length};
+use crate::budget::Budget;
+use crate::factors::is_smooth;
+use crate::pass::{Input, Matrix, Output, Passes};
+use crate::roots::Real;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Direction {
+    Forward,
+    Inverse,
+}
+
+pub(crate) enum Axis<T> {
+    Smooth(Passes<T>),
+    Other(Bluestein<T>),
+}
+
+impl<T: Real> Axis<T> {
+    pub fn rows(device: &Device, length: usize) -> Result<Self> {
+        Self::new(device, length, false)
+    }
+
+    /// For a matrix that has one or more pictures of `length` rows, one below the other.
+    pub fn columns(device: &Device, length: usize) -> Result<Self> {
+        Self::new(device, length, true)
+    }
+
+    fn new(device: &Device, length: usize, is_vertical: bool) -> Result<Self> {
+        if length == 0 {
+            return Err(Error::new(ErrorKind::Invalid, "cannot plan a transform of length 0; it needs at least 1"));
+        }
+        let (point_bytes, limits) = (size_of::<Complex<T>>(), &device.info().limits);
+        let bytes = limits.max_allocation_bytes.min(limits.memory_bytes).min(isize::MAX as u64);
+        let room = bytes as usize / point_bytes;
+        if length > room || (!is_smooth(length) && padded_length(length) > room) {
+            let message = format!("cannot plan a transform of length {length}: {device} has no room for its buffers");
+            return Err(Error::new(ErrorKind::Limit, message));
+        }
+        let budget = Budget::new(device, point_bytes);
+        Ok(match is_smooth(length) {
+            true => Self::Smooth(Passes::new(&budget, length, is_vertical)),
+            false => Self::Other(Bluestein::new(&budget, length, is_vertical)),
+        })
+    }
+
+    /// Whether [`submit_with`](Self::submit_with) takes an output of spectra.
+    pub fn can_unpack(&self) -> bool {
+        matches!(self, Self::Smooth(passes) if passes.can_unpack())
+    }
+
+    /// Writes the transform of `input`, times `scale`. The two matrices may be the same view.
+    pub fn submit(
+        &self,
+        queue: &Queue,
+        direction: Direction,
+        scale: f64,
+        input: Matrix<'_, T>,
+        output: Matrix<'_, T>,
+    ) -> Result<Event> {
+        self.submit_with(queue, direction, Input::plain(input), Output { scale, ..Output::plain(output) })
+    }
+
+    pub fn submit_with(
+        &self,
+        queue: &Queue,
+        direction: Direction,
+        input: Input<'_, T>,
+        output: Output<'_, T>,
+    ) -> Result<Event> {
+        // The inverse transform is the conjugate of the forward transform of the conjugate.
+        let conjugates = direction == Direction::Inverse;
+        let (input, output) = (Input { conjugates, ..input }, Output { conjugates, ..output });
+        match self {
+            Self::Smooth(passes) => passes.submit(queue, input, output),
+            Self::Other(bluestein) => bluestein.submit(queue, input, output),
+        }
+    }
+}
