@@ -66,7 +66,7 @@ pub use graph::Graph;
 pub use kernel::{And, Combine, Max, Min, Or, Product, Reducer, Sum, Xor};
 pub use kernel::{
     Atomic, AtomicValue, Float, Grid, Group, Int, Item, LocalElement, NdItem, Scalar, SubGroup, SubGroupMask, math,
-    order,
+    order, tile,
 };
 pub use kernel::{Element, closure, device, kernel, lambda};
 #[doc(inline)]

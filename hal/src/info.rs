@@ -75,6 +75,13 @@ bitflags::bitflags! {
         const VECTOR_ACCESS = 1 << 19;
         /// The last work-group along each dimension may be smaller: see [`Launch::omitted`](crate::Launch::omitted).
         const PARTIAL_GROUPS = 1 << 28;
+        /// Tensor cores: [cooperative matrices](crate::tiles), in sub-groups that always have 32 lanes.
+        const COOPERATIVE_MATRIX = 1 << 29;
+        /// [Copies into local memory](crate::tiles) that run beside the kernel. It needs
+        /// [`VECTOR_ACCESS`](Self::VECTOR_ACCESS).
+        const ASYNC_COPIES = 1 << 30;
+        /// Its tensor cores also [multiply matrices that lie in local memory](crate::tiles), as Hopper's do.
+        const LOCAL_PRODUCTS = 1 << 31;
     }
 }
 

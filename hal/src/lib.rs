@@ -48,7 +48,7 @@
 //!
 //! The modules that Falx emits keep to a narrower form, on which a backend may rely:
 //!
-//! - One function, which is the entry point, with a name that starts with `falx_`.
+//! - One function, which is the entry point, with a name that starts with `falx_`. It may import those for [`tiles`].
 //! - `OpLine` gives the Rust source of each access.
 //! - Every selection and loop has a merge instruction, and a loop has one back edge. A block that can be left early
 //!   is an `OpSwitch` with only a default. A branch may leave several constructs at once, for the merge block of
@@ -67,6 +67,8 @@ mod freeze;
 mod handle;
 mod info;
 mod resource;
+#[doc = include_str!("tiles.md")]
+pub mod tiles {}
 pub mod trace;
 mod workarounds;
 

@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 
 use crate::{
     AtomicOp, Builtin, DataType, End, Inst, Jump, Kernel, Kind, Label, Line, Location, Memory, Op, Order, Parameter,
-    Purpose, Region, Scope, Site, Type, Value, ValueList,
+    Purpose, Region, Scope, Site, TileOp, Type, Value, ValueList,
 };
 
 /// Adds instructions to the innermost open region. It drops those that are added where control cannot reach.
@@ -280,6 +280,17 @@ impl Builder {
         words
     }
 
+    /// An instruction for tiles that gives `count` values of type `ty`.
+    pub fn tile(&mut self, op: TileOp, args: &[Value], ty: Type, count: usize) -> ValueList {
+        let results: ValueList = (0..count).map(|_| self.kernel.values.fresh(ty)).collect();
+        self.push(self.inst(Kind::Tile(op), args, &results));
+        results
+    }
+
+    pub fn tile_effect(&mut self, op: TileOp, args: &[Value]) {
+        self.effect(Kind::Tile(op), args);
+    }
+
     /// Two `I32`s as one `I64`.
     pub fn join_words(&mut self, low: Value, high: Value) -> Value {
         let (low, high) = (self.resize(low, false, Type::I64), self.resize(high, false, Type::I64));
@@ -290,6 +301,11 @@ impl Builder {
     /// The position of the next instruction in its region.
     pub fn mark(&self) -> usize {
         self.region.insts.len()
+    }
+
+    /// The instructions of the innermost region that follow a mark.
+    pub fn since(&self, mark: usize) -> &[Inst] {
+        &self.region.insts[mark..]
     }
 
     /// Moves the instructions that follow the mark `middle` in front of those between the marks `start` and `middle`.

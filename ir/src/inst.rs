@@ -5,7 +5,7 @@
 
 use smallvec::SmallVec;
 
-use crate::{AtomicOp, Builtin, Location, Op, Order, Value};
+use crate::{AtomicOp, Builtin, Location, Op, Order, TileOp, Value};
 
 /// How many words of detail a check may carry.
 pub const MAX_CHECK_DETAILS: usize = 7;
@@ -69,6 +69,8 @@ pub enum Kind {
     Any(Scope),
     /// `condition -> four I32s`: a bit for each lane of the sub-group in which it holds, the lowest lanes first.
     Ballot,
+    /// An instruction of tensor cores, or of asynchronous copies.
+    Tile(TileOp),
     /// `condition -> results`: runs its first region if the condition holds, and its second if not.
     If,
     /// `-> results`: runs its region, which may exit to the label.
@@ -86,6 +88,12 @@ impl Kind {
     /// Whether the first two operands are a base and an offset.
     pub fn is_access(self) -> bool {
         matches!(self, Self::Load | Self::VolatileLoad | Self::Store | Self::Atomic(..))
+            || matches!(self, Self::Tile(op) if op.is_access())
+    }
+
+    /// Whether it may change memory.
+    pub fn writes(self) -> bool {
+        matches!(self, Self::Store | Self::Atomic(..) | Self::Tile(TileOp::AsyncStore | TileOp::AwaitCopies(_)))
     }
 
     /// For a collective instruction, the work-items that must reach it together.
@@ -94,6 +102,7 @@ impl Kind {
             Self::Barrier => Some(Scope::Group),
             Self::SubGroupBarrier | Self::Ballot => Some(Scope::SubGroup),
             Self::Shuffle(scope) | Self::Any(scope) => Some(scope),
+            Self::Tile(op) => op.scope(),
             _ => None,
         }
     }
@@ -225,9 +234,7 @@ impl Inst {
 
     /// Whether it may change memory, or must be ordered with what other work-items do.
     pub fn has_effects(&self) -> bool {
-        self.is_or_contains(&|inst| {
-            matches!(inst.kind, Kind::Store | Kind::Atomic(..) | Kind::Declare) || inst.kind.is_collective()
-        })
+        self.is_or_contains(&|inst| inst.kind.writes() || inst.kind == Kind::Declare || inst.kind.is_collective())
     }
 
     /// Whether control may not get past it, because of a check, an exit or a loop that never ends.

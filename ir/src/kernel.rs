@@ -47,6 +47,8 @@ pub struct Kernel {
     pub vector_width: Option<u32>,
     /// Whether its only collective instructions are those that the compiler added to keep a vector's lanes together.
     pub is_convergent: bool,
+    /// Whether it shares matrices among lanes, and so needs sub-groups of [`TILE_LANES`](crate::TILE_LANES).
+    pub has_tiles: bool,
     /// The loops that should be unrolled: by Falx until its own pass has run, and by the driver after that.
     pub unrolled: Vec<Label>,
     pub values: Values,
@@ -70,6 +72,7 @@ impl Kernel {
             is_short_of_room: false,
             vector_width: None,
             is_convergent: false,
+            has_tiles: false,
             unrolled: Vec::new(),
             values: Values::default(),
             parameters: Vec::new(),

@@ -40,6 +40,9 @@ impl Lane {
 }
 
 impl Type {
+    /// The widest access: four 32-bit words.
+    pub const WORDS: Self = Self::Vector(Lane::I32, 4);
+
     /// The vector of `lanes` values of this type, if there is such a vector.
     pub fn vector(self, lanes: u8) -> Option<Self> {
         let lane = Lane::ALL.into_iter().find(|lane| lane.ty() == self)?;

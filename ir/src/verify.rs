@@ -151,6 +151,7 @@ impl<'k> Verifier<'k> {
             (Kind::Barrier | Kind::SubGroupBarrier, [], [], []) => true,
             (Kind::Any(_), [Bool], [Bool], []) | (Kind::Ballot, [Bool], [I32, I32, I32, I32], []) => true,
             (Kind::Shuffle(_), [value, I64], [result], []) => value == result && *value != Base && !value.is_vector(),
+            (Kind::Tile(op), args, results, []) => op.fits(args, results),
             (Kind::If, [Bool], _, [yes, no]) => yes.params.is_empty() && no.params.is_empty(),
             (Kind::Block(_), [], _, [body]) => body.params.is_empty(),
             (Kind::Loop { .. }, _, _, [body]) => self.same_types(&inst.args, &body.params),

@@ -60,6 +60,7 @@ pub struct Compiled {
 
 /// Optimises a kernel, lowers it for a target, and emits it.
 pub fn compile(kernel: Verified, target: &Target, assumptions: &Assumptions) -> Result<Compiled, Refusal> {
+    let target = &target.for_kernel(kernel.kernel());
     let kernel = lower::bind_constants(kernel.into_kernel(), &assumptions.constants, target.lanes());
     let assumptions = &assumptions.with_sub_groups(&kernel, target);
     let mut kernel = lower::normalize(kernel, target)?;

@@ -43,6 +43,11 @@ pub enum Refusal {
         /// The branch that the work-items of a sub-group may take differently.
         cause: Line,
     },
+    #[error(
+        "the work-items of a group might name different local tiles in the product at {0}; choose them by what the \
+         whole group shares"
+    )]
+    DivergentTiles(Line),
     /// A reference chooses its address space at run time, and the target does not allow that.
     #[error(
         "the reference used at {0} chooses between address spaces at run time, which needs the `full-feature-set` \

@@ -1,10 +1,10 @@
 //! What a module may use.
 
 use falx_hal::Workarounds;
-use falx_ir::Order;
+use falx_ir::{Kernel, Order, TILE_LANES};
 
 /// The size of an emulated sub-group. The last one of a work-group may be smaller.
-pub(crate) const EMULATED_LANES: u32 = 32;
+pub(crate) const EMULATED_LANES: u32 = TILE_LANES;
 
 /// How a target shuffles values within a sub-group.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,6 +65,14 @@ pub struct Target {
 }
 
 impl Target {
+    /// The target as a kernel sees it: one that has tiles gets emulated sub-groups, unless the target's own suit them.
+    pub(crate) fn for_kernel(&self, kernel: &Kernel) -> Self {
+        if kernel.has_tiles && self.lanes() != Some(TILE_LANES) {
+            return Self { sub_groups: SubGroups::Emulated, ballot: false, ..*self };
+        }
+        *self
+    }
+
     /// The lanes of a full sub-group, if they are known before the driver has compiled the kernel.
     pub fn lanes(&self) -> Option<u32> {
         if self.sub_groups == SubGroups::Emulated { Some(EMULATED_LANES) } else { self.sub_group_size }

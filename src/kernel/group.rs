@@ -10,6 +10,9 @@ use super::{Combine, DeviceType, SubGroupMask};
 /// A set of work-items that can shuffle values among themselves.
 pub trait Members: DeviceType + Copy {
     const SCOPE: Scope;
+
+    /// Shows that there is no such value on the host.
+    fn __absent(self) -> !;
 }
 
 macro_rules! members {
@@ -22,6 +25,10 @@ macro_rules! members {
 
         impl Members for $name {
             const SCOPE: Scope = Scope::$name;
+
+            fn __absent(self) -> ! {
+                match self.0 {}
+            }
         }
 
         impl DeviceType for $name {

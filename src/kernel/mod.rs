@@ -24,6 +24,7 @@ pub(crate) mod mirrors;
 pub mod order;
 mod reducer;
 mod scalar;
+pub mod tile;
 pub(crate) mod trace;
 
 pub use atomic::{Atomic, AtomicValue};

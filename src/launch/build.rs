@@ -135,6 +135,7 @@ impl Entry<'_, '_> {
             let why = format!("its arguments take {bytes} bytes on this device, and the limit is {limit}; pass fewer");
             return Err(self.refusal(ErrorKind::Limit, why));
         }
+        self.call.require_local_memory(compiled.local_bytes as usize, self.info)?;
         let definition = self.call.callee.definition();
         // SAFETY: the module was compiled for this device's capabilities. Each of its accesses is checked, or has been
         // proved safe for every launch that chooses this variant.
@@ -228,7 +229,9 @@ fn kind_of(refusal: &Refusal) -> ErrorKind {
             ErrorKind::Unsupported
         }
         Refusal::PrivateMemory { .. } | Refusal::ConstantMemory { .. } => ErrorKind::Limit,
-        Refusal::Divergent { .. } | Refusal::DivergentSubGroup { .. } => ErrorKind::Invalid,
+        Refusal::Divergent { .. } | Refusal::DivergentSubGroup { .. } | Refusal::DivergentTiles(_) => {
+            ErrorKind::Invalid
+        }
         Refusal::Invalid(_) => ErrorKind::Build,
     }
 }

@@ -117,14 +117,17 @@ impl Call<'_> {
         }
         let size =
             chosen.map_or(largest, |local| local.iter().fold(1usize, |size, &n| size.saturating_mul(n)).min(largest));
-        if needs(size) > limit {
-            let why = format!(
-                "it needs {} bytes of local memory, and this device has {limit}; use less, or smaller groups",
-                needs(size)
-            );
-            return Err(self.refusal(ErrorKind::Limit, info, why));
+        self.require_local_memory(needs(size), info).map(|()| largest)
+    }
+
+    pub(super) fn require_local_memory(&self, bytes: usize, info: &DeviceInfo) -> Result<()> {
+        let limit = info.limits.local_memory_bytes;
+        if bytes <= limit {
+            return Ok(());
         }
-        Ok(largest)
+        let why =
+            format!("it needs {bytes} bytes of local memory, and this device has {limit}; use less, or smaller groups");
+        Err(self.refusal(ErrorKind::Limit, info, why))
     }
 
     fn dispatch(&self, stage: &Stage, space: &Space, piece: &Piece) -> Dispatch {

@@ -65,7 +65,9 @@ pub(crate) fn describe(ordinal: i32, driver: (i32, i32)) -> Result<(Description,
         | Capabilities::VECTOR_ACCESS
         | Capabilities::CONCURRENT_MEMORY_ACCESS;
     info.capabilities.set(Capabilities::PACKED_DOT, architecture >= 61);
-    info.capabilities.set(Capabilities::BF16_CONVERSIONS, architecture >= 80);
+    let of_ampere = Capabilities::BF16_CONVERSIONS | Capabilities::COOPERATIVE_MATRIX | Capabilities::ASYNC_COPIES;
+    info.capabilities.set(of_ampere, architecture >= 80);
+    info.capabilities.set(Capabilities::LOCAL_PRODUCTS, architecture == 90);
     let limits = &mut info.limits;
     (limits.memory_bytes, limits.max_allocation_bytes) = (memory as u64, memory as u64);
     limits.local_memory_bytes = size(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK)?

@@ -146,11 +146,12 @@ impl Nvrtc {
     /// Compiles for a GPU of compute capability `architecture`, such as 90.
     pub fn compile(&self, words: &[u32], entry_point: &str, fast_math: bool, architecture: i32) -> Result<Image> {
         let text = |text: String| CString::new(text).map_err(|cause| Error::Build(cause.to_string()));
-        let Translation { text: source, dynamic_bytes } = translate(words, entry_point, Dialect::Cuda)?;
+        let Translation { text: source, dynamic_bytes, is_for_hopper } = translate(words, entry_point, Dialect::Cuda)?;
         let source = text(source)?;
         let known = self.release.nearest(architecture).unwrap_or(architecture);
-        let target =
-            text(format!("--gpu-architecture={}_{known}", if known == architecture { "sm" } else { "compute" }))?;
+        let (form, suffix) =
+            (if known == architecture { "sm" } else { "compute" }, if is_for_hopper { "a" } else { "" });
+        let target = text(format!("--gpu-architecture={form}_{known}{suffix}"))?;
         let options = [&*target, arithmetic(fast_math), c"--disable-warnings"].map(CStr::as_ptr);
         let (api, mut program) = (self.api, null_mut());
         // SAFETY: the strings end in zeros, and there are no headers.

@@ -173,7 +173,7 @@ impl Body<'_> {
             }
             Op::Bitcast => {
                 let size = |ty| u32::from(types.bits(ty)) * types.lanes(ty).1;
-                require(NUMBER(types.lane(result)), WRONG_RESULT)?;
+                require(NUMBER(types.lane(result)) || types[result] == Type::BFloat16, WRONG_RESULT)?;
                 let value = self.operand_where(raw, |ty| types.bits(ty) >= 8 && size(ty) == size(result))?;
                 return Ok(Some(Operation::Bitcast(value)));
             }

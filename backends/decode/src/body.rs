@@ -264,12 +264,16 @@ impl<'a> Body<'a> {
                 let arguments = raw.list(|raw| self.operand(raw))?;
                 let types = |values: &[ValueId]| values.iter().map(|&value| self.type_of(value)).collect::<Vec<_>>();
                 let fits = callee.result == result_id.ty && types(&arguments) == types(&callee.parameters);
-                return require(fits, "a call does not fit its callee").map(|()| Operation::Call(function, arguments));
+                require(fits, "a call does not fit its callee")?;
+                let tile = callee.name.as_ref().and_then(|name| self.imported_call(name, &arguments, result_id.ty));
+                return Ok(tile.map_or(Operation::Call(function, arguments), Operation::Tile));
             }
             Op::ExtInst => return self.math(result_id, raw),
             _ => {}
         }
-        for family in [Self::arithmetic, Self::conversion, Self::access, Self::composite, Self::atomic, Self::group] {
+        for family in
+            [Self::arithmetic, Self::conversion, Self::access, Self::composite, Self::atomic, Self::group, Self::matrix]
+        {
             if let Some(operation) = family(self, result_id, raw)? {
                 return Ok(operation);
             }

@@ -195,7 +195,8 @@ impl Decoder {
                 bits => return unsupported(format!("integers of {bits} bits")),
             },
             Op::TypeFloat => match raw.word()? {
-                16 if !raw.rest.is_empty() => return unsupported("floats of 16 bits in another format than IEEE's"),
+                16 if raw.rest == [spirv::FPEncoding::BFloat16KHR as u32] => Type::BFloat16,
+                _ if !raw.rest.is_empty() => return unsupported("floats in this format"),
                 bits @ (16 | 32 | 64) => Type::Float(bits as u8),
                 bits => return unsupported(format!("floats of {bits} bits")),
             },
@@ -205,6 +206,7 @@ impl Decoder {
                 let Some(length) = length else { return malformed("an array's length is not an integer constant") };
                 Type::Array(element, length.try_into().unwrap_or(u32::MAX))
             }
+            Op::TypeCooperativeMatrixKHR => self.matrix_type(raw)?,
             Op::TypeStruct => {
                 Type::Struct(raw.list(|raw| self.ty(raw))?, self.decoration(id, Decoration::CPacked).is_some())
             }

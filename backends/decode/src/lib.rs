@@ -21,6 +21,7 @@ mod memory;
 mod module;
 mod operation;
 mod synchronisation;
+mod tile;
 mod types;
 mod words;
 
@@ -30,8 +31,8 @@ pub use module::{
     ValueId, ValueKind, Variable,
 };
 pub use operation::{
-    Atomic, AtomicOp, Collective, Combine, Comparison, Conversion, FloatOp, Group, IntOp, Number, Operation, Ordering,
-    Route, Scan, Scope, Stride, UnaryOp,
+    Atomic, AtomicOp, Collective, Combine, Comparison, Conversion, Factor, FloatOp, Group, IntOp, Number, Operation,
+    Ordering, Route, Scan, Scope, Stride, Tile, UnaryOp,
 };
 pub use spirv::{BuiltIn, Capability, FPRoundingMode as Rounding, OpenclStd100Op as Math};
 pub use types::{Layout, Space, Type, TypeId, Types};

@@ -95,6 +95,43 @@ pub enum Operation {
     /// `OpControlBarrier`: the execution scope, and the memory ordering.
     Barrier(Scope, Ordering),
     Group(Group),
+    Tile(Tile),
+}
+
+/// An instruction for tiles. The HAL's page on them says what each does.
+#[derive(Clone, Copy, Debug)]
+pub enum Tile {
+    /// The operands are the left matrix, the right one and the sums.
+    Multiply {
+        factor: Factor,
+        operands: [ValueId; 3],
+    },
+    LoadBlocks {
+        row: ValueId,
+        transposes: bool,
+    },
+    CopyAsync {
+        to: ValueId,
+        from: ValueId,
+    },
+    AwaitCopies(u8),
+    /// Its factors are floats of 16 bits.
+    MultiplyLocal {
+        factor: Factor,
+        depth: u16,
+        is_across: [bool; 2],
+        addresses: [ValueId; 2],
+        sums: ValueId,
+    },
+}
+
+/// The type of two matrices that are multiplied.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Factor {
+    F16,
+    Bf16,
+    I8,
+    Tf32,
 }
 
 #[derive(Clone, Copy, Debug)]

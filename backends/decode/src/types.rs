@@ -34,10 +34,14 @@ pub enum Type {
     Bool,
     Int(u8),
     Float(u8),
+    /// Only a bit cast makes one, and only a matrix uses it.
+    BFloat16,
     /// A pointer: its address space and its pointee.
     Pointer(Space, TypeId),
     Vector(TypeId, u32),
     Array(TypeId, u32),
+    /// A cooperative matrix: the type and the number of one lane's components, and its use.
+    Matrix(TypeId, u32, spirv::CooperativeMatrixUse),
     /// Members, and whether they are packed with no padding.
     Struct(Vec<TypeId>, bool),
     /// A function's result and parameters.
@@ -98,6 +102,7 @@ impl Types {
         match *self.lane(id) {
             Type::Bool => 1,
             Type::Int(bits) | Type::Float(bits) => bits,
+            Type::BFloat16 => 16,
             Type::Pointer(..) => 64,
             _ => 0,
         }
@@ -106,7 +111,9 @@ impl Types {
     /// The type of a composite's part, and the part's offset in bytes and in scalars.
     pub fn part(&self, id: TypeId, index: u32) -> Option<(TypeId, u32, u32)> {
         match &self[id] {
-            &(Type::Vector(element, count) | Type::Array(element, count)) if index < count => {
+            &(Type::Vector(element, count) | Type::Array(element, count) | Type::Matrix(element, count, _))
+                if index < count =>
+            {
                 let layout = self.layout(element);
                 Some((element, index * layout.bytes, index * layout.scalars))
             }
@@ -163,13 +170,14 @@ impl Types {
             Type::Void | Type::Function(..) => Layout { align: 1, ..Layout::default() },
             Type::Bool => scalar(1),
             Type::Int(bits) | Type::Float(bits) => scalar(u32::from(bits) / 8),
+            Type::BFloat16 => scalar(2),
             Type::Pointer(..) => scalar(8),
             Type::Vector(element, count) => {
                 require(matches!(count, 2 | 3 | 4 | 8 | 16), "a vector has an impossible length")?;
                 require(matches!(self[element], Type::Bool | Type::Int(_) | Type::Float(_)), "not a scalar")?;
                 Layout { scalars: count, ..scalar(self.layout(element).bytes * count.next_power_of_two()) }
             }
-            Type::Array(element, count) => {
+            Type::Array(element, count) | Type::Matrix(element, count, _) => {
                 require(count > 0, "an array is empty")?;
                 let element = sized(element)?;
                 let bytes = within_limit(u64::from(element.bytes) * u64::from(count))?;

@@ -1,7 +1,7 @@
 //! The instructions inside a block.
 
 use falx_hal::Result;
-use falx_ir::{AtomicOp, Builtin, Inst, Kind, Line, Op, Order, Scope, Spirv, Type, Value, intern};
+use falx_ir::{AtomicOp, Builtin, Inst, Kind, Line, Op, Order, Scope, Spirv, TileOp, Type, Value, intern};
 use falx_spirv_decode::{
     self as spirv, Atomic, BuiltIn, Collective, Combine, Conversion, Group, Instruction, Number, Operation, Rounding,
     Route, Scan, Stride, ValueId,
@@ -29,7 +29,27 @@ impl Reader<'_> {
             }
             (&Operation::Group(Group { collective: Collective::Ballot, value, .. }), _) => {
                 let condition = self.value(value)?;
-                Meaning::Ballot(self.b.ballot(condition))
+                let words = self.b.ballot(condition);
+                self.composite(words.into())
+            }
+            (&Operation::Tile(tile), _) => match self.tile(tile)? {
+                Some(meaning) => meaning,
+                None => return Ok(()),
+            },
+            (&Operation::Insert { part, composite, first_scalar }, _) => {
+                let mut parts = self.parts(composite)?;
+                *parts.get_mut(first_scalar as usize).ok_or_else(|| foreign("such a composite"))? = self.value(part)?;
+                self.composite(parts)
+            }
+            (Operation::Construct(parts), _) => {
+                let parts = self.values(parts)?;
+                self.composite(parts)
+            }
+            (&Operation::Convert(_, pointer), _)
+                if let Some((spirv::Space::Local, _)) = self.module.types.pointer(self.module[pointer].ty) =>
+            {
+                let address = self.address(pointer, Type::I64)?;
+                Meaning::Value(self.b.tile(TileOp::Address, &address, Type::I64, 1)[0])
             }
             (&Operation::Store { pointer, value, .. }, _) => {
                 let ([base, offset], value) = (self.address(pointer, self.ty(value)?)?, self.value(value)?);
@@ -57,8 +77,8 @@ impl Reader<'_> {
         let operands = match instruction.operation {
             Operation::BuiltIn(name) => return self.builtin(name, 0),
             Operation::Extract { composite, first_scalar } => {
-                if let Meaning::Ballot(words) = self.meaning(composite)? {
-                    return Ok(words[first_scalar as usize]);
+                if let Meaning::Parts(number) = self.meaning(composite)? {
+                    return self.composites[number].get(first_scalar as usize).copied().ok_or_else(refusal);
                 }
                 let Meaning::Ids(name) = self.meaning(composite)? else { return Err(refusal()) };
                 return self.builtin(name, first_scalar as u8);
@@ -126,7 +146,7 @@ impl Reader<'_> {
     }
 
     /// The base and the offset of an access to a `ty`.
-    fn address(&mut self, pointer: ValueId, ty: Type) -> Result<[Value; 2]> {
+    pub fn address(&mut self, pointer: ValueId, ty: Type) -> Result<[Value; 2]> {
         let Pointer { base, bytes, elements } = self.pointer(pointer)?;
         match elements {
             _ if ty == Type::Bool => Err(foreign("a boolean in memory")),

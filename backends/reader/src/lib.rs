@@ -6,12 +6,13 @@
 
 mod control;
 mod instruction;
+mod tile;
 mod value;
 
 use std::fmt::Display;
 
 use falx_hal::{Error, Result};
-use falx_ir::{Builder, Kernel, Line, Verified};
+use falx_ir::{Builder, Kernel, Line, ValueList, Verified};
 use falx_spirv_decode::{self as spirv, Function, Module};
 
 use self::control::Construct;
@@ -55,6 +56,7 @@ fn kernel(words: &[u32], entry_point: &str) -> Result<Verified> {
         function,
         b: Builder::new(kernel),
         meanings: vec![None; module.values.len()],
+        composites: Vec::new(),
         is_seen: vec![false; function.blocks.len()],
         open: Vec::new(),
         location: None,
@@ -75,6 +77,8 @@ struct Reader<'m> {
     b: Builder,
     /// What each SPIR-V value that has been met stands for.
     meanings: Vec<Option<Meaning>>,
+    /// The values that each [`Meaning::Parts`] stands for.
+    composites: Vec<ValueList>,
     /// Whether each block has been read.
     is_seen: Vec<bool>,
     /// The constructs that enclose the block being read, the innermost last.

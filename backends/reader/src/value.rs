@@ -13,8 +13,8 @@ pub(crate) enum Meaning {
     Pointer(Pointer),
     /// All three dimensions of a built-in variable.
     Ids(BuiltIn),
-    /// The words of a ballot.
-    Ballot([Value; 4]),
+    /// The words of a ballot, or the components of a matrix, as an index into [`Reader::composites`].
+    Parts(usize),
 }
 
 /// A base, plus a number of bytes, plus perhaps a number of elements.
@@ -27,12 +27,12 @@ pub(crate) struct Pointer {
 }
 
 impl Reader<'_> {
-    fn convert(&self, ty: TypeId) -> Option<Type> {
+    pub fn convert(&self, ty: TypeId) -> Option<Type> {
         match self.module.types[ty] {
             spirv::Type::Bool => Some(Type::Bool),
             spirv::Type::Int(8) => Some(Type::I8),
             // The IR holds an `f16` as its bits. Only the conversions take it for a float.
-            spirv::Type::Int(16) | spirv::Type::Float(16) => Some(Type::I16),
+            spirv::Type::Int(16) | spirv::Type::Float(16) | spirv::Type::BFloat16 => Some(Type::I16),
             spirv::Type::Int(32) => Some(Type::I32),
             spirv::Type::Int(64) => Some(Type::I64),
             spirv::Type::Float(32) => Some(Type::F32),

@@ -3,8 +3,8 @@
 //! Kernels cannot recurse, so every value of every function has a register of its own, and every variable a region.
 
 use falx_spirv_decode::{
-    AtomicOp, BuiltIn, Combine, Comparison, Conversion, FloatOp, IntOp, Location, Math, Ordering, Route, Scan, Scope,
-    Space, UnaryOp,
+    AtomicOp, BuiltIn, Combine, Comparison, Conversion, Factor, FloatOp, IntOp, Location, Math, Ordering, Route, Scan,
+    Scope, Space, UnaryOp,
 };
 
 use crate::storage::Storage;
@@ -203,6 +203,11 @@ pub(crate) enum Step {
     Fence(Ordering),
     /// Waits for other work-items. An index into [`Kernel::rendezvous`].
     Rendezvous(u32),
+    CopyAsync {
+        to: Register,
+        from: Register,
+    },
+    AwaitCopies(u8),
 
     Jump(Position),
     Branch {
@@ -247,6 +252,31 @@ pub(crate) enum RendezvousOp {
     Combine { op: Combine, scan: Scan, bits: u8, to: Register, value: Register },
     Fetch { route: Route, to: Register, value: Register, index: Register, dimensions: u32 },
     Ballot { to: Register, value: Register },
+    Tile(TileStep),
+}
+
+/// A collective instruction for tiles. Each register is the first of a lane's components.
+#[derive(Clone, Copy)]
+pub(crate) enum TileStep {
+    Multiply {
+        factor: Factor,
+        to: Register,
+        operands: [Register; 3],
+    },
+    LoadBlocks {
+        to: Register,
+        row: Register,
+        transposes: bool,
+    },
+    MultiplyLocal {
+        factor: Factor,
+        depth: u16,
+        is_across: [bool; 2],
+        addresses: [Register; 2],
+        sums: Register,
+        count: u32,
+        to: Register,
+    },
 }
 
 #[derive(Clone, Copy)]

@@ -16,7 +16,8 @@ pub struct Options {
     pub kind: DeviceKind,
     /// The device's limits. By default it has 8 GiB of memory. A launch has at most 2^32 work-items.
     pub limits: Limits,
-    /// Work-items in a sub-group, at least 1. The last sub-group of a work-group may be smaller.
+    /// Work-items in a sub-group, at least 1. The last sub-group of a work-group may be smaller. The device has tensor
+    /// cores only if this is 32.
     pub sub_group_size: usize,
     /// The total number of branches and calls that one launch may take before it is stopped and fails. With `None`, a
     /// kernel that never ends runs for ever.
@@ -57,6 +58,9 @@ const OFFERED: Capabilities = Capabilities::F64
     .union(Capabilities::TIMESTAMPS)
     .union(Capabilities::FOREIGN_SPIRV)
     .union(Capabilities::VECTOR_ACCESS)
+    .union(Capabilities::COOPERATIVE_MATRIX)
+    .union(Capabilities::ASYNC_COPIES)
+    .union(Capabilities::LOCAL_PRODUCTS)
     .union(Capabilities::CONCURRENT_MEMORY_ACCESS);
 
 impl Options {
@@ -70,7 +74,13 @@ impl Options {
             self.capabilities |= Capabilities::SUB_GROUP_BALLOT;
         }
         if !self.capabilities.intersects(Capabilities::SUB_GROUPS | Capabilities::INTEL_SUB_GROUPS) {
-            self.capabilities -= Capabilities::SUB_GROUP_BALLOT;
+            self.capabilities -= Capabilities::SUB_GROUP_BALLOT | Capabilities::COOPERATIVE_MATRIX;
+        }
+        if self.sub_group_size != 32 || !self.capabilities.contains(Capabilities::COOPERATIVE_MATRIX) {
+            self.capabilities -= Capabilities::COOPERATIVE_MATRIX | Capabilities::LOCAL_PRODUCTS;
+        }
+        if !self.capabilities.contains(Capabilities::VECTOR_ACCESS) {
+            self.capabilities -= Capabilities::ASYNC_COPIES;
         }
         self
     }

@@ -18,6 +18,7 @@ impl Printer<'_> {
     /// If the region yields, it assigns its values to `yields`.
     pub fn region(&mut self, region: &Region, yields: &[Value]) -> Result<()> {
         region.insts.iter().try_for_each(|inst| self.instruction(inst))?;
+        self.finish_product();
         match region.end.jump {
             Jump::Yield => self.assign(yields, &region.end.args),
             Jump::Exit(label) => {

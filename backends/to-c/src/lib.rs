@@ -16,6 +16,7 @@ mod printer;
 mod shared;
 mod stamp;
 mod synchronisation;
+mod tile;
 
 pub use dialect::Dialect;
 use falx_hal::{Error, Result};
@@ -27,6 +28,8 @@ pub struct Translation {
     pub text: String,
     /// In CUDA, the bytes of dynamic shared memory that each launch needs for the kernel's own variables.
     pub dynamic_bytes: u32,
+    /// Whether it has instructions that only Hopper has, and so needs the target `sm_90a`.
+    pub is_for_hopper: bool,
 }
 
 pub fn translate(words: &[u32], entry_point: &str, dialect: Dialect) -> Result<Translation> {

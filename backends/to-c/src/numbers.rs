@@ -21,9 +21,10 @@ impl Printer<'_> {
         format!("({}).{letter}", self.value(vector))
     }
 
-    /// The expression for `op`, whose result has type `ty`.
-    pub fn operation(&self, op: Op, args: &[Value], ty: Type) -> String {
+    /// The expression for `op`.
+    pub fn operation(&self, op: Op, args: &[Value], result: Value) -> String {
         use Op::*;
+        let ty = self.ty(result);
         let (first, second) = (args[0], args[args.len().min(2) - 1]);
         let ([a, b], [sa, sb]) =
             ([first, second].map(|it| self.unsigned(it)), [first, second].map(|it| self.signed(it)));
@@ -75,7 +76,10 @@ impl Printer<'_> {
             FToS | FToU => self.saturating_cast(first, op == FToS, ty),
             Bitcast => self.dialect.reinterpret(ty, &a),
 
-            // NVIDIA's instructions for these change a NaN's payload, so they work on the bits.
+            // NVIDIA's instructions for these change a NaN's payload, so they work on the bits if that could be seen.
+            // Otherwise they are free, as part of the instruction that uses them.
+            FNeg if self.dialect == Dialect::Cuda && !self.payloads.may_be_seen(result) => format!("-{a}"),
+            FAbs if self.dialect == Dialect::Cuda && !self.payloads.may_be_seen(result) => self.call(op, args, ty),
             FNeg | FAbs | CopySign => {
                 let [a, b] = [a, b].map(|float| self.dialect.reinterpret(ty.as_int(), &float));
                 let sign = self.literal(ty.as_int(), ty.sign_bit());

@@ -33,14 +33,13 @@ fn dot_function(op: Op) -> Option<&'static str> {
     }
 }
 
-/// Where a kernel's values come from, and how they are used.
-pub(crate) struct Uses {
+/// Where a kernel's values come from.
+pub(crate) struct Origins {
     /// The operation that gives each value, with its first and last operands.
     definitions: HashMap<Value, (Op, [Value; 2])>,
-    payloads: Payloads,
 }
 
-impl Uses {
+impl Origins {
     pub fn of(kernel: &Kernel) -> Self {
         let mut definitions = HashMap::new();
         kernel.body.walk(&mut |inst| {
@@ -48,31 +47,31 @@ impl Uses {
                 definitions.insert(inst.results[0], (op, [inst.args[0], inst.args[inst.args.len() - 1]]));
             }
         });
-        Self { definitions, payloads: Payloads::of(kernel) }
+        Self { definitions }
     }
 }
 
 impl Printer<'_> {
     /// The expression for `op`, if it is one that this module prints or a sum that takes in a dot product.
     pub fn packed_operation(&self, op: Op, args: &[Value], result: Value) -> Option<String> {
-        let uses = self.uses.as_ref()?;
+        let origins = self.origins.as_ref()?;
         let dot = |(op, [a, b]): (Op, [Value; 2]), sum: String| {
             Some(format!("{}({}, {}, {sum})", dot_function(op)?, self.value(a), self.value(b)))
         };
         match op.signature() {
             Signature::PackedDot => dot((op, [args[0], args[1]]), "0u".into()),
             Signature::FromHalf => {
-                Some(self.conversion("widen", Half::converted_by(op)?, args[0], uses.payloads.may_be_seen(result)))
+                Some(self.conversion("widen", Half::converted_by(op)?, args[0], self.payloads.may_be_seen(result)))
             }
             Signature::ToHalf => {
-                let (half, source) = (Half::converted_by(op)?, uses.definitions.get(&args[0]).copied());
+                let (half, source) = (Half::converted_by(op)?, origins.definitions.get(&args[0]).copied());
                 let has_payload = !source.is_some_and(|(op, _)| Payloads::are_ignored_by(op));
                 let arithmetic = source.and_then(|(op, operands)| self.half_arithmetic(half, op, operands));
                 arithmetic.or_else(|| Some(self.conversion("narrow", half, args[0], has_payload)))
             }
             _ if op == Op::Add => [[args[0], args[1]], [args[1], args[0]]]
                 .into_iter()
-                .find_map(|[product, sum]| dot(*uses.definitions.get(&product)?, self.value(sum))),
+                .find_map(|[product, sum]| dot(*origins.definitions.get(&product)?, self.value(sum))),
             _ => None,
         }
     }
@@ -99,7 +98,7 @@ impl Printer<'_> {
             let narrow = half.narrow(bits as u32);
             return (u64::from(half.widen(narrow)) == bits).then(|| self.literal(Type::I16, narrow.into()));
         }
-        let &(op, [source, _]) = self.uses.as_ref()?.definitions.get(&value)?;
+        let &(op, [source, _]) = self.origins.as_ref()?.definitions.get(&value)?;
         (op == half.widening()).then(|| self.value(source))
     }
 }

@@ -5,13 +5,18 @@ typedef float f32; typedef double f64;
 #define INLINE static __device__ __forceinline__
 #define FENCE() __threadfence()
 
+// Bytes may alias anything. A memcpy to or from memory would move them one at a time, and an aligned struct does not.
+template <class T> struct __align__(sizeof(T)) Bytes { u8 bytes[sizeof(T)]; };
 template <class T> INLINE T load_any(const T* from) {
+    Bytes<T> bytes = *(const Bytes<T>*)from;
     T value;
-    memcpy(&value, __builtin_assume_aligned((const void*)from, sizeof(T)), sizeof(T));
+    memcpy(&value, &bytes, sizeof(T));
     return value;
 }
 template <class T> INLINE void store_any(T* to, T value) {
-    memcpy(__builtin_assume_aligned((void*)to, sizeof(T)), &value, sizeof(T));
+    Bytes<T> bytes;
+    memcpy(&bytes, &value, sizeof(T));
+    *(Bytes<T>*)to = bytes;
 }
 
 // NVIDIA's assembler gives 32768 for the 16-bit negation of -32768, so it must not see that operation.

@@ -4,10 +4,11 @@ use std::collections::{HashMap, HashSet};
 use std::fmt::{Display, Write};
 
 use falx_hal::Result;
-use falx_ir::{Inst, Kernel, Kind, Label, Location, Op, Type, Value, ValueList};
+use falx_ir::{Inst, Kernel, Kind, Label, Location, Op, Payloads, Type, Value, ValueList};
 
-use crate::packed::{self, Uses};
+use crate::packed::{self, Origins};
 use crate::shared::SharedMemory;
+use crate::tile::Tiles;
 use crate::{Dialect, Translation, unsupported};
 
 /// PoCL names files after a kernel, so a name must be short.
@@ -39,7 +40,9 @@ pub(crate) struct Printer<'k> {
     /// If all barriers are printed as jumps to a single one, the number of those jumps so far.
     pub stops: Option<usize>,
     /// Present if the kernel has floats of 16 bits or packed dot products.
-    pub uses: Option<Uses>,
+    pub origins: Option<Origins>,
+    pub payloads: Payloads,
+    pub tiles: Tiles,
     location: Location,
 }
 
@@ -54,15 +57,21 @@ pub(crate) fn print(kernel: &Kernel, dialect: Dialect) -> Result<Translation> {
         elements: HashMap::new(),
         mixed: crate::memory::mixed_bases(kernel),
         stops: None,
-        uses: packed::is_needed(kernel).then(|| Uses::of(kernel)),
+        payloads: Payloads::of(kernel),
+        origins: packed::is_needed(kernel).then(|| Origins::of(kernel)),
+        tiles: Tiles::of(kernel),
         location: Location::default(),
     };
-    if printer.uses.is_some() {
+    if printer.origins.is_some() {
         printer.text += packed::prelude(dialect);
     }
-    let shared = if dialect == Dialect::Cuda { SharedMemory::of(kernel) } else { SharedMemory::default() };
+    let (is_for_hopper, mut shared) = (printer.tiles.has_local_products, SharedMemory::default());
     if dialect == Dialect::Cuda {
+        shared = SharedMemory::of(kernel, is_for_hopper);
         printer.text += &shared.declaration();
+        if kernel.body.contains(&|inst| matches!(inst.kind, Kind::Tile(_))) {
+            printer.text += include_str!("tile.cu");
+        }
     }
     printer.tables();
     let parameters: Vec<String> = kernel.parameters.iter().map(|parameter| printer.parameter(parameter)).collect();
@@ -73,7 +82,11 @@ pub(crate) fn print(kernel: &Kernel, dialect: Dialect) -> Result<Translation> {
     }
     printer.memories(&shared);
     printer.body()?;
-    Ok(Translation { text: printer.text + "}\n", dynamic_bytes: shared.dynamic_bytes })
+    if printer.tiles.has_async_copies {
+        // After a fault, copies could otherwise arrive in the memory of the next work-group.
+        printer.line("await_copies<0>();");
+    }
+    Ok(Translation { text: printer.text + "}\n", dynamic_bytes: shared.dynamic_bytes, is_for_hopper })
 }
 
 impl Printer<'_> {
@@ -141,6 +154,9 @@ impl Printer<'_> {
     }
 
     pub fn instruction(&mut self, inst: &Inst) -> Result<()> {
+        if self.tiles.must_wait_before(inst) {
+            self.finish_product();
+        }
         self.locate(inst.location);
         match inst.kind {
             Kind::Op(Op::Element) => drop(self.elements.insert(inst.results[0], [inst.args[0], inst.args[1]])),
@@ -151,15 +167,21 @@ impl Printer<'_> {
             }
             Kind::Op(op) => {
                 let (result, packed) = (inst.results[0], self.packed_operation(op, &inst.args, inst.results[0]));
-                self.define(result, &packed.unwrap_or_else(|| self.operation(op, &inst.args, self.ty(result))));
+                self.define(result, &packed.unwrap_or_else(|| self.operation(op, &inst.args, result)));
             }
             Kind::Builtin(builtin) => self.define(inst.results[0], &self.dialect.builtin(builtin)?),
+            Kind::Load if self.defer_load(inst) => {}
             Kind::Load | Kind::VolatileLoad => self.define(inst.results[0], &self.load(inst)),
             Kind::Store => self.store(inst),
             Kind::Atomic(op, order) => self.atomic(op, order, inst)?,
             Kind::Barrier => self.barrier(),
             Kind::SubGroupBarrier | Kind::Shuffle(_) | Kind::Any(_) | Kind::Ballot => self.in_warp(inst)?,
-            Kind::If | Kind::Block(_) | Kind::Loop { .. } => self.construct(inst)?,
+            Kind::Tile(op) => self.tile(op, inst)?,
+            Kind::If | Kind::Block(_) | Kind::Loop { .. } => {
+                let running = std::mem::take(&mut self.tiles.running);
+                self.construct(inst)?;
+                self.tiles.running = running;
+            }
             Kind::Declare | Kind::Check(_) => return unsupported(inst.kind),
         }
         Ok(())

@@ -17,14 +17,15 @@ pub(crate) struct SharedMemory {
 }
 
 impl SharedMemory {
-    /// Static arrays are better where they fit, since the compiler knows that they do not overlap.
-    pub fn of(kernel: &Kernel) -> Self {
+    /// Static arrays are better where they fit, since the compiler knows that they do not overlap. They are
+    /// aligned only to 16 bytes.
+    pub fn of(kernel: &Kernel, needs_alignment: bool) -> Self {
         let size = |(number, memory): (usize, &Memory)| match memory {
             Memory::Local(ty) => Some((number, ty.bytes().next_multiple_of(8))),
             _ => None,
         };
         let mut variables: Vec<(usize, u64)> = kernel.memories.iter().enumerate().filter_map(size).collect();
-        if variables.iter().map(|it| it.1.next_multiple_of(16)).sum::<u64>() <= MAX_STATIC_BYTES {
+        if !needs_alignment && variables.iter().map(|it| it.1.next_multiple_of(16)).sum::<u64>() <= MAX_STATIC_BYTES {
             return Self::default();
         }
         // In this order each variable is aligned to the power of two that divides its size, with no padding.

@@ -19,6 +19,8 @@ static FINGERPRINT: LazyLock<[u8; 8]> = LazyLock::new(|| {
         include_str!("printer.rs"),
         include_str!("shared.rs"),
         include_str!("synchronisation.rs"),
+        include_str!("tile.cu"),
+        include_str!("tile.rs"),
     ];
     BuildHasherDefault::<DefaultHasher>::default().hash_one(sources).to_le_bytes()
 });

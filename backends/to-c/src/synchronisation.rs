@@ -10,6 +10,9 @@ const BARRIER: &str = "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);";
 
 impl Printer<'_> {
     pub fn barrier(&mut self) {
+        if self.tiles.has_local_products {
+            self.line("publish_to_tensor_cores();");
+        }
         match self.stops {
             Some(_) => self.stop(),
             None => self.line(self.dialect.pick(BARRIER, "__syncthreads();")),

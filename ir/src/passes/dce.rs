@@ -33,7 +33,8 @@ impl Liveness {
 
     /// Whether an instruction must stay, not counting those inside it. A loop always stays, since it may not end.
     fn matters(&self, inst: &Inst) -> bool {
-        let has_effect = matches!(inst.kind, Kind::Store | Kind::Atomic(..) | Kind::Check(_) | Kind::Declare)
+        let has_effect = inst.kind.writes()
+            || matches!(inst.kind, Kind::Check(_) | Kind::Declare)
             || inst.kind.is_loop()
             || inst.kind.is_collective();
         has_effect || inst.results.iter().any(|&result| self.is_live(result))

@@ -95,7 +95,7 @@ impl Forward<'_> {
             }
             Kind::Shuffle(Scope::SubGroup) | Kind::Any(Scope::SubGroup) | Kind::Ballot => {}
             // Even a value that cannot change is forgotten, since keeping it across a barrier costs a CPU more.
-            kind if kind.is_collective() || matches!(kind, Kind::Atomic(..)) => available.clear(),
+            kind if kind.is_collective() || kind.writes() => available.clear(),
             _ => inst.regions.iter().flat_map(|region| &region.insts).for_each(|inner| self.forget(inner, available)),
         }
     }

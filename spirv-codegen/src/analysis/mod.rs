@@ -35,6 +35,7 @@ pub struct Analysis {
 
 /// Analyses a kernel. It fails if every launch of the kernel would be refused.
 pub fn analyze(kernel: Verified, target: &Target) -> Result<Analysis, Refusal> {
+    let target = &target.for_kernel(kernel.kernel());
     let kernel = lower::normalize(kernel.into_kernel(), target)?;
     let has_collectives = kernel.has_collectives();
     if has_collectives {

@@ -25,13 +25,13 @@ fn memory_operands(access: &Inst, ty: Type) -> [Operand; 2] {
 }
 
 impl Emitter<'_> {
-    fn pointer_to(&mut self, class: StorageClass, ty: Type) -> Word {
+    pub(super) fn pointer_to(&mut self, class: StorageClass, ty: Type) -> Word {
         let pointee = self.module.ty(ty);
         self.module.pointer(class, pointee)
     }
 
-    /// The types of the entry point's parameters, and their declarations.
-    pub(super) fn parameters(&mut self) -> (Vec<Word>, Vec<dr::Instruction>) {
+    /// Declares the entry point's parameters.
+    pub(super) fn parameters(&mut self) -> Vec<dr::Instruction> {
         let kernel = self.kernel;
         let declare = |parameter: &Parameter| {
             let (ty, id) = match kernel.values.as_base(parameter.value) {
@@ -50,9 +50,9 @@ impl Emitter<'_> {
                 None => (self.module.ty(kernel.values.ty(parameter.value)), self.id(parameter.value)),
             };
             self.module.name(id, &super::label(&parameter.name));
-            (ty, dr::Instruction::new(Code::FunctionParameter, Some(ty), Some(id), Vec::new()))
+            dr::Instruction::new(Code::FunctionParameter, Some(ty), Some(id), Vec::new())
         };
-        kernel.parameters.iter().map(declare).unzip()
+        kernel.parameters.iter().map(declare).collect()
     }
 
     /// Declares each variable and table as a flat array: of its number type if it has just one, or else of 64-bit words.
@@ -79,6 +79,8 @@ impl Emitter<'_> {
                 StorageClass::Function => self.temporary(Code::Variable, pointer, operands),
                 _ => self.module.global(Code::Variable, Some(pointer), operands),
             };
+            let holds_matrices = class == StorageClass::Workgroup && bytes % 1024 == 0 && self.kernel.has_tiles;
+            let alignment = if holds_matrices { 1024 } else { alignment };
             self.module.decorate(id, Decoration::Alignment, Some(Operand::LiteralBit32(alignment)));
             if class == StorageClass::UniformConstant {
                 self.module.decorate(id, Decoration::Constant, None);
@@ -94,7 +96,7 @@ impl Emitter<'_> {
     }
 
     /// A pointer to the `ty` that an access names.
-    fn address(&mut self, access: &Inst, ty: Type) -> Operand {
+    pub(super) fn address(&mut self, access: &Inst, ty: Type) -> Operand {
         let base = self.kernel.values.as_base(access.args[0]).expect("every base has been resolved");
         let class = class(&self.kernel.memories[base.index()]);
         let parts = self.elements.get(&access.args[1]).copied();

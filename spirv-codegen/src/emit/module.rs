@@ -3,14 +3,17 @@
 use rspirv::binary::Assemble;
 use rspirv::dr::{self, Instruction, Operand};
 use rustc_hash::FxHashMap;
-use spirv::{BuiltIn, Capability, Decoration, Op as Code, StorageClass, Word};
+use spirv::{BuiltIn, Capability, CooperativeMatrixUse, Decoration, Op as Code, StorageClass, Word};
 
-use falx_ir::{Kernel, Type};
+use falx_ir::{Half, Kernel, Type};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Key {
     Type(Type),
-    F16,
+    Void,
+    Half(Half),
+    Matrix(Word, CooperativeMatrixUse),
+    Null(Word),
     Ids,
     Array(Type, u64),
     Pointer(StorageClass, Word),
@@ -23,6 +26,7 @@ enum Key {
 pub(super) struct Module {
     module: dr::Module,
     declared: FxHashMap<Key, Word>,
+    imports: FxHashMap<String, Word>,
     capabilities: Vec<Capability>,
     extensions: Vec<&'static str>,
     inputs: Vec<Word>,
@@ -35,6 +39,7 @@ impl Module {
         Self {
             module: dr::Module::new(),
             declared: FxHashMap::default(),
+            imports: FxHashMap::default(),
             capabilities: vec![Capability::Addresses, Capability::Kernel, Capability::Int64],
             extensions: Vec::new(),
             inputs: Vec::new(),
@@ -79,8 +84,8 @@ impl Module {
         id
     }
 
-    pub fn decorate(&mut self, id: Word, decoration: Decoration, operand: Option<Operand>) {
-        let operands = [Operand::IdRef(id), Operand::Decoration(decoration)].into_iter().chain(operand).collect();
+    pub fn decorate(&mut self, id: Word, decoration: Decoration, rest: impl IntoIterator<Item = Operand>) {
+        let operands = [Operand::IdRef(id), Operand::Decoration(decoration)].into_iter().chain(rest).collect();
         self.module.annotations.push(Instruction::new(Code::Decorate, None, None, operands));
     }
 
@@ -109,12 +114,72 @@ impl Module {
         })
     }
 
-    /// The float type of 16 bits, which the IR lacks.
-    pub fn f16(&mut self) -> Word {
-        self.once(Key::F16, |module| {
-            module.require(Capability::Float16);
-            module.global(Code::TypeFloat, None, vec![Operand::LiteralBit32(16)])
+    pub fn void(&mut self) -> Word {
+        self.once(Key::Void, |module| module.global(Code::TypeVoid, None, Vec::new()))
+    }
+
+    /// A float type of 16 bits, which the IR lacks.
+    pub fn half(&mut self, half: Half) -> Word {
+        self.once(Key::Half(half), |module| {
+            let mut operands = vec![Operand::LiteralBit32(16)];
+            if half == Half::Bf16 {
+                module.require(Capability::BFloat16TypeKHR);
+                module.require_extension("SPV_KHR_bfloat16");
+                operands.push(Operand::FPEncoding(spirv::FPEncoding::BFloat16KHR));
+            } else {
+                module.require(Capability::Float16);
+            }
+            module.global(Code::TypeFloat, None, operands)
         })
+    }
+
+    /// The type of a sub-group's cooperative matrix, and such a matrix of zeros. The shape follows from the rest.
+    pub fn matrix(&mut self, component: Word, shape: [usize; 2], usage: CooperativeMatrixUse) -> (Word, Word) {
+        let ty = self.once(Key::Matrix(component, usage), |module| {
+            module.require(Capability::CooperativeMatrixKHR);
+            module.require_extension("SPV_KHR_cooperative_matrix");
+            module.require_version(3);
+            if module.declared.get(&Key::Half(Half::Bf16)) == Some(&component) {
+                module.require(Capability::BFloat16CooperativeMatrixKHR);
+            }
+            let numbers = [spirv::Scope::Subgroup as usize, shape[0], shape[1], usage as usize];
+            let numbers = numbers.map(|number| module.constant(Type::I32, number as u64));
+            let operands = [component].into_iter().chain(numbers).map(Operand::IdRef).collect();
+            module.global(Code::TypeCooperativeMatrixKHR, None, operands)
+        });
+        (ty, self.once(Key::Null(ty), |module| module.global(Code::ConstantNull, Some(ty), Vec::new())))
+    }
+
+    /// Adds a function, and returns its id. One with no blocks is imported.
+    fn function(&mut self, result: Word, parameters: Vec<Instruction>, blocks: Vec<dr::Block>) -> Word {
+        let types = [result].into_iter().chain(parameters.iter().filter_map(|it| it.result_type));
+        let types: Vec<Operand> = types.map(Operand::IdRef).collect();
+        let is_same = |it: &&Instruction| it.class.opcode == Code::TypeFunction && it.operands == types;
+        let known = self.module.types_global_values.iter().find(is_same).and_then(|it| it.result_id);
+        let (signature, id) = (known.unwrap_or_else(|| self.global(Code::TypeFunction, None, types)), self.id());
+        let operands = vec![Operand::FunctionControl(spirv::FunctionControl::NONE), Operand::IdRef(signature)];
+        self.module.functions.push(dr::Function {
+            def: Some(Instruction::new(Code::Function, Some(result), Some(id), operands)),
+            end: Some(Instruction::new(Code::FunctionEnd, None, None, Vec::new())),
+            parameters,
+            blocks,
+        });
+        id
+    }
+
+    /// A function that the backend supplies.
+    pub fn import(&mut self, name: &str, result: Word, parameters: &[Word]) -> Word {
+        if let Some(&id) = self.imports.get(name) {
+            return id;
+        }
+        self.require(Capability::Linkage);
+        let declare = |&ty: &Word| Instruction::new(Code::FunctionParameter, Some(ty), Some(self.id()), Vec::new());
+        let parameters = parameters.iter().map(declare).collect();
+        let id = self.function(result, parameters, Vec::new());
+        let linkage = [Operand::from(name), Operand::LinkageType(spirv::LinkageType::Import)];
+        self.decorate(id, Decoration::LinkageAttributes, linkage);
+        self.imports.insert(name.into(), id);
+        id
     }
 
     pub fn ids(&mut self) -> Word {
@@ -181,26 +246,12 @@ impl Module {
     }
 
     /// Adds the entry point, and assembles the module.
-    pub fn finish(
-        mut self,
-        kernel: &Kernel,
-        types: &[Word],
-        parameters: Vec<Instruction>,
-        blocks: Vec<dr::Block>,
-    ) -> Vec<Word> {
+    pub fn finish(mut self, kernel: &Kernel, parameters: Vec<Instruction>, blocks: Vec<dr::Block>) -> Vec<Word> {
         let plain = |code: Code, operands: Vec<Operand>| Instruction::new(code, None, None, operands);
-        let void = self.global(Code::TypeVoid, None, Vec::new());
-        let signature = [void].iter().chain(types).copied().map(Operand::IdRef).collect();
-        let (signature, function) = (self.global(Code::TypeFunction, None, signature), self.id());
-        let operands = vec![Operand::FunctionControl(spirv::FunctionControl::NONE), Operand::IdRef(signature)];
+        let void = self.void();
+        let function = self.function(void, parameters, blocks);
 
         let mut module = self.module;
-        module.functions.push(dr::Function {
-            def: Some(Instruction::new(Code::Function, Some(void), Some(function), operands)),
-            end: Some(plain(Code::FunctionEnd, Vec::new())),
-            parameters,
-            blocks,
-        });
         let mut entry = vec![
             spirv::ExecutionModel::Kernel.into(),
             Operand::IdRef(function),

@@ -4,7 +4,7 @@ use rspirv::dr::Operand::{self, IdRef};
 use spirv::{Capability, Decoration, FPFastMathMode, MemorySemantics, Op as Code, PackedVectorFormat, Scope, Word};
 
 use super::Emitter;
-use falx_ir::{Builtin, Inst, Kind, Op, Spirv, Type, Value};
+use falx_ir::{Builtin, Half, Inst, Kind, Op, Spirv, Type, Value};
 
 impl Emitter<'_> {
     /// Emits any instruction but a construct.
@@ -24,6 +24,7 @@ impl Emitter<'_> {
             Kind::Shuffle(_) => self.shuffle(inst),
             Kind::Any(_) => self.any(inst),
             Kind::Ballot => self.ballot(inst),
+            Kind::Tile(op) => self.tile(op, inst),
             Kind::Barrier | Kind::SubGroupBarrier => {
                 let memories = MemorySemantics::WORKGROUP_MEMORY | MemorySemantics::CROSS_WORKGROUP_MEMORY;
                 let semantics = self.semantics(MemorySemantics::SEQUENTIALLY_CONSISTENT | memories);
@@ -88,7 +89,7 @@ impl Emitter<'_> {
     fn through_f16(&mut self, op: Op, operands: Vec<Operand>, result: Value) {
         let [first, second] =
             if op == Op::F16ToF32 { [Code::Bitcast, Code::FConvert] } else { [Code::FConvert, Code::Bitcast] };
-        let ty = self.module.f16();
+        let ty = self.module.half(Half::F16);
         let half = self.temporary(first, ty, operands);
         self.define(result, second, vec![IdRef(half)]);
     }

@@ -18,7 +18,7 @@ impl Emitter<'_> {
         self.module.require(Capability::GroupNonUniformBallot);
         self.module.require_version(3);
         let operands = vec![self.scope(Scope::Subgroup), IdRef(self.id(inst.args[0]))];
-        let ty = self.module.ty(Type::I32.vector(4).expect("four words make a vector"));
+        let ty = self.module.ty(Type::WORDS);
         let words = self.temporary(Code::GroupNonUniformBallot, ty, operands);
         for (k, &word) in (0..).zip(&inst.results) {
             self.define(word, Code::CompositeExtract, vec![IdRef(words), Operand::LiteralBit32(k)]);

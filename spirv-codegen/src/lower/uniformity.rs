@@ -9,7 +9,7 @@
 use rustc_hash::FxHashSet;
 
 use crate::Refusal;
-use falx_ir::{Builtin, Inst, Jump, Kernel, Kind, Label, Location, Memory, Region, Scope, Value, ValueList};
+use falx_ir::{Builtin, Inst, Jump, Kernel, Kind, Label, Location, Memory, Region, Scope, TileOp, Value, ValueList};
 
 /// The results for one region, instruction by instruction.
 #[derive(Debug, Default)]
@@ -160,8 +160,11 @@ impl Forward<'_> {
             });
         }
         let any = |args: &[Value]| args.iter().any(|arg| self.divergent[arg.index()]);
+        if matches!(inst.kind, Kind::Tile(TileOp::MultiplyLocal(_))) && any(&inst.args[..2]) {
+            return Err(Refusal::DivergentTiles(self.kernel.line(inst.location)));
+        }
         let diverges = match inst.kind {
-            Kind::Op(_) => any(&inst.args),
+            Kind::Op(_) | Kind::Tile(TileOp::Address) => any(&inst.args),
             Kind::Builtin(Builtin::SubGroupId | Builtin::SubGroupSize) => self.scope == Scope::Group,
             Kind::Builtin(builtin) => !builtin.is_uniform(),
             Kind::Load => any(&inst.args) || !self.kernel.memory(inst.args[0]).is_some_and(Memory::is_immutable),
@@ -272,7 +275,8 @@ impl Backward {
                 Kind::If if plan.shared => self.need(&inst.args),
                 Kind::Shuffle(_) if is_needed => self.need(&inst.args[1..]),
                 Kind::Check(_) if is_needed => self.need(&inst.args[..2]),
-                Kind::Op(_) | Kind::Load if is_needed => self.need(&inst.args),
+                Kind::Tile(TileOp::MultiplyLocal(_)) => self.need(&inst.args[..2]),
+                Kind::Op(_) | Kind::Load | Kind::Tile(TileOp::Address) if is_needed => self.need(&inst.args),
                 _ => {}
             }
             shared |= plan.shared;

@@ -48,6 +48,13 @@ pub(crate) enum Shape {
 /// The kinds of type that have fields.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Record {
+    /// A matrix in registers. Its fields are one work-item's components.
+    Tile(super::TileShape),
+    /// A matrix in local memory. Its one field is an array of its elements, with padding.
+    LocalTile {
+        extents: [usize; 2],
+        is_transposed: bool,
+    },
     Struct(&'static str),
     Tuple,
     /// A tag, and then a struct for each variant.

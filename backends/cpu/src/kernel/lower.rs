@@ -130,7 +130,7 @@ impl Lowering {
                 self.insts.push(effect(Kind::Barrier, &[]));
                 return Ok(());
             }
-            kind if kind.is_access() => {
+            ir::Kind::Load | ir::Kind::VolatileLoad | ir::Kind::Store | ir::Kind::Atomic(..) => {
                 self.access(inst);
                 return Ok(());
             }

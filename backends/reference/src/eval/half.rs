@@ -2,10 +2,10 @@
 
 /// A format, by the bits of its fraction. The sign and the exponent take the rest.
 #[derive(Clone, Copy)]
-pub(super) struct Format(i32);
+pub(crate) struct Format(i32);
 
-pub(super) const F16: Format = Format(10);
-pub(super) const BF16: Format = Format(7);
+pub(crate) const F16: Format = Format(10);
+pub(crate) const BF16: Format = Format(7);
 
 impl Format {
     fn infinity(self) -> u64 {

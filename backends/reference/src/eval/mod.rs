@@ -1,7 +1,7 @@
 //! Evaluates operations on scalars. Values are zero-extended bits, and `None` is a result that SPIR-V leaves undefined.
 
 mod convert;
-mod half;
+pub(crate) mod half;
 mod math;
 
 use std::cmp::Ordering;

@@ -24,9 +24,10 @@ pub(super) fn check_declared(module: &Module, kernel: &str, device: &DeviceInfo)
     module.capabilities.iter().try_for_each(|capability| {
         let any = match capability {
             Capability::Float64 => Capabilities::F64,
-            Capability::Float16 => Capabilities::F16_CONVERSIONS,
+            Capability::Float16 => Capabilities::F16_CONVERSIONS | Capabilities::COOPERATIVE_MATRIX,
             Capability::BFloat16ConversionINTEL => Capabilities::BF16_CONVERSIONS,
             Capability::DotProduct => Capabilities::PACKED_DOT,
+            Capability::CooperativeMatrixKHR => Capabilities::COOPERATIVE_MATRIX,
             Capability::Int64Atomics => Capabilities::ATOMIC_64,
             Capability::AtomicFloat32AddEXT => Capabilities::ATOMIC_F32_ADD,
             Capability::AtomicFloat64AddEXT => Capabilities::ATOMIC_F64_ADD,

@@ -3,6 +3,7 @@
 mod capabilities;
 mod math;
 mod operation;
+mod tile;
 mod values;
 
 use std::collections::HashMap;

@@ -39,7 +39,7 @@ impl Lowering<'_> {
         Ok(())
     }
 
-    fn need(&self, any: Capabilities, what: &str) -> Result<()> {
+    pub(super) fn need(&self, any: Capabilities, what: &str) -> Result<()> {
         capabilities::need(self.device, &self.kernel.name, any, what)
     }
 
@@ -184,6 +184,7 @@ impl Lowering<'_> {
                 self.moves(to, callee.result, self.scalars(result))?;
             }
             Operation::Group(group) => self.group(group, result)?,
+            Operation::Tile(tile) => self.tile(tile, result)?,
             Operation::Store { .. }
             | Operation::CopyMemory { .. }
             | Operation::Atomic(_)
@@ -256,7 +257,7 @@ impl Lowering<'_> {
         Ok(())
     }
 
-    fn rendezvous(&mut self, scope: Scope, is_uniform: bool, operation: RendezvousOp) -> Result<()> {
+    pub(super) fn rendezvous(&mut self, scope: Scope, is_uniform: bool, operation: RendezvousOp) -> Result<()> {
         if scope == Scope::SubGroup {
             self.need(capabilities::ANY_SUB_GROUPS, "sub-groups")?;
         }

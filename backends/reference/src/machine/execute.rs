@@ -127,6 +127,11 @@ impl Machine<'_> {
                         return Ok(Pause::Yielded);
                     }
                 }
+                Step::CopyAsync { to, from } => {
+                    item.position = here;
+                    self.start_copy(item, to, from)?;
+                }
+                Step::AwaitCopies(pending) => self.await_copies(item, pending)?,
                 Step::Fence(ordering) => self.order.fence(&mut item.observer, ordering),
                 Step::Rendezvous(index) => {
                     item.position = here;

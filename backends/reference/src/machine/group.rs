@@ -107,10 +107,11 @@ impl Machine<'_> {
                     return Err(Error::OutOfMemory(why).into());
                 }
                 let (registers, private) = (self.registers.to_vec(), Storage::new(self.kernel.private_bytes)?);
-                Box::new(Item { observer: Observer::default(), position: 0, returns: Vec::new(), registers, private })
+                let (observer, returns, copies) = Default::default();
+                Box::new(Item { observer, position: 0, returns, registers, private, copies })
             }
         };
-        (item.observer, item.position) = (Observer::new(index), 0);
+        (item.observer, item.position, item.copies) = (Observer::new(index), 0, Default::default());
         for &(name, first) in &self.kernel.built_ins {
             let values = self.geometry.built_in(name, self.group.1, index);
             item.registers[first as usize..][..3].copy_from_slice(&values.map(|value| Word::new(value as u64)));

@@ -32,7 +32,7 @@ impl<'a> Machine<'a> {
     }
 
     #[inline]
-    fn locate(
+    pub(super) fn locate(
         &self,
         item: &Item,
         here: Position,

@@ -8,6 +8,7 @@ mod launch;
 mod memory;
 mod rendezvous;
 mod report;
+mod tile;
 
 use crate::bytecode::{Kernel, Position, Region, Word};
 use crate::race::{Observer, Order, Shadow};
@@ -52,4 +53,5 @@ struct Item {
     returns: Vec<Position>,
     registers: Vec<Word>,
     private: Storage,
+    copies: tile::Copies,
 }

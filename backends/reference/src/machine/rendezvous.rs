@@ -30,6 +30,9 @@ impl Machine<'_> {
                     members.iter_mut().flatten().for_each(|item| item.registers[to as usize] = total);
                 }
             }
+            RendezvousOp::Tile(step) => {
+                self.tile(step, &mut members.iter_mut().filter_map(Option::as_deref_mut).collect::<Vec<&mut Item>>())?;
+            }
             RendezvousOp::Ballot { to, value } => {
                 let mut words = [Word::new(0); BALLOT_LANES / 32];
                 for (lane, item) in members.iter().enumerate() {
