@@ -1,9 +1,12 @@
-//! Chooses the kernel for a product.
+//! Submits the kernels of a product.
 
-use falx::{Accessor, Closure, Element, Event, Float, Grid, Item, Queue, Result, kernel, specialize};
+use falx::{Accessor, Buffer, Closure, Element, Event, Queue, Result};
 
-use crate::Real;
+use crate::plan::Plan;
 use crate::problem::Problem;
+use crate::split::{finish, unchanged};
+use crate::target::Target;
+use crate::{Real, tune};
 
 /// Sets each element of `c` to `epilogue(sum, &old, [matrix, row, column])`. `c` is the problem's output, and is
 /// `no_init` unless the epilogue reads the old value.
@@ -13,28 +16,39 @@ pub(crate) fn dispatch<T: Real, U: Element>(
     c: Accessor<'_, U, 3>,
     epilogue: Closure<'_, impl Fn(T::Sum, &U, [usize; 3]) -> U>,
 ) -> Result<Event> {
-    let Problem { a, b, batch, m, n, k, .. } = problem;
-    let transposed = specialize([a.is_transposed, b.is_transposed]);
-    queue.parallel_for([batch, m, n], multiply::<T, T::Sum, U, _>(transposed, k, a.view, b.view, c, epilogue))
+    let (info, sizes) = (queue.device().info(), problem.sizes());
+    let plan = match Plan::new(Target::of(info), sizes) {
+        Plan::Tiled(tiling, split) => Plan::Tiled(tune::winner(info, sizes).unwrap_or(tiling), split),
+        plan => plan,
+    };
+    follow(plan, queue, problem, c, epilogue)
 }
 
-#[kernel]
-fn multiply<T: Float, S: Float, U: Element, F: Fn(S, &U, [usize; 3]) -> U>(
-    it: Item<3>,
-    transposed: [bool; 2],
-    k: usize,
-    a: &Grid<T, 3>,
-    b: &Grid<T, 3>,
-    c: &mut Grid<U, 3>,
-    epilogue: F,
-) {
-    let [matrix, row, column] = it.id();
-    let (in_a, in_b) = (matrix.min(a.shape()[0] - 1), matrix.min(b.shape()[0] - 1));
-    let mut sum = S::ZERO;
-    for step in 0..k {
-        let x = if transposed[0] { a[[in_a, step, row]] } else { a[[in_a, row, step]] };
-        let y = if transposed[1] { b[[in_b, column, step]] } else { b[[in_b, step, column]] };
-        sum = x.cast::<S>().mul_add(y.cast::<S>(), sum);
-    }
-    c[it.id()] = epilogue(sum, &c[it.id()], it.id());
+/// Like [`dispatch`], with a plan that suits the problem's sizes.
+pub(crate) fn follow<T: Real, U: Element>(
+    plan: Plan,
+    queue: &Queue,
+    problem: Problem<'_, T, U>,
+    c: Accessor<'_, U, 3>,
+    epilogue: Closure<'_, impl Fn(T::Sum, &U, [usize; 3]) -> U>,
+) -> Result<Event> {
+    let room = |parts: usize| Buffer::<T::Sum, 3>::new([problem.batch * parts, problem.m, problem.n]);
+    let (sums, parts) = match plan {
+        Plan::Packed(blocking) => return blocking.launch(queue, problem, c, epilogue),
+        Plan::Tiled(tiling, split) if split.parts == 1 => return tiling.launch(queue, problem, split, c, epilogue),
+        Plan::Thin(teams, split) if split.parts == 1 => return teams.launch(queue, problem, split, c, epilogue),
+        Plan::Tiled(tiling, split) => {
+            let sums = room(split.parts);
+            tiling.launch(queue, problem.with_output(sums.view()), split, sums.read_write().no_init(), unchanged())?;
+            (sums, split.parts)
+        }
+        Plan::Thin(teams, split) => {
+            let sums = room(split.parts);
+            teams.launch(queue, problem.with_output(sums.view()), split, sums.read_write().no_init(), unchanged())?;
+            (sums, split.parts)
+        }
+        Plan::Direct(spread) => spread.partial_sums(queue, problem)?,
+        Plan::Zeros => (room(0), 0),
+    };
+    finish(queue, problem, parts, sums.view(), c, epilogue)
 }

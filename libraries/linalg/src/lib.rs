@@ -13,12 +13,29 @@
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
 
+mod direct;
 mod dispatch;
 mod factor;
+mod lines;
 mod matmul;
+mod packed;
+mod plan;
 mod problem;
 mod real;
+mod shapes;
+mod split;
+mod target;
+#[cfg(test)]
+mod tests;
+mod thin;
+mod tiled;
+mod tune;
 
 pub use factor::{Factor, Transposed, transposed};
 pub use matmul::{matmul, matmul_map, matmul_update};
 pub use real::Real;
+pub use tune::tune;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/linalg.md")]
+struct Manual;

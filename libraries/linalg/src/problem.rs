@@ -1,6 +1,9 @@
-//! Checks the shapes of a product, and brings every kind of product into one form.
+//! Brings every kind of product into one form.
 
-use falx::{Element, Error, ErrorKind, Result, View};
+use falx::{Element, Result, View};
+
+use crate::Real;
+use crate::shapes::check_output;
 
 /// A batch of matrices as it is stored. A batch of one is shared by all the products of a [`Problem`].
 #[derive(Clone, Copy)]
@@ -28,7 +31,28 @@ pub(crate) struct Problem<'a, T, U> {
     pub k: usize,
 }
 
-impl<'a, T: Element, U: Element> Problem<'a, T, U> {
+/// All of a [`Problem`] that the choice of a kernel depends on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Sizes {
+    pub batch: usize,
+    pub m: usize,
+    pub n: usize,
+    pub k: usize,
+    /// For the first factor and the second.
+    pub are_transposed: [bool; 2],
+    pub element_bytes: usize,
+    pub sum_bytes: usize,
+}
+
+impl Sizes {
+    /// The sizes of [`Problem::with_fewest_rows`].
+    pub fn with_fewest_rows(self) -> Self {
+        let Self { m, n, are_transposed: [a, b], .. } = self;
+        if m <= n { self } else { Self { m: n, n: m, are_transposed: [!b, !a], ..self } }
+    }
+}
+
+impl<'a, T: Real, U: Element> Problem<'a, T, U> {
     /// Each factor is a view, and whether it is transposed.
     pub fn new<const A: usize, const B: usize, const C: usize>(
         a: (View<'a, T, A>, bool),
@@ -42,7 +66,7 @@ impl<'a, T: Element, U: Element> Problem<'a, T, U> {
                  (3, 2, 3) or (2, 3, 3) dimensions"
             );
         }
-        check(&Extents::of(a), &Extents::of(b), &c.shape())?;
+        check_output(a, b, &c.shape())?;
         let a = Matrices { view: as_batch(a.0)?, is_transposed: a.1 };
         let b = Matrices { view: as_batch(b.0)?, is_transposed: b.1 };
         // A vector is stored as a row. So `A x` is computed as its transpose, the row `x` times the transpose of `A`.
@@ -51,63 +75,28 @@ impl<'a, T: Element, U: Element> Problem<'a, T, U> {
         let ([batch, m, n], k) = (c.shape(), a.view.shape()[if a.is_transposed { 1 } else { 2 }]);
         Ok(Self { a, b, c, batch, m, n, k })
     }
+
+    pub fn sizes(&self) -> Sizes {
+        let Self { a, b, batch, m, n, k, .. } = *self;
+        let are_transposed = [a.is_transposed, b.is_transposed];
+        Sizes { batch, m, n, k, are_transposed, element_bytes: size_of::<T>(), sum_bytes: size_of::<T::Sum>() }
+    }
+
+    /// This product, or its transpose if that has fewer rows; and whether it is the transpose. `c` stays as it is.
+    pub fn with_fewest_rows(self) -> (Self, bool) {
+        let Self { a, b, m, n, .. } = self;
+        if m <= n { (self, false) } else { (Self { a: b.flipped(), b: a.flipped(), m: n, n: m, ..self }, true) }
+    }
+
+    /// The same factors with another output.
+    pub fn with_output<V>(self, c: View<'a, V, 3>) -> Problem<'a, T, V> {
+        let Self { a, b, batch, m, n, k, .. } = self;
+        Problem { a, b, c, batch, m, n, k }
+    }
 }
 
-fn as_batch<T: Element, const D: usize>(view: View<'_, T, D>) -> Result<View<'_, T, 3>> {
+pub(crate) fn as_batch<T: Element, const D: usize>(view: View<'_, T, D>) -> Result<View<'_, T, 3>> {
     let mut shape = [1; 3];
     shape[3 - D..].copy_from_slice(&view.shape());
     view.reshape(shape)
-}
-
-/// The shape of a factor as the product sees it, after any transposition.
-struct Extents {
-    shape: Vec<usize>,
-    is_transposed: bool,
-}
-
-impl Extents {
-    fn of<T: Element, const D: usize>((view, is_transposed): (View<'_, T, D>, bool)) -> Self {
-        let mut shape = view.shape().to_vec();
-        if is_transposed {
-            shape.swap(D - 2, D - 1);
-        }
-        Self { shape, is_transposed }
-    }
-
-    /// Its batch, rows and columns. A vector is a row unless `is_second`.
-    fn parts(&self, is_second: bool) -> (Option<usize>, Option<usize>, Option<usize>) {
-        match self.shape[..] {
-            [batch, rows, columns] => (Some(batch), Some(rows), Some(columns)),
-            [rows, columns] => (None, Some(rows), Some(columns)),
-            _ if is_second => (None, Some(self.shape[0]), None),
-            _ => (None, None, Some(self.shape[0])),
-        }
-    }
-}
-
-fn check(a: &Extents, b: &Extents, c: &[usize]) -> Result<()> {
-    let refuse = |problem: String| {
-        let name = |it: &Extents| format!("{:?}{}", it.shape, if it.is_transposed { " (once transposed)" } else { "" });
-        Err(Error::new(ErrorKind::Invalid, format!("cannot multiply {} by {} into {c:?}: {problem}", name(a), name(b))))
-    };
-    let ((a_batch, m, a_depth), (b_batch, b_depth, n)) = (a.parts(false), b.parts(true));
-    if let (Some(a_depth), Some(b_depth)) = (a_depth, b_depth)
-        && a_depth != b_depth
-    {
-        return refuse(format!("a row of the first has {a_depth} elements, and a column of the second has {b_depth}"));
-    }
-    let batch = match (a_batch, b_batch) {
-        (None | Some(1), Some(batch)) | (Some(batch), None | Some(1)) => Some(batch),
-        (Some(first), Some(second)) if first != second => {
-            return refuse(format!(
-                "the batches have {first} and {second} matrices; make them equal, or one of them 1"
-            ));
-        }
-        (batch, _) => batch,
-    };
-    let product: Vec<usize> = [batch, m, n].into_iter().flatten().collect();
-    if product != c {
-        return refuse(format!("the product has the shape {product:?}"));
-    }
-    Ok(())
 }

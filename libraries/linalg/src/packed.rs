@@ -1,0 +1,138 @@
+//! Products on a CPU.
+//!
+//! The second factor is first copied into *panels* of a few columns, each of which is contiguous and stays in a core's
+//! cache. A work-group then multiplies a few rows of the first factor by one panel, with all its sums in registers.
+
+use falx::{Accessor, Buffer, Closure, Element, Event, Float, Grid, Item, NdItem, NdRange, Queue, Result};
+use falx::{device, kernel, specialize};
+
+use crate::Real;
+use crate::lines::Lines;
+use crate::problem::{Problem, Sizes};
+use crate::target::Vectors;
+
+/// The most sums that a work-item can have.
+const MOST_SUMS: usize = 192;
+/// The steps of a panel that one work-group copies.
+const PACKED_STEPS: usize = 16;
+
+/// The shape of the work of a group.
+#[device]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Blocking {
+    /// The rows and the columns of a work-item.
+    pub rows: usize,
+    pub columns: usize,
+    /// The work-items of a group, which the device runs together in a vector. They take the panel's columns in turn.
+    pub lanes: usize,
+}
+
+impl Blocking {
+    /// Fills three quarters of the registers with sums, and leaves the rest for operands.
+    pub fn new(vectors: Vectors, sizes: Sizes) -> Self {
+        let words = sizes.sum_bytes / size_of::<f32>();
+        match vectors {
+            Vectors::AcrossItems { lanes, registers } => {
+                let columns = (if words == 1 { 3 } else { registers / 16 }).min(sizes.n.div_ceil(lanes));
+                Self { rows: (registers * 3 / 4 / words / columns).min(8), columns, lanes }
+            }
+            Vectors::WithinItems { registers } => {
+                Self { rows: 6, columns: (registers / words).min(sizes.n.next_power_of_two()), lanes: 1 }
+            }
+        }
+    }
+
+    pub fn launch<T: Real, U: Element>(
+        self,
+        queue: &Queue,
+        Problem { a, b, batch, m, n, k, .. }: Problem<'_, T, U>,
+        c: Accessor<'_, U, 3>,
+        epilogue: Closure<'_, impl Fn(T::Sum, &U, [usize; 3]) -> U>,
+    ) -> Result<Event> {
+        let (width, matrices) = (self.lanes * self.columns, b.view.shape()[0]);
+        let count = n.div_ceil(width);
+        let panels = Buffer::new([matrices * count, k, width]);
+        let launch =
+            pack_columns::<T, T::Sum>(specialize((self, b.is_transposed)), b.view, panels.write_only().no_init());
+        let range = [matrices, k.div_ceil(PACKED_STEPS), count * self.lanes];
+        queue.parallel_for(NdRange::new(range, [1, 1, self.lanes]), launch)?;
+
+        let copy;
+        let rows = if a.is_transposed || size_of::<T>() != size_of::<T::Sum>() {
+            copy = Buffer::new([a.view.shape()[0], m, k]);
+            let launch = copy_rows::<T, T::Sum>(specialize(a.is_transposed), a.view, copy.write_only().no_init());
+            queue.parallel_for(copy.shape(), launch)?;
+            copy.view()
+        } else {
+            a.view.reinterpret()?
+        };
+
+        // Neighbouring groups share a panel.
+        let range = NdRange::new([batch, count, m.div_ceil(self.rows) * self.lanes], [1, 1, self.lanes]);
+        let launch = multiply_panels::<T, T::Sum, U, _>(specialize(self), [a.view, b.view], rows, &panels, c, epilogue);
+        queue.parallel_for(range, launch)
+    }
+}
+
+/// Makes the rows of the first factor contiguous, and of the type of the sums.
+#[kernel]
+fn copy_rows<T: Float, S: Float>(it: Item<3>, is_transposed: bool, a: &Grid<T, 3>, rows: &mut Grid<S, 3>) {
+    let [matrix, row, step] = it.id();
+    rows[it.id()] = Lines::new(a, matrix, !is_transposed).at(row, step).cast::<S>();
+}
+
+/// `panels` is indexed by panel, step and column. Columns past the last are zeros.
+#[kernel]
+fn pack_columns<T: Float, S: Float>(it: NdItem<3>, form: (Blocking, bool), b: &Grid<T, 3>, panels: &mut Grid<S, 3>) {
+    let ([matrix, block, panel], lane) = (it.group_id(), it.local_id()[2]);
+    let (Blocking { columns, lanes, .. }, b) = (form.0, Lines::new(b, matrix, form.1));
+    for step in block * PACKED_STEPS..((block + 1) * PACKED_STEPS).min(b.steps()) {
+        for j in 0..columns {
+            let column = (panel * columns + j) * lanes + lane;
+            let value = if column < b.count() { b.at(column, step).cast::<S>() } else { S::ZERO };
+            panels[[matrix * it.group_range()[2] + panel, step, j * lanes + lane]] = value;
+        }
+    }
+}
+
+/// The factors are named so that an output which overlaps one is refused, although the kernel may read only copies.
+#[kernel]
+fn multiply_panels<T: Element, S: Float, U: Element, F: Fn(S, &U, [usize; 3]) -> U>(
+    it: NdItem<3>,
+    blocking: Blocking,
+    factors: [&Grid<T, 3>; 2],
+    a: &Grid<S, 3>,
+    panels: &Grid<S, 3>,
+    c: &mut Grid<U, 3>,
+    epilogue: F,
+) {
+    let (Blocking { rows, columns, lanes }, [matrix, panel, block]) = (blocking, it.group_id());
+    let (a, lane) = (Lines::new(a, matrix, true), it.local_id()[2]);
+    let stored = matrix.min(factors[1].shape()[0] - 1) * it.group_range()[1] + panel;
+    let mut sums = [S::ZERO; MOST_SUMS];
+    for step in 0..a.steps() {
+        #[unroll]
+        for i in 0..rows {
+            let x = a.at((block * rows + i).min(a.count() - 1), step);
+            for j in 0..columns {
+                sums[i * columns + j] = x.mul_add(panels[[stored, step, j * lanes + lane]], sums[i * columns + j]);
+            }
+        }
+    }
+
+    // A long epilogue is not unrolled, and indexes at run time. It gets a copy, so that `sums` stays in registers.
+    let mut results = [S::ZERO; MOST_SUMS];
+    for i in 0..rows {
+        for j in 0..columns {
+            results[i * columns + j] = sums[i * columns + j];
+        }
+    }
+    for i in 0..rows {
+        for j in 0..columns {
+            let at = [matrix, block * rows + i, (panel * columns + j) * lanes + lane];
+            if at[1] < c.shape()[1] && at[2] < c.shape()[2] {
+                c[at] = epilogue(results[i * columns + j], &c[at], at);
+            }
+        }
+    }
+}

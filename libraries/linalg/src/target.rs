@@ -1,0 +1,58 @@
+//! What the choice of a kernel needs to know about a device.
+
+use falx::{DeviceInfo, DeviceKind, Workarounds};
+
+/// How a CPU device's compiler makes vector code.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Vectors {
+    /// It runs `lanes` neighbouring work-items together. A register holds one `f32` for each.
+    AcrossItems { lanes: usize, registers: usize },
+    /// It merges a work-item's own operations on neighbouring elements, into vectors of 256 bits.
+    WithinItems { registers: usize },
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Target {
+    /// `None` unless the device is a CPU.
+    pub vectors: Option<Vectors>,
+    pub compute_units: usize,
+    /// The most work-items of a group that is a single row.
+    pub group_size: usize,
+    pub local_bytes: usize,
+}
+
+impl Target {
+    pub fn of(info: &DeviceInfo) -> Self {
+        let limits = &info.limits;
+        let launch_size = usize::try_from(limits.max_launch_size).unwrap_or(usize::MAX);
+        Self {
+            vectors: (info.kind == DeviceKind::Cpu).then(|| vectors(info)),
+            compute_units: info.compute_units.max(1),
+            group_size: limits.max_group_size.min(limits.max_group_extent[0]).min(launch_size),
+            local_bytes: limits.local_memory_bytes,
+        }
+    }
+}
+
+fn vectors(info: &DeviceInfo) -> Vectors {
+    let (lanes, registers) = host_vectors();
+    if info.backend == "cpu" {
+        // Its vectors have 128 bits, and AVX-512's further registers go unused.
+        Vectors::AcrossItems { lanes: 4, registers: 16 }
+    } else if info.workarounds.contains(Workarounds::MASKED_ACCESSES) {
+        Vectors::AcrossItems { lanes, registers }
+    } else {
+        Vectors::WithinItems { registers }
+    }
+}
+
+/// The `f32`s in one of the processor's vector registers, and the number of those.
+fn host_vectors() -> (usize, usize) {
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx512f") {
+        return (16, 32);
+    } else if is_x86_feature_detected!("avx") {
+        return (8, 16);
+    }
+    (4, 16)
+}
