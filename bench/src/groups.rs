@@ -79,7 +79,24 @@ pub const ALGORITHMS: Group = Group {
     ..LIBRARY
 };
 
-pub const GROUPS: &[Group] = &[YARDSTICK, FIELD, UNSEEN, OTHERS, TRANSFERS, BANDWIDTH, ALGORITHMS];
+/// Matrix products, whose peers are cuBLAS and `faer`.
+pub const LINALG: Group = Group {
+    name: "linalg",
+    workloads: &[
+        "gemm_f32",
+        "gemm_f16",
+        "gemm_bf16",
+        "gemm_wide_f32",
+        "gemm_wide_f16",
+        "gemm_ragged_f32",
+        "gemm_ragged_f16",
+    ],
+    // Tensor cores round their sums towards zero.
+    tolerances: &[("gemm_f16", 1e-4), ("gemm_bf16", 1e-4), ("gemm_wide_f16", 1e-4), ("gemm_ragged_f16", 1e-4)],
+    ..LIBRARY
+};
+
+pub const GROUPS: &[Group] = &[YARDSTICK, FIELD, UNSEEN, OTHERS, TRANSFERS, BANDWIDTH, ALGORITHMS, LINALG];
 
 /// The group that has a workload.
 pub fn group_of(workload: &str) -> Option<&'static Group> {

@@ -108,6 +108,11 @@ pub fn uniform_values(n: usize, salt: u32) -> impl Iterator<Item = f32> {
     word_values(n, salt).map(|word| (word >> 8) as f32 / (1 << 24) as f32)
 }
 
+/// Pseudo-random numbers from -0.25 up to 0.75. They have both signs, but their sums do not cancel.
+pub fn signed_values(n: usize, salt: u32) -> impl Iterator<Item = f32> {
+    uniform_values(n, salt).map(|value| value - 0.25)
+}
+
 pub fn uniform<T: Element + From<f32>>(n: usize, salt: u32) -> Buffer<T> {
     uniform_values(n, salt).map(T::from).collect::<Vec<T>>().into()
 }

@@ -6,7 +6,7 @@ use std::{env, fmt, fs};
 
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
-use falx_bench::{ALGORITHMS, BANDWIDTH, FIELD, OTHERS, TRANSFERS, UNSEEN, YARDSTICK};
+use falx_bench::{ALGORITHMS, BANDWIDTH, FIELD, LINALG, OTHERS, TRANSFERS, UNSEEN, YARDSTICK};
 
 /// The headers that the peers' sources include, by name.
 const HEADERS: [(&str, &str); 3] = [
@@ -51,6 +51,8 @@ pub enum Peer {
     Dpcpp,
     /// A bare loop of launches on the first OpenCL device.
     Opencl,
+    /// Needs this package's feature `faer`.
+    Faer,
     /// Needs `nvcc`.
     Cuda,
 }
@@ -60,7 +62,7 @@ impl Peer {
     pub fn device(self) -> &'static str {
         match self {
             Self::Rayon => "cpu",
-            Self::Dpcpp | Self::Opencl => "opencl:intel",
+            Self::Dpcpp | Self::Opencl | Self::Faer => "opencl:intel",
             Self::Cuda => "cuda",
         }
     }
@@ -69,6 +71,7 @@ impl Peer {
         match self {
             Self::Rayon => const { &[Program::binary("peer-rayon", YARDSTICK.workloads)] },
             Self::Opencl => const { &[Program::binary("peer-opencl", &["chain"])] },
+            Self::Faer => const { &[Program::binary("peer-faer", &["gemm_f32"])] },
             Self::Dpcpp => &[
                 source!("sycl.cpp", YARDSTICK.workloads),
                 source!("field.cpp", FIELD.workloads),
@@ -82,6 +85,7 @@ impl Peer {
                 source!("cuda_transfers.cu", TRANSFERS.workloads),
                 source!("cuda_bandwidth.cu", BANDWIDTH.workloads),
                 source!("cub.cu", ALGORITHMS.workloads),
+                source!("cublas.cu", LINALG.workloads, "-lcublas"),
             ],
         }
     }
@@ -101,6 +105,7 @@ impl fmt::Display for Peer {
             Self::Rayon => "rayon",
             Self::Dpcpp => "DPC++",
             Self::Opencl => "bare OpenCL",
+            Self::Faer => "faer",
             Self::Cuda => "CUDA",
         })
     }
@@ -117,7 +122,9 @@ impl Workshop {
     pub fn open(fast_math: bool) -> Result<Self> {
         ensure!(!cfg!(debug_assertions), "this is a debug build; add `--release`");
         if let Some(cargo) = env::var_os("CARGO") {
-            run(Command::new(cargo).args(["build", "--quiet", "--release", "-p", env!("CARGO_PKG_NAME"), "--bins"]))?;
+            let mut build = Command::new(cargo);
+            build.args(["build", "--quiet", "--release", "-p", env!("CARGO_PKG_NAME"), "--bins"]);
+            run(build.args(cfg!(feature = "faer").then_some("--features=faer")))?;
         }
         Ok(Self { folder: env::current_exe()?.parent().context("this program is in no folder")?.into(), fast_math })
     }
@@ -127,6 +134,7 @@ impl Workshop {
     }
 
     pub fn prepare(&self, peer: Peer, device: &str, workloads: &[&str]) -> Result<()> {
+        ensure!(peer != Peer::Faer || cfg!(feature = "faer"), "it is not built; add `--features faer`");
         falx::Device::find(device)?;
         workloads.iter().try_for_each(|workload| self.command(peer, workload).map(drop))
     }

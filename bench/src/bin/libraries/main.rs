@@ -2,7 +2,8 @@
 #![forbid(unsafe_code)]
 
 mod algorithms;
+mod linalg;
 
 fn main() -> anyhow::Result<()> {
-    falx_bench::cli::run_falx(&[&algorithms::ALL])
+    falx_bench::cli::run_falx(&[&algorithms::ALL, &linalg::ALL])
 }
