@@ -81,6 +81,9 @@ pub(crate) fn print(kernel: &Kernel, dialect: Dialect) -> Result<Translation> {
         printer.line("wait_for_previous_kernel();");
     }
     printer.memories(&shared);
+    if is_for_hopper {
+        printer.line("const u32 warp_group = warp_group_index();");
+    }
     printer.body()?;
     if printer.tiles.has_async_copies {
         // After a fault, copies could otherwise arrive in the memory of the next work-group.

@@ -17,6 +17,9 @@ template <int pending> INLINE void await_copies() {
     asm volatile("cp.async.commit_group; cp.async.wait_group %0;" :: "n"(pending) : "memory");
 }
 
+// The shuffle shows the compiler that a warp agrees on it, so that descriptors stay in uniform registers.
+INLINE u32 warp_group_index() { return group_items() == 128 ? 0 : __shfl_sync(~0u, local_index() / 128, 0); }
+
 // The descriptor of a swizzled matrix. Its fields count in units of 16 bytes: the address, the step from one panel of
 // 128 bytes to the next (which matters only where lines run across the depth), and the step over 8 lines.
 INLINE u64 describe_matrix(u32 address, u32 panel_bytes) {

@@ -136,7 +136,7 @@ impl Printer<'_> {
             code += &format!(" {total}, a, b, 1, 1, 1, {left}, {right};");
         }
         let [left, right] = [inst.args[0], inst.args[1]].map(|address| self.value(address));
-        let left = format!("{left} + local_index() / 128 * {}", if is_across[0] { depth } else { 64 } * PANEL);
+        let left = format!("{left} + warp_group * {}", if is_across[0] { depth } else { 64 } * PANEL);
         let descriptors = [left, right].map(|address| format!("describe_matrix({address}, {})", depth * PANEL));
         let descriptors = operands("l", descriptors);
         self.line(format_args!(

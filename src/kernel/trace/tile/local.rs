@@ -115,21 +115,43 @@ impl Transfer<'_> {
     }
 
     /// Copies a work-item's `count` chunks, which lie `step` lines apart. Each is aligned, and is wholly inside the grid
-    /// or wholly outside it.
-    fn aligned_chunks(&self, t: &mut Tracer, place: [Value; 2], count: u64, step: u64) {
+    /// or wholly outside it. This is the inner loop of a product, so a tile that is wholly inside tests no chunk.
+    fn aligned_chunks(&self, t: &mut Tracer, place: [Value; 2], count: u64, step: u64) -> Traced<()> {
         let first = t.sum_of(self.from.origin, place);
-        let start = self.from.address(t, first).offset;
+        let (mut from, gap) = (self.from.address(t, first).offset, t.b.op_with(Op::Mul, self.from.stride, step));
+        let mut chunks = Vec::<(Address, Value)>::new();
         for lines in (0..count).map(|k| k * step) {
-            let (row, line) = (t.b.offset(first[0], lines), t.b.offset(place[0], lines));
-            let (is_inside, to) = (self.from.contains(t, [row, first[1]]), self.to.in_line(t, [line, place[1]]));
-            let bytes = t.b.op_with(Op::Mul, self.from.stride, lines);
-            let (from, zeros) = (t.b.op(Op::Add, &[start, bytes]), t.b.constant(Type::WORDS, 0));
-            t.b.open_if(is_inside);
-            self.start_chunk(t, &to, from);
-            t.b.otherwise();
-            t.b.store(to.base, to.offset, zeros);
-            t.b.close();
+            let line = t.b.offset(place[0], lines);
+            chunks.push((self.to.in_line(t, [line, place[1]]), from));
+            from = t.b.op(Op::Add, &[from, gap]);
         }
+        let farthest = self.to.stored(self.to.extents).map(|extent| t.b.size(extent - 1));
+        let last = t.sum_of(self.from.origin, farthest);
+        let is_whole = self.from.contains_all(t, self.from.origin, last);
+        t.block(|t, done| {
+            t.b.open_if(is_whole);
+            chunks.iter().for_each(|(to, from)| self.start_chunk(t, to, *from));
+            t.b.exit(done);
+            t.b.close();
+
+            let mut zeroed = Vec::<(&Address, Value)>::new();
+            for (k, (to, from)) in (0..).zip(&chunks) {
+                let row = t.b.offset(first[0], k * step);
+                let is_inside = self.from.contains(t, [row, first[1]]);
+                t.b.open_if(is_inside);
+                self.start_chunk(t, to, *from);
+                t.b.close();
+                zeroed.push((to, t.b.op(Op::Not, &[is_inside])));
+            }
+            // The zeros come last, since a GPU stalls between a store and a copy that follows it.
+            let zeros = t.b.constant(Type::WORDS, 0);
+            for (to, is_outside) in zeroed {
+                t.b.open_if(is_outside);
+                t.b.store(to.base, to.offset, zeros);
+                t.b.close();
+            }
+            Ok(())
+        })
     }
 }
 
@@ -176,11 +198,10 @@ impl Tracer {
                 let [left, right] =
                     [from.origin[1], from.extents[1]].map(|it| t.b.op_with(Op::Mul, it, to.element_bytes));
                 let is_aligned = t.are_aligned(&[from.start, from.stride, left, right]);
-                t.b.open_if(is_aligned);
-                let place = transfer.place(t, index, length);
-                transfer.aligned_chunks(t, place, runs / size, size / per_line);
-                t.b.exit(done);
-                t.b.close();
+                t.when(is_aligned, |t| {
+                    let place = transfer.place(t, index, length);
+                    transfer.aligned_chunks(t, place, runs / size, size / per_line).map(|()| t.b.exit(done))
+                })?;
             }
             let runs = t.b.size(runs);
             t.advance((index, runs), true, |t, number| {
