@@ -93,7 +93,7 @@ impl Kind {
 
     /// Whether it may change memory.
     pub fn writes(self) -> bool {
-        matches!(self, Self::Store | Self::Atomic(..) | Self::Tile(TileOp::AsyncStore | TileOp::AwaitCopies(_)))
+        matches!(self, Self::Store | Self::Atomic(..) | Self::Tile(TileOp::CopyAsync | TileOp::AwaitCopies(_)))
     }
 
     /// For a collective instruction, the work-items that must reach it together.

@@ -98,8 +98,11 @@ impl Kernel {
         self.memory(base).is_some_and(|memory| memory.space() == space)
     }
 
-    /// The type that a load, a store or an atomic instruction moves.
+    /// The type that an access moves.
     pub fn accessed_type(&self, access: &Inst) -> Type {
+        if let Kind::Tile(_) = access.kind {
+            return Type::WORDS;
+        }
         self.values.ty(*access.results.first().unwrap_or_else(|| &access.args[2]))
     }
 

@@ -65,19 +65,20 @@ pub enum TileOp {
     Multiply(Factor),
     /// `base, offset -> I32x4`: the sub-group loads four blocks of 8 rows of 16 bytes. Each lane names one row.
     LoadBlocks { transposes: bool },
-    /// `base, offset -> I64`: an address in local memory, for `MultiplyLocal`.
+    /// `base, offset -> I64`: an address in local memory, for the next two.
     Address,
     /// `left address, right address, sums -> sums`. The addresses are uniform in the work-group.
     MultiplyLocal(LocalProduct),
-    /// `base, offset, I32x4`: a store to local memory that need not happen until an `AwaitCopies` covers it.
-    AsyncStore,
-    /// Makes a batch of the `AsyncStore`s since the last one, and waits for all but this many of the latest batches.
+    /// `base, offset, address, condition`: copies 16 bytes to the address, by the time that an `AwaitCopies` covers it.
+    /// If the condition is false it reads nothing, and writes zeros.
+    CopyAsync,
+    /// Makes a batch of the copies since the last one, and waits for all but this many of the latest batches.
     AwaitCopies(u8),
 }
 
 impl TileOp {
     pub(crate) fn is_access(self) -> bool {
-        matches!(self, Self::LoadBlocks { .. } | Self::Address | Self::AsyncStore)
+        matches!(self, Self::LoadBlocks { .. } | Self::Address | Self::CopyAsync)
     }
 
     pub(crate) fn scope(self) -> Option<Scope> {
@@ -96,11 +97,11 @@ impl TileOp {
                 let (factors, sums) = args.split_at(args.len().min(6 * factor.per_word()));
                 factors.iter().all(|&ty| ty == factor.ty()) && sums == [factor.sum(); 4] && sums == results
             }
-            (Self::LoadBlocks { .. }, [Base, I64], &[ty]) | (Self::AsyncStore, &[Base, I64, ty], []) => {
-                ty == Type::WORDS
-            }
+            (Self::LoadBlocks { .. }, [Base, I64], &[ty]) => ty == Type::WORDS,
             (Self::MultiplyLocal(_), [I64, I64, sums @ ..], _) => sums == results && sums.iter().all(|&ty| ty == F32),
-            (Self::Address, [Base, I64], [I64]) | (Self::AwaitCopies(_), [], []) => true,
+            (Self::Address, [Base, I64], [I64])
+            | (Self::CopyAsync, [Base, I64, I64, Type::Bool], [])
+            | (Self::AwaitCopies(_), [], []) => true,
             _ => false,
         }
     }

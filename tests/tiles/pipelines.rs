@@ -85,6 +85,45 @@ fn pipelines_nest_and_a_fault_in_one_ends_its_work_group() {
     });
 }
 
+/// Copies `from` into local memory, and passes one tile of each through a pipeline.
+#[kernel]
+fn from_anywhere(it: NdItem, origin: [usize; 2], from: &Grid<i32, 2>, local: &mut Grid<i32, 2>, to: &mut Grid<i32, 2>) {
+    let position = [it.local_index() / 16, it.local_index() % 16];
+    local[position] = 100 * from[position];
+    it.barrier();
+    let local = &*local;
+    Pipeline::<(LocalTile<i32, 16, 16>, LocalTile<i32, 16, 16, true>), 2>::run(
+        it.group(),
+        1,
+        |_| ((from, origin), (local, origin)),
+        |_, (first, second)| {
+            for row in (position[0]..16).step_by(2) {
+                to[[row, position[1]]] = first.at([row, position[1]]) + second.at([position[1], row]);
+            }
+        },
+    );
+}
+
+#[test]
+fn a_tile_is_copied_from_any_origin_in_global_or_local_memory() {
+    everywhere(|queue| {
+        let from = Matrix::<i32>::random([21, 20], 4, 1)?;
+        for origin in [[0, 0], [1, 4], [9, 8], [1, 3], [usize::MAX - 2, 4], [0, usize::MAX - 3], [1 << 62, 0]] {
+            let to = Matrix::<i32>::random([16, 16], 0, 2)?;
+            queue.parallel_for(
+                NdRange::new(32, 32),
+                from_anywhere(origin, from.view(), Local::new([2, 16]), to.view()),
+            )?;
+            to.assert_holds(|i, j| match [i.wrapping_add(origin[0]), j.wrapping_add(origin[1])] {
+                [y @ ..2, x @ ..16] => 101 * from.at(y, x),
+                [y @ ..21, x @ ..20] => from.at(y, x),
+                _ => 0,
+            })?;
+        }
+        Ok(())
+    });
+}
+
 #[kernel]
 fn reverse_much<const WORDS: usize>(it: NdItem, more: &mut [u32], out: &mut [u32]) {
     let (words, few) = (it.local::<[u32; WORDS]>(), it.local::<[u32; 2]>());

@@ -113,6 +113,7 @@ pub enum Tile {
     CopyAsync {
         to: ValueId,
         from: ValueId,
+        reads: ValueId,
     },
     AwaitCopies(u8),
     /// Its factors are floats of 16 bits.

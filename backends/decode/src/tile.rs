@@ -63,15 +63,16 @@ impl Body<'_> {
         let points_to = |value: ValueId, space: Space| {
             types.pointer(self.type_of(value)).is_some_and(|(own, pointee)| own == space && is_words(pointee))
         };
+        let is_address = |value: ValueId| types[self.type_of(value)] == Type::Int(64);
         let flag = |value: ValueId| self.decoder.integer(value).map(|bits| bits != 0);
         Some(match (name.strip_prefix("__falx_")?, arguments, &types[result]) {
             ("load_blocks", &[row, transposes], _) if points_to(row, Space::Local) && is_words(result) => {
                 Tile::LoadBlocks { row, transposes: flag(transposes)? }
             }
-            ("copy_async", &[to, from], Type::Void)
-                if points_to(to, Space::Local) && points_to(from, Space::Global) =>
+            ("copy_async", &[to, from, reads], Type::Void)
+                if is_address(to) && points_to(from, Space::Global) && types[self.type_of(reads)] == Type::Bool =>
             {
-                Tile::CopyAsync { to, from }
+                Tile::CopyAsync { to, from, reads }
             }
             ("await_copies", &[pending], Type::Void) => {
                 Tile::AwaitCopies(self.decoder.integer(pending)?.try_into().ok()?)
@@ -81,7 +82,7 @@ impl Body<'_> {
                 let fits = name == format!("multiply_local_{}", 2 * count)
                     && count % 8 == 0
                     && (&types[sum], self.type_of(sums)) == (&Type::Float(32), result)
-                    && [left, right].iter().all(|&address| types[self.type_of(address)] == Type::Int(64));
+                    && [left, right].into_iter().all(is_address);
                 let factor = if flag(is_bf16)? { Factor::Bf16 } else { Factor::F16 };
                 let is_across = [flag(left_flag)?, flag(right_flag)?];
                 fits.then_some(Tile::MultiplyLocal { factor, depth, is_across, addresses: [left, right], sums })?

@@ -48,7 +48,7 @@ impl Reader<'_> {
             (&Operation::Convert(_, pointer), _)
                 if let Some((spirv::Space::Local, _)) = self.module.types.pointer(self.module[pointer].ty) =>
             {
-                let address = self.address(pointer, Type::I64)?;
+                let address = self.address(pointer, Type::WORDS)?;
                 Meaning::Value(self.b.tile(TileOp::Address, &address, Type::I64, 1)[0])
             }
             (&Operation::Store { pointer, value, .. }, _) => {

@@ -50,11 +50,10 @@ impl Reader<'_> {
                     self.b.tile(TileOp::LoadBlocks { transposes }, &address, Type::WORDS, 1)[0],
                 )));
             }
-            Tile::CopyAsync { to, from } => {
-                let ([base, offset], [from, from_offset]) =
-                    (self.address(to, Type::WORDS)?, self.address(from, Type::WORDS)?);
-                let words = self.b.load(Type::WORDS, from, from_offset);
-                self.b.tile_effect(TileOp::AsyncStore, &[base, offset, words]);
+            Tile::CopyAsync { to, from, reads } => {
+                let [base, offset] = self.address(from, Type::WORDS)?;
+                let args = [base, offset, self.value(to)?, self.value(reads)?];
+                self.b.tile_effect(TileOp::CopyAsync, &args);
                 return Ok(None);
             }
             Tile::AwaitCopies(pending) => {

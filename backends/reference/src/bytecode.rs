@@ -206,6 +206,7 @@ pub(crate) enum Step {
     CopyAsync {
         to: Register,
         from: Register,
+        reads: Register,
     },
     AwaitCopies(u8),
 

@@ -13,7 +13,8 @@ use crate::shared::SharedMemory;
 pub(crate) fn mixed_bases(kernel: &Kernel) -> HashSet<Value> {
     let (mut types, mut mixed) = (HashMap::<Value, Type>::new(), HashSet::new());
     kernel.body.walk(&mut |inst| {
-        if inst.kind.is_access() {
+        // An instruction for tiles is assembly, which may alias anything.
+        if inst.kind.is_access() && !matches!(inst.kind, Kind::Tile(_)) {
             let (base, ty) = (inst.args[0], kernel.accessed_type(inst).lane());
             mixed.extend((*types.entry(base).or_insert(ty) != ty).then_some(base));
         }

@@ -173,7 +173,6 @@ impl Printer<'_> {
                 self.define(result, &packed.unwrap_or_else(|| self.operation(op, &inst.args, result)));
             }
             Kind::Builtin(builtin) => self.define(inst.results[0], &self.dialect.builtin(builtin)?),
-            Kind::Load if self.defer_load(inst) => {}
             Kind::Load | Kind::VolatileLoad => self.define(inst.results[0], &self.load(inst)),
             Kind::Store => self.store(inst),
             Kind::Atomic(op, order) => self.atomic(op, order, inst)?,

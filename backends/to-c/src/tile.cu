@@ -9,9 +9,9 @@ template <bool transposes> INLINE uint4 load_blocks(const uint4* row) {
     return words;
 }
 
-INLINE void copy_async(uint4* to, const uint4* from) {
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;"
-        :: "r"(local_address(to)), "l"(__cvta_generic_to_global(from)) : "memory");
+INLINE void copy_async(u32 to, const uint4* from, bool reads) {
+    asm volatile("{ .reg .pred skip; setp.eq.u32 skip, %2, 0; cp.async.cg.shared.global [%0], [%1], 16, skip; }"
+        :: "r"(to), "l"(__cvta_generic_to_global(from)), "r"((u32)reads) : "memory");
 }
 template <int pending> INLINE void await_copies() {
     asm volatile("cp.async.commit_group; cp.async.wait_group %0;" :: "n"(pending) : "memory");

@@ -1,7 +1,5 @@
 //! Tensor cores and asynchronous copies, as inline PTX.
 
-use std::collections::HashMap;
-
 use falx_hal::Result;
 use falx_ir::{Factor, Half, Inst, Kernel, Kind, LocalProduct, Region, TileOp, Type, Value, ValueList};
 
@@ -17,8 +15,6 @@ pub(crate) struct Tiles {
     /// Whether it has Hopper's `wgmma`.
     pub has_local_products: bool,
     pub has_async_copies: bool,
-    /// The address of each load that only feeds an asynchronous copy, once that load has been met.
-    sources: HashMap<Value, String>,
     /// The sums of a `wgmma` that may still be running.
     pub running: ValueList,
 }
@@ -28,10 +24,10 @@ impl Tiles {
         let mut tiles = Self::default();
         kernel.body.walk(&mut |inst| match inst.kind {
             Kind::Tile(TileOp::MultiplyLocal(_)) => tiles.has_local_products = true,
-            Kind::Tile(TileOp::AsyncStore) => drop(tiles.sources.insert(inst.args[2], String::new())),
+            Kind::Tile(TileOp::CopyAsync) => tiles.has_async_copies = true,
             _ => {}
         });
-        Self { has_async_copies: !tiles.sources.is_empty(), ..tiles }
+        tiles
     }
 
     /// Whether a running product must end before `inst`. It need not before a store to its matrices: that would race
@@ -63,15 +59,6 @@ fn name_of(factor: Factor) -> &'static str {
 }
 
 impl Printer<'_> {
-    /// Returns whether the load is that of an asynchronous copy, which prints it.
-    pub fn defer_load(&mut self, load: &Inst) -> bool {
-        let is_source = self.tiles.sources.contains_key(&load.results[0]);
-        if is_source {
-            self.tiles.sources.insert(load.results[0], self.address(load));
-        }
-        is_source
-    }
-
     pub fn tile(&mut self, op: TileOp, inst: &Inst) -> Result<()> {
         if self.dialect != Dialect::Cuda {
             return unsupported(op);
@@ -83,8 +70,9 @@ impl Printer<'_> {
                 self.define(inst.results[0], &format!("load_blocks<{transposes}>({})", self.address(inst)));
             }
             TileOp::Address => self.define(inst.results[0], &format!("local_address({})", self.address(inst))),
-            TileOp::AsyncStore => {
-                self.line(format!("copy_async({}, {});", self.address(inst), self.tiles.sources[&inst.args[2]]));
+            TileOp::CopyAsync => {
+                let [to, reads] = [inst.args[2], inst.args[3]].map(|arg| self.value(arg));
+                self.line(format!("copy_async({to}, {}, {reads});", self.address(inst)));
             }
             TileOp::AwaitCopies(pending) => self.line(format_args!("await_copies<{pending}>();")),
         }

@@ -32,23 +32,34 @@ pub(crate) fn follow<T: Real, U: Element>(
     c: Accessor<'_, U, 3>,
     epilogue: Closure<'_, impl Fn(T::Sum, &U, [usize; 3]) -> U>,
 ) -> Result<Event> {
-    let room = |parts: usize| Buffer::<T::Sum, 3>::new([problem.batch * parts, problem.m, problem.n]);
     let (sums, parts) = match plan {
         Plan::Packed(blocking) => return blocking.launch(queue, problem, c, epilogue),
-        Plan::Tiled(tiling, split) if split.parts == 1 => return tiling.launch(queue, problem, split, c, epilogue),
-        Plan::Thin(teams, split) if split.parts == 1 => return teams.launch(queue, problem, split, c, epilogue),
-        Plan::Tiled(tiling, split) => {
-            let sums = room(split.parts);
-            tiling.launch(queue, problem.with_output(sums.view()), split, sums.read_write().no_init(), unchanged())?;
-            (sums, split.parts)
-        }
-        Plan::Thin(teams, split) => {
-            let sums = room(split.parts);
-            teams.launch(queue, problem.with_output(sums.view()), split, sums.read_write().no_init(), unchanged())?;
+        Plan::Tensor(_, split) | Plan::Tiled(_, split) | Plan::Thin(_, split) => {
+            if split.parts == 1 {
+                return launch_in_parts(plan, queue, problem, c, epilogue);
+            }
+            let sums = Buffer::<T::Sum, 3>::new([problem.batch * split.parts, problem.m, problem.n]);
+            launch_in_parts(plan, queue, problem.with_output(sums.view()), sums.read_write().no_init(), unchanged())?;
             (sums, split.parts)
         }
         Plan::Direct(spread) => spread.partial_sums(queue, problem)?,
-        Plan::Zeros => (room(0), 0),
+        Plan::Zeros => (Buffer::new([0, problem.m, problem.n]), 0),
     };
     finish(queue, problem, parts, sums.view(), c, epilogue)
+}
+
+/// Launches the kernel of a plan that has a split. It stores each part of a sum by itself.
+fn launch_in_parts<T: Real, U: Element>(
+    plan: Plan,
+    queue: &Queue,
+    problem: Problem<'_, T, U>,
+    c: Accessor<'_, U, 3>,
+    epilogue: Closure<'_, impl Fn(T::Sum, &U, [usize; 3]) -> U>,
+) -> Result<Event> {
+    match plan {
+        Plan::Tensor(block, split) => block.launch(queue, problem, split, c, epilogue),
+        Plan::Tiled(tiling, split) => tiling.launch(queue, problem, split, c, epilogue),
+        Plan::Thin(teams, split) => teams.launch(queue, problem, split, c, epilogue),
+        _ => unreachable!("{plan:?} has no split"),
+    }
 }

@@ -25,6 +25,7 @@ mod real;
 mod shapes;
 mod split;
 mod target;
+mod tensor;
 #[cfg(test)]
 mod tests;
 mod thin;

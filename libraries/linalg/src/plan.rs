@@ -5,6 +5,7 @@ use crate::packed::Blocking;
 use crate::problem::Sizes;
 use crate::split::Split;
 use crate::target::{Target, Vectors};
+use crate::tensor::Block;
 use crate::thin::{self, Teams};
 use crate::tiled::Tiling;
 
@@ -13,6 +14,7 @@ use crate::tiled::Tiling;
 pub(crate) enum Plan {
     /// There is nothing to multiply, so every sum is zero.
     Zeros,
+    Tensor(Block, Split),
     Tiled(Tiling, Split),
     Thin(Teams, Split),
     Packed(Blocking),
@@ -27,6 +29,7 @@ impl Plan {
         }
         let in_local_memory = || match m.min(n) {
             ..=thin::MOST_ROWS => Teams::choose(target, sizes).map(|(teams, split)| Self::Thin(teams, split)),
+            _ if let Some((block, split)) = Block::choose(target, sizes) => Some(Self::Tensor(block, split)),
             _ => Tiling::choose(target, sizes).map(|(tiling, split)| Self::Tiled(tiling, split)),
         };
         // A device with too little room for a GPU's kernels takes a CPU's, in groups of one work-item.

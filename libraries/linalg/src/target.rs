@@ -1,6 +1,6 @@
 //! What the choice of a kernel needs to know about a device.
 
-use falx::{DeviceInfo, DeviceKind, Workarounds};
+use falx::{Capabilities, DeviceInfo, DeviceKind, Workarounds};
 
 /// How a CPU device's compiler makes vector code.
 #[derive(Clone, Copy, Debug)]
@@ -19,6 +19,7 @@ pub(crate) struct Target {
     /// The most work-items of a group that is a single row.
     pub group_size: usize,
     pub local_bytes: usize,
+    pub has_tensor_cores: bool,
 }
 
 impl Target {
@@ -30,6 +31,7 @@ impl Target {
             compute_units: info.compute_units.max(1),
             group_size: limits.max_group_size.min(limits.max_group_extent[0]).min(launch_size),
             local_bytes: limits.local_memory_bytes,
+            has_tensor_cores: info.capabilities.contains(Capabilities::COOPERATIVE_MATRIX),
         }
     }
 }

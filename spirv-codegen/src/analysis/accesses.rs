@@ -58,7 +58,7 @@ pub(super) fn global_accesses(kernel: &Kernel, definitions: &Definitions<'_>) ->
         let terms = Polynomial::of(inst.args[1], definitions).0.into_iter();
         accesses.push(GlobalAccess {
             memory,
-            writes: inst.kind != Kind::Load,
+            writes: matches!(inst.kind, Kind::Store | Kind::Atomic(..)),
             bytes: kernel.accessed_type(inst).bytes(),
             offset: terms
                 .map(|(factors, times)| Some((factors.into_iter().map(given).collect::<Option<_>>()?, times)))

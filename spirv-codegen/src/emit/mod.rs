@@ -14,7 +14,7 @@ use spirv::{Op as Code, Word};
 
 use self::module::Module;
 use crate::Target;
-use falx_ir::{Base, Inst, Kernel, Kind, Line, Memory, Op, Type, Value, Verified};
+use falx_ir::{Base, Kernel, Kind, Line, Op, Value, Verified};
 
 /// The name of a kernel's entry point: an identifier in C, and never that of one of OpenCL's functions.
 pub(crate) fn entry_point(name: &str) -> String {
@@ -35,7 +35,6 @@ pub(crate) fn emit(kernel: &Verified, target: &Target) -> Vec<Word> {
         .walk(&mut |inst| copies.extend((inst.kind == Kind::Op(Op::Copy)).then(|| (inst.results[0], inst.args[0]))));
     let mut emitter = Emitter {
         copies,
-        copied: copyable_loads(kernel),
         kernel,
         target,
         module: Module::new(),
@@ -57,20 +56,6 @@ pub(crate) fn emit(kernel: &Verified, target: &Target) -> Vec<Word> {
     emitter.module.finish(kernel, parameters, emitter.blocks)
 }
 
-/// The loads that an asynchronous copy could make later, by their results: those of 16 bytes that nothing writes.
-fn copyable_loads(kernel: &Kernel) -> FxHashMap<Value, Inst> {
-    let mut loads = FxHashMap::default();
-    kernel.body.walk(&mut |inst| {
-        if inst.kind == Kind::Load
-            && kernel.accessed_type(inst) == Type::WORDS
-            && kernel.memory(inst.args[0]) == Some(&Memory::Global { read_only: true })
-        {
-            loads.insert(inst.results[0], inst.clone());
-        }
-    });
-    loads
-}
-
 struct Emitter<'k> {
     kernel: &'k Kernel,
     target: &'k Target,
@@ -78,8 +63,6 @@ struct Emitter<'k> {
     ids: Vec<Option<Word>>,
     /// The operand of each [`Op::Copy`], whose id its result shares.
     copies: FxHashMap<Value, Value>,
-    /// See [`copyable_loads`].
-    copied: FxHashMap<Value, Inst>,
     /// A byte pointer to the start of each base.
     bases: FxHashMap<Base, Word>,
     /// The operands of each [`Op::Element`].

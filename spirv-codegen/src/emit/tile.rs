@@ -19,18 +19,15 @@ impl Emitter<'_> {
                 self.call("__falx_load_blocks", (ty, id), arguments);
             }
             TileOp::Address => {
-                let pointer = self.address(inst, Type::I64);
+                let pointer = self.address(inst, Type::WORDS);
                 self.define(inst.results[0], Code::ConvertPtrToU, vec![pointer]);
             }
             TileOp::MultiplyLocal(product) => self.multiply_local(product, inst),
-            TileOp::AsyncStore => match self.copied.get(&inst.args[2]).cloned() {
-                Some(load) => {
-                    let to = self.words_at(StorageClass::Workgroup, inst);
-                    let from = self.words_at(StorageClass::CrossWorkgroup, &load);
-                    self.call_for_effect("__falx_copy_async", vec![to, from]);
-                }
-                None => self.store(inst),
-            },
+            TileOp::CopyAsync => {
+                let from = self.words_at(StorageClass::CrossWorkgroup, inst);
+                let arguments = vec![self.argument(inst.args[2]), from, self.argument(inst.args[3])];
+                self.call_for_effect("__falx_copy_async", arguments);
+            }
             TileOp::AwaitCopies(pending) => {
                 let pending = self.number(pending);
                 self.call_for_effect("__falx_await_copies", vec![pending]);
@@ -40,6 +37,10 @@ impl Emitter<'_> {
 
     fn words_at(&mut self, class: StorageClass, access: &Inst) -> Argument {
         (self.pointer_to(class, Type::WORDS), self.address(access, Type::WORDS))
+    }
+
+    fn argument(&mut self, value: Value) -> Argument {
+        (self.module.ty(self.kernel.values.ty(value)), IdRef(self.id(value)))
     }
 
     fn number(&mut self, number: impl Into<u64>) -> Argument {
@@ -97,10 +98,10 @@ impl Emitter<'_> {
     }
 
     fn multiply_local(&mut self, product: LocalProduct, inst: &Inst) {
-        let (long, array) = (self.module.ty(Type::I64), self.module.array(Type::F32, inst.results.len() as u64));
+        let array = self.module.array(Type::F32, inst.results.len() as u64);
         let sums = self.operands(&inst.args[2..]);
         let sums = self.temporary(Code::CompositeConstruct, array, sums);
-        let mut arguments: Vec<Argument> = self.operands(&inst.args[..2]).into_iter().map(|it| (long, it)).collect();
+        let mut arguments = vec![self.argument(inst.args[0]), self.argument(inst.args[1])];
         arguments.extend([(array, IdRef(sums)), self.number(product.half == Half::Bf16), self.number(product.depth)]);
         arguments.extend(product.is_across.map(|flag| self.number(flag)));
         let result = self.module.id();

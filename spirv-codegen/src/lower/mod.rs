@@ -4,6 +4,7 @@ mod address_spaces;
 mod batch;
 mod checks;
 mod convergent;
+mod copies;
 mod elements;
 mod expand;
 mod fault_record;
@@ -44,7 +45,7 @@ pub(crate) fn normalize(mut kernel: Kernel, target: &Target) -> Result<Kernel, R
         kernel = address_spaces::infer_address_spaces(kernel, target)?;
         optimize(&mut kernel, Facts::Ignore);
     }
-    Ok(kernel)
+    Ok(copies::lower_local_copies(kernel))
 }
 
 /// Refuses a kernel in which only some of a work-group or sub-group might reach one of its collective instructions.

@@ -16,8 +16,12 @@ impl Lowering<'_> {
         self.need(needed, what)?;
         let to = self.register(result)?;
         let (scope, step) = match tile {
-            Tile::CopyAsync { to, from } => {
-                let step = Step::CopyAsync { to: self.register(to)?, from: self.register(from)? };
+            Tile::CopyAsync { to, from, reads } => {
+                let step = Step::CopyAsync {
+                    to: self.register(to)?,
+                    from: self.register(from)?,
+                    reads: self.register(reads)?,
+                };
                 self.emit(step);
                 return Ok(());
             }

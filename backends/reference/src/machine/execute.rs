@@ -127,9 +127,9 @@ impl Machine<'_> {
                         return Ok(Pause::Yielded);
                     }
                 }
-                Step::CopyAsync { to, from } => {
+                Step::CopyAsync { to, from, reads } => {
                     item.position = here;
-                    self.start_copy(item, to, from)?;
+                    self.start_copy(item, [to, from, reads])?;
                 }
                 Step::AwaitCopies(pending) => self.await_copies(item, pending)?,
                 Step::Fence(ordering) => self.order.fence(&mut item.observer, ordering),

@@ -66,10 +66,12 @@ impl Machine<'_> {
         Ok(())
     }
 
-    pub(super) fn start_copy(&mut self, item: &mut Item, to: Register, from: Register) -> Result<(), Halt> {
-        let (to, from) = (self.pointer(item, to)?, self.pointer(item, from)?);
-        let halves = [self.read_at(item, from, (0, 8), 16)?.bits, self.read_at(item, from, (8, 8), 16)?.bits];
-        let copy = Copy { started_at: item.position, to, halves };
+    pub(super) fn start_copy(&mut self, item: &mut Item, [to, from, reads]: [Register; 3]) -> Result<(), Halt> {
+        let mut copy = Copy { started_at: item.position, to: self.pointer(item, to)?, halves: [0; 2] };
+        if self.defined(item, item.position, item.get(reads), "branches on")? != 0 {
+            let from = self.pointer(item, from)?;
+            copy.halves = [self.read_at(item, from, (0, 8), 16)?.bits, self.read_at(item, from, (8, 8), 16)?.bits];
+        }
         self.write_copy(item, &copy, false)?;
         item.copies.open.push(copy);
         Ok(())

@@ -50,7 +50,7 @@ struct Framed<T> {
     margin: usize,
 }
 
-impl<T: Real> Framed<T> {
+impl<T: falx::Float> Framed<T> {
     fn new([batch, rows, columns]: [usize; 3], margin: usize, mut value: impl FnMut([usize; 3]) -> T) -> Result<Self> {
         let shape = [batch, rows + 2 * margin, columns + 2 * margin];
         let element = |[matrix, row, column]: [usize; 3]| {

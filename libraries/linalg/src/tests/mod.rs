@@ -3,3 +3,4 @@
 mod case;
 mod interface;
 mod plans;
+mod tensor;

@@ -14,7 +14,8 @@ use crate::target::{Target, Vectors};
 use crate::tiled::Tiling;
 use crate::{Factor, Real, matmul};
 
-const GPU: Target = Target { vectors: None, compute_units: 132, group_size: 1024, local_bytes: 64 << 10 };
+const GPU: Target =
+    Target { vectors: None, compute_units: 132, group_size: 1024, local_bytes: 64 << 10, has_tensor_cores: false };
 
 fn reference() -> Queue {
     let options = ReferenceOptions::new().kind(DeviceKind::Gpu).seed(5);

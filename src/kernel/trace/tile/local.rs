@@ -94,9 +94,10 @@ impl Transfer<'_> {
         })
     }
 
-    fn start_chunk(&self, t: &mut Tracer, to: &Address, from: Value) {
-        let words = t.b.load(Type::WORDS, self.from.base, from);
-        t.b.tile_effect(TileOp::AsyncStore, &[to.base, to.offset, words]);
+    /// Starts to copy the chunk at the offset `from`, or to write zeros if it is not inside.
+    fn start_chunk(&self, t: &mut Tracer, to: &Address, from: Value, is_inside: Value) {
+        let to = t.b.tile(TileOp::Address, &[to.base, to.offset], Type::I64, 1)[0];
+        t.b.tile_effect(TileOp::CopyAsync, &[self.from.base, from, to, is_inside]);
     }
 
     /// Copies a chunk that may be misaligned, or partly outside the grid.
@@ -107,7 +108,8 @@ impl Transfer<'_> {
         let is_plain = t.b.op(Op::And, &tests);
         t.b.open_if(is_plain);
         let to = self.to.in_line(t, place);
-        self.start_chunk(t, &to, from);
+        let always = t.b.constant(Type::Bool, 1);
+        self.start_chunk(t, &to, from, always);
         t.b.otherwise();
         let outcome = self.elements(t, place, length);
         t.b.close();
@@ -115,43 +117,23 @@ impl Transfer<'_> {
     }
 
     /// Copies a work-item's `count` chunks, which lie `step` lines apart. Each is aligned, and is wholly inside the grid
-    /// or wholly outside it. This is the inner loop of a product, so a tile that is wholly inside tests no chunk.
-    fn aligned_chunks(&self, t: &mut Tracer, place: [Value; 2], count: u64, step: u64) -> Traced<()> {
+    /// or wholly outside it. This is the inner loop of a product, so it does as little as it can for each chunk.
+    fn aligned_chunks(&self, t: &mut Tracer, place: [Value; 2], count: u64, step: u64) {
         let first = t.sum_of(self.from.origin, place);
+        let (is_inside, below) = (self.from.contains(t, first), t.b.op(Op::Sub, &[self.from.extents[0], first[0]]));
+        let below = t.b.op_with(Op::UMin, below, count * step);
+        let choices = [is_inside, t.b.resize(below, false, Type::I32), t.b.constant(Type::I32, 0)];
+        let lines_inside = t.b.op(Op::Select, &choices);
         let (mut from, gap) = (self.from.address(t, first).offset, t.b.op_with(Op::Mul, self.from.stride, step));
-        let mut chunks = Vec::<(Address, Value)>::new();
         for lines in (0..count).map(|k| k * step) {
-            let line = t.b.offset(place[0], lines);
-            chunks.push((self.to.in_line(t, [line, place[1]]), from));
+            // The swizzle repeats every 8 lines.
+            let line = t.b.offset(place[0], lines % 8);
+            let to = self.to.in_line(t, [line, place[1]]);
+            let (to, passed) = (t.past(&to, lines / 8 * 8 * PANEL), t.b.constant(Type::I32, lines));
+            let is_inside = t.b.op(Op::ULt, &[passed, lines_inside]);
+            self.start_chunk(t, &to, from, is_inside);
             from = t.b.op(Op::Add, &[from, gap]);
         }
-        let farthest = self.to.stored(self.to.extents).map(|extent| t.b.size(extent - 1));
-        let last = t.sum_of(self.from.origin, farthest);
-        let is_whole = self.from.contains_all(t, self.from.origin, last);
-        t.block(|t, done| {
-            t.b.open_if(is_whole);
-            chunks.iter().for_each(|(to, from)| self.start_chunk(t, to, *from));
-            t.b.exit(done);
-            t.b.close();
-
-            let mut zeroed = Vec::<(&Address, Value)>::new();
-            for (k, (to, from)) in (0..).zip(&chunks) {
-                let row = t.b.offset(first[0], k * step);
-                let is_inside = self.from.contains(t, [row, first[1]]);
-                t.b.open_if(is_inside);
-                self.start_chunk(t, to, *from);
-                t.b.close();
-                zeroed.push((to, t.b.op(Op::Not, &[is_inside])));
-            }
-            // The zeros come last, since a GPU stalls between a store and a copy that follows it.
-            let zeros = t.b.constant(Type::WORDS, 0);
-            for (to, is_outside) in zeroed {
-                t.b.open_if(is_outside);
-                t.b.store(to.base, to.offset, zeros);
-                t.b.close();
-            }
-            Ok(())
-        })
     }
 }
 
@@ -197,10 +179,14 @@ impl Tracer {
             if let Some(size) = t.known_group_size().filter(divides).filter(|_| is_async) {
                 let [left, right] =
                     [from.origin[1], from.extents[1]].map(|it| t.b.op_with(Op::Mul, it, to.element_bytes));
-                let is_aligned = t.are_aligned(&[from.start, from.stride, left, right]);
+                // A tile that starts above the grid, by wrapping round, counts as misaligned.
+                let is_above = t.b.op_with(Op::UShr, from.origin[0], 63);
+                let is_aligned = t.are_aligned(&[from.start, from.stride, right, left, is_above]);
                 t.when(is_aligned, |t| {
                     let place = transfer.place(t, index, length);
-                    transfer.aligned_chunks(t, place, runs / size, size / per_line).map(|()| t.b.exit(done))
+                    transfer.aligned_chunks(t, place, runs / size, size / per_line);
+                    t.b.exit(done);
+                    Ok(())
                 })?;
             }
             let runs = t.b.size(runs);
