@@ -102,6 +102,10 @@ struct EmbeddingPage;
 #[doc = include_str!("../docs/kernels.md")]
 struct KernelPages;
 
+#[cfg(all(doctest, feature = "half"))]
+#[doc = include_str!("../docs/tiles.md")]
+struct TilesPage;
+
 #[cfg(doctest)]
 #[doc = include_str!("../docs/tracing.md")]
 struct TracingPage;

@@ -22,7 +22,7 @@ static WINNERS: RwLock<Vec<(Sizes, DeviceInfo, Tiling)>> = RwLock::new(Vec::new(
 /// process, use the fastest. It changes no result and writes no buffer of yours.
 ///
 /// It blocks. The winner is also kept in the kernel cache, so the same call in a later process returns at once. It does
-/// nothing for a product that takes no tiles: one on a CPU, or with at most 8 rows or columns.
+/// nothing for a product on a CPU or on tensor cores, or with at most 8 rows or columns.
 ///
 /// ```
 /// # use falx::prelude::*;

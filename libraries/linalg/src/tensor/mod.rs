@@ -50,7 +50,13 @@ macro_rules! blocks {
         }
     };
 }
-blocks!((128, 256, 64, 256, 4), (128, 128, 64, 256, 3), (64, 64, 128, 128, 3), (32, 32, 256, 128, 3));
+blocks!(
+    (128, 256, 64, 256, 4),
+    (128, 128, 64, 256, 3),
+    (128, 64, 128, 256, 4),
+    (64, 64, 128, 128, 3),
+    (32, 32, 256, 128, 3)
+);
 
 impl Block {
     /// The fastest block and split by a model of the time, or `None` if tensor cores cannot take the product.

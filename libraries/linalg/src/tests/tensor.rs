@@ -43,7 +43,7 @@ fn every_block_covers_ragged_shapes_in_any_number_of_parts() {
         {
             check::<f16>(&queue, Case { are_transposed, ..Case::plain(136, 40, 72) }, block, 1).unwrap();
         }
-        let shapes = (cases(&[9, 32, 67], &[11, 40, 64], &[1, 67, 264]), 0..4usize, 1..4usize);
+        let shapes = (cases(&[9, 32, 67], &[11, 40, 64], &[1, 67, 264]), 0..5usize, 1..4usize);
         for_some(if is_real { 40 } else { 3 }, shapes, |(case, block, parts)| {
             check::<bf16>(&queue, case, block, parts)
         });
@@ -52,7 +52,7 @@ fn every_block_covers_ragged_shapes_in_any_number_of_parts() {
 
 #[test]
 fn work_groups_cover_more_than_one_band_of_tiles_and_odd_rows_are_padded() -> Result<()> {
-    with_tensor_cores().iter().try_for_each(|queue| check::<f16>(queue, Case::plain(300, 35, 9), 7, 1))
+    with_tensor_cores().iter().try_for_each(|queue| check::<f16>(queue, Case::plain(300, 35, 9), 9, 1))
 }
 
 #[test]
