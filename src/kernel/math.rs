@@ -2,6 +2,7 @@
 
 use falx_ir::Op;
 
+pub use super::reinterpret::reinterpret;
 use super::scalar::sealed::Wide;
 use super::{Float, Int, Scalar, device};
 

@@ -23,6 +23,7 @@ pub mod math;
 pub(crate) mod mirrors;
 pub mod order;
 mod reducer;
+mod reinterpret;
 mod scalar;
 pub mod tile;
 pub(crate) mod trace;
