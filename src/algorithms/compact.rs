@@ -2,9 +2,9 @@
 
 use falx::{Buffer, Element, Event, Int, Local, NdItem, Queue, Result, Sum, View, kernel};
 
-use super::lengths;
 use super::partition::{Partition, Walk, part};
 use super::tile::{DEPTH, SHUFFLE_VALUES, reduce_together, scan_tile};
+use super::{lengths, warps};
 
 /// Copies the elements of `input` whose flag is not zero to the front of `output`, in order, and writes their number
 /// to the one element of `count`. The rest of `output` keeps its values.
@@ -36,6 +36,9 @@ pub fn compact<'a, T: Element, F: Int>(
     lengths::same("compact", ("input", input.len()), ("flags", flags.len()))?;
     lengths::same("compact", ("input", input.len()), ("output", output.len()))?;
     lengths::one("compact", ("count", count.len()))?;
+    if let Some(compaction) = warps::Compaction::new::<T>(queue.device(), input.len()) {
+        return compaction.submit(queue, (input, flags), (output, count));
+    }
     let local_bytes = DEPTH * size_of::<u32>() + SHUFFLE_VALUES * size_of::<usize>();
     let partition = Partition::new(queue.device(), input.len(), local_bytes);
     let Partition { walk, parts, span } = partition;

@@ -19,3 +19,21 @@ pub(super) fn one(function: &str, (name, length): (&str, usize)) -> Result<()> {
     let message = format!("`{function}` needs one element as `{name}`, and was given {length}; pass a slice of one");
     Err(Error::new(ErrorKind::Invalid, message))
 }
+
+/// Refuses an `output` whose shape is not that of `input`, either without `axis` or with a length of 1 there.
+pub(super) fn reduced(function: &str, input: &[usize], axis: usize, output: &[usize]) -> Result<()> {
+    let refuse = |message: String| Err(Error::new(ErrorKind::Invalid, message));
+    if axis >= input.len() {
+        let last = input.len() - 1;
+        return refuse(format!("`{function}` was given {axis} as `axis`, and `input` has the axes 0 to {last}"));
+    }
+    let [without, with] = [&[][..], &[1]].map(|middle| [&input[..axis], middle, &input[axis + 1..]].concat());
+    if output == without || output == with {
+        return Ok(());
+    }
+    let wanted = if without.is_empty() { format!("{with:?}") } else { format!("{without:?} or {with:?}") };
+    refuse(format!(
+        "`{function}` along axis {axis} of the shape {input:?} needs {wanted} as the shape of `output`, and was given \
+         {output:?}"
+    ))
+}

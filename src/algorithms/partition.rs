@@ -1,4 +1,4 @@
-//! How the elements are shared among work-groups.
+//! How the elements are shared among work-groups, on a device that cannot use the kernels in [`warps`](super::warps).
 //!
 //! Each work-group takes one contiguous part. A first kernel summarises each part. A second goes through the parts
 //! again, and starts each from the summaries of those before it. So no work-group waits for another.

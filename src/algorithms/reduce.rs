@@ -1,8 +1,11 @@
 //! Reduction of a view to one value.
 
-use falx::{Combine, Element, Event, Item, Queue, Reducer, Result, View, kernel};
+use falx::{Capabilities, Combine, DeviceKind, Element, Event, Item, Queue, Reducer, Result, View, kernel};
 
 use super::lengths;
+
+/// A GPU's work-item takes this many small elements at once, since single ones keep too few bytes in flight.
+const CHUNK: usize = 16;
 
 /// Combines the elements of `input`, and writes the result to the one element of `result`. With no elements it writes
 /// the identity. Every run on one device gives the same bits.
@@ -27,10 +30,28 @@ pub fn reduce<'a, T: Element, Op: Combine<T>>(
 ) -> Result<Event> {
     let (input, result) = (input.into(), result.into());
     lengths::one("reduce", ("result", result.len()))?;
-    queue.parallel_for(input.len(), reduce_all::<T, Op>(input, result.write_only().no_init()))
+    let (result, info) = (result.write_only().no_init(), queue.device().info());
+    if size_of::<T>() < 4 && info.kind != DeviceKind::Cpu && info.capabilities.contains(Capabilities::VECTOR_ACCESS) {
+        return queue.parallel_for(input.len().div_ceil(CHUNK), reduce_chunks::<T, Op>(input, result));
+    }
+    queue.parallel_for(input.len(), reduce_all::<T, Op>(input, result))
 }
 
 #[kernel]
 fn reduce_all<T: Element, Op: Combine<T>>(it: Item, input: &[T], result: &mut Reducer<T, Op>) {
     result.combine(input[it.index()]);
+}
+
+#[kernel]
+fn reduce_chunks<T: Element, Op: Combine<T>>(it: Item, input: &[T], result: &mut Reducer<T, Op>) {
+    if it.index() < input.len() / CHUNK {
+        #[unroll]
+        for k in 0..CHUNK {
+            result.combine(input[it.index() * CHUNK + k]);
+        }
+    } else {
+        for i in it.index() * CHUNK..input.len() {
+            result.combine(input[i]);
+        }
+    }
 }

@@ -2,12 +2,12 @@
 
 use falx::{Buffer, Combine, Element, Event, Local, NdItem, Queue, Reducer, Result, View, kernel};
 
-use super::lengths;
 use super::partition::{Partition, Walk, part};
 use super::tile::{DEPTH, SHUFFLE_VALUES, reduce_together, scan_tile};
 use super::widen::{Unchanged, Widen};
+use super::{lengths, warps};
 
-/// Sets each `output[i]` to the combination of `input[..=i]`.
+/// Sets each `output[i]` to the combination of `input[..=i]`. The two may be the same view, for a scan in place.
 ///
 /// How floats are rounded depends on the device and the length alone, so every run gives the same bits.
 ///
@@ -21,7 +21,7 @@ use super::widen::{Unchanged, Widen};
 ///
 /// # Errors
 ///
-/// [`Invalid`](crate::ErrorKind::Invalid) if the two differ in length or overlap; and those of
+/// [`Invalid`](crate::ErrorKind::Invalid) if the two differ in length, or overlap and are not the same view; and those of
 /// [`parallel_for`](crate::CommandGroup::parallel_for).
 pub fn inclusive_scan<'a, T: Element, Op: Combine<T>>(
     queue: &Queue,
@@ -86,6 +86,9 @@ fn scan_in<T: Element, W: Element, Op: Combine<W>, C: Widen<T, W>, const INCLUSI
     input: View<'_, T>,
     output: View<'_, T>,
 ) -> Result<Event> {
+    if let Some(scan) = warps::Scan::new::<T, W>(queue.device(), input.len()) {
+        return scan.submit::<T, W, Op, C, INCLUSIVE>(queue, input, output);
+    }
     let partition = Partition::new(queue.device(), input.len(), (DEPTH + SHUFFLE_VALUES) * size_of::<W>());
     let Partition { walk, parts, span } = partition;
 
@@ -106,7 +109,7 @@ fn scan_in<T: Element, W: Element, Op: Combine<W>, C: Widen<T, W>, const INCLUSI
             scan_tiles::<T, W, Op, C, INCLUSIVE>(span, &totals, input, output, Local::new(width * DEPTH))
         }
     };
-    queue.parallel_for(partition.range(parts), launch)
+    queue.parallel_for(partition.range(parts), launch.in_place())
 }
 
 #[kernel]
@@ -138,10 +141,11 @@ fn scan_run<T: Element, W: Element, Op: Combine<W>, C: Widen<T, W>, const INCLUS
         running.combine(totals[earlier]);
     }
     for i in start..end {
+        let value = C::widen(input[i]);
         if !INCLUSIVE {
             output[i] = C::narrow(running.total());
         }
-        running.combine(C::widen(input[i]));
+        running.combine(value);
         if INCLUSIVE {
             output[i] = C::narrow(running.total());
         }

@@ -3,7 +3,7 @@
 use falx::{Buffer, Element, Event, Int, Queue, Result, View};
 
 use super::radix::{Pairs, Passes};
-use super::{SortKey, lengths};
+use super::{SortKey, lengths, warps};
 
 /// Sorts `keys` in place, in ascending order. It takes temporary memory of their size.
 ///
@@ -49,19 +49,33 @@ pub fn sort_by_key<'a, K: SortKey, V: Element>(
     sort_bits(queue, Pairs { keys: keys.reinterpret::<K::__Unsigned>()?, values }, K::__FLIPS)
 }
 
-/// The first command that writes the caller's data names both keys and values, so an overlap is refused in time.
 fn sort_bits<U: Int, V: Element>(queue: &Queue, data: Pairs<'_, U, V>, flips: [u64; 2]) -> Result<Event> {
+    if let Some(passes) = warps::Passes::new(queue, data, flips) {
+        return each_digit(queue, data, warps::Passes::DIGIT_BITS, |digit, from, to| passes.submit(digit, from, to));
+    }
     let passes = Passes::new(queue, data.keys.len(), flips);
+    each_digit(queue, data, passes.digit_bits(), |digit, from, to| passes.submit(digit, from, to))
+}
+
+/// Submits a `pass` for each digit, to and fro between `data` and spare memory, so that the last ends in `data`.
+///
+/// The first command that writes the caller's data names both keys and values, so an overlap is refused in time.
+fn each_digit<U: Int, V: Element>(
+    queue: &Queue,
+    data: Pairs<'_, U, V>,
+    digit_bits: u32,
+    pass: impl Fn(u32, Pairs<'_, U, V>, Pairs<'_, U, V>) -> Result<Event>,
+) -> Result<Event> {
     let (keys, values) = (Buffer::new(data.keys.len()), Buffer::new(data.values.len()));
     let spare = Pairs { keys: keys.view(), values: values.view() };
-    let count = U::BITS / passes.digit_bits();
+    let count = U::BITS / digit_bits;
     if count % 2 == 1 {
         queue.copy(data.keys, spare.keys)?;
         queue.copy(data.values, spare.values)?;
     }
     let pass = |digit: u32| match (count - digit) % 2 {
-        0 => passes.submit(digit, data, spare),
-        _ => passes.submit(digit, spare, data),
+        0 => pass(digit, data, spare),
+        _ => pass(digit, spare, data),
     };
     (1..count).try_fold(pass(0)?, |_, digit| pass(digit))
 }

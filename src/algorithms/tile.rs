@@ -12,7 +12,12 @@ pub(super) const SHUFFLE_VALUES: usize = 5;
 
 /// `Op` as a value, which a group operation needs and which generic code cannot otherwise make.
 #[device]
-struct Operation<Op>(PhantomData<Op>);
+pub(super) struct Operation<Op>(PhantomData<Op>);
+
+#[device]
+pub(super) fn operation<Op>() -> Operation<Op> {
+    Operation::<Op>(PhantomData)
+}
 
 #[device]
 impl<T, Op: Combine<T>> Combine<T> for Operation<Op> {
@@ -33,7 +38,7 @@ pub(super) fn scan_tile<T: Element, Op: Combine<T>>(it: &NdItem, tile: &mut [T])
     for k in 0..depth {
         total = Op::combine(total, tile[first + k]);
     }
-    let mut running = it.group().exclusive_scan(total, Operation::<Op>(PhantomData));
+    let mut running = it.group().exclusive_scan(total, operation::<Op>());
     for k in 0..depth {
         running = Op::combine(running, tile[first + k]);
         tile[first + k] = running;
@@ -53,5 +58,5 @@ pub(super) fn reduce_together<T: Element, Op: Combine<T>>(
     for i in (start + it.local_index()..end).step_by(it.group().size()) {
         total.combine(value(i));
     }
-    it.group().reduce(total.total(), Operation::<Op>(PhantomData))
+    it.group().reduce(total.total(), operation::<Op>())
 }

@@ -1,0 +1,247 @@
+//! Reduction along one axis of a view.
+//!
+//! Each pass combines a few elements along the axis into one, until one is left. No sum is long, so the error grows
+//! with the logarithm of the axis's length.
+
+use std::marker::PhantomData;
+
+use falx::{Accessor, Buffer, Combine, DeviceKind, Element, Event, Grid, Item, NdItem, NdRange, Queue, Result, Shape};
+use falx::{View, WriteOnly, device, kernel, specialize};
+
+use super::lengths;
+use super::warps::{self, LANES};
+use super::widen::{Unchanged, Widen};
+
+/// The most elements that one work-item combines in a pass.
+const FAN_IN: usize = 32;
+/// The elements that a work-item loads before it combines any, so that their loads are in flight together.
+const BATCH: usize = 8;
+/// Partial results of more bytes take neither batches nor teams, whose copies would fill private memory.
+const MOST_BYTES: usize = 64;
+
+/// Combines the elements of `input` along `axis`, where axis 0 varies slowest. Both views may be strided.
+///
+/// The shape of `output` is that of `input`, either without `axis` or with a length of 1 there. If that axis is empty,
+/// every result is the identity. Every run on one device gives the same bits.
+///
+/// ```
+/// # use falx::prelude::*;
+/// use falx::algorithms::reduce_axis;
+///
+/// let (queue, table) = (Queue::new()?, Buffer::from_vec([2, 3], vec![1, 2, 3, 40, 50, 60])?);
+/// let (of_columns, of_rows) = (Buffer::new(3), Buffer::new([2, 1]));
+/// reduce_axis(&queue, &table, 0, &of_columns, Sum)?;
+/// reduce_axis(&queue, &table, 1, &of_rows, Max)?;
+/// assert_eq!((of_columns.into_vec()?, of_rows.into_vec()?), (vec![41, 52, 63], vec![3, 60]));
+/// # Ok::<(), falx::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// [`Invalid`](crate::ErrorKind::Invalid) if `input` has no such axis, or `output` has another shape or overlaps
+/// `input`; and those of [`parallel_for`](crate::CommandGroup::parallel_for).
+pub fn reduce_axis<'a, T: Element, Op: Combine<T>, const D: usize, const E: usize>(
+    queue: &Queue,
+    input: impl Into<View<'a, T, D>>,
+    axis: usize,
+    output: impl Into<View<'a, T, E>>,
+    _operation: Op,
+) -> Result<Event>
+where
+    [usize; D]: Shape<D>,
+{
+    let (input, output) = (input.into(), output.into());
+    lengths::reduced("reduce_axis", &input.shape(), axis, &output.shape())?;
+    #[cfg(feature = "half")]
+    if typeid::of::<(T, Op)>() == typeid::of::<(half::f16, falx::Sum)>() {
+        return sum_halves::<half::f16, D, E>(queue, input.reinterpret()?, axis, output.reinterpret()?);
+    } else if typeid::of::<(T, Op)>() == typeid::of::<(half::bf16, falx::Sum)>() {
+        return sum_halves::<half::bf16, D, E>(queue, input.reinterpret()?, axis, output.reinterpret()?);
+    }
+    Passes::<T, T, Op, D> { queue, input, axis, partials: PhantomData }.submit::<Unchanged, E>(output)
+}
+
+#[cfg(feature = "half")]
+fn sum_halves<T: falx::Float, const D: usize, const E: usize>(
+    queue: &Queue,
+    input: View<'_, T, D>,
+    axis: usize,
+    output: View<'_, T, E>,
+) -> Result<Event>
+where
+    [usize; D]: Shape<D>,
+{
+    Passes::<T, f32, falx::Sum, D> { queue, input, axis, partials: PhantomData }
+        .submit::<super::widen::HalfInSingle, E>(output)
+}
+
+/// One reduction of elements of type `T`, with partial results of type `W`.
+struct Passes<'a, T, W, Op, const D: usize> {
+    queue: &'a Queue,
+    input: View<'a, T, D>,
+    axis: usize,
+    partials: PhantomData<(W, Op)>,
+}
+
+impl<T: Element, W: Element, Op: Combine<W>, const D: usize> Passes<'_, T, W, Op, D>
+where
+    [usize; D]: Shape<D>,
+{
+    fn submit<C: Widen<T, W>, const E: usize>(&self, output: View<'_, T, E>) -> Result<Event> {
+        let output = output.write_only().no_init();
+        let Some(mut partials) = self.partials(self.input.shape()) else {
+            return self.pass::<T, C, T, C, E>(self.input, output);
+        };
+        self.pass::<T, C, W, Unchanged, D>(self.input, partials.write_only().no_init())?;
+        while let Some(fewer) = self.partials(partials.shape()) {
+            self.pass::<W, Unchanged, W, Unchanged, D>(partials.view(), fewer.write_only().no_init())?;
+            partials = fewer;
+        }
+        self.pass::<W, Unchanged, T, C, E>(partials.view(), output)
+    }
+
+    /// The lanes that share each result of a pass, and the size of their work-group. Only rows gain from such a team.
+    fn team(&self, shape: [usize; D]) -> Option<(usize, usize)> {
+        let size = shape[self.axis].div_ceil(BATCH).clamp(1, LANES).next_power_of_two();
+        // The kernel numbers its results in 32 bits, and the last work-group may go past their end.
+        let results =
+            shape[..D - 1].iter().fold(shape[D - 1].div_ceil(FAN_IN * size), |all, &it| all.saturating_mul(it));
+        let suits = self.axis == D - 1 && size > 1 && size_of::<W>() <= MOST_BYTES && i32::try_from(results).is_ok();
+        warps::group_size(self.queue.device()).filter(|_| suits).map(|width| (size, width))
+    }
+
+    /// The shape that a pass leaves of this one.
+    fn after_pass(&self, mut shape: [usize; D]) -> [usize; D] {
+        shape[self.axis] = shape[self.axis].div_ceil(FAN_IN * self.team(shape).map_or(1, |team| team.0)).max(1);
+        shape
+    }
+
+    /// Room for the results of a pass over this shape, unless that pass is the last.
+    fn partials(&self, shape: [usize; D]) -> Option<Buffer<W, D>> {
+        let shape = self.after_pass(shape);
+        (shape[self.axis] > 1 && !shape.contains(&0)).then(|| Buffer::new(shape))
+    }
+
+    fn pass<A: Element, Up: Widen<A, W>, B: Element, Down: Widen<B, W>, const E: usize>(
+        &self,
+        from: View<'_, A, D>,
+        to: Accessor<'_, B, E, WriteOnly>,
+    ) -> Result<Event> {
+        let (shape, axis) = (self.after_pass(from.shape()), specialize(self.axis));
+        if let Some((team, width)) = self.team(from.shape()) {
+            let results = shape.iter().fold(1, |all: usize, &it| all.saturating_mul(it));
+            let launch = fold_in_teams::<T, A, Up, W, Op, B, Down, D, E>(specialize(team), self.input, from, to);
+            return self.queue.parallel_for(NdRange::covering(results * team, width), launch);
+        }
+        let interleaves = specialize(self.queue.device().info().kind != DeviceKind::Cpu);
+        self.queue
+            .parallel_for(shape, fold_alone::<T, A, Up, W, Op, B, Down, D, E>(axis, interleaves, self.input, from, to))
+    }
+}
+
+/// Combines the elements at `at`, whose index along `axis` goes from `at[axis]` up to `end` in steps of `step`.
+#[device]
+fn fold<A: Element, Up: Widen<A, W>, W: Element, Op: Combine<W>, const D: usize>(
+    from: &Grid<A, D>,
+    (mut at, axis): ([usize; D], usize),
+    (end, step): (usize, usize),
+) -> W {
+    let (mut total, mut first, end) = (Op::IDENTITY, at[axis], end.min(from.shape()[axis]));
+    while first < end && size_of::<W>() > MOST_BYTES {
+        at[axis] = first;
+        total = Op::combine(total, Up::widen(from[at]));
+        first += step;
+    }
+    while first < end && size_of::<W>() <= MOST_BYTES {
+        let mut batch = [Op::IDENTITY; BATCH];
+        #[unroll]
+        for k in 0..BATCH {
+            at[axis] = first + k * step;
+            if at[axis] < end {
+                batch[k] = Up::widen(from[at]);
+            }
+        }
+        #[unroll]
+        for k in 0..BATCH {
+            total = Op::combine(total, batch[k]);
+        }
+        first += BATCH * step;
+    }
+    total
+}
+
+/// The index of a result in a grid that has either every axis, or all but `axis`.
+#[device]
+fn place<const D: usize, const E: usize>(at: [usize; D], axis: usize) -> [usize; E] {
+    std::array::from_fn(|k| if E == D || k < axis { at[k] } else { at[(k + 1).min(D - 1)] })
+}
+
+/// Each work-item makes one result. On a GPU the elements of neighbouring results are interleaved, so that accesses
+/// coalesce. Every pass names the caller's input, so that an output which overlaps it is refused.
+#[kernel]
+fn fold_alone<
+    T: Element,
+    A: Element,
+    Up: Widen<A, W>,
+    W: Element,
+    Op: Combine<W>,
+    B: Element,
+    Down: Widen<B, W>,
+    const D: usize,
+    const E: usize,
+>(
+    it: Item<D>,
+    axis: usize,
+    interleaves: bool,
+    _input: &Grid<T, D>,
+    from: &Grid<A, D>,
+    to: &mut Grid<B, E>,
+) {
+    let (mut at, mut steps) = (it.id(), (usize::MAX, it.range()[axis]));
+    if !interleaves {
+        at[axis] *= FAN_IN;
+        steps = (at[axis] + FAN_IN, 1);
+    }
+    to[place::<D, E>(it.id(), axis)] = Down::narrow(fold::<A, Up, W, Op, D>(from, (at, axis), steps));
+}
+
+/// Each `team` of neighbouring lanes makes one result, from a contiguous part of a row.
+#[kernel]
+fn fold_in_teams<
+    T: Element,
+    A: Element,
+    Up: Widen<A, W>,
+    W: Element,
+    Op: Combine<W>,
+    B: Element,
+    Down: Widen<B, W>,
+    const D: usize,
+    const E: usize,
+>(
+    it: NdItem,
+    team: usize,
+    _input: &Grid<T, D>,
+    from: &Grid<A, D>,
+    to: &mut Grid<B, E>,
+) {
+    let (mut shape, mut rest) = (from.shape(), (it.index() / team) as u32);
+    shape[D - 1] = shape[D - 1].div_ceil(FAN_IN * team);
+    let backwards: [usize; D] = std::array::from_fn(|k| {
+        let extent = (shape[D - 1 - k] as u32).max(1);
+        let index = rest % extent;
+        rest /= extent;
+        index as usize
+    });
+    let result: [usize; D] = std::array::from_fn(|k| backwards[D - 1 - k]);
+    // The teams past the last result repeat the work of the first ones, and store nothing.
+    let (mut at, start) = (result, result[D - 1] * FAN_IN * team);
+    at[D - 1] = start + it.index() % team;
+    let mut total = fold::<A, Up, W, Op, D>(from, (at, D - 1), (start + FAN_IN * team, team));
+    #[unroll]
+    for level in 0..team.trailing_zeros() {
+        total = Op::combine(total, it.sub_group().shuffle_xor(total, 1 << level));
+    }
+    if rest == 0 && it.index() % team == 0 {
+        to[place::<D, E>(result, D - 1)] = Down::narrow(total);
+    }
+}
