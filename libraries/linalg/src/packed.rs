@@ -13,8 +13,12 @@ use crate::target::Vectors;
 
 /// The most sums that a work-item can have.
 const MOST_SUMS: usize = 192;
+/// The most where work-items are the lanes of vectors. Room for more would be cleared in memory, for each lane.
+const FEW_SUMS: usize = 24;
 /// The steps of a panel that one work-group copies.
 const PACKED_STEPS: usize = 16;
+/// How many times as long it takes to move an element if its neighbours are scattered.
+const TRANSPOSING_COST: f64 = 2.5;
 
 /// The shape of the work of a group.
 #[device]
@@ -25,19 +29,27 @@ pub(crate) struct Blocking {
     pub columns: usize,
     /// The work-items of a group, which the device runs together in a vector. They take the panel's columns in turn.
     pub lanes: usize,
+    /// Whether the kernels compute the transpose of the product.
+    pub is_swapped: bool,
 }
 
 impl Blocking {
-    /// Fills three quarters of the registers with sums, and leaves the rest for operands.
+    /// Fills the registers with sums, and chooses the orientation that needs the least copying.
     pub fn new(vectors: Vectors, sizes: Sizes) -> Self {
+        // The transpose may need fewer copies, but its stores are scattered.
+        let scattering_cost = TRANSPOSING_COST * sizes.m as f64 * sizes.n as f64;
+        let is_swapped = copying_cost(sizes.swapped()) + scattering_cost < copying_cost(sizes);
+        let sizes = if is_swapped { sizes.swapped() } else { sizes };
         let words = sizes.sum_bytes / size_of::<f32>();
         match vectors {
             Vectors::AcrossItems { lanes, registers } => {
-                let columns = (if words == 1 { 3 } else { registers / 16 }).min(sizes.n.div_ceil(lanes));
-                Self { rows: (registers * 3 / 4 / words / columns).min(8), columns, lanes }
+                let columns = (if registers > 16 { 4 } else { 3 } / words).min(sizes.n.div_ceil(lanes));
+                // Intel's compiler may load all the operands of a step before it uses any, so each needs a register.
+                let across = columns * words;
+                Self { rows: ((registers - across) / (across + 1)).min(8), columns, lanes, is_swapped }
             }
             Vectors::WithinItems { registers } => {
-                Self { rows: 6, columns: (registers / words).min(sizes.n.next_power_of_two()), lanes: 1 }
+                Self { rows: 6, columns: (registers / words).min(sizes.n.next_power_of_two()), lanes: 1, is_swapped }
             }
         }
     }
@@ -45,10 +57,11 @@ impl Blocking {
     pub fn launch<T: Real, U: Element>(
         self,
         queue: &Queue,
-        Problem { a, b, batch, m, n, k, .. }: Problem<'_, T, U>,
+        problem: Problem<'_, T, U>,
         c: Accessor<'_, U, 3>,
         epilogue: Closure<'_, impl Fn(T::Sum, &U, [usize; 3]) -> U>,
     ) -> Result<Event> {
+        let Problem { a, b, batch, m, n, k, .. } = if self.is_swapped { problem.swapped() } else { problem };
         let (width, matrices) = (self.lanes * self.columns, b.view.shape()[0]);
         let count = n.div_ceil(width);
         let panels = Buffer::new([matrices * count, k, width]);
@@ -69,9 +82,21 @@ impl Blocking {
 
         // Neighbouring groups share a panel.
         let range = NdRange::new([batch, count, m.div_ceil(self.rows) * self.lanes], [1, 1, self.lanes]);
-        let launch = multiply_panels::<T, T::Sum, U, _>(specialize(self), [a.view, b.view], rows, &panels, c, epilogue);
+        let (blocking, factors) = (specialize(self), [a.view, b.view]);
+        let launch = if self.rows * self.columns <= FEW_SUMS {
+            multiply_panels::<T, T::Sum, U, _, FEW_SUMS>(blocking, factors, rows, &panels, c, epilogue)
+        } else {
+            multiply_panels::<T, T::Sum, U, _, MOST_SUMS>(blocking, factors, rows, &panels, c, epilogue)
+        };
         queue.parallel_for(range, launch)
     }
+}
+
+/// The time that the copies of the factors take, where a plain copy of an element takes 1.
+fn copying_cost(Sizes { m, n, k, are_transposed, element_bytes, sum_bytes, .. }: Sizes) -> f64 {
+    let a = if are_transposed[0] { TRANSPOSING_COST } else { f64::from(u8::from(element_bytes < sum_bytes)) };
+    let b = if are_transposed[1] { TRANSPOSING_COST } else { 1.0 };
+    (a * m as f64 + b * n as f64) * k as f64
 }
 
 /// Makes the rows of the first factor contiguous, and of the type of the sums.
@@ -97,7 +122,7 @@ fn pack_columns<T: Float, S: Float>(it: NdItem<3>, form: (Blocking, bool), b: &G
 
 /// The factors are named so that an output which overlaps one is refused, although the kernel may read only copies.
 #[kernel]
-fn multiply_panels<T: Element, S: Float, U: Element, F: Fn(S, &U, [usize; 3]) -> U>(
+fn multiply_panels<T: Element, S: Float, U: Element, F: Fn(S, &U, [usize; 3]) -> U, const SUMS: usize>(
     it: NdItem<3>,
     blocking: Blocking,
     factors: [&Grid<T, 3>; 2],
@@ -106,10 +131,10 @@ fn multiply_panels<T: Element, S: Float, U: Element, F: Fn(S, &U, [usize; 3]) ->
     c: &mut Grid<U, 3>,
     epilogue: F,
 ) {
-    let (Blocking { rows, columns, lanes }, [matrix, panel, block]) = (blocking, it.group_id());
+    let (Blocking { rows, columns, lanes, is_swapped }, [matrix, panel, block]) = (blocking, it.group_id());
     let (a, lane) = (Lines::new(a, matrix, true), it.local_id()[2]);
     let stored = matrix.min(factors[1].shape()[0] - 1) * it.group_range()[1] + panel;
-    let mut sums = [S::ZERO; MOST_SUMS];
+    let mut sums = [S::ZERO; SUMS];
     for step in 0..a.steps() {
         #[unroll]
         for i in 0..rows {
@@ -121,7 +146,7 @@ fn multiply_panels<T: Element, S: Float, U: Element, F: Fn(S, &U, [usize; 3]) ->
     }
 
     // A long epilogue is not unrolled, and indexes at run time. It gets a copy, so that `sums` stays in registers.
-    let mut results = [S::ZERO; MOST_SUMS];
+    let mut results = [S::ZERO; SUMS];
     for i in 0..rows {
         for j in 0..columns {
             results[i * columns + j] = sums[i * columns + j];
@@ -129,7 +154,8 @@ fn multiply_panels<T: Element, S: Float, U: Element, F: Fn(S, &U, [usize; 3]) ->
     }
     for i in 0..rows {
         for j in 0..columns {
-            let at = [matrix, block * rows + i, (panel * columns + j) * lanes + lane];
+            let (row, column) = (block * rows + i, (panel * columns + j) * lanes + lane);
+            let at = if is_swapped { [matrix, column, row] } else { [matrix, row, column] };
             if at[1] < c.shape()[1] && at[2] < c.shape()[2] {
                 c[at] = epilogue(results[i * columns + j], &c[at], at);
             }

@@ -45,10 +45,15 @@ pub(crate) struct Sizes {
 }
 
 impl Sizes {
+    /// The sizes of [`Problem::swapped`].
+    pub fn swapped(self) -> Self {
+        let Self { m, n, are_transposed: [a, b], .. } = self;
+        Self { m: n, n: m, are_transposed: [!b, !a], ..self }
+    }
+
     /// The sizes of [`Problem::with_fewest_rows`].
     pub fn with_fewest_rows(self) -> Self {
-        let Self { m, n, are_transposed: [a, b], .. } = self;
-        if m <= n { self } else { Self { m: n, n: m, are_transposed: [!b, !a], ..self } }
+        if self.m <= self.n { self } else { self.swapped() }
     }
 }
 
@@ -82,10 +87,15 @@ impl<'a, T: Real, U: Element> Problem<'a, T, U> {
         Sizes { batch, m, n, k, are_transposed, element_bytes: size_of::<T>(), sum_bytes: size_of::<T::Sum>() }
     }
 
-    /// This product, or its transpose if that has fewer rows; and whether it is the transpose. `c` stays as it is.
-    pub fn with_fewest_rows(self) -> (Self, bool) {
+    /// The transpose of this product. `c` stays as it is, so a kernel must swap the indices of what it stores.
+    pub fn swapped(self) -> Self {
         let Self { a, b, m, n, .. } = self;
-        if m <= n { (self, false) } else { (Self { a: b.flipped(), b: a.flipped(), m: n, n: m, ..self }, true) }
+        Self { a: b.flipped(), b: a.flipped(), m: n, n: m, ..self }
+    }
+
+    /// This product, or the [swapped](Self::swapped) one if that has fewer rows; and whether it is swapped.
+    pub fn with_fewest_rows(self) -> (Self, bool) {
+        if self.m <= self.n { (self, false) } else { (self.swapped(), true) }
     }
 
     /// The same factors with another output.

@@ -84,6 +84,15 @@ fn a_batch_may_share_one_matrix() -> Result<()> {
 }
 
 #[test]
+fn one_matrix_of_a_batch_with_gaps_is_a_factor() -> Result<()> {
+    let (batch, y) = (counting([2, 2, 3])?, Buffer::<f32>::new(2));
+    let second = batch.slice([1..2, 0..2, 1..3])?.reshape([2, 2])?;
+    matmul(&Queue::on(&Device::reference())?, second, &Buffer::from(vec![1.0, 100.0]), &y)?;
+    assert_eq!(y.into_vec()?, [908.0, 1211.0]);
+    Ok(())
+}
+
+#[test]
 fn an_epilogue_gets_each_sum_once_with_its_position_and_the_old_value() {
     on_every_device(|queue| {
         for [m, n] in [[9, 9], [9, 2]] {

@@ -102,6 +102,18 @@ fn the_kernels_for_each_kind_of_cpu_cover_any_shape() {
 }
 
 #[test]
+fn a_cpu_swaps_the_factors_if_that_saves_a_large_copy() -> Result<()> {
+    let target = Target { vectors: Some(Vectors::AcrossItems { lanes: 4, registers: 16 }), ..GPU };
+    let case = Case { batches: [2, 1], are_transposed: [false, true], margin: 1, ..Case::plain(9, 53, 67) };
+    let plan = |sizes| {
+        let plan = Plan::new(target, sizes);
+        assert!(matches!(plan, Plan::Packed(Blocking { is_swapped: true, .. })), "{plan:?}");
+        plan
+    };
+    check::<f32>(&reference(), case, plan).map(drop)
+}
+
+#[test]
 fn a_device_with_small_limits_still_multiplies() {
     for (group_size, local_bytes) in [(1, 0), (24, 1 << 10), (64, 16 << 10), (1024, 64)] {
         let options = ReferenceOptions::new().sub_group_size(3).limits(|limits| {

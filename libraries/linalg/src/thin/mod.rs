@@ -27,7 +27,8 @@ impl Teams {
             has_whole_teams: !b.is_transposed && n.is_multiple_of(self.columns),
             is_swapped,
             is_single: batch * split.parts == 1,
-        });
+        })
+        .unlimited();
         let items = self.teams * self.lanes;
         let range = NdRange::new([batch * split.parts, n.div_ceil(self.teams * self.columns) * items], [1, items]);
         let shared = Local::new(self.shared());

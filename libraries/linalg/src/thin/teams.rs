@@ -12,6 +12,8 @@ pub(super) const MOST_COLUMNS: usize = 8;
 pub(super) const MOST_LOADED: usize = 64;
 /// The widest load of a GPU.
 const LOAD_BYTES: usize = 16;
+/// A product is short if each compute unit reads less than this.
+const SHORT_BYTES: usize = 128 << 10;
 /// A launch to add up the parts of a split takes about as long as this many rounds of loads.
 const ROUNDS_OF_A_LAUNCH: usize = 4;
 
@@ -74,7 +76,7 @@ impl Teams {
         let columns = if rows > 2 && element_bytes > 2 { 4 } else { 2 };
         let loads = (MOST_LOADED / run.max(4) / rows.max(columns)).min(4);
         // With several rows, adding up the lanes' sums is costly. So teams are large only if they are few.
-        let are_few = batch.saturating_mul(n) < 8 * columns * target.compute_units;
+        let are_few = batch.saturating_mul(n) < 32 * columns * target.compute_units;
         let lanes = (k / run).div_ceil(loads).next_power_of_two().min(if rows == 1 || are_few { 128 } else { 32 });
         Self { rows, columns, run, loads, lanes, teams: 128 / lanes }
     }
@@ -85,9 +87,10 @@ impl Teams {
         let widest = (LOAD_BYTES / element_bytes).min(32 / rows);
         // Rows that are not aligned are loaded an element at a time, and more teams make up for that.
         let columns = if n.is_multiple_of(widest) { widest } else { widest.min(2) };
-        // A group reads a whole cache line of each row, or a quarter of one if that saves a split.
+        // A group reads a whole cache line of each row. In a short product it reads a quarter, to save a split.
         let line = 128 / (columns * element_bytes);
-        let is_narrow = rows <= 2 && batch.saturating_mul(n) < 2 * line * columns * target.compute_units;
+        let is_short = batch.saturating_mul(n).saturating_mul(k) < SHORT_BYTES / element_bytes * target.compute_units;
+        let is_narrow = rows <= 2 && is_short && batch.saturating_mul(n) < 2 * line * columns * target.compute_units;
         let (teams, items) = if is_narrow { (line / 4, 512) } else { (line, 256) };
         let lanes = (items / teams).min(k.div_ceil(4).next_power_of_two());
         Self { rows, columns, run: 1, loads: if rows <= 2 { 8 } else { 4 }, lanes, teams: teams.max(128 / lanes) }

@@ -24,7 +24,8 @@ impl Tiling {
             tiling: self,
             are_contiguous: [!a.is_transposed, b.is_transposed],
             has_whole_quads: [a.is_transposed && m.is_multiple_of(QUAD), n.is_multiple_of(QUAD)],
-        });
+        })
+        .unlimited();
         let slabs = (Local::new(self.slabs(0)), Local::new(self.slabs(1)));
         let global = [batch * split.parts, m.div_ceil(self.tile[0]), n.div_ceil(self.tile[1]) * self.items()];
         let launch = multiply_tiles::<T, T::Sum, U, _>(form, split, [a.view, b.view], slabs, c, epilogue);

@@ -21,7 +21,7 @@ pub(crate) struct Tiling {
     pub depth: usize,
 }
 
-/// Each tiling, with roughly the multiply-adds in a cycle that it reaches on one compute unit of a Hopper GPU.
+/// Each tiling, with an estimate of its multiply-adds in each cycle, on one compute unit of a Hopper GPU.
 const TILINGS: [(Tiling, f64); 12] = [
     (Tiling { tile: [128, 256], each: [16, 8], depth: 8 }, 96.0),
     (Tiling { tile: [128, 256], each: [8, 16], depth: 8 }, 94.0),
@@ -37,8 +37,10 @@ const TILINGS: [(Tiling, f64); 12] = [
     (Tiling { tile: [16, 32], each: [4, 4], depth: 16 }, 45.0),
 ];
 
-/// The registers that a work-item has for numbers, beside those for indices and addresses.
-const REGISTER_BYTES: usize = 208 * 4;
+const REGISTER_BYTES_OF_A_UNIT: usize = 256 << 10;
+const REGISTER_BYTES_OF_AN_ITEM: usize = 1 << 10;
+/// The part of a work-item's registers that holds indices and addresses.
+const INDEX_BYTES: usize = 192;
 /// A split gives each compute unit at most this many work-groups.
 const MOST_GROUPS_PER_UNIT: usize = 4;
 
@@ -60,14 +62,17 @@ impl Tiling {
         [2, self.depth, self.tile[side] + QUAD]
     }
 
-    fn fits(self, target: Target, Sizes { sum_bytes, .. }: Sizes) -> bool {
-        let local: usize = (0..2).map(|side| self.slabs(side).iter().product::<usize>()).sum();
-        // A work-item holds its sums, the operands of two steps, and its share of the next slab.
+    /// The bytes of a work-item's sums, the operands of two steps, and its share of the next slab.
+    fn private_bytes(self, sizes: Sizes) -> usize {
         let ([rows, columns], slab) = (self.each, (self.tile[0] + self.tile[1]) * self.depth);
-        let private = rows * columns + 2 * (rows + columns) + slab / self.items();
+        (rows * columns + 2 * (rows + columns) + slab / self.items()) * sizes.sum_bytes
+    }
+
+    fn fits(self, target: Target, sizes: Sizes) -> bool {
+        let local: usize = (0..2).map(|side| self.slabs(side).iter().product::<usize>()).sum();
         self.items() <= target.group_size
-            && local * sum_bytes <= target.local_bytes
-            && private * sum_bytes <= REGISTER_BYTES
+            && local * sizes.sum_bytes <= target.local_bytes
+            && self.private_bytes(sizes) + INDEX_BYTES <= REGISTER_BYTES_OF_AN_ITEM
     }
 
     /// The tilings that the device can run. With one split, they all give the same bits.
@@ -78,24 +83,26 @@ impl Tiling {
     /// The tiling and the split that should be fastest, unless no tiling fits the device.
     pub fn choose(target: Target, sizes: Sizes) -> Option<(Self, Split)> {
         let (Sizes { batch, m, n, k, .. }, units) = (sizes, target.compute_units);
-        let choices =
-            TILINGS.into_iter().filter(|(tiling, _)| tiling.fits(target, sizes)).flat_map(|(tiling, rate)| {
-                let tiles = batch.saturating_mul(m.div_ceil(tiling.tile[0])).saturating_mul(n.div_ceil(tiling.tile[1]));
-                let most = if tiles < units { MOST_GROUPS_PER_UNIT } else { 0 };
-                (0..=most).map(move |per_unit| {
-                    let split = Split::new(k, (per_unit * units / tiles).min(MOST_PARTS));
-                    // The compute unit with the most work-groups ends last.
-                    let groups = (tiles * split.parts).div_ceil(units) as f64;
-                    let steps = split.steps().min(k) as f64 + STEPS_OF_OVERHEAD;
-                    let rate = rate / (1.0 + ITEMS_FOR_HALF_SPEED / (groups * tiling.items() as f64));
-                    let mut cycles = groups * (tiling.tile[0] * tiling.tile[1]) as f64 * steps / rate;
-                    if split.parts > 1 {
-                        cycles +=
-                            CYCLES_OF_A_LAUNCH + (split.parts * batch * m * n) as f64 / units as f64 / PARTS_PER_CYCLE;
-                    }
-                    (cycles, tiling, split)
-                })
-            });
+        let fitting = TILINGS.into_iter().filter(|(tiling, _)| tiling.fits(target, sizes));
+        let choices = fitting.flat_map(|(tiling, rate)| {
+            let tiles = batch.saturating_mul(m.div_ceil(tiling.tile[0])).saturating_mul(n.div_ceil(tiling.tile[1]));
+            // A split gives a compute unit no more work-groups than it can hold at once.
+            let resident = REGISTER_BYTES_OF_A_UNIT / ((tiling.private_bytes(sizes) + INDEX_BYTES) * tiling.items());
+            let most = if tiles < units { resident.min(MOST_GROUPS_PER_UNIT) } else { 0 };
+            (0..=most).map(move |per_unit| {
+                let split = Split::new(k, (per_unit * units / tiles).min(MOST_PARTS));
+                // The compute unit with the most work-groups ends last.
+                let groups = (tiles * split.parts).div_ceil(units) as f64;
+                let steps = split.steps().min(k) as f64 + STEPS_OF_OVERHEAD;
+                let rate = rate / (1.0 + ITEMS_FOR_HALF_SPEED / (groups * tiling.items() as f64));
+                let mut cycles = groups * (tiling.tile[0] * tiling.tile[1]) as f64 * steps / rate;
+                if split.parts > 1 {
+                    let parts = (split.parts * batch * m * n) as f64;
+                    cycles += CYCLES_OF_A_LAUNCH + parts / units as f64 / PARTS_PER_CYCLE;
+                }
+                (cycles, tiling, split)
+            })
+        });
         choices.min_by(|x, y| x.0.total_cmp(&y.0)).map(|(_, tiling, split)| (tiling, split))
     }
 }
