@@ -76,3 +76,21 @@ fn an_update_is_called_only_for_the_elements_of_the_grid_and_its_accesses_are_ch
         Ok(())
     });
 }
+
+#[kernel]
+fn less_row_totals(it: NdItem, from: &Grid<i32, 2>, to: &mut Grid<i32, 2>) {
+    let origin = [32 * it.sub_group().group_index(), 0];
+    let tile = Tile::<i32, 32, 48>::load(it.sub_group(), from, origin);
+    let from_largest = tile.zip_map(tile.reduce_rows(Max), |x, largest| 1000 * (x - largest));
+    from_largest.zip_map(tile.reduce_rows(Sum), |x, sum| x + sum).store(to, origin);
+}
+
+#[test]
+fn each_element_gets_the_combination_of_its_row() {
+    everywhere(|queue| {
+        let [from, to] = [1, 2].map(|seed| Matrix::<i32>::random([50, 48], 0, seed).unwrap());
+        queue.parallel_for(NdRange::new(64, 64), less_row_totals(from.view(), to.view()))?;
+        let row = |i| (0..48).map(|j| from.at(i, j)).collect::<Vec<i32>>();
+        to.assert_holds(|i, j| 1000 * (from.at(i, j) - row(i).iter().max().unwrap()) + row(i).iter().sum::<i32>())
+    });
+}

@@ -82,6 +82,7 @@ pub mod methods {
     pub use crate::kernel::tile::local::{LocalTileMethods as _, PipelineMethods as _};
     pub use crate::kernel::tile::product::{GroupProducts as _, RoundedGroupProducts as _};
     pub use crate::kernel::tile::product::{RoundedSubGroupProducts as _, SubGroupProducts as _};
+    pub use crate::kernel::tile::registers::RowMethods as _;
     pub use crate::kernel::tile::registers::{LeftTileMethods as _, RightTileMethods as _, TileMethods as _};
     pub use crate::kernel::trace::typing::{NamedConstant as _, NamedConstructor as _, Unreferenced as _};
 }

@@ -6,8 +6,8 @@ use std::marker::PhantomData;
 use falx_macros::library;
 
 use crate::kernel::group::Members;
-use crate::kernel::trace::{Packed, Spread, TileShape, Ty, Types};
-use crate::kernel::{DeviceType, Element, Grid, Group, Scalar, SubGroup};
+use crate::kernel::trace::{Combiner, Packed, Spread, TileShape, Ty, Types};
+use crate::kernel::{Combine, DeviceType, Element, Grid, Group, Scalar, SubGroup};
 
 pub trait Sealed: DeviceType {
     const __SPREAD: Spread;
@@ -169,6 +169,22 @@ impl<T: Scalar, const ROWS: usize, const COLUMNS: usize, L: Layout> TileMethods<
         f: F,
     ) -> Tile<V, ROWS, COLUMNS, L> {
         native!(|t, args, ty| t.map_tiles(&args[0], &args[1..], ty), f, self, other)
+    }
+}
+
+#[expect(unused_variables, reason = "there is no such value on the host")]
+impl<T: Scalar, const ROWS: usize, const COLUMNS: usize> Tile<T, ROWS, COLUMNS> {
+    /// A tile in which each element is the combination of its row, as in `reduce_rows(Max)`. The whole sub-group must
+    /// reach it together.
+    pub fn reduce_rows<Op: Combine<T>>(self, operation: Op) -> Self {
+        match self.0 {}
+    }
+}
+
+#[library]
+impl<T: Scalar, const ROWS: usize, const COLUMNS: usize> RowMethods<T, ROWS, COLUMNS> for Tile<T, ROWS, COLUMNS> {
+    fn reduce_rows<Op: Combine<T>>(self, operation: Op) -> Tile<T, ROWS, COLUMNS> {
+        native!(|t, args, _| t.reduce_rows(&args[0], Combiner::of::<T, Op>()), self)
     }
 }
 

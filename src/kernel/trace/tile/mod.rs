@@ -10,10 +10,10 @@ mod product;
 mod window;
 
 use falx_hal::Capabilities;
-use falx_ir::{Op, TILE_LANES, Value};
+use falx_ir::{Op, Scope, TILE_LANES, Value};
 
 use super::types::Record;
-use super::{Address, Cause, Describe, Operand, Shape, Traced, Tracer, Ty, Types};
+use super::{Address, Cause, Combiner, Describe, Operand, Shape, Traced, Tracer, Ty, Types};
 
 const LANES: u64 = TILE_LANES as u64;
 /// Each extent of a tile is a multiple of this.
@@ -203,6 +203,25 @@ impl Tracer {
             self.assign(place, value)?;
         }
         self.consume(result)
+    }
+
+    /// Replaces each element of a left tile by the combination of its row, which four neighbouring lanes hold.
+    pub(crate) fn reduce_rows(&mut self, tile: &Operand, combiner: Combiner) -> Traced {
+        let tile = self.variable(tile.clone())?;
+        let (Share { part, lane, .. }, components) = (self.share(tile.ty)?, self.components(&tile)?);
+        for band in 0..part[0] / 8 {
+            let places = (0..part[1] / 4).map(|k| &components[component_at(part[1], band, k / 2, k % 2)]);
+            let total = combiner.identity(self).and_then(|identity| self.variable(identity))?;
+            places.clone().try_for_each(|place| combiner.combine_into(self, &total, total.clone(), place.clone()))?;
+            for bit in [1, 2] {
+                // Both lanes of a pair combine in the same order, so they get the same bits.
+                let pair = [self.b.op_with(Op::And, lane, !bit), self.b.op_with(Op::Or, lane, bit)];
+                let [lower, upper] = pair.map(|source| self.shuffle(Scope::SubGroup, total.clone(), source));
+                combiner.combine_into(self, &total, lower?, upper?)?;
+            }
+            places.into_iter().try_for_each(|place| self.assign(place, total.clone()))?;
+        }
+        self.consume(tile)
     }
 
     /// The same components as a tile of another type.
