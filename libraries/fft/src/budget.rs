@@ -10,12 +10,13 @@ use crate::tile::Tile;
 
 /// Local memory that is left for Falx and the driver.
 const RESERVED_BYTES: usize = 256;
-/// The longest row that is transformed in one pass.
+/// The longest row and the longest column that are transformed in one pass.
 const LONGEST_ROW_BYTES: usize = 128 << 10;
-/// The longest line of any other pass.
-const LONGEST_STRIDED_LINE: usize = 1024;
-/// A GPU's work-group takes enough strided lines to use this many neighbouring bytes.
-const SEGMENT_BYTES: usize = 64;
+const LONGEST_COLUMN_BYTES: usize = 32 << 10;
+/// The longest line of a transform that takes several passes.
+const LONGEST_PART_BYTES: usize = 16 << 10;
+/// A GPU's work-group takes enough strided lines to use this many neighbouring bytes, and twice as many if it can.
+const SEGMENT_BYTES: usize = 32;
 const USUAL_GROUP_SIZE: usize = 256;
 const MAX_GROUP_SIZE: usize = 512;
 /// The widest and the narrowest vectors on a CPU.
@@ -49,8 +50,8 @@ impl Budget {
         let whole = Placement { is_vertical, points: length, earlier: 1, siblings: 1 };
         // On a CPU, narrower vectors cost less than a second pass.
         let mut widths = successors(Some(self.lanes), |&lanes| (lanes > MIN_LANES).then_some(lanes / 2));
-        if !is_vertical
-            && length <= LONGEST_ROW_BYTES / self.point_bytes
+        let longest = if is_vertical { LONGEST_COLUMN_BYTES } else { LONGEST_ROW_BYTES };
+        if length <= longest / self.point_bytes
             && let Some(layout) = widths.find_map(|lanes| Self { lanes, ..*self }.layout(whole))
         {
             return vec![layout];
@@ -63,27 +64,31 @@ impl Budget {
             earlier *= points;
             self.layout(placement).expect("the length was chosen to fit")
         };
-        factors::passes(length, LONGEST_STRIDED_LINE, &fits).into_iter().map(lay_out).collect()
+        factors::passes(length, LONGEST_PART_BYTES / self.point_bytes, &fits).into_iter().map(lay_out).collect()
     }
 
     /// Chooses a pass's stages, and how many lines a work-group takes. Returns `None` if too few lines fit.
     fn layout(&self, placement: Placement) -> Option<Layout> {
         let mut radices = radices(placement.points, self.lanes)?;
-        let butterflies = placement.points / radices[0];
         // Neighbouring work-items take the points that are neighbours in global memory, if a vector's lanes can.
-        let fills_lanes = radices[0].is_multiple_of(self.lanes) && butterflies >= self.lanes;
+        let fills_lanes = radices[0].is_multiple_of(self.lanes) && placement.points / radices[0] >= self.lanes;
         let reads_across = placement.is_vertical || placement.siblings > 1 || !fills_lanes;
         let writes_across = placement.is_vertical || placement.earlier > 1 || !fills_lanes;
-        if !reads_across && butterflies == 1 && (3..self.capacity).contains(&placement.points) {
-            // A work-item has a whole row. One more stage, which only copies, lets neighbours write neighbours.
-            radices.push(1);
+        if !reads_across && radices.len() == 1 && (3..self.capacity / 2).contains(&placement.points) {
+            // A work-item would have a whole row. A second stage lets neighbours write neighbours, even if it only
+            // copies. Rows of 16 are also slow to read in that way.
+            radices = if placement.points == 16 { vec![4, 4] } else { vec![placement.points, 1] };
         }
 
+        let butterflies = placement.points / radices[0];
         let usual = (self.max_group_size.min(USUAL_GROUP_SIZE) / butterflies).max(1);
         let (fewest, most) = match (self.lanes > 1, reads_across) {
             (true, true) => (self.lanes, self.lanes * (POINTS_FOR_LANE / placement.points).max(1)),
             (true, false) => (1, 1),
-            (false, true) => (SEGMENT_BYTES / self.point_bytes, 1 << usual.ilog2()),
+            (false, true) => {
+                let (fewest, room) = (SEGMENT_BYTES / self.point_bytes, self.max_group_size / butterflies);
+                (fewest, 1 << usual.max(room.min(2 * fewest)).ilog2())
+            }
             (false, false) => (1, usual),
         };
         let fewer = |&lines: &usize| (lines > fewest).then(|| (lines / 2).next_multiple_of(fewest));

@@ -112,10 +112,12 @@ impl<T: Real> Pass<T> {
         let Layout { placement, lines, group_size, tile_points, .. } = self.layout;
         let sign = |conjugates: bool| if conjugates { -T::ONE } else { T::ONE };
         let scale: T = falx::Scalar::cast(output.scale);
-        let source = Source::argument(input.data, sign(input.conjugates), input.weights, input.spectra);
+        // A view of one row may have any stride. Reshaping gives equal views equal strides, as `in_place` requires.
+        let (from, to) = (input.data.reshape(input.data.shape())?, output.data.reshape(output.data.shape())?);
+        let source = Source::argument(from, sign(input.conjugates), input.weights, input.spectra);
         let scales = [scale, scale * sign(output.conjugates)];
         let spectra = output.spectra.map(|(roots, nyquist)| (roots, nyquist.write_only().no_init()));
-        let target = Target::argument(output.data.write_only().no_init(), scales, output.weights, spectra);
+        let target = Target::argument(to.write_only().no_init(), scales, output.weights, spectra);
 
         let batches = if placement.is_vertical { shape[0] / (placement.points * placement.siblings) } else { shape[0] };
         let width = self.layout.line_lanes();

@@ -83,7 +83,7 @@ fn every_length_has_a_plan_whatever_the_limits() {
 fn real_rows_are_right_whether_one_kernel_unpacks_them_or_two() -> Result<()> {
     let queue = imitation(DeviceKind::Gpu, 48 << 10, 64);
     Case { in_place: true, ..Case::rows(9, 120) }.check_real::<f32>(&queue)?;
-    Case::rows(3, 2).check_real::<f32>(&queue)?;
+    Case { in_place: true, ..Case::rows(1, 2) }.check_real::<f32>(&queue)?;
     Case { in_place: true, ..Case::rows(3, 34) }.check_real::<f32>(&queue)
 }
 
