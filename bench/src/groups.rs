@@ -96,7 +96,23 @@ pub const LINALG: Group = Group {
     ..LIBRARY
 };
 
-pub const GROUPS: &[Group] = &[YARDSTICK, FIELD, UNSEEN, OTHERS, TRANSFERS, BANDWIDTH, ALGORITHMS, LINALG];
+/// Forward transforms of `falx-fft`, whose peers are cuFFT and `rustfft`.
+pub const FOURIER: Group = Group {
+    name: "fourier",
+    workloads: &["fft_4096", "fft_1000", "fft_prime", "fft_long", "fft_2d", "fft_real"],
+    // Results in the wrong order would change these checksums only a little.
+    tolerances: &[
+        ("fft_4096", 1e-6),
+        ("fft_1000", 1e-6),
+        ("fft_prime", 1e-6),
+        ("fft_long", 1e-6),
+        ("fft_2d", 1e-6),
+        ("fft_real", 1e-6),
+    ],
+    ..LIBRARY
+};
+
+pub const GROUPS: &[Group] = &[YARDSTICK, FIELD, UNSEEN, OTHERS, TRANSFERS, BANDWIDTH, ALGORITHMS, LINALG, FOURIER];
 
 /// The group that has a workload.
 pub fn group_of(workload: &str) -> Option<&'static Group> {

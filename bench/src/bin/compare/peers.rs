@@ -6,7 +6,7 @@ use std::{env, fmt, fs};
 
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
-use falx_bench::{ALGORITHMS, BANDWIDTH, FIELD, LINALG, OTHERS, TRANSFERS, UNSEEN, YARDSTICK};
+use falx_bench::{ALGORITHMS, BANDWIDTH, FIELD, FOURIER, LINALG, OTHERS, TRANSFERS, UNSEEN, YARDSTICK};
 
 /// The headers that the peers' sources include, by name.
 const HEADERS: [(&str, &str); 3] = [
@@ -47,6 +47,8 @@ macro_rules! source {
 pub enum Peer {
     /// Needs nothing.
     Rayon,
+    /// Needs this package's feature `rustfft`.
+    Rustfft,
     /// Needs `icpx`, and its libraries in LD_LIBRARY_PATH.
     Dpcpp,
     /// A bare loop of launches on the first OpenCL device.
@@ -62,7 +64,7 @@ impl Peer {
     pub fn device(self) -> &'static str {
         match self {
             Self::Rayon => "cpu",
-            Self::Dpcpp | Self::Opencl | Self::Faer => "opencl:intel",
+            Self::Dpcpp | Self::Opencl | Self::Faer | Self::Rustfft => "opencl:intel",
             Self::Cuda => "cuda",
         }
     }
@@ -72,6 +74,7 @@ impl Peer {
             Self::Rayon => const { &[Program::binary("peer-rayon", YARDSTICK.workloads)] },
             Self::Opencl => const { &[Program::binary("peer-opencl", &["chain"])] },
             Self::Faer => const { &[Program::binary("peer-faer", &["gemm_f32"])] },
+            Self::Rustfft => const { &[Program::binary("peer-rustfft", FOURIER.workloads)] },
             Self::Dpcpp => &[
                 source!("sycl.cpp", YARDSTICK.workloads),
                 source!("field.cpp", FIELD.workloads),
@@ -86,6 +89,7 @@ impl Peer {
                 source!("cuda_bandwidth.cu", BANDWIDTH.workloads),
                 source!("cub.cu", ALGORITHMS.workloads),
                 source!("cublas.cu", LINALG.workloads, "-lcublas"),
+                source!("cufft.cu", FOURIER.workloads, "-lcufft"),
             ],
         }
     }
@@ -103,6 +107,7 @@ impl fmt::Display for Peer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Rayon => "rayon",
+            Self::Rustfft => "rustfft",
             Self::Dpcpp => "DPC++",
             Self::Opencl => "bare OpenCL",
             Self::Faer => "faer",
@@ -124,6 +129,7 @@ impl Workshop {
         if let Some(cargo) = env::var_os("CARGO") {
             let mut build = Command::new(cargo);
             build.args(["build", "--quiet", "--release", "-p", env!("CARGO_PKG_NAME"), "--bins"]);
+            build.args(cfg!(feature = "rustfft").then_some("--features=rustfft"));
             run(build.args(cfg!(feature = "faer").then_some("--features=faer")))?;
         }
         Ok(Self { folder: env::current_exe()?.parent().context("this program is in no folder")?.into(), fast_math })
@@ -135,6 +141,7 @@ impl Workshop {
 
     pub fn prepare(&self, peer: Peer, device: &str, workloads: &[&str]) -> Result<()> {
         ensure!(peer != Peer::Faer || cfg!(feature = "faer"), "it is not built; add `--features faer`");
+        ensure!(peer != Peer::Rustfft || cfg!(feature = "rustfft"), "it is not built; add `--features rustfft`");
         falx::Device::find(device)?;
         workloads.iter().try_for_each(|workload| self.command(peer, workload).map(drop))
     }

@@ -2,8 +2,9 @@
 #![forbid(unsafe_code)]
 
 mod algorithms;
+mod fourier;
 mod linalg;
 
 fn main() -> anyhow::Result<()> {
-    falx_bench::cli::run_falx(&[&algorithms::ALL, &linalg::ALL])
+    falx_bench::cli::run_falx(&[&algorithms::ALL, &fourier::ALL, &linalg::ALL])
 }
