@@ -1,9 +1,8 @@
 //! The function of a counter and a key from which every number comes.
 
 use falx::device;
-use falx::math::mul_hi;
 
-const MULTIPLIERS: [u32; 2] = [0xD251_1F53, 0xCD9E_8D57];
+const MULTIPLIERS: [u64; 2] = [0xD251_1F53, 0xCD9E_8D57];
 /// What each round adds to the key.
 const KEY_STEPS: [u32; 2] = [0x9E37_79B9, 0xBB67_AE85];
 
@@ -18,12 +17,9 @@ pub fn philox4x32_10(counter: [u32; 4], key: [u32; 2]) -> [u32; 4] {
     let (mut words, mut key) = (counter, key);
     #[unroll]
     for _ in 0..10 {
-        words = [
-            mul_hi(MULTIPLIERS[1], words[2]) ^ words[1] ^ key[0],
-            MULTIPLIERS[1].wrapping_mul(words[2]),
-            mul_hi(MULTIPLIERS[0], words[0]) ^ words[3] ^ key[1],
-            MULTIPLIERS[0].wrapping_mul(words[0]),
-        ];
+        let (low, high) = (MULTIPLIERS[0] * words[0] as u64, MULTIPLIERS[1] * words[2] as u64);
+        words =
+            [(high >> 32) as u32 ^ words[1] ^ key[0], high as u32, (low >> 32) as u32 ^ words[3] ^ key[1], low as u32];
         key = [key[0].wrapping_add(KEY_STEPS[0]), key[1].wrapping_add(KEY_STEPS[1])];
     }
     words
