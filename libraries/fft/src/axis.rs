@@ -4,7 +4,7 @@ use falx::{Device, Error, ErrorKind, Event, Queue, Result};
 use num_complex::Complex;
 
 use crate::bluestein::{Bluestein, padded_length};
-use crate::budget::Budget;
+use crate::budget::{Budget, Course};
 use crate::factors::is_smooth;
 use crate::pass::{Input, Matrix, Output, Passes};
 use crate::roots::Real;
@@ -21,16 +21,7 @@ pub(crate) enum Axis<T> {
 }
 
 impl<T: Real> Axis<T> {
-    pub fn rows(device: &Device, length: usize) -> Result<Self> {
-        Self::new(device, length, false)
-    }
-
-    /// For a matrix that has one or more pictures of `length` rows, one below the other.
-    pub fn columns(device: &Device, length: usize) -> Result<Self> {
-        Self::new(device, length, true)
-    }
-
-    fn new(device: &Device, length: usize, is_vertical: bool) -> Result<Self> {
+    pub fn new(device: &Device, length: usize, course: Course) -> Result<Self> {
         if length == 0 {
             return Err(Error::new(ErrorKind::Invalid, "cannot plan a transform of length 0; it needs at least 1"));
         }
@@ -43,8 +34,8 @@ impl<T: Real> Axis<T> {
         }
         let budget = Budget::new(device, point_bytes);
         Ok(match is_smooth(length) {
-            true => Self::Smooth(Passes::new(&budget, length, is_vertical)),
-            false => Self::Other(Bluestein::new(&budget, length, is_vertical)),
+            true => Self::Smooth(Passes::new(&budget, length, course)),
+            false => Self::Other(Bluestein::new(&budget, length, course)),
         })
     }
 

@@ -6,7 +6,7 @@
 use falx::{Buffer, Event, Queue, Result};
 use num_complex::Complex;
 
-use crate::budget::Budget;
+use crate::budget::{Budget, Course};
 use crate::butterfly::{transform, zeros};
 use crate::pass::{Input, Output, Passes};
 use crate::roots::{MAX_RADIX, Real, root, rounded};
@@ -25,14 +25,14 @@ pub(crate) fn padded_length(length: usize) -> usize {
 }
 
 impl<T: Real> Bluestein<T> {
-    pub fn new(budget: &Budget, length: usize, is_vertical: bool) -> Self {
+    pub fn new(budget: &Budget, length: usize, course: Course) -> Self {
         let square = |k: usize| (k as u128 * k as u128 % (2 * length) as u128) as usize;
         let chirp: Vec<Complex<f64>> = (0..length).map(|k| root(square(k), 2 * length)).collect();
         let padded = padded_length(length);
         let wrapped = (0..padded).map(|k| chirp.get(k.min(padded - k)).copied().unwrap_or_default()).collect();
         let filter = transform_on_host(wrapped).into_iter().map(|value| rounded(value.unscale(padded as f64)));
         Self {
-            padded: Passes::new(budget, padded, is_vertical),
+            padded: Passes::new(budget, padded, course),
             filter: Buffer::from_iter(filter).with_label("Bluestein's filter"),
             chirp: Buffer::from_iter(chirp.into_iter().map(rounded)).with_label("Bluestein's chirp"),
         }

@@ -15,6 +15,8 @@ const LONGEST_ROW_BYTES: usize = 128 << 10;
 const LONGEST_COLUMN_BYTES: usize = 32 << 10;
 /// The longest line of a transform that takes several passes.
 const LONGEST_PART_BYTES: usize = 16 << 10;
+/// The longest line down the columns, if the rows are not whole segments. A narrow tile then wastes much of each access.
+const LONGEST_UNALIGNED_BYTES: usize = 8 << 10;
 /// A GPU's work-group takes enough strided lines to use this many neighbouring bytes, and twice as many if it can.
 const SEGMENT_BYTES: usize = 32;
 const USUAL_GROUP_SIZE: usize = 256;
@@ -24,6 +26,16 @@ const MAX_LANES: usize = 16;
 const MIN_LANES: usize = 4;
 /// A lane of a CPU takes several short lines, to have about this many points.
 const POINTS_FOR_LANE: usize = 64;
+
+/// The way in which a transform runs through a matrix.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Course {
+    Rows,
+    /// The matrix has one or more pictures of this width, one below the other.
+    Columns {
+        width: usize,
+    },
+}
 
 /// What a pass may use of a device.
 #[derive(Clone, Copy, Debug)]
@@ -46,12 +58,19 @@ impl Budget {
     }
 
     /// The passes that transform a smooth length.
-    pub fn passes(&self, length: usize, is_vertical: bool) -> Vec<Layout> {
+    pub fn passes(&self, length: usize, course: Course) -> Vec<Layout> {
+        let is_vertical = course != Course::Rows;
+        let [longest_whole, longest_part] = match course {
+            Course::Rows => [LONGEST_ROW_BYTES, LONGEST_PART_BYTES],
+            Course::Columns { width } if width.is_multiple_of(SEGMENT_BYTES / self.point_bytes) => {
+                [LONGEST_COLUMN_BYTES, LONGEST_PART_BYTES]
+            }
+            Course::Columns { .. } => [LONGEST_UNALIGNED_BYTES; 2],
+        };
         let whole = Placement { is_vertical, points: length, earlier: 1, siblings: 1 };
         // On a CPU, narrower vectors cost less than a second pass.
         let mut widths = successors(Some(self.lanes), |&lanes| (lanes > MIN_LANES).then_some(lanes / 2));
-        let longest = if is_vertical { LONGEST_COLUMN_BYTES } else { LONGEST_ROW_BYTES };
-        if length <= longest / self.point_bytes
+        if length <= longest_whole / self.point_bytes
             && let Some(layout) = widths.find_map(|lanes| Self { lanes, ..*self }.layout(whole))
         {
             return vec![layout];
@@ -64,7 +83,7 @@ impl Budget {
             earlier *= points;
             self.layout(placement).expect("the length was chosen to fit")
         };
-        factors::passes(length, LONGEST_PART_BYTES / self.point_bytes, &fits).into_iter().map(lay_out).collect()
+        factors::passes(length, longest_part / self.point_bytes, &fits).into_iter().map(lay_out).collect()
     }
 
     /// Chooses a pass's stages, and how many lines a work-group takes. Returns `None` if too few lines fit.

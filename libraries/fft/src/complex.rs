@@ -6,6 +6,7 @@ use falx::{Device, Event, Queue, Result, Shape, View};
 use num_complex::Complex;
 
 use crate::axis::{Axis, Direction};
+use crate::budget::Course;
 use crate::operands::{check_shapes, with_rows};
 use crate::{Normalization, Real};
 
@@ -40,8 +41,10 @@ impl<T: Real, const RANK: usize> Fft<T, RANK> {
     pub fn new(device: &Device, shape: impl Shape<RANK>) -> Result<Self> {
         const { assert!(RANK == 1 || RANK == 2, "a transform has one dimension or two") };
         let shape = shape.extents();
-        let columns = (RANK == 2).then(|| Axis::columns(device, shape[0])).transpose()?;
-        Ok(Self { shape, normalization: Normalization::default(), rows: Axis::rows(device, shape[RANK - 1])?, columns })
+        let width = shape[RANK - 1];
+        let columns = (RANK == 2).then(|| Axis::new(device, shape[0], Course::Columns { width })).transpose()?;
+        let rows = Axis::new(device, width, Course::Rows)?;
+        Ok(Self { shape, normalization: Normalization::default(), rows, columns })
     }
 
     /// Chooses how the results are scaled. By default the inverse transform undoes the forward one.

@@ -3,7 +3,7 @@
 use falx::{Buffer, Event, Local, NdRange, Queue, Result, View, specialize};
 use num_complex::Complex;
 
-use crate::budget::Budget;
+use crate::budget::{Budget, Course};
 use crate::butterfly::stored_powers;
 use crate::kernel::fft_pass;
 use crate::layout::{Layout, Placement};
@@ -47,13 +47,13 @@ impl<'a, T: Real> Output<'a, T> {
 /// A forward transform, of a length that has no large prime factor.
 pub(crate) struct Passes<T> {
     length: usize,
-    is_vertical: bool,
+    course: Course,
     passes: Vec<Pass<T>>,
 }
 
 impl<T: Real> Passes<T> {
-    pub fn new(budget: &Budget, length: usize, is_vertical: bool) -> Self {
-        Self { length, is_vertical, passes: budget.passes(length, is_vertical).into_iter().map(Pass::new).collect() }
+    pub fn new(budget: &Budget, length: usize, course: Course) -> Self {
+        Self { length, course, passes: budget.passes(length, course).into_iter().map(Pass::new).collect() }
     }
 
     /// Whether the kernel can unpack real spectra itself, since a work-group has whole rows in its tile.
@@ -64,7 +64,7 @@ impl<T: Real> Passes<T> {
     /// The shape of a matrix that has as many whole transforms as `input`.
     pub fn shape_for(&self, input: &Input<'_, T>) -> [usize; 2] {
         let ([height, width], length) = (input.data.shape(), input.weights.map_or(self.length, Buffer::len));
-        if self.is_vertical { [height / length * self.length, width] } else { [height, self.length] }
+        if self.course == Course::Rows { [height, self.length] } else { [height / length * self.length, width] }
     }
 
     /// Only the first pass reads `input`, and only the last writes `output`.

@@ -6,6 +6,7 @@ use falx::{Buffer, Device, Event, Queue, Result, Shape, View};
 use num_complex::Complex;
 
 use crate::axis::{Axis, Direction};
+use crate::budget::Course;
 use crate::operands::{check_shapes, with_rows};
 use crate::pass::{Input, Matrix, Output};
 use crate::roots::{root, rounded};
@@ -48,8 +49,9 @@ impl<T: Real, const RANK: usize> RealFft<T, RANK> {
         const { assert!(RANK == 1 || RANK == 2, "a transform has one dimension or two") };
         let shape = shape.extents();
         let (width, is_even) = (shape[RANK - 1], shape[RANK - 1].is_multiple_of(2));
-        let columns = (RANK == 2).then(|| Axis::columns(device, shape[0])).transpose()?;
-        let rows = Axis::rows(device, if is_even { width / 2 } else { width })?;
+        let columns =
+            (RANK == 2).then(|| Axis::new(device, shape[0], Course::Columns { width: width / 2 + 1 })).transpose()?;
+        let rows = Axis::new(device, if is_even { width / 2 } else { width }, Course::Rows)?;
         let roots = is_even.then(|| (0..width / 2).map(|k| rounded(root(k, width))).collect());
         Ok(Self { shape, normalization: Normalization::default(), rows, roots, columns })
     }
