@@ -5,7 +5,7 @@ use num_complex::Complex;
 
 use crate::butterfly::{Points, times, transform, twiddle, zeros};
 use crate::layout::{Butterfly, Layout};
-use crate::line::{Line, Source, Target};
+use crate::line::{Line, Source, Target, Unpacking};
 use crate::roots::Real;
 use crate::spectrum::unpack;
 
@@ -97,7 +97,7 @@ impl<T: Real> WorkGroup<'_, '_, '_, T> {
 
     /// Finishes the transforms of real rows, from their packed transforms in the tile.
     fn unpack_spectra(&mut self) {
-        let Some((roots, nyquist)) = &mut self.target.spectra else { return };
+        let Some(Unpacking { roots, nyquist }) = &mut self.target.spectra else { return };
         self.it.barrier();
         let Layout { lines, group_size, tile_parts, placement, .. } = self.layout;
         let (half, scale) = (placement.points, self.target.scales[0]);

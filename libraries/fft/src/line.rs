@@ -15,9 +15,7 @@ pub(crate) struct Source<'a, T: Real> {
     pub sign: T,
     /// With weights, the data has one point for each, and is padded with zeros.
     pub weights: Option<&'a [Complex<T>]>,
-    /// If the data is the spectra of real rows, which are [packed](crate::spectrum) first: the rows' roots of unity,
-    /// and the last point of each spectrum.
-    pub spectra: Option<(&'a [Complex<T>], &'a Grid<Complex<T>, 2>)>,
+    pub spectra: Option<Packing<'a, T>>,
 }
 
 /// What a pass writes. Each result is multiplied by the conjugate of its weight, and then its two parts by `scales`.
@@ -27,9 +25,23 @@ pub(crate) struct Target<'a, T: Real> {
     pub scales: [T; 2],
     /// With weights, the data has one point for each, and further results are dropped.
     pub weights: Option<&'a [Complex<T>]>,
-    /// If the results are [unpacked](crate::spectrum) into the spectra of real rows: the rows' roots of unity, and the
-    /// last point of each spectrum.
-    pub spectra: Option<(&'a [Complex<T>], &'a mut Grid<Complex<T>, 2>)>,
+    pub spectra: Option<Unpacking<'a, T>>,
+}
+
+/// For a source that holds the spectra of real rows, which are [packed](crate::spectrum) as they are read.
+#[device]
+pub(crate) struct Packing<'a, T: Real> {
+    pub roots: &'a [Complex<T>],
+    /// The last point of each spectrum.
+    pub nyquist: &'a Grid<Complex<T>, 2>,
+}
+
+/// For a target whose results are [unpacked](crate::spectrum) into the spectra of real rows.
+#[device]
+pub(crate) struct Unpacking<'a, T: Real> {
+    pub roots: &'a [Complex<T>],
+    /// The last point of each spectrum.
+    pub nyquist: &'a mut Grid<Complex<T>, 2>,
 }
 
 /// The coordinates of a line, the slowest first. The same type holds their extents.
@@ -105,7 +117,7 @@ impl Line {
         let point = k * placement.siblings + self.block * placement.earlier + self.within;
         let load = |length: usize| {
             let mut value = source.data[self.index(placement, point, length)];
-            if let Some((roots, nyquist)) = source.spectra {
+            if let Some(Packing { roots, nyquist }) = &source.spectra {
                 let mirrored = source.data[[self.batch, (length - point).min(length - 1)]];
                 value = pack(point, value, mirrored, nyquist[[self.batch, 0]], roots[point]);
             }

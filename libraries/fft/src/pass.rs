@@ -7,7 +7,7 @@ use crate::budget::{Budget, Course};
 use crate::butterfly::stored_powers;
 use crate::kernel::fft_pass;
 use crate::layout::{Layout, Placement};
-use crate::line::{Line, Source, Target};
+use crate::line::{Line, Packing, Source, Target, Unpacking};
 use crate::parts::Parts;
 use crate::roots::{Real, root, rounded};
 
@@ -114,10 +114,12 @@ impl<T: Real> Pass<T> {
         let scale: T = falx::Scalar::cast(output.scale);
         // A view of one row may have any stride. Reshaping gives equal views equal strides, as `in_place` requires.
         let (from, to) = (input.data.reshape(input.data.shape())?, output.data.reshape(output.data.shape())?);
-        let source = Source::argument(from, sign(input.conjugates), input.weights, input.spectra);
+        let packing = input.spectra.map(|(roots, nyquist)| Packing::argument(roots, nyquist));
+        let source = Source::argument(from, sign(input.conjugates), input.weights, packing);
         let scales = [scale, scale * sign(output.conjugates)];
-        let spectra = output.spectra.map(|(roots, nyquist)| (roots, nyquist.write_only().no_init()));
-        let target = Target::argument(to.write_only().no_init(), scales, output.weights, spectra);
+        let unpacking =
+            output.spectra.map(|(roots, nyquist)| Unpacking::argument(roots, nyquist.write_only().no_init()));
+        let target = Target::argument(to.write_only().no_init(), scales, output.weights, unpacking);
 
         let batches = if placement.is_vertical { shape[0] / (placement.points * placement.siblings) } else { shape[0] };
         let width = self.layout.line_lanes();
