@@ -21,6 +21,7 @@
 #![allow(clippy::needless_range_loop, reason = "a part is a range of indices, whether into one slice or several")]
 
 mod compact;
+mod fold;
 mod key;
 mod lengths;
 mod partition;

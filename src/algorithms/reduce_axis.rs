@@ -5,19 +5,13 @@
 
 use std::marker::PhantomData;
 
-use falx::{Accessor, Buffer, Combine, DeviceKind, Element, Event, Grid, Item, NdItem, NdRange, Queue, Result, Shape};
-use falx::{View, WriteOnly, device, kernel, specialize};
+use falx::{Accessor, Buffer, Combine, DeviceKind, Element, Event, NdRange, Queue, Result, Shape};
+use falx::{View, WriteOnly, specialize};
 
+use super::fold::{BATCH, FAN_IN, MOST_BYTES, fold_alone, fold_in_teams};
 use super::lengths;
 use super::warps::{self, LANES};
 use super::widen::{Unchanged, Widen};
-
-/// The most elements that one work-item combines in a pass.
-const FAN_IN: usize = 32;
-/// The elements that a work-item loads before it combines any, so that their loads are in flight together.
-const BATCH: usize = 8;
-/// Partial results of more bytes take neither batches nor teams, whose copies would fill private memory.
-const MOST_BYTES: usize = 64;
 
 /// Combines the elements of `input` along `axis`, where axis 0 varies slowest. Both views may be strided.
 ///
@@ -134,114 +128,9 @@ where
             return self.queue.parallel_for(NdRange::covering(results * team, width), launch);
         }
         let interleaves = specialize(self.queue.device().info().kind != DeviceKind::Cpu);
-        self.queue
-            .parallel_for(shape, fold_alone::<T, A, Up, W, Op, B, Down, D, E>(axis, interleaves, self.input, from, to))
-    }
-}
-
-/// Combines the elements at `at`, whose index along `axis` goes from `at[axis]` up to `end` in steps of `step`.
-#[device]
-fn fold<A: Element, Up: Widen<A, W>, W: Element, Op: Combine<W>, const D: usize>(
-    from: &Grid<A, D>,
-    (mut at, axis): ([usize; D], usize),
-    (end, step): (usize, usize),
-) -> W {
-    let (mut total, mut first, end) = (Op::IDENTITY, at[axis], end.min(from.shape()[axis]));
-    while first < end && size_of::<W>() > MOST_BYTES {
-        at[axis] = first;
-        total = Op::combine(total, Up::widen(from[at]));
-        first += step;
-    }
-    while first < end && size_of::<W>() <= MOST_BYTES {
-        let mut batch = [Op::IDENTITY; BATCH];
-        #[unroll]
-        for k in 0..BATCH {
-            at[axis] = first + k * step;
-            if at[axis] < end {
-                batch[k] = Up::widen(from[at]);
-            }
-        }
-        #[unroll]
-        for k in 0..BATCH {
-            total = Op::combine(total, batch[k]);
-        }
-        first += BATCH * step;
-    }
-    total
-}
-
-/// The index of a result in a grid that has either every axis, or all but `axis`.
-#[device]
-fn place<const D: usize, const E: usize>(at: [usize; D], axis: usize) -> [usize; E] {
-    std::array::from_fn(|k| if E == D || k < axis { at[k] } else { at[(k + 1).min(D - 1)] })
-}
-
-/// Each work-item makes one result. On a GPU the elements of neighbouring results are interleaved, so that accesses
-/// coalesce. Every pass names the caller's input, so that an output which overlaps it is refused.
-#[kernel]
-fn fold_alone<
-    T: Element,
-    A: Element,
-    Up: Widen<A, W>,
-    W: Element,
-    Op: Combine<W>,
-    B: Element,
-    Down: Widen<B, W>,
-    const D: usize,
-    const E: usize,
->(
-    it: Item<D>,
-    axis: usize,
-    interleaves: bool,
-    _input: &Grid<T, D>,
-    from: &Grid<A, D>,
-    to: &mut Grid<B, E>,
-) {
-    let (mut at, mut steps) = (it.id(), (usize::MAX, it.range()[axis]));
-    if !interleaves {
-        at[axis] *= FAN_IN;
-        steps = (at[axis] + FAN_IN, 1);
-    }
-    to[place::<D, E>(it.id(), axis)] = Down::narrow(fold::<A, Up, W, Op, D>(from, (at, axis), steps));
-}
-
-/// Each `team` of neighbouring lanes makes one result, from a contiguous part of a row.
-#[kernel]
-fn fold_in_teams<
-    T: Element,
-    A: Element,
-    Up: Widen<A, W>,
-    W: Element,
-    Op: Combine<W>,
-    B: Element,
-    Down: Widen<B, W>,
-    const D: usize,
-    const E: usize,
->(
-    it: NdItem,
-    team: usize,
-    _input: &Grid<T, D>,
-    from: &Grid<A, D>,
-    to: &mut Grid<B, E>,
-) {
-    let (mut shape, mut rest) = (from.shape(), (it.index() / team) as u32);
-    shape[D - 1] = shape[D - 1].div_ceil(FAN_IN * team);
-    let backwards: [usize; D] = std::array::from_fn(|k| {
-        let extent = (shape[D - 1 - k] as u32).max(1);
-        let index = rest % extent;
-        rest /= extent;
-        index as usize
-    });
-    let result: [usize; D] = std::array::from_fn(|k| backwards[D - 1 - k]);
-    // The teams past the last result repeat the work of the first ones, and store nothing.
-    let (mut at, start) = (result, result[D - 1] * FAN_IN * team);
-    at[D - 1] = start + it.index() % team;
-    let mut total = fold::<A, Up, W, Op, D>(from, (at, D - 1), (start + FAN_IN * team, team));
-    #[unroll]
-    for level in 0..team.trailing_zeros() {
-        total = Op::combine(total, it.sub_group().shuffle_xor(total, 1 << level));
-    }
-    if rest == 0 && it.index() % team == 0 {
-        to[place::<D, E>(result, D - 1)] = Down::narrow(total);
+        let launch = fold_alone::<T, A, Up, W, Op, B, Down, D, E>(shape, axis, interleaves, self.input, from, to);
+        let mut extents = shape.into_iter().rev();
+        let [columns, rows] = [(); 2].map(|()| extents.next().unwrap_or(1));
+        self.queue.parallel_for([extents.fold(1, usize::saturating_mul), rows, columns], launch)
     }
 }

@@ -21,8 +21,8 @@ use super::{lengths, warps};
 ///
 /// # Errors
 ///
-/// [`Invalid`](crate::ErrorKind::Invalid) if the two differ in length, or overlap and are not the same view; and those of
-/// [`parallel_for`](crate::CommandGroup::parallel_for).
+/// [`Invalid`](crate::ErrorKind::Invalid) if the two differ in length, or overlap and are not the same view; and those
+/// of [`parallel_for`](crate::CommandGroup::parallel_for).
 pub fn inclusive_scan<'a, T: Element, Op: Combine<T>>(
     queue: &Queue,
     input: impl Into<View<'a, T>>,

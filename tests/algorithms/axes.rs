@@ -68,6 +68,28 @@ fn long_rows_and_long_columns_keep_the_bound_on_long_sums() {
 }
 
 #[test]
+fn views_of_one_and_of_six_dimensions_are_reduced() -> Result<()> {
+    let shape = [2, 1, 35, 3, 2, 9];
+    let (values, total) = (mapped(&words(shape.iter().product(), 2, 0xffff), |word| word as u32), Buffer::new(1));
+    let input = Buffer::from_vec(shape, values.clone())?;
+    for queue in [reference(64, 32, Some(7)), reference(12, 3, Some(7))] {
+        for axis in [2, 5] {
+            let inner: usize = shape[axis + 1..].iter().product();
+            let mut expected = vec![0; values.len() / shape[axis]];
+            for (i, value) in values.iter().enumerate() {
+                expected[i / (inner * shape[axis]) * inner + i % inner] += value;
+            }
+            let output = Buffer::<u32, 5>::new(std::array::from_fn::<_, 5, _>(|k| shape[k + usize::from(k >= axis)]));
+            reduce_axis(&queue, &input, axis, &output, Sum)?;
+            assert_same(&output.into_vec()?, &expected);
+        }
+        reduce_axis(&queue, input.reshape(values.len())?, 0, &total, Sum)?;
+        assert_eq!(total.to_vec()?, [values.iter().sum::<u32>()]);
+    }
+    Ok(())
+}
+
+#[test]
 fn large_elements_are_reduced() -> Result<()> {
     let rows = Buffer::from_vec([2, 9], (0..18).map(|i| [i; 768]).collect())?;
     let sums = Buffer::<[u32; 768]>::new(2);

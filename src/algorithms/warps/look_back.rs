@@ -6,7 +6,8 @@
 //!
 //! No device promises that another group will run, so a group waits only for a while. Then it *defers* its tile: it
 //! marks the tile, writes no output and ends. By then it has published its leaf. So a second, *finishing* launch can
-//! fill in the tree and do the marked tiles without waiting. No group reads another's tile, so a scan can work in place.
+//! fill in the tree and do the marked tiles without waiting. No group reads another's tile, so a scan can work in
+//! place.
 
 use falx::math::reinterpret;
 use falx::{
