@@ -10,6 +10,15 @@ use crate::kernels::embedding::embed;
 use crate::weights::Weights;
 use crate::{Config, Precision};
 
+/// What is known of a pass when it is recorded.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Span {
+    /// The number of its tokens.
+    pub rows: usize,
+    /// Whether it will be replayed only at position 0.
+    pub begins_text: bool,
+}
+
 /// The weights, and the buffers that last from one pass to the next.
 pub struct Network<T: Precision> {
     pub config: Config,
@@ -37,8 +46,8 @@ impl<T: Precision> Network<T> {
         }
     }
 
-    /// Submits a pass over `rows` tokens.
-    pub fn forward(&self, queue: &Queue, rows: usize) -> Result<()> {
+    /// Submits a pass.
+    pub fn forward(&self, queue: &Queue, Span { rows, begins_text }: Span) -> Result<()> {
         let Self { config, weights, tokens, start, .. } = self;
         let (width, epsilon) = (config.width, config.layer_norm_epsilon);
         // The residual stream grows to thousands, where `f16` would round away what the later layers add.
@@ -52,7 +61,8 @@ impl<T: Precision> Network<T> {
             block.attention_norm.apply(queue, epsilon, (&residual).into(), &normalised)?;
             block.attention_in.apply(queue, &normalised, &projected)?;
             let scale = config.attention_scale(layer);
-            self.attention.apply(queue, Operands { layer, scale, start, input: &projected, output: &attended })?;
+            self.attention
+                .apply(queue, Operands { layer, scale, start, begins_text, input: &projected, output: &attended })?;
             block.attention_out.add_to(queue, &attended, &residual)?;
 
             block.feed_forward_norm.apply(queue, epsilon, (&residual).into(), &normalised)?;

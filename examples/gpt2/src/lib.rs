@@ -16,9 +16,9 @@ pub use model::{Model, Pass};
 pub use weights::{Tensor, Tensors};
 
 /// The type of a model's matrices and of its cache, such as `f32` or `f16`. Sums are always `f32`.
-pub trait Precision: falx_linalg::Real<Sum = f32> {}
+pub trait Precision: falx_linalg::Real<Sum = f32> + falx::tile::Factor<Sum = f32> {}
 
-impl<T: falx_linalg::Real<Sum = f32>> Precision for T {}
+impl<T: falx_linalg::Real<Sum = f32> + falx::tile::Factor<Sum = f32>> Precision for T {}
 
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/gpt2.md")]

@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use falx::{Buffer, Event, Graph, Queue};
 
-use crate::forward::Network;
+use crate::forward::{Network, Span};
 use crate::kernels::choice::NO_TOKEN;
 use crate::weights::Weights;
 use crate::{Config, Precision, Sampling, Tensors};
@@ -14,8 +14,8 @@ pub struct Model<T: Precision> {
     network: Network<T>,
     /// The recorded pass over one token.
     step: Graph,
-    /// The last pass that was recorded for several tokens, and their number.
-    prefill: Option<(usize, Graph)>,
+    /// The last pass that was recorded for several tokens.
+    prefill: Option<(Span, Graph)>,
     /// The number of tokens that the model has read.
     position: usize,
     /// The last choice, while the device still holds it and `position` as the input of a step.
@@ -28,7 +28,7 @@ impl<T: Precision> Model<T> {
         config.check()?;
         let weights = Weights::load(queue, &config, tensors, layer_done)?;
         let network = Network::new(queue.device(), config, weights);
-        let step = queue.record(|queue| network.forward(queue, 1))?;
+        let step = queue.record(|queue| network.forward(queue, Span { rows: 1, begins_text: false }))?;
         Ok(Self { queue: queue.clone(), network, step, prefill: None, position: 0, chosen: None })
     }
 
@@ -80,11 +80,12 @@ impl<T: Precision> Model<T> {
         let graph = if rows == 1 {
             &self.step
         } else {
+            let span = Span { rows, begins_text: position == 0 };
             let graph = match self.prefill.take() {
-                Some((recorded_rows, graph)) if recorded_rows == rows => graph,
-                _ => self.queue.record(|queue| self.network.forward(queue, rows))?,
+                Some((recorded, graph)) if recorded == span => graph,
+                _ => self.queue.record(|queue| self.network.forward(queue, span))?,
             };
-            &self.prefill.insert((rows, graph)).1
+            &self.prefill.insert((span, graph)).1
         };
         Ok(Pass { queue: &self.queue, graph, rows, position: &mut self.position })
     }

@@ -13,16 +13,18 @@ use super::attention::Operands;
 use crate::Config;
 
 /// The numbers in a lane's piece of a vector. Eight `f16`s are the widest load of a GPU.
-const PIECE: usize = 8;
+pub const PIECE: usize = 8;
 /// The keys that a team loads before it uses the first.
 const BATCH: usize = 8;
 const GROUP_SIZE: usize = 256;
 /// The most queries in a work-group. They read the same keys, so most of their loads hit the nearest cache.
 const QUERIES: usize = 8;
 
+/// A layer's cache has a row for each position, with its key and then its value.
+pub type Cache<T> = Buffer<[T; PIECE], 2>;
+
 pub struct FusedAttention<T: Float> {
-    /// For each layer, a row for each position, with its key and then its value.
-    caches: Vec<Buffer<[T; PIECE], 2>>,
+    pub caches: Vec<Cache<T>>,
     heads: usize,
     lanes: usize,
 }
@@ -46,7 +48,15 @@ impl<T: Float> FusedAttention<T> {
         })
     }
 
-    pub fn apply(&self, queue: &Queue, Operands { layer, scale, start, input, output }: Operands<T>) -> Result<Event> {
+    pub fn head_width(&self) -> usize {
+        self.lanes * PIECE
+    }
+
+    pub fn apply(
+        &self,
+        queue: &Queue,
+        Operands { layer, scale, start, input, output, .. }: Operands<T>,
+    ) -> Result<Event> {
         let [rows, _] = output.shape();
         let queries = if rows == 1 { 1 } else { QUERIES };
         let (teams, lanes) = (GROUP_SIZE / queries / self.lanes, self.lanes);

@@ -10,3 +10,4 @@ mod fused_attention;
 pub mod linear;
 pub mod norm;
 mod staged_attention;
+mod tiled_attention;

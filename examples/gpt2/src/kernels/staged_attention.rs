@@ -24,7 +24,11 @@ impl<T: Float> StagedAttention<T> {
         }
     }
 
-    pub fn apply(&self, queue: &Queue, Operands { layer, scale, start, input, output }: Operands<T>) -> Result<Event> {
+    pub fn apply(
+        &self,
+        queue: &Queue,
+        Operands { layer, scale, start, input, output, .. }: Operands<T>,
+    ) -> Result<Event> {
         let (keys, values) = (&self.keys[layer], &self.values[layer]);
         let ([rows, width], [_, heads, context]) = (output.shape(), self.scores.shape());
         let (scores, head_width) = (self.scores.slice((0..rows, .., ..))?, width / heads);

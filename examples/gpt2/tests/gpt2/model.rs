@@ -64,6 +64,15 @@ fn the_kernels_for_gpus_are_right_and_have_no_races() {
 }
 
 #[test]
+fn a_prompt_on_tensor_cores_is_right_and_fills_the_cache() {
+    let tiny = Tiny::random(4, json!({"n_embd": 128, "n_layer": 1, "n_inner": 8, "n_positions": 20}));
+    check(&mut tiny.load::<f16>(&gpu(32, |_| ())).unwrap(), &tiny, &[18, 1]);
+    // The second layer makes every row of the first count. This prompt takes two steps of keys.
+    let tiny = Tiny::random(5, json!({"n_embd": 64, "n_head": 1, "n_inner": 8, "n_positions": 131}));
+    check(&mut tiny.load::<f16>(&gpu(32, |_| ())).unwrap(), &tiny, &[131]);
+}
+
+#[test]
 fn gpus_that_the_fast_kernels_do_not_fit_get_the_plain_ones() {
     let tiny = Tiny::random(4, json!({"n_head": 1, "n_layer": 1}));
     for queue in [gpu(3, |_| ()), gpu(32, |limits| (limits.max_group_size, limits.local_memory_bytes) = (16, 1024))] {

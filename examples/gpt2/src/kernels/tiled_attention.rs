@@ -1,0 +1,137 @@
+//! Attention on tensor cores, for the first pass over a text, whose keys all come from its own input.
+//!
+//! A work-group takes one head of 16 queries. It multiplies them by the keys, turns the scores into weights in local
+//! memory, and multiplies those by the values.
+
+use std::f32::consts::LOG2_E;
+
+use falx::prelude::*;
+use falx::tile::{Right, Tile};
+use falx::{Capabilities, Event, Result};
+
+use super::attention::Operands;
+use super::fused_attention::{Cache, PIECE};
+use crate::Precision;
+
+const HEAD_WIDTH: usize = 64;
+const QUERIES: usize = 16;
+const SUB_GROUPS: usize = 4;
+const GROUP_SIZE: usize = 32 * SUB_GROUPS;
+/// The keys that a work-group takes at a time.
+const STEP: usize = 128;
+/// The work-items that share a query's softmax.
+const TEAM: usize = GROUP_SIZE / QUERIES;
+
+/// The length of a row of scores. The padding puts neighbouring rows in different banks of local memory.
+fn pitch(rows: usize) -> usize {
+    rows.next_multiple_of(STEP) + 8
+}
+
+pub fn suits<T: Precision>(device: &Device, head_width: usize, operands: &Operands<T>) -> bool {
+    let (info, [rows, _]) = (device.info(), operands.input.shape());
+    let local_bytes = QUERIES * (pitch(rows) + 1) * (size_of::<f32>() + size_of::<T>());
+    // Tensor cores would round `f32` factors.
+    info.capabilities.contains(Capabilities::COOPERATIVE_MATRIX)
+        && size_of::<T>() == 2
+        && head_width == HEAD_WIDTH
+        && operands.begins_text
+        && local_bytes <= info.limits.local_memory_bytes
+}
+
+pub fn apply<T: Precision>(queue: &Queue, cache: &Cache<T>, operands: Operands<T>) -> Result<Event> {
+    let Operands { scale, input, output, .. } = operands;
+    let [rows, width] = output.shape();
+    let range = NdRange::new([rows.div_ceil(QUERIES), width / HEAD_WIDTH * GROUP_SIZE], [1, GROUP_SIZE]);
+    let shared =
+        Shared::argument(Local::new([QUERIES, pitch(rows)]), Local::new([QUERIES, pitch(rows)]), Local::new(QUERIES));
+    let output = output.write_only().no_init();
+    queue.parallel_for(range, attend_by_tiles(scale * LOG2_E, input, input.reinterpret()?, cache, shared, output))
+}
+
+/// Local memory, with a row for each query. Scores are logarithms in base 2, and a row's weights add up to its total.
+#[device]
+struct Shared<'a, T> {
+    scores: &'a mut Grid<f32, 2>,
+    weights: &'a mut Grid<T, 2>,
+    totals: &'a mut [f32],
+}
+
+/// `pieces` is `input` again, in the form that the cache has.
+#[kernel]
+fn attend_by_tiles<T: Precision>(
+    it: NdItem<2>,
+    scale: f32,
+    input: &Grid<T, 2>,
+    pieces: &Grid<[T; PIECE], 2>,
+    cache: &mut Grid<[T; PIECE], 2>,
+    shared: Shared<T>,
+    output: &mut Grid<T, 2>,
+) {
+    let (lanes, [rows, _]) = (it.sub_group(), output.shape());
+    let ([block, head], [blocks, heads]) = (it.group_id(), it.group_range());
+    // Written as a product, the width shows that neighbouring elements can be loaded together.
+    let width = heads * HEAD_WIDTH;
+    // Later queries have more keys, so they start first.
+    let (first_row, column) = ((blocks - 1 - block) * QUERIES, head * HEAD_WIDTH);
+    let steps = first_row / STEP + 1;
+    // A tile that reaches past the last row repeats it. Those keys get no weight, and those queries are not stored.
+    let element = |row: usize, part: usize, i: usize| input[[row.min(rows - 1), part * width + column + i]];
+
+    // Each sub-group scores its own keys of a step.
+    let queries = Tile::<T, QUERIES, HEAD_WIDTH>::from_fn(lanes, |[row, i]| element(first_row + row, 0, i));
+    for step in 0..steps {
+        let first = step * STEP + lanes.group_index() * (STEP / SUB_GROUPS);
+        let keys = Tile::<T, { STEP / SUB_GROUPS }, HEAD_WIDTH>::from_fn(lanes, |[key, i]| element(first + key, 1, i));
+        let mut dots = Tile::<f32, QUERIES, { STEP / SUB_GROUPS }>::splat(lanes, 0.0);
+        dots.add_product(&queries, &keys.transpose());
+        dots.map(|dot| dot * scale).store(shared.scores, [0, first]);
+    }
+    let (query, member) = (it.local_index() / TEAM, it.local_index() % TEAM);
+    if first_row + query < rows {
+        let (row, piece, width) = (first_row + query, head * TEAM + member, width / PIECE);
+        (cache[[row, piece]], cache[[row, width + piece]]) =
+            (pieces[[row, width + piece]], pieces[[row, 2 * width + piece]]);
+    }
+    it.barrier();
+
+    let score = |key: usize| shared.scores[[query, key]] + if key <= first_row + query { 0.0 } else { f32::NEG_INFINITY };
+    let (mut highest, mut total) = (f32::MIN, 0.0);
+    for step in 0..steps {
+        #[unroll]
+        for i in 0..STEP / TEAM {
+            highest = highest.max(score(step * STEP + i * TEAM + member));
+        }
+    }
+    for level in 0..TEAM.ilog2() {
+        highest = highest.max(lanes.shuffle_xor(highest, 1 << level));
+    }
+    for step in 0..steps {
+        let scores: [f32; STEP / TEAM] = std::array::from_fn(|i| score(step * STEP + i * TEAM + member));
+        #[unroll]
+        for i in 0..STEP / TEAM {
+            let weight = (scores[i] - highest).exp2();
+            shared.weights[[query, step * STEP + i * TEAM + member]] = weight.cast::<T>();
+            total += weight;
+        }
+    }
+    for level in 0..TEAM.ilog2() {
+        total += lanes.shuffle_xor(total, 1 << level);
+    }
+    if member == 0 {
+        shared.totals[query] = total;
+    }
+    it.barrier();
+
+    // Each sub-group makes its own columns of the output.
+    let part = lanes.group_index() * (HEAD_WIDTH / SUB_GROUPS);
+    let mut mixed = Tile::<f32, QUERIES, { HEAD_WIDTH / SUB_GROUPS }>::splat(lanes, 0.0);
+    for step in 0..steps {
+        let values = Tile::<T, STEP, { HEAD_WIDTH / SUB_GROUPS }, Right>::from_fn(lanes, |[key, i]| {
+            element(step * STEP + key, 2, part + i)
+        });
+        mixed.add_product(&Tile::from_fn(lanes, |[row, key]| shared.weights[[row, step * STEP + key]]), &values);
+    }
+    mixed.update(output, [first_row, column + part], |sum, _, [row, _]| {
+        (sum / shared.totals[row % QUERIES]).cast::<T>()
+    });
+}
