@@ -13,6 +13,8 @@ pub fn embed<T: Float>(
     out: &mut Grid<f32, 2>,
 ) {
     let [row, column] = it.id();
-    let (token, position) = (tokens[row] as usize, start[0] as usize + row);
+    // The host has checked both. With the `min`s Falx can prove that no kernel faults, and a replay needs no fault record.
+    let token = (tokens[row] as usize).min(token_table.shape()[0] - 1);
+    let position = (start[0] as usize + row).min(position_table.shape()[0] - 1);
     out[[row, column]] = token_table[[token, column]].cast::<f32>() + position_table[[position, column]];
 }

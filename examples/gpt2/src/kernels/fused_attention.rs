@@ -89,7 +89,7 @@ struct Softmax {
 #[device]
 impl Softmax {
     /// Takes in the team's share of the first `visible` rows of `source`, `N` rows at a time. The lane's pieces of their
-    /// keys and values are in the two columns. The whole work-group loops up to `end`, which is at least `visible`.
+    /// keys and values are in the two columns. The whole work-group loops up to `end`, and `0 < visible <= end`.
     fn read<T: Float, const N: usize>(
         &mut self,
         it: NdItem<3>,
@@ -100,16 +100,19 @@ impl Softmax {
     ) {
         let ([_, team, _], [_, teams, _]) = (it.local_id(), it.local_range());
         // Rows past the last repeat it, with no weight.
-        let last = (visible.max(1) - 1).min(source.shape()[0] - 1);
+        let last = (visible - 1).min(source.shape()[0] - 1);
+        let load = |first: usize, column: usize| -> [[T; PIECE]; N] {
+            std::array::from_fn(|i| source[[(first + i * teams + team).min(last), column]])
+        };
+        // NVIDIA's assembler moves a load down to its first use, where it would wait for the loads before it. It cannot do
+        // that across the end of a loop, so each turn loads for the next.
+        let (mut keys, mut values) = (load(0, key_column), load(0, value_column));
         for first in (0..end).step_by(N * teams) {
-            let rows: [usize; N] = std::array::from_fn(|i| first + i * teams + team);
-            let keys = rows.map(|row| source[[row.min(last), key_column]]);
-            let values = rows.map(|row| source[[row.min(last), value_column]]);
             let mut scores = [0.0; N];
             #[unroll]
             for i in 0..N {
                 let score = self.score(it, keys[i]);
-                scores[i] = if rows[i] < visible { score } else { f32::NEG_INFINITY };
+                scores[i] = if first + i * teams + team < visible { score } else { f32::NEG_INFINITY };
             }
             self.rebase(scores.iter().fold(self.highest, |highest, &score| highest.max(score)));
             #[unroll]
@@ -117,6 +120,9 @@ impl Softmax {
                 let weight = (scores[i] - self.highest).exp2();
                 self.total += weight;
                 self.mixed = std::array::from_fn(|j| weight.mul_add(values[i][j].cast::<f32>(), self.mixed[j]));
+            }
+            if first + N * teams < end {
+                (keys, values) = (load(first + N * teams, key_column), load(first + N * teams, value_column));
             }
         }
     }
@@ -168,7 +174,9 @@ fn attend<T: Float, const NEW: usize>(
     let mut softmax = Softmax { query: scaled, highest: f32::MIN, total: 0.0, mixed: [0.0; PIECE] };
     // Other work-groups are writing this pass's part of the cache, so that part comes from the input.
     softmax.read::<T, NEW>(it, input, [width + piece, 2 * width + piece], row + 1, rows.min((block + 1) * queries));
-    softmax.read::<T, BATCH>(it, cache, [piece, width + piece], start, start);
+    if start > 0 {
+        softmax.read::<T, BATCH>(it, cache, [piece, width + piece], start, start);
+    }
     if team == 0 && !is_spare {
         cache[[start + row, piece]] = input[[row, width + piece]];
         cache[[start + row, width + piece]] = input[[row, 2 * width + piece]];

@@ -19,6 +19,9 @@ const SUB_GROUPS: usize = 4;
 const GROUP_SIZE: usize = 32 * SUB_GROUPS;
 /// The keys that a work-group takes at a time.
 const STEP: usize = 128;
+/// A sub-group's share of a step's keys, and of the output's columns.
+const KEYS: usize = STEP / SUB_GROUPS;
+const COLUMNS: usize = HEAD_WIDTH / SUB_GROUPS;
 /// The work-items that share a query's softmax.
 const TEAM: usize = GROUP_SIZE / QUERIES;
 
@@ -48,12 +51,13 @@ pub fn apply<T: Precision>(queue: &Queue, cache: &Cache<T>, operands: Operands<T
     queue.parallel_for(range, attend_by_tiles(scale * LOG2_E, input, input.reinterpret()?, cache, shared, output))
 }
 
-/// Local memory, with a row for each query. Scores are logarithms in base 2, and a row's weights add up to its total.
+/// Local memory, with a row for each query. Scores are logarithms in base 2.
 #[device]
 struct Shared<'a, T> {
     scores: &'a mut Grid<f32, 2>,
     weights: &'a mut Grid<T, 2>,
-    totals: &'a mut [f32],
+    /// 1 over the sum of a row's weights.
+    normalisers: &'a mut [f32],
 }
 
 /// `pieces` is `input` again, in the form that the cache has.
@@ -75,17 +79,23 @@ fn attend_by_tiles<T: Precision>(
     let (first_row, column) = ((blocks - 1 - block) * QUERIES, head * HEAD_WIDTH);
     let steps = first_row / STEP + 1;
     // A tile that reaches past the last row repeats it. Those keys get no weight, and those queries are not stored.
-    let element = |row: usize, part: usize, i: usize| input[[row.min(rows - 1), part * width + column + i]];
+    let element = |row: usize, third: usize, i: usize| input[[row.min(rows - 1), third * width + column + i]];
 
     // Each sub-group scores its own keys of a step.
     let queries = Tile::<T, QUERIES, HEAD_WIDTH>::from_fn(lanes, |[row, i]| element(first_row + row, 0, i));
     for step in 0..steps {
-        let first = step * STEP + lanes.group_index() * (STEP / SUB_GROUPS);
-        let keys = Tile::<T, { STEP / SUB_GROUPS }, HEAD_WIDTH>::from_fn(lanes, |[key, i]| element(first + key, 1, i));
-        let mut dots = Tile::<f32, QUERIES, { STEP / SUB_GROUPS }>::splat(lanes, 0.0);
+        let first = step * STEP + lanes.group_index() * KEYS;
+        let keys = Tile::<T, KEYS, HEAD_WIDTH>::from_fn(lanes, |[key, i]| element(first + key, 1, i));
+        let mut dots = Tile::<f32, QUERIES, KEYS>::splat(lanes, 0.0);
         dots.add_product(&queries, &keys.transpose());
         dots.map(|dot| dot * scale).store(shared.scores, [0, first]);
     }
+    // Each sub-group makes its own columns of the output. Its first values arrive during the softmax.
+    let part = lanes.group_index() * COLUMNS;
+    let load_values = |step: usize| {
+        Tile::<T, STEP, COLUMNS, Right>::from_fn(lanes, |[key, i]| element(step * STEP + key, 2, part + i))
+    };
+    let mut values = load_values(0);
     let (query, member) = (it.local_index() / TEAM, it.local_index() % TEAM);
     if first_row + query < rows {
         let (row, piece, width) = (first_row + query, head * TEAM + member, width / PIECE);
@@ -94,7 +104,8 @@ fn attend_by_tiles<T: Precision>(
     }
     it.barrier();
 
-    let score = |key: usize| shared.scores[[query, key]] + if key <= first_row + query { 0.0 } else { f32::NEG_INFINITY };
+    let score =
+        |key: usize| shared.scores[[query, key]] + if key <= first_row + query { 0.0 } else { f32::NEG_INFINITY };
     let (mut highest, mut total) = (f32::MIN, 0.0);
     for step in 0..steps {
         #[unroll]
@@ -118,20 +129,18 @@ fn attend_by_tiles<T: Precision>(
         total += lanes.shuffle_xor(total, 1 << level);
     }
     if member == 0 {
-        shared.totals[query] = total;
+        shared.normalisers[query] = 1.0 / total;
     }
     it.barrier();
 
-    // Each sub-group makes its own columns of the output.
-    let part = lanes.group_index() * (HEAD_WIDTH / SUB_GROUPS);
-    let mut mixed = Tile::<f32, QUERIES, { HEAD_WIDTH / SUB_GROUPS }>::splat(lanes, 0.0);
+    let mut mixed = Tile::<f32, QUERIES, COLUMNS>::splat(lanes, 0.0);
     for step in 0..steps {
-        let values = Tile::<T, STEP, { HEAD_WIDTH / SUB_GROUPS }, Right>::from_fn(lanes, |[key, i]| {
-            element(step * STEP + key, 2, part + i)
-        });
         mixed.add_product(&Tile::from_fn(lanes, |[row, key]| shared.weights[[row, step * STEP + key]]), &values);
+        if step + 1 < steps {
+            values = load_values(step + 1);
+        }
     }
     mixed.update(output, [first_row, column + part], |sum, _, [row, _]| {
-        (sum / shared.totals[row % QUERIES]).cast::<T>()
+        (sum * shared.normalisers[row % QUERIES]).cast::<T>()
     });
 }
