@@ -21,6 +21,8 @@ pub(super) struct Form {
     pub are_contiguous: [bool; 2],
     /// Whether the columns are known to divide evenly among teams.
     pub has_whole_teams: bool,
+    /// Whether the steps divide evenly into runs.
+    pub has_whole_runs: bool,
     /// Whether the kernel computes the transpose of its output.
     pub is_swapped: bool,
     /// Whether there is one product, in one part. A short launch then saves much of its arithmetic on indices.
@@ -90,7 +92,7 @@ pub(super) fn multiply_thin<T: Float, S: Float, U: Element, F: Fn(S, &U, [usize;
     }
     // The last part also takes the steps that fill no run.
     let (mut step, is_last) = (end * run + lane, output % split.parts + 1 == split.parts);
-    while run > 1 && is_last && step < b.steps() {
+    while !form.has_whole_runs && is_last && step < b.steps() {
         accumulate(step, 1, 1);
         step += lanes;
     }

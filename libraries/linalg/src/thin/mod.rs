@@ -20,11 +20,12 @@ impl Teams {
         c: Accessor<'_, U, 3>,
         epilogue: Closure<'_, impl Fn(T::Sum, &U, [usize; 3]) -> U>,
     ) -> Result<Event> {
-        let (Problem { a, b, batch, n, .. }, is_swapped) = problem.with_fewest_rows();
+        let (Problem { a, b, batch, n, k, .. }, is_swapped) = problem.with_fewest_rows();
         let form = specialize(Form {
             teams: self,
             are_contiguous: [!a.is_transposed, b.is_transposed],
             has_whole_teams: !b.is_transposed && n.is_multiple_of(self.columns),
+            has_whole_runs: k.is_multiple_of(self.run),
             is_swapped,
             is_single: batch * split.parts == 1,
         })
