@@ -52,8 +52,8 @@ fn place<const D: usize, const E: usize>(at: [usize; D], axis: usize) -> [usize;
 
 /// Each work-item makes one result. The results have this `shape`, and the range has its leading axes merged into one.
 ///
-/// On a GPU the elements of neighbouring results are interleaved, so that accesses coalesce. Every pass names the
-/// caller's input, so that an output which overlaps it is refused.
+/// The elements of neighbouring results are interleaved, so that neighbouring work-items read neighbouring elements.
+/// Every pass names the caller's input, so that an output which overlaps it is refused.
 #[kernel]
 pub(super) fn fold_alone<
     T: Element,
@@ -69,7 +69,6 @@ pub(super) fn fold_alone<
     it: Item<3>,
     shape: [usize; D],
     axis: usize,
-    interleaves: bool,
     _input: &Grid<T, D>,
     from: &Grid<A, D>,
     to: &mut Grid<B, E>,
@@ -86,12 +85,8 @@ pub(super) fn fold_alone<
         }
     });
     let result: [usize; D] = std::array::from_fn(|k| backwards[D - 1 - k]);
-    let (mut at, mut steps) = (result, (usize::MAX, shape[axis]));
-    if !interleaves {
-        at[axis] *= FAN_IN;
-        steps = (at[axis] + FAN_IN, 1);
-    }
-    to[place::<D, E>(result, axis)] = Down::narrow(fold::<A, Up, W, Op, D>(from, (at, axis), steps));
+    let total = fold::<A, Up, W, Op, D>(from, (result, axis), (usize::MAX, shape[axis]));
+    to[place::<D, E>(result, axis)] = Down::narrow(total);
 }
 
 /// Each `team` of neighbouring lanes makes one result, from a contiguous part of a row.

@@ -5,7 +5,7 @@
 
 use std::marker::PhantomData;
 
-use falx::{Accessor, Buffer, Combine, DeviceKind, Element, Event, NdRange, Queue, Result, Shape};
+use falx::{Accessor, Buffer, Combine, Element, Event, NdRange, Queue, Result, Shape};
 use falx::{View, WriteOnly, specialize};
 
 use super::fold::{BATCH, FAN_IN, MOST_BYTES, fold_alone, fold_in_teams};
@@ -127,8 +127,7 @@ where
             let launch = fold_in_teams::<T, A, Up, W, Op, B, Down, D, E>(specialize(team), self.input, from, to);
             return self.queue.parallel_for(NdRange::covering(results * team, width), launch);
         }
-        let interleaves = specialize(self.queue.device().info().kind != DeviceKind::Cpu);
-        let launch = fold_alone::<T, A, Up, W, Op, B, Down, D, E>(shape, axis, interleaves, self.input, from, to);
+        let launch = fold_alone::<T, A, Up, W, Op, B, Down, D, E>(shape, axis, self.input, from, to);
         let mut extents = shape.into_iter().rev();
         let [columns, rows] = [(); 2].map(|()| extents.next().unwrap_or(1));
         self.queue.parallel_for([extents.fold(1, usize::saturating_mul), rows, columns], launch)
