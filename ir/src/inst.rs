@@ -88,7 +88,7 @@ impl Kind {
     /// Whether the first two operands are a base and an offset.
     pub fn is_access(self) -> bool {
         matches!(self, Self::Load | Self::VolatileLoad | Self::Store | Self::Atomic(..))
-            || matches!(self, Self::Tile(op) if op.is_access())
+            || matches!(self, Self::Tile(TileOp::LoadBlocks { .. } | TileOp::Address | TileOp::CopyAsync))
     }
 
     /// Whether it may change memory.
@@ -102,7 +102,8 @@ impl Kind {
             Self::Barrier => Some(Scope::Group),
             Self::SubGroupBarrier | Self::Ballot => Some(Scope::SubGroup),
             Self::Shuffle(scope) | Self::Any(scope) => Some(scope),
-            Self::Tile(op) => op.scope(),
+            Self::Tile(TileOp::Multiply(_) | TileOp::LoadBlocks { .. }) => Some(Scope::SubGroup),
+            Self::Tile(TileOp::MultiplyLocal(_)) => Some(Scope::Group),
             _ => None,
         }
     }

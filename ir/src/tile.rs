@@ -2,7 +2,7 @@
 //!
 //! The HAL's page on tiles says what each computes, and how matrices lie among lanes and in local memory.
 
-use crate::{Half, Scope, Type};
+use crate::{Half, Type};
 
 /// The size of a sub-group in a kernel that has tiles.
 pub const TILE_LANES: u32 = 32;
@@ -77,18 +77,6 @@ pub enum TileOp {
 }
 
 impl TileOp {
-    pub(crate) fn is_access(self) -> bool {
-        matches!(self, Self::LoadBlocks { .. } | Self::Address | Self::CopyAsync)
-    }
-
-    pub(crate) fn scope(self) -> Option<Scope> {
-        match self {
-            Self::Multiply(_) | Self::LoadBlocks { .. } => Some(Scope::SubGroup),
-            Self::MultiplyLocal(_) => Some(Scope::Group),
-            _ => None,
-        }
-    }
-
     /// Whether operands and results of these types fit it.
     pub(crate) fn fits(self, args: &[Type], results: &[Type]) -> bool {
         use Type::{Base, F32, I64};

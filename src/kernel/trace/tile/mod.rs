@@ -119,11 +119,14 @@ impl Tracer {
             ));
         }
         let count = size / LANES;
-        let splits =
-            |&down: &u64| count % down == 0 && rows % (down * UNIT) == 0 && columns % (count / down * UNIT) == 0;
+        let splits = |&down: &u64| {
+            count.is_multiple_of(down)
+                && rows.is_multiple_of(down * UNIT)
+                && columns.is_multiple_of(count / down * UNIT)
+        };
         let parts = (1..=count.min(rows)).filter(splits).map(|down| [rows / down, columns / (count / down)]);
         // Hopper wants a strip of 16 rows for each sub-group. Elsewhere a square part needs the fewest loads.
-        let wants_strips = self.capabilities.contains(Capabilities::LOCAL_PRODUCTS) && count % 4 == 0;
+        let wants_strips = self.capabilities.contains(Capabilities::LOCAL_PRODUCTS) && count.is_multiple_of(4);
         let best = parts.min_by_key(|part| (wants_strips && *part != [UNIT, columns], part[0] + part[1]));
         match best.filter(|_| size.is_multiple_of(LANES)) {
             Some(part) => Ok(part),
