@@ -1,6 +1,6 @@
 //! The linear layers. Each is one product from `falx-linalg`, whose epilogue does the element-wise work after it.
 
-use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI, SQRT_2};
+use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI, LOG2_E, SQRT_2};
 
 use falx::prelude::*;
 use falx::{Event, Result, math};
@@ -45,9 +45,10 @@ fn gelu(x: f32) -> f32 {
     0.5 * x * (1.0 + math::erf(x * FRAC_1_SQRT_2))
 }
 
-/// `x (1 + tanh u) / 2` equals `x / (1 + exp(-2u))`, which is cheaper.
+/// `x (1 + tanh u) / 2` equals `x / (1 + exp(-2u))`. On a GPU an exact division has a branch, and `rsqrt` has none.
 #[device]
 fn gelu_tanh(x: f32) -> f32 {
     let twice_u = SQRT_2 * FRAC_2_SQRT_PI * x * (0.044715 * x).mul_add(x, 1.0);
-    x / (1.0 + (-twice_u).exp())
+    let root = math::rsqrt(1.0 + (-LOG2_E * twice_u).exp2());
+    x * root * root
 }

@@ -24,6 +24,7 @@ const KEYS: usize = STEP / SUB_GROUPS;
 const COLUMNS: usize = HEAD_WIDTH / SUB_GROUPS;
 /// The work-items that share a query's softmax.
 const TEAM: usize = GROUP_SIZE / QUERIES;
+const _: () = assert!(TEAM * PIECE == HEAD_WIDTH);
 
 /// The length of a row of scores. The padding puts neighbouring rows in different banks of local memory.
 fn pitch(rows: usize) -> usize {
@@ -32,7 +33,7 @@ fn pitch(rows: usize) -> usize {
 
 pub fn suits<T: Precision>(device: &Device, head_width: usize, operands: &Operands<T>) -> bool {
     let (info, [rows, _]) = (device.info(), operands.input.shape());
-    let local_bytes = QUERIES * (pitch(rows) + 1) * (size_of::<f32>() + size_of::<T>());
+    let local_bytes = QUERIES * (pitch(rows) + 1) * size_of::<f32>();
     // Tensor cores would round `f32` factors.
     info.capabilities.contains(Capabilities::COOPERATIVE_MATRIX)
         && size_of::<T>() == 2
@@ -45,22 +46,13 @@ pub fn apply<T: Precision>(queue: &Queue, cache: &Cache<T>, operands: Operands<T
     let Operands { scale, input, output, .. } = operands;
     let [rows, width] = output.shape();
     let range = NdRange::new([rows.div_ceil(QUERIES), width / HEAD_WIDTH * GROUP_SIZE], [1, GROUP_SIZE]);
-    let shared =
-        Shared::argument(Local::new([QUERIES, pitch(rows)]), Local::new([QUERIES, pitch(rows)]), Local::new(QUERIES));
-    let output = output.write_only().no_init();
-    queue.parallel_for(range, attend_by_tiles(scale * LOG2_E, input, input.reinterpret()?, cache, shared, output))
+    let (scores, normalisers) = (Local::new([QUERIES, pitch(rows)]), Local::new(QUERIES));
+    let (scale, pieces, output) = (scale * LOG2_E, input.reinterpret()?, output.write_only().no_init());
+    queue.parallel_for(range, attend_by_tiles(scale, input, pieces, cache, (scores, normalisers), output))
 }
 
-/// Local memory, with a row for each query. Scores are logarithms in base 2.
-#[device]
-struct Shared<'a, T> {
-    scores: &'a mut Grid<f32, 2>,
-    weights: &'a mut Grid<T, 2>,
-    /// 1 over the sum of a row's weights.
-    normalisers: &'a mut [f32],
-}
-
-/// `pieces` is `input` again, in the form that the cache has.
+/// `pieces` is `input` again, in the form that the cache has. A query's row of `scores` holds logarithms in base 2, and
+/// then weights. Its normaliser is 1 over the sum of those.
 #[kernel]
 fn attend_by_tiles<T: Precision>(
     it: NdItem<2>,
@@ -68,7 +60,7 @@ fn attend_by_tiles<T: Precision>(
     input: &Grid<T, 2>,
     pieces: &Grid<[T; PIECE], 2>,
     cache: &mut Grid<[T; PIECE], 2>,
-    shared: Shared<T>,
+    (scores, normalisers): (&mut Grid<f32, 2>, &mut [f32]),
     output: &mut Grid<T, 2>,
 ) {
     let (lanes, [rows, _]) = (it.sub_group(), output.shape());
@@ -79,7 +71,9 @@ fn attend_by_tiles<T: Precision>(
     let (first_row, column) = ((blocks - 1 - block) * QUERIES, head * HEAD_WIDTH);
     let steps = first_row / STEP + 1;
     // A tile that reaches past the last row repeats it. Those keys get no weight, and those queries are not stored.
-    let element = |row: usize, third: usize, i: usize| input[[row.min(rows - 1), third * width + column + i]];
+    let element = |row: usize, third: usize, i: usize| {
+        input[[(row as u32).min(rows as u32 - 1) as usize, third * width + column + i]]
+    };
 
     // Each sub-group scores its own keys of a step.
     let queries = Tile::<T, QUERIES, HEAD_WIDTH>::from_fn(lanes, |[row, i]| element(first_row + row, 0, i));
@@ -88,7 +82,7 @@ fn attend_by_tiles<T: Precision>(
         let keys = Tile::<T, KEYS, HEAD_WIDTH>::from_fn(lanes, |[key, i]| element(first + key, 1, i));
         let mut dots = Tile::<f32, QUERIES, KEYS>::splat(lanes, 0.0);
         dots.add_product(&queries, &keys.transpose());
-        dots.map(|dot| dot * scale).store(shared.scores, [0, first]);
+        dots.map(|dot| dot * scale).store(scores, [0, first]);
     }
     // Each sub-group makes its own columns of the output. Its first values arrive during the softmax.
     let part = lanes.group_index() * COLUMNS;
@@ -96,6 +90,8 @@ fn attend_by_tiles<T: Precision>(
         Tile::<T, STEP, COLUMNS, Right>::from_fn(lanes, |[key, i]| element(step * STEP + key, 2, part + i))
     };
     let mut values = load_values(0);
+
+    // A team has a work-item for each piece of its query's key and value, and copies them to the cache.
     let (query, member) = (it.local_index() / TEAM, it.local_index() % TEAM);
     if first_row + query < rows {
         let (row, piece, width) = (first_row + query, head * TEAM + member, width / PIECE);
@@ -104,43 +100,50 @@ fn attend_by_tiles<T: Precision>(
     }
     it.barrier();
 
-    let score =
-        |key: usize| shared.scores[[query, key]] + if key <= first_row + query { 0.0 } else { f32::NEG_INFINITY };
+    let total = exponentiate(it, scores, first_row + query, steps);
+    if member == 0 {
+        normalisers[query] = 1.0 / total;
+    }
+    it.barrier();
+
+    let mut mixed = Tile::<f32, QUERIES, COLUMNS>::splat(lanes, 0.0);
+    for step in 0..steps {
+        let weight = |[row, key]: [usize; 2]| (scores[[row, step * STEP + key]] * normalisers[row]).cast::<T>();
+        mixed.add_product(&Tile::from_fn(lanes, weight), &values);
+        if step + 1 < steps {
+            values = load_values(step + 1);
+        }
+    }
+    mixed.map(|sum| sum.cast::<T>()).store(output, [first_row, column + part]);
+}
+
+/// Turns the scores of the work-item's query into weights, with none for the keys after `last_key`, and returns their sum.
+#[device]
+fn exponentiate(it: NdItem<2>, scores: &mut Grid<f32, 2>, last_key: usize, steps: usize) -> f32 {
+    let (lanes, query, member) = (it.sub_group(), it.local_index() / TEAM, it.local_index() % TEAM);
+    let mask = |key: usize| if key <= last_key { 0.0 } else { f32::NEG_INFINITY };
     let (mut highest, mut total) = (f32::MIN, 0.0);
     for step in 0..steps {
         #[unroll]
         for i in 0..STEP / TEAM {
-            highest = highest.max(score(step * STEP + i * TEAM + member));
+            let key = step * STEP + i * TEAM + member;
+            highest = highest.max(scores[[query, key]] + mask(key));
         }
     }
     for level in 0..TEAM.ilog2() {
         highest = highest.max(lanes.shuffle_xor(highest, 1 << level));
     }
     for step in 0..steps {
-        let scores: [f32; STEP / TEAM] = std::array::from_fn(|i| score(step * STEP + i * TEAM + member));
         #[unroll]
         for i in 0..STEP / TEAM {
-            let weight = (scores[i] - highest).exp2();
-            shared.weights[[query, step * STEP + i * TEAM + member]] = weight.cast::<T>();
+            let key = step * STEP + i * TEAM + member;
+            let weight = (scores[[query, key]] + mask(key) - highest).exp2();
+            scores[[query, key]] = weight;
             total += weight;
         }
     }
     for level in 0..TEAM.ilog2() {
         total += lanes.shuffle_xor(total, 1 << level);
     }
-    if member == 0 {
-        shared.normalisers[query] = 1.0 / total;
-    }
-    it.barrier();
-
-    let mut mixed = Tile::<f32, QUERIES, COLUMNS>::splat(lanes, 0.0);
-    for step in 0..steps {
-        mixed.add_product(&Tile::from_fn(lanes, |[row, key]| shared.weights[[row, step * STEP + key]]), &values);
-        if step + 1 < steps {
-            values = load_values(step + 1);
-        }
-    }
-    mixed.update(output, [first_row, column + part], |sum, _, [row, _]| {
-        (sum * shared.normalisers[row % QUERIES]).cast::<T>()
-    });
+    total
 }
