@@ -91,11 +91,11 @@ impl Tiling {
             let most = if tiles < units { resident.min(MOST_GROUPS_PER_UNIT) } else { 0 };
             (0..=most).map(move |per_unit| {
                 let split = Split::new(k, (per_unit * units / tiles).min(MOST_PARTS));
-                // The compute unit with the most work-groups ends last.
-                let groups = (tiles * split.parts).div_ceil(units) as f64;
+                // The compute unit with the most work-groups ends last. It runs them in waves, each of which waits.
+                let groups = (tiles * split.parts).div_ceil(units);
+                let waiting = groups.div_ceil(resident) as f64 * ITEMS_FOR_HALF_SPEED / tiling.items() as f64;
                 let steps = split.steps().min(k) as f64 + STEPS_OF_OVERHEAD;
-                let rate = rate / (1.0 + ITEMS_FOR_HALF_SPEED / (groups * tiling.items() as f64));
-                let mut cycles = groups * (tiling.tile[0] * tiling.tile[1]) as f64 * steps / rate;
+                let mut cycles = (groups as f64 + waiting) * (tiling.tile[0] * tiling.tile[1]) as f64 * steps / rate;
                 if split.parts > 1 {
                     let parts = (split.parts * batch * m * n) as f64;
                     cycles += CYCLES_OF_A_LAUNCH + parts / units as f64 / PARTS_PER_CYCLE;
