@@ -3,7 +3,7 @@
 use std::fmt::Debug;
 
 use falx::Result;
-use falx::algorithms::{compact, exclusive_scan, inclusive_scan, reduce};
+use falx::algorithms::{compact, exclusive_scan, inclusive_scan, reduce, reduce_axis, sort_by_key};
 use falx::prelude::*;
 
 use crate::inputs::{
@@ -99,6 +99,28 @@ fn elements_of_any_layout_pass_between_work_groups() -> Result<()> {
         check_totals(&queue, mapped(&words, |word| word as u8), || Sum, (0, u8::wrapping_add))?;
     }
     Ok(())
+}
+
+/// An aggregate of more than 32 scalars is copied by a loop, and so stays in private memory.
+#[test]
+fn warps_take_elements_of_many_scalars() -> Result<()> {
+    fn check<const N: usize>() -> Result<()> {
+        let (queue, length) = (reference(32, 32, Some(1)), 200);
+        let multiple = |times: usize| -> [u8; N] { std::array::from_fn(|k| (times * (k + 1)) as u8) };
+        let (ones, [sums, kept]) = (Buffer::from(vec![multiple(1); length]), [(); 2].map(|()| Buffer::new(length)));
+        let (flags, rows) = (Buffer::from_iter((0..length).map(|i| i as u8 % 2)), Buffer::new(2));
+        inclusive_scan(&queue, &ones, &sums, Sum)?;
+        assert_same(&sums.to_vec()?, &Vec::from_iter((1..=length).map(multiple)));
+        reduce_axis(&queue, ones.reshape([2, 100])?, 1, &rows, Sum)?;
+        assert_same(&rows.into_vec()?, &[multiple(100); 2]);
+        let evens = Vec::from_iter((2..=length).step_by(2).map(multiple));
+        compact(&queue, &sums, &flags, &kept, &Buffer::new(1))?;
+        assert_same(&kept.slice(..100)?.to_vec()?, &evens);
+        sort_by_key(&queue, &flags, &sums)?;
+        assert_same(&sums.slice(100..)?.to_vec()?, &evens);
+        Ok(())
+    }
+    check::<33>().and_then(|()| check::<64>())
 }
 
 /// In order, every work-group finds the totals before its own. Shuffled, most defer their tile to the second launch.

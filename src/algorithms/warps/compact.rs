@@ -53,8 +53,8 @@ fn compact_in_one_pass<T: Element, F: Int>(
         tiling.each(&it, tile, flags.len(), |k, index| kept |= ((flags[index] != F::ZERO) as u32) << k);
         let values = tiling.load(&it, tile, input, reinterpret::<u8, T>(0));
         let (earlier_warps, total) = scan_warps::<u32, Sum>(&it, lanes.inclusive_scan(kept.count_ones(), Sum));
-        let (is_known, earlier_tiles) = tree.look_back::<u32, Sum>(&it, tile, total);
-        if !is_known {
+        let mut earlier_tiles = 0;
+        if !tree.look_back::<u32, Sum>(&it, tile, total, &mut earlier_tiles) {
             return;
         }
         if tile + 1 == tree.tiles && it.local_index() == 0 {

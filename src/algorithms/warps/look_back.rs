@@ -108,9 +108,12 @@ impl Tree<'_> {
         }
     }
 
-    /// Publishes a tile's total. Returns whether the totals before it have arrived, and if so their combination.
-    /// If not, the tile is deferred. It has a barrier.
-    pub fn look_back<W: Element, Op: Combine<W>>(&self, it: &NdItem, tile: usize, total: W) -> (bool, W) {
+    /// Publishes a tile's total. Returns whether the totals before it have arrived, and if so sets `before` to their
+    /// combination. If not, the tile is deferred. It has a barrier.
+    ///
+    /// Whatever steers a whole warp never shares a tuple with a `W`. A tuple with a large `W` stays in private memory,
+    /// and Falx cannot prove that what is read from there is the same in every lane.
+    pub fn look_back<W: Element, Op: Combine<W>>(&self, it: &NdItem, tile: usize, total: W, before: &mut W) -> bool {
         let (lanes, earlier, arrived) = (it.sub_group(), it.local::<[W; LEVELS]>(), it.local::<[u32; LEVELS]>());
         let levels = ((32 - (tile as u32).leading_zeros()) as usize).div_ceil(LEVEL_BITS).min(LEVELS);
         if lanes.group_index() == lanes.group_count() - 1 && !self.finishes {
@@ -118,16 +121,18 @@ impl Tree<'_> {
         }
         // Each level has a warp of its own, so that their waits overlap.
         for level in (lanes.group_index()..levels).step_by(lanes.group_count()) {
-            let (is_whole, siblings) = self.wait::<W, Op>(lanes, level, tile >> (LEVEL_BITS * level), Op::IDENTITY);
+            let mut siblings = Op::IDENTITY;
+            let is_whole = self.wait::<W, Op>(lanes, level, tile >> (LEVEL_BITS * level), &mut siblings);
             if lanes.index() == 0 {
                 (arrived[level], earlier[level]) = (is_whole as u32, siblings);
             }
         }
         it.barrier();
-        let (mut is_whole, mut before) = (true, Op::IDENTITY);
+        let mut is_whole = true;
+        *before = Op::IDENTITY;
         for level in 0..levels {
             is_whole &= arrived[level] != 0;
-            before = Op::combine(earlier[level], before);
+            *before = Op::combine(earlier[level], *before);
         }
         if self.finishes {
             assert!(is_whole, "the finishing launch of a look-back lacks a node");
@@ -135,7 +140,7 @@ impl Tree<'_> {
             self.mark(None).store(1);
             self.mark(Some(tile)).store(1);
         }
-        (lanes.all(is_whole), before)
+        lanes.all(is_whole)
     }
 
     /// Publishes a tile's leaf, and each node whose last leaf that is.
@@ -148,11 +153,11 @@ impl Tree<'_> {
             if node % LANES != LANES - 1 {
                 break;
             }
-            let (is_whole, parent) = self.wait::<W, Op>(lanes, level, node, total);
+            let is_whole = self.wait::<W, Op>(lanes, level, node, &mut total);
             if !lanes.all(is_whole) {
                 break;
             }
-            (level, node, total) = (level + 1, node / LANES, parent);
+            (level, node) = (level + 1, node / LANES);
         }
     }
 
@@ -173,9 +178,9 @@ impl Tree<'_> {
         }
     }
 
-    /// Waits for the earlier siblings of a node. Returns whether they came, and their combination with `own`.
-    fn wait<W: Element, Op: Combine<W>>(&self, lanes: SubGroup, level: usize, node: usize, own: W) -> (bool, W) {
-        let mut value = if lanes.index() == node % LANES { own } else { Op::IDENTITY };
+    /// Waits for the earlier siblings of a node. Returns whether they came, and combines them into `total`.
+    fn wait<W: Element, Op: Combine<W>>(&self, lanes: SubGroup, level: usize, node: usize, total: &mut W) -> bool {
+        let mut value = if lanes.index() == node % LANES { *total } else { Op::IDENTITY };
         let mut is_missing = lanes.index() < node % LANES;
         for _ in 0..self.patience {
             if is_missing {
@@ -188,7 +193,9 @@ impl Tree<'_> {
                 break;
             }
         }
-        (!lanes.any(is_missing), lanes.reduce(value, operation::<Op>()))
+        let is_whole = !lanes.any(is_missing);
+        *total = lanes.reduce(value, operation::<Op>());
+        is_whole
     }
 
     fn publish<W: Element>(&self, level: usize, node: usize, value: W) {

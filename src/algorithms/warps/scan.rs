@@ -53,8 +53,8 @@ fn scan_in_one_pass<T: Element, W: Element, Op: Combine<W>, C: Widen<T, W>, cons
             mine = Op::combine(mine, values[k]);
         }
         let (earlier_warps, total) = scan_warps::<W, Op>(&it, lanes.inclusive_scan(mine, operation::<Op>()));
-        let (is_known, earlier_tiles) = tree.look_back::<W, Op>(&it, tile, total);
-        if !is_known {
+        let mut earlier_tiles = Op::IDENTITY;
+        if !tree.look_back::<W, Op>(&it, tile, total, &mut earlier_tiles) {
             return;
         }
 
