@@ -103,7 +103,7 @@ impl Kind {
             Self::SubGroupBarrier | Self::Ballot => Some(Scope::SubGroup),
             Self::Shuffle(scope) | Self::Any(scope) => Some(scope),
             Self::Tile(TileOp::Multiply(_) | TileOp::LoadBlocks { .. }) => Some(Scope::SubGroup),
-            Self::Tile(TileOp::MultiplyLocal(_)) => Some(Scope::Group),
+            Self::Tile(TileOp::MultiplyLocal(_) | TileOp::Agree) => Some(Scope::Group),
             _ => None,
         }
     }

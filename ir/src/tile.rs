@@ -65,8 +65,11 @@ pub enum TileOp {
     Multiply(Factor),
     /// `base, offset -> I32x4`: the sub-group loads four blocks of 8 rows of 16 bytes. Each lane names one row.
     LoadBlocks { transposes: bool },
-    /// `base, offset -> I64`: an address in local memory, for the next two.
+    /// `base, offset -> I64`: an address in local memory, for those below.
     Address,
+    /// `address, address`: does nothing, but the whole work-group must reach it with the same operands. It marks a product
+    /// of local tiles on every device, so that all refuse the same kernels, and goes once that has been checked.
+    Agree,
     /// `left address, right address, sums -> sums`. The addresses are uniform in the work-group.
     MultiplyLocal(LocalProduct),
     /// `base, offset, address, condition`: copies 16 bytes to the address, by the time that an `AwaitCopies` covers it.
@@ -89,6 +92,7 @@ impl TileOp {
             (Self::MultiplyLocal(_), [I64, I64, sums @ ..], _) => sums == results && sums.iter().all(|&ty| ty == F32),
             (Self::Address, [Base, I64], [I64])
             | (Self::CopyAsync, [Base, I64, I64, Type::Bool], [])
+            | (Self::Agree, [I64, I64], [])
             | (Self::AwaitCopies(_), [], []) => true,
             _ => false,
         }

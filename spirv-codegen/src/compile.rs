@@ -63,7 +63,7 @@ pub fn compile(kernel: Verified, target: &Target, assumptions: &Assumptions) -> 
     let target = &target.for_kernel(kernel.kernel());
     let kernel = lower::bind_constants(kernel.into_kernel(), &assumptions.constants, target.lanes());
     let assumptions = &assumptions.with_sub_groups(&kernel, target);
-    let mut kernel = lower::normalize(kernel, target)?;
+    let mut kernel = lower::normalize(lower::drop_agreements(kernel), target)?;
     if assumptions.proved != Proved::default() {
         // Equal checks have been merged by now, just as they had been when the proof was made.
         lower::drop_checks(&mut kernel, |site| assumptions.proved.contains(site));
@@ -201,5 +201,5 @@ fn require_room(kernel: &mut Kernel, target: &Target) -> Result<(), Refusal> {
 fn bytes_in(kernel: &Kernel, space: Space) -> u64 {
     let memories = kernel.accessed_bases().into_iter().map(|base| &kernel.memories[base.index()]);
     let sizes = memories.filter(|memory| memory.space() == space).filter_map(|memory| memory.bytes());
-    sizes.fold(0, |total, bytes| total.saturating_add(bytes.next_multiple_of(8)))
+    sizes.fold(0, |total, bytes| total.saturating_add(bytes.checked_next_multiple_of(8).unwrap_or(u64::MAX)))
 }

@@ -72,7 +72,7 @@ impl<'a, 'b> Parameters<'a, 'b> {
                 return Ok(Given::Parts(ty, form, (0..form.parts()).map(part).collect::<Traced<_>>()?));
             }
             Kind::Value { .. } if t.types.layout(ty).has_references => t.refuse(format_args!(
-                "`{name}` holds a reference into the host's memory; pass a buffer, or the value itself, or make a \
+                "`{name}` holds a reference into the host's memory, or a type that only kernels can make; pass a buffer, or the value itself, or make a \
                  struct with its function `argument`"
             )),
             Kind::Value { ref packed, specialized: true, .. } if self.specialize => {

@@ -3,6 +3,7 @@
 use falx::ErrorKind;
 use falx::prelude::*;
 use falx::tile::{InGroup, Layout, Left, Right, Tile};
+use half::f16;
 
 use crate::{Matrix, everywhere};
 
@@ -92,5 +93,23 @@ fn each_element_gets_the_combination_of_its_row() {
         queue.parallel_for(NdRange::new(64, 64), less_row_totals(from.view(), to.view()))?;
         let row = |i| (0..48).map(|j| from.at(i, j)).collect::<Vec<i32>>();
         to.assert_holds(|i, j| 1000 * (from.at(i, j) - row(i).iter().max().unwrap()) + row(i).iter().sum::<i32>())
+    });
+}
+
+#[kernel]
+fn sum_halves(it: NdItem, out: &mut Grid<f16, 2>) {
+    let tile = Tile::<f16, 16, 64>::from_fn(it.sub_group(), |[_, column]| {
+        f16::from_f32(if column == 0 { 2048.0 } else { 1.0 })
+    });
+    tile.reduce_rows(Sum).store(out, [0, 0]);
+}
+
+#[test]
+fn a_row_of_halves_is_summed_in_f32() {
+    everywhere(|queue| {
+        let out = Buffer::new([1, 1]);
+        queue.parallel_for(NdRange::new(32, 32), sum_halves(&out))?;
+        assert_eq!(out.to_vec()?, [f16::from_f32(2111.0)]);
+        Ok(())
     });
 }

@@ -124,6 +124,36 @@ fn a_tile_is_copied_from_any_origin_in_global_or_local_memory() {
     });
 }
 
+/// Multiplies the first tile of `a` by itself or by the third. The inner stages would not all fit in 64 KiB.
+#[kernel]
+fn chosen(it: NdItem, is_square: bool, a: &Grid<f16, 2>, c: &mut Grid<f32, 2>) {
+    let mut sum = Tile::<f32, 16, 16, InGroup<32>>::splat(it.group(), 0.0);
+    let source = |_| ((a, [0, 0]), (a, [16, 0]));
+    Pipeline::<(LocalTile<f16, 16, 16>, LocalTile<f16, 16, 16>), 8>::run(it.group(), 1, source, |_, outer| {
+        Pipeline::<LocalTile<f16, 16, 16>, 16>::run(
+            it.group(),
+            1,
+            |_| (a, [32, 0]),
+            |_, inner| {
+                sum.add_product(&outer.0, if is_square { &outer.0 } else { inner });
+                sum = sum.map(|x| x + outer.1.at([1, 2]).to_f32());
+            },
+        );
+    });
+    sum.store(c, [0, 0]);
+}
+
+#[test]
+fn a_work_group_chooses_a_tile_at_run_time_from_pipelines_that_take_the_stages_that_fit() {
+    everywhere(|queue| {
+        let (a, c) = (Matrix::<f16>::random([48, 16], 0, 1)?, Matrix::<f32>::random([16, 16], 0, 2)?);
+        [0, 32].into_iter().try_for_each(|start| {
+            queue.parallel_for(NdRange::new(32, 32), chosen(start == 0, a.view(), c.view()))?;
+            c.assert_holds(|i, j| a.at(17, 2) + (0..16).map(|k| a.at(i, k) * a.at(start + k, j)).sum::<i32>())
+        })
+    });
+}
+
 #[kernel]
 fn reverse_much<const WORDS: usize>(it: NdItem, more: &mut [u32], out: &mut [u32]) {
     let (words, few) = (it.local::<[u32; WORDS]>(), it.local::<[u32; 2]>());

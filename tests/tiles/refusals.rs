@@ -48,7 +48,7 @@ fn staged<const ROWS: usize, const STAGES: usize>(it: NdItem, out: &mut Grid<f32
 fn tiles_that_do_not_fit_are_refused_by_name_and_change_nothing() {
     everywhere(|queue| {
         let out = Buffer::<f32, 2>::new([2, 2]);
-        let cases: [(usize, Launch<'_, NdItem>, ErrorKind, &str); 10] = [
+        let cases: [(usize, Launch<'_, NdItem>, ErrorKind, &str); 11] = [
             (32, in_sub_group::<16, 8>(&out), ErrorKind::Invalid, "a tile is 16 x 8"),
             (32, in_sub_group::<0, 16>(&out), ErrorKind::Invalid, "a tile is 0 x 16"),
             (32, in_sub_group::<128, 128>(&out), ErrorKind::Limit, "would hold 512 elements"),
@@ -58,6 +58,7 @@ fn tiles_that_do_not_fit_are_refused_by_name_and_change_nothing() {
             (32, in_group::<16, 0>(&out), ErrorKind::Invalid, "cannot be shared among 0"),
             (32, in_half_the_lanes(&out), ErrorKind::Invalid, "might skip the sub-group"),
             (32, staged::<16, 0>(&out), ErrorKind::Invalid, "a pipeline has 0 stages"),
+            (32, staged::<{ 1 << 62 }, 1>(&out), ErrorKind::Limit, "local memory"),
             (32, staged::<65536, 2>(&out), ErrorKind::Limit, "local memory"),
         ];
         for (size, launch, kind, words) in cases {
@@ -81,13 +82,46 @@ fn of_either_tile(it: NdItem, a: &Grid<f16, 2>, out: &mut Grid<f32, 2>) {
     sum.store(out, [0, 0]);
 }
 
+#[kernel]
+fn in_some_sub_groups(it: NdItem, a: &Grid<f16, 2>, out: &mut Grid<f32, 2>) {
+    let mut sum = Tile::<f32, 64, 64, InGroup<128>>::splat(it.group(), 0.0);
+    Pipeline::<LocalTile<f16, 64, 64>, 1>::run(
+        it.group(),
+        1,
+        |_| (a, [0, 0]),
+        |_, tile| {
+            if it.sub_group().group_index() < 2 {
+                sum.add_product(tile, tile);
+            }
+        },
+    );
+    sum.store(out, [0, 0]);
+}
+
+#[kernel]
+fn given_a_tile(_: NdItem, tile: Option<Tile<f32, 16, 16>>, out: &mut Grid<f32, 2>) {
+    if let Some(tile) = tile {
+        tile.store(out, [0, 0]);
+    }
+}
+
 #[test]
-fn a_product_in_local_memory_is_refused_if_work_items_name_different_tiles() -> falx::Result<()> {
-    let (a, out) = (Buffer::new([2, 2]), Buffer::new([2, 2]));
-    let queue = Queue::on(&Device::reference_with(like_hopper())?)?;
-    let error = queue.parallel_for(NdRange::new(128, 128), of_either_tile(&a, &out)).unwrap_err();
-    assert!(error.to_string().contains("might name different local tiles"), "{error}");
-    Ok(())
+fn every_device_refuses_a_product_that_a_work_group_does_not_share_and_a_tile_from_the_host() {
+    everywhere(|queue| {
+        let (a, out) = (Buffer::new([2, 2]), Buffer::new([2, 2]));
+        for (launch, words) in [
+            (of_either_tile(&a, &out), "might name different local tiles"),
+            (in_some_sub_groups(&a, &out), "might skip the group operation"),
+            (given_a_tile(None, &out), "only kernels can make"),
+        ] {
+            let error = queue.parallel_for(NdRange::new(128, 128), launch).unwrap_err();
+            assert!(
+                error.kind() == ErrorKind::Invalid && error.to_string().contains(words),
+                "{error:?} lacks `{words}`"
+            );
+        }
+        Ok(())
+    });
 }
 
 #[kernel]

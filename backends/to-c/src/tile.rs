@@ -74,6 +74,7 @@ impl Printer<'_> {
                 let [to, reads] = [inst.args[2], inst.args[3]].map(|arg| self.value(arg));
                 self.line(format!("copy_async({to}, {}, {reads});", self.address(inst)));
             }
+            TileOp::Agree => return unsupported(op),
             TileOp::AwaitCopies(pending) => self.line(format_args!("await_copies<{pending}>();")),
         }
         Ok(())

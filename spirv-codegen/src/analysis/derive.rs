@@ -409,6 +409,9 @@ impl Walk<'_> {
     fn leave(&mut self, label: Label, args: &[Value]) {
         let mut brought = self.exits.remove(&label).unwrap_or_else(|| vec![None; args.len()]);
         for (so_far, &arg) in brought.iter_mut().zip(args) {
+            if !is_integral(self.ty(arg)) {
+                continue;
+            }
             let node = self.afresh(arg);
             *so_far = Some(so_far.map_or(node, |other| self.rule(Rule::Join, other, node)));
         }

@@ -28,6 +28,7 @@ impl Emitter<'_> {
                 let arguments = vec![self.argument(inst.args[2]), from, self.argument(inst.args[3])];
                 self.call_for_effect("__falx_copy_async", arguments);
             }
+            TileOp::Agree => unreachable!("the passes leave no {op:?} to emit"),
             TileOp::AwaitCopies(pending) => {
                 let pending = self.number(pending);
                 self.call_for_effect("__falx_await_copies", vec![pending]);

@@ -23,7 +23,7 @@ mod vector_width;
 mod votes;
 
 use falx_ir::passes::{Facts, optimize};
-use falx_ir::{Kernel, Scope};
+use falx_ir::{Builder, Kernel, Kind, Scope, TileOp};
 
 pub(crate) use self::batch::{batch_accesses, batch_loops};
 pub(crate) use self::checks::lower_checks;
@@ -46,6 +46,18 @@ pub(crate) fn normalize(mut kernel: Kernel, target: &Target) -> Result<Kernel, R
         optimize(&mut kernel, Facts::Ignore);
     }
     Ok(copies::lower_local_copies(kernel))
+}
+
+/// Removes the instructions that only [`require_uniformity`] needs.
+pub(crate) fn drop_agreements(kernel: Kernel) -> Kernel {
+    if !kernel.has_tiles {
+        return kernel;
+    }
+    Builder::map(kernel, |b, inst| {
+        if inst.kind != Kind::Tile(TileOp::Agree) {
+            b.push(inst);
+        }
+    })
 }
 
 /// Refuses a kernel in which only some of a work-group or sub-group might reach one of its collective instructions.

@@ -160,7 +160,7 @@ impl Forward<'_> {
             });
         }
         let any = |args: &[Value]| args.iter().any(|arg| self.divergent[arg.index()]);
-        if matches!(inst.kind, Kind::Tile(TileOp::MultiplyLocal(_))) && any(&inst.args[..2]) {
+        if inst.kind == Kind::Tile(TileOp::Agree) && any(&inst.args) {
             return Err(Refusal::DivergentTiles(self.kernel.line(inst.location)));
         }
         let diverges = match inst.kind {

@@ -84,7 +84,7 @@ stages! {
 
 /// Streams tiles of grids through local memory, and copies those of later steps while a work-group uses the present ones.
 ///
-/// It takes `STAGES` times the memory of an `S`. A device without asynchronous copies takes one `S`.
+/// It takes `STAGES` times the memory of an `S`, or less if the device lacks the room or has no asynchronous copies.
 #[derive(Debug)]
 pub struct Pipeline<S, const STAGES: usize>(Infallible, PhantomData<S>);
 

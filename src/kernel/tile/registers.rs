@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 use falx_macros::library;
 
 use crate::kernel::group::Members;
-use crate::kernel::trace::{Combiner, Packed, Spread, TileShape, Ty, Types};
+use crate::kernel::trace::{Accumulator, Packed, Spread, TileShape, Ty, Types};
 use crate::kernel::{Combine, DeviceType, Element, Grid, Group, Scalar, SubGroup};
 
 pub trait Sealed: DeviceType {
@@ -184,7 +184,7 @@ impl<T: Scalar, const ROWS: usize, const COLUMNS: usize> Tile<T, ROWS, COLUMNS> 
 #[library]
 impl<T: Scalar, const ROWS: usize, const COLUMNS: usize> RowMethods<T, ROWS, COLUMNS> for Tile<T, ROWS, COLUMNS> {
     fn reduce_rows<Op: Combine<T>>(self, operation: Op) -> Tile<T, ROWS, COLUMNS> {
-        native!(|t, args, _| t.reduce_rows(&args[0], Combiner::of::<T, Op>()), self)
+        native!(|t, args, _| t.reduce_rows(&args[0], Accumulator::of::<T, Op>()), self)
     }
 }
 

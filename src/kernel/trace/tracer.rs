@@ -98,6 +98,8 @@ pub struct Tracer {
     pub(crate) b: Builder,
     pub(crate) types: Types,
     pub(crate) capabilities: Capabilities,
+    /// The bytes of local memory that the device gives a work-group.
+    pub(super) local_limit: u64,
     /// Whether the device gives every kernel sub-groups of one size.
     pub(super) has_fixed_sub_groups: bool,
     /// What each declared parameter of the module is for.
@@ -128,6 +130,7 @@ impl Tracer {
             b,
             types: Types::default(),
             capabilities: device.capabilities,
+            local_limit: device.limits.local_memory_bytes as u64,
             has_fixed_sub_groups: device.sub_group_size.is_some(),
             entry_loops: 0,
             sites: Vec::new(),

@@ -100,7 +100,7 @@ pub(crate) struct Layout {
     pub leaves: u64,
     /// Its size in a [`Packed`](super::Packed), not counting what references point to.
     pub packed: u64,
-    /// Whether it holds a reference, a closure or a model, and so cannot pass to or from the host as plain bytes.
+    /// Whether it holds a reference, a closure, a model or a tile, and so cannot pass to or from the host as plain bytes.
     pub has_references: bool,
 }
 
@@ -347,7 +347,10 @@ impl Types {
             Shape::Record(record, ref fields) => {
                 let mut all = Layout {
                     align: 1,
-                    has_references: matches!(record, Record::Closure(_) | Record::Model(_)),
+                    has_references: matches!(
+                        record,
+                        Record::Closure(_) | Record::Model(_) | Record::Tile(_) | Record::LocalTile { .. }
+                    ),
                     ..Layout::default()
                 };
                 for field in fields.iter() {

@@ -96,7 +96,7 @@ impl Transfer<'_> {
 
     /// Starts to copy the chunk at the offset `from`, or to write zeros if it is not inside.
     fn start_chunk(&self, t: &mut Tracer, to: &Address, from: Value, is_inside: Value) {
-        let to = t.b.tile(TileOp::Address, &[to.base, to.offset], Type::I64, 1)[0];
+        let to = t.address_of(to);
         t.b.tile_effect(TileOp::CopyAsync, &[self.from.base, from, to, is_inside]);
     }
 
@@ -158,6 +158,11 @@ impl Tracer {
         }
         let element = Operand::place(tile.element, tile.address(self, checked));
         self.snapshot(element)
+    }
+
+    /// A place in local memory as one number.
+    pub(super) fn address_of(&mut self, place: &Address) -> Value {
+        self.b.tile(TileOp::Address, &[place.base, place.offset], Type::I64, 1)[0]
     }
 
     /// Whether every one of these numbers of bytes is a whole number of chunks.

@@ -13,13 +13,15 @@ use falx_hal::Capabilities;
 use falx_ir::{Op, Scope, TILE_LANES, Value};
 
 use super::types::Record;
-use super::{Address, Cause, Combiner, Describe, Operand, Shape, Traced, Tracer, Ty, Types};
+use super::{Accumulator, Address, Cause, Describe, Operand, Shape, Traced, Tracer, Ty, Types};
 
 const LANES: u64 = TILE_LANES as u64;
 /// Each extent of a tile is a multiple of this.
 const UNIT: u64 = 16;
 /// The most elements of one tile that a work-item may hold.
 const MAX_COMPONENTS: u64 = 256;
+/// No device has more sub-groups than this in a work-group.
+const MAX_SUB_GROUPS: u64 = 1 << 16;
 
 /// Who holds a tile, and in which order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -124,7 +126,7 @@ impl Tracer {
                 && rows.is_multiple_of(down * UNIT)
                 && columns.is_multiple_of(count / down * UNIT)
         };
-        let parts = (1..=count.min(rows)).filter(splits).map(|down| [rows / down, columns / (count / down)]);
+        let parts = (1..=count.min(MAX_SUB_GROUPS)).filter(splits).map(|down| [rows / down, columns / (count / down)]);
         // Hopper wants a strip of 16 rows for each sub-group. Elsewhere a square part needs the fewest loads.
         let wants_strips = self.capabilities.contains(Capabilities::LOCAL_PRODUCTS) && count.is_multiple_of(4);
         let best = parts.min_by_key(|part| (wants_strips && *part != [UNIT, columns], part[0] + part[1]));
@@ -209,19 +211,25 @@ impl Tracer {
     }
 
     /// Replaces each element of a left tile by the combination of its row, which four neighbouring lanes hold.
-    pub(crate) fn reduce_rows(&mut self, tile: &Operand, combiner: Combiner) -> Traced {
+    pub(crate) fn reduce_rows(&mut self, tile: &Operand, accumulator: Accumulator) -> Traced {
         let tile = self.variable(tile.clone())?;
-        let (Share { part, lane, .. }, components) = (self.share(tile.ty)?, self.components(&tile)?);
+        let (Share { part, lane, element, .. }, components) = (self.share(tile.ty)?, self.components(&tile)?);
+        let combiner = accumulator.partials;
         for band in 0..part[0] / 8 {
             let places = (0..part[1] / 4).map(|k| &components[component_at(part[1], band, k / 2, k % 2)]);
             let total = combiner.identity(self).and_then(|identity| self.variable(identity))?;
-            places.clone().try_for_each(|place| combiner.combine_into(self, &total, total.clone(), place.clone()))?;
+            for place in places.clone() {
+                // Floats of 16 bits are summed in `f32`.
+                let value = self.convert(place.clone(), total.ty)?;
+                combiner.combine_into(self, &total, total.clone(), value)?;
+            }
             for bit in [1, 2] {
                 // Both lanes of a pair combine in the same order, so they get the same bits.
                 let pair = [self.b.op_with(Op::And, lane, !bit), self.b.op_with(Op::Or, lane, bit)];
                 let [lower, upper] = pair.map(|source| self.shuffle(Scope::SubGroup, total.clone(), source));
                 combiner.combine_into(self, &total, lower?, upper?)?;
             }
+            let total = self.convert(total, element)?;
             places.into_iter().try_for_each(|place| self.assign(place, total.clone()))?;
         }
         self.consume(tile)

@@ -1,7 +1,7 @@
 //! A ring of stages in local memory, which are copied some steps before they are used.
 
 use falx_hal::Capabilities;
-use falx_ir::{DataType, Kind, Memory, Op, TileOp, Value};
+use falx_ir::{DataType, Kind, Memory, Op, Space, TileOp, Value};
 
 use crate::kernel::trace::tracer::Leaves;
 use crate::kernel::trace::types::Record;
@@ -9,6 +9,8 @@ use crate::kernel::trace::{Address, Describe, Operand, Shape, Traced, Tracer, Ty
 
 /// The most stages of a pipeline.
 const MAX_STAGES: usize = 16;
+/// The local memory that is left for the compiler, which needs a little to report faults.
+const SPARE_BYTES: u64 = 16;
 
 struct Ring {
     stage: Ty,
@@ -50,6 +52,14 @@ impl Tracer {
         }
     }
 
+    /// As many of the stages as can overlap and fit beside the local memory that is already declared.
+    fn stages_in_use(&self, stages: u64, stage_bytes: u64) -> u64 {
+        let declared = self.b.kernel.memories.iter().filter(|it| it.space() == Space::Local).filter_map(Memory::bytes);
+        let room = declared.fold(self.local_limit.saturating_sub(SPARE_BYTES), u64::saturating_sub);
+        let most = if self.capabilities.contains(Capabilities::ASYNC_COPIES) { stages } else { 1 };
+        (room / stage_bytes.max(1)).clamp(1, most)
+    }
+
     /// Calls `consume` for each step, with a stage that holds the tiles that `source` names for it.
     pub(crate) fn pipeline(
         &mut self,
@@ -60,8 +70,9 @@ impl Tracer {
         if !(1..=MAX_STAGES).contains(&stages) {
             return self.refuse(format_args!("a pipeline has {stages} stages; give it from 1 to {MAX_STAGES}"));
         }
-        let length = if self.capabilities.contains(Capabilities::ASYNC_COPIES) { stages as u64 } else { 1 };
-        let (stage, steps, ahead) = (stage(&mut self.types), self.scalar(steps)?, length - 1);
+        let (stage, steps) = (stage(&mut self.types), self.scalar(steps)?);
+        let length = self.stages_in_use(stages as u64, self.types.layout(stage).bytes);
+        let ahead = length - 1;
         let base = self.b.kernel.add_memory(Memory::Local(DataType::Array(self.types.data_type(stage).into(), length)));
         let start = Address { base, offset: self.b.size(0), extent: Leaves::new() };
         let (source, consume) = (self.variable(source.clone())?, self.variable(consume.clone())?);

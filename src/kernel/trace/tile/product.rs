@@ -170,12 +170,10 @@ impl Product {
         let is_in_strips =
             part == [UNIT, tiles[1].extents[1]] && part[1] <= MAX_LOCAL_COLUMNS && holders % (4 * LANES) == 0;
         let can_stay = t.capabilities.contains(Capabilities::LOCAL_PRODUCTS) && t.known_group_size().is_some();
+        let addresses: Vec<Value> = tiles.iter().map(|tile| t.address_of(&tile.start)).collect();
+        t.b.tile_effect(TileOp::Agree, &addresses);
         match (self.factor(t), u16::try_from(self.depth)) {
             (Some(Factor::Half(half)), Ok(depth)) if is_in_strips && can_stay => {
-                let address = |tile: &LocalTile| {
-                    t.b.tile(TileOp::Address, &[tile.start.base, tile.start.offset], Type::I64, 1)[0]
-                };
-                let addresses = tiles.iter().map(address).collect();
                 self.update(t, &self.sums, TileOp::MultiplyLocal(LocalProduct { half, depth, is_across }), addresses)
             }
             (Some(factor), _) => self.on_tensor_cores(t, factor, |t, side, outer, depth| {
