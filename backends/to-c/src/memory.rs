@@ -103,7 +103,7 @@ impl Printer<'_> {
         parts.into_iter().fold(first, |first, parts| plus(first, parts[1]))
     }
 
-    /// Whether an access must be made as bytes, since NVRTC has no types that may alias.
+    /// Whether an access must go through a union, since NVRTC has no types that may alias.
     fn copies(&self, access: &Inst) -> bool {
         self.dialect == Dialect::Cuda && self.mixed.contains(&access.args[0])
     }

@@ -5,19 +5,10 @@ typedef float f32; typedef double f64;
 #define INLINE static __device__ __forceinline__
 #define FENCE() __threadfence()
 
-// Bytes may alias anything. A memcpy to or from memory would move them one at a time, and an aligned struct does not.
-template <class T> struct __align__(sizeof(T)) Bytes { u8 bytes[sizeof(T)]; };
-template <class T> INLINE T load_any(const T* from) {
-    Bytes<T> bytes = *(const Bytes<T>*)from;
-    T value;
-    memcpy(&value, &bytes, sizeof(T));
-    return value;
-}
-template <class T> INLINE void store_any(T* to, T value) {
-    Bytes<T> bytes;
-    memcpy(&bytes, &value, sizeof(T));
-    *(Bytes<T>*)to = bytes;
-}
+// An access to a member of a union with bytes may alias anything. NVRTC often splits a memcpy into single bytes.
+template <class T> union Any { T value; u8 bytes[sizeof(T)]; };
+template <class T> INLINE T load_any(const T* from) { return ((const Any<T>*)from)->value; }
+template <class T> INLINE void store_any(T* to, T value) { ((Any<T>*)to)->value = value; }
 
 // NVIDIA's assembler gives 32768 for the 16-bit negation of -32768, so it must not see that operation.
 INLINE u32 in_32_bits(u32 value) {

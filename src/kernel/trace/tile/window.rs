@@ -7,6 +7,9 @@ use super::Share;
 use crate::kernel::trace::tracer::Leaves;
 use crate::kernel::trace::{Address, Operand, Shape, Traced, Tracer, Ty};
 
+/// How many components are worked on before any of them is stored.
+const BATCH: usize = 32;
+
 /// One matrix of a grid, and the position of a tile in it.
 pub(super) struct Window {
     pub element: Ty,
@@ -67,8 +70,8 @@ impl Tracer {
         Ok(Window { element, base, start, stride: strides[row], extents, origin, batch, exists })
     }
 
-    /// Visits the components that lie in the window. Where they all do, a GPU gets straight code, and neighbours are
-    /// visited together so that their accesses can be merged.
+    /// Visits the components that lie in the window. Where they all do, a GPU gets straight code, and they are
+    /// visited in batches. So neighbouring accesses can be merged, and a batch's loads overlap.
     fn each_inside(
         &mut self,
         (share, tile): (&Share, &Operand),
@@ -89,7 +92,7 @@ impl Tracer {
                 }
                 let is_inside = window.contains_all(t, first, all[all.len() - 1].1);
                 t.when(is_inside, |t| {
-                    all.chunks(2).try_for_each(|pair| visit(t, pair))?;
+                    all.chunks(BATCH).try_for_each(|batch| visit(t, batch))?;
                     t.b.exit(done);
                     Ok(())
                 })?;
