@@ -133,6 +133,14 @@ pub struct Limits {
     pub import_alignment: usize,
 }
 
+impl Limits {
+    /// The most work-items of a work-group that is a single row, which three of the limits bound.
+    pub fn max_row_group_size(&self) -> usize {
+        let launch_size = usize::try_from(self.max_launch_size).unwrap_or(usize::MAX);
+        self.max_group_size.min(self.max_group_extent[0]).min(launch_size)
+    }
+}
+
 impl Default for Limits {
     fn default() -> Self {
         Self {

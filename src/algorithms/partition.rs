@@ -36,11 +36,8 @@ impl Partition {
     /// `local_bytes` is the most local memory that the kernels for tiles need for each work-item.
     pub fn new(device: &Device, length: usize, local_bytes: usize) -> Self {
         let (info, limits) = (device.info(), &device.info().limits);
-        let widest = (limits.local_memory_bytes / local_bytes.max(1))
-            .min(limits.max_group_size)
-            .min(limits.max_group_extent[0])
-            .min(usize::try_from(limits.max_launch_size).unwrap_or(usize::MAX))
-            .min(WIDEST_GROUP);
+        let widest =
+            (limits.local_memory_bytes / local_bytes.max(1)).min(limits.max_row_group_size()).min(WIDEST_GROUP);
         let (walk, unit, parts_per_core) = if info.kind == DeviceKind::Cpu || widest < NARROWEST_GROUP {
             (Walk::Run, SHORTEST_RUN, 4)
         } else {

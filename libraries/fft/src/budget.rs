@@ -51,7 +51,7 @@ pub(crate) struct Budget {
 impl Budget {
     pub fn new(device: &Device, point_bytes: usize) -> Self {
         let (limits, is_cpu) = (&device.info().limits, device.info().kind == DeviceKind::Cpu);
-        let max_group_size = limits.max_group_size.min(limits.max_group_extent[0]).min(MAX_GROUP_SIZE);
+        let max_group_size = limits.max_row_group_size().min(MAX_GROUP_SIZE);
         let capacity = limits.local_memory_bytes.saturating_sub(RESERVED_BYTES) / point_bytes;
         let lanes = if is_cpu { MAX_LANES.min(1 << max_group_size.ilog2()) } else { 1 };
         Self { point_bytes, capacity, max_group_size, lanes }

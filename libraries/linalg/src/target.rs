@@ -25,11 +25,10 @@ pub(crate) struct Target {
 impl Target {
     pub fn of(info: &DeviceInfo) -> Self {
         let limits = &info.limits;
-        let launch_size = usize::try_from(limits.max_launch_size).unwrap_or(usize::MAX);
         Self {
             vectors: (info.kind == DeviceKind::Cpu).then(|| vectors(info)),
             compute_units: info.compute_units.max(1),
-            group_size: limits.max_group_size.min(limits.max_group_extent[0]).min(launch_size),
+            group_size: limits.max_row_group_size(),
             local_bytes: limits.local_memory_bytes,
             has_tensor_cores: info.capabilities.contains(Capabilities::COOPERATIVE_MATRIX),
         }

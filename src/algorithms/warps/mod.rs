@@ -22,9 +22,8 @@ const GROUP_SIZE: usize = 256;
 
 /// The size of a work-group of whole warps. It is `None` if the device has no warps.
 pub(super) fn group_size(device: &Device) -> Option<usize> {
-    let (info, limits) = (device.info(), &device.info().limits);
-    let launch_size = usize::try_from(limits.max_launch_size).unwrap_or(usize::MAX);
-    let widest = GROUP_SIZE.min(limits.max_group_size).min(limits.max_group_extent[0]).min(launch_size);
+    let info = device.info();
+    let widest = GROUP_SIZE.min(info.limits.max_row_group_size());
     let has_warps = info.sub_group_size == Some(LANES) && info.capabilities.contains(Capabilities::SUB_GROUP_BALLOT);
     (has_warps && info.kind != DeviceKind::Cpu && widest >= LANES).then_some(widest / LANES * LANES)
 }
