@@ -129,6 +129,17 @@ fn a_reset_comes_before_every_run_and_after_the_last() {
 }
 
 #[test]
+fn a_candidate_that_submits_to_another_queue_is_an_error() -> falx::Result<()> {
+    without_cache();
+    let (queue, data) = (Queue::on(&Device::reference())?, Buffer::new(2));
+    let tuner = Tuner::new("astray", &[1, 0]);
+    let error = tuner.fastest(&queue, |q, &units| work(if units == 0 { &queue } else { q }, units, &data)).unwrap_err();
+    assert!(error.kind() == ErrorKind::Invalid && error.to_string().contains("0 submitted nothing"), "{error}");
+    assert_eq!(tuner.remembered(queue.device()), None);
+    Ok(())
+}
+
+#[test]
 fn a_recording_gets_a_remembered_winner_and_cannot_time() -> falx::Result<()> {
     without_cache();
     let (queue, data) = (Queue::on(&Device::reference())?, Buffer::new(2));

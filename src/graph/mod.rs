@@ -55,6 +55,11 @@ impl Graph {
         self.0.commands.launches()
     }
 
+    /// Whether no command was recorded.
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.recording.commands().is_empty()
+    }
+
     /// Which kernels were fused, and why each of the others was not. The text is for people, and may change.
     pub fn explain(&self) -> &str {
         &self.0.commands.explanation

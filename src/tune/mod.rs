@@ -79,8 +79,9 @@ impl<'c, 'r, C: Debug> Tuner<'c, 'r, C> {
     ///
     /// # Errors
     ///
-    /// [`Invalid`](ErrorKind::Invalid) if there are no candidates, or `queue` is recording. The first candidate's
-    /// refusal if all are refused. Any other error of a candidate, such as a fault. Nothing is then remembered.
+    /// [`Invalid`](ErrorKind::Invalid) if there are no candidates, one submits nothing to the queue that `run` is
+    /// given, or `queue` is recording. The first candidate's refusal if all are refused. Any other error of a
+    /// candidate, such as a fault. Nothing is then remembered.
     pub fn retune<R>(&self, queue: &Queue, run: impl FnMut(&Queue, &C) -> Result<R>) -> Result<&'c C> {
         let index = self.time(queue, run)?;
         self.contest(queue.device()).replace(index);
@@ -112,6 +113,10 @@ impl<'c, 'r, C: Debug> Tuner<'c, 'r, C> {
         let (key, mut accepted, mut first_refusal) = (&self.key, Vec::new(), None);
         for (index, candidate) in self.candidates.iter().enumerate() {
             match queue.record(|q| run(q, candidate).map(drop)) {
+                Ok(graph) if graph.is_empty() => {
+                    let advice = "submit its work to the queue that the closure is given";
+                    return Err(invalid(format!("cannot tune `{key}`: {candidate:?} submitted nothing; {advice}")));
+                }
                 Ok(graph) => accepted.push((index, graph)),
                 Err(error) if matches!(error.kind(), ErrorKind::Unsupported | ErrorKind::Limit) => {
                     log::info!("tuning `{key}`: {candidate:?} is skipped: {error}");
