@@ -27,7 +27,7 @@ impl Compaction {
         (output, count): (View<'_, T>, View<'_, usize>),
     ) -> Result<Event> {
         let (words, staged) = (look_back::words(self.0, input.len()), Local::new(self.0.elements()));
-        look_back::submit(queue, self.0, input.len(), &words, |tree, finishes| {
+        look_back::submit(queue, self.0, input.len(), look_back::patience(queue.device()), &words, |tree, finishes| {
             let count = if finishes { count.write_only() } else { count.write_only().no_init() };
             compact_in_one_pass::<T, F>(specialize(self.0), tree, input, flags, output, count, staged)
         })

@@ -30,7 +30,7 @@ const PUBLISHED: u32 = 1 << 16;
 /// wait for one node would hold up the stores of its neighbours.
 const PIECES: usize = MOST_BYTES / 2;
 /// How often a warp looks for missing nodes before it gives up. Each look is a round trip to the device's cache.
-const PATIENCE: u32 = 256;
+pub(super) const PATIENCE: u32 = 256;
 /// Local memory that is left for Falx's own votes and fault flags, and for alignment.
 const SPARE_BYTES: usize = 128;
 
@@ -40,17 +40,22 @@ pub(super) fn has_room<W>(device: &Device, own_bytes: usize) -> bool {
     own_bytes + bytes + scan_warps_bytes::<W>() <= device.info().limits.local_memory_bytes
 }
 
+/// How often a warp of this device looks for missing nodes.
+pub(super) fn patience(device: &Device) -> u32 {
+    // The reference device runs one group at a time, so nothing arrives while a group waits.
+    if device.info().kind == DeviceKind::Reference { 1 } else { PATIENCE }
+}
+
 /// Submits both launches of a kernel that looks back. `launch` takes the kernel's [`Tree`], and whether it finishes.
 pub(super) fn submit<'a>(
     queue: &Queue,
     tiling: Tiling,
     length: usize,
+    patience: u32,
     words: &'a Buffer<u32>,
     launch: impl Fn(Composite<'a, Tree<'a>>, bool) -> Launch<'a, NdItem>,
 ) -> Result<Event> {
     let (info, tiles) = (queue.device().info(), tiling.tiles(length));
-    // The reference device runs one group at a time, so nothing arrives while a group waits.
-    let patience = if info.kind == DeviceKind::Reference { 1 } else { PATIENCE };
     // A single tile reads no node.
     let shared = if tiles == 1 { words.read_write().no_init() } else { words.read_write() };
     let launch = |finishes| launch(Tree::argument(shared, tiles, patience, specialize(finishes)), finishes);

@@ -12,13 +12,17 @@ use crate::algorithms::widen::Widen;
 const BUDGET: usize = 128;
 
 /// A scan that suits this device.
-pub(in crate::algorithms) struct Scan(Tiling);
+pub(in crate::algorithms) struct Scan {
+    tiling: Tiling,
+    patience: u32,
+}
 
 impl Scan {
     /// Plans a scan of `T` with partial results of `W`, if the device can do it in this way.
     pub fn new<T, W>(device: &Device, length: usize) -> Option<Self> {
         let tiling = Tiling::new(device, length, size_of::<W>(), BUDGET)?;
-        look_back::has_room::<W>(device, 0).then(|| Self(tiling.in_vectors::<T>()))
+        look_back::has_room::<W>(device, 0)
+            .then(|| Self { tiling: tiling.in_vectors::<T>(), patience: look_back::patience(device) })
     }
 
     pub fn submit<T: Element, W: Element, Op: Combine<W>, C: Widen<T, W>, const INCLUSIVE: bool>(
@@ -27,10 +31,10 @@ impl Scan {
         input: View<'_, T>,
         output: View<'_, T>,
     ) -> Result<Event> {
-        let words = look_back::words(self.0, input.len());
-        look_back::submit(queue, self.0, input.len(), &words, |tree, finishes| {
+        let words = look_back::words(self.tiling, input.len());
+        look_back::submit(queue, self.tiling, input.len(), self.patience, &words, |tree, finishes| {
             let output = if finishes { output.write_only() } else { output.write_only().no_init() };
-            scan_in_one_pass::<T, W, Op, C, INCLUSIVE>(specialize(self.0), tree, input, output).in_place()
+            scan_in_one_pass::<T, W, Op, C, INCLUSIVE>(specialize(self.tiling), tree, input, output).in_place()
         })
     }
 }
@@ -79,4 +83,33 @@ fn scan_in_one_pass<T: Element, W: Element, Op: Combine<W>, C: Widen<T, W>, cons
         }
         tiling.each(&it, tile, output.len(), |k, index| output[index] = C::narrow(values[k]));
     });
+}
+
+#[cfg(all(test, feature = "reference"))]
+mod tests {
+    use falx::{Buffer, DeviceKind, ReferenceOptions, Sum};
+
+    use super::*;
+    use crate::algorithms::widen::Unchanged;
+
+    /// A group that looks only once leaves its tile to the finishing launch whenever an earlier group is behind it.
+    #[test]
+    fn the_finishing_launch_gives_the_same_bits() -> Result<()> {
+        let warps = ReferenceOptions::new().sub_group_size(32).limits(|limits| limits.max_group_size = 32);
+        for device in Device::all().into_iter().chain([Device::reference_with(warps.seed(1))?]) {
+            let length = if device.info().kind == DeviceKind::Reference { 9001 } else { 20_000_003 };
+            let Some(Scan { tiling, .. }) = Scan::new::<f32, f32>(&device, length) else { continue };
+            let (queue, mut random) = (Queue::on(&device)?, fastrand::Rng::with_seed(1));
+            let values = Vec::from_iter((0..length).map(|_| random.f32()));
+            let scan = |patience| {
+                let sums = Buffer::from(values.clone());
+                Scan { tiling, patience }.submit::<f32, f32, Sum, Unchanged, true>(&queue, sums.view(), sums.view())?;
+                sums.reinterpret::<u32>()?.to_vec()
+            };
+            let (patient, exact) = (scan(look_back::PATIENCE)?, values.iter().copied().map(f64::from).sum::<f64>());
+            assert!((f64::from(f32::from_bits(patient[length - 1])) / exact - 1.0).abs() < 1e-5, "on {device}");
+            assert!(scan(1)? == patient, "on {device}");
+        }
+        Ok(())
+    }
 }
