@@ -4,7 +4,7 @@ use falx::{Buffer, Element, Event, Int, Local, NdItem, Queue, Result, Sum, View,
 
 use super::partition::{Partition, Walk, part};
 use super::tile::{DEPTH, SHUFFLE_VALUES, reduce_together, scan_tile};
-use super::{lengths, warps};
+use super::{arguments, warps};
 
 /// Copies the elements of `input` whose flag is not zero to the front of `output`, in order, and writes their number
 /// to the one element of `count`. The rest of `output` keeps its values.
@@ -33,9 +33,14 @@ pub fn compact<'a, T: Element, F: Int>(
     count: impl Into<View<'a, usize>>,
 ) -> Result<Event> {
     let (input, flags, output, count) = (input.into(), flags.into(), output.into(), count.into());
-    lengths::same("compact", ("input", input.len()), ("flags", flags.len()))?;
-    lengths::same("compact", ("input", input.len()), ("output", output.len()))?;
-    lengths::one("compact", ("count", count.len()))?;
+    arguments::same_length("compact", ("input", input.len()), ("flags", flags.len()))?;
+    arguments::same_length("compact", ("input", input.len()), ("output", output.len()))?;
+    arguments::one_element("compact", ("count", count.len()))?;
+    arguments::apart("compact", ("input", input), ("output", output))?;
+    arguments::apart("compact", ("flags", flags), ("output", output))?;
+    arguments::apart("compact", ("input", input), ("count", count))?;
+    arguments::apart("compact", ("flags", flags), ("count", count))?;
+    arguments::apart("compact", ("output", output), ("count", count))?;
     if let Some(compaction) = warps::Compaction::new::<T>(queue.device(), input.len()) {
         return compaction.submit(queue, (input, flags), (output, count));
     }

@@ -1,6 +1,6 @@
 //! The kernels for one pass of a reduction along an axis.
 //!
-//! They read elements of type `A`, combine them as `W`, and write results of type `B`. `T` is the caller's element.
+//! They read elements of type `A`, combine them as `W`, and write results of type `B`.
 
 use falx::{Combine, Element, Grid, Item, NdItem, device, kernel};
 
@@ -53,10 +53,8 @@ fn place<const D: usize, const E: usize>(at: [usize; D], axis: usize) -> [usize;
 /// Each work-item makes one result. The results have this `shape`, and the range has its leading axes merged into one.
 ///
 /// The elements of neighbouring results are interleaved, so that neighbouring work-items read neighbouring elements.
-/// Every pass names the caller's input, so that an output which overlaps it is refused.
 #[kernel]
 pub(super) fn fold_alone<
-    T: Element,
     A: Element,
     Up: Widen<A, W>,
     W: Element,
@@ -69,7 +67,6 @@ pub(super) fn fold_alone<
     it: Item<3>,
     shape: [usize; D],
     axis: usize,
-    _input: &Grid<T, D>,
     from: &Grid<A, D>,
     to: &mut Grid<B, E>,
 ) {
@@ -92,7 +89,6 @@ pub(super) fn fold_alone<
 /// Each `team` of neighbouring lanes makes one result, from a contiguous part of a row.
 #[kernel]
 pub(super) fn fold_in_teams<
-    T: Element,
     A: Element,
     Up: Widen<A, W>,
     W: Element,
@@ -104,7 +100,6 @@ pub(super) fn fold_in_teams<
 >(
     it: NdItem,
     team: usize,
-    _input: &Grid<T, D>,
     from: &Grid<A, D>,
     to: &mut Grid<B, E>,
 ) {

@@ -20,10 +20,10 @@
 // This module uses only the public API.
 #![allow(clippy::needless_range_loop, reason = "a part is a range of indices, whether into one slice or several")]
 
+mod arguments;
 mod compact;
 mod fold;
 mod key;
-mod lengths;
 mod partition;
 mod radix;
 mod reduce;

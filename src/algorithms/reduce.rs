@@ -2,7 +2,7 @@
 
 use falx::{Capabilities, Combine, DeviceKind, Element, Event, Item, Queue, Reducer, Result, View, kernel};
 
-use super::lengths;
+use super::arguments;
 
 /// A GPU's work-item takes this many small elements at once, since single ones keep too few bytes in flight.
 const CHUNK: usize = 16;
@@ -29,7 +29,8 @@ pub fn reduce<'a, T: Element, Op: Combine<T>>(
     _operation: Op,
 ) -> Result<Event> {
     let (input, result) = (input.into(), result.into());
-    lengths::one("reduce", ("result", result.len()))?;
+    arguments::one_element("reduce", ("result", result.len()))?;
+    arguments::apart("reduce", ("input", input), ("result", result))?;
     let (result, info) = (result.write_only().no_init(), queue.device().info());
     if size_of::<T>() < 4 && info.kind != DeviceKind::Cpu && info.capabilities.contains(Capabilities::VECTOR_ACCESS) {
         return queue.parallel_for(input.len().div_ceil(CHUNK), reduce_chunks::<T, Op>(input, result));

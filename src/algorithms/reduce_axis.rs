@@ -8,10 +8,10 @@ use std::marker::PhantomData;
 use falx::{Accessor, Buffer, Combine, Element, Event, NdRange, Queue, Result, Shape};
 use falx::{View, WriteOnly, specialize};
 
+use super::arguments;
 use super::fold::{BATCH, FAN_IN, MOST_BYTES, fold_alone, fold_in_teams};
-use super::lengths;
 use super::warps::{self, LANES};
-use super::widen::{Unchanged, Widen};
+use super::widen::{self, Algorithm, Unchanged, Widen};
 
 /// Combines the elements of `input` along `axis`, where axis 0 varies slowest. Both views may be strided.
 ///
@@ -45,28 +45,28 @@ where
     [usize; D]: Shape<D>,
 {
     let (input, output) = (input.into(), output.into());
-    lengths::reduced("reduce_axis", &input.shape(), axis, &output.shape())?;
-    #[cfg(feature = "half")]
-    if typeid::of::<(T, Op)>() == typeid::of::<(half::f16, falx::Sum)>() {
-        return sum_halves::<half::f16, D, E>(queue, input.reinterpret()?, axis, output.reinterpret()?);
-    } else if typeid::of::<(T, Op)>() == typeid::of::<(half::bf16, falx::Sum)>() {
-        return sum_halves::<half::bf16, D, E>(queue, input.reinterpret()?, axis, output.reinterpret()?);
-    }
-    Passes::<T, T, Op, D> { queue, input, axis, partials: PhantomData }.submit::<Unchanged, E>(output)
+    arguments::reduced("reduce_axis", &input.shape(), axis, &output.shape())?;
+    arguments::apart("reduce_axis", ("input", input), ("output", output))?;
+    widen::submit::<T, Op, D, E>(Reduction { queue, axis }, input, output)
 }
 
-#[cfg(feature = "half")]
-fn sum_halves<T: falx::Float, const D: usize, const E: usize>(
-    queue: &Queue,
-    input: View<'_, T, D>,
+struct Reduction<'a> {
+    queue: &'a Queue,
     axis: usize,
-    output: View<'_, T, E>,
-) -> Result<Event>
+}
+
+impl<const D: usize, const E: usize> Algorithm<D, E> for Reduction<'_>
 where
     [usize; D]: Shape<D>,
 {
-    Passes::<T, f32, falx::Sum, D> { queue, input, axis, partials: PhantomData }
-        .submit::<super::widen::HalfInSingle, E>(output)
+    fn submit<T: Element, W: Element, Op: Combine<W>, C: Widen<T, W>>(
+        self,
+        input: View<'_, T, D>,
+        output: View<'_, T, E>,
+    ) -> Result<Event> {
+        let Self { queue, axis } = self;
+        Passes::<T, W, Op, D> { queue, input, axis, partials: PhantomData }.submit::<C, E>(output)
+    }
 }
 
 /// One reduction of elements of type `T`, with partial results of type `W`.
@@ -124,10 +124,10 @@ where
         let (shape, axis) = (self.after_pass(from.shape()), specialize(self.axis));
         if let Some((team, width)) = self.team(from.shape()) {
             let results = shape.iter().fold(1, |all: usize, &it| all.saturating_mul(it));
-            let launch = fold_in_teams::<T, A, Up, W, Op, B, Down, D, E>(specialize(team), self.input, from, to);
+            let launch = fold_in_teams::<A, Up, W, Op, B, Down, D, E>(specialize(team), from, to);
             return self.queue.parallel_for(NdRange::covering(results * team, width), launch);
         }
-        let launch = fold_alone::<T, A, Up, W, Op, B, Down, D, E>(shape, axis, self.input, from, to);
+        let launch = fold_alone::<A, Up, W, Op, B, Down, D, E>(shape, axis, from, to);
         let mut extents = shape.into_iter().rev();
         let [columns, rows] = [(); 2].map(|()| extents.next().unwrap_or(1));
         self.queue.parallel_for([extents.fold(1, usize::saturating_mul), rows, columns], launch)

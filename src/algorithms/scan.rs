@@ -4,8 +4,8 @@ use falx::{Buffer, Combine, Element, Event, Local, NdItem, Queue, Reducer, Resul
 
 use super::partition::{Partition, Walk, part};
 use super::tile::{DEPTH, SHUFFLE_VALUES, reduce_together, scan_tile};
-use super::widen::{Unchanged, Widen};
-use super::{lengths, warps};
+use super::widen::{self, Algorithm, Widen};
+use super::{arguments, warps};
 
 /// Sets each `output[i]` to the combination of `input[..=i]`. The two may be the same view, for a scan in place.
 ///
@@ -61,23 +61,23 @@ fn scan<T: Element, Op: Combine<T>, const INCLUSIVE: bool>(
     output: View<'_, T>,
 ) -> Result<Event> {
     let name = if INCLUSIVE { "inclusive_scan" } else { "exclusive_scan" };
-    lengths::same(name, ("input", input.len()), ("output", output.len()))?;
-    #[cfg(feature = "half")]
-    if typeid::of::<(T, Op)>() == typeid::of::<(half::f16, falx::Sum)>() {
-        return sum_halves::<half::f16, INCLUSIVE>(queue, input.reinterpret()?, output.reinterpret()?);
-    } else if typeid::of::<(T, Op)>() == typeid::of::<(half::bf16, falx::Sum)>() {
-        return sum_halves::<half::bf16, INCLUSIVE>(queue, input.reinterpret()?, output.reinterpret()?);
+    arguments::same_length(name, ("input", input.len()), ("output", output.len()))?;
+    if !input.is_same_view(&output) {
+        arguments::apart(name, ("input", input), ("output", output))?;
     }
-    scan_in::<T, T, Op, Unchanged, INCLUSIVE>(queue, input, output)
+    widen::submit::<T, Op, 1, 1>(Scan::<INCLUSIVE>(queue), input, output)
 }
 
-#[cfg(feature = "half")]
-fn sum_halves<T: falx::Float, const INCLUSIVE: bool>(
-    queue: &Queue,
-    input: View<'_, T>,
-    output: View<'_, T>,
-) -> Result<Event> {
-    scan_in::<T, f32, falx::Sum, super::widen::HalfInSingle, INCLUSIVE>(queue, input, output)
+struct Scan<'a, const INCLUSIVE: bool>(&'a Queue);
+
+impl<const INCLUSIVE: bool> Algorithm<1, 1> for Scan<'_, INCLUSIVE> {
+    fn submit<T: Element, W: Element, Op: Combine<W>, C: Widen<T, W>>(
+        self,
+        input: View<'_, T>,
+        output: View<'_, T>,
+    ) -> Result<Event> {
+        scan_in::<T, W, Op, C, INCLUSIVE>(self.0, input, output)
+    }
 }
 
 /// Scans elements of type `T`, with partial results of type `W`.

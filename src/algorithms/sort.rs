@@ -3,7 +3,7 @@
 use falx::{Buffer, Element, Event, Int, Queue, Result, View};
 
 use super::radix::{Pairs, Passes};
-use super::{SortKey, lengths, warps};
+use super::{SortKey, arguments, warps};
 
 /// Sorts `keys` in place, in ascending order. It takes temporary memory of their size.
 ///
@@ -45,7 +45,8 @@ pub fn sort_by_key<'a, K: SortKey, V: Element>(
     values: impl Into<View<'a, V>>,
 ) -> Result<Event> {
     let (keys, values) = (keys.into(), values.into());
-    lengths::same("sort_by_key", ("keys", keys.len()), ("values", values.len()))?;
+    arguments::same_length("sort_by_key", ("keys", keys.len()), ("values", values.len()))?;
+    arguments::apart("sort_by_key", ("keys", keys), ("values", values))?;
     sort_bits(queue, Pairs { keys: keys.reinterpret::<K::__Unsigned>()?, values }, K::__FLIPS)
 }
 
@@ -58,8 +59,6 @@ fn sort_bits<U: Int, V: Element>(queue: &Queue, data: Pairs<'_, U, V>, flips: [u
 }
 
 /// Submits a `pass` for each digit, to and fro between `data` and spare memory, so that the last ends in `data`.
-///
-/// The first command that writes the caller's data names both keys and values, so an overlap is refused in time.
 fn each_digit<U: Int, V: Element>(
     queue: &Queue,
     data: Pairs<'_, U, V>,

@@ -80,6 +80,30 @@ impl<'a, T: Element, const D: usize> View<'a, T, D> {
         self.shape.contains(&0)
     }
 
+    /// Whether the two views share a byte. A command is refused if two of its arguments do, and it may write one.
+    ///
+    /// ```
+    /// # use falx::prelude::*;
+    /// let grid = Buffer::<u8, 2>::new([2, 4]);
+    /// let (left, right) = (grid.slice((.., ..2))?, grid.slice((.., 2..))?);
+    /// assert!(left.overlaps(&grid.view()) && !left.overlaps(&right));
+    /// # Ok::<(), falx::Error>(())
+    /// ```
+    pub fn overlaps<U: Element, const E: usize>(&self, other: &View<'_, U, E>) -> bool {
+        self.shares_buffer(other) && self.requirement(Mode::Read).overlaps(&other.requirement(Mode::Read))
+    }
+
+    /// Whether the two views have the same elements of one buffer in the same shape, as work in place requires.
+    pub fn is_same_view(&self, other: &View<'_, T, D>) -> bool {
+        let has_same_steps = (0..D).all(|axis| self.shape[axis] <= 1 || self.strides[axis] == other.strides[axis]);
+        self.shares_buffer(other) && (self.offset, self.shape) == (other.offset, other.shape) && has_same_steps
+    }
+
+    /// A buffer that is too large to exist, or whose scope has ended, has no bytes to share.
+    fn shares_buffer<U, const E: usize>(&self, other: &View<'_, U, E>) -> bool {
+        std::ptr::eq(self.storage, other.storage) && self.storage.check().is_ok()
+    }
+
     /// A view of a box within this one: `slice(2..5)`, `slice([1..3, 0..4])` or `slice((1..3, ..))`.
     ///
     /// # Errors

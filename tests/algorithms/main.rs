@@ -127,6 +127,8 @@ fn bad_arguments_are_refused_and_change_nothing() {
         let error = result.expect_err(words);
         assert!(error.kind() == ErrorKind::Invalid && error.to_string().contains(words), "{error:?}");
     }
+    let overlap =
+        |function, first, second| format!("`{function}` was given views that overlap as `{first}` and `{second}`");
     on_every_shape(|queue| {
         let (data, short, count) = (Buffer::from(vec![4u8, 3, 2, 1]), Buffer::new(3), Buffer::from(vec![77]));
         let (front, back) = (data.slice(..3)?, data.slice(1..)?);
@@ -136,10 +138,15 @@ fn bad_arguments_are_refused_and_change_nothing() {
         refused(compact(queue, &data, &data, &short, &count), "4 elements as `input` and 3 as `output`");
         refused(compact(queue, front, front, &short, count.slice(..0)?), "one element as `count`");
         refused(sort_by_key(queue, &data, &short), "4 elements as `keys` and 3 as `values`");
-        refused(reduce(queue, &data, data.slice(3..)?, Xor), "overlap");
-        refused(exclusive_scan(queue, front, back, Xor), "overlap");
-        refused(compact(queue, &short, front, back, &count), "overlap");
-        refused(sort_by_key(queue, front, back), "overlap");
+        refused(reduce(queue, &data, data.slice(3..)?, Xor), &overlap("reduce", "input", "result"));
+        refused(exclusive_scan(queue, front, back, Xor), &overlap("exclusive_scan", "input", "output"));
+        refused(compact(queue, &short, front, back, &count), &overlap("compact", "flags", "output"));
+        refused(compact(queue, front, &short, front, &count), &overlap("compact", "input", "output"));
+        let [one, other] = [(); 2].map(|()| Buffer::<usize>::new(1));
+        refused(compact(queue, &count, &one, &other, &count), &overlap("compact", "input", "count"));
+        refused(compact(queue, &one, &count, &other, &count), &overlap("compact", "flags", "count"));
+        refused(compact(queue, &one, &one, &count, &count), &overlap("compact", "output", "count"));
+        refused(sort_by_key(queue, front, back), &overlap("sort_by_key", "keys", "values"));
         refused(sort_by_key(queue, data.reinterpret::<u16>()?, data.reinterpret::<u16>()?), "overlap");
         let (table, tall) = (data.reshape([2, 2])?, Buffer::<u8, 2>::new([2000, 2]));
         refused(reduce_axis(queue, table, 2, &short, Xor), "given 2 as `axis`, and `input` has the axes 0 to 1");
@@ -147,8 +154,8 @@ fn bad_arguments_are_refused_and_change_nothing() {
             reduce_axis(queue, table, 0, &short, Xor),
             "needs [2] or [1, 2] as the shape of `output`, and was given [3]",
         );
-        refused(reduce_axis(queue, table, 0, table.slice((..1, ..))?, Xor), "overlap");
-        refused(reduce_axis(queue, &tall, 0, tall.slice((..1, ..))?, Xor), "overlap");
+        refused(reduce_axis(queue, table, 0, table.slice((..1, ..))?, Xor), &overlap("reduce_axis", "input", "output"));
+        refused(reduce_axis(queue, &tall, 0, tall.slice((..1, ..))?, Xor), &overlap("reduce_axis", "input", "output"));
         assert_eq!((data.to_vec()?, short.to_vec()?, count.to_vec()?), (vec![4, 3, 2, 1], vec![0; 3], vec![77]));
 
         let [impossible, other] = [(); 2].map(|()| Buffer::<u32>::new(usize::MAX));

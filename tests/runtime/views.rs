@@ -122,3 +122,22 @@ fn a_slice_can_be_seen_as_a_grid() -> falx::Result<()> {
     assert_error(Grid::from_slice([4, 2], &data), ErrorKind::Invalid, "does not fit");
     Ok(())
 }
+
+#[test]
+fn views_overlap_exactly_when_a_copy_between_them_is_refused() -> falx::Result<()> {
+    let (queue, grid) = (Queue::on(&Device::reference())?, Buffer::<u16, 2>::new([3, 4]));
+    for [height, width] in [[0, 2], [1, 1], [2, 2]] {
+        let corners = [[0, 0], [0, 1], [0, 2], [1, 0], [1, 2]];
+        for (first, second) in corners.into_iter().flat_map(|first| corners.map(|second| (first, second))) {
+            let [a, b] = [first, second].map(|[row, column]| grid.slice([row..row + height, column..column + width]));
+            let (a, b) = (a?, b?);
+            assert_eq!(a.overlaps(&b.reinterpret::<u8>()?), queue.copy(a, b).is_err(), "{a:?} {b:?}");
+            assert!(a.is_empty() || a.is_same_view(&b) == (first == second), "{a:?} {b:?}");
+        }
+    }
+    let (other, impossible) = (Buffer::<u16, 2>::new([3, 4]), Buffer::<u32>::new(usize::MAX));
+    assert!(!grid.view().overlaps(&other.view()) && !grid.view().is_same_view(&other.view()));
+    assert!(!grid.slice([1..1, 0..4])?.overlaps(&grid.view()) && !impossible.view().overlaps(&impossible.view()));
+    assert!(!grid.slice([0..2, 0..2])?.is_same_view(&grid.reshape([6, 2])?.slice([0..2, 0..2])?));
+    Ok(())
+}

@@ -45,7 +45,7 @@ pub(crate) fn follow<T: Real, U: Element>(
         Plan::Direct(spread) => spread.partial_sums(queue, problem)?,
         Plan::Zeros => (Buffer::new([0, problem.m, problem.n]), 0),
     };
-    finish(queue, problem, parts, sums.view(), c, epilogue)
+    finish(queue, parts, sums.view(), c, epilogue)
 }
 
 /// Launches the kernel of a plan that has a split. It stores each part of a sum by itself.

@@ -36,7 +36,7 @@ pub fn matmul<'a, T: Real, U: Scalar, const A: usize, const B: usize, const C: u
     b: impl Factor<'a, T, B>,
     c: impl Into<View<'a, U, C>>,
 ) -> Result<Event> {
-    let problem = Problem::new(a.into_view(), b.into_view(), c.into())?;
+    let problem = Problem::checked("matmul", a.into_view(), b.into_view(), c.into())?;
     dispatch(queue, problem, problem.c.read_write().no_init(), converting())
 }
 
@@ -70,7 +70,7 @@ pub fn matmul_map<'a, T: Real, U: Element, const A: usize, const B: usize, const
     c: impl Into<View<'a, U, C>>,
     epilogue: Closure<'_, impl Fn(T::Sum, [usize; C]) -> U>,
 ) -> Result<Event> {
-    let problem = Problem::new(a.into_view(), b.into_view(), c.into())?;
+    let problem = Problem::checked("matmul_map", a.into_view(), b.into_view(), c.into())?;
     let epilogue = closure!(|sum: T::Sum, _old: &U, position: [usize; 3]| {
         let call = epilogue;
         call(sum, last::<C>(position))
@@ -102,7 +102,7 @@ pub fn matmul_update<'a, T: Real, U: Element, const A: usize, const B: usize, co
     c: impl Into<View<'a, U, C>>,
     epilogue: Closure<'_, impl Fn(T::Sum, U, [usize; C]) -> U>,
 ) -> Result<Event> {
-    let problem = Problem::new(a.into_view(), b.into_view(), c.into())?;
+    let problem = Problem::checked("matmul_update", a.into_view(), b.into_view(), c.into())?;
     let epilogue = closure!(|sum: T::Sum, old: &U, position: [usize; 3]| {
         let call = epilogue;
         call(sum, *old, last::<C>(position))

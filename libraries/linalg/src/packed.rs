@@ -82,11 +82,11 @@ impl Blocking {
 
         // Neighbouring groups share a panel.
         let range = NdRange::new([batch, count, m.div_ceil(self.rows) * self.lanes], [1, 1, self.lanes]);
-        let (blocking, factors) = (specialize(self), [a.view, b.view]);
+        let blocking = specialize(self);
         let launch = if self.rows * self.columns <= FEW_SUMS {
-            multiply_panels::<T, T::Sum, U, _, FEW_SUMS>(blocking, factors, rows, &panels, c, epilogue)
+            multiply_panels::<T::Sum, U, _, FEW_SUMS>(blocking, matrices, rows, &panels, c, epilogue)
         } else {
-            multiply_panels::<T, T::Sum, U, _, MOST_SUMS>(blocking, factors, rows, &panels, c, epilogue)
+            multiply_panels::<T::Sum, U, _, MOST_SUMS>(blocking, matrices, rows, &panels, c, epilogue)
         };
         queue.parallel_for(range, launch)
     }
@@ -120,12 +120,12 @@ fn pack_columns<T: Float, S: Float>(it: NdItem<3>, form: (Blocking, bool), b: &G
     }
 }
 
-/// The factors are named so that an output which overlaps one is refused, although the kernel may read only copies.
+/// `panels` holds those of this many `matrices`: one for each product, or one that they all share.
 #[kernel]
-fn multiply_panels<T: Element, S: Float, U: Element, F: Fn(S, &U, [usize; 3]) -> U, const SUMS: usize>(
+fn multiply_panels<S: Float, U: Element, F: Fn(S, &U, [usize; 3]) -> U, const SUMS: usize>(
     it: NdItem<3>,
     blocking: Blocking,
-    factors: [&Grid<T, 3>; 2],
+    matrices: usize,
     a: &Grid<S, 3>,
     panels: &Grid<S, 3>,
     c: &mut Grid<U, 3>,
@@ -133,7 +133,7 @@ fn multiply_panels<T: Element, S: Float, U: Element, F: Fn(S, &U, [usize; 3]) ->
 ) {
     let (Blocking { rows, columns, lanes, is_swapped }, [matrix, panel, block]) = (blocking, it.group_id());
     let (a, lane) = (Lines::new(a, matrix, true), it.local_id()[2]);
-    let stored = matrix.min(factors[1].shape()[0] - 1) * it.group_range()[1] + panel;
+    let stored = matrix.min(matrices - 1) * it.group_range()[1] + panel;
     let mut sums = [S::ZERO; SUMS];
     for step in 0..a.steps() {
         #[unroll]

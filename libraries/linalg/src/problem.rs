@@ -1,6 +1,6 @@
 //! Brings every kind of product into one form.
 
-use falx::{Element, Result, View};
+use falx::{Element, Error, ErrorKind, Result, View};
 
 use crate::Real;
 use crate::shapes::check_output;
@@ -79,6 +79,22 @@ impl<'a, T: Real, U: Element> Problem<'a, T, U> {
         let c = as_batch(c)?;
         let ([batch, m, n], k) = (c.shape(), a.view.shape()[if a.is_transposed { 1 } else { 2 }]);
         Ok(Self { a, b, c, batch, m, n, k })
+    }
+
+    /// Like [`new`](Self::new), for an output that the caller of `function` has chosen, which may overlap a factor.
+    pub fn checked<const A: usize, const B: usize, const C: usize>(
+        function: &str,
+        a: (View<'a, T, A>, bool),
+        b: (View<'a, T, B>, bool),
+        c: View<'a, U, C>,
+    ) -> Result<Self> {
+        let problem = Self::new(a, b, c)?;
+        if !c.overlaps(&a.0) && !c.overlaps(&b.0) {
+            return Ok(problem);
+        }
+        let factor = if c.overlaps(&a.0) { "a" } else { "b" };
+        let message = format!("`{function}` was given views that overlap as `{factor}` and `c`; pass disjoint ones");
+        Err(Error::new(ErrorKind::Invalid, message))
     }
 
     pub fn sizes(&self) -> Sizes {

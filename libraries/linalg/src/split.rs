@@ -2,9 +2,6 @@
 
 use falx::{Accessor, Closure, Element, Event, Float, Grid, Item, Queue, Result, View, closure, device, kernel};
 
-use crate::Real;
-use crate::problem::Problem;
-
 /// Each part but the last has a multiple of this many steps.
 pub(crate) const GRAIN: usize = 32;
 /// The most parts on a GPU, where one work-item adds them all up.
@@ -40,24 +37,19 @@ pub(crate) fn unchanged<'a, S: Element>() -> Closure<'a, impl Fn(S, &S, [usize; 
 }
 
 /// Adds up the `parts` parts of each sum in order, and applies the epilogue.
-pub(crate) fn finish<T: Real, U: Element>(
+pub(crate) fn finish<S: Float, U: Element>(
     queue: &Queue,
-    problem: Problem<'_, T, U>,
     parts: usize,
-    sums: View<'_, T::Sum, 3>,
+    sums: View<'_, S, 3>,
     c: Accessor<'_, U, 3>,
-    epilogue: Closure<'_, impl Fn(T::Sum, &U, [usize; 3]) -> U>,
+    epilogue: Closure<'_, impl Fn(S, &U, [usize; 3]) -> U>,
 ) -> Result<Event> {
-    let launch = add_parts::<T, T::Sum, U, _>(problem.a.view, problem.b.view, parts, sums, c, epilogue);
-    queue.parallel_for(c.shape(), launch)
+    queue.parallel_for(c.shape(), add_parts::<S, U, _>(parts, sums, c, epilogue))
 }
 
-/// The factors are named so that an output which overlaps one is refused, as it is where the sums are whole.
 #[kernel]
-fn add_parts<T: Element, S: Float, U: Element, F: Fn(S, &U, [usize; 3]) -> U>(
+fn add_parts<S: Float, U: Element, F: Fn(S, &U, [usize; 3]) -> U>(
     it: Item<3>,
-    _a: &Grid<T, 3>,
-    _b: &Grid<T, 3>,
     parts: usize,
     sums: &Grid<S, 3>,
     c: &mut Grid<U, 3>,

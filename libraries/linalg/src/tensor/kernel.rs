@@ -19,8 +19,6 @@ fn locate(index: u32, [down, across]: [u32; 2]) -> [usize; 2] {
 
 /// A work-group of `SIZE` computes `M` x `N` sums, `K` steps at a time. `A` and `B` say which factors are transposed.
 /// The parts of `split` are multiples of `K`.
-///
-/// `a` and `b` may be padded copies. The originals are named so that an output which overlaps one is still refused.
 #[kernel]
 pub(super) fn multiply_on_tensor_cores<
     T: Factor<Sum = S>,
@@ -37,7 +35,6 @@ pub(super) fn multiply_on_tensor_cores<
 >(
     it: NdItem<2>,
     split: Split,
-    _originals: [&Grid<T, 3>; 2],
     a: &Grid<T, 3>,
     b: &Grid<T, 3>,
     c: &mut Grid<U, 3>,

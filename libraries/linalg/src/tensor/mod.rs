@@ -35,13 +35,13 @@ macro_rules! blocks {
                 self,
                 queue: &Queue,
                 (range, split): (NdRange<2>, Split),
-                [originals, [a, b]]: [[View<'_, T, 3>; 2]; 2],
+                [a, b]: [View<'_, T, 3>; 2],
                 c: Accessor<'_, U, 3>,
                 epilogue: Closure<'_, impl Fn(T::Sum, &U, [usize; 3]) -> U>,
             ) -> Result<Event> {
                 let launch = match self.tile {
                     $([$m, $n] => multiply_on_tensor_cores::<T, T::Sum, U, _, $m, $n, $k, $items, $stages, A, B>(
-                        split, originals, a, b, c, epilogue,
+                        split, a, b, c, epilogue,
                     ),)*
                     _ => unreachable!("every block is one of `ALL`"),
                 };
@@ -130,7 +130,7 @@ impl Block {
             (true, false) => Self::submit::<T, U, true, false>,
             (true, true) => Self::submit::<T, U, true, true>,
         };
-        submit(self, queue, (range, split), [originals, factors], c, epilogue)
+        submit(self, queue, (range, split), factors, c, epilogue)
     }
 }
 

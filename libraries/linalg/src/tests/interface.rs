@@ -153,7 +153,12 @@ fn an_output_that_overlaps_a_factor_is_refused() {
     on_every_device(|queue| {
         for side in [2, 9] {
             let (a, c) = (counting([side, side])?, counting([side, side])?);
-            assert_refused(matmul(queue, &a, &c, &c), "overlap");
+            assert_refused(matmul(queue, &a, &c, &c), "`matmul` was given views that overlap as `b` and `c`");
+            let add = closure!(|sum: f32, old: f32, _: [usize; 2]| sum + old);
+            assert_refused(
+                matmul_update(queue, &c, &a, &c, add),
+                "`matmul_update` was given views that overlap as `a`",
+            );
             assert_eq!(c.into_vec()?, a.into_vec()?);
         }
         Ok(())

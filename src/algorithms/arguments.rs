@@ -1,9 +1,13 @@
-//! Refuses arguments of the wrong length.
+//! Refuses arguments of the wrong length, and those that overlap.
 
-use falx::{Error, ErrorKind, Result};
+use falx::{Element, Error, ErrorKind, Result, View};
 
 /// Refuses two arguments of different lengths. Each is given as its name and its length.
-pub(super) fn same(function: &str, (first, wanted): (&str, usize), (second, length): (&str, usize)) -> Result<()> {
+pub(super) fn same_length(
+    function: &str,
+    (first, wanted): (&str, usize),
+    (second, length): (&str, usize),
+) -> Result<()> {
     if length == wanted {
         return Ok(());
     }
@@ -12,7 +16,7 @@ pub(super) fn same(function: &str, (first, wanted): (&str, usize), (second, leng
     Err(Error::new(ErrorKind::Invalid, message))
 }
 
-pub(super) fn one(function: &str, (name, length): (&str, usize)) -> Result<()> {
+pub(super) fn one_element(function: &str, (name, length): (&str, usize)) -> Result<()> {
     if length == 1 {
         return Ok(());
     }
@@ -36,4 +40,17 @@ pub(super) fn reduced(function: &str, input: &[usize], axis: usize, output: &[us
         "`{function}` along axis {axis} of the shape {input:?} needs {wanted} as the shape of `output`, and was given \
          {output:?}"
     ))
+}
+
+/// Refuses two arguments that overlap. Each is given as its name and its view.
+pub(super) fn apart<T: Element, U: Element, const D: usize, const E: usize>(
+    function: &str,
+    (first, a): (&str, View<'_, T, D>),
+    (second, b): (&str, View<'_, U, E>),
+) -> Result<()> {
+    if !a.overlaps(&b) {
+        return Ok(());
+    }
+    let message = format!("`{function}` was given views that overlap as `{first}` and `{second}`; pass disjoint ones");
+    Err(Error::new(ErrorKind::Invalid, message))
 }
