@@ -8,6 +8,7 @@ use num_complex::Complex;
 
 use crate::budget::{Budget, Course};
 use crate::butterfly::{transform, zeros};
+use crate::memory::{check_host, table};
 use crate::pass::{Input, Output, Passes};
 use crate::roots::{MAX_RADIX, Real, root, rounded};
 
@@ -24,18 +25,24 @@ pub(crate) fn padded_length(length: usize) -> usize {
     a.min(b).min(c)
 }
 
+/// The most host memory that planning holds at once: the chirp, and the three tables of [`transform_on_host`].
+pub(crate) fn host_bytes(length: usize) -> usize {
+    padded_length(length).saturating_mul(3).saturating_add(length).saturating_mul(size_of::<Complex<f64>>())
+}
+
 impl<T: Real> Bluestein<T> {
-    pub fn new(budget: &Budget, length: usize, course: Course) -> Self {
+    pub fn new(budget: &Budget, length: usize, course: Course) -> Result<Self> {
+        check_host(host_bytes(length))?;
         let square = |k: usize| (k as u128 * k as u128 % (2 * length) as u128) as usize;
-        let chirp: Vec<Complex<f64>> = (0..length).map(|k| root(square(k), 2 * length)).collect();
+        let chirp = table((0..length).map(|k| root(square(k), 2 * length)))?;
         let padded = padded_length(length);
-        let wrapped = (0..padded).map(|k| chirp.get(k.min(padded - k)).copied().unwrap_or_default()).collect();
-        let filter = transform_on_host(wrapped).into_iter().map(|value| rounded(value.unscale(padded as f64)));
-        Self {
-            padded: Passes::new(budget, padded, course),
-            filter: Buffer::from_iter(filter).with_label("Bluestein's filter"),
-            chirp: Buffer::from_iter(chirp.into_iter().map(rounded)).with_label("Bluestein's chirp"),
-        }
+        let wrapped = table((0..padded).map(|k| chirp.get(k.min(padded - k)).copied().unwrap_or_default()))?;
+        let filter = transform_on_host(wrapped)?.into_iter().map(|value| rounded(value.unscale(padded as f64)));
+        Ok(Self {
+            filter: Buffer::from(table(filter)?).with_label("Bluestein's filter"),
+            chirp: Buffer::from(table(chirp.into_iter().map(rounded))?).with_label("Bluestein's chirp"),
+            padded: Passes::new(budget, padded, course)?,
+        })
     }
 
     pub fn submit(&self, queue: &Queue, input: Input<'_, T>, output: Output<'_, T>) -> Result<Event> {
@@ -50,9 +57,9 @@ impl<T: Real> Bluestein<T> {
 }
 
 /// The forward transform of a smooth length, in `f64` so that the filter of an `f32` plan is rounded only once.
-fn transform_on_host(mut data: Vec<Complex<f64>>) -> Vec<Complex<f64>> {
-    let (length, mut next, mut earlier) = (data.len(), data.clone(), 1);
-    let roots: Vec<Complex<f64>> = (0..length).map(|k| root(k, length)).collect();
+fn transform_on_host(mut data: Vec<Complex<f64>>) -> Result<Vec<Complex<f64>>> {
+    let (length, mut next, mut earlier) = (data.len(), table(data.iter().copied())?, 1);
+    let roots = table((0..length).map(|k| root(k, length)))?;
     while let Some(radix) = (2..=MAX_RADIX).rfind(|&radix| (length / earlier).is_multiple_of(radix)) {
         let (lines, mut points) = (length / radix, zeros());
         for line in 0..lines {
@@ -68,5 +75,5 @@ fn transform_on_host(mut data: Vec<Complex<f64>>) -> Vec<Complex<f64>> {
         std::mem::swap(&mut data, &mut next);
         earlier *= radix;
     }
-    data
+    Ok(data)
 }

@@ -7,7 +7,7 @@ use num_complex::Complex;
 
 use crate::axis::{Axis, Direction};
 use crate::budget::Course;
-use crate::operands::{check_shapes, with_rows};
+use crate::operands::{check_overlap, check_shapes, with_rows};
 use crate::{Normalization, Real};
 
 /// A plan for complex transforms of one shape, in `RANK` dimensions, which is 1 or 2. It owns their twiddle factors.
@@ -37,7 +37,8 @@ impl<T: Real, const RANK: usize> Fft<T, RANK> {
     /// # Errors
     ///
     /// [`Invalid`](falx::ErrorKind::Invalid) if a length is zero, and [`Limit`](falx::ErrorKind::Limit) if one is too
-    /// long for the device's memory.
+    /// long for the device's memory. [`OutOfMemory`](falx::ErrorKind::OutOfMemory) if the host has no room for the
+    /// plan's tables.
     pub fn new(device: &Device, shape: impl Shape<RANK>) -> Result<Self> {
         const { assert!(RANK == 1 || RANK == 2, "a transform has one dimension or two") };
         let shape = shape.extents();
@@ -62,8 +63,8 @@ impl<T: Real, const RANK: usize> Fft<T, RANK> {
     ///
     /// # Errors
     ///
-    /// [`Invalid`](falx::ErrorKind::Invalid) if the views differ in shape, or do not end in the plan's; and those of
-    /// [`parallel_for`](falx::CommandGroup::parallel_for).
+    /// [`Invalid`](falx::ErrorKind::Invalid) if the views differ in shape, do not end in the plan's, or overlap and
+    /// are not the same view; and those of [`parallel_for`](falx::CommandGroup::parallel_for).
     pub fn forward<'a, const D: usize>(
         &self,
         queue: &Queue,
@@ -101,6 +102,7 @@ impl<T: Real, const RANK: usize> Fft<T, RANK> {
         [usize; D]: Shape<D>,
     {
         check_shapes(function, (input.shape(), &self.shape), (output.shape(), &self.shape))?;
+        check_overlap(function, input, output, || input.is_same_view(&output))?;
         with_rows(queue, input, output, |input, output| {
             let scale = self.normalization.scale(direction, &self.shape);
             let rows = self.rows.submit(queue, direction, scale, input, output)?;

@@ -26,6 +26,7 @@ mod factors;
 mod kernel;
 mod layout;
 mod line;
+mod memory;
 mod normalization;
 mod operands;
 mod parts;

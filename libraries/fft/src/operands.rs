@@ -1,4 +1,4 @@
-//! Checks the shapes of a transform's views, and turns them into matrices.
+//! Checks a transform's views, and turns them into matrices.
 
 use falx::{Buffer, Element, Error, ErrorKind, Event, Queue, Result, Shape, View};
 
@@ -24,6 +24,21 @@ pub(crate) fn check_shapes<const D: usize>(
     Ok(())
 }
 
+/// Refuses views that overlap, unless they lie as a transform in place needs.
+pub(crate) fn check_overlap<A: Element, B: Element, const D: usize>(
+    function: &str,
+    input: View<'_, A, D>,
+    output: View<'_, B, D>,
+    is_in_place: impl FnOnce() -> bool,
+) -> Result<()> {
+    if !input.overlaps(&output) || is_in_place() {
+        return Ok(());
+    }
+    let advice = "pass disjoint ones, or ones whose rows start at the same places";
+    let message = format!("`{function}` was given views that overlap as `input` and `output`; {advice}");
+    Err(Error::new(ErrorKind::Invalid, message))
+}
+
 /// Gives `submit` the rows of two views. A view of three or more dimensions that has gaps goes through a copy.
 pub(crate) fn with_rows<A: Element, B: Element, const D: usize>(
     queue: &Queue,
@@ -34,6 +49,10 @@ pub(crate) fn with_rows<A: Element, B: Element, const D: usize>(
 where
     [usize; D]: Shape<D>,
 {
+    if output.is_empty() {
+        // An empty copy gives an event, and compiles no kernel.
+        return queue.copy(output, output);
+    }
     let gathered;
     let input = match rows(input) {
         Ok(rows) => rows,

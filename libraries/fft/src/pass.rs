@@ -1,5 +1,7 @@
 //! The passes of a transform of a smooth length, with their twiddle factors.
 
+use std::iter::repeat_n;
+
 use falx::{Buffer, Event, Local, NdRange, Queue, Result, View, specialize};
 use num_complex::Complex;
 
@@ -8,6 +10,7 @@ use crate::butterfly::stored_powers;
 use crate::kernel::fft_pass;
 use crate::layout::{Layout, Placement};
 use crate::line::{Line, Packing, Source, Target, Unpacking};
+use crate::memory::table;
 use crate::parts::Parts;
 use crate::roots::{Real, root, rounded};
 
@@ -52,8 +55,11 @@ pub(crate) struct Passes<T> {
 }
 
 impl<T: Real> Passes<T> {
-    pub fn new(budget: &Budget, length: usize, course: Course) -> Self {
-        Self { length, course, passes: budget.passes(length, course).into_iter().map(Pass::new).collect() }
+    pub fn new(budget: &Budget, length: usize, course: Course) -> Result<Self> {
+        // The last pass has the largest table. If the host has no room for it, no time is spent on the others.
+        let mut passes = budget.passes(length, course).into_iter().rev().map(Pass::new).collect::<Result<Vec<_>>>()?;
+        passes.reverse();
+        Ok(Self { length, course, passes })
     }
 
     /// Whether the kernel can unpack real spectra itself, since a work-group has whole rows in its tile.
@@ -87,25 +93,27 @@ struct Pass<T> {
 }
 
 impl<T: Real> Pass<T> {
-    fn new(mut layout: Layout) -> Self {
-        // Each row of the table has one power of several twiddle factors, for neighbouring work-items to read.
-        let row = |power: usize, count: usize, order: usize| (0..count).map(move |k| rounded(root(k * power, order)));
-        let mut table: Vec<Complex<T>> = Vec::new();
+    fn new(mut layout: Layout) -> Result<Self> {
+        // Each row of the table has one power of several twiddle factors, for neighbouring work-items to read. A row
+        // is given as that power, the number of factors and their order.
+        let mut rows: Vec<(usize, usize, usize)> = Vec::new();
+        let length = |rows: &[(usize, usize, usize)]| rows.iter().map(|&(_, count, _)| count).sum::<usize>();
         for stage in layout.stages.iter_mut().filter(|stage| stage.later > 1) {
-            stage.twiddles = table.len();
+            stage.twiddles = length(&rows);
             let (count, order) = (stage.later, stage.later * stage.radix);
-            table.extend(stored_powers(stage.radix).flat_map(|power| row(power, count, order)));
+            rows.extend(stored_powers(stage.radix).map(|power| (power, count, order)));
         }
         let (Placement { points, earlier, .. }, first) = (layout.placement, layout.stages[0]);
         if earlier > 1 {
-            layout.joining_twiddles = table.len();
+            layout.joining_twiddles = length(&rows);
             let powers = (0..first.later).chain(stored_powers(first.radix).map(|power| power * first.later));
-            table.extend(powers.flat_map(|power| row(power, earlier, earlier * points)));
+            rows.extend(powers.map(|power| (power, earlier, earlier * points)));
         }
-        layout.twiddle_parts = Parts::new(table.len(), layout.lanes);
-        let mut parts = vec![T::ZERO; 2 * table.len()];
-        table.into_iter().enumerate().for_each(|(index, value)| layout.twiddle_parts.set(&mut parts, index, value));
-        Self { layout, twiddles: Buffer::from(parts).with_label("twiddle factors") }
+        layout.twiddle_parts = Parts::new(length(&rows), layout.lanes);
+        let mut parts = table(repeat_n(T::ZERO, 2 * length(&rows)))?;
+        let values = rows.into_iter().flat_map(|(power, count, order)| (0..count).map(move |k| root(k * power, order)));
+        values.enumerate().for_each(|(index, value)| layout.twiddle_parts.set(&mut parts, index, rounded(value)));
+        Ok(Self { layout, twiddles: Buffer::from(parts).with_label("twiddle factors") })
     }
 
     fn submit(&self, queue: &Queue, shape: [usize; 2], input: Input<'_, T>, output: Output<'_, T>) -> Result<Event> {

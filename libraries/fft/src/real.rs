@@ -5,9 +5,10 @@ use std::fmt;
 use falx::{Buffer, Device, Event, Queue, Result, Shape, View};
 use num_complex::Complex;
 
-use crate::axis::{Axis, Direction};
+use crate::axis::{Axis, Direction, cannot_plan};
 use crate::budget::Course;
-use crate::operands::{check_shapes, with_rows};
+use crate::memory::table;
+use crate::operands::{check_overlap, check_shapes, with_rows};
 use crate::pass::{Input, Matrix, Output};
 use crate::roots::{root, rounded};
 use crate::spectrum::{mirror_spectra, to_complex, to_real, unpack_spectra};
@@ -51,8 +52,10 @@ impl<T: Real, const RANK: usize> RealFft<T, RANK> {
         let (width, is_even) = (shape[RANK - 1], shape[RANK - 1].is_multiple_of(2));
         let columns =
             (RANK == 2).then(|| Axis::new(device, shape[0], Course::Columns { width: width / 2 + 1 })).transpose()?;
-        let rows = Axis::new(device, if is_even { width / 2 } else { width }, Course::Rows)?;
-        let roots = is_even.then(|| (0..width / 2).map(|k| rounded(root(k, width))).collect());
+        let refuse = |reason| cannot_plan(width, &reason);
+        let rows = Axis::plan(device, if is_even { width / 2 } else { width }, Course::Rows).map_err(refuse)?;
+        let roots = is_even.then(|| table((0..width / 2).map(|k| rounded(root(k, width)))));
+        let roots = roots.transpose().map_err(refuse)?.map(Buffer::from);
         Ok(Self { shape, normalization: Normalization::default(), rows, roots, columns })
     }
 
@@ -78,8 +81,9 @@ impl<T: Real, const RANK: usize> RealFft<T, RANK> {
     ///
     /// # Errors
     ///
-    /// [`Invalid`](falx::ErrorKind::Invalid) if the views do not end in the plan's shapes, or their batches differ; and
-    /// those of [`parallel_for`](falx::CommandGroup::parallel_for).
+    /// [`Invalid`](falx::ErrorKind::Invalid) if the views do not end in the plan's shapes, their batches differ, or
+    /// they overlap and the real one is not the front of each row of the other; and those of
+    /// [`parallel_for`](falx::CommandGroup::parallel_for).
     pub fn forward<'a, const D: usize>(
         &self,
         queue: &Queue,
@@ -91,6 +95,7 @@ impl<T: Real, const RANK: usize> RealFft<T, RANK> {
     {
         let (input, output) = (input.into(), output.into());
         check_shapes("RealFft::forward", (input.shape(), &self.shape), (output.shape(), &self.spectrum_shape()))?;
+        check_overlap("RealFft::forward", input, output, || is_front(input, output))?;
         with_rows(queue, input, output, |input, output| {
             let rows = self.forward_rows(queue, input, output)?;
             let Some(columns) = &self.columns else { return Ok(rows) };
@@ -115,6 +120,7 @@ impl<T: Real, const RANK: usize> RealFft<T, RANK> {
     {
         let (input, output) = (input.into(), output.into());
         check_shapes("RealFft::inverse", (input.shape(), &self.spectrum_shape()), (output.shape(), &self.shape))?;
+        check_overlap("RealFft::inverse", input, output, || is_front(output, input))?;
         with_rows(queue, input, output, |input, output| {
             let Some(columns) = &self.columns else { return self.inverse_rows(queue, input, output) };
             let spectra = Buffer::new(input.shape());
@@ -159,6 +165,12 @@ impl<T: Real, const RANK: usize> RealFft<T, RANK> {
             Output { scale, ..Output::plain(output.reinterpret()?) },
         )
     }
+}
+
+/// Whether `real` is the front of each row of `spectra`, as it is for a transform in place.
+fn is_front<T: Real, const D: usize>(real: View<'_, T, D>, spectra: View<'_, Complex<T>, D>) -> bool {
+    let front = spectra.reinterpret::<T>().and_then(|parts| parts.slice(real.shape().map(|extent| 0..extent)));
+    front.is_ok_and(|front| front.is_same_view(&real))
 }
 
 impl<T, const RANK: usize> fmt::Debug for RealFft<T, RANK> {

@@ -1,7 +1,7 @@
 //! Normalisation, batches, refusals and poison.
 
 use falx::prelude::*;
-use falx::{ErrorKind, Result};
+use falx::{Capabilities, DeviceKind, ErrorKind, ReferenceOptions, Result};
 use falx_fft::{Complex, Fft, Normalization, RealFft};
 
 use crate::direct::{Case, assert_close, direct, narrowed, noise};
@@ -58,6 +58,7 @@ fn shapes_that_do_not_fit_are_refused_by_name_and_change_nothing() -> Result<()>
     let queue = queue();
     let (fft, real) = (Fft::<f32>::new(queue.device(), 2)?, RealFft::<f32>::new(queue.device(), 2)?);
     let (output, row) = (complex([3, 2]), complex(2));
+    let back = output.reinterpret::<f32>()?.slice((.., 2..))?;
     let refusals = [
         (fft.forward(&queue, &complex([3, 4]), &output), "`Fft::forward` needs an `input` whose shape ends in [2]"),
         (fft.inverse(&queue, &complex([3, 2]), output.reshape([2, 3])?), "`Fft::inverse` needs an `output`"),
@@ -65,7 +66,12 @@ fn shapes_that_do_not_fit_are_refused_by_name_and_change_nothing() -> Result<()>
         (Fft::<f32, 2>::new(queue.device(), [1, 2])?.forward(&queue, &row, &row), "ends in [1, 2], and was given [2]"),
         (real.forward(&queue, &Buffer::new([3, 3]), &output), "`RealFft::forward` needs an `input`"),
         (real.inverse(&queue, &complex([3, 1]), &Buffer::new([3, 2])), "needs an `input` whose shape ends in [2]"),
-        (fft.forward(&queue, output.slice((..2, ..))?, output.slice((1.., ..))?), "overlap"),
+        (
+            fft.forward(&queue, output.slice((..2, ..))?, output.slice((1.., ..))?),
+            "`Fft::forward` was given views that overlap as `input` and `output`",
+        ),
+        (real.forward(&queue, back, &output), "`RealFft::forward` was given views that overlap"),
+        (real.inverse(&queue, &output, back), "`RealFft::inverse` was given views that overlap"),
     ];
     for (result, text) in refusals {
         let error = result.unwrap_err();
@@ -82,6 +88,41 @@ fn a_length_of_zero_or_past_the_devices_memory_has_no_plan() {
         [0, 1 << 40, usize::MAX, (1 << 30) - 1].map(|length| Fft::<f32>::new(&device, length).unwrap_err().kind());
     assert_eq!(errors, [ErrorKind::Invalid, ErrorKind::Limit, ErrorKind::Limit, ErrorKind::Limit]);
     assert_eq!(RealFft::<f64, 2>::new(&device, [4, 0]).unwrap_err().kind(), ErrorKind::Invalid);
+}
+
+#[test]
+fn a_plan_counts_the_hosts_memory_and_reports_the_callers_length() -> Result<()> {
+    let device = |kind, bytes: u64| {
+        let options = ReferenceOptions::new().kind(kind);
+        Device::reference_with(options.limits(|it| (it.memory_bytes, it.max_allocation_bytes) = (bytes, bytes)))
+    };
+    // No host has the addresses for these tables.
+    let vast = device(DeviceKind::Gpu, 1 << 62)?;
+    for length in [(1 << 54) + 1, 1 << 58] {
+        assert_eq!(Fft::<f32>::new(&vast, length).unwrap_err().kind(), ErrorKind::OutOfMemory);
+    }
+    // The longest buffer has 16 KiB, and planning holds 112 KiB.
+    assert!(Fft::<f32>::new(&device(DeviceKind::Gpu, 100 << 10)?, 1009).is_ok());
+    assert_eq!(Fft::<f32>::new(&device(DeviceKind::Cpu, 100 << 10)?, 1009).unwrap_err().kind(), ErrorKind::Limit);
+    let error = RealFft::<f32>::new(&device(DeviceKind::Gpu, 1 << 20)?, 1_000_000).unwrap_err();
+    assert!(error.to_string().contains("length 1000000:"), "{error}");
+    Ok(())
+}
+
+/// The device would refuse any kernel in `f64`.
+#[test]
+fn an_empty_batch_compiles_nothing() -> Result<()> {
+    let queue = Queue::on(&Device::reference_with(ReferenceOptions::new().without(Capabilities::F64))?)?;
+    let fft = Fft::<f64>::new(queue.device(), 4)?;
+    let [none, one] = [0, 1].map(|rows| Buffer::new([rows, 4]));
+    assert_eq!(fft.forward(&queue, &one, &one).unwrap_err().kind(), ErrorKind::Unsupported);
+    fft.forward(&queue, &none, &none)?.wait()
+}
+
+#[test]
+fn a_work_group_is_no_larger_than_a_launch() -> Result<()> {
+    let device = Device::reference_with(ReferenceOptions::new().limits(|limits| limits.max_launch_size = 8))?;
+    Case::rows(3, 64).check_complex::<f32>(&Queue::on(&device)?)
 }
 
 #[test]
