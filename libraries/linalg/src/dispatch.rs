@@ -2,11 +2,12 @@
 
 use falx::{Accessor, Buffer, Closure, Element, Event, Queue, Result};
 
+use crate::Real;
 use crate::plan::Plan;
 use crate::problem::Problem;
 use crate::split::{finish, unchanged};
 use crate::target::Target;
-use crate::{Real, tune};
+use crate::winners::winner;
 
 /// Sets each element of `c` to `epilogue(sum, &old, [matrix, row, column])`. `c` is the problem's output, and is
 /// `no_init` unless the epilogue reads the old value.
@@ -18,7 +19,7 @@ pub(crate) fn dispatch<T: Real, U: Element>(
 ) -> Result<Event> {
     let (info, sizes) = (queue.device().info(), problem.sizes());
     let plan = match Plan::new(Target::of(info), sizes) {
-        Plan::Tiled(tiling, split) => Plan::Tiled(tune::winner(info, sizes).unwrap_or(tiling), split),
+        Plan::Tiled(tiling, split) => Plan::Tiled(winner(info, sizes).unwrap_or(tiling), split),
         plan => plan,
     };
     follow(plan, queue, problem, c, epilogue)

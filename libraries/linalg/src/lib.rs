@@ -31,6 +31,7 @@ mod tests;
 mod thin;
 mod tiled;
 mod tune;
+mod winners;
 
 pub use factor::{Factor, Transposed, transposed};
 pub use matmul::{matmul, matmul_map, matmul_update};

@@ -1,22 +1,19 @@
 //! Chooses the shape of the tiles by timing.
 
 use std::any::type_name;
-use std::sync::{PoisonError, RwLock};
 
 use falx::tune::Tuner;
-use falx::{Buffer, DeviceInfo, Queue, Result};
+use falx::{Buffer, Queue, Result};
 
 use crate::dispatch::follow;
 use crate::plan::Plan;
-use crate::problem::{Problem, Sizes, as_batch};
+use crate::problem::{Problem, as_batch};
 use crate::shapes::product_shape;
 use crate::split::unchanged;
 use crate::target::Target;
 use crate::tiled::Tiling;
+use crate::winners::remember;
 use crate::{Factor, Real};
-
-/// What [`tune`] has found in this process.
-static WINNERS: RwLock<Vec<(Sizes, DeviceInfo, Tiling)>> = RwLock::new(Vec::new());
 
 /// Times the product of `a` and `b` with each shape of tile. Later products of such factors on this device, in this
 /// process, use the fastest. It changes no result and writes no buffer of yours.
@@ -56,13 +53,6 @@ pub fn tune<'a, T: Real, const A: usize, const B: usize>(
     let &fastest = Tuner::new(key, &candidates).fastest(queue, |queue, &tiling| {
         follow(Plan::Tiled(tiling, split), queue, problem, output.read_write().no_init(), unchanged())
     })?;
-    let mut winners = WINNERS.write().unwrap_or_else(PoisonError::into_inner);
-    winners.retain(|it| (it.0, &it.1) != (sizes, info));
-    winners.push((sizes, info.clone(), fastest));
+    remember(info, sizes, fastest);
     Ok(())
-}
-
-pub(crate) fn winner(info: &DeviceInfo, sizes: Sizes) -> Option<Tiling> {
-    let winners = WINNERS.read().unwrap_or_else(PoisonError::into_inner);
-    winners.iter().find(|it| (it.0, &it.1) == (sizes, info)).map(|it| it.2)
 }

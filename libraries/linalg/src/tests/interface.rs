@@ -185,9 +185,9 @@ fn tuning_finds_a_winner_and_changes_no_result() -> Result<()> {
     let before = case.check::<f32>(|a, b, c| matmul(&queue, a, b, c))?;
     let after = case.check::<f32>(|a, b, c| {
         let sizes = crate::problem::Problem::new((a.0, a.1), (b.0, b.1), c)?.sizes();
-        assert_eq!(tune::winner(queue.device().info(), sizes), None);
+        assert_eq!(crate::winners::winner(queue.device().info(), sizes), None);
         tune(&queue, a, b)?;
-        assert!(tune::winner(queue.device().info(), sizes).is_some());
+        assert!(crate::winners::winner(queue.device().info(), sizes).is_some());
         matmul(&queue, a, b, c)
     })?;
     assert_eq!(before, after);
