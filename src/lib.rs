@@ -47,7 +47,7 @@ pub use data::view::View;
 #[cfg(feature = "reference")]
 pub use device::ReferenceOptions;
 pub use device::{Backend, Config, Device, configure, register};
-pub use falx_hal::{Capabilities, DeviceInfo, DeviceKind, Limits, SpirvVersion, Workarounds};
+pub use falx_hal::{Capabilities, DeviceInfo, DeviceKind, Environment, Limits, SpirvVersion, Workarounds};
 /// A submitted command. Wait for it, `.await` it on any executor, or just drop it: the command runs regardless.
 ///
 /// ```

@@ -16,6 +16,16 @@ pub enum DeviceKind {
     Reference,
 }
 
+/// The dialect of SPIR-V that a device takes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Environment {
+    /// Kernels with parameters and untyped memory: see [the kernel ABI](crate#the-kernel-abi).
+    #[default]
+    OpenCl,
+    /// Compute shaders: see [their ABI](crate::vulkan).
+    Vulkan,
+}
+
 bitflags::bitflags! {
     /// What a device can do beyond 8- to 64-bit integers, `f32` and 32-bit integer atomics.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -82,6 +92,12 @@ bitflags::bitflags! {
         const ASYNC_COPIES = 1 << 30;
         /// Its tensor cores also [multiply matrices that lie in local memory](crate::tiles), as Hopper's do.
         const LOCAL_PRODUCTS = 1 << 31;
+        /// Vulkan's `RoundingModeRTE` execution mode, for `f32`, and for `f64` if the device has that.
+        const ROUNDING_MODE = 1 << 32;
+        /// Vulkan's `DenormPreserve` execution mode for `f32`, whatever the mode of `f64` is.
+        const SUBNORMAL_MODE_F32 = 1 << 33;
+        /// Vulkan's `DenormPreserve` execution mode for `f64`, whatever the mode of `f32` is.
+        const SUBNORMAL_MODE_F64 = 1 << 34;
     }
 }
 
@@ -121,6 +137,8 @@ pub struct Limits {
     pub constant_memory_bytes: usize,
     /// Bytes of arguments for one launch, counting 8 for a pointer.
     pub max_argument_bytes: usize,
+    /// Bytes of [packed arguments](crate::vulkan#arguments) that a device for Vulkan takes as push constants.
+    pub push_constant_bytes: usize,
     /// Work-items in one work-group.
     pub max_group_size: usize,
     /// Work-items along each dimension of a work-group, the fastest first.
@@ -149,6 +167,7 @@ impl Default for Limits {
             local_memory_bytes: 64 << 10,
             constant_memory_bytes: 64 << 10,
             max_argument_bytes: 4096,
+            push_constant_bytes: 128,
             max_group_size: 1024,
             max_group_extent: [1024; 3],
             max_group_count: [i32::MAX as usize; 3],
@@ -186,6 +205,8 @@ pub struct DeviceInfo {
     /// The size of its sub-groups, if that is the same in every kernel. Each then holds that many work-items with
     /// consecutive local indices, except that the last of a work-group may hold fewer.
     pub sub_group_size: Option<usize>,
+    /// The dialect of SPIR-V that it takes.
+    pub environment: Environment,
     /// The newest SPIR-V that it takes.
     pub spirv_version: SpirvVersion,
     /// The optional features that it has.
@@ -197,7 +218,7 @@ pub struct DeviceInfo {
 }
 
 impl DeviceInfo {
-    /// A device with one compute unit, SPIR-V 1.0, no capabilities and the default limits.
+    /// A device with one compute unit, SPIR-V 1.0 for OpenCL, no capabilities and the default limits.
     pub fn new(backend: impl Into<String>, name: impl Into<String>, kind: DeviceKind) -> Self {
         Self {
             backend: backend.into(),
@@ -211,6 +232,7 @@ impl DeviceInfo {
             is_unoptimised: false,
             compute_units: 1,
             sub_group_size: None,
+            environment: Environment::OpenCl,
             spirv_version: SpirvVersion { major: 1, minor: 0 },
             capabilities: Capabilities::empty(),
             limits: Limits::default(),

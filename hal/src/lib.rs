@@ -33,9 +33,9 @@
 //!
 //! # The kernel ABI
 //!
-//! A module is SPIR-V for the OpenCL environment: the `Kernel` and `Addresses` capabilities, `Physical64`
-//! addressing and the `OpenCL.std` instructions, in a version up to [`DeviceInfo::spirv_version`]. Each parameter of
-//! its entry point takes one [`Argument`]:
+//! A module is SPIR-V for the device's [`Environment`]. [Vulkan's](vulkan) has a page of its own. For OpenCL's it has
+//! the `Kernel` and `Addresses` capabilities, `Physical64` addressing and the `OpenCL.std` instructions, in a version up
+//! to [`DeviceInfo::spirv_version`]. Each parameter of its entry point takes one [`Argument`]:
 //!
 //! | parameter | argument |
 //! |---|---|
@@ -60,6 +60,7 @@
 //! - Nothing in it is undefined, data races and reads of unwritten memory aside.
 #![warn(missing_docs)]
 
+mod arguments;
 mod command;
 mod device;
 mod error;
@@ -70,8 +71,11 @@ mod resource;
 #[doc = include_str!("tiles.md")]
 pub mod tiles {}
 pub mod trace;
+#[doc = include_str!("vulkan.md")]
+pub mod vulkan {}
 mod workarounds;
 
+pub use arguments::{argument_layout, pack_arguments};
 pub use command::{
     Argument, ArgumentList, BoxCopy, Discard, Failure, Fill, Launch, Location, Side, Submission, Timestamps,
 };
@@ -79,6 +83,6 @@ pub use device::{Backend, Device};
 pub use error::{Error, Result};
 pub use freeze::freeze;
 pub use handle::{Event, Memory, Program, Sequence, Stream};
-pub use info::{Capabilities, DeviceInfo, DeviceKind, Limits, SpirvVersion};
+pub use info::{Capabilities, DeviceInfo, DeviceKind, Environment, Limits, SpirvVersion};
 pub use resource::{Allocate, Build, Built, Code, CreateStream, HostRange, Record};
 pub use workarounds::Workarounds;

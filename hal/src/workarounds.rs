@@ -28,5 +28,13 @@ bitflags::bitflags! {
         const MASKED_ACCESSES = 1 << 12;
         /// It stores to the wrong element of a private array if the index is one of two constants.
         const SELECTED_INDICES = 1 << 13;
+        /// It may take a subnormal `f32` operand or result for zero, as Vulkan allows.
+        const FLUSHED_F32 = 1 << 14;
+        /// The same for `f64`.
+        const FLUSHED_F64 = 1 << 15;
+        /// It may round the product of an `f32` multiply-add, as Vulkan allows.
+        const UNFUSED_F32 = 1 << 16;
+        /// The same for `f64`.
+        const UNFUSED_F64 = 1 << 17;
     }
 }

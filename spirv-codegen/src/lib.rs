@@ -20,4 +20,4 @@ pub use analysis::{Affine, Analysis, GlobalAccess, LaunchValue, Proof, Proved, W
 pub use compile::{Assumptions, Compiled, compile};
 pub use fusion::{Footprint, are_independent, fuse};
 pub use refusal::Refusal;
-pub use target::{Orders, SubGroups, Target};
+pub use target::{FloatControls, Orders, SubGroups, Target};

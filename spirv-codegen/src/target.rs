@@ -1,6 +1,6 @@
 //! What a module may use.
 
-use falx_hal::Workarounds;
+use falx_hal::{Environment, Workarounds};
 use falx_ir::{Kernel, Order, TILE_LANES};
 
 /// The size of an emulated sub-group. The last one of a work-group may be smaller.
@@ -36,9 +36,21 @@ impl Orders {
     }
 }
 
+/// The execution modes for floats that a target for Vulkan has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct FloatControls {
+    pub round_to_even: bool,
+    pub subnormal_f32: bool,
+    pub subnormal_f64: bool,
+}
+
 /// What the driver that receives a module supports.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Target {
+    pub environment: Environment,
+    pub float_controls: FloatControls,
+    /// The most bytes of arguments that Vulkan takes as push constants.
+    pub push_constant_bytes: usize,
     pub f64: bool,
     pub atomic_64: bool,
     /// Whether it converts `f16` itself. Without this or one of the next two, the operations are built from others.

@@ -1,7 +1,7 @@
 //! Describes a device to the compiler.
 
 use falx_hal::{Capabilities, DeviceInfo, DeviceKind};
-use falx_spirv_codegen::{Orders, SubGroups, Target};
+use falx_spirv_codegen::{FloatControls, Orders, SubGroups, Target};
 
 /// What a module may use on a device.
 pub fn target(info: &DeviceInfo) -> Target {
@@ -17,6 +17,13 @@ pub fn target(info: &DeviceInfo) -> Target {
         (false, _) => Orders::Relaxed,
     };
     Target {
+        environment: info.environment,
+        float_controls: FloatControls {
+            round_to_even: has(Capabilities::ROUNDING_MODE),
+            subnormal_f32: has(Capabilities::SUBNORMAL_MODE_F32),
+            subnormal_f64: has(Capabilities::SUBNORMAL_MODE_F64),
+        },
+        push_constant_bytes: info.limits.push_constant_bytes,
         local_orders: orders,
         // Relaxed atomics reach across every device, as they must for OpenCL 1.2's, even if it lists no such scope.
         global_orders: if has(Capabilities::ATOMIC_DEVICE_SCOPE) { orders } else { Orders::Relaxed },
