@@ -2,12 +2,12 @@
 
 use std::ops::RangeInclusive;
 
-use falx_hal::Workarounds;
+use falx_hal::{Environment, Workarounds};
 use falx_ir::passes::{self, Facts};
 use falx_ir::{Builtin, Kernel, Kind, Label, Purpose, Site, Space, Type, Value, Verified};
 use rustc_hash::FxHashSet;
 
-use crate::{LaunchValue, Proved, Refusal, Target, emit, limits, lower, workarounds};
+use crate::{Group, LaunchValue, Proved, Refusal, Target, emit, limits, lower, vulkan, workarounds};
 
 /// The largest kernel that gets votes or a vector width on a CPU's driver. They can treble the driver's compile time.
 const MAX_STEERED_SIZE: usize = 400;
@@ -43,10 +43,9 @@ impl Assumptions {
     }
 }
 
-/// A module, and what the host must know to launch it.
+/// A kernel that is ready to be emitted, and what the host must know to launch it.
 #[derive(Clone, Debug)]
 pub struct Compiled {
-    pub words: Vec<u32>,
     pub entry_point: String,
     /// What to pass for each parameter. Unused parameters have been removed.
     pub parameters: Vec<Purpose>,
@@ -54,11 +53,23 @@ pub struct Compiled {
     pub local_bytes: u64,
     /// The checks that it still makes.
     pub checks: Vec<Site>,
-    /// The IR that the words came from.
     pub ir: Verified,
+    target: Target,
 }
 
-/// Optimises a kernel, lowers it for a target, and emits it.
+impl Compiled {
+    /// The words of its module. One for Vulkan runs only in such a `group`, and one for OpenCL in any.
+    pub fn words(&self, group: &Group) -> Vec<u32> {
+        if self.target.environment == Environment::OpenCl {
+            return emit::emit(self.ir.kernel(), None, &self.target);
+        }
+        let mut kernel = vulkan::fix_group(self.ir.kernel().clone(), group, self.target.lanes());
+        let end = vulkan::structure_exits(&mut kernel);
+        emit::emit(&kernel, Some(end), &self.target)
+    }
+}
+
+/// Optimises a kernel, and lowers it for a target.
 pub fn compile(kernel: Verified, target: &Target, assumptions: &Assumptions) -> Result<Compiled, Refusal> {
     let target = &target.for_kernel(kernel.kernel());
     let kernel = lower::bind_constants(kernel.into_kernel(), &assumptions.constants, target.lanes());
@@ -77,21 +88,31 @@ pub fn compile(kernel: Verified, target: &Target, assumptions: &Assumptions) -> 
     require_room(&mut kernel, target)?;
     kernel = optimize_accesses(kernel, target, assumptions);
     kernel = lower::expand_operations(kernel, target);
-    kernel = lower::index_by_elements(kernel);
-    passes::tidy(&mut kernel, Facts::Use);
-    if assumptions.takes_several {
-        lower::batch_accesses(&mut kernel);
-    } else if kernel.is_unaliased {
-        lower::batch_loops(&mut kernel, &unrolled);
+    let batch = |kernel: &mut Kernel| {
+        passes::tidy(kernel, Facts::Use);
+        if assumptions.takes_several {
+            lower::batch_accesses(kernel);
+        } else if kernel.is_unaliased {
+            lower::batch_loops(kernel, &unrolled);
+        }
+    };
+    if target.environment == Environment::Vulkan {
+        // The float functions that `legalize` expands have branches, which no access would be moved past.
+        batch(&mut kernel);
+        kernel = lower::index_by_elements(vulkan::legalize(kernel, target));
+        passes::tidy(&mut kernel, Facts::Use);
+    } else {
+        kernel = lower::index_by_elements(kernel);
+        batch(&mut kernel);
+        lower::mark_no_alias(&mut kernel);
+        kernel = workarounds::apply(kernel, target);
     }
-    lower::mark_no_alias(&mut kernel);
-    kernel = workarounds::apply(kernel, target);
 
     let local_bytes = bytes_in(&kernel, Space::Local);
     let ir = Verified::new(kernel)?;
     let parameters = ir.kernel().parameters.iter().map(|parameter| parameter.purpose).collect();
     let entry_point = emit::entry_point(&ir.kernel().name);
-    Ok(Compiled { words: emit::emit(&ir, target), entry_point, parameters, local_bytes, checks, ir })
+    Ok(Compiled { entry_point, parameters, local_bytes, checks, ir, target: *target })
 }
 
 /// Also returns the labels of the loops that were unrolled in part.

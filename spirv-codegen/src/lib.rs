@@ -14,6 +14,7 @@ pub mod limits;
 mod lower;
 mod refusal;
 mod target;
+mod vulkan;
 mod workarounds;
 
 pub use analysis::{Affine, Analysis, GlobalAccess, LaunchValue, Proof, Proved, Workspace, analyze};
@@ -21,3 +22,4 @@ pub use compile::{Assumptions, Compiled, compile};
 pub use fusion::{Footprint, are_independent, fuse};
 pub use refusal::Refusal;
 pub use target::{FloatControls, Orders, SubGroups, Target};
+pub use vulkan::Group;

@@ -3,9 +3,6 @@
 use falx_hal::{Environment, Workarounds};
 use falx_ir::{Kernel, Order, TILE_LANES};
 
-/// The size of an emulated sub-group. The last one of a work-group may be smaller.
-pub(crate) const EMULATED_LANES: u32 = TILE_LANES;
-
 /// How a target shuffles values within a sub-group.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SubGroups {
@@ -77,16 +74,26 @@ pub struct Target {
 }
 
 impl Target {
-    /// The target as a kernel sees it: one that has tiles gets emulated sub-groups, unless the target's own suit them.
+    /// The target as a kernel sees it, which has emulated sub-groups unless the target's own suit the kernel. Tiles need
+    /// 32 lanes, and Vulkan promises nothing of sub-groups that do not fill the work-group.
     pub(crate) fn for_kernel(&self, kernel: &Kernel) -> Self {
+        let emulated = |lanes| Self { sub_groups: SubGroups::Emulated, ballot: false, sub_group_size: lanes, ..*self };
+        let fills = |lanes: u32| kernel.group_size.is_some_and(|size| size.iter().product::<u32>() % lanes == 0);
         if kernel.has_tiles && self.lanes() != Some(TILE_LANES) {
-            return Self { sub_groups: SubGroups::Emulated, ballot: false, ..*self };
+            emulated(None)
+        } else if self.environment == Environment::Vulkan && !self.lanes().is_some_and(fills) {
+            emulated(self.sub_group_size)
+        } else {
+            *self
         }
-        *self
     }
 
-    /// The lanes of a full sub-group, if they are known before the driver has compiled the kernel.
+    /// The lanes of a full sub-group, if they are known before the driver has compiled the kernel. Emulated sub-groups
+    /// have a power of two, up to 32.
     pub fn lanes(&self) -> Option<u32> {
-        if self.sub_groups == SubGroups::Emulated { Some(EMULATED_LANES) } else { self.sub_group_size }
+        if self.sub_groups != SubGroups::Emulated {
+            return self.sub_group_size;
+        }
+        self.sub_group_size.filter(|&lanes| lanes.is_power_of_two() && lanes <= TILE_LANES).or(Some(TILE_LANES))
     }
 }

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use falx_hal::DeviceInfo;
 use falx_ir::{Kernel, Line, Verified};
-use falx_runtime::Program;
 use falx_spirv_codegen::{Assumptions, Compiled, Proved, Refusal, analyze, compile, fuse};
 
 use super::analysis::KernelAnalysis;
@@ -15,9 +14,10 @@ use super::geometry::Layout;
 use super::magnitudes::Watched;
 use super::range::Space;
 use super::report::Reporter;
+use super::stage::Stage;
 use super::target::target;
 use super::variants::VariantKey;
-use super::{Call, cache, dump, geometry, reduction};
+use super::{Call, geometry, reduction};
 use crate::kernel::trace::{Input, Resource, Stop, Traced, Tracer};
 use crate::{Device, Error, ErrorKind, Result};
 
@@ -32,13 +32,6 @@ pub(super) struct Variant {
     pub reporter: Arc<Reporter>,
     /// The line of the first check that was not removed.
     pub first_check: Option<Line>,
-}
-
-pub(super) struct Stage {
-    pub program: Arc<Program>,
-    pub inputs: Vec<Input>,
-    /// The local memory that the module declares itself.
-    pub local_bytes: usize,
 }
 
 struct Module {
@@ -62,15 +55,37 @@ impl Call<'_> {
         self.arguments.iter().any(|argument| matches!(argument.0, Kind::Reducer(..)))
     }
 
+    pub(super) fn on_a_deep_stack<T: Send>(
+        &self,
+        info: &DeviceInfo,
+        work: impl FnOnce() -> Result<T> + Send,
+    ) -> Result<T> {
+        std::thread::scope(|scope| {
+            let compiler = std::thread::Builder::new().name("falx-compile".into()).stack_size(STACK_BYTES);
+            match compiler.spawn_scoped(scope, work).map(|thread| thread.join()) {
+                Ok(Ok(result)) => result,
+                Ok(Err(_)) => {
+                    Err(self.refusal(ErrorKind::Build, info, "compiling it panicked, with the message above"))
+                }
+                Err(error) => {
+                    Err(self.refusal(ErrorKind::OutOfMemory, info, format_args!("no thread could be started: {error}")))
+                }
+            }
+        })
+    }
+
     /// The SPIR-V of the main stage, without building it on the device.
     pub(super) fn spirv(&self, space: &Space, device: &Device) -> Result<Vec<u32>> {
         let ((family, count), info) = (self.validate(space, device)?, device.info());
-        let key = match count {
-            0 => VariantKey::general(Proved::default()),
-            _ => self.fit(&family, space, info.limits.max_group_size, info)?.0,
+        let (key, size) = match count {
+            0 => (VariantKey::general(Proved::default()), [1; 3]),
+            _ => self.fit(&family, space, info.limits.max_group_size, info).map(|(key, all)| (key, all[0].size))?,
         };
         let entry = Entry { call: self, space, specialize: family.specialize, info };
-        Ok(entry.on_a_deep_stack(|| entry.compile(&key, &family.analysis))?.main.compiled.words)
+        self.on_a_deep_stack(info, || {
+            let Module { compiled, inputs } = entry.compile(&key, &family.analysis)?.main;
+            Ok(compiled.words(&self.group(&inputs, size)))
+        })
     }
 }
 
@@ -90,26 +105,13 @@ impl Entry<'_, '_> {
         self.refusal(kind_of(&refusal), refusal)
     }
 
-    fn on_a_deep_stack<T: Send>(&self, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
-        std::thread::scope(|scope| {
-            let compiler = std::thread::Builder::new().name("falx-compile".into()).stack_size(STACK_BYTES);
-            match compiler.spawn_scoped(scope, work).map(|thread| thread.join()) {
-                Ok(Ok(result)) => result,
-                Ok(Err(_)) => Err(self.refusal(ErrorKind::Build, "compiling it panicked, with the message above")),
-                Err(error) => {
-                    Err(self.refusal(ErrorKind::OutOfMemory, format_args!("no thread could be started: {error}")))
-                }
-            }
-        })
-    }
-
     fn reporter(&self) -> Reporter {
         let dimensions = self.space.global.len().max(1);
         Reporter { kernel: self.call.name(), dimensions, sites: Vec::new(), messages: Vec::new() }
     }
 
     pub fn analyze(&self) -> Result<KernelAnalysis> {
-        self.on_a_deep_stack(|| {
+        self.call.on_a_deep_stack(self.info, || {
             let traced = self.trace_main(None, &mut self.reporter())?;
             let facts = analyze(traced.kernel, &target(self.info)).map_err(|refusal| self.refused(refusal))?;
             let watched = Watched::new(&facts, &traced.inputs);
@@ -118,31 +120,12 @@ impl Entry<'_, '_> {
     }
 
     pub fn build(&self, key: &VariantKey, analysis: &KernelAnalysis, device: &Device) -> Result<Variant> {
-        let Modules { main, finish, reporter } = self.on_a_deep_stack(|| self.compile(key, analysis))?;
-        let stage = |module: Module| {
-            dump::dump(&module.compiled, &reporter);
-            self.stage(module, device)
-        };
+        let Modules { main, finish, reporter } =
+            self.call.on_a_deep_stack(self.info, || self.compile(key, analysis))?;
+        let stage = |module: Module| self.call.stage(module.compiled, module.inputs, &reporter, device);
         let finish = finish.map(|(module, bytes)| stage(module).map(|stage| (stage, bytes))).transpose()?;
         let first_check = main.compiled.checks.first().map(|site| reporter.sites[site.0 as usize].line);
         Ok(Variant { finish, main: stage(main)?, reporter: Arc::new(reporter), first_check })
-    }
-
-    fn stage(&self, Module { compiled, inputs }: Module, device: &Device) -> Result<Stage> {
-        let (bytes, limit) =
-            (inputs.iter().map(|input| input.bytes()).sum::<usize>(), self.info.limits.max_argument_bytes);
-        if bytes > limit {
-            let why = format!("its arguments take {bytes} bytes on this device, and the limit is {limit}; pass fewer");
-            return Err(self.refusal(ErrorKind::Limit, why));
-        }
-        self.call.require_local_memory(compiled.local_bytes as usize, self.info)?;
-        let definition = self.call.callee.definition();
-        // SAFETY: the module was compiled for this device's capabilities. Each of its accesses is checked, or has been
-        // proved safe for every launch that chooses this variant.
-        let program = unsafe { cache::build(device, &compiled.words, &compiled.entry_point, definition.fast_math) };
-        let program = program
-            .map_err(|error| Error::new(error.kind(), format!("cannot run `{}` on {error}", definition.name)))?;
-        Ok(Stage { program: Arc::new(program), inputs, local_bytes: compiled.local_bytes as usize })
     }
 
     fn compile(&self, key: &VariantKey, analysis: &KernelAnalysis) -> Result<Modules> {

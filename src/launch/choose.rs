@@ -8,10 +8,11 @@ use falx_spirv_codegen::Proved;
 
 use super::Call;
 use super::argument::Kind;
-use super::build::{Stage, Variant};
+use super::build::Variant;
 use super::entry::Entry;
 use super::geometry::{self, Coarsening, Piece, Pieces, Role};
 use super::range::Space;
+use super::stage::Stage;
 use super::variants::{Family, VariantKey};
 use crate::{Device, ErrorKind, Result};
 
@@ -26,13 +27,22 @@ impl Call<'_> {
     pub(super) fn choose(&self, family: &Family, space: &Space, count: usize, device: &Device) -> Result<Choice> {
         let info = device.info();
         let (variant, pieces) = self.variant_and_pieces(family, space, count, device)?;
-        let mut dispatches: Vec<Dispatch> = pieces.iter().map(|it| self.dispatch(&variant.main, space, it)).collect();
+        let dispatch = |stage: &Stage, piece: &Piece| -> Result<Dispatch> {
+            Ok(Dispatch {
+                program: self.program(stage, piece.size, &variant.reporter, device)?,
+                group_count: piece.groups,
+                group_size: piece.size,
+                omitted: piece.omitted,
+                arguments: stage.inputs.iter().map(|input| input.value(&self.arguments, space, piece)).collect(),
+            })
+        };
+        let mut dispatches = pieces.iter().map(|it| dispatch(&variant.main, it)).collect::<Result<Vec<_>>>()?;
         let mut scratch_bytes = 0;
         if let Some((finish, record_bytes)) = &variant.finish {
             let partials = geometry::partials(&pieces, space, info);
             scratch_bytes = partials.max(1).saturating_mul(*record_bytes);
             let piece = geometry::finish(partials, self.largest_group(finish, None, info)?, info);
-            dispatches.push(self.dispatch(finish, space, &piece));
+            dispatches.push(dispatch(finish, &piece)?);
         }
         let list = LaunchList::new(self.name(), dispatches, scratch_bytes, Some(Arc::clone(&variant.reporter) as _));
         Ok(Choice { variant, list })
@@ -111,7 +121,7 @@ impl Call<'_> {
             let each = stage.inputs.iter().filter_map(|input| input.local_bytes(&self.arguments, size));
             each.fold(stage.local_bytes, usize::saturating_add)
         };
-        let mut largest = stage.program.max_group_size().min(info.limits.max_group_size);
+        let mut largest = stage.max_group_size().min(info.limits.max_group_size);
         while chosen.is_none() && largest > 1 && needs(largest) > limit {
             largest /= 2;
         }
@@ -128,15 +138,5 @@ impl Call<'_> {
         let why =
             format!("it needs {bytes} bytes of local memory, and this device has {limit}; use less, or smaller groups");
         Err(self.refusal(ErrorKind::Limit, info, why))
-    }
-
-    fn dispatch(&self, stage: &Stage, space: &Space, piece: &Piece) -> Dispatch {
-        Dispatch {
-            program: Arc::clone(&stage.program),
-            group_count: piece.groups,
-            group_size: piece.size,
-            omitted: piece.omitted,
-            arguments: stage.inputs.iter().map(|input| input.value(&self.arguments, space, piece)).collect(),
-        }
     }
 }

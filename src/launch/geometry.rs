@@ -1,6 +1,6 @@
 //! How a range is laid over a device: the size of its work-groups, and the launches that cover it.
 
-use falx_hal::{Capabilities, DeviceInfo, DeviceKind, Limits};
+use falx_hal::{Capabilities, DeviceInfo, DeviceKind, Environment, Limits};
 use falx_runtime::Dispatch;
 use smallvec::{SmallVec, smallvec};
 
@@ -96,6 +96,11 @@ fn width(info: &DeviceInfo, for_cpu: usize, largest: usize) -> usize {
     preferred.min(largest).min(largest_launch).max(1)
 }
 
+/// Rounds an extent of a work-group up to one of a few, on a device that builds a program for each size of group.
+fn few_sizes(extent: usize, info: &DeviceInfo) -> usize {
+    if info.environment == Environment::Vulkan && extent > 4 { extent.next_power_of_two() } else { extent }
+}
+
 /// What a kernel's work-items do with a range.
 #[derive(Clone, Copy)]
 pub(super) enum Role {
@@ -174,7 +179,7 @@ fn good_group(global: [usize; 3], largest: usize, info: &DeviceInfo) -> [usize; 
         let (extent, most) = (global[axis], room.min(info.limits.max_group_extent[axis]));
         let divisor = 1 << extent.trailing_zeros().min(most.ilog2());
         let size = match extent <= most {
-            true => extent,
+            true => few_sizes(extent, info).min(most),
             false if items * divisor >= ENOUGH_ITEMS => divisor,
             false => most,
         };
@@ -207,7 +212,7 @@ fn gather(total: usize, largest: usize, info: &DeviceInfo) -> Piece {
 /// The second stage of a reduction, over `partials` records.
 pub(super) fn finish(partials: usize, largest: usize, info: &DeviceInfo) -> Piece {
     let size = if finishes_alone(info) { 1 } else { width(info, 16, largest.min(info.limits.max_group_extent[0])) };
-    Piece::row(1, size.min(partials.div_ceil(4).max(1)), partials)
+    Piece::row(1, size.min(few_sizes(partials.div_ceil(4).max(1), info)), partials)
 }
 
 /// Whether a reduction's launches have the work-group sizes that they would have if the program allowed the device's

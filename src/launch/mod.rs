@@ -27,6 +27,7 @@ pub(crate) mod raw;
 mod recent;
 mod reduction;
 mod report;
+mod stage;
 mod target;
 mod variants;
 

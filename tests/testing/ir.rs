@@ -19,7 +19,7 @@ fn run(queue: &Queue, words: Vec<u64>, body: impl FnOnce(&mut Builder, Value, Va
     let operands = [Operand::<u64, 1, ReadWrite>::into_requirement(&buffer)];
     // SAFETY: the module was compiled for this device, and each test keeps within its words.
     unsafe {
-        let raw = RawKernel::build(device, &module.words, &module.entry_point, "by_hand")?;
+        let raw = RawKernel::build(device, &module.words(&Default::default()), &module.entry_point, "by_hand")?;
         raw.submit(
             queue.command_group(),
             ([1; 3], [1; 3]),

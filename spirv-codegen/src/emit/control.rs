@@ -36,6 +36,7 @@ impl Emitter<'_> {
         let from = self.current_block();
         let merge = match region.end.jump {
             Jump::Yield => yields,
+            Jump::Exit(label) if Some(label) == self.end => return self.effect(Code::Return, Vec::new()),
             Jump::Exit(label) => &mut self.merges[label.index()],
             Jump::Never => return self.effect(Code::Unreachable, Vec::new()),
         };

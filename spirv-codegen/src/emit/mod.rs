@@ -1,20 +1,23 @@
-//! SPIR-V for the OpenCL environment, in the form that the HAL's first page describes.
+//! SPIR-V for OpenCL or for Vulkan, in the forms that the HAL describes.
 
 mod control;
 mod memory;
 mod module;
+mod opencl;
 mod operation;
+mod ordering;
 mod sub_group;
 mod tile;
+mod vulkan;
 
-use falx_hal::Workarounds;
+use falx_hal::{Environment, Workarounds};
 use rspirv::dr::{self, Operand};
 use rustc_hash::FxHashMap;
-use spirv::{Op as Code, Word};
+use spirv::{ExecutionMode, Op as Code, Word};
 
 use self::module::Module;
 use crate::Target;
-use falx_ir::{Base, Kernel, Kind, Line, Op, Value, Verified};
+use falx_ir::{Base, Kernel, Kind, Label, Line, Op, Value};
 
 /// The name of a kernel's entry point: an identifier in C, and never that of one of OpenCL's functions.
 pub(crate) fn entry_point(name: &str) -> String {
@@ -26,9 +29,9 @@ fn label(name: &str) -> String {
     name.chars().take(200).map(|c| if c.is_control() { '_' } else { c }).collect()
 }
 
-/// The kernel must have been lowered: it has no checks, and each access has a constant base.
-pub(crate) fn emit(kernel: &Verified, target: &Target) -> Vec<Word> {
-    let kernel = kernel.kernel();
+/// The kernel must have been lowered: it has no checks, and each access has a constant base. An exit to `end`, which
+/// no construct has, leaves the kernel.
+pub(crate) fn emit(kernel: &Kernel, end: Option<Label>, target: &Target) -> Vec<Word> {
     let mut copies = FxHashMap::default();
     kernel
         .body
@@ -37,7 +40,10 @@ pub(crate) fn emit(kernel: &Verified, target: &Target) -> Vec<Word> {
         copies,
         kernel,
         target,
-        module: Module::new(),
+        module: Module::new(target.environment),
+        end,
+        barriers: ordering::Barriers::of(kernel),
+        shares_memory: ordering::shares_memory(kernel),
         ids: vec![None; kernel.values.len()],
         bases: FxHashMap::default(),
         elements: FxHashMap::default(),
@@ -50,9 +56,21 @@ pub(crate) fn emit(kernel: &Verified, target: &Target) -> Vec<Word> {
     };
     let entry = emitter.module.id();
     emitter.start_block(entry);
-    let parameters = emitter.parameters();
-    emitter.variables();
-    emitter.body();
+    if let Some(size) = kernel.group_size {
+        emitter.module.mode(ExecutionMode::LocalSize, &size);
+    }
+    let mut parameters = Vec::new();
+    if emitter.is_vulkan() {
+        emitter.typed_variables();
+        emitter.load_parameters();
+        emitter.body();
+        emitter.vulkan_modes();
+    } else {
+        parameters = emitter.parameters();
+        emitter.variables();
+        emitter.body();
+        emitter.opencl_modes();
+    }
     emitter.module.finish(kernel, parameters, emitter.blocks)
 }
 
@@ -60,10 +78,13 @@ struct Emitter<'k> {
     kernel: &'k Kernel,
     target: &'k Target,
     module: Module,
+    end: Option<Label>,
+    barriers: ordering::Barriers,
+    shares_memory: bool,
     ids: Vec<Option<Word>>,
     /// The operand of each [`Op::Copy`], whose id its result shares.
     copies: FxHashMap<Value, Value>,
-    /// A byte pointer to the start of each base.
+    /// The start of each base: a byte pointer for OpenCL, and a variable or a device address for Vulkan.
     bases: FxHashMap<Base, Word>,
     /// The operands of each [`Op::Element`].
     elements: FxHashMap<Value, [Value; 2]>,
@@ -78,6 +99,10 @@ struct Emitter<'k> {
 }
 
 impl Emitter<'_> {
+    fn is_vulkan(&self) -> bool {
+        self.target.environment == Environment::Vulkan
+    }
+
     /// The id of a value, which need not have been defined yet.
     fn id(&mut self, value: Value) -> Word {
         if let Some(&original) = self.copies.get(&value) {

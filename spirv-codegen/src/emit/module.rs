@@ -1,9 +1,13 @@
 //! Everything outside the function: capabilities, types, constants and variables, each declared once and on demand.
 
+use falx_hal::Environment;
 use rspirv::binary::Assemble;
 use rspirv::dr::{self, Instruction, Operand};
 use rustc_hash::FxHashMap;
-use spirv::{BuiltIn, Capability, CooperativeMatrixUse, Decoration, Op as Code, StorageClass, Word};
+use spirv::{
+    AddressingModel, BuiltIn, Capability, CooperativeMatrixUse, Decoration, ExecutionMode, ExecutionModel, MemoryModel,
+    Op as Code, StorageClass, Word,
+};
 
 use falx_ir::{Half, Kernel, Type};
 
@@ -15,6 +19,7 @@ enum Key {
     Matrix(Word, CooperativeMatrixUse),
     Null(Word),
     Ids,
+    Block(Type, bool),
     Array(Type, u64),
     Pointer(StorageClass, Word),
     Constant(Type, u64),
@@ -24,26 +29,36 @@ enum Key {
 }
 
 pub(super) struct Module {
+    environment: Environment,
     module: dr::Module,
     declared: FxHashMap<Key, Word>,
     imports: FxHashMap<String, Word>,
     capabilities: Vec<Capability>,
     extensions: Vec<&'static str>,
-    inputs: Vec<Word>,
+    /// The variables that the entry point lists.
+    interface: Vec<Word>,
+    modes: Vec<(ExecutionMode, Vec<u32>)>,
     minor_version: u8,
     bound: Word,
 }
 
 impl Module {
-    pub fn new() -> Self {
+    pub fn new(environment: Environment) -> Self {
+        use Capability::*;
+        let (capabilities, minor_version) = match environment {
+            Environment::OpenCl => (vec![Addresses, Kernel, Int64], 0),
+            Environment::Vulkan => (vec![Shader, PhysicalStorageBufferAddresses, VulkanMemoryModel, Int64], 5),
+        };
         Self {
+            environment,
             module: dr::Module::new(),
             declared: FxHashMap::default(),
             imports: FxHashMap::default(),
-            capabilities: vec![Capability::Addresses, Capability::Kernel, Capability::Int64],
+            capabilities,
             extensions: Vec::new(),
-            inputs: Vec::new(),
-            minor_version: 0,
+            interface: Vec::new(),
+            modes: Vec::new(),
+            minor_version,
             bound: 1,
         }
     }
@@ -53,8 +68,12 @@ impl Module {
         self.bound - 1
     }
 
+    pub fn requires(&self, capability: Capability) -> bool {
+        self.capabilities.contains(&capability)
+    }
+
     pub fn require(&mut self, capability: Capability) {
-        if !self.capabilities.contains(&capability) {
+        if !self.requires(capability) {
             self.capabilities.push(capability);
         }
     }
@@ -67,6 +86,14 @@ impl Module {
 
     pub fn require_version(&mut self, minor: u8) {
         self.minor_version = self.minor_version.max(minor);
+    }
+
+    pub fn mode(&mut self, mode: ExecutionMode, literals: &[u32]) {
+        self.modes.push((mode, literals.into()));
+    }
+
+    pub fn has_type(&self, ty: Type) -> bool {
+        self.declared.contains_key(&Key::Type(ty))
     }
 
     fn once(&mut self, key: Key, declare: impl FnOnce(&mut Self) -> Word) -> Word {
@@ -182,16 +209,47 @@ impl Module {
         id
     }
 
-    pub fn ids(&mut self) -> Word {
+    /// A struct with members at these offsets, as Vulkan wants for memory that the host lays out.
+    pub fn block(&mut self, members: &[(Type, u32)], is_read_only: bool) -> Word {
+        let declare = |module: &mut Self| {
+            let types = members.iter().map(|member| Operand::IdRef(module.ty(member.0))).collect();
+            let id = module.global(Code::TypeStruct, None, types);
+            module.decorate(id, Decoration::Block, None);
+            for (k, &(_, offset)) in (0..).zip(members) {
+                let mut decorate = |rest: &[Operand]| {
+                    let operands = [&[Operand::IdRef(id), Operand::LiteralBit32(k)], rest].concat();
+                    module.module.annotations.push(Instruction::new(Code::MemberDecorate, None, None, operands));
+                };
+                decorate(&[Decoration::Offset.into(), Operand::LiteralBit32(offset)]);
+                if is_read_only {
+                    decorate(&[Decoration::NonWritable.into()]);
+                    decorate(&[Decoration::Restrict.into()]);
+                }
+            }
+            id
+        };
+        if let [(ty, 0)] = *members { self.once(Key::Block(ty, is_read_only), declare) } else { declare(self) }
+    }
+
+    /// A variable that the entry point lists.
+    pub fn interface_variable(&mut self, pointer: Word, operands: Vec<Operand>) -> Word {
+        let id = self.global(Code::Variable, Some(pointer), operands);
+        self.interface.push(id);
+        id
+    }
+
+    /// The type of the built-in variables that have three dimensions.
+    pub fn ids(&mut self, element: Type) -> Word {
         self.once(Key::Ids, |module| {
-            let element = Operand::IdRef(module.ty(Type::I64));
+            let element = Operand::IdRef(module.ty(element));
             module.global(Code::TypeVector, None, vec![element, Operand::LiteralBit32(3)])
         })
     }
 
     pub fn array(&mut self, element: Type, len: u64) -> Word {
         self.once(Key::Array(element, len), |module| {
-            let operands = [module.ty(element), module.constant(Type::I64, len)];
+            let size = if module.environment == Environment::Vulkan { Type::I32 } else { Type::I64 };
+            let operands = [module.ty(element), module.constant(size, len)];
             module.global(Code::TypeArray, None, operands.map(Operand::IdRef).into())
         })
     }
@@ -219,10 +277,11 @@ impl Module {
     pub fn builtin(&mut self, builtin: BuiltIn, ty: Word) -> Word {
         self.once(Key::BuiltIn(builtin), |module| {
             let pointer = module.pointer(StorageClass::Input, ty);
-            let id = module.global(Code::Variable, Some(pointer), vec![Operand::StorageClass(StorageClass::Input)]);
+            let id = module.interface_variable(pointer, vec![Operand::StorageClass(StorageClass::Input)]);
             module.decorate(id, Decoration::BuiltIn, Some(Operand::BuiltIn(builtin)));
-            module.decorate(id, Decoration::Constant, None);
-            module.inputs.push(id);
+            if module.environment == Environment::OpenCl {
+                module.decorate(id, Decoration::Constant, None);
+            }
             id
         })
     }
@@ -235,11 +294,12 @@ impl Module {
         })
     }
 
-    /// The `OpenCL.std` instruction set.
+    /// The environment's set of extended instructions.
     pub fn library(&mut self) -> Word {
         self.once(Key::Library, |module| {
             let id = module.id();
-            let import = Instruction::new(Code::ExtInstImport, None, Some(id), vec!["OpenCL.std".into()]);
+            let name = if module.environment == Environment::Vulkan { "GLSL.std.450" } else { "OpenCL.std" };
+            let import = Instruction::new(Code::ExtInstImport, None, Some(id), vec![name.into()]);
             module.module.ext_inst_imports.push(import);
             id
         })
@@ -252,43 +312,26 @@ impl Module {
         let function = self.function(void, parameters, blocks);
 
         let mut module = self.module;
-        let mut entry = vec![
-            spirv::ExecutionModel::Kernel.into(),
-            Operand::IdRef(function),
-            super::entry_point(&kernel.name).into(),
-        ];
-        entry.extend(self.inputs.into_iter().map(Operand::IdRef));
+        let (execution, addressing, memory) = match self.environment {
+            Environment::OpenCl => (ExecutionModel::Kernel, AddressingModel::Physical64, MemoryModel::OpenCL),
+            Environment::Vulkan => {
+                (ExecutionModel::GLCompute, AddressingModel::PhysicalStorageBuffer64, MemoryModel::Vulkan)
+            }
+        };
+        let mut entry = vec![execution.into(), Operand::IdRef(function), super::entry_point(&kernel.name).into()];
+        entry.extend(self.interface.into_iter().map(Operand::IdRef));
         module.entry_points.push(plain(Code::EntryPoint, entry));
-        if let Some(size) = kernel.group_size {
-            let mode = [Operand::IdRef(function), spirv::ExecutionMode::LocalSize.into()];
-            let operands = mode.into_iter().chain(size.map(Operand::LiteralBit32)).collect();
+        for (mode, literals) in self.modes {
+            let literals = literals.into_iter().map(Operand::LiteralBit32);
+            let operands = [Operand::IdRef(function), mode.into()].into_iter().chain(literals).collect();
             module.execution_modes.push(plain(Code::ExecutionMode, operands));
         }
-        if let Some(width @ 2..) = kernel.vector_width {
-            self.capabilities.push(Capability::SubgroupDispatch);
-            self.minor_version = self.minor_version.max(1);
-            let mode =
-                [Operand::IdRef(function), spirv::ExecutionMode::SubgroupSize.into(), Operand::LiteralBit32(width)];
-            module.execution_modes.push(plain(Code::ExecutionMode, mode.into()));
+        if self.environment == Environment::OpenCl {
+            // With no language named, Intel's CPU runtime takes a lock for each atomic operation on local memory.
+            let language = vec![spirv::SourceLanguage::OpenCL_C.into(), Operand::LiteralBit32(200_000)];
+            module.debug_string_source.push(plain(Code::Source, language));
         }
-        if kernel.vector_width == Some(1) {
-            // A driver does not vectorise a kernel whose hint says that it already uses vectors: here, of four floats.
-            let mode = vec![
-                Operand::IdRef(function),
-                spirv::ExecutionMode::VecTypeHint.into(),
-                Operand::LiteralBit32(4 << 16 | 5),
-            ];
-            module.execution_modes.push(plain(Code::ExecutionMode, mode));
-        }
-        if !kernel.fast_math {
-            let mode = vec![Operand::IdRef(function), spirv::ExecutionMode::ContractionOff.into()];
-            module.execution_modes.push(plain(Code::ExecutionMode, mode));
-        }
-        // With no language named, Intel's CPU runtime takes a lock for each atomic operation on local memory.
-        let language = vec![spirv::SourceLanguage::OpenCL_C.into(), Operand::LiteralBit32(200_000)];
-        module.debug_string_source.push(plain(Code::Source, language));
-        let model = vec![spirv::AddressingModel::Physical64.into(), spirv::MemoryModel::OpenCL.into()];
-        module.memory_model = Some(plain(Code::MemoryModel, model));
+        module.memory_model = Some(plain(Code::MemoryModel, vec![addressing.into(), memory.into()]));
         module.capabilities = self.capabilities.iter().map(|&it| plain(Code::Capability, vec![it.into()])).collect();
         module.extensions = self.extensions.iter().map(|&it| plain(Code::Extension, vec![it.into()])).collect();
         let mut header = dr::ModuleHeader::new(self.bound);

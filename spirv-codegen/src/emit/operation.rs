@@ -1,10 +1,10 @@
 //! The instructions that touch no memory.
 
 use rspirv::dr::Operand::{self, IdRef};
-use spirv::{Capability, Decoration, FPFastMathMode, MemorySemantics, Op as Code, PackedVectorFormat, Scope, Word};
+use spirv::{Capability, Decoration, MemorySemantics, Op as Code, PackedVectorFormat, Scope};
 
-use super::Emitter;
-use falx_ir::{Builtin, Half, Inst, Kind, Op, Spirv, Type, Value};
+use super::{Emitter, vulkan};
+use falx_ir::{Builtin, Half, Inst, Kind, Op, Signature, Spirv, Type, Value};
 
 impl Emitter<'_> {
     /// Emits any instruction but a construct.
@@ -12,10 +12,14 @@ impl Emitter<'_> {
         if inst.kind.is_access() || inst.kind.is_collective() {
             self.at(self.kernel.line(inst.location));
         }
+        if self.is_vulkan() && inst.kind.scope() == Some(falx_ir::Scope::SubGroup) {
+            self.module.require(Capability::GroupNonUniform);
+        }
         match inst.kind {
             Kind::Op(Op::Copy) => {}
             Kind::Op(Op::Element) => drop(self.elements.insert(inst.results[0], [inst.args[0], inst.args[1]])),
             Kind::Op(Op::Fma) if self.is_relaxed => self.multiply_and_add(&inst.args, inst.results[0]),
+            Kind::Op(Op::LeadingZeros) if self.is_vulkan() => self.leading_zeros(inst.args[0], inst.results[0]),
             Kind::Op(op) => self.operation(op, &inst.args, inst.results[0]),
             Kind::Builtin(builtin) => self.builtin(builtin, inst.results[0]),
             Kind::Load | Kind::VolatileLoad => self.load(inst),
@@ -26,8 +30,8 @@ impl Emitter<'_> {
             Kind::Ballot => self.ballot(inst),
             Kind::Tile(op) => self.tile(op, inst),
             Kind::Barrier | Kind::SubGroupBarrier => {
-                let memories = MemorySemantics::WORKGROUP_MEMORY | MemorySemantics::CROSS_WORKGROUP_MEMORY;
-                let semantics = self.semantics(MemorySemantics::SEQUENTIALLY_CONSISTENT | memories);
+                let semantics = self.barriers.take(self.target.environment);
+                let semantics = self.semantics(semantics);
                 let scope = self.scope(if inst.kind == Kind::Barrier { Scope::Workgroup } else { Scope::Subgroup });
                 self.effect(Code::ControlBarrier, vec![scope.clone(), scope, semantics]);
             }
@@ -53,8 +57,10 @@ impl Emitter<'_> {
                 Code::LogicalEqual
             }
             Spirv::Core(code) => code,
+            Spirv::Library(_) if self.is_vulkan() && op == Op::CountOnes => Code::BitCount,
             Spirv::Library(function) => {
-                operands.splice(..0, [IdRef(self.module.library()), Operand::LiteralExtInstInteger(function as u32)]);
+                let function = if self.is_vulkan() { vulkan::function(op) as u32 } else { function as u32 };
+                operands.splice(..0, [IdRef(self.module.library()), Operand::LiteralExtInstInteger(function)]);
                 Code::ExtInst
             }
         };
@@ -72,13 +78,16 @@ impl Emitter<'_> {
             }
             _ => {}
         }
-        let saturates = matches!(op, Op::FToS | Op::FToU);
+        let saturates = matches!(op, Op::FToS | Op::FToU) && !self.is_vulkan();
         if saturates {
             operands = vec![self.without_nan(args[0])];
         }
         let id = self.define(result, code, operands);
         if saturates {
             self.module.decorate(id, Decoration::SaturatedConversion, None);
+        }
+        if self.is_vulkan() && !self.kernel.fast_math && matches!(op.signature(), Signature::Float(_)) {
+            self.module.decorate(id, Decoration::NoContraction, None);
         }
         if self.is_relaxed && matches!(op, Op::FAdd | Op::FSub | Op::FMul | Op::FDiv) {
             self.relax(id);
@@ -94,42 +103,15 @@ impl Emitter<'_> {
         self.define(result, second, vec![IdRef(half)]);
     }
 
-    /// Allows everything but assuming finite values, which would change what casts and comparisons mean.
-    fn relax(&mut self, id: Word) {
-        let mode = FPFastMathMode::NSZ
-            | FPFastMathMode::ALLOW_RECIP
-            | FPFastMathMode::ALLOW_CONTRACT
-            | FPFastMathMode::ALLOW_REASSOC;
-        self.module.require(Capability::FPFastMathModeINTEL);
-        self.module.require_extension("SPV_INTEL_fp_fast_math_mode");
-        self.module.decorate(id, Decoration::FPFastMathMode, Some(mode.into()));
-    }
-
-    /// Emits a multiply-add as two relaxed instructions. As a call it would have masked operands, which slows a loop.
-    fn multiply_and_add(&mut self, args: &[Value], result: Value) {
-        let (ty, factors) = (self.module.ty(self.kernel.values.ty(result)), self.operands(&args[..2]));
-        let product = self.temporary(Code::FMul, ty, factors);
-        let terms = vec![IdRef(product), IdRef(self.id(args[2]))];
-        let sum = self.define(result, Code::FAdd, terms);
-        [product, sum].into_iter().for_each(|id| self.relax(id));
-    }
-
-    /// The float, with zero for NaN. Once Intel's CPU compiler has vectorised a saturated conversion, it may turn NaN
-    /// into an integer with its top bit set.
-    fn without_nan(&mut self, float: Value) -> Operand {
-        let (ty, value) = (self.kernel.values.ty(float), IdRef(self.id(float)));
-        let (boolean, zero) = (self.module.ty(Type::Bool), IdRef(self.module.constant(ty, 0)));
-        let is_nan = self.temporary(Code::FUnordNotEqual, boolean, vec![value.clone(), value.clone()]);
-        let ty = self.module.ty(ty);
-        IdRef(self.temporary(Code::Select, ty, vec![IdRef(is_nan), zero, value]))
-    }
-
     fn builtin(&mut self, builtin: Builtin, result: Value) {
         let (_, name) = Builtin::table(builtin.dimension().unwrap_or(0))
             .into_iter()
             .find(|row| row.0 == builtin)
             .expect("the table has every built-in");
-        let ty = if builtin.dimension().is_some() { self.module.ids() } else { self.module.ty(Type::I32) };
+        if self.is_vulkan() {
+            return self.narrow_builtin(builtin, name, result);
+        }
+        let ty = if builtin.dimension().is_some() { self.module.ids(Type::I64) } else { self.module.ty(Type::I32) };
         let variable = vec![IdRef(self.module.builtin(name, ty))];
         match builtin.dimension() {
             Some(dimension) => {

@@ -9,9 +9,13 @@ use falx_ir::{Inst, Type};
 
 impl Emitter<'_> {
     pub(super) fn any(&mut self, inst: &Inst) {
-        self.module.require(Capability::Groups);
+        let (capability, code) = match self.is_vulkan() {
+            true => (Capability::GroupNonUniformVote, Code::GroupNonUniformAny),
+            false => (Capability::Groups, Code::GroupAny),
+        };
+        self.module.require(capability);
         let operands = vec![self.scope(Scope::Subgroup), IdRef(self.id(inst.args[0]))];
-        self.define(inst.results[0], Code::GroupAny, operands);
+        self.define(inst.results[0], code, operands);
     }
 
     pub(super) fn ballot(&mut self, inst: &Inst) {

@@ -17,7 +17,7 @@ fn module(rig: &Rig, body: impl FnOnce(&mut Builder, Value)) -> Checked<Compiled
 }
 
 fn build(rig: &Rig, module: &Compiled) -> Checked<Built> {
-    rig.build(&Build::new(Code::Spirv(&module.words), &module.entry_point))
+    rig.build(&Build::new(Code::Spirv(&module.words(&Default::default())), &module.entry_point))
 }
 
 /// Runs a program on `words` zeros and then the other arguments, and gives the words.
@@ -145,7 +145,7 @@ pub(super) fn sequence(rig: &Rig) -> Checked {
 pub(super) fn missing_entry_point(rig: &Rig) -> Checked {
     let module = ids_module(rig)?;
     // SAFETY: the module is valid.
-    match unsafe { rig.device.build(&Build::new(Code::Spirv(&module.words), "absent")) } {
+    match unsafe { rig.device.build(&Build::new(Code::Spirv(&module.words(&Default::default())), "absent")) } {
         Err(Error::Build(text)) => ensure(text.contains("absent"), "the error does not name the entry point"),
         Err(other) => Err(format!("the error is not `Build`: {other:?}").into()),
         Ok(built) => {

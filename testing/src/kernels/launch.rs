@@ -61,7 +61,8 @@ impl<'a> Module<'a> {
     /// The module was compiled for a device with the same capabilities.
     pub fn build(device: &Device, compiled: &'a Compiled) -> falx::Result<Self> {
         // SAFETY: Falx's compiler made the module, for these capabilities.
-        let raw = unsafe { RawKernel::build(device, &compiled.words, &compiled.entry_point, "random") }?;
+        let raw =
+            unsafe { RawKernel::build(device, &compiled.words(&Default::default()), &compiled.entry_point, "random") }?;
         Ok(Self { compiled, queue: Queue::on(device)?, raw })
     }
 

@@ -21,7 +21,7 @@ impl Kernels {
         fs::write(folder.join("kernel.ir"), compiled.ir.kernel().to_string())?;
         fs::write(
             folder.join("kernel.spv"),
-            compiled.words.iter().flat_map(|it| it.to_le_bytes()).collect::<Vec<_>>(),
+            compiled.words(&Default::default()).iter().flat_map(|it| it.to_le_bytes()).collect::<Vec<_>>(),
         )?;
 
         let mut text = format!("entry point {}; the first dimension varies fastest\n", compiled.entry_point);

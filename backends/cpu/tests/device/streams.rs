@@ -18,7 +18,9 @@ pub fn module(device: &dyn Device, body: impl FnOnce(&mut Builder, Value)) -> Co
 
 pub fn build(device: &dyn Device, module: &Compiled) -> Program {
     // SAFETY: the module was compiled for this device.
-    unsafe { device.build(&Build::new(Code::Spirv(&module.words), &module.entry_point)) }.unwrap().program
+    unsafe { device.build(&Build::new(Code::Spirv(&module.words(&Default::default())), &module.entry_point)) }
+        .unwrap()
+        .program
 }
 
 /// Runs one group of a module that keeps within the words, and has no data race.

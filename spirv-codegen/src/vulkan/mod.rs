@@ -1,0 +1,22 @@
+//! The passes that take a lowered kernel to what Vulkan's dialect of SPIR-V can express, one to a file.
+
+mod atomics;
+mod exits;
+mod group;
+mod integers;
+mod variables;
+
+use falx_ir::Kernel;
+
+pub(crate) use self::exits::structure_exits;
+pub use self::group::Group;
+pub(crate) use self::group::fix_group;
+use crate::Target;
+
+/// Replaces the operations and the accesses that Vulkan lacks.
+pub(crate) fn legalize(mut kernel: Kernel, _target: &Target) -> Kernel {
+    kernel = atomics::add_local_floats_in_loops(kernel);
+    kernel = atomics::fence_sequential_atomics(kernel);
+    kernel = integers::legalize_integers(kernel);
+    variables::type_variables(kernel)
+}
