@@ -18,7 +18,7 @@ pub(crate) fn dispatch<T: Real, U: Element>(
     epilogue: Closure<'_, impl Fn(T::Sum, &U, [usize; 3]) -> U>,
 ) -> Result<Event> {
     let (info, sizes) = (queue.device().info(), problem.sizes());
-    let plan = match Plan::new(Target::of(info), sizes) {
+    let plan = match Plan::cached(Target::of(info), sizes) {
         Plan::Tiled(tiling, split) => Plan::Tiled(winner(info, sizes).unwrap_or(tiling), split),
         plan => plan,
     };

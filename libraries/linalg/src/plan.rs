@@ -1,5 +1,7 @@
 //! Chooses how to compute a product. The choice depends only on the sizes and the device, so results repeat.
 
+use std::cell::RefCell;
+
 use crate::direct::{self, Spread};
 use crate::packed::Blocking;
 use crate::problem::Sizes;
@@ -21,7 +23,28 @@ pub(crate) enum Plan {
     Direct(Spread),
 }
 
+/// How many plans each thread remembers.
+const RECENT_PLANS: usize = 16;
+
+thread_local! {
+    /// The newest plan is first.
+    static RECENT: RefCell<[Option<(Target, Sizes, Plan)>; RECENT_PLANS]> = const { RefCell::new([None; RECENT_PLANS]) };
+}
+
 impl Plan {
+    /// Like [`new`](Self::new), but remembers the answer. Comparing the models can take longer than a small product.
+    pub fn cached(target: Target, sizes: Sizes) -> Self {
+        RECENT.with_borrow_mut(|recent| {
+            if let Some(&(.., plan)) = recent.iter().flatten().find(|it| it.1 == sizes && it.0 == target) {
+                return plan;
+            }
+            let plan = Self::new(target, sizes);
+            recent.rotate_right(1);
+            recent[0] = Some((target, sizes, plan));
+            plan
+        })
+    }
+
     pub fn new(target: Target, sizes: Sizes) -> Self {
         let Sizes { batch, m, n, k, .. } = sizes;
         if [batch, m, n, k].contains(&0) {

@@ -3,7 +3,7 @@
 use falx::{Capabilities, DeviceInfo, DeviceKind, Workarounds};
 
 /// How a CPU device's compiler makes vector code.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Vectors {
     /// It runs `lanes` neighbouring work-items together. A register holds one `f32` for each.
     AcrossItems { lanes: usize, registers: usize },
@@ -11,7 +11,7 @@ pub(crate) enum Vectors {
     WithinItems { registers: usize },
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Target {
     /// `None` unless the device is a CPU.
     pub vectors: Option<Vectors>,

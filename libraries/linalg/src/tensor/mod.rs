@@ -61,7 +61,8 @@ blocks!(
 impl Block {
     /// The fastest block and split by a model of the time, or `None` if tensor cores cannot take the product.
     pub fn choose(target: Target, sizes: Sizes) -> Option<(Self, Split)> {
-        let splits = |block: Self| (1..=MOST_PARTS).map(move |parts| (block, block.split(sizes.k, parts)));
+        let most_parts = |block: Self| sizes.k.div_ceil(block.depth).min(MOST_PARTS);
+        let splits = |block: Self| (1..=most_parts(block)).map(move |parts| (block, block.split(sizes.k, parts)));
         Self::candidates(target, sizes)
             .flat_map(splits)
             .min_by_key(|&(block, split)| block.nanoseconds(target, sizes, split))

@@ -82,3 +82,16 @@ fn large_products_take_large_blocks_and_long_ones_are_split() {
     assert!(matches!(choice(sizes(64, 64, 1 << 16)), Some((_, true))));
     assert_eq!(choice(Sizes { element_bytes: 4, ..sizes(4096, 4096, 4096) }), None);
 }
+
+#[test]
+fn a_remembered_plan_is_used_only_for_its_own_sizes_and_device() {
+    let hopper =
+        Target { vectors: None, compute_units: 132, group_size: 1024, local_bytes: 227 << 10, has_tensor_cores: true };
+    let sizes = |m| Sizes { batch: 1, m, n: 64, k: 4096, are_transposed: [false; 2], element_bytes: 2, sum_bytes: 4 };
+    // Each size comes twice in a row, and again after it has been forgotten.
+    for m in (0..20).chain(0..20).flat_map(|power| [1 << power; 2]) {
+        for target in [hopper, Target { has_tensor_cores: false, ..hopper }] {
+            assert_eq!(Plan::cached(target, sizes(m)), Plan::new(target, sizes(m)));
+        }
+    }
+}
