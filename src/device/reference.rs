@@ -2,7 +2,7 @@
 
 use falx_runtime::invalid;
 
-use crate::{Capabilities, Device, DeviceKind, Limits, Result};
+use crate::{Capabilities, Device, DeviceKind, Environment, Limits, Result, Workarounds};
 
 /// How to make a reference device with [`Device::reference_with`]. The default gives [`Device::reference`].
 ///
@@ -35,6 +35,21 @@ impl ReferenceOptions {
     /// ranges are then mapped as on such a device, and a work-item in a report may stand for several items of the range.
     pub fn kind(mut self, kind: DeviceKind) -> Self {
         self.0.kind = kind;
+        self
+    }
+
+    /// Sets the dialect of SPIR-V that the device runs, which is OpenCL's by default. With Vulkan's, its floats and its
+    /// memory ordering are as loose as Vulkan allows. It then has no tensor cores, takes no foreign SPIR-V, and has
+    /// sub-groups only if their size is a power of two up to 32.
+    pub fn environment(mut self, environment: Environment) -> Self {
+        self.0.environment = environment;
+        self
+    }
+
+    /// Makes the device claim these faults, so that Falx compiles round them. For Vulkan it really has those that flush
+    /// subnormal numbers and round the product of a multiply-add: always, or for half of the operands if it has a seed.
+    pub fn workarounds(mut self, workarounds: Workarounds) -> Self {
+        self.0.workarounds = workarounds;
         self
     }
 
@@ -73,6 +88,9 @@ impl ReferenceOptions {
             ("max_group_count", limits.max_group_count.contains(&0)),
             ("max_launch_size", limits.max_launch_size == 0),
         ];
+        if self.0.environment == Environment::Vulkan && limits.push_constant_bytes < size_of::<u64>() {
+            return Err(invalid("a reference device for Vulkan needs a `push_constant_bytes` of at least 8"));
+        }
         match zeros.into_iter().find(|&(_, is_zero)| is_zero) {
             Some((name, _)) => Err(invalid(format!("a reference device needs a `{name}` of at least 1"))),
             None => Ok(()),

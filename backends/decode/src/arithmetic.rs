@@ -14,8 +14,9 @@ pub(crate) const BOOL: Class = |ty| *ty == Type::Bool;
 pub(crate) const INT: Class = |ty| matches!(ty, Type::Int(_));
 pub(crate) const FLOAT: Class = |ty| matches!(ty, Type::Float(_));
 pub(crate) const NUMBER: Class = |ty| INT(ty) || FLOAT(ty);
+pub(crate) const INT_32: Class = |ty| *ty == Type::Int(32);
 const INT_16: Class = |ty| *ty == Type::Int(16);
-const FLOAT_32: Class = |ty| *ty == Type::Float(32);
+pub(crate) const FLOAT_32: Class = |ty| *ty == Type::Float(32);
 const POINTER: Class = |ty| matches!(ty, Type::Pointer(..));
 
 pub(crate) const WRONG_RESULT: &str = "the result has the wrong type";
@@ -118,6 +119,7 @@ impl Body<'_> {
 
         let operation = if let Some((op, from, to)) = unary(raw.op) {
             gives(to)?;
+            let from: Class = if op == UnaryOp::BitCount && self.decoder.is_shader { INT_32 } else { from };
             let keeps_type = matches!(op, UnaryOp::SNegate | UnaryOp::FNegate | UnaryOp::Not);
             Operation::Unary(op, self.operand_where(raw, |ty| same_lanes(from)(ty) && (ty == result || !keeps_type))?)
         } else if let Some((op, class)) = integer(raw.op) {
@@ -151,6 +153,12 @@ impl Body<'_> {
             raw.named("packed vector format", PackedVectorFormat::from_u32)?;
             let op = IntOp::Dot([raw.op != Op::UDot, raw.op == Op::SDot]);
             Operation::Int { op, operands, no_signed_wrap: false, no_unsigned_wrap: false }
+        } else if matches!(raw.op, Op::SMulExtended | Op::UMulExtended) {
+            let first = self.operand_where(raw, |ty| INT(&types[ty]))?;
+            let half = self.type_of(first);
+            require(matches!(&types[result], Type::Struct(halves, _) if *halves == [half; 2]), WRONG_RESULT)?;
+            let operands = [first, self.operand_of(raw, half)?];
+            Operation::WideProduct { is_signed: raw.op == Op::SMulExtended, operands }
         } else if raw.op == Op::Dot {
             require(FLOAT(&types[result]), WRONG_RESULT)?;
             let first = self.operand_where(raw, |ty| types.lanes(ty).0 == result)?;

@@ -2,12 +2,12 @@
 
 use std::collections::{HashMap, HashSet};
 
-use spirv::{AddressingModel, Decoration, ExecutionMode, ExecutionModel, MemoryModel, Op, StorageClass};
+use spirv::{AddressingModel, Decoration, MemoryModel, Op, StorageClass};
 
 use crate::error::{Result, malformed, require, unsupported};
-use crate::words::Raw;
+use crate::words::{self, Raw};
 use crate::{
-    BuiltIn, Capability, EntryPoint, FunctionId, Module, Space, Type, TypeId, Value, ValueId, ValueKind, Variable,
+    BuiltIn, Capability, FunctionId, Module, Packing, Space, Type, TypeId, Value, ValueId, ValueKind, Variable,
 };
 
 /// What a SPIR-V id stands for.
@@ -17,7 +17,7 @@ pub(crate) enum Definition {
     Value(ValueId),
     Function(FunctionId),
     String(usize),
-    /// `OpenCL.std`.
+    /// `OpenCL.std`, or a shader's `GLSL.std.450`.
     MathSet,
     /// A set of instructions that only carry debug information.
     DebugSet,
@@ -27,21 +27,28 @@ pub(crate) enum Definition {
 
 #[derive(Default)]
 pub(crate) struct Decoder {
+    /// Whether the module must be for Vulkan. Otherwise it must be for OpenCL.
+    pub is_shader: bool,
     pub module: Module,
     pub ids: HashMap<u32, Definition>,
     pub names: HashMap<u32, String>,
     /// The decorations of each id, each with its first operand, or 0 if it has none.
     decorations: HashMap<u32, HashSet<(Decoration, u32)>>,
+    /// The offset of each member of a shader's blocks, by the id of the struct and the index of the member.
+    member_offsets: HashMap<(u32, u32), u32>,
+    member_names: HashMap<(u32, u32), String>,
     forward_pointers: HashMap<u32, TypeId>,
     has_memory_model: bool,
 }
 
 impl Decoder {
-    pub fn new(version: (u8, u8)) -> Self {
-        Self { module: Module { version, ..Module::default() }, ..Self::default() }
+    pub fn for_shaders() -> Self {
+        Self { is_shader: true, ..Self::default() }
     }
 
-    pub fn decode(mut self, instructions: &[Raw<'_>]) -> Result<Module> {
+    pub fn decode(mut self, words: &[u32]) -> Result<Module> {
+        let instructions;
+        (self.module.version, instructions) = words::split(words)?;
         let first_function = instructions.iter().position(|raw| raw.op == Op::Function);
         let (declarations, functions) = instructions.split_at(first_function.unwrap_or(instructions.len()));
         for raw in declarations {
@@ -65,7 +72,8 @@ impl Decoder {
 
     pub fn define_value(&mut self, id: u32, ty: TypeId, kind: ValueKind) -> Result<ValueId> {
         let value = ValueId(self.module.values.len());
-        self.module.values.push(Value { ty, kind, name: self.names.remove(&id) });
+        let no_contraction = self.decoration(id, Decoration::NoContraction).is_some();
+        self.module.values.push(Value { ty, kind, name: self.names.remove(&id), no_contraction });
         self.define(id, Definition::Value(value)).map(|()| value)
     }
 
@@ -121,6 +129,15 @@ impl Decoder {
 
     fn declare(&mut self, raw: &mut Raw<'_>) -> Result<()> {
         match raw.op {
+            Op::MemberName if self.is_shader => {
+                drop(self.member_names.insert((raw.word()?, raw.word()?), raw.string()?))
+            }
+            Op::MemberDecorate if self.is_shader => {
+                let member = (raw.word()?, raw.word()?);
+                if raw.word()? == Decoration::Offset as u32 {
+                    self.member_offsets.insert(member, raw.word()?);
+                }
+            }
             Op::Nop | Op::Line | Op::NoLine | Op::Extension | Op::ModuleProcessed | Op::MemberName => {}
             Op::Source | Op::SourceContinued | Op::SourceExtension | Op::MemberDecorate | Op::DecorateString => {}
             Op::EntryPoint | Op::ExecutionMode => {}
@@ -129,7 +146,11 @@ impl Decoder {
             Op::MemoryModel => {
                 let addressing = raw.named("addressing model", AddressingModel::from_u32)?;
                 let memory = raw.named("memory model", MemoryModel::from_u32)?;
-                if (addressing, memory) != (AddressingModel::Physical64, MemoryModel::OpenCL) {
+                let expected = match self.is_shader {
+                    true => (AddressingModel::PhysicalStorageBuffer64, MemoryModel::Vulkan),
+                    false => (AddressingModel::Physical64, MemoryModel::OpenCL),
+                };
+                if (addressing, memory) != expected {
                     return unsupported(format!("{addressing:?} addressing with the {memory:?} memory model"));
                 }
                 self.has_memory_model = true;
@@ -137,7 +158,8 @@ impl Decoder {
             Op::ExtInstImport => {
                 let (id, name) = (raw.word()?, raw.string()?);
                 let definition = match name.as_str() {
-                    "OpenCL.std" => Definition::MathSet,
+                    "OpenCL.std" if !self.is_shader => Definition::MathSet,
+                    "GLSL.std.450" if self.is_shader => Definition::MathSet,
                     "OpenCL.DebugInfo.100" | "SPIRV.debug" | "DebugInfo" => Definition::DebugSet,
                     _ if name.starts_with("NonSemantic.") => Definition::DebugSet,
                     _ => return unsupported(format!("the instruction set {name}")),
@@ -163,7 +185,8 @@ impl Decoder {
                 raw.rest.iter().for_each(|&id| self.decorations.entry(id).or_default().extend(&group));
             }
             Op::TypeForwardPointer => {
-                let (id, ty) = (raw.word()?, self.module.types.forward(space(raw)?)?);
+                let (id, space) = (raw.word()?, self.space(raw)?);
+                let ty = self.module.types.forward(space)?;
                 self.forward_pointers.insert(id, ty);
                 self.define(id, Definition::Type(ty))?;
             }
@@ -204,15 +227,21 @@ impl Decoder {
             Op::TypeArray => {
                 let (element, length) = (self.ty(raw)?, self.integer(self.value(raw)?));
                 let Some(length) = length else { return malformed("an array's length is not an integer constant") };
+                let stride = self.decoration(id, Decoration::ArrayStride).filter(|_| self.is_shader);
+                if stride.is_some_and(|stride| stride != self.module.types.layout(element).bytes) {
+                    return unsupported("an array with gaps");
+                }
                 Type::Array(element, length.try_into().unwrap_or(u32::MAX))
             }
             Op::TypeCooperativeMatrixKHR => self.matrix_type(raw)?,
             Op::TypeStruct => {
-                Type::Struct(raw.list(|raw| self.ty(raw))?, self.decoration(id, Decoration::CPacked).is_some())
+                let members = raw.list(|raw| self.ty(raw))?;
+                let packing = self.packing(id, members.len());
+                Type::Struct(members, packing)
             }
             Op::TypeFunction => Type::Function(self.ty(raw)?, raw.list(|raw| self.ty(raw))?),
             Op::TypePointer => {
-                let (space, pointee) = (space(raw)?, self.ty(raw)?);
+                let (space, pointee) = (self.space(raw)?, self.ty(raw)?);
                 if let Some(forward) = self.forward_pointers.remove(&id) {
                     self.module.types.complete(forward, space, pointee);
                     return Ok(());
@@ -223,6 +252,20 @@ impl Decoder {
         };
         let ty = self.module.types.add(ty)?;
         self.define(id, Definition::Type(ty))
+    }
+
+    /// Where the members of a struct lie. This also lists the names of those that have offsets.
+    fn packing(&mut self, id: u32, members: usize) -> Packing {
+        let offsets = (0..members as u32).map(|index| self.member_offsets.get(&(id, index)).copied());
+        match offsets.collect::<Option<Vec<u32>>>().filter(|_| self.is_shader) {
+            Some(offsets) => {
+                let name = |(index, &offset)| Some((offset, self.member_names.remove(&(id, index))?));
+                self.module.member_names.extend((0..).zip(&offsets).filter_map(name));
+                Packing::Offsets(offsets)
+            }
+            None if self.decoration(id, Decoration::CPacked).is_some() => Packing::Packed,
+            None => Packing::Aligned,
+        }
     }
 
     fn constant(&self, ty: TypeId, raw: &mut Raw<'_>) -> Result<ValueKind> {
@@ -252,7 +295,7 @@ impl Decoder {
     pub fn variable(&self, pointer: TypeId, id: u32, raw: &mut Raw<'_>) -> Result<ValueKind> {
         let types = &self.module.types;
         let Some((mut space, ty)) = types.pointer(pointer) else { return malformed("a variable is not a pointer") };
-        require(self::space(raw)? == space, "a variable's storage class is not its pointer's")?;
+        require(self.space(raw)? == space, "a variable's storage class is not its pointer's")?;
         if let Some(number) = self.decoration(id, Decoration::BuiltIn) {
             let name = BuiltIn::from_u32(number);
             return name.map_or_else(|| unsupported(format!("built-in {number}")), |name| Ok(ValueKind::BuiltIn(name)));
@@ -260,7 +303,7 @@ impl Decoder {
         if space == Space::Global && self.decoration(id, Decoration::Constant).is_some() {
             space = Space::Constant;
         }
-        if !matches!(space, Space::Local | Space::Private | Space::Constant) {
+        if !matches!(space, Space::Local | Space::Private | Space::Constant | Space::PushConstant) {
             return unsupported(format!("a variable in the {space:?} space"));
         }
         require(types.layout(ty).bytes > 0, "a variable has no size")?;
@@ -277,38 +320,16 @@ impl Decoder {
         Ok(ValueKind::Variable(Variable { space, ty, align: align.max(types.layout(ty).align), initializer }))
     }
 
-    fn entry_point(&mut self, raw: &mut Raw<'_>) -> Result<()> {
-        if raw.op == Op::EntryPoint {
-            let model = raw.named("execution model", ExecutionModel::from_u32)?;
-            if model != ExecutionModel::Kernel {
-                return unsupported(format!("the {model:?} execution model"));
-            }
-            let (function, name) = (self.function(raw)?, raw.string()?);
-            let code = &self.module.functions[function.0];
-            require(!code.blocks.is_empty(), "a kernel has no body")?;
-            require(self.module.types[code.result] == Type::Void, "a kernel returns a value")?;
-            self.module.entry_points.push(EntryPoint { name, function, group_size: None, may_contract: true });
-        } else if raw.op == Op::ExecutionMode {
-            let (function, mode) = (self.function(raw)?, raw.named("execution mode", ExecutionMode::from_u32)?);
-            let size = (mode == ExecutionMode::LocalSize).then(|| Ok([raw.word()?, raw.word()?, raw.word()?]));
-            let size = size.transpose()?;
-            for entry in self.module.entry_points.iter_mut().filter(|entry| entry.function == function) {
-                entry.group_size = size.or(entry.group_size);
-                entry.may_contract &= mode != ExecutionMode::ContractionOff;
-            }
-        }
-        Ok(())
+    fn space(&self, raw: &mut Raw<'_>) -> Result<Space> {
+        Ok(match (raw.named("storage class", StorageClass::from_u32)?, self.is_shader) {
+            (StorageClass::CrossWorkgroup, false) | (StorageClass::PhysicalStorageBuffer, true) => Space::Global,
+            (StorageClass::Workgroup, _) => Space::Local,
+            (StorageClass::Function, _) => Space::Private,
+            (StorageClass::UniformConstant, false) | (StorageClass::Private, true) => Space::Constant,
+            (StorageClass::Generic, false) => Space::Generic,
+            (StorageClass::Input, _) => Space::Input,
+            (StorageClass::PushConstant, true) => Space::PushConstant,
+            (class, _) => return unsupported(format!("the {class:?} storage class")),
+        })
     }
-}
-
-fn space(raw: &mut Raw<'_>) -> Result<Space> {
-    Ok(match raw.named("storage class", StorageClass::from_u32)? {
-        StorageClass::CrossWorkgroup => Space::Global,
-        StorageClass::Workgroup => Space::Local,
-        StorageClass::Function => Space::Private,
-        StorageClass::UniformConstant => Space::Constant,
-        StorageClass::Generic => Space::Generic,
-        StorageClass::Input => Space::Input,
-        class => return unsupported(format!("the {class:?} storage class")),
-    })
 }

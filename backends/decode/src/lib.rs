@@ -1,12 +1,13 @@
 //! Internal to Falx: SPIR-V words to a typed, checked [`Module`], for the backends that do not hand them to a driver.
 //!
-//! [`decode`] takes any words, and never panics. In a module that it returns:
+//! [`decode`] reads a module for OpenCL, and [`decode_shader`] one for Vulkan. They take any words, and never panic. In
+//! a module that they return:
 //!
 //! - every id indexes its table, and every operand has the type that its [`Operation`] documents;
 //! - every block has a terminator, every use in a reachable block is dominated by its definition, and a phi has
 //!   a value for each predecessor;
 //! - no function calls itself, directly or not;
-//! - layouts are OpenCL's, with 64-bit pointers, and are already applied to access chains.
+//! - layouts are OpenCL's unless a shader gives offsets, with 64-bit pointers, and are already applied to access chains.
 
 #![forbid(unsafe_code)]
 
@@ -14,8 +15,10 @@ mod arithmetic;
 mod body;
 mod composite;
 mod declarations;
+mod entry_point;
 mod error;
 mod flow;
+mod glsl;
 mod math;
 mod memory;
 mod module;
@@ -27,17 +30,21 @@ mod words;
 
 pub use error::Error;
 pub use module::{
-    Block, BlockId, EntryPoint, Function, FunctionId, Instruction, Location, Merge, Module, Phi, Terminator, Value,
-    ValueId, ValueKind, Variable,
+    Block, BlockId, EntryPoint, FloatControl, Function, FunctionId, Instruction, Location, Merge, Module, Phi,
+    Terminator, Value, ValueId, ValueKind, Variable,
 };
 pub use operation::{
     Atomic, AtomicOp, Collective, Combine, Comparison, Conversion, Factor, FloatOp, Group, IntOp, Number, Operation,
     Ordering, Route, Scan, Scope, Stride, Tile, UnaryOp,
 };
 pub use spirv::{BuiltIn, Capability, FPRoundingMode as Rounding, OpenclStd100Op as Math};
-pub use types::{Layout, Space, Type, TypeId, Types};
+pub use types::{Layout, Packing, Space, Type, TypeId, Types};
 
 pub fn decode(words: &[u32]) -> Result<Module, Error> {
-    let (version, instructions) = words::split(words)?;
-    declarations::Decoder::new(version).decode(&instructions)
+    declarations::Decoder::default().decode(words)
+}
+
+/// Decodes a compute shader that reaches memory by its addresses, as the HAL's page on Vulkan describes.
+pub fn decode_shader(words: &[u32]) -> Result<Module, Error> {
+    declarations::Decoder::for_shaders().decode(words)
 }

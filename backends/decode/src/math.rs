@@ -88,6 +88,9 @@ impl Body<'_> {
         let Some(Definition::MathSet) = self.decoder.ids.get(&raw.word()?) else {
             return malformed("the instruction set was not imported");
         };
+        if self.decoder.is_shader {
+            return self.glsl(result, raw);
+        }
         let function = raw.named("OpenCL.std function", Math::from_u32)?;
         if matches!(function, Math::vloadn | Math::vstoren) {
             let data = if function == Math::vstoren { Some(self.operand(raw)?) } else { None };

@@ -9,6 +9,11 @@ use crate::error::{Result, malformed, require, unsupported};
 use crate::words::Raw;
 use crate::{BuiltIn, Operation, Space, Stride, Type, TypeId, ValueId, ValueKind};
 
+/// Whether the memory operands, which come next, have this flag.
+fn has_access(raw: &Raw<'_>, flag: MemoryAccess) -> bool {
+    raw.rest.first().is_some_and(|access| access & flag.bits() != 0)
+}
+
 impl Body<'_> {
     /// An operand that is a pointer, with its space and its pointee.
     pub fn pointer(&mut self, raw: &mut Raw<'_>) -> Result<(ValueId, Space, TypeId)> {
@@ -28,12 +33,20 @@ impl Body<'_> {
         require(align.is_power_of_two(), "an alignment is not a power of two").map(|()| align)
     }
 
+    fn is_private(&self, raw: &Raw<'_>) -> bool {
+        self.decoder.is_shader && !has_access(raw, MemoryAccess::NON_PRIVATE_POINTER)
+    }
+
     pub fn write(&mut self, raw: &mut Raw<'_>) -> Result<Operation> {
         let (target, space, pointee) = self.pointer(raw)?;
-        require(!matches!(space, Space::Constant | Space::Input), "read-only memory is written")?;
+        require(!space.is_read_only(), "read-only memory is written")?;
         if raw.op == Op::Store {
             let value = self.operand_of(raw, pointee)?;
-            return Ok(Operation::Store { pointer: target, value, align: self.alignment(pointee, raw)? });
+            let is_private = self.is_private(raw);
+            return Ok(Operation::Store { pointer: target, value, align: self.alignment(pointee, raw)?, is_private });
+        }
+        if self.decoder.is_shader {
+            return unsupported("this instruction in a shader");
         }
         let (source, _, source_pointee) = self.pointer(raw)?;
         if raw.op == Op::CopyMemorySized {
@@ -53,8 +66,8 @@ impl Body<'_> {
                 }
                 let (pointer, _, pointee) = self.pointer(raw)?;
                 require(pointee == result_id.ty, WRONG_RESULT)?;
-                let is_volatile = raw.rest.first().is_some_and(|access| access & MemoryAccess::VOLATILE.bits() != 0);
-                Operation::Load { pointer, align: self.alignment(pointee, raw)?, is_volatile }
+                let (is_volatile, is_private) = (has_access(raw, MemoryAccess::VOLATILE), self.is_private(raw));
+                Operation::Load { pointer, align: self.alignment(pointee, raw)?, is_volatile, is_private }
             }
             Op::AccessChain | Op::InBoundsAccessChain => self.chain(result_id.ty, false, raw)?,
             Op::PtrAccessChain | Op::InBoundsPtrAccessChain => self.chain(result_id.ty, true, raw)?,
@@ -72,7 +85,8 @@ impl Body<'_> {
             NumSubgroups | NumEnqueuedSubgroups => 1,
             _ => return unsupported(format!("the built-in {name:?}")),
         };
-        let bits = if lanes == 3 || matches!(name, GlobalLinearId | LocalInvocationIndex) { 64 } else { 32 };
+        let is_size = lanes == 3 || matches!(name, GlobalLinearId | LocalInvocationIndex);
+        let bits = if is_size && !self.decoder.is_shader { 64 } else { 32 };
         let types = self.types();
         let fits = INT(types.lane(result)) && types.lanes(result).1 == lanes && types.bits(result) == bits;
         require(fits, WRONG_RESULT).map(|()| Operation::BuiltIn(name))

@@ -28,6 +28,8 @@ pub struct Module {
     pub functions: Vec<Function>,
     /// The text of each `OpString`.
     pub strings: Vec<String>,
+    /// Each `OpMemberName` of a shader, after the member's offset.
+    pub member_names: Vec<(u32, String)>,
 }
 
 impl Index<ValueId> for Module {
@@ -48,6 +50,18 @@ pub struct EntryPoint {
     pub group_size: Option<[u32; 3]>,
     /// Whether float operations may be contracted.
     pub may_contract: bool,
+    /// The float controls that it asks for, each with the width that it applies to.
+    pub float_controls: Vec<(FloatControl, u32)>,
+    /// Whether it has the `MaximallyReconvergesKHR` execution mode.
+    pub reconverges: bool,
+}
+
+/// An execution mode that makes a shader's floats stricter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FloatControl {
+    SignedZeroInfNanPreserve,
+    DenormPreserve,
+    RoundingModeRte,
 }
 
 /// Anything that can be an operand.
@@ -57,6 +71,8 @@ pub struct Value {
     pub kind: ValueKind,
     /// Its `OpName`.
     pub name: Option<String>,
+    /// Whether it has the `NoContraction` decoration.
+    pub no_contraction: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -80,7 +96,7 @@ pub enum ValueKind {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Variable {
-    /// Local, private or constant.
+    /// Local, private, constant or the push constants.
     pub space: Space,
     /// The type of its contents, which has a size.
     pub ty: TypeId,

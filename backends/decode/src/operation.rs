@@ -32,7 +32,13 @@ pub enum Operation {
     /// Reduces a vector of booleans with `And` or `Or`.
     Fold(IntOp, ValueId),
     Dot([ValueId; 2]),
-    /// An `OpenCL.std` function, with the operands that its specification gives it. A literal `n` is left out.
+    /// The low and the high half of the product of two integers.
+    WideProduct {
+        is_signed: bool,
+        operands: [ValueId; 2],
+    },
+    /// An `OpenCL.std` function, with the operands that its specification gives it. A literal `n` is left out. In a
+    /// shader it stands for the like function of `GLSL.std.450`, and has only the precision of that.
     Math(Math, Vec<ValueId>),
 
     /// The part of a composite that starts at `first_scalar`, counting in the flattened scalars.
@@ -74,11 +80,15 @@ pub enum Operation {
         align: u32,
         /// Whether it must be performed exactly once.
         is_volatile: bool,
+        /// Whether it is a shader's, without `NonPrivatePointer`. Then nothing orders it with other work-items.
+        is_private: bool,
     },
     Store {
         pointer: ValueId,
         value: ValueId,
         align: u32,
+        /// As for a load.
+        is_private: bool,
     },
     /// Copies `count` times `bytes`. The count is an unsigned integer, or 1 if absent.
     CopyMemory {
@@ -150,6 +160,8 @@ pub enum UnaryOp {
     Not,
     /// The result may have another width.
     BitCount,
+    /// The index of the highest bit that is set, or -1.
+    HighestBit,
     IsNan,
     IsInf,
     IsFinite,
@@ -227,7 +239,8 @@ pub enum Scope {
     Device,
 }
 
-/// A memory scope and memory semantics.
+/// A memory scope and memory semantics. In a shader, an acquire counts only with `MakeVisible`, and a release only with
+/// `MakeAvailable`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Ordering {
     pub scope: Scope,

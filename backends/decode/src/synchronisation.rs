@@ -6,7 +6,7 @@ use crate::arithmetic::{BOOL, Class, FLOAT, INT, NUMBER, WRONG_RESULT};
 use crate::body::{Body, ResultId};
 use crate::error::{Result, require, unsupported};
 use crate::words::Raw;
-use crate::{Atomic, AtomicOp, Collective, Combine, Group, Operation, Ordering, Route, Scan, Scope, Space, TypeId};
+use crate::{Atomic, AtomicOp, Collective, Combine, Group, Operation, Ordering, Route, Scan, Scope, TypeId};
 
 fn atomic_op(op: Op) -> Option<(AtomicOp, Class)> {
     Some(match op {
@@ -81,7 +81,7 @@ impl Body<'_> {
     fn scope(&mut self, raw: &mut Raw<'_>) -> Result<Scope> {
         let number = self.constant_operand(raw)?;
         Ok(match spirv::Scope::from_u32(number) {
-            Some(spirv::Scope::CrossDevice | spirv::Scope::Device) => Scope::Device,
+            Some(spirv::Scope::CrossDevice | spirv::Scope::Device | spirv::Scope::QueueFamily) => Scope::Device,
             Some(spirv::Scope::Workgroup) => Scope::WorkGroup,
             Some(spirv::Scope::Subgroup) => Scope::SubGroup,
             Some(spirv::Scope::Invocation) => Scope::WorkItem,
@@ -97,12 +97,17 @@ impl Body<'_> {
     fn ordering(&mut self, scope: Scope, raw: &mut Raw<'_>) -> Result<Ordering> {
         let semantics = MemorySemantics::from_bits_truncate(self.constant_operand(raw)?);
         let both = MemorySemantics::ACQUIRE_RELEASE | MemorySemantics::SEQUENTIALLY_CONSISTENT;
+        let (is_shader, sequential) =
+            (self.decoder.is_shader, semantics.contains(MemorySemantics::SEQUENTIALLY_CONSISTENT));
+        require(!(is_shader && sequential), "Vulkan's memory model has no sequential consistency")?;
+        let has = |order, flag| semantics.intersects(both | order) && (!is_shader || semantics.contains(flag));
+        let global = if is_shader { MemorySemantics::UNIFORM_MEMORY } else { MemorySemantics::CROSS_WORKGROUP_MEMORY };
         Ok(Ordering {
             scope,
-            acquire: semantics.intersects(both | MemorySemantics::ACQUIRE),
-            release: semantics.intersects(both | MemorySemantics::RELEASE),
-            sequential: semantics.contains(MemorySemantics::SEQUENTIALLY_CONSISTENT),
-            global: semantics.contains(MemorySemantics::CROSS_WORKGROUP_MEMORY),
+            acquire: has(MemorySemantics::ACQUIRE, MemorySemantics::MAKE_VISIBLE),
+            release: has(MemorySemantics::RELEASE, MemorySemantics::MAKE_AVAILABLE),
+            sequential,
+            global: semantics.contains(global),
             local: semantics.contains(MemorySemantics::WORKGROUP_MEMORY),
         })
     }
@@ -118,7 +123,7 @@ impl Body<'_> {
     fn atomic_operands(&mut self, op: AtomicOp, class: Class, raw: &mut Raw<'_>) -> Result<(Operation, TypeId)> {
         let (pointer, space, ty) = self.pointer(raw)?;
         require(class(&self.types()[ty]) && self.types().bits(ty) >= 32, "no atomic access has this type")?;
-        require(!matches!(space, Space::Constant | Space::Input), "an atomic access is to read-only memory")?;
+        require(!space.is_read_only(), "an atomic access is to read-only memory")?;
         let scope = self.scope(raw)?;
         let ordering = self.ordering(scope, raw)?;
         let unequal = if op == AtomicOp::CompareExchange { Some(self.ordering(scope, raw)?) } else { None };

@@ -14,18 +14,37 @@ pub struct TypeId(u32);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Space {
-    /// `CrossWorkgroup`.
+    /// `CrossWorkgroup`, or a shader's `PhysicalStorageBuffer`.
     Global,
     /// `Workgroup`.
     Local,
     /// `Function`.
     Private,
-    /// `UniformConstant`.
+    /// `UniformConstant`, or a shader's `Private`, in which Falx keeps only tables.
     Constant,
     /// Global, local or private.
     Generic,
     /// The built-in variables.
     Input,
+    /// A shader's arguments.
+    PushConstant,
+}
+
+impl Space {
+    pub(crate) fn is_read_only(self) -> bool {
+        matches!(self, Self::Constant | Self::Input | Self::PushConstant)
+    }
+}
+
+/// Where the members of a struct lie.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Packing {
+    /// Each at the next multiple of its alignment.
+    Aligned,
+    /// With no padding.
+    Packed,
+    /// Each at its offset.
+    Offsets(Vec<u32>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -42,8 +61,7 @@ pub enum Type {
     Array(TypeId, u32),
     /// A cooperative matrix: the type and the number of one lane's components, and its use.
     Matrix(TypeId, u32, spirv::CooperativeMatrixUse),
-    /// Members, and whether they are packed with no padding.
-    Struct(Vec<TypeId>, bool),
+    Struct(Vec<TypeId>, Packing),
     /// A function's result and parameters.
     Function(TypeId, Vec<TypeId>),
 }
@@ -184,12 +202,16 @@ impl Types {
                 let (align, depth) = (element.align, element.depth + 1);
                 Layout { bytes, align, scalars: element.scalars * count, members: Vec::new(), depth }
             }
-            Type::Struct(ref members, is_packed) => {
+            Type::Struct(ref members, ref packing) => {
                 let mut whole = Layout { align: 1, ..Layout::default() };
-                for &member in members {
+                for (index, &member) in members.iter().enumerate() {
                     let member = sized(member)?;
-                    let align = if is_packed { 1 } else { member.align };
-                    let start = u64::from(whole.bytes).next_multiple_of(align.into());
+                    let align = if *packing == Packing::Packed { 1 } else { member.align };
+                    let start = match packing {
+                        Packing::Offsets(offsets) => offsets[index].into(),
+                        _ => u64::from(whole.bytes).next_multiple_of(align.into()),
+                    };
+                    require(start >= whole.bytes.into(), "the offsets of members overlap, or do not rise")?;
                     whole.bytes = within_limit(start + u64::from(member.bytes))?;
                     whole.members.push((start as u32, whole.scalars));
                     whole.scalars += member.scalars;

@@ -7,6 +7,7 @@ use falx_spirv_decode::{
     Scope, Space, UnaryOp,
 };
 
+use crate::eval::loose::Instruction;
 use crate::storage::Storage;
 
 /// An index into a work-item's registers. A composite value takes consecutive registers.
@@ -48,18 +49,23 @@ impl Origin {
     }
 }
 
-/// Addresses hold a region's index above an offset. The offset is biased, so that it can go below zero.
+/// Addresses hold a region's tag above an offset. The offset is biased, so that it can go below zero. The tags are
+/// scattered, so that integer arithmetic which strays far from one region does not arrive in the next.
 pub(crate) mod address {
     const OFFSET_BITS: u32 = 44;
     const BIAS: u64 = 1 << (OFFSET_BITS - 1);
     pub const MAX_REGIONS: usize = 1 << (64 - OFFSET_BITS);
+    /// A tag is the region's index times this, modulo [`MAX_REGIONS`].
+    const SCATTER: u64 = 0x9_e377;
+    const GATHER: u64 = 0x3e647;
+    const _: () = assert!(SCATTER * GATHER % MAX_REGIONS as u64 == 1);
 
     pub fn start_of(region: usize) -> u64 {
-        (region as u64) << OFFSET_BITS | BIAS
+        (region as u64 * SCATTER) << OFFSET_BITS | BIAS
     }
 
     pub fn region(address: u64) -> usize {
-        (address >> OFFSET_BITS) as usize
+        ((address >> OFFSET_BITS) * GATHER) as usize % MAX_REGIONS
     }
 
     pub fn offset(address: u64) -> i64 {
@@ -92,6 +98,8 @@ pub(crate) struct Access {
     pub align_log: u8,
     /// Whether the scalar may be padding, and so may be unwritten: part of an aggregate, or a vector's fourth element.
     pub may_be_padding: bool,
+    /// Whether nothing orders it with the accesses of other work-items.
+    pub is_private: bool,
 }
 
 /// One bytecode instruction. `bits` is the width of its operands.
@@ -114,7 +122,7 @@ pub(crate) enum Step {
         a: Register,
         b: Register,
     },
-    /// Makes `to` undefined if the operation overflows.
+    /// Makes `to` undefined if the operation overflows, or is a shader's remainder of a negative number.
     NoWrap {
         op: IntOp,
         bits: u8,
@@ -155,6 +163,13 @@ pub(crate) enum Step {
         function: Math,
         bits: u8,
         stored: bool,
+        to: Register,
+        operands: [Register; 3],
+    },
+    /// A shader's arithmetic on floats.
+    Loose {
+        instruction: Instruction,
+        bits: u8,
         to: Register,
         operands: [Register; 3],
     },
@@ -296,12 +311,23 @@ pub(crate) struct Parameter {
     pub label: String,
 }
 
+/// What a kernel for Vulkan has in place of parameters.
+#[derive(Default)]
+pub(crate) struct Shader {
+    /// The register that points at the push constants, if the kernel reads them.
+    pub push_constants: Option<Register>,
+    /// The names of the packed arguments, each after its offset.
+    pub argument_names: Vec<(u32, String)>,
+    pub has_sub_groups: bool,
+}
+
 /// One entry point, ready to run from its first step.
 #[derive(Default)]
 pub(crate) struct Kernel {
     pub name: String,
     pub group_size: Option<[u32; 3]>,
     pub parameters: Vec<Parameter>,
+    pub shader: Option<Shader>,
     pub steps: Vec<Step>,
     pub locations: Vec<Option<Location>>,
     pub files: Vec<String>,
@@ -317,4 +343,13 @@ pub(crate) struct Kernel {
     pub constants: Storage,
     pub local_bytes: usize,
     pub private_bytes: usize,
+}
+
+impl Kernel {
+    /// Whether a step is an access that nothing orders with those of other work-items.
+    #[inline]
+    pub fn is_private(&self, position: Position) -> bool {
+        self.shader.is_some()
+            && matches!(self.steps[position as usize], Step::Load { access, .. } | Step::Store { access, .. } if access.is_private)
+    }
 }

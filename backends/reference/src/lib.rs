@@ -19,6 +19,13 @@
 //! one atomic location. The scopes of atomics are not checked. A missing barrier is found in any order of work-items.
 //! Where releases and acquires are used, only races in this run's order are found, against the last write and two of
 //! the reads since; other seeds try other orders.
+//!
+//! A device for [Vulkan](falx_hal::vulkan) is as loose as that allows, so that Falx cannot come to rely on more:
+//!
+//! - Floats have the errors that `eval/loose.rs` lists, and a remainder of a negative integer is undefined.
+//! - The local ids of a sub-group's work-items are not consecutive.
+//! - Barriers, releases and acquires order only `NonPrivatePointer` accesses, in the storage classes that they name, within
+//!   their scope, and only if they make those available and visible.
 
 mod bytecode;
 mod device;

@@ -1,6 +1,6 @@
 //! What can be chosen about a reference device.
 
-use falx_hal::{Capabilities, DeviceInfo, DeviceKind, Limits, SpirvVersion};
+use falx_hal::{Capabilities, DeviceInfo, DeviceKind, Environment, Limits, SpirvVersion, Workarounds};
 
 /// The settings of a reference device.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -22,6 +22,11 @@ pub struct Options {
     /// The total number of branches and calls that one launch may take before it is stopped and fails. With `None`, a
     /// kernel that never ends runs for ever.
     pub branch_limit: Option<u64>,
+    /// The dialect of SPIR-V that it takes. For Vulkan it has no tensor cores, no conversions of 16-bit floats and no
+    /// foreign modules, and has sub-groups only if their size is a power of two up to 32.
+    pub environment: Environment,
+    /// The faults that it claims to have. For Vulkan it does flush subnormals and round products, if these say so.
+    pub workarounds: Workarounds,
 }
 
 impl Default for Options {
@@ -31,11 +36,13 @@ impl Default for Options {
         limits.max_allocation_bytes = 4 << 30;
         Self {
             seed: None,
-            capabilities: OFFERED,
+            capabilities: COMMON | OPENCL_ONLY | VULKAN_ONLY,
             kind: DeviceKind::Reference,
             limits,
             sub_group_size: 8,
             branch_limit: None,
+            environment: Environment::OpenCl,
+            workarounds: Workarounds::empty(),
         }
     }
 }
@@ -43,30 +50,39 @@ impl Default for Options {
 /// The lanes that a ballot has bits for.
 pub(crate) const BALLOT_LANES: usize = 128;
 
-const OFFERED: Capabilities = Capabilities::F64
+const COMMON: Capabilities = Capabilities::F64
     .union(Capabilities::ATOMIC_64)
     .union(Capabilities::ATOMIC_F32_ADD)
     .union(Capabilities::ATOMIC_F64_ADD)
     .union(Capabilities::ATOMIC_ORDERS_AND_SCOPES)
     .union(Capabilities::EXACT_F32)
     .union(Capabilities::SUB_GROUPS)
-    .union(Capabilities::INTEL_SUB_GROUPS)
-    .union(Capabilities::F16_CONVERSIONS)
-    .union(Capabilities::BF16_CONVERSIONS)
     .union(Capabilities::PACKED_DOT)
     .union(Capabilities::SUB_GROUP_BALLOT)
     .union(Capabilities::TIMESTAMPS)
-    .union(Capabilities::FOREIGN_SPIRV)
     .union(Capabilities::VECTOR_ACCESS)
+    .union(Capabilities::CONCURRENT_MEMORY_ACCESS);
+
+const OPENCL_ONLY: Capabilities = Capabilities::INTEL_SUB_GROUPS
+    .union(Capabilities::F16_CONVERSIONS)
+    .union(Capabilities::BF16_CONVERSIONS)
+    .union(Capabilities::FOREIGN_SPIRV)
     .union(Capabilities::COOPERATIVE_MATRIX)
     .union(Capabilities::ASYNC_COPIES)
-    .union(Capabilities::LOCAL_PRODUCTS)
-    .union(Capabilities::CONCURRENT_MEMORY_ACCESS);
+    .union(Capabilities::LOCAL_PRODUCTS);
+
+const VULKAN_ONLY: Capabilities =
+    Capabilities::ROUNDING_MODE.union(Capabilities::SUBNORMAL_MODE_F32).union(Capabilities::SUBNORMAL_MODE_F64);
 
 impl Options {
     /// These settings, brought within what the interpreter can do.
     pub(crate) fn feasible(mut self) -> Self {
-        self.capabilities = self.capabilities & OFFERED | Capabilities::ATOMIC_RELAXED;
+        let offered = COMMON | if self.environment == Environment::Vulkan { self.vulkan_only() } else { OPENCL_ONLY };
+        self.capabilities = self.capabilities & offered | Capabilities::ATOMIC_RELAXED;
+        let is_vulkan_size = self.sub_group_size.is_power_of_two() && self.sub_group_size <= 32;
+        if self.environment == Environment::Vulkan && !is_vulkan_size {
+            self.capabilities -= Capabilities::SUB_GROUPS;
+        }
         self.limits.max_launch_size = self.limits.max_launch_size.min(1 << 32);
         self.sub_group_size = self.sub_group_size.clamp(1, u32::MAX as usize);
         // A ballot that was built from shuffles could not report the lanes that it has no bits for.
@@ -85,11 +101,21 @@ impl Options {
         self
     }
 
+    /// A device that flushes subnormals has no mode that keeps them.
+    fn vulkan_only(&self) -> Capabilities {
+        let mut offered = VULKAN_ONLY;
+        offered.set(Capabilities::SUBNORMAL_MODE_F32, !self.workarounds.contains(Workarounds::FLUSHED_F32));
+        offered.set(Capabilities::SUBNORMAL_MODE_F64, !self.workarounds.contains(Workarounds::FLUSHED_F64));
+        offered
+    }
+
     pub(crate) fn info(&self) -> DeviceInfo {
         let mut info = DeviceInfo::new(crate::BACKEND, "Falx reference device", self.kind);
         info.platform = "Falx".into();
         info.driver_version = env!("CARGO_PKG_VERSION").into();
-        info.spirv_version = SpirvVersion { major: 1, minor: 4 };
+        info.spirv_version =
+            SpirvVersion { major: 1, minor: if self.environment == Environment::Vulkan { 5 } else { 4 } };
+        (info.environment, info.workarounds) = (self.environment, self.workarounds);
         info.capabilities = self.capabilities;
         let has_sub_groups = self.capabilities.intersects(Capabilities::SUB_GROUPS | Capabilities::INTEL_SUB_GROUPS);
         info.sub_group_size = has_sub_groups.then_some(self.sub_group_size);

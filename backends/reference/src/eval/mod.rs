@@ -2,6 +2,7 @@
 
 mod convert;
 pub(crate) mod half;
+pub(crate) mod loose;
 mod math;
 
 use std::cmp::Ordering;
@@ -50,6 +51,7 @@ pub(crate) fn unary(op: UnaryOp, bits: u8, a: u64) -> u64 {
         UnaryOp::FNegate => a ^ 1 << (bits - 1),
         UnaryOp::Not => a ^ mask(bits),
         UnaryOp::BitCount => a.count_ones().into(),
+        UnaryOp::HighestBit => a.checked_ilog2().map_or(mask(bits), u64::from),
         UnaryOp::IsNan => widen(a, bits).is_nan().into(),
         UnaryOp::IsInf => widen(a, bits).is_infinite().into(),
         UnaryOp::IsFinite => widen(a, bits).is_finite().into(),
@@ -91,7 +93,7 @@ pub(crate) fn int(op: IntOp, bits: u8, a: u64, b: u64) -> Option<u64> {
     Some(result & mask(bits))
 }
 
-/// Whether the true result lies outside the type.
+/// Whether the true result lies outside the type. For a remainder, whether an operand is negative.
 pub(crate) fn wraps(op: IntOp, bits: u8, is_signed: bool, a: u64, b: u64) -> bool {
     let (x, y, (least, greatest)) = (integer(a, bits, is_signed), integer(b, bits, is_signed), range(bits, is_signed));
     let exact = match op {
@@ -99,6 +101,7 @@ pub(crate) fn wraps(op: IntOp, bits: u8, is_signed: bool, a: u64, b: u64) -> boo
         IntOp::Sub => x - y,
         IntOp::Mul => x.saturating_mul(y),
         IntOp::ShiftLeft => x << b.min(63),
+        IntOp::SRem | IntOp::SMod => return x < 0 || y < 0,
         _ => 0,
     };
     !(least..=greatest).contains(&exact)

@@ -1,6 +1,6 @@
 //! Checks that the device has the capabilities that a module needs.
 
-use falx_hal::{Capabilities, DeviceInfo, Error, Result};
+use falx_hal::{Capabilities, DeviceInfo, Environment, Error, Result};
 use falx_spirv_decode::{Capability, Conversion, Instruction, Module, Number, Operation, Type, ValueId};
 
 pub(super) const ANY_SUB_GROUPS: Capabilities = Capabilities::SUB_GROUPS.union(Capabilities::INTEL_SUB_GROUPS);
@@ -10,7 +10,8 @@ pub(super) fn need(device: &DeviceInfo, kernel: &str, any: Capabilities, what: &
     if device.capabilities.intersects(any) {
         return Ok(());
     }
-    Err(Error::Build(format!("kernel `{kernel}` needs {what}, which this device lacks")))
+    let why = format!("kernel `{kernel}` needs {what}, which this device lacks");
+    Err(if device.environment == Environment::Vulkan { Error::Unsupported(why) } else { Error::Build(why) })
 }
 
 pub(super) fn check_declared(module: &Module, kernel: &str, device: &DeviceInfo) -> Result<()> {
@@ -37,6 +38,7 @@ pub(super) fn check_declared(module: &Module, kernel: &str, device: &DeviceInfo)
             | Capability::GroupNonUniformShuffle
             | Capability::GroupNonUniformShuffleRelative => Capabilities::SUB_GROUPS,
             Capability::GroupNonUniformBallot => Capabilities::SUB_GROUPS | Capabilities::SUB_GROUP_BALLOT,
+            Capability::RoundingModeRTE => Capabilities::ROUNDING_MODE,
             Capability::SubgroupShuffleINTEL => Capabilities::INTEL_SUB_GROUPS,
             _ => return Ok(()),
         };

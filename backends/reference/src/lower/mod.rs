@@ -3,13 +3,16 @@
 mod capabilities;
 mod math;
 mod operation;
+mod shader;
 mod tile;
 mod values;
 
 use std::collections::HashMap;
 
-use falx_hal::{DeviceInfo, Error, Result};
-use falx_spirv_decode::{BlockId, Function, FunctionId, Location, Module, Space, Terminator, Type, ValueId, ValueKind};
+use falx_hal::{DeviceInfo, Environment, Error, Result};
+use falx_spirv_decode::{
+    BlockId, EntryPoint, Function, FunctionId, Location, Module, Space, Terminator, Type, ValueId, ValueKind,
+};
 
 use crate::bytecode::{Kernel, Parameter, ParameterKind, Position, Register, Step};
 
@@ -19,7 +22,9 @@ const MAX_STEPS: usize = 1 << 24;
 const PREFIX: &str = "falx_";
 
 pub(crate) fn build(words: &[u32], entry_point: &str, device: &DeviceInfo) -> Result<Kernel> {
-    let module = falx_spirv_decode::decode(words).map_err(|error| match error {
+    let is_shader = device.environment == Environment::Vulkan;
+    let decode = if is_shader { falx_spirv_decode::decode_shader } else { falx_spirv_decode::decode };
+    let module = decode(words).map_err(|error| match error {
         falx_spirv_decode::Error::Malformed(_) => Error::Build(error.to_string()),
         falx_spirv_decode::Error::Unsupported(what) => Error::Unsupported(what),
     })?;
@@ -32,7 +37,10 @@ pub(crate) fn build(words: &[u32], entry_point: &str, device: &DeviceInfo) -> Re
 
     let files = module.strings.clone();
     let kernel = Kernel { name, files, group_size: entry.group_size, ..Kernel::default() };
-    let mut lowering = Lowering::new(&module, device, kernel)?;
+    let mut lowering = Lowering::new(&module, entry, device, kernel)?;
+    if is_shader {
+        lowering.begin_shader()?;
+    }
     lowering.has_whole_sub_groups = entry_point.starts_with(PREFIX);
     lowering.parameters(&module.functions[entry.function.0])?;
     lowering.callee(entry.function)?;
@@ -54,6 +62,7 @@ struct Callee {
 
 struct Lowering<'a> {
     module: &'a Module,
+    entry: &'a EntryPoint,
     device: &'a DeviceInfo,
     kernel: Kernel,
     /// Whether a whole sub-group must reach even a non-uniform instruction, as Falx promises of its own modules.
@@ -67,6 +76,8 @@ struct Lowering<'a> {
     declared_bytes: HashMap<Space, usize>,
     /// Initialisers yet to be written, with their offsets in the constant storage.
     pending_constants: Vec<(usize, ValueId)>,
+    /// The factors of each of a shader's products that a sum may be contracted with.
+    contractible: HashMap<ValueId, [ValueId; 2]>,
     callees: HashMap<FunctionId, Callee>,
     pending_functions: Vec<FunctionId>,
     labels: Vec<Position>,
@@ -74,12 +85,13 @@ struct Lowering<'a> {
 }
 
 impl<'a> Lowering<'a> {
-    fn new(module: &'a Module, device: &'a DeviceInfo, kernel: Kernel) -> Result<Self> {
+    fn new(module: &'a Module, entry: &'a EntryPoint, device: &'a DeviceInfo, kernel: Kernel) -> Result<Self> {
         let (literals, variables, declared_bytes, pending_constants) = Default::default();
-        let (callees, pending_functions, labels, location) = Default::default();
+        let (contractible, callees, pending_functions, labels, location) = Default::default();
         let registers_of = vec![None; module.values.len()];
         let mut lowering = Self {
             module,
+            entry,
             device,
             kernel,
             has_whole_sub_groups: false,
@@ -88,6 +100,7 @@ impl<'a> Lowering<'a> {
             variables,
             declared_bytes,
             pending_constants,
+            contractible,
             callees,
             pending_functions,
             labels,

@@ -1,14 +1,14 @@
 //! Lowers one instruction to steps, a scalar at a time.
 
-use falx_hal::{Capabilities, Result};
+use falx_hal::{Capabilities, Error, Result};
 use falx_spirv_decode::{
-    Atomic, AtomicOp, BuiltIn, Collective, Combine, Conversion, Group, Instruction, IntOp, Number, Operation, Rounding,
-    Scope, Type, ValueId,
+    Atomic, AtomicOp, BuiltIn, Collective, Combine, Conversion, Group, Instruction, IntOp, Math, Number, Operation,
+    Rounding, Scope, Space, Type, ValueId,
 };
 
 use super::values::accesses;
 use super::{Lowering, capabilities};
-use crate::bytecode::{AtomicStep, Register, Rendezvous, RendezvousOp, Step};
+use crate::bytecode::{Access, AtomicStep, Register, Rendezvous, RendezvousOp, Step};
 
 const RESIZE: Conversion =
     Conversion { from: Number::Unsigned, to: Number::Unsigned, saturated: false, rounding: Rounding::RTZ };
@@ -46,11 +46,11 @@ impl Lowering<'_> {
     pub(super) fn instruction(&mut self, instruction: &Instruction) -> Result<()> {
         capabilities::check_halves(self.module, instruction)?;
         match (&instruction.operation, instruction.result) {
-            (&Operation::Store { pointer, value, align }, _) => {
+            (&Operation::Store { pointer, value, align, is_private }, _) => {
                 let (from, pointer) = (self.register(value)?, self.register(pointer)?);
                 for (from, access) in (from..).zip(accesses(&self.module.types, self.module[value].ty, pointer, align))
                 {
-                    self.emit(Step::Store { from, access });
+                    self.emit(Step::Store { from, access: Access { is_private, ..access } });
                 }
             }
             (&Operation::CopyMemory { target, source, count, bytes }, _) => {
@@ -63,7 +63,11 @@ impl Lowering<'_> {
             (&Operation::Barrier(scope, ordering), _) => {
                 self.rendezvous(scope, true, RendezvousOp::Barrier(ordering))?
             }
-            (operation, Some(result)) => self.computation(operation, result)?,
+            (operation, Some(result)) => {
+                if !(self.kernel.shader.is_some() && self.shader_floats(operation, result)?) {
+                    self.computation(operation, result)?;
+                }
+            }
             (_, None) => {}
         }
         Ok(())
@@ -89,7 +93,10 @@ impl Lowering<'_> {
             Operation::Int { op, operands, no_signed_wrap, no_unsigned_wrap } => {
                 let bits = to_bits;
                 self.each(result, operands, |to, [a, b]| Step::Int { op, bits, to, a, b })?;
-                for (signed, _) in [(true, no_signed_wrap), (false, no_unsigned_wrap)].into_iter().filter(|flag| flag.1)
+                let is_remainder = self.kernel.shader.is_some() && matches!(op, IntOp::SRem | IntOp::SMod);
+                for (signed, _) in [(true, no_signed_wrap || is_remainder), (false, no_unsigned_wrap)]
+                    .into_iter()
+                    .filter(|flag| flag.1)
                 {
                     self.each(result, operands, |to, [a, b]| Step::NoWrap { op, bits, signed, to, a, b })?;
                 }
@@ -120,6 +127,12 @@ impl Lowering<'_> {
                 self.registers_of[result.0] = Some(a);
             }
             Operation::Dot(operands) => self.dot(result, operands)?,
+            Operation::WideProduct { is_signed, operands: [x, y] } => {
+                let (bits, to, a, b) = (self.bits(x), self.register(result)?, self.register(x)?, self.register(y)?);
+                let function = if is_signed { Math::s_mul_hi } else { Math::u_mul_hi };
+                self.emit(Step::Int { op: IntOp::Mul, bits, to, a, b });
+                self.emit(Step::Math { function, bits, stored: false, to: to + 1, operands: [a, b, b] });
+            }
             Operation::Math(function, ref operands) => self.math(function, result, operands)?,
 
             Operation::Insert { part, composite, first_scalar } => {
@@ -168,10 +181,10 @@ impl Lowering<'_> {
                 }
                 self.registers_of[result.0] = Some(base);
             }
-            Operation::Load { pointer, align, .. } => {
+            Operation::Load { pointer, align, is_private, .. } => {
                 let (to, pointer) = (self.register(result)?, self.register(pointer)?);
                 for (to, access) in (to..).zip(accesses(&module.types, module[result].ty, pointer, align)) {
-                    self.emit(Step::Load { to, access });
+                    self.emit(Step::Load { to, access: Access { is_private, ..access } });
                 }
             }
             Operation::Call(function, ref arguments) => {
@@ -219,7 +232,7 @@ impl Lowering<'_> {
     }
 
     fn built_in(&mut self, name: BuiltIn, result: ValueId) -> Result<()> {
-        if self.bits(result) == 32 && name != BuiltIn::WorkDim {
+        if (BuiltIn::SubgroupSize as u32..=BuiltIn::SubgroupLocalInvocationId as u32).contains(&(name as u32)) {
             self.need(capabilities::ANY_SUB_GROUPS, "sub-groups")?;
         }
         let known = self.kernel.built_ins.iter().find(|built_in| built_in.0 == name).map(|built_in| built_in.1);
@@ -243,6 +256,10 @@ impl Lowering<'_> {
             }
             (_, Type::Int(64) | Type::Float(64)) => self.need(Capabilities::ATOMIC_64, "64-bit atomics")?,
             _ => {}
+        }
+        let is_global = matches!(module.types.pointer(module[atomic.pointer].ty), Some((Space::Global, _)));
+        if self.kernel.shader.is_some() && ordering.scope < if is_global { Scope::Device } else { Scope::WorkGroup } {
+            return Err(Error::Unsupported("an atomic access whose scope is smaller than that of its memory".into()));
         }
         let access = accesses(&module.types, ty, self.register(atomic.pointer)?, module.types.layout(ty).align)[0];
         let to = match result {

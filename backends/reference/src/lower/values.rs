@@ -28,7 +28,14 @@ pub(super) fn accesses(types: &Types, ty: TypeId, pointer: Register, align: u32)
         }
     }
     let mut all = Vec::new();
-    let start = Access { pointer, offset: 0, bytes: 0, align_log: align.ilog2() as u8, may_be_padding: false };
+    let start = Access {
+        pointer,
+        offset: 0,
+        bytes: 0,
+        align_log: align.ilog2() as u8,
+        may_be_padding: false,
+        is_private: false,
+    };
     walk(types, ty, start, &mut all);
     all
 }
@@ -87,6 +94,9 @@ impl Lowering<'_> {
             ValueKind::Null => {
                 let count = self.scalars(value) as usize;
                 self.kernel.registers[at..][..count].fill(Word::new(0));
+            }
+            &ValueKind::Variable(Variable { space: Space::PushConstant, ty, .. }) => {
+                self.push_constants(ty, at as Register)?
             }
             ValueKind::Variable(_) => self.kernel.registers[at] = Word::new(address::start_of(self.variable(value)?)),
             ValueKind::Composite(parts) => {

@@ -86,6 +86,11 @@ impl Machine<'_> {
                     let result = eval::math(function, bits, stored, [a.bits, b.bits, c.bits]);
                     item.set(to, outcome(result, a.origin.max(b.origin).max(c.origin)));
                 }
+                Step::Loose { instruction, bits, to, operands } => {
+                    let [a, b, c] = operands.map(|operand| item.get(operand));
+                    let result = eval::loose::evaluate(instruction, bits, [a.bits, b.bits, c.bits], self.seed);
+                    item.set(to, outcome(result, a.origin.max(b.origin).max(c.origin)));
+                }
                 Step::ExtractElement { to, first, count, index } => {
                     let index = item.get(index);
                     let picked = (index.bits < count.into()).then(|| item.get(first + index.bits as u32));

@@ -4,7 +4,7 @@ use falx_spirv_decode::Space;
 
 use super::{Halt, Item, Machine};
 use crate::bytecode::{Access, Origin, Position, Region, Register, Step, Word, address};
-use crate::race::AccessKind;
+use crate::race::{AccessKind, Stamp};
 use crate::storage::Storage;
 
 /// A range of bytes that has been checked to lie within its region.
@@ -88,12 +88,16 @@ impl<'a> Machine<'a> {
         if !place.is_shared() {
             return;
         }
-        let (order, observer) = (&self.order, &item.observer);
-        let precedes = |earlier| order.precedes(earlier, observer, place.region.space);
+        let (kernel, order, observer) = (self.kernel, self.order.of(place.region.space), &item.observer);
+        let (stamp, is_private) = (order.stamp(observer, here), kernel.is_private(here));
+        let precedes = |earlier: Stamp| {
+            earlier.is_none()
+                || earlier.item == stamp.item
+                || order.precedes(earlier, observer, place.region.space)
+                    && !(is_private || kernel.is_private(earlier.position))
+        };
         let shadow = &mut self.memories[place.region.memory].shadow;
-        if let Some(conflict) =
-            shadow.record(place.at..place.at + place.bytes, kind, order.stamp(observer, here), precedes)
-        {
+        if let Some(conflict) = shadow.record(place.at..place.at + place.bytes, kind, stamp, precedes) {
             self.note_race(item, here, place, kind, conflict);
         }
     }

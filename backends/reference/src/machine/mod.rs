@@ -1,5 +1,6 @@
 //! Runs a launch: its work-groups one at a time, and each work-item until it ends or has to wait.
 
+mod arguments;
 mod atomic;
 mod execute;
 mod geometry;
@@ -31,11 +32,12 @@ struct Machine<'a> {
     kernel: &'a Kernel,
     geometry: Geometry,
     regions: &'a [Region],
-    /// Local memory, then the launch's global memories.
+    /// Local memory, then the launch's global memories, then a shader's arguments.
     memories: Vec<Shared<'a>>,
     /// The kernel's registers, with the arguments set.
     registers: &'a [Word],
     order: Order,
+    seed: Option<u64>,
     shuffle: Option<fastrand::Rng>,
     /// The running work-group, as an index and as an id.
     group: (u32, [usize; 3]),

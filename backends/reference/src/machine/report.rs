@@ -3,7 +3,7 @@
 use std::fmt::Arguments;
 
 use falx_hal::Error;
-use falx_spirv_decode::{Scope, Space};
+use falx_spirv_decode::{IntOp, Scope, Space};
 
 use super::memory::Place;
 use super::{Halt, Item, Machine};
@@ -79,6 +79,7 @@ impl Machine<'_> {
         let source = origin.position().map_or("OpUndef".into(), |position| {
             let cause = match self.kernel.steps[position as usize] {
                 Step::Int { .. } => "a shift by the width of its type or more".into(),
+                Step::NoWrap { op: IntOp::SRem | IntOp::SMod, .. } => "a remainder with a negative operand".into(),
                 Step::NoWrap { .. } => "an overflow that the module rules out".into(),
                 Step::Float { .. } => "OpFRem or OpFMod by zero (`fmod` is defined there)".into(),
                 Step::Convert { .. } => "a conversion of a float that the integer cannot hold".into(),
