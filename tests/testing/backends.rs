@@ -6,7 +6,9 @@ use falx_testing::check_conformance;
 fn the_reference_device_conforms() {
     let mut shuffled = falx_reference::Options::default();
     (shuffled.seed, shuffled.capabilities) = (Some(5), falx::Capabilities::empty());
-    for options in [falx_reference::Options::default(), shuffled] {
+    let mut vulkan = falx_reference::Options::default();
+    vulkan.environment = falx::Environment::Vulkan;
+    for options in [falx_reference::Options::default(), shuffled, vulkan] {
         check_conformance(falx_reference::device(options)).unwrap();
     }
 }

@@ -36,7 +36,6 @@ pub(crate) struct Decoder {
     decorations: HashMap<u32, HashSet<(Decoration, u32)>>,
     /// The offset of each member of a shader's blocks, by the id of the struct and the index of the member.
     member_offsets: HashMap<(u32, u32), u32>,
-    member_names: HashMap<(u32, u32), String>,
     forward_pointers: HashMap<u32, TypeId>,
     has_memory_model: bool,
 }
@@ -129,9 +128,6 @@ impl Decoder {
 
     fn declare(&mut self, raw: &mut Raw<'_>) -> Result<()> {
         match raw.op {
-            Op::MemberName if self.is_shader => {
-                drop(self.member_names.insert((raw.word()?, raw.word()?), raw.string()?))
-            }
             Op::MemberDecorate if self.is_shader => {
                 let member = (raw.word()?, raw.word()?);
                 if raw.word()? == Decoration::Offset as u32 {
@@ -254,15 +250,10 @@ impl Decoder {
         self.define(id, Definition::Type(ty))
     }
 
-    /// Where the members of a struct lie. This also lists the names of those that have offsets.
-    fn packing(&mut self, id: u32, members: usize) -> Packing {
+    fn packing(&self, id: u32, members: usize) -> Packing {
         let offsets = (0..members as u32).map(|index| self.member_offsets.get(&(id, index)).copied());
         match offsets.collect::<Option<Vec<u32>>>().filter(|_| self.is_shader) {
-            Some(offsets) => {
-                let name = |(index, &offset)| Some((offset, self.member_names.remove(&(id, index))?));
-                self.module.member_names.extend((0..).zip(&offsets).filter_map(name));
-                Packing::Offsets(offsets)
-            }
+            Some(offsets) => Packing::Offsets(offsets),
             None if self.decoration(id, Decoration::CPacked).is_some() => Packing::Packed,
             None => Packing::Aligned,
         }

@@ -28,8 +28,6 @@ pub struct Module {
     pub functions: Vec<Function>,
     /// The text of each `OpString`.
     pub strings: Vec<String>,
-    /// Each `OpMemberName` of a shader, after the member's offset.
-    pub member_names: Vec<(u32, String)>,
 }
 
 impl Index<ValueId> for Module {

@@ -317,7 +317,7 @@ pub(crate) struct Shader {
     /// The register that points at the push constants, if the kernel reads them.
     pub push_constants: Option<Register>,
     /// The names of the packed arguments, each after its offset.
-    pub argument_names: Vec<(u32, String)>,
+    pub argument_names: Vec<(u64, String)>,
     pub has_sub_groups: bool,
 }
 

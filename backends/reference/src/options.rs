@@ -110,11 +110,12 @@ impl Options {
     }
 
     pub(crate) fn info(&self) -> DeviceInfo {
-        let mut info = DeviceInfo::new(crate::BACKEND, "Falx reference device", self.kind);
+        let is_vulkan = self.environment == Environment::Vulkan;
+        let name = if is_vulkan { "Falx reference device for Vulkan" } else { "Falx reference device" };
+        let mut info = DeviceInfo::new(crate::BACKEND, name, self.kind);
         info.platform = "Falx".into();
         info.driver_version = env!("CARGO_PKG_VERSION").into();
-        info.spirv_version =
-            SpirvVersion { major: 1, minor: if self.environment == Environment::Vulkan { 5 } else { 4 } };
+        info.spirv_version = SpirvVersion { major: 1, minor: if is_vulkan { 5 } else { 4 } };
         (info.environment, info.workarounds) = (self.environment, self.workarounds);
         info.capabilities = self.capabilities;
         let has_sub_groups = self.capabilities.intersects(Capabilities::SUB_GROUPS | Capabilities::INTEL_SUB_GROUPS);

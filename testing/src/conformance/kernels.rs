@@ -1,8 +1,8 @@
 //! Checks of programs and of the kernel ABI.
 
-use falx_hal::{Argument, Build, Built, Capabilities, Code, Error, Launch, Record};
+use falx_hal::{Argument, Build, Built, Capabilities, Code, Environment, Error, Launch, Record};
 use falx_ir::{AtomicOp, Builder, Builtin, Kernel, Line, Memory, Op, Order, Purpose, Type, Value, Verified};
-use falx_spirv_codegen::{Compiled, compile};
+use falx_spirv_codegen::{Compiled, Group, compile};
 
 use super::rig::{Checked, Owned, Rig, ensure, ensure_equal};
 
@@ -16,8 +16,8 @@ fn module(rig: &Rig, body: impl FnOnce(&mut Builder, Value)) -> Checked<Compiled
     Ok(compile(Verified::new(b.finish())?, &falx::__private::target(rig.device.info()), &Default::default())?)
 }
 
-fn build(rig: &Rig, module: &Compiled) -> Checked<Built> {
-    rig.build(&Build::new(Code::Spirv(&module.words(&Default::default())), &module.entry_point))
+fn build(rig: &Rig, module: &Compiled, group: &Group) -> Checked<Built> {
+    rig.build(&Build::new(Code::Spirv(&module.words(group)), &module.entry_point))
 }
 
 /// Runs a program on `words` zeros and then the other arguments, and gives the words.
@@ -54,9 +54,14 @@ fn ids_module(rig: &Rig) -> Checked<Compiled> {
     })
 }
 
-fn check_ids(rig: &Rig, built: Built) -> Checked {
+/// Runs [`ids_module`] in several shapes. `rebuild` turns each program that is built from it into the one to run.
+fn check_ids(rig: &Rig, module: &Compiled, rebuild: impl Fn(Built) -> Checked<Built>) -> Checked {
+    let mut for_any_group = None;
     [[[1, 1, 1], [1, 1, 1]], [[3, 2, 4], [5, 3, 2]], [[7, 1, 1], [1, 1, 3]]].into_iter().try_for_each(
         |[count, size]| {
+            let group = Group { size, local_bytes: Vec::new() };
+            let built = for_any_group.map_or_else(|| rebuild(build(rig, module, &group)?), Ok)?;
+            for_any_group = (rig.device.info().environment == Environment::OpenCl).then_some(built);
             let extent = [0, 1, 2].map(|axis| count[axis] * size[axis]);
             let words = |index: usize| {
                 let id = [index % extent[0], index / extent[0] % extent[1], index / extent[0] / extent[1]];
@@ -71,7 +76,7 @@ fn check_ids(rig: &Rig, built: Built) -> Checked {
 }
 
 pub(super) fn ids(rig: &Rig) -> Checked {
-    check_ids(rig, build(rig, &ids_module(rig)?)?)
+    check_ids(rig, &ids_module(rig)?, Ok)
 }
 
 pub(super) fn arguments(rig: &Rig) -> Checked {
@@ -95,7 +100,8 @@ pub(super) fn arguments(rig: &Rig) -> Checked {
             b.store(out, to, value);
         }
     })?;
-    let built = build(rig, &module)?;
+    let local_bytes = TYPES.map(|ty| 2 * ty.bytes() as usize).into();
+    let built = build(rig, &module, &Group { size: [2, 1, 1], local_bytes })?;
     // The second launch shows a backend that keeps the arguments of the first.
     [0x8899_aabb_c0dd_eeff_u64, 0x0123_4567_3f2b_4d6e].into_iter().try_for_each(|bits| {
         let scalar = |ty: Type| Argument::Scalar { bits: bits & ty.mask(), bytes: ty.bytes() as u8 };
@@ -106,11 +112,35 @@ pub(super) fn arguments(rig: &Rig) -> Checked {
     })
 }
 
+pub(super) fn many_arguments(rig: &Rig) -> Checked {
+    // On a device for Vulkan these just fill the push constants, and then pass them.
+    let limits = &rig.device.info().limits;
+    let fitting = limits.push_constant_bytes.min(256) / 8;
+    for count in [fitting, fitting + 1].into_iter().filter(|&count| 8 * count <= limits.max_argument_bytes) {
+        let module = module(rig, |b, out| {
+            for k in 1..count.max(2) as u64 {
+                let (value, at) = (b.scalar_parameter("value", Type::I64, PURPOSE), b.size(8 * (k - 1)));
+                b.store(out, at, value);
+            }
+        })?;
+        let built = build(rig, &module, &Group::default())?;
+        for factor in [0x0101_0101_0101, 0x0003_0005_0007] {
+            let values: Vec<u64> = (1..count.max(2) as u64).map(|k| k * factor).collect();
+            let others: Vec<_> = values.iter().map(|&bits| Argument::Scalar { bits, bytes: 8 }).collect();
+            let found = run(rig, built, [[1; 3]; 2], values.len(), &others)?;
+            ensure_equal(&values, &found, format_args!("{count} arguments"))?;
+        }
+    }
+    Ok(())
+}
+
 pub(super) fn binary(rig: &Rig) -> Checked {
     let module = ids_module(rig)?;
-    // SAFETY: the program is this device's.
-    let Some(binary) = unsafe { rig.device.program_binary(build(rig, &module)?.program) }? else { return Ok(()) };
-    check_ids(rig, rig.build(&Build::new(Code::Binary(&binary), &module.entry_point))?)
+    check_ids(rig, &module, |built| {
+        // SAFETY: the program is this device's.
+        let binary = unsafe { rig.device.program_binary(built.program) }?;
+        binary.map_or(Ok(built), |binary| rig.build(&Build::new(Code::Binary(&binary), &module.entry_point)))
+    })
 }
 
 pub(super) fn sequence(rig: &Rig) -> Checked {
@@ -125,7 +155,7 @@ pub(super) fn sequence(rig: &Rig) -> Checked {
         let new = b.op(Op::Or, &[shifted, digit]);
         b.store(out, start, new);
     })?;
-    let (program, memory) = (build(rig, &module)?.program, rig.upload(&[0; 8])?);
+    let (program, memory) = (build(rig, &module, &Group::default())?.program, rig.upload(&[0; 8])?);
     let launches = [1, 2, 3, 4].map(|bits| {
         let mut launch = Launch::new(program, [1; 3], [1; 3]);
         launch.arguments.extend([Argument::Memory(memory), Argument::Scalar { bits, bytes: 8 }]);
@@ -145,7 +175,7 @@ pub(super) fn sequence(rig: &Rig) -> Checked {
 pub(super) fn missing_entry_point(rig: &Rig) -> Checked {
     let module = ids_module(rig)?;
     // SAFETY: the module is valid.
-    match unsafe { rig.device.build(&Build::new(Code::Spirv(&module.words(&Default::default())), "absent")) } {
+    match unsafe { rig.device.build(&Build::new(Code::Spirv(&module.words(&Group::default())), "absent")) } {
         Err(Error::Build(text)) => ensure(text.contains("absent"), "the error does not name the entry point"),
         Err(other) => Err(format!("the error is not `Build`: {other:?}").into()),
         Ok(built) => {

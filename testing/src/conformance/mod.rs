@@ -36,6 +36,7 @@ const CHECKS: &[(&str, Check)] = &[
     ("several threads use the device at once", streams::threads),
     ("each work-item of three dimensions runs once, with its ids", kernels::ids),
     ("scalars of each size and local memory reach a kernel", kernels::arguments),
+    ("a long list of arguments reaches a kernel", kernels::many_arguments),
     ("a program's binary builds again", kernels::binary),
     ("a sequence runs its launches in order, at each replay", kernels::sequence),
     ("a missing entry point is an error", kernels::missing_entry_point),

@@ -9,11 +9,24 @@ use falx::__private::{RawArgument, RawKernel};
 use falx::{Buffer, Device, Operand, Queue, ReadWrite};
 use falx_hal::Argument;
 use falx_ir::{Builtin, Purpose};
-use falx_spirv_codegen::{Compiled, LaunchValue};
+use falx_spirv_codegen::{Compiled, Group, LaunchValue};
 
 use super::data::{Data, Parameter};
 use super::syntax::Kernel;
 use crate::mismatch::GroupTooLarge;
+
+fn local_bytes(for_each_item: u64, kernel: &Kernel) -> usize {
+    (for_each_item as usize * kernel.group_items()).max(1).next_multiple_of(16)
+}
+
+/// The module's SPIR-V, for the work-groups of this kernel.
+pub(super) fn words(compiled: &Compiled, kernel: &Kernel) -> Vec<u32> {
+    let sizes = compiled.parameters.iter().filter_map(|&purpose| match Parameter::of(purpose) {
+        Parameter::Local(each) => Some(local_bytes(each, kernel)),
+        _ => None,
+    });
+    compiled.words(&Group { size: kernel.group_size, local_bytes: sizes.collect() })
+}
 
 /// The value of each parameter, for the kernel numbered `selector`. The operands are the arrays, in order.
 pub(super) fn arguments(compiled: &Compiled, selector: usize, kernel: &Kernel, data: &Data) -> Vec<RawArgument> {
@@ -22,9 +35,7 @@ pub(super) fn arguments(compiled: &Compiled, selector: usize, kernel: &Kernel, d
         Parameter::Argument => RawArgument::Plain(Argument::Scalar { bits: data.argument, bytes: 8 }),
         Parameter::Pitch => RawArgument::Plain(Argument::Scalar { bits: kernel.pitch(), bytes: 8 }),
         Parameter::FirstSite => RawArgument::Plain(Argument::Scalar { bits: 0, bytes: 4 }),
-        Parameter::Local(each) => {
-            RawArgument::Plain(Argument::Local((each as usize * kernel.group_items()).max(1).next_multiple_of(16)))
-        }
+        Parameter::Local(each) => RawArgument::Plain(Argument::Local(local_bytes(each, kernel))),
         Parameter::Memory(array) => RawArgument::Memory(array as usize),
         Parameter::Offset(array) => RawArgument::Offset(array as usize),
     };
@@ -58,11 +69,10 @@ pub(super) struct Module<'a> {
 }
 
 impl<'a> Module<'a> {
-    /// The module was compiled for a device with the same capabilities.
-    pub fn build(device: &Device, compiled: &'a Compiled) -> falx::Result<Self> {
+    /// The module was compiled for a device with the same capabilities. On Vulkan it has only the work-groups of `first`.
+    pub fn build(device: &Device, compiled: &'a Compiled, first: &Kernel) -> falx::Result<Self> {
         // SAFETY: Falx's compiler made the module, for these capabilities.
-        let raw =
-            unsafe { RawKernel::build(device, &compiled.words(&Default::default()), &compiled.entry_point, "random") }?;
+        let raw = unsafe { RawKernel::build(device, &words(compiled, first), &compiled.entry_point, "random") }?;
         Ok(Self { compiled, queue: Queue::on(device)?, raw })
     }
 

@@ -12,10 +12,11 @@ mod save;
 mod shrink;
 mod sub_groups;
 mod syntax;
+mod variation;
 
 use std::fmt;
 
-use falx::{Capabilities, Device, DeviceInfo, DeviceKind, ReferenceOptions};
+use falx::{Device, DeviceInfo, DeviceKind, Environment};
 use falx_hal::Workarounds;
 use falx_ir::{self as ir, Builtin, Verified};
 use falx_spirv_codegen::{Assumptions, Compiled, LaunchValue, Refusal, Target, Workspace};
@@ -24,6 +25,7 @@ use self::data::{ARRAYS, Array, Data, Parameter};
 use self::launch::Module;
 use self::oracle::Expected;
 use self::syntax::Kernel;
+use self::variation::Variation;
 use crate::choices::Choices;
 use crate::choices::Nth;
 use crate::{Compare, Difference, Mismatch, Tolerance};
@@ -34,8 +36,7 @@ const ORACLE: &str = "an interpreter of the IR before Falx's passes";
 #[derive(Clone)]
 pub(crate) struct Kernels {
     kernels: Vec<Kernel>,
-    /// Chooses what is free to choose about the reference device.
-    variation: u64,
+    variation: Variation,
 }
 
 /// Leaves out the checks that cannot fail in any of the module's kernels.
@@ -43,7 +44,8 @@ fn compile(module: &ir::Kernel, kernels: &[Kernel], device: &DeviceInfo) -> Resu
     let mut target = Target { generic_address_space: true, ..falx::__private::target(device) };
     // The reference device also runs what a CPU's driver would be given.
     if device.kind == DeviceKind::Reference && kernels[0].data_seed / 16 % 2 == 1 {
-        (target.is_cpu, target.vector_access, target.workarounds) = (true, false, Workarounds::MASKED_ACCESSES);
+        (target.is_cpu, target.vector_access) = (true, false);
+        target.workarounds.set(Workarounds::MASKED_ACCESSES, device.environment == Environment::OpenCl);
     }
     let module = Verified::new(module.clone())?;
     let proof = falx_spirv_codegen::analyze(module.clone(), &target)?.proof;
@@ -88,7 +90,7 @@ impl Kernels {
             generate::kernel(choices, is_collective, budget)
         };
         let mut kernels: Vec<Kernel> = (0..count).map(|_| kernel()).collect();
-        let variation = choices.below(1 << 16) as u64;
+        let variation = Variation(choices.below(1 << 16) as u64);
         if choices.one_in(4) {
             kernels.iter_mut().take(4).for_each(|kernel| kernel.body.insert(0, generate::accumulation(choices)));
         }
@@ -109,7 +111,7 @@ impl Kernels {
         let mut kernel = generate::kernel(choices, is_collective, budget);
         kernel.group_size[0] = kernel.group_size[0].min(5);
         kernel.group_count = [kernel.group_count[0].min(2), 1, 1];
-        Self { kernels: vec![kernel], variation: variation as u64 }
+        Self { kernels: vec![kernel], variation: Variation(variation as u64) }
     }
 
     pub fn len(&self) -> usize {
@@ -122,15 +124,17 @@ impl Kernels {
         (nth.remove(kernels, 1) || kernels.iter_mut().any(|kernel| shrink::kernel(kernel, nth))).then_some(simpler)
     }
 
-    fn reference(&self, capabilities: Capabilities) -> Device {
-        let size = [8, 1, 3, 4, 16, 32][self.variation as usize % 6];
-        let options = ReferenceOptions::new().seed(self.variation).sub_group_size(size).without(!capabilities);
-        Device::reference_with(options.branch_limit(1 << 26)).expect("the default limits are valid")
-    }
-
     /// The kernels, with work-groups that a device has room for.
     fn fitted(&self, device: &DeviceInfo) -> Vec<Kernel> {
         let mut kernels = self.kernels.clone();
+        // A module for Vulkan has one size of work-group. Only those that sub-groups fill get the device's own.
+        if device.environment == Environment::Vulkan {
+            let mut size = kernels[0].group_size;
+            if let Some(lanes) = device.sub_group_size.filter(|_| self.variation.fills_sub_groups()) {
+                size[0] = (size[0]..).find(|width| (width * size[1] * size[2]).is_multiple_of(lanes)).unwrap_or(lanes);
+            }
+            kernels.iter_mut().for_each(|kernel| kernel.group_size = size);
+        }
         for kernel in &mut kernels {
             let mut room = device.limits.max_group_size;
             for (size, limit) in kernel.group_size.iter_mut().zip(device.limits.max_group_extent) {
@@ -141,33 +145,40 @@ impl Kernels {
         kernels
     }
 
-    /// Checks the passes for a target that the variation chooses.
+    /// The IR of the `fitted` kernels.
+    fn lower(&self, fitted: &[Kernel], device: &DeviceInfo) -> ir::Kernel {
+        let mut module = lower::lower(fitted, device.capabilities);
+        if device.environment == Environment::Vulkan && self.variation.declares_group_size() {
+            module.group_size = Some(fitted[0].group_size.map(|extent| extent as u32));
+        }
+        module
+    }
+
+    /// Checks the passes for a target of each dialect, which the variation chooses.
     pub fn check_passes(&self) -> Result<(), Mismatch> {
-        let (intel, khronos) = (Capabilities::INTEL_SUB_GROUPS, Capabilities::SUB_GROUPS);
-        let ballot = if self.variation % 5 < 2 { Capabilities::SUB_GROUP_BALLOT } else { Capabilities::empty() };
-        let lacks = [ballot, intel | ballot, intel | khronos, intel | khronos | Capabilities::F64];
-        self.check_each(&[&self.reference(!lacks[self.variation as usize / 6 % lacks.len()])])
+        [self.variation.opencl(), self.variation.vulkan()].iter().try_for_each(|device| self.check_each(&[device]))
     }
 
     pub fn check(&self, device: &Device) -> Result<(), Mismatch> {
         if device.info().kind == DeviceKind::Reference {
             self.check_passes()?;
         }
-        self.check_each(&[&self.reference(device.info().capabilities), device])
+        self.check_each(&[&self.variation.like(device.info()), device])
     }
 
     /// The first device is a reference device, and has the capabilities of the last.
     fn check_each(&self, devices: &[&Device]) -> Result<(), Mismatch> {
         let last = devices[devices.len() - 1].info();
         let kernels = self.fitted(last);
-        let module = lower::lower(&kernels, last.capabilities);
+        let module = self.lower(&kernels, last);
         let compiled = compile(&module, &kernels, last)
             .map_err(|refusal| Mismatch::failed("Falx's compiler", falx::Error::other(refusal)))?;
         let expected: Vec<Expected> = (0..kernels.len()).map(|k| expect(&module, k, &kernels[k], &compiled)).collect();
 
         let mut authority = ORACLE.to_owned();
         for device in devices {
-            let built = Module::build(device, &compiled).map_err(|error| Mismatch::failed(device, error))?;
+            let built =
+                Module::build(device, &compiled, &kernels[0]).map_err(|error| Mismatch::failed(device, error))?;
             for (selector, (kernel, expected)) in kernels.iter().zip(&expected).enumerate() {
                 let found = built.launch(selector, kernel);
                 let found = found.map_err(|it| Mismatch::failed(device, it).about(format!("kernel {selector}")))?;

@@ -9,19 +9,19 @@ use falx::DeviceInfo;
 use falx_hal::Argument;
 
 use super::data::{ARRAYS, Array, Data};
-use super::{Kernels, compile, expect, launch, lower};
+use super::{Kernels, compile, expect, launch};
 
 impl Kernels {
     pub fn save(&self, folder: &Path, device: &DeviceInfo) -> io::Result<()> {
         let kernels = self.fitted(device);
-        let module = lower::lower(&kernels, device.capabilities);
+        let module = self.lower(&kernels, device);
         fs::write(folder.join("before-passes.ir"), module.to_string())?;
         // A module that the compiler refuses is itself the finding, and has no more to show.
         let Ok(compiled) = compile(&module, &kernels, device) else { return Ok(()) };
         fs::write(folder.join("kernel.ir"), compiled.ir.kernel().to_string())?;
         fs::write(
             folder.join("kernel.spv"),
-            compiled.words(&Default::default()).iter().flat_map(|it| it.to_le_bytes()).collect::<Vec<_>>(),
+            launch::words(&compiled, &kernels[0]).iter().flat_map(|it| it.to_le_bytes()).collect::<Vec<_>>(),
         )?;
 
         let mut text = format!("entry point {}; the first dimension varies fastest\n", compiled.entry_point);

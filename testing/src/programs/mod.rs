@@ -7,7 +7,7 @@ mod submit;
 use std::fmt;
 use std::sync::LazyLock;
 
-use falx::{Device, ReferenceOptions};
+use falx::{Device, DeviceKind, Environment, ReferenceOptions};
 
 use crate::choices::{Choices, Nth};
 use crate::{Compare, Mismatch, Tolerance};
@@ -17,8 +17,11 @@ const UNRECORDED: &str = "the same device, one command at a time";
 const BUFFERS: usize = 3;
 
 /// Shared between programs, so that their kernels are compiled once.
-static REFERENCES: LazyLock<[Device; 2]> = LazyLock::new(|| {
-    [1, 2].map(|seed| Device::reference_with(ReferenceOptions::new().seed(seed)).expect("the default limits are valid"))
+static REFERENCES: LazyLock<[Device; 3]> = LazyLock::new(|| {
+    [(1, Environment::OpenCl), (2, Environment::OpenCl), (3, Environment::Vulkan)].map(|(seed, environment)| {
+        let options = ReferenceOptions::new().seed(seed).environment(environment);
+        Device::reference_with(options).expect("the default limits are valid")
+    })
 });
 
 #[derive(Clone)]
@@ -162,9 +165,11 @@ impl Program {
         let widest = limits.max_group_size.min(limits.max_group_extent[0]);
         program.commands.retain(|command| command.action != Action::Scan || command.extent[1] <= widest);
 
-        let [reference, other] = &*REFERENCES;
+        let [reference, other, vulkan] = &*REFERENCES;
         let modelled = model::run(&program);
-        for (mut authority, device) in [(MODEL.to_owned(), reference), (reference.to_string(), device)] {
+        let mut runs = vec![(MODEL.to_owned(), reference), (reference.to_string(), device)];
+        runs.extend((device.info().kind == DeviceKind::Reference).then(|| (reference.to_string(), vulkan)));
+        for (mut authority, device) in runs {
             let failed = |error| Mismatch::failed(device, error);
             let one_by_one: Outcome;
             let expected = match &modelled {

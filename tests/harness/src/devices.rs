@@ -2,20 +2,30 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use falx::{Device, Queue};
+use falx::{Device, Environment, Queue, ReferenceOptions, Workarounds};
 
 /// Returns every device present, and a new reference device. Panics if `FALX_TEST_REQUIRE` names one that is missing.
 pub fn every_device() -> Vec<Device> {
     let required = std::env::var("FALX_TEST_REQUIRE").unwrap_or_default();
     for selector in required.split(',').map(str::trim) {
         let backend = selector.split(':').next().unwrap_or_default();
-        if ["opencl", "cuda", "cpu", "reference"].contains(&backend)
+        if ["opencl", "cuda", "vulkan", "cpu", "reference"].contains(&backend)
             && let Err(error) = Device::find(selector)
         {
             panic!("FALX_TEST_REQUIRE: {error}");
         }
     }
-    Device::all().into_iter().chain([Device::reference()]).collect()
+    Device::all().into_iter().chain([reference()]).collect()
+}
+
+/// With `FALX_TEST_DIALECT=vulkan` this is the loosest device that Vulkan allows.
+fn reference() -> Device {
+    if std::env::var_os("FALX_TEST_DIALECT").is_none_or(|dialect| dialect != "vulkan") {
+        return Device::reference();
+    }
+    let faults =
+        Workarounds::FLUSHED_F32 | Workarounds::FLUSHED_F64 | Workarounds::UNFUSED_F32 | Workarounds::UNFUSED_F64;
+    Device::reference_with(ReferenceOptions::new().environment(Environment::Vulkan).workarounds(faults)).unwrap()
 }
 
 /// Runs the test with a new queue on each of [`every_device`], and names the device on which it fails.

@@ -43,9 +43,21 @@ impl Lowering<'_> {
         for &(_, bits) in entry.float_controls.iter().filter(|control| control.0 == FloatControl::DenormPreserve) {
             self.need(width(bits).subnormal_mode, &format!("DenormPreserve for {bits} bits"))?;
         }
-        let argument_names = self.module.member_names.clone();
+        let argument_names = self.argument_names();
         self.kernel.shader = Some(Shader { push_constants: None, argument_names, has_sub_groups });
         Ok(())
+    }
+
+    /// Falx loads the arguments one after another in the first block, and names each value that it loads.
+    fn argument_names(&self) -> Vec<(u64, String)> {
+        let first_block = &self.module.functions[self.entry.function.0].blocks[0].instructions;
+        let named = first_block.windows(2).filter_map(|pair| match (&pair[0].operation, &pair[1].operation) {
+            (&Operation::Offset { bytes, .. }, &Operation::Load { pointer, .. }) if pair[0].result == Some(pointer) => {
+                Some((bytes, self.module[pair[1].result?].name.clone()?))
+            }
+            _ => None,
+        });
+        named.collect()
     }
 
     /// Makes each launch point a register at its push constants, which are a `block`.

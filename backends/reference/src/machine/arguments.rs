@@ -34,7 +34,7 @@ impl Bindings {
         let (regions, local_bytes) = (kernel.regions.clone(), kernel.local_bytes);
         let mut bindings = Self { regions, registers: Vec::new(), memories: Vec::new(), local_bytes };
         match &kernel.shader {
-            Some(shader) => bindings.push_constants(kernel, shader, arguments, limits, find)?,
+            Some(shader) => bindings.push_constants(shader, arguments, limits, find)?,
             None => bindings.parameters(kernel, arguments, limits, find)?,
         }
         let local = bindings.regions.iter().filter(|region| region.space == Space::Local).map(|region| region.bytes);
@@ -70,24 +70,19 @@ impl Bindings {
 
     fn push_constants(
         &mut self,
-        kernel: &Kernel,
         shader: &Shader,
         arguments: &[Argument],
         limits: &Limits,
         find: Find<'_>,
     ) -> Result<()> {
         let size = |argument: &Argument| if let Argument::Scalar { bytes, .. } = *argument { bytes.into() } else { 8 };
+        let passed = arguments.iter().enumerate().filter(|(_, argument)| !matches!(argument, Argument::Local(_)));
         let mut addresses = Vec::new();
-        for (index, (&argument, place)) in arguments.iter().zip(argument_layout(arguments.iter().map(size))).enumerate()
-        {
-            match argument {
-                Argument::Memory(memory) => {
-                    let name = shader.argument_names.iter().find(|(offset, _)| *offset as usize == place.start);
-                    let label = name.map_or_else(|| format!("argument {index}"), |(_, name)| format!("`{name}`"));
-                    addresses.push(self.memory(Space::Global, find(memory)?, label));
-                }
-                Argument::Scalar { .. } => {}
-                _ => return Err(refusal(kernel, format!("a shader takes no {argument:?}"))),
+        for ((index, &argument), place) in passed.clone().zip(argument_layout(passed.map(|(_, it)| size(it)))) {
+            if let Argument::Memory(memory) = argument {
+                let name = shader.argument_names.iter().find(|(offset, _)| *offset as usize == place.start);
+                let label = name.map_or_else(|| format!("argument {index}"), |(_, name)| format!("`{name}`"));
+                addresses.push(self.memory(Space::Global, find(memory)?, label));
             }
         }
         let (mut packed, mut addresses) = (Vec::new(), addresses.into_iter());

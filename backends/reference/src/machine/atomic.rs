@@ -1,6 +1,6 @@
 //! Atomic accesses.
 
-use falx_spirv_decode::{AtomicOp, Combine, UnaryOp};
+use falx_spirv_decode::{AtomicOp, Combine, Space, UnaryOp};
 
 use super::{Halt, Item, Machine};
 use crate::bytecode::{AtomicStep, Position};
@@ -15,7 +15,10 @@ impl Machine<'_> {
         let value = self.defined(item, here, item.get(step.value), "stores")?;
         let comparator = self.defined(item, here, item.get(step.comparator), "compares with")?;
 
-        let old = self.read(item, here, place, matches!(op, AtomicOp::Store | AtomicOp::Exchange));
+        // A shader may store a part of a local word by clearing its bits and setting them, and so write the word first.
+        let clears =
+            op == AtomicOp::Combine(Combine::And) && self.kernel.shader.is_some() && place.region.space == Space::Local;
+        let old = self.read(item, here, place, clears || matches!(op, AtomicOp::Store | AtomicOp::Exchange));
         let add = |amount| eval::combine(Combine::IAdd, bits, old.bits, amount);
         let new = match op {
             AtomicOp::Load => None,
