@@ -4,5 +4,6 @@
 pub mod cli;
 mod groups;
 pub mod harness;
+mod method;
 
 pub use groups::*;

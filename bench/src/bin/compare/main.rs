@@ -3,6 +3,7 @@
 
 mod peers;
 mod table;
+mod workshop;
 
 use std::process::{Command, Stdio};
 
@@ -10,8 +11,9 @@ use anyhow::{Context, Result, ensure};
 use clap::{Parser, ValueEnum};
 use serde_json::Value;
 
-use crate::peers::{Peer, Workshop};
+use crate::peers::Peer;
 use crate::table::{Row, Run};
+use crate::workshop::Workshop;
 
 /// Compares Falx with its peers. Each ratio is the peer's time over Falx's, as the median of the rounds.
 #[derive(Parser)]
@@ -20,7 +22,7 @@ struct Options {
     size: String,
     /// Workloads, or groups of them. An unknown name lists them all. By default, the group `yardstick`.
     workloads: Vec<String>,
-    /// A peer to run. By default, every one that can be built.
+    /// A peer to run. By default, every one that can be built quickly. Peers that Falx meets on one device share its runs.
     #[arg(long = "peer", value_delimiter = ',')]
     peers: Vec<Peer>,
     /// A device for Falx, in place of the one that suits each peer.
@@ -45,42 +47,74 @@ fn measure(command: &mut Command) -> Result<Run> {
     Ok(Run { ms: number("ms")?, checksum: number("checksum")? })
 }
 
-fn compare(options: &Options, workshop: &Workshop, peer: Peer, workloads: &[&str]) -> Result<Vec<Row>> {
-    let mut rows: Vec<Row> = workloads.iter().map(|name| Row::new(name, options.fast_math)).collect();
-    for _ in 0..options.rounds {
-        for (row, name) in rows.iter_mut().zip(workloads) {
-            let mut falx = workshop.sibling(falx_bench::group_of(name).context("the workload is in no group")?.binary);
-            falx.env("FALX_DEVICE", options.device.as_deref().unwrap_or(peer.device()));
-            falx.args([&options.size, *name]).args(options.fast_math.then_some("--fast-math"));
-            falx.args(options.graph.then_some("--graph"));
-            row.add(measure(&mut falx)?, measure(workshop.command(peer, name)?.args([&options.size, *name]))?);
-        }
-    }
-    Ok(rows)
+/// A peer that is ready to run, and its results so far.
+struct Contest<'a> {
+    peer: Peer,
+    /// Where Falx runs.
+    device: &'a str,
+    rows: Vec<Row>,
 }
 
-fn main() -> Result<()> {
-    let options = Options::parse();
-    let wanted: Vec<&str> = falx_bench::select(&options.workloads, options.fast_math)?;
-    let (workshop, mut agree) = (Workshop::open(options.fast_math)?, true);
-    for &peer in if options.peers.is_empty() { Peer::value_variants() } else { &options.peers } {
+/// Builds the peers that have any of the workloads.
+fn prepare<'a>(options: &'a Options, workshop: &Workshop, wanted: &[&str]) -> Result<Vec<Contest<'a>>> {
+    let (are_named, mut contests) = (!options.peers.is_empty(), Vec::new());
+    for &peer in if are_named { &options.peers } else { Peer::value_variants() } {
         let workloads: Vec<&str> = wanted.iter().copied().filter(|name| peer.has(name)).collect();
         if workloads.is_empty() {
             continue;
         }
         let device = options.device.as_deref().unwrap_or(peer.device());
-        match workshop.prepare(peer, device, &workloads) {
-            Ok(()) => {}
-            Err(why) if options.peers.is_empty() => {
-                println!("{peer} is left out: {why:#}\n");
-                continue;
-            }
-            Err(why) => return Err(why),
+        let rows: Vec<Row> =
+            workloads.iter().map(|name| Row::new(name, options.fast_math || peer.is_approximate())).collect();
+        let found = falx::Device::find(device).map_err(anyhow::Error::from);
+        match found.and_then(|_| workshop.prepare(peer, &workloads, are_named)) {
+            Ok(()) => contests.push(Contest { peer, device, rows }),
+            Err(why) if are_named => return Err(why),
+            Err(why) => println!("{peer} is left out: {why:#}\n"),
         }
-        let rows = compare(&options, &workshop, peer, &workloads)?;
-        println!("{}", table::show(&format!("Falx on `{device}`"), &peer.to_string(), &rows));
-        agree &= rows.iter().all(Row::agrees);
     }
-    ensure!(agree, "some checksums differ");
+    Ok(contests)
+}
+
+/// Runs Falx once on a workload, and then each peer that has it. The contests are on one device.
+fn run_round(options: &Options, workshop: &Workshop, contests: &mut [Contest<'_>], name: &str) -> Result<()> {
+    if !contests.iter().any(|contest| contest.peer.has(name)) {
+        return Ok(());
+    }
+    let group = falx_bench::group_of(name).context("the workload is in no group")?;
+    let mut falx = Command::new(workshop.sibling(group.binary));
+    falx.env("FALX_DEVICE", contests[0].device).args([&options.size, name]);
+    let ours = measure(falx.args(options.fast_math.then_some("--fast-math")).args(options.graph.then_some("--graph")))?;
+    let mut outcome = Ok(());
+    for contest in contests {
+        if let Some(row) = contest.rows.iter_mut().find(|row| row.name() == name) {
+            let theirs = measure(workshop.command(contest.peer, name)?.args([&options.size, name]));
+            outcome = outcome.and(theirs.map(|theirs| row.add(ours, theirs)));
+        }
+    }
+    outcome
+}
+
+fn main() -> Result<()> {
+    let options = Options::parse();
+    let wanted: Vec<&str> = falx_bench::select(&options.workloads, options.fast_math)?;
+    let workshop = Workshop::open(options.fast_math)?;
+    let mut contests = prepare(&options, &workshop, &wanted)?;
+    contests.sort_by_key(|contest| contest.device);
+    let mut all_ran = true;
+    for contests in contests.chunk_by_mut(|a, b| a.device == b.device) {
+        for name in (0..options.rounds).flat_map(|_| &wanted) {
+            // One program's failure does not cost the other results.
+            if let Err(why) = run_round(&options, &workshop, contests, name) {
+                eprintln!("{why:#}");
+                all_ran = false;
+            }
+        }
+        for Contest { peer, device, rows } in contests {
+            println!("{}", table::show(&format!("Falx on `{device}`"), &peer.to_string(), rows));
+        }
+    }
+    ensure!(all_ran, "some programs failed");
+    ensure!(contests.iter().flat_map(|contest| &contest.rows).all(Row::agrees), "some checksums differ");
     Ok(())
 }

@@ -33,6 +33,10 @@ impl Row {
         Self { name: name.into(), tolerance, rounds: Vec::new() }
     }
 
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
     pub fn add(&mut self, falx: Run, peer: Run) {
         self.rounds.push((falx, peer));
     }
@@ -61,6 +65,10 @@ impl Row {
 pub fn show(falx: &str, peer: &str, rows: &[Row]) -> String {
     let mut table = format!("| workload | {falx}, ms | {peer}, ms | ratio | checksum |\n|---|--:|--:|--:|---|\n");
     for row in rows {
+        if row.rounds.is_empty() {
+            let _ = writeln!(table, "| {} | | | | FAILED |", row.name);
+            continue;
+        }
         let verdict = row
             .disagreement()
             .map_or("agrees".into(), |(falx, peer)| format!("DIFFERS: {:e} and {:e}", falx.checksum, peer.checksum));
@@ -68,7 +76,8 @@ pub fn show(falx: &str, peer: &str, rows: &[Row]) -> String {
         let _ = writeln!(table, "| {} | {ours:.3} | {theirs:.3} | {:.2} | {verdict} |", row.name, row.ratio());
     }
     for group in GROUPS {
-        let all: Vec<&Row> = rows.iter().filter(|row| group.workloads.contains(&&*row.name)).collect();
+        let all: Vec<&Row> =
+            rows.iter().filter(|row| !row.rounds.is_empty() && group.workloads.contains(&&*row.name)).collect();
         let (latency, throughput): (Vec<&Row>, Vec<&Row>) = all.iter().partition(|row| LATENCY.contains(&&*row.name));
         if !latency.is_empty() && !throughput.is_empty() {
             table += &mean(&format!("{}, latency", group.name), &latency);
@@ -116,6 +125,13 @@ mod tests {
                 "| geometric mean of field (2) | | | 0.50 | |",
             ]
         );
+    }
+
+    #[test]
+    fn a_workload_that_never_ran_is_marked_and_stays_out_of_the_mean() {
+        let table = show("a", "b", &[row("dot", &[]), row("cg", &[[1.0, 3.0, 1.0, 1.0]])]);
+        assert!(table.ends_with("| geometric mean of yardstick (1) | | | 3.00 | |\n"));
+        assert!(table.contains("| dot | | | | FAILED |"));
     }
 
     #[test]
