@@ -2,6 +2,7 @@
 
 mod atomics;
 mod exits;
+mod floats;
 mod group;
 mod integers;
 mod variables;
@@ -14,9 +15,10 @@ pub(crate) use self::group::fix_group;
 use crate::Target;
 
 /// Replaces the operations and the accesses that Vulkan lacks.
-pub(crate) fn legalize(mut kernel: Kernel, _target: &Target) -> Kernel {
+pub(crate) fn legalize(mut kernel: Kernel, target: &Target) -> Kernel {
     kernel = atomics::add_local_floats_in_loops(kernel);
     kernel = atomics::fence_sequential_atomics(kernel);
+    kernel = floats::legalize_floats(kernel, target);
     kernel = integers::legalize_integers(kernel);
     variables::type_variables(kernel)
 }
