@@ -18,12 +18,15 @@ pub struct Submission {
     pub serves: u64,
     /// Whether the call returns an event. Events cost time, so they are made on request only.
     pub event: bool,
+    /// The highest [`command`](Self::command) in the stream that it has to follow. It shares no written bytes with
+    /// unfinished commands of higher numbers, so a backend may run it beside them.
+    pub follows: u64,
 }
 
 impl Submission {
-    /// A submission that asks for no event.
+    /// A submission that asks for no event, and follows everything in its stream.
     pub fn new(stream: Stream, command: u64) -> Self {
-        Self { stream, command, serves: command, event: false }
+        Self { stream, command, serves: command, event: false, follows: u64::MAX }
     }
 }
 

@@ -191,6 +191,8 @@ pub struct DeviceInfo {
     pub vendor: String,
     /// The driver's version.
     pub driver_version: String,
+    /// What tells a GPU from others of its model, if the backend knows. Every backend gives one card the same.
+    pub uuid: Option<[u8; 16]>,
     /// The sort of hardware.
     pub kind: DeviceKind,
     /// Whether it is a GPU that uses the host's memory, and has none of its own.
@@ -226,6 +228,7 @@ impl DeviceInfo {
             platform: String::new(),
             vendor: String::new(),
             driver_version: String::new(),
+            uuid: None,
             kind,
             is_integrated: false,
             is_emulated: false,

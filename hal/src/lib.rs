@@ -21,7 +21,8 @@
 //!
 //! A backend promises:
 //!
-//! - A stream runs its commands in order, each seeing all that the earlier ones wrote.
+//! - A stream runs its commands in order, each seeing all that the earlier ones wrote. It may overlap those that
+//!   [`Submission::follows`] says are independent.
 //! - A call that adds work copies what it needs from its descriptor. It does not wait for a kernel, except that a
 //!   launch may run its own kernel at once if that is sure to be brief. The work starts no later than the next
 //!   [`Device::flush`], [`Device::finish`] or [`Device::wait`].

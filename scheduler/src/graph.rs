@@ -49,6 +49,8 @@ pub(crate) struct Node<E> {
     pub transfers: usize,
     /// The serial of the last command that got an edge from this one, to skip duplicate edges.
     pub last_successor: u64,
+    /// The serial of its newest predecessor in its own lane, or zero.
+    pub follows: u64,
     holds: usize,
     predecessors: SmallVec<[CommandId; 1]>,
     successors: SmallVec<[Successor; 1]>,
@@ -111,6 +113,7 @@ impl<E: Clone> Graph<E> {
                 cause: None,
                 transfers: 0,
                 last_successor: 0,
+                follows: 0,
                 holds: 0,
                 predecessors: SmallVec::new(),
                 successors: SmallVec::new(),
@@ -119,7 +122,7 @@ impl<E: Clone> Graph<E> {
         });
         let node = &mut self.nodes[index];
         (node.serial, node.lane, node.stage, node.tentative) = (serial, lane, Stage::Held, tentative);
-        (node.withdrawn, node.holds) = (false, 0);
+        (node.withdrawn, node.holds, node.follows) = (false, 0, 0);
         // There are usually too few to repay a call of `memcpy`.
         accesses.iter().for_each(|&access| node.accesses.push(access));
         CommandId { serial, index }
@@ -134,6 +137,9 @@ impl<E: Clone> Graph<E> {
             (true, false) => Until::Started,
             (false, _) => Until::Completed,
         };
+        if until != Until::Completed {
+            self[to].follows = self[to].follows.max(from.serial);
+        }
         if until != Until::Released {
             self[to].holds += 1;
             self[to].predecessors.push(from);

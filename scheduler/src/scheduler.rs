@@ -209,6 +209,12 @@ impl<E: Clone> Scheduler<E> {
         self.graph.predecessors(command)
     }
 
+    /// The serial of the newest command in its own lane that a started command follows, or zero if it follows none.
+    #[inline]
+    pub fn follows(&self, command: CommandId) -> u64 {
+        self.graph[command].follows
+    }
+
     pub fn accesses(&self, command: CommandId) -> &[Access] {
         &self.graph[command].accesses
     }

@@ -95,6 +95,17 @@ pub(super) fn cpu_options() -> falx_hal::Result<falx_cpu::Options> {
     if settings.ignores_environment { Ok(given) } else { given.or_environment() }
 }
 
+/// Whether `FALX_VULKAN_MEMORY` asks for staged copies on every Vulkan device.
+#[cfg(feature = "vulkan")]
+pub(super) fn vulkan_always_stages() -> falx_hal::Result<bool> {
+    match settings::settings().variable("FALX_VULKAN_MEMORY") {
+        Some(value) if value != "staged" => Err(falx_hal::Error::Unavailable(format!(
+            "FALX_VULKAN_MEMORY is {value:?}; unset it, or set it to `staged`"
+        ))),
+        value => Ok(value.is_some()),
+    }
+}
+
 /// Sets Falx up for the whole process. A program, and not a library, calls this once, before it makes a
 /// buffer, a queue or a device, or lists any. [`register`](crate::register) may come before or after.
 ///

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use falx_runtime::settings::settings;
 
-use super::registry::{BUILT_IN, sources};
+use super::registry::{BUILT_IN, VULKAN, sources};
 use crate::{Capabilities, Device, DeviceInfo, DeviceKind, Error, ErrorKind, Result};
 
 pub(super) const REFERENCE: &str = "reference";
@@ -17,6 +17,8 @@ const MISSING: &str = "is named in `Config::backends`, but has not been register
 enum Class {
     DiscreteGpu,
     IntegratedGpu,
+    /// A GPU that an earlier backend reaches too.
+    SameGpuAgain,
     Accelerator,
     /// A driver for the processor is there because someone installed it, so it goes before the built-in device.
     CpuDriver,
@@ -49,10 +51,34 @@ pub(super) fn best_first(mut devices: Vec<Device>) -> Vec<Device> {
     let found: Vec<Device> = devices.clone();
     devices.sort_by_cached_key(|device| {
         let info = device.info();
+        let class =
+            if is_reached_earlier(info, &found) { Class::of(info).max(Class::SameGpuAgain) } else { Class::of(info) };
         let first_of_family = found.iter().position(|other| family(other.info()) == family(info));
-        (Class::of(info), first_of_family, Reverse(info.compute_units))
+        (class, first_of_family, Reverse(info.compute_units))
     });
     devices
+}
+
+/// Whether another backend that was found earlier reaches the same card, and is not distrusted.
+fn is_reached_earlier(info: &DeviceInfo, found: &[Device]) -> bool {
+    let mut earlier = found.iter().map(Device::info).take_while(|other| other.backend != info.backend);
+    info.uuid.is_some() && earlier.any(|other| other.uuid == info.uuid && Class::of(other) < Class::SameGpuAgain)
+}
+
+/// The devices among which the best one with these capabilities is, best first. Drivers that can only offer worse ones
+/// are not loaded.
+fn contenders(capabilities: Capabilities) -> Vec<Device> {
+    let mut found: Vec<Device> = Vec::new();
+    let has_one = |found: &[Device], worst: Class| {
+        found.iter().any(|it| Class::of(it.info()) <= worst && it.info().capabilities.contains(capabilities))
+    };
+    for source in sources() {
+        if has_one(&found, Class::DiscreteGpu) {
+            break;
+        }
+        found.extend(source.main_devices().unwrap_or_default());
+    }
+    if has_one(&found, Class::Unoptimised) { best_first(found) } else { all() }
 }
 
 pub(super) fn all() -> Vec<Device> {
@@ -80,7 +106,7 @@ pub(crate) fn select(selector: Option<&str>, capabilities: Capabilities) -> Resu
         Some(selector) => matching(&selector.trim().to_lowercase()),
         None => {
             missing_backends().iter().for_each(|name| log::warn!("the backend `{name}` {MISSING}"));
-            all().into_iter().chain(shared_reference()).collect()
+            contenders(capabilities).into_iter().chain(shared_reference()).collect()
         }
     };
     let Some(best) = candidates.first() else {
@@ -116,7 +142,9 @@ fn matching(selector: &str) -> Vec<Device> {
 
 /// The backends that `Config::backends` names but that do not exist.
 fn missing_backends() -> Vec<String> {
-    let is_known = |name: &String| BUILT_IN.contains(&name.as_str()) || sources().iter().any(|it| it.name == *name);
+    let is_known = |name: &String| {
+        BUILT_IN.contains(&name.as_str()) || name == VULKAN || sources().iter().any(|it| it.name == *name)
+    };
     settings().backends.iter().flatten().filter(|name| !is_known(name)).cloned().collect()
 }
 

@@ -57,7 +57,9 @@ impl Device {
     }
 
     /// Every device of every backend, best first: discrete GPUs, integrated GPUs, other accelerators, CPUs, and then
-    /// emulators. The reference device is not among them. The first call loads the drivers.
+    /// emulators. A GPU that several backends reach comes once among the GPUs, and again after them for each further
+    /// backend, with the same [`uuid`](DeviceInfo::uuid). The reference device is not among them. The first call loads
+    /// the drivers.
     pub fn all() -> Vec<Self> {
         discovery::all()
     }

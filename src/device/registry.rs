@@ -6,6 +6,8 @@ use std::sync::{Arc, LazyLock, OnceLock};
 use falx_hal::Backend;
 use falx_runtime::settings::settings;
 use falx_runtime::{catch_panic, hal_error, invalid};
+#[cfg(feature = "vulkan")]
+use falx_vulkan::Drivers;
 use parking_lot::Mutex;
 
 use super::discovery::{REFERENCE, best_first};
@@ -14,16 +16,25 @@ use crate::{Device, Error, ErrorKind, Result};
 /// These names are reserved whichever features are on, since any crate in a build can turn one on.
 pub(super) const BUILT_IN: [&str; 4] = ["cuda", "opencl", "cpu", REFERENCE];
 
+/// A built-in backend whose name is not reserved, because it came after the first release.
+pub(super) const VULKAN: &str = "vulkan";
+
 static SOURCES: LazyLock<Mutex<Vec<Arc<Source>>>> = LazyLock::new(|| {
-    Mutex::new(vec![
+    let sources: Vec<Source> = vec![
         // Where two backends reach one GPU, the earlier is the default.
         #[cfg(feature = "cuda")]
         Source::new(falx_cuda::Cuda),
+        #[cfg(feature = "vulkan")]
+        Source {
+            emulators: Some(Box::new(Source::new(ConfiguredVulkan(Drivers::Software)))),
+            ..Source::new(ConfiguredVulkan(Drivers::Hardware))
+        },
         #[cfg(feature = "opencl")]
         Source::new(falx_opencl::OpenCl),
         #[cfg(feature = "cpu")]
         Source::new(ConfiguredCpu),
-    ])
+    ];
+    Mutex::new(sources.into_iter().map(Arc::new).collect())
 });
 
 thread_local! {
@@ -45,21 +56,49 @@ impl Backend for ConfiguredCpu {
     }
 }
 
+#[cfg(feature = "vulkan")]
+struct ConfiguredVulkan(Drivers);
+
+#[cfg(feature = "vulkan")]
+impl Backend for ConfiguredVulkan {
+    fn name(&self) -> &str {
+        VULKAN
+    }
+
+    fn devices(&self) -> falx_hal::Result<Vec<Arc<dyn falx_hal::Device>>> {
+        falx_vulkan::Vulkan { drivers: self.0, always_stage: super::config::vulkan_always_stages()? }.devices()
+    }
+}
+
 /// A backend, and its devices once they have been asked for.
 pub(super) struct Source {
     pub name: String,
     backend: Box<dyn Backend>,
+    is_registered: bool,
     devices: OnceLock<Result<Vec<Device>>>,
+    /// The backend's software drivers, if they are loaded apart, so that a program with a better device never opens them.
+    emulators: Option<Box<Source>>,
 }
 
 impl Source {
-    fn new(backend: impl Backend) -> Arc<Self> {
-        Arc::new(Self { name: backend.name().into(), backend: Box::new(backend), devices: OnceLock::new() })
+    fn new(backend: impl Backend) -> Self {
+        let (name, devices) = (backend.name().into(), OnceLock::new());
+        Self { name, backend: Box::new(backend), is_registered: false, devices, emulators: None }
     }
 
     /// The backend's devices, best first. The first call loads them.
     pub fn devices(&self) -> Result<Vec<Device>> {
-        if BUILT_IN.contains(&&*self.name) || self.devices.get().is_some() {
+        let Some(emulators) = &self.emulators else { return self.main_devices() };
+        // The error of the emulators has the reasons of both.
+        match self.main_devices() {
+            Ok(main) => Ok([main, emulators.devices().unwrap_or_default()].concat()),
+            Err(_) => emulators.devices(),
+        }
+    }
+
+    /// The same, without any software drivers that are loaded apart.
+    pub fn main_devices(&self) -> Result<Vec<Device>> {
+        if !self.is_registered || self.devices.get().is_some() {
             return self.devices.get_or_init(|| self.load()).clone();
         }
         // Another crate's backend may look for devices itself, so no thread waits for one that is loading it.
@@ -71,7 +110,7 @@ impl Source {
         let _ = LOADING.try_with(|names| names.borrow_mut().pop());
         let panicked = |message| Err(self.failure(ErrorKind::Panic, &format!("it panicked ({message})")));
         drop(self.devices.set(loaded.unwrap_or_else(panicked)));
-        self.devices()
+        self.main_devices()
     }
 
     fn load(&self) -> Result<Vec<Device>> {
@@ -140,9 +179,9 @@ pub(super) fn check_name(name: &str) -> Result<()> {
 ///
 /// [`Invalid`](ErrorKind::Invalid) if the name is taken, or is not a word of lower-case ASCII letters, digits, `-` and
 /// `_` that starts with a letter. `cpu`, `cuda`, `opencl` and `reference` are always taken. No other name
-/// ever will be: a backend that a later release adds gives way to a registered one.
+/// ever will be: `vulkan`, and any backend that a later release adds, gives way to a registered one.
 pub fn register(backend: impl Backend) -> Result<()> {
-    add(&Source::new(backend))
+    add(&Arc::new(Source { is_registered: true, ..Source::new(backend) }))
 }
 
 /// The source is borrowed, so that a refused backend is dropped after the lock is released.
@@ -153,9 +192,10 @@ fn add(source: &Arc<Source>) -> Result<()> {
         return Err(invalid(format!("`{name}` is the name of a backend of Falx's own; choose another")));
     }
     let mut sources = SOURCES.lock();
-    if sources.iter().any(|known| known.name == *name) {
+    if sources.iter().any(|known| known.name == *name && known.is_registered) {
         return Err(invalid(format!("a backend called `{name}` has been registered already")));
     }
+    sources.retain(|known| known.name != *name);
     sources.push(Arc::clone(source));
     Ok(())
 }

@@ -57,7 +57,8 @@ fn the_cpu_device_loads_no_driver() {
         return println!("{:?} {}", data.to_vec(), std::fs::read_to_string("/proc/self/maps").unwrap());
     }
     let printed = run_child(&[("FALX_DEVICE", "cpu")]);
-    assert!(printed.contains("Ok([0, 1, 2])") && !printed.contains("libOpenCL") && !printed.contains("libcuda"));
+    assert!(printed.contains("Ok([0, 1, 2])"));
+    assert!(["libOpenCL", "libcuda", "libvulkan"].iter().all(|library| !printed.contains(library)));
 }
 
 #[test]

@@ -2,8 +2,8 @@
 
 use std::ffi::CStr;
 
-use cudarc::driver::sys::CUdevice;
 use cudarc::driver::sys::CUdevice_attribute::{self, *};
+use cudarc::driver::sys::{CUdevice, CUuuid};
 use falx_hal::{Capabilities, DeviceInfo, DeviceKind, Error, Result, SpirvVersion};
 
 use crate::Nvrtc;
@@ -22,11 +22,13 @@ pub(crate) struct Description {
 /// Describes a GPU and loads a compiler for it, or says why Falx cannot use it.
 pub(crate) fn describe(ordinal: i32, driver: (i32, i32)) -> Result<(Description, Nvrtc)> {
     let (mut device, mut name, mut memory) = (0, [0u8; 256], 0);
+    let mut uuid = CUuuid { bytes: [0; 16] };
     // SAFETY: the ordinal is below the device count, and `name` has room for 255 bytes and a terminator.
     unsafe {
         call!(cuDeviceGet(&mut device, ordinal))?;
         call!(cuDeviceGetName(name.as_mut_ptr().cast(), 255, device))?;
         call!(cuDeviceTotalMem_v2(&mut memory, device))?;
+        call!(cuDeviceGetUuid_v2(&mut uuid, device))?;
     }
     let get = |attribute: CUdevice_attribute| {
         let mut value = 0;
@@ -46,6 +48,7 @@ pub(crate) fn describe(ordinal: i32, driver: (i32, i32)) -> Result<(Description,
     let mut info = DeviceInfo::new(crate::NAME, name, DeviceKind::Gpu);
     info.platform = "NVIDIA CUDA".into();
     info.vendor = "NVIDIA".into();
+    info.uuid = Some(uuid.bytes.map(|byte| u8::from_ne_bytes(byte.to_ne_bytes())));
     info.is_integrated = get(CU_DEVICE_ATTRIBUTE_INTEGRATED)? != 0;
     info.driver_version = format!("CUDA {}.{}, {nvrtc}, sm_{architecture}", driver.0, driver.1);
     info.compute_units = size(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;

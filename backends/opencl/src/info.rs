@@ -81,6 +81,7 @@ fn query(
 
     let extensions = device.extensions()?;
     let has = |name: &str| extensions.split_whitespace().any(|extension| extension == name);
+    info.uuid = (kind == DeviceKind::Gpu && has("cl_khr_device_uuid")).then(|| device.uuid_khr().ok()).flatten();
     let adds_atomically = |query| {
         let bits = device.get_data(query).ok().and_then(|bytes| bytes.try_into().ok()).map_or(0, u64::from_ne_bytes);
         takes_spirv && has("cl_ext_float_atomics") && bits & GLOBAL_AND_LOCAL_ADD == GLOBAL_AND_LOCAL_ADD

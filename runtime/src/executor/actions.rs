@@ -57,7 +57,7 @@ impl State {
             }
             Pending::Job(lane, mut job) => {
                 let awaited = awaited || command.has_wakers();
-                job.skip = skip;
+                (job.skip, job.follows) = (skip, Some(self.scheduler.follows(id)));
                 self.push_job(lane, job, awaited);
             }
             Pending::Task(task) => self.push_host_job(HostJob::Task { command: id, task, skip }),

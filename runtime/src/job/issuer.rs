@@ -30,6 +30,14 @@ impl Issuer<'_> {
         self.submission.event
     }
 
+    /// The submission for the job's next call. Each call after the first follows the one before.
+    #[inline]
+    fn next_submission(&mut self) -> hal::Submission {
+        let next = self.submission;
+        self.submission.follows = u64::MAX;
+        next
+    }
+
     #[inline]
     fn step(
         &mut self,
@@ -37,7 +45,7 @@ impl Issuer<'_> {
         add: impl FnOnce(&dyn Device, &hal::Submission) -> hal::Result<Option<hal::Event>>,
     ) -> hal::Result<()> {
         let issued = self.is_timing().then(Instant::now);
-        if let (Some(event), Some(issued)) = (add(self.hal, &self.submission)?, issued) {
+        if let (Some(event), Some(issued)) = (add(self.hal, &self.next_submission())?, issued) {
             self.timed.push(TimedStep { event, kind, name, bytes, issued });
         }
         Ok(())
@@ -45,10 +53,10 @@ impl Issuer<'_> {
 
     /// Adds work that is never timed, such as the clearing of a fault record.
     pub fn untimed(
-        &self,
+        &mut self,
         add: impl FnOnce(&dyn Device, &hal::Submission) -> hal::Result<Option<hal::Event>>,
     ) -> hal::Result<()> {
-        let mut untimed = self.submission;
+        let mut untimed = self.next_submission();
         untimed.event = false;
         add(self.hal, &untimed).map(drop)
     }

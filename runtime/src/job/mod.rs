@@ -70,6 +70,8 @@ pub struct Job {
     pub uses: Vec<ReplicaUse>,
     /// The positions that lanes must retire before this job is issued.
     pub after: Vec<(Lane, u64)>,
+    /// For a command, the newest one in its lane that the scheduler has ordered it after.
+    pub follows: Option<u64>,
     /// Whether the command has failed already, so that the job only keeps its place in the lane.
     pub skip: bool,
     /// The job's serial number within its lane.
@@ -140,6 +142,9 @@ impl Job {
     fn add_steps(&mut self, stream: &Stream) -> Result<()> {
         let mut submission = hal::Submission::new(stream.handle, self.number());
         (submission.serves, submission.event) = (self.serves(), stream.is_timing());
+        // The scheduler does not know of the memories that a lane's jobs take turns to use.
+        let is_self_contained = self.scratch.is_none() && !matches!(self.steps.last(), Some(Step::Replay(_)));
+        submission.follows = self.follows.filter(|_| is_self_contained).unwrap_or(u64::MAX);
         let record = self.record();
         let locate = |slot: Slot| match slot {
             Slot::Operand(index) => self.operands[index],
@@ -197,6 +202,6 @@ impl Job {
         self.pattern.clear();
         self.uses.clear();
         (self.launches, self.print, self.scratch) = (None, None, None);
-        (self.skip, self.may_fault) = (false, false);
+        (self.skip, self.may_fault, self.follows) = (false, false, None);
     }
 }

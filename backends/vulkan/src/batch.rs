@@ -1,0 +1,199 @@
+//! The commands that go to the device in one submission, with the barriers between them.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use ash::vk::{self, Handle};
+use falx_hal::{Result, Submission};
+
+use crate::arena::Arena;
+use crate::clock::{Moment, SharedStopwatch};
+use crate::context::Context;
+use crate::encoder::Encoder;
+use crate::error::check;
+use crate::memory_types::Purpose;
+use crate::queues::Queue;
+use crate::strided::{self, Extent, Place};
+
+pub(crate) const MAX_COMMANDS: usize = 128;
+
+/// The last step of a small download: the copy from the batch's staging memory to the caller's.
+pub(crate) struct CopyOut {
+    pub from: Place,
+    pub to: Place,
+    pub extent: Extent,
+}
+
+/// It may be dropped or used again only when it has ended, or if it was never submitted.
+pub(crate) struct Batch {
+    context: Arc<Context>,
+    pub encoder: Encoder,
+    pub staging: Arena,
+    pub staged_bytes: usize,
+    pub copy_outs: Vec<CopyOut>,
+    /// The value of the stream's timeline once the batch has ended.
+    pub position: u64,
+    /// The [`Submission::command`] of each command.
+    pub commands: Vec<u64>,
+    /// The lowest of those numbers since the last barrier, if there has been a command since then.
+    unordered: Option<u64>,
+    /// A value of another program's semaphore, which the batch waits for.
+    pub after: Option<(vk::Semaphore, u64)>,
+    /// Two timestamps for each stopwatch. The pool is made when it is first needed.
+    queries: vk::QueryPool,
+    stopwatches: Vec<SharedStopwatch>,
+}
+
+impl Batch {
+    pub fn new(context: &Arc<Context>, queue: &Queue) -> Result<Box<Self>> {
+        Ok(Box::new(Self {
+            context: Arc::clone(context),
+            encoder: Encoder::new(context, queue.family, vk::CommandBufferLevel::PRIMARY)?,
+            staging: Arena::new(Purpose::Staging),
+            staged_bytes: 0,
+            copy_outs: Vec::new(),
+            position: 0,
+            commands: Vec::with_capacity(MAX_COMMANDS),
+            unordered: None,
+            after: None,
+            queries: vk::QueryPool::null(),
+            stopwatches: Vec::new(),
+        }))
+    }
+
+    /// # Safety
+    ///
+    /// The batch is new, or has been cleared.
+    pub unsafe fn begin(&mut self, position: u64) -> Result<()> {
+        (self.position, self.unordered) = (position, None);
+        // SAFETY: the caller's promise. The barrier orders the batch after the stream's earlier ones, and shows it what
+        // other queues have written.
+        unsafe { self.encoder.begin().map(|()| self.encoder.barrier()) }
+    }
+
+    /// Adds the command that `record` records, behind a barrier if it follows one that may still be running.
+    ///
+    /// # Safety
+    ///
+    /// The batch is recording, and has fewer than [`MAX_COMMANDS`].
+    #[inline]
+    pub unsafe fn add(
+        &mut self,
+        submission: &Submission,
+        stopwatch: Option<&SharedStopwatch>,
+        record: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            if self.unordered.take_if(|&mut oldest| oldest <= submission.follows || stopwatch.is_some()).is_some() {
+                self.encoder.barrier();
+            }
+            let result = match stopwatch {
+                Some(stopwatch) => self.time(stopwatch, record),
+                None => record(self),
+            };
+            result?;
+        }
+        self.unordered = Some(self.unordered.unwrap_or(u64::MAX).min(submission.command));
+        self.commands.push(submission.command);
+        Ok(())
+    }
+
+    /// # Safety
+    ///
+    /// As for [`add`](Self::add), and the device has timestamps.
+    unsafe fn time(&mut self, stopwatch: &SharedStopwatch, record: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        const QUERIES: u32 = 2 * MAX_COMMANDS as u32;
+        let (first, stage) = (2 * self.stopwatches.len() as u32, vk::PipelineStageFlags::BOTTOM_OF_PIPE);
+        // SAFETY: the caller's promise. The stream ends a batch before its queries run out.
+        unsafe {
+            if self.queries.is_null() {
+                let request = vk::QueryPoolCreateInfo::default().query_type(vk::QueryType::TIMESTAMP);
+                self.queries =
+                    check("vkCreateQueryPool", self.context.create_query_pool(&request.query_count(QUERIES), None))?;
+            }
+            if first == 0 {
+                self.context.reset_query_pool(self.queries, 0, QUERIES);
+            }
+            self.context.cmd_write_timestamp(self.encoder.raw, stage, self.queries, first);
+            let result = record(self);
+            self.context.cmd_write_timestamp(self.encoder.raw, stage, self.queries, first + 1);
+            self.stopwatches.push(Arc::clone(stopwatch));
+            result
+        }
+    }
+
+    /// How many commands it has, counting timed ones that failed.
+    pub fn len(&self) -> usize {
+        self.commands.len().max(self.stopwatches.len())
+    }
+
+    /// Ends the recording, and submits it. If this fails and the device is not lost, none of the commands runs.
+    ///
+    /// # Safety
+    ///
+    /// The batch is recording, and all the earlier steps of its stream have been submitted or have ended.
+    pub unsafe fn submit(&mut self, queue: &Queue, timeline: vk::Semaphore) -> Result<()> {
+        self.stopwatches.iter().for_each(|stopwatch| stopwatch.lock().submitted = Some(Instant::now()));
+        let (buffers, signals, positions) = ([self.encoder.raw], [timeline], [self.position]);
+        let ((semaphore, value), stage) =
+            (self.after.unzip(), self.after.map(|_| vk::PipelineStageFlags::ALL_COMMANDS));
+        let mut values = vk::TimelineSemaphoreSubmitInfo::default()
+            .wait_semaphore_values(value.as_slice())
+            .signal_semaphore_values(&positions);
+        let submission = vk::SubmitInfo::default()
+            .wait_semaphores(semaphore.as_slice())
+            .wait_dst_stage_mask(stage.as_slice())
+            .command_buffers(&buffers)
+            .signal_semaphores(&signals)
+            .push_next(&mut values);
+        // SAFETY: the caller's promise.
+        unsafe {
+            if self.context.memory_types.maps_data || !self.copy_outs.is_empty() {
+                self.encoder.show_to_host();
+            }
+            self.encoder.end()?;
+            self.context.submit(queue, submission, vk::Fence::null())
+        }
+    }
+
+    /// Finishes the downloads, and reads the times.
+    ///
+    /// # Safety
+    ///
+    /// The device has run the batch, and the caller has not been told so.
+    pub unsafe fn complete(&mut self) -> Result<()> {
+        // SAFETY: the caller's promise, so the downloads' memory is still lent.
+        self.context.unless_lost(|| unsafe {
+            self.copy_outs.iter().for_each(|it| strided::copy_on_host(it.from, it.to, it.extent));
+            Ok(())
+        })?;
+        if !self.stopwatches.is_empty() {
+            let (mut ticks, flags) = ([0u64; 2 * MAX_COMMANDS], vk::QueryResultFlags::TYPE_64);
+            let ticks = &mut ticks[..2 * self.stopwatches.len()];
+            // SAFETY: the batch wrote these queries. If they cannot be read, their events have no times.
+            if unsafe { self.context.get_query_pool_results(self.queries, 0, ticks, flags) }.is_ok() {
+                for (stopwatch, ticks) in self.stopwatches.iter().zip(ticks.as_chunks().0) {
+                    stopwatch.lock().ran = Some(ticks.map(Moment::Device));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Empties a batch that has ended, or was never submitted.
+    pub fn clear(&mut self) {
+        self.staging.clear();
+        self.copy_outs.clear();
+        self.commands.clear();
+        self.stopwatches.clear();
+        (self.staged_bytes, self.after) = (0, None);
+    }
+}
+
+impl Drop for Batch {
+    fn drop(&mut self) {
+        // SAFETY: the device has finished with the batch. Vulkan ignores a null handle.
+        unsafe { self.context.destroy_query_pool(self.queries, None) }
+    }
+}

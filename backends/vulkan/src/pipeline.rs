@@ -1,0 +1,82 @@
+//! Compute pipelines: the HAL's programs, and the backend's own kernels.
+
+use std::ffi::CString;
+use std::sync::Arc;
+
+use ash::vk;
+use falx_hal::{Error, Result};
+
+use crate::context::Context;
+use crate::error::check;
+use crate::{binary, module};
+
+pub(crate) struct Pipeline {
+    context: Arc<Context>,
+    pub raw: vk::Pipeline,
+    /// Holds the driver's data for this pipeline alone.
+    cache: vk::PipelineCache,
+    words: Vec<u32>,
+}
+
+impl Pipeline {
+    /// # Safety
+    ///
+    /// The module is valid and keeps to the ABI. `cached` is empty, or is what this driver made of the module.
+    pub unsafe fn new(context: &Arc<Context>, words: Vec<u32>, entry_point: &str, cached: &[u8]) -> Result<Self> {
+        let interface = module::inspect(&words, entry_point, &context.properties)?;
+        let name = CString::new(entry_point).map_err(|error| Error::Build(error.to_string()))?;
+        let mut stage = vk::PipelineShaderStageCreateInfo::default().stage(vk::ShaderStageFlags::COMPUTE).name(&name);
+        let mut required = vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo::default();
+        if let Some(size) = context.properties.sub_group_size().filter(|_| interface.uses_sub_groups) {
+            stage.flags = vk::PipelineShaderStageCreateFlags::REQUIRE_FULL_SUBGROUPS;
+            required.required_subgroup_size = size;
+            if context.properties.can_choose_sub_group_size() {
+                stage = stage.push_next(&mut required);
+            }
+        }
+        // SAFETY: the caller's promise, and the device has what the module asks for.
+        unsafe {
+            let cache =
+                context.create_pipeline_cache(&vk::PipelineCacheCreateInfo::default().initial_data(cached), None);
+            let cache = check("vkCreatePipelineCache", cache)?;
+            let mut pipeline = Self { context: Arc::clone(context), raw: vk::Pipeline::null(), cache, words };
+            let shader =
+                context.create_shader_module(&vk::ShaderModuleCreateInfo::default().code(&pipeline.words), None);
+            let shader = check("vkCreateShaderModule", shader).map_err(as_build_error)?;
+            let request = vk::ComputePipelineCreateInfo::default().stage(stage.module(shader)).layout(context.layout);
+            let made = context.create_compute_pipelines(cache, &[request], None).map_err(|(_, code)| code);
+            context.destroy_shader_module(shader, None);
+            pipeline.raw = check("vkCreateComputePipelines", made).map_err(as_build_error)?[0];
+            Ok(pipeline)
+        }
+    }
+
+    /// # Safety
+    ///
+    /// If the binary is sound and for this driver, its module is valid and keeps to the ABI.
+    pub unsafe fn from_binary(context: &Arc<Context>, binary: &[u8], entry_point: &str) -> Result<Self> {
+        let (words, cached) = binary::decode(&context.properties.core, binary)?;
+        // SAFETY: the caller's promise.
+        unsafe { Self::new(context, words, entry_point, cached) }
+    }
+
+    pub fn to_binary(&self) -> Result<Vec<u8>> {
+        // SAFETY: the cache is alive.
+        let data = check("vkGetPipelineCacheData", unsafe { self.context.get_pipeline_cache_data(self.cache) })?;
+        Ok(binary::encode(&self.context.properties.core, &self.words, &data))
+    }
+}
+
+fn as_build_error(error: Error) -> Error {
+    if let Error::Driver(cause) = error { Error::Build(cause) } else { error }
+}
+
+impl Drop for Pipeline {
+    fn drop(&mut self) {
+        // SAFETY: the work that used the pipeline has ended.
+        unsafe {
+            self.context.destroy_pipeline(self.raw, None);
+            self.context.destroy_pipeline_cache(self.cache, None);
+        }
+    }
+}
