@@ -54,6 +54,11 @@ impl Expr<'_> {
         rarely(condition, [self], || [instead()])[0]
     }
 
+    /// The same, for a condition that is too common for the rare paths of a processor, which hold up a whole vector.
+    pub fn unless_at_times(self, condition: Self, instead: impl FnOnce() -> Self) -> Self {
+        if self.machine.is_cpu() { self.unless(condition, instead()) } else { self.unless_rarely(condition, instead) }
+    }
+
     /// Whether to put a quick path ahead of a general one. The quick paths need a fused multiply-add, and the drivers
     /// that lack one gain more from short code.
     pub fn wants_quick_paths(self) -> bool {

@@ -20,13 +20,13 @@ fn exp_of_product(Wide { high, low }: Wide<'_>) -> Expr<'_> {
     })
 }
 
-/// Completes `magnitude`, which is `|x|` to the `y` if both are ordinary. `is_odd` says whether `y` is an odd integer.
-fn with_sign_and_limits<'b>(magnitude: Expr<'b>, x: Expr<'b>, y: Expr<'b>, is_odd: Expr<'b>) -> Expr<'b> {
+/// Completes `magnitude`, which is `|x|` to the `y` if `x` is ordinary and `y` is finite.
+fn with_limits<'b>(magnitude: Expr<'b>, x: Expr<'b>, y: Expr<'b>) -> Expr<'b> {
     let grows = x.abs().is_above(1.0) ^ y.has_sign();
     let limit = x.number(0.0).unless(grows, f64::INFINITY);
-    let magnitude = (x.is_ordinary() & y.is_finite()).select(magnitude, limit).unless(x.abs().is(1.0), 1.0);
-    let signed = magnitude.flipped(is_odd.select(x.sign(), 0));
-    signed.unless(x.is_nan() | y.is_nan(), f64::NAN).unless(x.is(1.0) | y.is_zero(), 1.0)
+    let magnitude =
+        (x.is_ordinary() & y.is_finite()).select(magnitude, limit).unless(x.is_nan() | y.is_nan(), f64::NAN);
+    magnitude.unless(x.is(1.0) | (x.is(-1.0) & !y.is_nan()) | y.is_zero(), 1.0)
 }
 
 pub(crate) fn pow<'b>(x: Expr<'b>, y: Expr<'b>) -> Expr<'b> {
@@ -34,11 +34,12 @@ pub(crate) fn pow<'b>(x: Expr<'b>, y: Expr<'b>) -> Expr<'b> {
     let most = 4096.0 / y.epsilon();
     let factor = if y.fuses() { y } else { y.at_most(most).at_least(-most) };
     let magnitude = exp_of_product(Reduced::of(x.exact_abs()).wide_ln().times(factor));
-    magnitude.unless_rarely(!(x.is_positive_and_normal() & y.is_finite()), || {
+    let is_usual = x.abs().is_positive_and_normal() & y.is_finite();
+    let magnitude = magnitude.unless_rarely(!is_usual, || with_limits(magnitude, x, y));
+    magnitude.unless_at_times(x.has_sign(), || {
         let is_whole = |it: Expr<'b>| it.unary(Op::Trunc).is(it);
-        let is_integer = is_whole(y.unflushable());
-        let result = with_sign_and_limits(magnitude, x, y, is_integer & !is_whole(y * 0.5) & y.abs().reaches(1.0));
-        result.unless(x.has_sign() & x.is_ordinary() & !is_integer, f64::NAN)
+        let is_odd = is_whole(y) & !is_whole(y * 0.5) & y.abs().reaches(1.0);
+        magnitude.flipped(is_odd.select(x.sign(), 0)).unless(x.is_ordinary() & !is_whole(y.unflushable()), f64::NAN)
     })
 }
 
@@ -54,9 +55,9 @@ pub(crate) fn pow_int<'b>(x: Expr<'b>, n: Expr<'b>) -> Expr<'b> {
     } else {
         ln.times(y)
     };
-    let (magnitude, is_odd) = (exp_of_product(product), (n & 1).is(1));
-    let usual = magnitude.flipped(is_odd.select(x.sign(), 0));
-    usual.unless_rarely(!x.abs().is_positive_and_normal(), || with_sign_and_limits(magnitude, x, y, is_odd))
+    let magnitude = exp_of_product(product);
+    let magnitude = magnitude.unless_rarely(!x.abs().is_positive_and_normal(), || with_limits(magnitude, x, y));
+    magnitude.flipped((n & 1).is(1).select(x.sign(), 0))
 }
 
 pub(crate) fn cbrt(x: Expr<'_>) -> Expr<'_> {

@@ -26,6 +26,17 @@ pub(crate) const ARGUMENTS: usize = 20;
 /// The most work-items in a bundle. A bundle is the work-items that vector code runs at once, one in each lane.
 pub(crate) const MAX_LANES: usize = 16;
 
+/// The frame through which compiled code calls the routine for a float function.
+pub(crate) mod call {
+    use super::MAX_LANES;
+
+    /// The lanes of each operand, side by side. The results replace the first operands.
+    pub(crate) const OPERANDS: [usize; 2] = [0, MAX_LANES];
+    /// The number of lanes, which is at least one.
+    pub(crate) const LANES: usize = 2 * MAX_LANES;
+    pub(crate) const WORDS: usize = LANES + 1;
+}
+
 /// The size of one lane of a vector of this type. A mask has 32 bits for each lane.
 pub(crate) fn lane_bytes(ty: Type) -> u8 {
     ty.bytes().max(4) as u8

@@ -7,6 +7,7 @@ use crate::code::Code;
 use crate::emit::{Entry, Function, Image, Machine, REGISTER_BYTES, REGISTERS};
 use crate::frame::MAX_LANES;
 use crate::kernel::{self, Kernel, Kind, Memory, Region, Restart, Speculated, Storage};
+use crate::math::Functions;
 use crate::pool::STACK_BYTES;
 use crate::vectorize::{scalar_code, vector_code};
 
@@ -63,20 +64,21 @@ impl Request<'_> {
     fn compile(&self, source: Verified) -> Result<Program> {
         let contracts = self.fast_math && self.machine.has_fma();
         let (mut kernel, mut body) = kernel::lower(source, contracts)?;
-        let functions = body.count(|inst| matches!(inst.kind, Kind::Math(_)));
+        let uses = body.count(|inst| matches!(inst.kind, Kind::Math(_)));
         let has_loop = body.contains(&|inst| inst.kind.is_loop());
-        let longest_path = (!has_loop).then(|| body.size() + FUNCTION_SIZE * functions);
-        kernel.has_series = self.machine.has_fma() && FUNCTION_SIZE * functions <= MAX_VECTORIZED;
+        let longest_path = (!has_loop).then(|| body.size() + FUNCTION_SIZE * uses);
+        let functions = &Functions::of(&kernel, &body, self.machine, FUNCTION_SIZE * uses <= MAX_VECTORIZED)?;
         kernel::mark_rare_paths(&kernel, &mut body);
         kernel::interchange_loops(&mut kernel, &mut body);
         let segments = kernel::split_at_barriers(&mut kernel, body)?;
-        let size = segments.iter().map(Region::size).sum::<usize>() + FUNCTION_SIZE * functions;
+        let size = segments.iter().map(Region::size).sum::<usize>() + FUNCTION_SIZE * uses;
         let wants_vectors = self.machine.has_vectors() && size <= MAX_VECTORIZED;
 
         let (mut image, mut added) = (Image::new(self.machine), Vec::new());
         for (k, segment) in segments.iter().enumerate() {
-            let mut scalars = vec![scalar_code(&kernel, segment)];
-            let vector = if wants_vectors { self.vectorized(&mut kernel, segment, &mut scalars)? } else { None };
+            let mut scalars = vec![scalar_code(&kernel, functions, segment)];
+            let vector =
+                if wants_vectors { self.vectorized(&mut kernel, functions, segment, &mut scalars)? } else { None };
             let mut add =
                 |(j, code): (usize, &Code)| image.add(&format!("{}_{k}_{j}_x{}", self.entry_point, code.lanes), code);
             let scalars = scalars.iter().enumerate().map(&mut add).collect::<Result<Vec<_>>>()?;
@@ -97,26 +99,38 @@ impl Request<'_> {
     }
 
     /// Returns vector code if it is faster than scalar code, and then adds its restarts to `scalars`.
-    fn vectorized(&self, kernel: &mut Kernel, segment: &Region, scalars: &mut Vec<Code>) -> Result<Option<Code>> {
+    fn vectorized(
+        &self,
+        kernel: &mut Kernel,
+        functions: &Functions,
+        segment: &Region,
+        scalars: &mut Vec<Code>,
+    ) -> Result<Option<Code>> {
         let Some(mut speculated) = kernel::speculate(kernel, segment) else { return Ok(None) };
         let memories = kernel.memories.len();
         let restarts = kernel::restarts(kernel, segment, &speculated.checkpoints)?;
         restarts.iter().for_each(|restart| speculated.shapes.add_varying(&restart.saves));
-        let code = self.best_width(kernel, &speculated, &restarts);
+        let code = self.best_width(kernel, functions, &speculated, &restarts);
         let code =
             code.filter(|code| self.lanes.is_some() || code.cost(REGISTER_BYTES) < scalars[0].cost(REGISTER_BYTES));
         match code {
-            Some(_) => scalars.extend(restarts.iter().map(|it| scalar_code(kernel, &it.rest))),
+            Some(_) => scalars.extend(restarts.iter().map(|it| scalar_code(kernel, functions, &it.rest))),
             None => kernel.memories.truncate(memories),
         }
         Ok(code)
     }
 
-    fn best_width(&self, kernel: &Kernel, segment: &Speculated, restarts: &[Restart]) -> Option<Code> {
+    fn best_width(
+        &self,
+        kernel: &Kernel,
+        functions: &Functions,
+        segment: &Speculated,
+        restarts: &[Restart],
+    ) -> Option<Code> {
         let row = kernel.ir.group_size.map_or(MAX_LANES, |[row, ..]| row as usize);
         let code = |lanes: usize| {
             let lanes = lanes.min(1 << row.checked_ilog2()?);
-            (lanes >= MIN_LANES).then(|| vector_code(kernel, segment, restarts, lanes))
+            (lanes >= MIN_LANES).then(|| vector_code(kernel, functions, segment, restarts, lanes))
         };
         if let Some(lanes) = self.lanes {
             return code(lanes);

@@ -148,7 +148,7 @@ fn ordinary_operands_take_a_short_path() {
     use Op::*;
     let (ty, unit) = (Type::F32, Unit { fuses: true, keeps_subnormals: true });
     let budgets = [(FAdd, 1), (Fma, 1), (FDiv, 12), (Sqrt, 9), (Rsqrt, 4), (Exp, 14), (Ln, 22), (Sin, 24), (Cos, 23)];
-    for (op, budget) in budgets.into_iter().chain([(Erf, 27), (Erfc, 42), (Pow, 65)]) {
+    for (op, budget) in budgets.into_iter().chain([(Erf, 27), (Erfc, 42), (Pow, 66)]) {
         let operands = vec![Operand::Any(ty); op.signature().arity()];
         let mut program = Program::new(Machine::Vulkan { f32: unit, f64: None }, op, &operands, ty);
         program.run(&[2.7, 1.3, 0.4].map(|it| ty.float_bits(it))[..operands.len()]);

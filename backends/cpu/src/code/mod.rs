@@ -62,8 +62,8 @@ pub(crate) enum Kind {
     All,
     /// A mask as an `I32`, with the first lane lowest.
     Bits,
-    /// Calls the host's version of a float function.
-    Call(Op),
+    /// Calls the routine for a float function, which is at this address.
+    Call(usize),
     Get(Variable),
     Set(Variable),
     /// The first operand of an access is a scalar address. The lanes of a vector lie side by side.

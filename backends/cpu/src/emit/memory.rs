@@ -5,10 +5,9 @@ use cranelift_codegen::ir::{
 };
 use smallvec::smallvec;
 
-use super::{Emitter, Parts, lanes_in_register, register_type, scalar_type};
+use super::{Emitter, Parts, REGISTER_BYTES, lanes_in_register, register_type, scalar_type};
 use crate::code::{Inst, Place};
-use crate::frame::{MAX_LANES, lane_bytes};
-use crate::math::host_address;
+use crate::frame::{call, lane_bytes};
 use falx_ir::{AtomicOp, Op, Order, Type};
 
 /// A vector is aligned only as its lanes are.
@@ -117,22 +116,21 @@ impl Emitter<'_> {
         found
     }
 
-    pub(super) fn call(&mut self, function: Op, inst: &Inst) -> Parts {
-        let room = StackSlotData::new(StackSlotKind::ExplicitSlot, 2 * 8 * MAX_LANES as u32, 4);
+    pub(super) fn call(&mut self, routine: usize, inst: &Inst) -> Parts {
+        let room = StackSlotData::new(StackSlotKind::ExplicitSlot, 8 * call::WORDS as u32, 4);
         let slot = *self.slot.get_or_insert_with(|| self.b.create_sized_stack_slot(room));
-        let (address, mut offset) = (self.b.ins().stack_addr(types::I64, slot, 0), 0);
-        for &arg in &inst.args {
-            for part in self.parts(arg) {
-                self.b.ins().store(FLAGS, part, address, offset);
-                offset += self.b.func.dfg.value_type(part).bytes() as i32;
+        let address = self.b.ins().stack_addr(types::I64, slot, 0);
+        for (&arg, word) in inst.args.iter().zip(call::OPERANDS) {
+            for (k, part) in self.parts(arg).into_iter().enumerate() {
+                self.b.ins().store(FLAGS, part, address, (8 * word + REGISTER_BYTES * k) as i32);
             }
         }
+        let lanes = self.constant(Type::I64, if inst.is_vector { self.code.lanes as u64 } else { 1 });
+        self.b.ins().store(FLAGS, lanes, address, 8 * call::LANES as i32);
         let mut signature = ir::Signature::new(self.isa.default_call_conv());
-        signature.params = vec![AbiParam::new(types::I64); 2];
-        let signature = self.b.import_signature(signature);
-        let callee = self.constant(Type::I64, host_address(function, inst.ty) as u64);
-        let count = self.constant(Type::I64, if inst.is_vector { self.code.lanes as u64 } else { 1 });
-        self.b.ins().call_indirect(signature, callee, &[address, count]);
+        signature.params.push(AbiParam::new(types::I64));
+        let (signature, callee) = (self.b.import_signature(signature), self.constant(Type::I64, routine as u64));
+        self.b.ins().call_indirect(signature, callee, &[address]);
         let address = self.b.ins().stack_addr(types::I64, slot, 0);
         self.load_from(address, Place { offset: 0, bytes: lane_bytes(inst.ty) }, inst)
     }

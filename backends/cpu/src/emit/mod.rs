@@ -244,7 +244,7 @@ impl<'f> Emitter<'f> {
             }
             Kind::Lane(lane) => smallvec![self.lane(inst.args[0], lane)],
             Kind::Any | Kind::All | Kind::Bits => smallvec![self.summary(inst.kind, inst.args[0])],
-            Kind::Call(function) => self.call(function, inst),
+            Kind::Call(routine) => self.call(routine, inst),
             Kind::Get(variable) => self.get(variable),
             Kind::Set(variable) => return self.set(variable, inst.args[0]),
             Kind::Load(place) => self.load(place, inst),

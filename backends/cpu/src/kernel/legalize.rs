@@ -5,9 +5,6 @@ use falx_ir::{Op, Type, Value, ValueList};
 use super::Kind;
 use super::lower::Lowering;
 
-/// The highest power that is multiplied out. Each product adds half an ULP of error, and 16 are allowed.
-const MULTIPLIED_POWER: u64 = 8;
-
 impl Lowering {
     /// An operation that gives a boolean, or the type of its last operand.
     pub fn op(&mut self, op: Op, args: &[Value]) -> Value {
@@ -114,34 +111,8 @@ impl Lowering {
                 let (chosen, is_number) = (self.op(Select, &[prefers_b, b, a]), self.op(FEq, &[a, a]));
                 self.op(Select, &[is_number, chosen, b])
             }
-            (Round, ..) => {
-                // Adding exactly a half would round the float just below a half up to one.
-                let almost_half = self.kernel.constant(ty, ty.float_bits(0.5) - 1);
-                let outward = self.op(CopySign, &[almost_half, a]);
-                let moved = self.op(FAdd, &[a, outward]);
-                self.op(Trunc, &[moved])
-            }
-            (Rsqrt, ..) => {
-                let args = [self.kernel.constant(ty, ty.float_bits(1.0)), self.op(Sqrt, args)];
-                self.op(FDiv, &args)
-            }
-            (PowInt, ..) => self.integer_power(a, b, ty),
             _ if op == FRem || op.is_inexact() => self.define(Kind::Math(op), ty, args),
             _ => self.op(op, args),
         }
-    }
-
-    fn integer_power(&mut self, base: Value, power: Value, ty: Type) -> Value {
-        if let Some(power @ 1..=MULTIPLIED_POWER) = self.kernel.bits(power) {
-            return (1..power).fold(base, |product, _| self.op(Op::FMul, &[product, base]));
-        }
-        // Only an `f64` holds every exponent exactly.
-        let convert = |this: &mut Self, value, to| match ty {
-            Type::F32 => this.define(Kind::Op(Op::FConvert), to, &[value]),
-            _ => value,
-        };
-        let args = [convert(self, base, Type::F64), self.define(Kind::Op(Op::SToF), Type::F64, &[power])];
-        let value = self.define(Kind::Math(Op::Pow), Type::F64, &args);
-        convert(self, value, ty)
     }
 }

@@ -10,7 +10,7 @@ use crate::frame;
 
 /// Returns the kernel and its body. With `contracts`, a product and a sum may become one fused multiply-add.
 pub(crate) fn lower(source: Verified, contracts: bool) -> Result<(Kernel, Region)> {
-    let mut ir = ir::passes::scalarize(source.into_kernel());
+    let mut ir = expand_short_functions(ir::passes::scalarize(source.into_kernel()));
     let (body, parameters) = (std::mem::take(&mut ir.body), std::mem::take(&mut ir.parameters));
     let mut lowering = Lowering {
         contracts: contracts && ir.fast_math,
@@ -25,12 +25,31 @@ pub(crate) fn lower(source: Verified, contracts: bool) -> Result<(Kernel, Region
             words: frame::ARGUMENTS + parameters.len(),
             carried: Vec::new(),
             has_barriers: false,
-            has_series: false,
         },
     };
     (frame::ARGUMENTS..).zip(&parameters).for_each(|(word, parameter)| lowering.parameter(word, parameter.value));
     body.insts.iter().try_for_each(|inst| lowering.inst(inst))?;
     Ok((lowering.kernel, Region::new(lowering.insts, End::never())))
+}
+
+/// Replaces the float functions that are too short to count as calls.
+fn expand_short_functions(kernel: ir::Kernel) -> ir::Kernel {
+    let short = |inst: &ir::Inst, values: &ir::Values| match inst.kind {
+        ir::Kind::Op(op) => falx_math::is_short(op, &inst.args, values).then_some(op),
+        _ => None,
+    };
+    if !kernel.body.contains(&|inst| short(inst, &kernel.values).is_some()) {
+        return kernel;
+    }
+    ir::Builder::map(kernel, |b, inst| {
+        let machine = falx_math::Machine::Cpu { fuses: false };
+        match short(&inst, &b.kernel.values)
+            .and_then(|op| falx_math::expand(b, machine, op, &inst.args, b.ty(inst.args[0])))
+        {
+            Some(value) => b.define(inst.results[0], value),
+            None => b.push(inst),
+        }
+    })
 }
 
 pub(super) struct Lowering {

@@ -35,8 +35,6 @@ pub(crate) struct Kernel {
     /// The words that carry a uniform value across a barrier. A segment writes the new value to the next word.
     pub carried: Vec<usize>,
     pub has_barriers: bool,
-    /// Whether float functions may be computed by inline series. If not, all of them call the host's library.
-    pub has_series: bool,
 }
 
 /// A memory that accesses name.

@@ -1,76 +1,67 @@
-//! The float functions that no instruction gives, as code for any number of lanes.
+//! The float functions that no instruction gives, as code for any number of lanes. `falx-math` has their formulas.
 //!
-//! A function is a series that holds for ordinary arguments. The host's library handles the rare other arguments, and the few
-//! functions that have no series. Scalar and vector code agree bit for bit, so a result does not depend on a
-//! work-item's place in its group.
+//! Only a formula's usual path is inlined. If a lane needs a rare path, the bundle calls a *routine*, which is the whole
+//! formula as scalar code. Both give the same bits, so a result does not depend on a work-item's place in its group.
 
-mod circular;
-mod exponential;
-mod host;
-mod real;
+mod formula;
+mod routine;
 
-use std::cell::RefCell;
+use std::collections::hash_map::Entry;
 
-pub(crate) use self::host::host_address;
-use self::real::Real;
+use falx_hal::Result;
+use falx_ir::Op;
+use rustc_hash::FxHashMap;
+
+use self::formula::{Formula, Name};
 use crate::code::{Builder, Kind, Node, Value};
-use falx_ir::{Op, Type};
+use crate::emit::Machine;
+use crate::kernel::{self, Kernel, Region};
 
-/// A result, and the condition under which it is right. `None` means that it is always right.
-type Series<'b> = (Real<'b>, Option<Real<'b>>);
-
-/// Builds `function` of `args`. Lanes outside the mask get arbitrary results. `has_series` may be set only if the
-/// processor has a fused multiply-add.
-pub(crate) fn apply(b: &mut Builder, function: Op, args: &[Value], mask: Option<Value>, has_series: bool) -> Value {
-    let cell = RefCell::new(std::mem::take(b));
-    let [x, y] = [args[0], args[args.len() - 1]].map(|value| Real::new(&cell, value));
-    let found = has_series.then(|| series(function, x, y)).flatten();
-    let found = found.map(|(result, holds)| (result.value, holds.map(|holds| holds.value)));
-    *b = cell.into_inner();
-    let (value, holds) = match found {
-        None => return b.effect(Kind::Call(function), args),
-        Some((value, None)) => return value,
-        Some((value, Some(holds))) => (value, holds),
-    };
-    let (result, fails) = (b.variable_from(value), b.not(holds));
-    let fails = b.within(mask, fails);
-    let needs_host = if b.code[fails].is_vector { b.any(fails) } else { fails };
-    b.open();
-    b.push(Node::Rare);
-    let exact = b.effect(Kind::Call(function), args);
-    let best = b.op(Op::Select, &[holds, value, exact]);
-    b.set(result, best);
-    b.close_if(needs_host);
-    b.get(result)
+/// The functions that one kernel calls.
+pub(crate) struct Functions {
+    /// Each has the address of its routine, unless it never needs one.
+    formulas: FxHashMap<Name, (Formula, Option<usize>)>,
+    inlines: bool,
 }
 
-fn series<'b>(function: Op, x: Real<'b>, y: Real<'b>) -> Option<Series<'b>> {
-    use Op::*;
-    let is_single = x.ty() == Type::F32;
-    Some(match function {
-        Exp => (exponential::exp(x), None),
-        Exp2 => (exponential::exp2(x), None),
-        ExpM1 => exponential::exp_m1(x),
-        Ln => exponential::ln(x),
-        Log2 => exponential::log2(x),
-        Log10 => exponential::log10(x),
-        Ln1p => exponential::ln_1p(x),
-        Sinh => exponential::sinh(x),
-        Cosh => exponential::cosh(x),
-        Tanh => (exponential::tanh(x), None),
-        Asinh => exponential::asinh(x),
-        Acosh => exponential::acosh(x),
-        Atanh => exponential::atanh(x),
-        Pow if is_single => exponential::single_pow(x, y),
-        Cbrt if is_single => exponential::single_cbrt(x),
-        Sin => circular::sin(x),
-        Cos => circular::cos(x),
-        Tan => circular::tan(x),
-        Asin => circular::asin(x),
-        Acos => circular::acos(x),
-        Atan => circular::atan2(x, x.number(1.0)),
-        Atan2 => circular::atan2(x, y),
-        Hypot => circular::hypot(x, y),
-        _ => return None,
-    })
+impl Functions {
+    /// Compiles any routine that `body` needs and the process lacks. Without `inlines`, every use is a call.
+    pub fn of(kernel: &Kernel, body: &Region, machine: &Machine, inlines: bool) -> Result<Self> {
+        let mut names = Vec::new();
+        body.walk(&mut |inst| {
+            if let kernel::Kind::Math(function) = inst.kind {
+                names.push((function, kernel.ty(inst.results[0])));
+            }
+        });
+        let mut formulas = FxHashMap::default();
+        for name in names {
+            if let Entry::Vacant(entry) = formulas.entry(name) {
+                let formula = Formula::new(name, machine.has_fma());
+                let is_called = !inlines || formula.has_rare_path();
+                let address = is_called.then(|| routine::address(name, &formula, machine)).transpose()?;
+                entry.insert((formula, address));
+            }
+        }
+        Ok(Self { formulas, inlines })
+    }
+
+    /// Builds `function` of `args`. Lanes outside the mask get arbitrary results.
+    pub fn apply(&self, b: &mut Builder, function: Op, args: &[Value], mask: Option<Value>) -> Value {
+        let (ty, is_vector) = (b.code[args[0]].ty, b.code[args[0]].is_vector);
+        let (formula, address) = &self.formulas[&(function, ty)];
+        let call = |b: &mut Builder| b.pinned(Kind::Call(address.expect("it has a routine")), ty, is_vector, args);
+        if !self.inlines {
+            return call(b);
+        }
+        let (usual, is_rare) = formula.usual_path(b, args);
+        let Some(is_rare) = is_rare else { return usual };
+        let (result, is_rare) = (b.variable_from(usual), b.within(mask, is_rare));
+        let needs_call = if is_vector { b.any(is_rare) } else { is_rare };
+        b.open();
+        b.push(Node::Rare);
+        let complete = call(b);
+        b.set(result, complete);
+        b.close_if(needs_call);
+        b.get(result)
+    }
 }

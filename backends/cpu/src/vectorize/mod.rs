@@ -13,22 +13,34 @@ use rustc_hash::FxHashMap;
 
 use self::control::Target;
 use crate::code::{self, Builder, Code, Node, Value};
+use crate::frame;
 use crate::kernel::{Inst, Kernel, Kind, Region, Restart, Shape, Shapes, Speculated};
-use crate::{frame, math};
+use crate::math::Functions;
 use falx_ir::{self as ir, Op, Type};
 
 /// Code for the work-items that the frame names, one at a time.
-pub(crate) fn scalar_code(kernel: &Kernel, segment: &Region) -> Code {
-    code(kernel, (segment, &Shapes::default(), &[]), 1)
+pub(crate) fn scalar_code(kernel: &Kernel, functions: &Functions, segment: &Region) -> Code {
+    code(kernel, functions, (segment, &Shapes::default(), &[]), 1)
 }
 
 /// Code for the work-items that the frame names, `lanes` at a time. The number of columns must be a multiple of
 /// `lanes`, and there must be a restart for each checkpoint.
-pub(crate) fn vector_code(kernel: &Kernel, segment: &Speculated, restarts: &[Restart], lanes: usize) -> Code {
-    code(kernel, (&segment.region, &segment.shapes, restarts), lanes)
+pub(crate) fn vector_code(
+    kernel: &Kernel,
+    functions: &Functions,
+    segment: &Speculated,
+    restarts: &[Restart],
+    lanes: usize,
+) -> Code {
+    code(kernel, functions, (&segment.region, &segment.shapes, restarts), lanes)
 }
 
-fn code(kernel: &Kernel, (segment, shapes, restarts): (&Region, &Shapes, &[Restart]), lanes: usize) -> Code {
+fn code(
+    kernel: &Kernel,
+    functions: &Functions,
+    (segment, shapes, restarts): (&Region, &Shapes, &[Restart]),
+    lanes: usize,
+) -> Code {
     let mut b = Builder::new(lanes);
     let [rows, columns, done, given_up, leave] = [(); 5].map(|()| b.label());
     b.open();
@@ -39,6 +51,7 @@ fn code(kernel: &Kernel, (segment, shapes, restarts): (&Region, &Shapes, &[Resta
     let mut vectorizer = Vectorizer {
         b,
         kernel,
+        functions,
         shapes,
         restarts,
         saves: &[],
@@ -87,6 +100,7 @@ fn end_loop(b: &mut Builder, (counter, now): (code::Variable, Value), step: usiz
 struct Vectorizer<'k> {
     b: Builder,
     kernel: &'k Kernel,
+    functions: &'k Functions,
     shapes: &'k Shapes,
     restarts: &'k [Restart],
     /// The instructions that save live values if the bundle gives up here.
@@ -141,7 +155,7 @@ impl Vectorizer<'_> {
             (Kind::Math(function), Some(result)) => {
                 let args: Vec<_> = inst.args.iter().map(|&arg| self.held_like(arg, result)).collect();
                 let mask = self.mask.filter(|_| self.is_vector(result));
-                math::apply(&mut self.b, function, &args, mask, self.kernel.has_series)
+                self.functions.apply(&mut self.b, function, &args, mask)
             }
             (Kind::Word(word), Some(result)) => self.b.word(word, self.kernel.ty(result)),
             (Kind::Usually, _) => self.held(inst.args[0]),

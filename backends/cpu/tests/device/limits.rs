@@ -77,3 +77,16 @@ fn more_values_are_alive_than_the_callers_stack_holds() {
     });
     assert_eq!(found, expected);
 }
+
+#[test]
+fn a_kernel_with_too_many_functions_to_inline_calls_them() {
+    let start: [f64; 16] = std::array::from_fn(|k| k as f64 - 7.5);
+    let found = run(start.map(f64::to_bits), |b, cells, own| {
+        let first = b.load(Type::F64, cells, own);
+        let last = (0..450).fold(first, |x, _| b.op(Op::Tanh, &[x]));
+        b.store(cells, own, last);
+    });
+    for (found, first) in found.map(f64::from_bits).into_iter().zip(start) {
+        assert!((found - (0..450).fold(first, |x, _| x.tanh())).abs() < 1e-13, "{first} gave {found}");
+    }
+}

@@ -1,4 +1,4 @@
-//! The series for the float functions, against OpenCL's bounds, over many more arguments than the language's tests.
+//! The float functions in scalar and vector code, against OpenCL's bounds, over many more arguments than the language's tests.
 
 use falx::prelude::*;
 
@@ -47,6 +47,12 @@ functions! {
     a.atan2(b), 6, a.atan2(b);
     a.powf(b), 16, a.powf(b);
     a.powi(7), 16, a.powf(7.0);
+    a.powi(-11), 16, a.powf(-11.0);
+    falx::math::erf(a), 16, libm::erf(a);
+    falx::math::erfc(a), 16, libm::erfc(a);
+    falx::math::tgamma(a), 16, libm::tgamma(a);
+    falx::math::lgamma(a.abs()), 16, libm::lgamma(a.abs());
+    a % b, 0, a % b;
 }
 
 /// Numbers of every size, more of the usual sizes, and those near the places where a series changes or cancels.
