@@ -4,27 +4,32 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use falx_hal::{Argument, Build, Code, CreateStream, Device, HostRange, Launch, Program, Submission};
 use falx_ir::{AtomicOp, Builder, Kernel, Line, Memory, Op, Order, Purpose, Type, Value, Verified};
-use falx_spirv_codegen::{Compiled, compile};
+use falx_spirv_codegen::compile;
 
 use crate::hal;
 
+pub struct Module {
+    words: Vec<u32>,
+    entry_point: String,
+}
+
 /// A module whose one parameter is global memory.
-pub fn module(device: &dyn Device, body: impl FnOnce(&mut Builder, Value)) -> Compiled {
+pub fn module(device: &dyn Device, body: impl FnOnce(&mut Builder, Value)) -> Module {
     let mut b = Builder::new(Kernel::new("test", Line { file: file!(), line: line!(), column: 1 }));
     let cells = b.memory_parameter("cells", Memory::Global { read_only: false }, Purpose::Declared(0));
     body(&mut b, cells);
-    compile(Verified::new(b.finish()).unwrap(), &falx::__private::target(device.info()), &Default::default()).unwrap()
+    let target = falx::__private::target(device.info());
+    let compiled = compile(Verified::new(b.finish()).unwrap(), &target, &Default::default()).unwrap();
+    Module { words: compiled.words(&Default::default()), entry_point: compiled.entry_point }
 }
 
-pub fn build(device: &dyn Device, module: &Compiled) -> Program {
+pub fn build(device: &dyn Device, module: &Module) -> Program {
     // SAFETY: the module was compiled for this device.
-    unsafe { device.build(&Build::new(Code::Spirv(&module.words(&Default::default())), &module.entry_point)) }
-        .unwrap()
-        .program
+    unsafe { device.build(&Build::new(Code::Spirv(&module.words), &module.entry_point)) }.unwrap().program
 }
 
 /// Runs one group of a module that keeps within the words, and has no data race.
-pub fn run(device: &dyn Device, module: &Compiled, items: usize, words: &mut [u64]) {
+pub fn run(device: &dyn Device, module: &Module, items: usize, words: &mut [u64]) {
     let mut launch = Launch::new(build(device, module), [1; 3], [items, 1, 1]);
     // SAFETY: each handle is this device's, and the words outlive the launch.
     unsafe {
