@@ -96,6 +96,7 @@ fn as_json(selector: &str, info: &DeviceInfo) -> Value {
         "platform": info.platform,
         "driver_version": info.driver_version,
         "vendor": info.vendor,
+        "uuid": info.uuid.map(|bytes| format!("{:032x}", u128::from_be_bytes(bytes))),
         "kind": kind(info),
         "is_integrated": info.is_integrated,
         "is_emulated": info.is_emulated,

@@ -50,6 +50,16 @@ fn a_name_is_one_word_that_nobody_has() {
 }
 
 #[test]
+fn the_built_in_vulkan_backend_gives_way_to_a_registered_one() {
+    alone(&[], || {
+        register(Scripted("vulkan", absent))?;
+        assert_eq!(failure_of("vulkan"), "no card");
+        assert_refused(register(Scripted("vulkan", absent)), Invalid, "registered already");
+        Ok(())
+    });
+}
+
+#[test]
 fn a_backend_is_loaded_once_at_need_even_after_the_others() {
     static LOADS: AtomicUsize = AtomicUsize::new(0);
     alone(&[], || {

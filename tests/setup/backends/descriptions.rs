@@ -119,6 +119,36 @@ fn an_emulator_of_any_kind_comes_after_the_built_in_device_and_can_still_be_name
 }
 
 #[test]
+fn a_gpu_that_two_backends_reach_comes_again_only_after_the_other_gpus() {
+    alone(&[], || {
+        let card = |backend: &str, name, uuid| {
+            let mut info = mock(name, DeviceKind::Gpu, 1);
+            (info.backend, info.uuid) = (backend.into(), Some([uuid; 16]));
+            Arc::new(Mock { info, inner: Device::reference().to_hal() }) as _
+        };
+        configure(Config::new().backends(["first", "mock", "cpu"]))?;
+        register(Scripted("first", move || Ok(vec![card("first", "NVIDIA card", 1)])))?;
+        register(Scripted("mock", move || {
+            Ok(vec![card("mock", "NVIDIA again", 1), card("mock", "AMD integrated", 2)])
+        }))?;
+        assert_eq!(ranking()?, ["first", "AMD integrated", "NVIDIA again", "cpu"]);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_discrete_gpu_saves_the_default_queue_from_loading_later_backends() {
+    alone(&[], || {
+        let gpu = || Arc::new(Mock { info: mock("gpu", DeviceKind::Gpu, 1), inner: Device::reference().to_hal() }) as _;
+        configure(Config::new().backends(["mock", "later"]))?;
+        register(Scripted("mock", move || Ok(vec![gpu()])))?;
+        register(Scripted("later", || std::process::abort()))?;
+        assert_eq!(Queue::new()?.device().info().name, "gpu");
+        Ok(())
+    });
+}
+
+#[test]
 fn a_backend_that_says_nothing_about_atomics_has_every_ordering_and_scope() {
     alone(&[], || {
         let [silent, mut weak] = ["silent", "weak"].map(|name| mock(name, DeviceKind::Gpu, 1));
