@@ -14,6 +14,7 @@ mod atomics;
 mod closures;
 mod control_flow;
 mod data;
+mod dialects;
 mod dot_products;
 mod faults;
 mod feature_sets;
