@@ -30,6 +30,10 @@ pub(crate) fn add<'b>(op: Op, a: Expr<'b>, b: Expr<'b>) -> Expr<'b> {
     })
 }
 
+pub(crate) fn negate(x: Expr<'_>) -> Expr<'_> {
+    if x.flushes() { x.flipped(x.integer(x.bits_of(-0.0))) } else { -x }
+}
+
 pub(crate) fn multiply<'b>(a: Expr<'b>, b: Expr<'b>) -> Expr<'b> {
     let product = a * b;
     if !a.flushes() {
@@ -71,7 +75,7 @@ fn fma_through_f64<'b>(a: Expr<'b>, b: Expr<'b>, c: Expr<'b>) -> Expr<'b> {
 }
 
 /// Boldo and Melquiond's emulation, on the mantissas.
-fn fma_in_general<'b>(a: Expr<'b>, b: Expr<'b>, c: Expr<'b>) -> Expr<'b> {
+pub(crate) fn fma_in_general<'b>(a: Expr<'b>, b: Expr<'b>, c: Expr<'b>) -> Expr<'b> {
     let [a, b, c] = [a, b, c].map(|it| {
         let parts = it.parts();
         Parts { exponent: parts.exponent.unless(it.is_zero(), -8 * it.bias()), ..parts }

@@ -88,7 +88,8 @@ impl<'b> Expr<'b> {
     }
 
     pub fn is_zero(self) -> Self {
-        if self.flushes() { self.magnitude().is(0) } else { self.is(0.0) }
+        // LLVM turns a plainer test of the bits back into a comparison of floats, which lavapipe then flushes.
+        if self.flushes() { (self.magnitude() ^ self.bits_of(1.0)).to_float().is(1.0) } else { self.is(0.0) }
     }
 
     pub fn is_nan(self) -> Self {

@@ -1,49 +1,50 @@
 //! Branches and loops.
 
-use falx_ir::{Jump, Kind, Value};
+use falx_ir::{Jump, Kind, ValueList};
 
 use crate::expr::Expr;
 
-fn fresh<const N: usize>(like: [Expr<'_>; N]) -> [Expr<'_>; N] {
-    like.map(|it| it.made(|b| b.kernel.values.fresh(b.ty(it.value))))
+/// An array or a vector of expressions.
+pub(crate) trait Exprs<'b>: AsRef<[Expr<'b>]> + AsMut<[Expr<'b>]> + Clone {
+    /// New values of the same types.
+    fn fresh(&self) -> Self {
+        let mut fresh = self.clone();
+        fresh.as_mut().iter_mut().for_each(|it| *it = it.made(|b| b.kernel.values.fresh(b.ty(it.value))));
+        fresh
+    }
+
+    fn values(&self) -> ValueList {
+        self.as_ref().iter().map(|it| it.value).collect()
+    }
 }
 
-fn values<const N: usize>(exprs: [Expr<'_>; N]) -> [Value; N] {
-    exprs.map(|it| it.value)
-}
+impl<'b, T: AsRef<[Expr<'b>]> + AsMut<[Expr<'b>]> + Clone> Exprs<'b> for T {}
 
 /// The `usual` values, or those of `instead` where the condition holds, which is seldom.
-pub(crate) fn rarely<'b, const N: usize>(
-    condition: Expr<'b>,
-    usual: [Expr<'b>; N],
-    instead: impl FnOnce() -> [Expr<'b>; N],
-) -> [Expr<'b>; N] {
-    let (builder, results) = (condition.builder, fresh(usual));
-    builder.borrow_mut().open(Kind::If, &[condition.value], &[], &values(results));
+pub(crate) fn rarely<'b, T: Exprs<'b>>(condition: Expr<'b>, usual: T, instead: impl FnOnce() -> T) -> T {
+    let (builder, results) = (condition.builder, usual.fresh());
+    builder.borrow_mut().open(Kind::If, &[condition.value], &[], &results.values());
     let instead = instead();
     let mut b = builder.borrow_mut();
-    b.end(Jump::Yield, &values(instead));
+    b.end(Jump::Yield, &instead.values());
     b.otherwise();
-    b.end(Jump::Yield, &values(usual));
+    b.end(Jump::Yield, &usual.values());
     b.close();
     results
 }
 
 /// Applies `step` at least once, until it says that its values are the last. It may be used only within a rare path.
-pub(crate) fn repeat<'b, const N: usize>(
-    first: [Expr<'b>; N],
-    step: impl FnOnce([Expr<'b>; N]) -> ([Expr<'b>; N], Expr<'b>),
-) -> [Expr<'b>; N] {
-    let (builder, variables, results) = (first[0].builder, fresh(first), fresh(first));
+pub(crate) fn repeat<'b, T: Exprs<'b>>(first: T, step: impl FnOnce(T) -> (T, Expr<'b>)) -> T {
+    let (builder, variables, results) = (first.as_ref()[0].builder, first.fresh(), first.fresh());
     let label = builder.borrow_mut().kernel.add_label();
     let kind = Kind::Loop { label, bounded: true };
-    builder.borrow_mut().open(kind, &values(first), &values(variables), &values(results));
+    builder.borrow_mut().open(kind, &first.values(), &variables.values(), &results.values());
     let (next, is_last) = step(variables);
     let mut b = builder.borrow_mut();
     b.open_if(is_last.value);
-    b.end(Jump::Exit(label), &values(next));
+    b.end(Jump::Exit(label), &next.values());
     b.close();
-    b.end(Jump::Yield, &values(next));
+    b.end(Jump::Yield, &next.values());
     b.close();
     results
 }

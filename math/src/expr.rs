@@ -4,7 +4,7 @@
 
 use std::cell::RefCell;
 
-use falx_ir::{Builder, Op, Type, Value};
+use falx_ir::{Builder, Kernel, Op, Type, Value};
 
 use crate::machine::Machine;
 
@@ -46,6 +46,14 @@ impl<'b> Operand<'b> for i64 {
 }
 
 impl<'b> Expr<'b> {
+    /// Lends the builder to the expression for `value`, and to all those that `build` makes from it.
+    pub fn with<T>(b: &mut Builder, machine: Machine, value: Value, build: impl FnOnce(Expr<'_>) -> T) -> T {
+        let builder = RefCell::new(std::mem::replace(b, Builder::new(Kernel::new("", b.line()))));
+        let built = build(Expr { builder: &builder, machine, value });
+        *b = builder.into_inner();
+        built
+    }
+
     pub fn made(self, make: impl FnOnce(&mut Builder) -> Value) -> Self {
         Self { value: make(&mut self.builder.borrow_mut()), ..self }
     }

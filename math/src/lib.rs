@@ -11,6 +11,7 @@
 #![forbid(unsafe_code)]
 
 mod arithmetic;
+mod batch;
 mod bits;
 mod circular;
 mod coefficients;
@@ -28,10 +29,9 @@ mod power;
 mod quadrant;
 mod wide;
 
-use std::cell::RefCell;
+use falx_ir::{Builder, Op, Type, Value, Values};
 
-use falx_ir::{Builder, Kernel, Op, Type, Value, Values};
-
+pub use self::batch::Batch;
 use self::expr::Expr;
 pub use self::machine::{Machine, Unit};
 
@@ -42,12 +42,10 @@ pub fn expand(b: &mut Builder, machine: Machine, op: Op, args: &[Value], ty: Typ
     if !b.ty(args[0]).is_float() {
         return None;
     }
-    let builder = RefCell::new(std::mem::replace(b, Builder::new(Kernel::new("", b.line()))));
-    let operands =
-        std::array::from_fn(|k| Expr { builder: &builder, machine, value: *args.get(k).unwrap_or(&args[0]) });
-    let result = function(op, operands).or_else(|| exact(op, operands, ty)).map(|it| it.value);
-    *b = builder.into_inner();
-    result
+    Expr::with(b, machine, args[0], |first| {
+        let operands = std::array::from_fn(|k| args.get(k).map_or(first, |&value| Expr { value, ..first }));
+        function(op, operands).or_else(|| exact(op, operands, ty)).map(|it| it.value)
+    })
 }
 
 /// Whether the code for `op` on a processor is only a few instructions, with no rare path.
@@ -105,7 +103,7 @@ fn exact(op: Op, [x, y, z]: [Expr<'_>; 3], ty: Type) -> Option<Expr<'_>> {
         Op::Fma => arithmetic::fma(x, y, z),
         Op::FLt | Op::FLe | Op::FEq | Op::FNe => arithmetic::compare(op, x, y),
         Op::FMin | Op::FMax => arithmetic::extreme(op, x, y),
-        Op::FNeg if x.flushes() => x.flipped(x.integer(x.bits_of(-0.0))),
+        Op::FNeg => arithmetic::negate(x),
         Op::FAbs => x.exact_abs(),
         Op::CopySign => x.copysign(y),
         Op::FDiv => division::divide(x, y),

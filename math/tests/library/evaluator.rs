@@ -1,7 +1,7 @@
 //! Runs the library's code on a machine that is as wrong as Vulkan allows.
 
 use falx_ir::passes::{Facts, tidy};
-use falx_ir::{Builder, End, Jump, Kernel, Kind, Line, Memory, Op, Purpose, Region, Type, Value, Verified};
+use falx_ir::{Builder, End, Inst, Jump, Kernel, Kind, Line, Memory, Op, Purpose, Region, Type, Value, Verified};
 use falx_math::{Machine, Unit};
 
 /// Every kind of machine that differs for this type.
@@ -35,19 +35,25 @@ struct State {
 
 impl Program {
     pub fn new(machine: Machine, op: Op, operands: &[Operand], ty: Type) -> Self {
+        Self::of(machine, operands, |b, args| {
+            falx_math::expand(b, machine, op, args, ty).unwrap_or_else(|| {
+                let result = b.kernel.values.fresh(ty);
+                b.push(Inst::new(Kind::Op(op), args, &[result]));
+                result
+            })
+        })
+    }
+
+    pub fn of(machine: Machine, operands: &[Operand], build: impl FnOnce(&mut Builder, &[Value]) -> Value) -> Self {
         let mut b = Builder::new(Kernel::new("test", Line { file: file!(), line: 1, column: 1 }));
-        let operand = |operand: &Operand| match *operand {
-            Operand::Any(ty) => b.scalar_parameter("operand", ty, Purpose::Declared(0)),
+        let operand = |(number, operand): (u32, &Operand)| match *operand {
+            Operand::Any(ty) => b.scalar_parameter("operand", ty, Purpose::Declared(number)),
             Operand::Constant(ty, bits) => b.constant(ty, bits),
         };
-        let args: Vec<Value> = operands.iter().map(operand).collect();
-        let result = falx_math::expand(&mut b, machine, op, &args, ty).unwrap_or_else(|| {
-            let result = b.kernel.values.fresh(ty);
-            b.push(falx_ir::Inst::new(Kind::Op(op), &args, &[result]));
-            result
-        });
+        let args: Vec<Value> = (0..).zip(operands).map(operand).collect();
+        let result = build(&mut b, &args);
         let (out, start) =
-            (b.memory_parameter("out", Memory::Global { read_only: false }, Purpose::Declared(1)), b.size(0));
+            (b.memory_parameter("out", Memory::Global { read_only: false }, Purpose::FaultMemory), b.size(0));
         b.store(out, start, result);
         let mut kernel = b.finish();
         tidy(&mut kernel, Facts::Use);
@@ -63,10 +69,12 @@ impl Program {
         Self { kernel, state: State { machine, values, rng: fastrand::Rng::with_seed(1), result: 0, steps: 0 } }
     }
 
-    /// Takes the bits of the operands that are not constant.
+    /// Takes the bits of the operands. Those of a constant are ignored.
     pub fn run(&mut self, operands: &[u64]) -> u64 {
-        for (parameter, &bits) in self.kernel.parameters.iter().zip(operands) {
-            self.state.values[parameter.value.index()].1 = bits;
+        for parameter in &self.kernel.parameters {
+            if let Purpose::Declared(number) = parameter.purpose {
+                self.state.values[parameter.value.index()].1 = operands[number as usize];
+            }
         }
         self.state.steps = 0;
         self.state.region(&self.kernel.body);

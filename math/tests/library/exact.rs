@@ -1,7 +1,7 @@
 //! The operations with one right result, against the host's.
 
-use falx_ir::{Op, Type};
-use falx_math::Machine;
+use falx_ir::{Inst, Kind, Op, Type};
+use falx_math::{Batch, Machine, Unit};
 
 use crate::arguments::{cases, count, draw, fraction_bits};
 use crate::evaluator::{Operand, Program, machines};
@@ -19,8 +19,7 @@ fn check(op: Op, from: Type, to: Type, constant: Option<u64>, cases: &[[u64; 3]]
         let mut program = Program::new(machine, op, &operands, to);
         for &[a, b, c] in cases {
             let args = [a, constant.unwrap_or(b), c];
-            let (found, truth) =
-                (program.run(&args[..operands.len() - constant.iter().len()]), op.evaluate(from, args, to).unwrap());
+            let (found, truth) = (program.run(&args), op.evaluate(from, args, to).unwrap());
             let are_both = |test: fn(f64) -> bool| to.is_float() && test(to.float(found)) && test(to.float(truth));
             let may_differ = are_both(f64::is_nan) || matches!(op, Op::FMin | Op::FMax) && are_both(|it| it == 0.0);
             assert!(
@@ -121,5 +120,56 @@ fn multiply_adds_that_cancel_or_tie_round_once() {
             [a, b, c]
         };
         check(Op::Fma, ty, ty, None, &(0..count(5000)).map(&mut case).collect::<Vec<_>>());
+    }
+}
+
+/// Operations whose operands are indices among four inputs and the results before them.
+type Steps = Vec<(Op, [usize; 3])>;
+
+fn batch_of(steps: &Steps, ty: Type) -> Program {
+    let unit = Unit { fuses: true, keeps_subnormals: false };
+    let machine = Machine::Vulkan { f32: unit, f64: Some(unit) };
+    Program::of(machine, &[Operand::Any(ty); 4], |b, inputs| {
+        let (mut batch, mut values) = (Batch::new(machine), inputs.to_vec());
+        for &(op, operands) in steps {
+            let result = b.kernel.values.fresh(ty);
+            let inst = Inst::new(Kind::Op(op), &operands.map(|k| values[k])[..op.signature().arity()], &[result]);
+            assert!(batch.suits(&inst, &b.kernel.values) && batch.has_room_for(&inst, &b.kernel.values));
+            batch.push(inst);
+            values.push(result);
+        }
+        batch.expand(b);
+        values[values.len() - 1]
+    })
+}
+
+#[test]
+fn a_batch_gives_what_its_operations_do_one_by_one() {
+    use Op::*;
+    let mut rng = fastrand::Rng::with_seed(9);
+    for (round, ty) in (0..count(200)).zip(FLOATS.into_iter().cycle()) {
+        let ops = if round % 3 == 0 { &[FAdd, FSub, FNeg][..] } else { &[FAdd, FSub, FMul, FMul, Fma, FNeg] };
+        let step = |known: usize| match ops[rng.usize(..ops.len() - usize::from(known == 4))] {
+            FNeg => (FNeg, [known - 1; 3]),
+            op => (op, [rng.usize(known - 2..known), rng.usize(..known), rng.usize(..known)]),
+        };
+        let steps: Steps = (4..5 + round % 7).map(step).collect();
+        let mut program = batch_of(&steps, ty);
+        for _ in 0..40 {
+            // Inputs of one size cancel, and their products pass through every size on the way to zero.
+            let size = ty.float(1).powf(rng.f64());
+            let mut input =
+                |_| if rng.bool() { draw(&mut rng, ty) } else { ty.float_bits(size * f64::from(rng.i8(-3..4))) };
+            let mut values: Vec<u64> = (0..4).map(&mut input).collect();
+            let found = program.run(&values);
+            steps
+                .iter()
+                .for_each(|&(op, operands)| values.push(op.evaluate(ty, operands.map(|k| values[k]), ty).unwrap()));
+            let truth = values[values.len() - 1];
+            assert!(
+                found == truth || ty.float(found).is_nan() && ty.float(truth).is_nan(),
+                "{steps:?} {values:x?}: {found:x}"
+            );
+        }
     }
 }

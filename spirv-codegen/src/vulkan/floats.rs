@@ -5,9 +5,9 @@
 use std::f64::consts::{LOG10_2, TAU};
 
 use falx_hal::Workarounds;
-use falx_ir::{Builder, Kernel, Kind, Op, Type, Value};
-use falx_math::{Machine, Unit};
-use rustc_hash::FxHashMap;
+use falx_ir::{Builder, Inst, Kernel, Kind, Op, Type, Value};
+use falx_math::{Batch, Machine, Unit};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::Target;
 
@@ -22,19 +22,82 @@ pub(super) fn legalize_floats(kernel: Kernel, target: &Target) -> Kernel {
     };
     let is_fast = kernel.fast_math;
     let kernel = if is_fast { keep_library_in_order(kernel) } else { kernel };
-    Builder::map(kernel, |b, inst| {
-        let Kind::Op(op) = inst.kind else { return b.push(inst) };
-        let ty = b.ty(inst.results[0]);
+    Builder::edit_regions(kernel, |b, region| {
+        let mut pass =
+            Floats { b, machine, is_fast, batch: Batch::new(machine), waiting: Vec::new(), late: FxHashSet::default() };
+        std::mem::take(&mut region.insts).into_iter().for_each(|inst| pass.inst(inst));
+        pass.end_batch();
+        region.insts = b.take_instructions();
+    })
+}
+
+struct Floats<'b> {
+    b: &'b mut Builder,
+    machine: Machine,
+    is_fast: bool,
+    /// Arithmetic that is held back, so that more can join it. It stays empty unless the machine flushes subnormals.
+    batch: Batch,
+    /// The operations and the stores that must follow the batch.
+    waiting: Vec<Inst>,
+    /// The values that the waiting instructions define.
+    late: FxHashSet<Value>,
+}
+
+impl Floats<'_> {
+    fn inst(&mut self, inst: Inst) {
+        let is_late = inst.args.iter().any(|arg| self.late.contains(arg));
+        if !self.is_fast && self.batch.suits(&inst, &self.b.kernel.values) {
+            if is_late || !self.batch.has_room_for(&inst, &self.b.kernel.values) {
+                self.end_batch();
+            }
+            return self.batch.push(inst);
+        }
+        let is_held = !self.batch.is_empty() && self.needs_batch(&inst);
+        let follows_store = self.waiting.iter().any(|it| it.kind == Kind::Store);
+        let must_wait = match inst.kind {
+            Kind::Op(_) | Kind::Builtin(_) => is_held,
+            Kind::Store => is_held || follows_store,
+            Kind::Load | Kind::If if !is_held && !follows_store => false,
+            _ => {
+                self.end_batch();
+                false
+            }
+        };
+        if must_wait {
+            self.late.extend(&inst.results);
+            self.waiting.push(inst);
+        } else {
+            self.expand(inst);
+        }
+    }
+
+    fn needs_batch(&self, inst: &Inst) -> bool {
+        inst.is_or_contains(&|inst| {
+            let mut uses = inst.args.iter().chain(inst.regions.iter().flat_map(|region| &region.end.args));
+            uses.any(|&value| self.batch.defines(value) || self.late.contains(&value))
+        })
+    }
+
+    fn end_batch(&mut self) {
+        self.batch.expand(self.b);
+        self.late.clear();
+        std::mem::take(&mut self.waiting).into_iter().for_each(|inst| self.expand(inst));
+    }
+
+    fn expand(&mut self, inst: Inst) {
+        let Kind::Op(op) = inst.kind else { return self.b.push(inst) };
+        let ty = self.b.ty(inst.results[0]);
+        self.b.at_location(inst.location);
         let value = match op {
-            _ if is_fast && is_estimated(op, ty) => estimate(b, op, &inst.args),
-            _ if is_fast && is_arithmetic(op) => None,
-            _ => falx_math::expand(b, machine, op, &inst.args, ty),
+            _ if self.is_fast && is_estimated(op, ty) => estimate(self.b, op, &inst.args),
+            _ if self.is_fast && is_arithmetic(op) => None,
+            _ => falx_math::expand(self.b, self.machine, op, &inst.args, ty),
         };
         match value {
-            Some(value) => b.define(inst.results[0], value),
-            None => b.push(inst),
+            Some(value) => self.b.define(inst.results[0], value),
+            None => self.b.push(inst),
         }
-    })
+    }
 }
 
 fn is_arithmetic(op: Op) -> bool {
