@@ -30,7 +30,8 @@
 //!   imported memory included. Work sees what the host wrote there before the work was added.
 //! - A call that returns an error other than [`Error::Lost`] has changed nothing, except that a copy or a fill may
 //!   have written part of its destination.
-//! - It never calls back, never panics, and calls no driver from an exit handler.
+//! - It never calls back, never panics, and calls no driver from an exit handler. [`exit`] keeps its other threads
+//!   out of a driver whose own handlers are running.
 //!
 //! # The kernel ABI
 //!
@@ -65,6 +66,7 @@ mod arguments;
 mod command;
 mod device;
 mod error;
+pub mod exit;
 mod freeze;
 mod handle;
 mod info;

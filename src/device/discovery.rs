@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use falx_runtime::settings::settings;
 
-use super::registry::{BUILT_IN, VULKAN, sources};
+use super::registry::{BUILT_IN, Source, VULKAN, sources};
 use crate::{Capabilities, Device, DeviceInfo, DeviceKind, Error, ErrorKind, Result};
 
 pub(super) const REFERENCE: &str = "reference";
@@ -103,7 +103,16 @@ pub(crate) fn select(selector: Option<&str>, capabilities: Capabilities) -> Resu
         super::config::cpu_options().map_err(|error| falx_runtime::hal_error(&error, falx_cpu::BACKEND))?;
     }
     let candidates = match selector {
-        Some(selector) => matching(&selector.trim().to_lowercase()),
+        Some(selector) => {
+            // Software drivers come last in their backend, so they are opened only if no other device will do.
+            let selector = selector.trim().to_lowercase();
+            let main = matching(&selector, Source::main_devices);
+            if main.iter().any(|it| it.info().capabilities.contains(capabilities)) {
+                main
+            } else {
+                matching(&selector, Source::devices)
+            }
+        }
         None => {
             missing_backends().iter().for_each(|name| log::warn!("the backend `{name}` {MISSING}"));
             contenders(capabilities).into_iter().chain(shared_reference()).collect()
@@ -123,13 +132,13 @@ pub(crate) fn lacks(device: &Device, capabilities: Capabilities) -> Error {
     Error::new(ErrorKind::Unsupported, format!("{device} lacks {}, which the queue needs", missing.join(" and ")))
 }
 
-fn matching(selector: &str) -> Vec<Device> {
+fn matching(selector: &str, devices_of: fn(&Source) -> Result<Vec<Device>>) -> Vec<Device> {
     let (backend, filter) = selector.split_once(':').unwrap_or((selector, ""));
     let mut devices: Vec<_> = if backend == REFERENCE {
         shared_reference().into_iter().collect()
     } else {
         let named = sources().into_iter().filter(|source| source.name == backend);
-        named.flat_map(|source| source.devices().unwrap_or_default()).collect()
+        named.flat_map(|source| devices_of(&source).unwrap_or_default()).collect()
     };
     if let Ok(index) = filter.parse::<usize>() {
         return devices.into_iter().nth(index).into_iter().collect();

@@ -98,7 +98,7 @@ fn kernels_are_kept_in_the_chosen_folder() {
         on_every_device(|queue| {
             let before = files_in(&home.path().join("kernels"));
             run_a_kernel(queue)?;
-            let has_a_driver = ["opencl", "cuda"].contains(&&*queue.device().info().backend);
+            let has_a_driver = ["opencl", "cuda", "vulkan"].contains(&&*queue.device().info().backend);
             assert_eq!(files_in(&home.path().join("kernels")) - before, usize::from(has_a_driver));
             Ok(())
         });

@@ -1,68 +1,10 @@
-//! Keeps other threads out of the driver while the process exits.
-//!
-//! A driver's exit handlers destroy its state, and any later call crashes. Handlers run in reverse order of
-//! registration, so a handler registered after the driver's can block calls first.
+//! The handlers that keep other threads out of an OpenCL driver while the process exits.
 
-use std::cell::Cell;
-use std::ffi::c_int;
-use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::time::{Duration, Instant};
+pub(crate) use falx_hal::exit::CallGuard;
+use falx_hal::exit::Handlers;
 
-/// How long the exit waits for calls in progress. It is bounded because a call may be waiting for a long kernel.
-const TIMEOUT: Duration = Duration::from_millis(250);
-/// How long a new call is blocked. It is bounded because one of the program's exit handlers may join the thread.
-const HOLD: Duration = Duration::from_secs(2);
-/// C promises room for 32 handlers.
-const MAX_HANDLERS: usize = 12;
-
-static IS_EXITING: AtomicBool = AtomicBool::new(false);
-static CALLS: AtomicUsize = AtomicUsize::new(0);
-
-thread_local! {
-    static IS_EXITING_THREAD: Cell<bool> = const { Cell::new(false) };
-}
-
-// SAFETY: this is the prototype in ISO C, and any function may be registered.
-unsafe extern "C" {
-    safe fn atexit(handler: extern "C" fn()) -> c_int;
-}
-
-/// Call this wherever a driver may just have registered exit handlers: after its start, and after its first builds.
+/// See [`Handlers::register`].
 pub(crate) fn register_handler() {
-    static HANDLERS: AtomicUsize = AtomicUsize::new(0);
-    if HANDLERS.fetch_add(1, SeqCst) < MAX_HANDLERS {
-        atexit(close);
-    }
-}
-
-extern "C" fn close() {
-    IS_EXITING_THREAD.set(true);
-    let start = Instant::now();
-    if !IS_EXITING.swap(true, SeqCst) {
-        while CALLS.load(SeqCst) > 0 && start.elapsed() < TIMEOUT {
-            std::thread::sleep(Duration::from_micros(200));
-        }
-    }
-}
-
-/// Counts a driver call as in progress until dropped.
-pub(crate) struct CallGuard(());
-
-impl CallGuard {
-    pub fn begin() -> Self {
-        CALLS.fetch_add(1, SeqCst);
-        if IS_EXITING.load(SeqCst) && !IS_EXITING_THREAD.get() {
-            CALLS.fetch_sub(1, SeqCst);
-            std::thread::sleep(HOLD);
-            CALLS.fetch_add(1, SeqCst);
-        }
-        Self(())
-    }
-}
-
-impl Drop for CallGuard {
-    fn drop(&mut self) {
-        CALLS.fetch_sub(1, SeqCst);
-    }
+    static HANDLERS: Handlers = Handlers::new();
+    HANDLERS.register();
 }

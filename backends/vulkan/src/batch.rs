@@ -115,9 +115,9 @@ impl Batch {
             if first == 0 {
                 self.context.reset_query_pool(self.queries, 0, QUERIES);
             }
-            self.context.cmd_write_timestamp(self.encoder.raw, stage, self.queries, first);
+            self.context.cmd_write_timestamp(self.encoder.commands.raw, stage, self.queries, first);
             let result = record(self);
-            self.context.cmd_write_timestamp(self.encoder.raw, stage, self.queries, first + 1);
+            self.context.cmd_write_timestamp(self.encoder.commands.raw, stage, self.queries, first + 1);
             self.stopwatches.push(Arc::clone(stopwatch));
             result
         }
@@ -135,7 +135,7 @@ impl Batch {
     /// The batch is recording, and all the earlier steps of its stream have been submitted or have ended.
     pub unsafe fn submit(&mut self, queue: &Queue, timeline: vk::Semaphore) -> Result<()> {
         self.stopwatches.iter().for_each(|stopwatch| stopwatch.lock().submitted = Some(Instant::now()));
-        let (buffers, signals, positions) = ([self.encoder.raw], [timeline], [self.position]);
+        let (buffers, signals, positions) = ([self.encoder.commands.raw], [timeline], [self.position]);
         let ((semaphore, value), stage) =
             (self.after.unzip(), self.after.map(|_| vk::PipelineStageFlags::ALL_COMMANDS));
         let mut values = vk::TimelineSemaphoreSubmitInfo::default()
@@ -152,7 +152,7 @@ impl Batch {
             if self.context.memory_types.maps_data || !self.copy_outs.is_empty() {
                 self.encoder.show_to_host();
             }
-            self.encoder.end()?;
+            self.encoder.commands.end()?;
             self.context.submit(queue, submission, vk::Fence::null())
         }
     }

@@ -82,14 +82,16 @@ impl Buffer {
         let types =
             context.memory_types.suited_to(purpose).iter().filter(|&index| needs.memory_type_bits >> index & 1 == 1);
         let mut found = Err(AllocationError::NoCompatibleMemoryTypeFound);
-        for index in types {
+        // A device that has no room for another block may still have room for the buffer alone.
+        let schemes = [AllocationScheme::GpuAllocatorManaged, AllocationScheme::DedicatedBuffer(buffer.raw)];
+        for (index, allocation_scheme) in types.flat_map(|index| schemes.map(|scheme| (index, scheme))) {
             found = found.or_else(|_| {
                 context.allocator.lock().allocate(&AllocationCreateDesc {
                     name: "",
                     requirements: needs.memory_type_bits(1 << index).alignment(needs.alignment.max(ALIGNMENT)),
                     location: MemoryLocation::Unknown,
                     linear: true,
-                    allocation_scheme: AllocationScheme::GpuAllocatorManaged,
+                    allocation_scheme,
                 })
             });
         }

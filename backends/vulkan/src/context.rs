@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use ash::prelude::VkResult;
 use ash::vk;
+use falx_hal::exit::CallGuard;
 use falx_hal::{Error, Result};
 use gpu_allocator::AllocationSizes;
 use gpu_allocator::vulkan::{Allocator, AllocatorCreateDesc};
@@ -17,8 +18,9 @@ use crate::memory_types::MemoryTypes;
 use crate::properties::Properties;
 use crate::queues::{Queue, Queues};
 
-/// How long a wait stays in the driver before it looks whether another thread has lost the device.
-const WAIT_NANOSECONDS: u64 = 100_000_000;
+/// How long a wait stays in the driver before it looks whether another thread has lost the device, and whether
+/// the process is exiting.
+const WAIT_NANOSECONDS: u64 = 50_000_000;
 
 /// Whatever keeps a device and its instance alive.
 pub(crate) type Owner = Box<dyn Any + Send + Sync>;
@@ -94,6 +96,7 @@ impl Context {
     /// Runs a call of the HAL. If that ends in a loss, nothing uses the caller's memory by the time that it returns.
     #[inline]
     pub fn enter<R>(&self, call: impl FnOnce() -> Result<R>) -> Result<R> {
+        let _call = CallGuard::begin();
         match self.check_alive().and_then(|()| call()) {
             Err(lost @ Error::Lost(_)) => {
                 let lost = self.lose(lost);
@@ -165,10 +168,15 @@ impl Context {
         };
         let start = Instant::now();
         while start.elapsed() < spin && is_pending() {
+            CallGuard::pause_if_exiting();
             std::hint::spin_loop();
         }
-        while !wait(WAIT_NANOSECONDS)? {}
-        Ok(())
+        loop {
+            CallGuard::pause_if_exiting();
+            if wait(WAIT_NANOSECONDS)? {
+                return Ok(());
+            }
+        }
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use falx_hal::exit::{CallGuard, Handlers};
 use falx_hal::{
     self as hal, Allocate, BoxCopy, Build, Built, Capabilities, Code, CreateStream, Device, DeviceInfo, Error, Event,
     Failure, Fill, HostRange, Launch, Memory, Program, Record, Result, Submission, Timestamps, Workarounds,
@@ -18,6 +19,8 @@ use crate::sequence::Sequence;
 use crate::stream::Stream;
 use crate::transfer::Copier;
 use crate::{info, probe};
+
+static EXIT_HANDLERS: Handlers = Handlers::new();
 
 pub(crate) struct VulkanDevice {
     info: DeviceInfo,
@@ -50,6 +53,7 @@ impl VulkanDevice {
         {
             (device.info.workarounds, device.info.capabilities) = (fewer, device.info.capabilities | mode);
         }
+        EXIT_HANDLERS.register();
         Ok(device)
     }
 
@@ -92,6 +96,7 @@ unsafe impl Device for VulkanDevice {
     }
 
     unsafe fn unpin(&self, range: &HostRange) {
+        let _call = CallGuard::begin();
         self.copier.pins.unpin(range);
     }
 
@@ -104,6 +109,7 @@ unsafe impl Device for VulkanDevice {
                 _ => Err(Error::Unsupported("Vulkan takes SPIR-V and its own binaries".into())),
             }
         })?;
+        EXIT_HANDLERS.register();
         Ok(Built::new(Program::from_raw(into_handle(pipeline)), self.info.limits.max_group_size))
     }
 
@@ -122,9 +128,12 @@ unsafe impl Device for VulkanDevice {
         Ok(hal::Stream::from_raw(into_handle(stream)))
     }
 
-    unsafe fn release_stream(&self, stream: hal::Stream) {
+    unsafe fn release_stream(&self, handle: hal::Stream) {
         // SAFETY: see above.
-        unsafe { release::<Arc<Stream>>(stream.raw()) }.close();
+        unsafe {
+            stream(handle).close();
+            release::<Arc<Stream>>(handle.raw());
+        }
     }
 
     unsafe fn launch(&self, submission: &Submission, launch: &Launch) -> Result<Option<Event>> {

@@ -1,4 +1,4 @@
-//! A command buffer, and the commands that go into it. Recording a command never adds a barrier.
+//! Records the HAL's commands in a command buffer. Recording a command never adds a barrier.
 
 use std::sync::Arc;
 
@@ -8,9 +8,9 @@ use smallvec::SmallVec;
 
 use crate::arena::Arena;
 use crate::buffer::{Area, Buffer};
+use crate::command_buffer::CommandBuffer;
 use crate::context::Context;
 use crate::copy_kernel::{CopyKernels, Move};
-use crate::error::check;
 use crate::handle::from_handle;
 use crate::memory_types::Purpose;
 use crate::pipeline::Pipeline;
@@ -23,10 +23,7 @@ const REGIONS_AT_ONCE: usize = 32;
 /// It may be dropped, or begun again, only when the device has finished with its commands.
 pub(crate) struct Encoder {
     context: Arc<Context>,
-    /// A pool for this buffer alone, since resetting a pool is the cheapest way to reuse one.
-    pool: vk::CommandPool,
-    pub raw: vk::CommandBuffer,
-    level: vk::CommandBufferLevel,
+    pub commands: CommandBuffer,
     /// The stages that the queue's family has, and their writes and reads.
     scope: (Stages, Access, Access),
     bound: vk::Pipeline,
@@ -36,24 +33,20 @@ pub(crate) struct Encoder {
 }
 
 impl Encoder {
-    /// A secondary buffer may be pending several times at once. A primary one is submitted once.
     pub fn new(context: &Arc<Context>, family: u32, level: vk::CommandBufferLevel) -> Result<Self> {
         let mut scope = (Stages::TRANSFER, Access::TRANSFER_WRITE, Access::TRANSFER_READ);
         if context.properties.families[family as usize].queue_flags.contains(vk::QueueFlags::COMPUTE) {
             scope = (scope.0 | Stages::COMPUTE_SHADER, scope.1 | Access::SHADER_WRITE, scope.2 | Access::SHADER_READ);
         }
-        // SAFETY: the device has a queue of the family.
-        unsafe {
-            let pool =
-                context.create_command_pool(&vk::CommandPoolCreateInfo::default().queue_family_index(family), None);
-            let (pool, (raw, bound, packed)) = (check("vkCreateCommandPool", pool)?, Default::default());
-            let constants = Arena::new(Purpose::Constants);
-            let mut encoder = Self { context: Arc::clone(context), pool, raw, level, scope, bound, constants, packed };
-            let request =
-                vk::CommandBufferAllocateInfo::default().command_pool(pool).level(level).command_buffer_count(1);
-            encoder.raw = check("vkAllocateCommandBuffers", context.allocate_command_buffers(&request))?[0];
-            Ok(encoder)
-        }
+        let (commands, constants) = (CommandBuffer::new(context, family, level)?, Arena::new(Purpose::Constants));
+        Ok(Self {
+            context: Arc::clone(context),
+            commands,
+            scope,
+            bound: vk::Pipeline::null(),
+            constants,
+            packed: Vec::new(),
+        })
     }
 
     /// Forgets the commands so far, and starts to record.
@@ -64,30 +57,14 @@ impl Encoder {
     pub unsafe fn begin(&mut self) -> Result<()> {
         self.constants.clear();
         self.bound = vk::Pipeline::null();
-        let (request, inherited) = (vk::CommandBufferBeginInfo::default(), vk::CommandBufferInheritanceInfo::default());
-        let request = match self.level {
-            vk::CommandBufferLevel::PRIMARY => request.flags(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT),
-            _ => request.flags(vk::CommandBufferUsageFlags::SIMULTANEOUS_USE).inheritance_info(&inherited),
-        };
         // SAFETY: the caller's promise.
-        unsafe {
-            check(
-                "vkResetCommandPool",
-                self.context.reset_command_pool(self.pool, vk::CommandPoolResetFlags::empty()),
-            )?;
-            check("vkBeginCommandBuffer", self.context.begin_command_buffer(self.raw, &request))
-        }
+        unsafe { self.commands.begin() }
     }
 }
 
 /// Each of these needs the encoder to be recording, and what a command names to be valid until the command has ended.
 /// One that fails has recorded nothing.
 impl Encoder {
-    pub unsafe fn end(&mut self) -> Result<()> {
-        // SAFETY: the caller's promise.
-        check("vkEndCommandBuffer", unsafe { self.context.end_command_buffer(self.raw) })
-    }
-
     /// Makes later commands wait for all earlier ones in the queue, and see what those and any ended work wrote.
     pub unsafe fn barrier(&mut self) {
         let (stages, writes, reads) = self.scope;
@@ -105,7 +82,15 @@ impl Encoder {
         let barrier = [vk::MemoryBarrier::default().src_access_mask(self.scope.1).dst_access_mask(access)];
         // SAFETY: the caller's promise.
         unsafe {
-            self.context.cmd_pipeline_barrier(self.raw, self.scope.0, stages, Default::default(), &barrier, &[], &[])
+            self.context.cmd_pipeline_barrier(
+                self.commands.raw,
+                self.scope.0,
+                stages,
+                Default::default(),
+                &barrier,
+                &[],
+                &[],
+            )
         }
     }
 
@@ -125,7 +110,7 @@ impl Encoder {
 
     /// Runs a pipeline, with `packed` as its push constants.
     unsafe fn dispatch(&mut self, pipeline: vk::Pipeline, [x, y, z]: [u32; 3]) {
-        let Self { context, raw, packed, bound, .. } = self;
+        let Self { context, commands: CommandBuffer { raw, .. }, packed, bound, .. } = self;
         // SAFETY: the caller's promise.
         unsafe {
             if std::mem::replace(bound, pipeline) != pipeline {
@@ -142,7 +127,7 @@ impl Encoder {
     pub unsafe fn execute(&mut self, secondary: &Self) {
         self.bound = vk::Pipeline::null();
         // SAFETY: the caller's promise.
-        unsafe { self.context.cmd_execute_commands(self.raw, &[secondary.raw]) }
+        unsafe { self.context.cmd_execute_commands(self.commands.raw, &[secondary.commands.raw]) }
     }
 
     /// Unless the move has few regions, the queue must have compute shaders.
@@ -160,7 +145,7 @@ impl Encoder {
         while regions.peek().is_some() {
             let some: SmallVec<[_; REGIONS_AT_ONCE]> = regions.by_ref().take(REGIONS_AT_ONCE).collect();
             // SAFETY: the caller's promise.
-            unsafe { self.context.cmd_copy_buffer(self.raw, work.from.buffer, work.to.buffer, &some) };
+            unsafe { self.context.cmd_copy_buffer(self.commands.raw, work.from.buffer, work.to.buffer, &some) };
         }
         Ok(())
     }
@@ -172,10 +157,24 @@ impl Encoder {
         let ([place], extent) = strided::simplify([place], fill.extent);
         let byte = |index: usize| pattern[index % pattern.len()];
         let is_one_word = (0..pattern.len()).all(|index| byte(index) == byte(index + 4));
-        if is_one_word && extent[1] == 1 && (fill.offset | extent[0]).is_multiple_of(4) {
-            let word = u32::from_ne_bytes([0, 1, 2, 3].map(byte));
-            // SAFETY: the caller's promise.
-            unsafe { self.context.cmd_fill_buffer(self.raw, buffer.raw, place.start, extent[0] as u64, word) };
+        let (start, end) = (fill.offset, fill.offset + extent[0]);
+        let words = start.next_multiple_of(4)..end & !3;
+        if is_one_word && extent[1] == 1 && !words.is_empty() {
+            // Vulkan's own fill takes whole words, so the bytes before and after them are copied.
+            let word = [0, 1, 2, 3].map(|index| byte(words.start - start + index));
+            let tile = (words != (start..end)).then(|| self.constants.store(&self.context, &word)).transpose()?;
+            // SAFETY: the caller's promise, and the encoder keeps the tile.
+            unsafe {
+                for (tile, edge) in tile.into_iter().flat_map(|it| [(it, start..words.start), (it, words.end..end)]) {
+                    let [from, to, size] = [edge.start % 4, edge.start, edge.len()].map(|it| it as u64);
+                    let region = vk::BufferCopy { src_offset: tile.place.start + from, dst_offset: to, size };
+                    if size > 0 {
+                        self.context.cmd_copy_buffer(self.commands.raw, tile.buffer, buffer.raw, &[region]);
+                    }
+                }
+                let (offset, size) = (words.start as u64, words.len() as u64);
+                self.context.cmd_fill_buffer(self.commands.raw, buffer.raw, offset, size, u32::from_ne_bytes(word));
+            }
             return Ok(());
         }
         // A multiple of 16 patterns lets the kernel move 16 bytes at a time.
@@ -187,12 +186,5 @@ impl Encoder {
         let from = Area { place: Place { pitch: [0; 2], ..tile.place }, ..tile };
         // SAFETY: the caller's promise, and the encoder keeps the tile.
         unsafe { self.copy(kernels, Move { from, to: buffer.area(place), extent, period }) }
-    }
-}
-
-impl Drop for Encoder {
-    fn drop(&mut self) {
-        // SAFETY: the device has finished with the commands.
-        unsafe { self.context.destroy_command_pool(self.pool, None) }
     }
 }

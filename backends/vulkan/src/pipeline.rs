@@ -6,8 +6,10 @@ use std::sync::Arc;
 use ash::vk;
 use falx_hal::{Error, Result};
 
+use crate::command_buffer::CommandBuffer;
 use crate::context::Context;
 use crate::error::check;
+use crate::fence::Fence;
 use crate::{binary, module};
 
 pub(crate) struct Pipeline {
@@ -47,8 +49,29 @@ impl Pipeline {
             let made = context.create_compute_pipelines(cache, &[request], None).map_err(|(_, code)| code);
             context.destroy_shader_module(shader, None);
             pipeline.raw = check("vkCreateComputePipelines", made).map_err(as_build_error)?[0];
+            if context.properties.v1_2.driver_id == vk::DriverId::MESA_LLVMPIPE {
+                pipeline.dispatch_nothing()?;
+            }
             Ok(pipeline)
         }
+    }
+
+    /// Lavapipe compiles a pipeline at its first dispatch, on a thread of its own, and crashes if the process exits
+    /// meanwhile. A dispatch of no work-groups gets that done now.
+    fn dispatch_nothing(&self) -> Result<()> {
+        let (context, queue) = (&self.context, &self.context.queues.compute[0]);
+        let mut commands = CommandBuffer::new(context, queue.family, vk::CommandBufferLevel::PRIMARY)?;
+        let (mut fence, zeros) = (Fence::new(context)?, vec![0; context.properties.push_constant_bytes() as usize]);
+        // SAFETY: the command buffer is new and outlives the wait, and no work-item runs.
+        unsafe {
+            commands.begin()?;
+            context.cmd_bind_pipeline(commands.raw, vk::PipelineBindPoint::COMPUTE, self.raw);
+            context.cmd_push_constants(commands.raw, context.layout, vk::ShaderStageFlags::COMPUTE, 0, &zeros);
+            context.cmd_dispatch(commands.raw, 0, 1, 1);
+            commands.end()?;
+            fence.submit(queue, commands.raw)?;
+        }
+        fence.wait()
     }
 
     /// # Safety

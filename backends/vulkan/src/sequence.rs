@@ -46,7 +46,7 @@ impl Sequence {
                 }
                 encoder.launch(launch)?;
             }
-            encoder.end()?;
+            encoder.commands.end()?;
         }
         Ok(Self { encoder, launches: launches.len(), work_items })
     }

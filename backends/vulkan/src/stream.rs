@@ -9,6 +9,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::thread::JoinHandle;
 
+use falx_hal::exit::CallGuard;
 use falx_hal::{Error, Failure, Result};
 use parking_lot::{Mutex, MutexGuard};
 
@@ -173,10 +174,11 @@ impl Stream {
         // The last worker has nothing left to do but to exit.
         state.worker.take().into_iter().for_each(|worker| drop(worker.join()));
         let stream = Arc::clone(self);
-        match std::thread::Builder::new()
-            .name("falx-vulkan".into())
-            .spawn(move || stream.work(&mut stream.state.lock()))
-        {
+        let work = move || {
+            let _call = CallGuard::begin();
+            stream.work(&mut stream.state.lock());
+        };
+        match std::thread::Builder::new().name("falx-vulkan".into()).spawn(work) {
             Ok(worker) => state.worker = Some(worker),
             Err(_) => self.work(state),
         }
@@ -245,9 +247,10 @@ impl Stream {
     pub fn close(&self) {
         let worker = self.state.lock().worker.take();
         worker.into_iter().for_each(|worker| drop(worker.join()));
-        // A call that failed may have left an empty batch behind.
+        let _call = CallGuard::begin();
+        // A call that failed may have left an empty batch behind, which the caller has had no reason to wait for.
         let last = self.state.lock().last;
-        let _ = self.wait_until(last);
+        let _ = self.context.check_alive().and_then(|()| self.wait_until(last));
         let mut state = self.state.lock();
         (state.open, state.spare) = (None, Vec::new());
     }

@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use ash::vk;
 use falx_hal::Result;
+use falx_hal::exit::CallGuard;
 use parking_lot::Mutex;
 
 use crate::buffer::{Area, Buffer};
 use crate::context::Context;
 use crate::copy_kernel::{CopyKernels, Move};
 use crate::encoder::Encoder;
-use crate::error::check;
+use crate::fence::Fence;
 use crate::memory_types::Purpose;
 use crate::pinned::Pins;
 use crate::queues::Queue;
@@ -68,21 +69,18 @@ impl Transfer {
 
 /// One copy at a time on some queue, with a block to stage it in.
 struct Slot {
-    context: Arc<Context>,
+    /// Declared first, because dropping it waits for the copy that uses the rest.
+    fence: Fence,
     family: u32,
     encoder: Encoder,
     block: Buffer,
-    fence: vk::Fence,
-    is_running: bool,
 }
 
 impl Slot {
     fn new(context: &Arc<Context>, family: u32) -> Result<Self> {
         let encoder = Encoder::new(context, family, vk::CommandBufferLevel::PRIMARY)?;
         let block = Buffer::new(context, BLOCK_BYTES, Purpose::Staging)?;
-        // SAFETY: the request is valid.
-        let fence = check("vkCreateFence", unsafe { context.create_fence(&Default::default(), None) })?;
-        Ok(Self { context: Arc::clone(context), family, encoder, block, fence, is_running: false })
+        Ok(Self { fence: Fence::new(context)?, family, encoder, block })
     }
 
     /// Where the device and the host find a piece in the block.
@@ -101,33 +99,9 @@ impl Slot {
             self.encoder.barrier();
             self.encoder.copy(kernels, work)?;
             self.encoder.show_to_host();
-            self.encoder.end()?;
-            check("vkResetFences", self.context.reset_fences(&[self.fence]))?;
-            self.context.submit(queue, vk::SubmitInfo::default().command_buffers(&[self.encoder.raw]), self.fence)?;
+            self.encoder.commands.end()?;
+            self.fence.submit(queue, self.encoder.commands.raw)
         }
-        self.is_running = true;
-        Ok(())
-    }
-
-    /// Whatever the result, the slot is idle afterwards.
-    fn wait(&mut self) -> Result<()> {
-        if !std::mem::take(&mut self.is_running) {
-            return Ok(());
-        }
-        let (context, fence) = (&self.context, self.fence);
-        // SAFETY: the fence has been submitted.
-        unsafe {
-            let wait = |timeout| context.is_met("vkWaitForFences", context.wait_for_fences(&[fence], true, timeout));
-            context.block(|| context.get_fence_status(fence) == Ok(false), wait)
-        }
-    }
-}
-
-impl Drop for Slot {
-    fn drop(&mut self) {
-        let _ = self.wait();
-        // SAFETY: the slot is idle.
-        unsafe { self.context.destroy_fence(self.fence, None) }
     }
 }
 
@@ -158,7 +132,7 @@ impl Copier {
             let (work, queue) = (transfer.on_device(pinned), queue_for(transfer.on_device(pinned)));
             let mut slot = self.take_slot(queue)?;
             // SAFETY: the caller's promise.
-            unsafe { slot.start(queue, &self.kernels, work) }.and_then(|()| slot.wait())?;
+            unsafe { slot.start(queue, &self.kernels, work) }.and_then(|()| slot.fence.wait())?;
             self.keep([slot]);
             return Ok(());
         }
@@ -186,7 +160,7 @@ impl Copier {
         let mut slots = [self.take_slot(queue)?, self.take_slot(queue)?];
         for turn in 0..pieces.len() + slots.len() {
             let slot = &mut slots[turn % 2];
-            slot.wait()?;
+            slot.fence.wait()?;
             // SAFETY: the caller's promise, and the slot is idle. One that is dropped after an error waits first.
             unsafe {
                 if let Some(ended) =
@@ -229,8 +203,12 @@ fn share_out(pieces: &[Transfer], work: impl Fn(&[Transfer]) -> Result<()> + Syn
     let threads = if wanted > 1 { wanted.min(std::thread::available_parallelism().map_or(1, usize::from)) } else { 1 };
     let runs = Mutex::new(pieces.chunks(pieces.len().div_ceil(threads)));
     let drain = || std::iter::from_fn(|| runs.lock().next()).try_for_each(&work);
+    let help = || {
+        let _call = CallGuard::begin();
+        drain()
+    };
     std::thread::scope(|scope| {
-        let spawn = |_| std::thread::Builder::new().name("falx-copy".into()).spawn_scoped(scope, drain).ok();
+        let spawn = |_| std::thread::Builder::new().name("falx-copy".into()).spawn_scoped(scope, help).ok();
         let helpers: Vec<_> = (1..threads).filter_map(spawn).collect();
         let own = drain();
         helpers.into_iter().map(|helper| helper.join().expect("a copy does not panic")).fold(own, Result::and)

@@ -121,7 +121,7 @@ fn a_fill_of_any_size_keeps_its_pattern_in_step() {
         (12, [9_000, 2, 1], 4),
         (8, [2, 30, 3], 16),
         (5000, [20, 1, 1], 0),
-        (1, [70_001, 1, 1], 3),
+        (2, [70_002, 1, 1], 3),
     ];
     for (device, (size, [patterns, rows, planes], gap)) in
         crate::devices().iter().flat_map(|it| cases.map(|case| (it, case)))

@@ -3,6 +3,7 @@
 mod adoption;
 mod barriers;
 mod copies;
+mod exit;
 mod failures;
 mod hooks;
 mod programs;
