@@ -76,7 +76,7 @@ pub(super) struct Source {
     backend: Box<dyn Backend>,
     is_registered: bool,
     devices: OnceLock<Result<Vec<Device>>>,
-    /// The backend's software drivers, if they are loaded apart, so that a program with a better device never opens them.
+    /// The backend's software drivers, if they are loaded apart, so that a better device saves opening them.
     emulators: Option<Box<Source>>,
 }
 

@@ -180,9 +180,9 @@ impl<'a> Adder<'a> {
         let must_wait = direction == Direction::Upload && self.state.may_write(&span);
         if bytes > SMALL_BYTES || must_wait || self.state.staged_bytes > MAX_STAGED_BYTES {
             let stopwatch = self.stopwatch.clone();
-            // SAFETY: the caller's promise, and a task runs when the earlier steps have ended.
-            let work = move |it: &Stream| {
-                Stopwatch::time(stopwatch.as_ref(), || unsafe { it.copier.run(&transfer, &it.queue) })
+            let work = move |stream: &Stream| {
+                // SAFETY: the caller's promise, and a task runs when the earlier steps have ended.
+                Stopwatch::time(stopwatch.as_ref(), || unsafe { stream.copier.run(&transfer, &stream.queue) })
             };
             let task = Task { command: self.submission.command, work: Box::new(work) };
             return stream.add_task(&mut self.state, task, (direction == Direction::Download).then_some(span));

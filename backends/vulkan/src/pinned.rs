@@ -13,9 +13,12 @@ use crate::strided::{Extent, Place};
 /// An import covers whole units of the device's alignment, which must not reach into other pages.
 const PAGE_BYTES: usize = 4096;
 
-/// Maps the start and the end of each pinned range to its count of pins and its import, unless the driver refused it.
+/// How often a range has been pinned, and its import, unless the driver refused that.
+type Pin = (usize, Option<Buffer>);
+
+/// The pins, by the start and the end of their ranges.
 #[derive(Default)]
-pub(crate) struct Pins(Mutex<BTreeMap<(u64, u64), (usize, Option<Buffer>)>>);
+pub(crate) struct Pins(Mutex<BTreeMap<(u64, u64), Pin>>);
 
 fn key(range: &HostRange) -> (u64, u64) {
     let start = range.start.expose_provenance() as u64;

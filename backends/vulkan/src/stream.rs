@@ -21,10 +21,12 @@ use crate::transfer::Copier;
 
 const SPARE_BATCHES: usize = 16;
 
+type Work = Box<dyn FnOnce(&Stream) -> Result<()> + Send>;
+
 /// Work for the host. It runs when all the earlier steps have ended, and its error is a failure of the command.
 pub(crate) struct Task {
     pub command: u64,
-    pub work: Box<dyn FnOnce(&Stream) -> Result<()> + Send>,
+    pub work: Work,
 }
 
 enum Step {

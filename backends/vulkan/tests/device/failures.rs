@@ -48,9 +48,9 @@ fn a_call_that_runs_out_of_memory_fails_only_the_work_that_needed_it() {
     let Some(mut hooked) = Hooked::new() else { return };
     let (device, code) = (device_from_hal(hooked.adopt(true).unwrap()), vk::Result::ERROR_OUT_OF_DEVICE_MEMORY);
     // The first of these are made once for a device, so they have to fail before anything has succeeded.
-    let functions = "vkCreatePipelineCache vkCreateShaderModule vkCreateComputePipelines vkCreateFence vkAllocateMemory \
-        vkMapMemory vkCreateSemaphore vkCreateBuffer vkBindBufferMemory vkCreateCommandPool vkAllocateCommandBuffers \
-        vkResetCommandPool vkBeginCommandBuffer vkEndCommandBuffer vkResetFences vkQueueSubmit";
+    let functions = "vkCreatePipelineCache vkCreateShaderModule vkCreateComputePipelines vkCreateFence \
+        vkAllocateMemory vkMapMemory vkCreateSemaphore vkCreateBuffer vkBindBufferMemory vkCreateCommandPool \
+        vkAllocateCommandBuffers vkResetCommandPool vkBeginCommandBuffer vkEndCommandBuffer vkResetFences vkQueueSubmit";
     let mut errors = 0;
     for function in functions.split_whitespace() {
         for skipped in 0..if function == "vkQueueSubmit" { 16 } else { 3 } {
