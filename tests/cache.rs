@@ -62,7 +62,7 @@ fn run(device: &str, cache: impl AsRef<Path>, value: u32) -> String {
 
 #[test]
 fn a_second_process_builds_from_the_cache_unless_the_kernel_or_the_entry_has_changed() {
-    let has_a_driver = |device: &&falx::Device| ["opencl", "cuda"].contains(&&*device.info().backend);
+    let has_a_driver = |device: &&falx::Device| ["opencl", "cuda", "vulkan"].contains(&&*device.info().backend);
     for device in falx_test_harness::every_device().iter().filter(has_a_driver) {
         let (device, home) =
             (&format!("{}:{}", device.info().backend, device.info().name), tempfile::tempdir().unwrap());

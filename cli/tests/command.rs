@@ -11,10 +11,15 @@ fn falx(arguments: &[&str], environment: &[(&str, &str)]) -> (i32, String) {
     (output.status.code().unwrap(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
 }
 
+/// Ignores what follows the JSON, since Vulkan's validation layer prints a line at the exit.
+fn devices_as_json(environment: &[(&str, &str)]) -> Value {
+    let (_, text) = falx(&["devices", "--json"], environment);
+    serde_json::Deserializer::from_str(&text).into_iter().next().unwrap().unwrap()
+}
+
 #[test]
 fn devices_lists_each_device_under_a_selector_that_finds_it() {
-    let ((code, text), (_, json)) = (falx(&["devices"], &[]), falx(&["devices", "--json"], &[]));
-    let json: Value = serde_json::from_str(&json).unwrap();
+    let ((code, text), json) = (falx(&["devices"], &[]), devices_as_json(&[]));
     let devices = json["devices"].as_array().unwrap();
     assert_eq!((code, devices.len()), (0, falx::Device::all().len() + 1));
     for listed in devices {
@@ -32,7 +37,7 @@ fn devices_says_why_a_backend_failed_and_what_to_do() {
     let empty = format!("{}/no-drivers", env!("CARGO_TARGET_TMPDIR"));
     std::fs::create_dir_all(&empty).unwrap();
     let environment = [("OCL_ICD_VENDORS", &empty[..]), ("OCL_ICD_FILENAMES", "")];
-    let json: Value = serde_json::from_str(&falx(&["devices", "--json"], &environment).1).unwrap();
+    let json = devices_as_json(&environment);
     let failed = json["failed_backends"].as_array().unwrap().iter().find(|it| it["name"] == "opencl").unwrap();
     let [reason, remedy] = ["reason", "remedy"].map(|key| failed[key].as_str().unwrap());
     assert!(reason.contains("OpenCL") && !reason.contains("install") && remedy.starts_with("install"), "{failed}");

@@ -24,7 +24,7 @@ fn watch(device: Arc<dyn falx_hal::Device>) -> (Queue, Arc<Probe>) {
     (queue, probe)
 }
 
-/// Makes a queue with a probe on each OpenCL and CUDA device, and on a reference device.
+/// Makes a queue with a probe on each device that has a driver, and on a reference device.
 pub fn every_probed() -> Vec<(Queue, Arc<Probe>)> {
     let drivers = cfg_select! {
         feature = "opencl" => falx_hal::Backend::devices(&falx_opencl::OpenCl).unwrap_or_default(),
@@ -32,6 +32,8 @@ pub fn every_probed() -> Vec<(Queue, Arc<Probe>)> {
     };
     #[cfg(feature = "cuda")]
     let drivers = [drivers, falx_hal::Backend::devices(&falx_cuda::Cuda).unwrap_or_default()].concat();
+    #[cfg(feature = "vulkan")]
+    let drivers = [drivers, falx_hal::Backend::devices(&falx_vulkan::Vulkan::default()).unwrap_or_default()].concat();
     drivers.into_iter().map(watch).chain([probed(|_| {})]).collect()
 }
 

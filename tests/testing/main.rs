@@ -8,3 +8,4 @@ mod ir;
 mod options;
 mod random;
 mod reports;
+mod vulkan;

@@ -21,6 +21,8 @@ pub fn own_devices() -> Vec<Device> {
     };
     #[cfg(feature = "cuda")]
     let drivers = [drivers, falx_hal::Backend::devices(&falx_cuda::Cuda).unwrap_or_default()].concat();
+    #[cfg(feature = "vulkan")]
+    let drivers = [drivers, falx_hal::Backend::devices(&falx_vulkan::Vulkan::default()).unwrap_or_default()].concat();
     #[cfg(feature = "cpu")]
     let drivers = [drivers, falx_hal::Backend::devices(&falx_cpu::Cpu).unwrap_or_default()].concat();
     let own: Vec<_> = drivers.into_iter().map(falx::__private::device_from_hal).chain([Device::reference()]).collect();

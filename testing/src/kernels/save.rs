@@ -5,14 +5,25 @@ use std::path::Path;
 use std::{fs, io};
 
 use falx::__private::RawArgument;
-use falx::DeviceInfo;
+use falx::{DeviceInfo, DeviceKind};
 use falx_hal::Argument;
 
 use super::data::{ARRAYS, Array, Data};
 use super::{Kernels, compile, expect, launch};
 
 impl Kernels {
+    /// A case on the reference device also runs on two more, whose modules each get a folder.
     pub fn save(&self, folder: &Path, device: &DeviceInfo) -> io::Result<()> {
+        if device.kind == DeviceKind::Reference {
+            for (name, other) in [("opencl", self.variation.opencl()), ("vulkan", self.variation.vulkan())] {
+                fs::create_dir_all(folder.join(name))?;
+                self.save_for(&folder.join(name), other.info())?;
+            }
+        }
+        self.save_for(folder, device)
+    }
+
+    fn save_for(&self, folder: &Path, device: &DeviceInfo) -> io::Result<()> {
         let kernels = self.fitted(device);
         let module = self.lower(&kernels, device);
         fs::write(folder.join("before-passes.ir"), module.to_string())?;

@@ -5,7 +5,14 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use falx::{Device, Environment, Queue, ReferenceOptions, Workarounds};
 
 /// Returns every device present, and a new reference device. Panics if `FALX_TEST_REQUIRE` names one that is missing.
+///
+/// `FALX_TEST_ONLY` names one device, as `FALX_DEVICE` would, and leaves out all the others.
 pub fn every_device() -> Vec<Device> {
+    match std::env::var("FALX_TEST_ONLY").as_deref() {
+        Ok("reference") => return vec![reference()],
+        Ok(selector) => return vec![Device::find(selector).unwrap_or_else(|error| panic!("FALX_TEST_ONLY: {error}"))],
+        Err(_) => {}
+    }
     let required = std::env::var("FALX_TEST_REQUIRE").unwrap_or_default();
     for selector in required.split(',').map(str::trim) {
         let backend = selector.split(':').next().unwrap_or_default();
