@@ -4,6 +4,7 @@
 
 intel_version=2026.2.1
 nvrtc_version=13.0.88
+vulkan_packages=(mesa-lavapipe=26.2.3 libvulkan-loader=1.4.341.0 vulkan-validation-layers=1.4.341.0 spirv-tools=2026.4)
 drivers=${CARGO_TARGET_DIR:-$PWD/target}/drivers
 apt_is_fresh=false
 
@@ -39,8 +40,65 @@ apt_install() {
     as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "$@" >/dev/null
 }
 
+# conda_install FOLDER ARGUMENTS...: makes an environment of conda-forge's packages, unless the same one is there.
+conda_install() {
+    local home=$1
+    shift
+    [[ -f $home/.arguments && $(<"$home/.arguments") == "$*" ]] && return
+    if ! has micromamba; then
+        echo "micromamba is needed to install $*" >&2
+        return 1
+    fi
+    echo "Installing $* in $home"
+    rm -rf "$home"
+    micromamba create --quiet --yes --prefix "$home" --override-channels --channel conda-forge "$@" >/dev/null &&
+        echo "$*" >"$home/.arguments"
+}
+
+# Adds lavapipe to the machine's own drivers, and offers the validation layer. Distributions' lavapipe is often too old.
+install_vulkan() {
+    [[ $(uname -sm) == "Linux x86_64" ]] || return 1
+    local home=$drivers/vulkan
+    conda_install "$home" "${vulkan_packages[@]}" || return 1
+    # Only these libraries go on the search path. The layer needs its own libstdc++, which also serves every older
+    # library, and a process keeps the first that it loads.
+    mkdir -p "$home/exposed" || return 1
+    ln -sf "$home"/lib/{libvulkan.so.1,libstdc++.so.6} "$home/exposed/" || return 1
+    sed "s|\"libVkLayer_|\"$home/lib/libVkLayer_|" "$home/share/vulkan/explicit_layer.d/VkLayer_khronos_validation.json" \
+        >"$home/exposed/validation.json" || return 1
+    export LD_LIBRARY_PATH=$home/exposed${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+    export VK_LAYER_PATH=$home/exposed VK_ADD_DRIVER_FILES=$home/share/vulkan/icd.d/lvp_icd.x86_64.json
+}
+
+# Call this after install_vulkan, which brings a version that knows every extension that Falx uses.
 install_spirv_tools() {
-    has spirv-val || apt_install spirv-tools
+    local home=$drivers/vulkan
+    [[ -x $home/bin/spirv-val ]] || { has spirv-val || apt_install spirv-tools; return; }
+    mkdir -p "$home/tools" && ln -sf "$home"/bin/spirv-{val,dis} "$home/tools/" || return 1
+    export PATH=$home/tools:$PATH
+}
+
+# Unpacks AMD's driver from Debian 12's backports, and sets radv_folder to the folder that holds it. Debian 12's own
+# lacks maximal reconvergence. Nothing of it is installed, so no test finds it by itself.
+install_radv() {
+    [[ $(uname -sm) == "Linux x86_64" ]] && has apt-get || return 1
+    local home=$drivers/radv
+    radv_folder=$home/root/usr/lib/x86_64-linux-gnu
+    if [[ ! -f $radv_folder/libvulkan_radeon.so ]]; then
+        echo "Installing RADV in $home"
+        rm -rf "$home" && mkdir -p "$home"/{lists,cache/archives}/partial || return 1
+        echo "deb http://deb.debian.org/debian bookworm-backports main" >"$home/sources.list"
+        local apt=(apt-get -qq -o "Dir::Etc::SourceList=$home/sources.list" -o Dir::Etc::SourceParts=-
+            -o "Dir::State::Lists=$home/lists" -o "Dir::Cache=$home/cache" -o "APT::Sandbox::User=$(id -un)") file
+        "${apt[@]}" update && (cd "$home" && "${apt[@]}" download mesa-vulkan-drivers libdrm2 libdrm-amdgpu1) || return 1
+        for file in "$home"/*.deb; do dpkg-deb --extract "$file" "$home/root" || return 1; done
+    fi
+    radv_loads || { apt_install libllvm15 libelf1 libexpat1 libwayland-client0 libx11-xcb1 libxshmfence1 \
+        libxcb-{dri3-0,present0,randr0,shm0,sync1,xfixes0} && radv_loads; }
+}
+
+radv_loads() {
+    [[ $(LD_LIBRARY_PATH=$radv_folder ldd "$radv_folder/libvulkan_radeon.so" 2>&1) != *"not found"* ]]
 }
 
 install_graphviz() {
