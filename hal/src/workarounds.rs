@@ -36,5 +36,11 @@ bitflags::bitflags! {
         const UNFUSED_F32 = 1 << 16;
         /// The same for `f64`.
         const UNFUSED_F64 = 1 << 17;
+        /// It gets some arithmetic on 8- and 16-bit integers wrong.
+        const NARROW_ARITHMETIC = 1 << 20;
+        /// It loses the upper half of a 64-bit sum or difference that saturates.
+        const SATURATING_SUMS = 1 << 21;
+        /// It takes a mask of a float's sign bit for float arithmetic, which changes the bits of a NaN.
+        const SIGN_MASKS = 1 << 22;
     }
 }

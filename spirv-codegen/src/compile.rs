@@ -64,6 +64,7 @@ impl Compiled {
             return emit::emit(self.ir.kernel(), None, &self.target);
         }
         let mut kernel = vulkan::fix_group(self.ir.kernel().clone(), group, self.target.lanes());
+        kernel = workarounds::hide_from_peepholes(kernel, self.target.workarounds);
         let end = vulkan::structure_exits(&mut kernel);
         emit::emit(&kernel, Some(end), &self.target)
     }

@@ -53,6 +53,7 @@ impl VulkanDevice {
         {
             (device.info.workarounds, device.info.capabilities) = (fewer, device.info.capabilities | mode);
         }
+        device.info.workarounds |= device.context.properties.known_faults();
         EXIT_HANDLERS.register();
         Ok(device)
     }

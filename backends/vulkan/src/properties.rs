@@ -138,6 +138,17 @@ impl Properties {
         self.core.limits.max_push_constants_size.min(256)
     }
 
+    /// The faults that depend on the code round an instruction, which no probe would be sure to show.
+    pub fn known_faults(&self) -> falx_hal::Workarounds {
+        use falx_hal::Workarounds as Faults;
+        match self.v1_2.driver_id {
+            vk::DriverId::NVIDIA_PROPRIETARY => {
+                Faults::NARROW_ARITHMETIC | Faults::SATURATING_SUMS | Faults::SIGN_MASKS
+            }
+            _ => Faults::empty(),
+        }
+    }
+
     /// NVIDIA's driver takes `DenormPreserve` for `f32` without listing it. Only a probe can show that it obeys.
     pub fn may_keep_subnormals_unlisted(&self) -> bool {
         self.v1_2.driver_id == vk::DriverId::NVIDIA_PROPRIETARY

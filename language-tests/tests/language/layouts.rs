@@ -1,7 +1,7 @@
 //! Each index runs once, however the range maps to work-items. Reference devices also pose as a GPU and as a CPU.
 
 use falx::prelude::*;
-use falx::{DeviceKind, Launch, LaunchRange};
+use falx::{DeviceKind, Environment, Launch, LaunchRange};
 use falx_language_tests::oracle::reference;
 use falx_test_harness::on_every_device;
 
@@ -10,6 +10,7 @@ fn on_every_kind(test: impl Fn(&Queue) -> falx::Result<()>) {
     for kind in [DeviceKind::Gpu, DeviceKind::Cpu] {
         test(&reference(|options| options.kind = kind)).unwrap();
     }
+    test(&reference(|options| (options.kind, options.environment) = (DeviceKind::Gpu, Environment::Vulkan))).unwrap();
 }
 
 #[kernel]

@@ -4,12 +4,14 @@ mod deep_expressions;
 mod loop_vectorizer;
 mod masked_fma;
 mod opaque_values;
+mod peepholes;
 mod uniform_calls;
 mod uniform_joins;
 
 use falx_hal::Workarounds;
 use falx_ir::{Builder, Builtin, Kernel, Op, Value};
 
+pub(crate) use self::peepholes::hide_from_peepholes;
 use crate::Target;
 
 /// This must come after the last simplification, which would undo the passes.

@@ -45,8 +45,13 @@ impl Variation {
             Capabilities::ROUNDING_MODE,
         ];
         let lacks = (8..).zip(optional).filter(|&(question, _)| self.pick(question, &[true, false, false, false]));
-        let faults =
-            [Workarounds::FLUSHED_F32, Workarounds::FLUSHED_F64, Workarounds::UNFUSED_F32, Workarounds::UNFUSED_F64];
+        let faults = [
+            Workarounds::FLUSHED_F32,
+            Workarounds::FLUSHED_F64,
+            Workarounds::UNFUSED_F32,
+            Workarounds::UNFUSED_F64,
+            Workarounds::NARROW_ARITHMETIC | Workarounds::SATURATING_SUMS | Workarounds::SIGN_MASKS,
+        ];
         let faults = (16..).zip(faults).filter(|&(question, _)| self.pick(question, &[true, false, false]));
         let options = self.options().environment(Environment::Vulkan).without(lacks.map(|it| it.1).collect());
         let options = options.limits(|limits| limits.push_constant_bytes = self.pick(2, &[128, 256, 32]));

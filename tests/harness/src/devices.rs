@@ -30,8 +30,13 @@ fn reference() -> Device {
     if std::env::var_os("FALX_TEST_DIALECT").is_none_or(|dialect| dialect != "vulkan") {
         return Device::reference();
     }
-    let faults =
-        Workarounds::FLUSHED_F32 | Workarounds::FLUSHED_F64 | Workarounds::UNFUSED_F32 | Workarounds::UNFUSED_F64;
+    let faults = Workarounds::FLUSHED_F32
+        | Workarounds::FLUSHED_F64
+        | Workarounds::UNFUSED_F32
+        | Workarounds::UNFUSED_F64
+        | Workarounds::NARROW_ARITHMETIC
+        | Workarounds::SATURATING_SUMS
+        | Workarounds::SIGN_MASKS;
     Device::reference_with(ReferenceOptions::new().environment(Environment::Vulkan).workarounds(faults)).unwrap()
 }
 

@@ -1,0 +1,105 @@
+//! Hides from NVIDIA's compiler for Vulkan (driver 580) the patterns that it rewrites wrongly.
+//!
+//! - `NARROW_ARITHMETIC`: it does not wrap the negation of the least 8- or 16-bit integer, and it drops a swap of two
+//!   bytes. So such arithmetic is done in 32 bits, with a hidden result.
+//! - `SATURATING_SUMS`: it turns a 64-bit sum or difference that is tested for overflow into a saturating one, and loses
+//!   the upper half of that. So the test is not shown to be about the same values.
+//! - `SIGN_MASKS`: it turns a mask of a float's sign bit into float arithmetic, which changes a NaN's sign. So the mask is
+//!   hidden.
+//!
+//! A value is hidden by XORing it with a zero that is known only at run time.
+
+use falx_hal::Workarounds;
+use falx_ir::{Builder, Builtin, Inst, Kernel, Kind, Op, Type, Value, ValueList};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+pub(crate) fn hide_from_peepholes(kernel: Kernel, workarounds: Workarounds) -> Kernel {
+    if !workarounds.intersects(Workarounds::NARROW_ARITHMETIC | Workarounds::SATURATING_SUMS | Workarounds::SIGN_MASKS)
+    {
+        return kernel;
+    }
+    let tests = Tests::of(&kernel);
+    let (mut b, body) = Builder::rewrite(kernel);
+    // No launch has 2^31 work-groups along its last dimension.
+    let groups = b.builtin(Builtin::GroupCount(2));
+    let zero = b.op_with(Op::UShr, groups, 31);
+    let hide = |b: &mut Builder, value: Value| {
+        let zero = b.resize(zero, false, b.ty(value));
+        b.op(Op::Xor, &[value, zero])
+    };
+    let end = b.replay(body, &mut |b, mut inst| {
+        let Kind::Op(op) = inst.kind else { return b.push(inst) };
+        let (result, ty) = (inst.results[0], b.ty(inst.results[0]));
+        let value = match (op, ty) {
+            (Op::Add | Op::Sub | Op::Mul | Op::Shl, Type::I8 | Type::I16)
+                if workarounds.contains(Workarounds::NARROW_ARITHMETIC) =>
+            {
+                let args: ValueList = inst.args.iter().map(|&arg| b.resize(arg, false, Type::I32)).collect();
+                let wide = b.op(op, &args);
+                let wide = hide(b, wide);
+                b.resize(wide, false, ty)
+            }
+            (Op::Add | Op::Sub, Type::I64)
+                if workarounds.contains(Workarounds::SATURATING_SUMS) && tests.might_saturate(&b.kernel, &inst) =>
+            {
+                let first = hide(b, inst.args[0]);
+                let sum = b.op(op, &[first, inst.args[1]]);
+                hide(b, sum)
+            }
+            (Op::And | Op::Or | Op::Xor, Type::I32 | Type::I64) if workarounds.contains(Workarounds::SIGN_MASKS) => {
+                for arg in &mut inst.args {
+                    if b.kernel.values.bits(*arg).is_some_and(|bits| bits == ty.sign_bit() || bits == ty.sign_bit() - 1)
+                    {
+                        *arg = hide(b, *arg);
+                    }
+                }
+                return b.push(inst);
+            }
+            _ => return b.push(inst),
+        };
+        b.define(result, value);
+    });
+    b.end(end.jump, &end.args);
+    b.finish()
+}
+
+/// What a kernel compares as unsigned 64-bit integers. A minimum or a maximum counts as a comparison.
+#[derive(Default)]
+struct Tests {
+    pairs: FxHashSet<[Value; 2]>,
+    /// The constants that each value is compared with.
+    bounds: FxHashMap<Value, Vec<u64>>,
+    /// The results of the minima and the maxima, since `a.max(b) - b` saturates too.
+    extremes: FxHashSet<Value>,
+}
+
+impl Tests {
+    fn of(kernel: &Kernel) -> Self {
+        let mut tests = Self::default();
+        kernel.body.walk(&mut |inst| {
+            let (Kind::Op(op), &[a, b]) = (inst.kind, &inst.args[..]) else { return };
+            if matches!(op, Op::ULt | Op::ULe | Op::UMin | Op::UMax | Op::Eq | Op::Ne)
+                && kernel.values.ty(a) == Type::I64
+            {
+                for [value, other] in [[a, b], [b, a]] {
+                    tests.pairs.extend((!matches!(op, Op::Eq | Op::Ne)).then_some([value, other]));
+                    tests.bounds.entry(value).or_default().extend(kernel.values.bits(other));
+                }
+                tests.extremes.extend(matches!(op, Op::UMin | Op::UMax).then_some(inst.results[0]));
+            }
+        });
+        tests
+    }
+
+    fn might_saturate(&self, kernel: &Kernel, inst: &Inst) -> bool {
+        let ([a, b], result) = ([inst.args[0], inst.args[1]], inst.results[0]);
+        let is_sum = inst.kind == Kind::Op(Op::Add);
+        // The operand at which adding or subtracting a constant starts to wrap.
+        let edge = kernel.values.bits(b).map(|bits| if is_sum { bits.wrapping_neg() } else { bits });
+        let is_near = |bound: &u64| edge.is_some_and(|edge| bound.wrapping_sub(edge).wrapping_add(1) <= 2);
+        let subtracts = !is_sum || edge.is_some_and(|edge| edge < 1 << 63);
+        [a, b].iter().any(|&operand| self.pairs.contains(&[result, operand]))
+            || self.bounds.get(&a).is_some_and(|bounds| bounds.iter().any(is_near))
+            || subtracts && (self.pairs.contains(&[a, b]) || self.extremes.contains(&a) || self.extremes.contains(&b))
+    }
+}
