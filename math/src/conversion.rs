@@ -31,6 +31,13 @@ pub(crate) fn to_integer(op: Op, x: Expr<'_>, to: Type) -> Expr<'_> {
     if op == Op::FToS { whole.unless(x.number(-limit).reaches(x), !most as i64) } else { whole }
 }
 
+/// `SToF` or `UToF` from 64 bits to an `f64`. Mesa would merge the plain instruction with a later conversion to `f32`,
+/// and so round once where the kernel rounds twice.
+pub(crate) fn long_to_f64(op: Op, long: Expr<'_>) -> Expr<'_> {
+    let [high, low] = [long >> 32, long].map(|it| it.convert(Op::Truncate, Type::I32));
+    high.convert(op, Type::F64).mul_add(two_to(32), low.convert(Op::UToF, Type::F64))
+}
+
 pub(crate) fn widen(x: Expr<'_>) -> Expr<'_> {
     let wide = x.convert(Op::FConvert, Type::F64);
     if !x.flushes() {

@@ -37,9 +37,9 @@ pub use self::machine::{Machine, Unit};
 
 /// Adds code for `op` of `args`, whose result has the type `ty`, and returns the result.
 ///
-/// Returns `None`, and adds nothing, for an operation that takes no float or that every machine does exactly.
+/// Returns `None`, and adds nothing, if the machine's own instruction is right as it is.
 pub fn expand(b: &mut Builder, machine: Machine, op: Op, args: &[Value], ty: Type) -> Option<Value> {
-    if !b.ty(args[0]).is_float() {
+    if !b.ty(args[0]).is_float() && !matches!(op, Op::SToF | Op::UToF) {
         return None;
     }
     Expr::with(b, machine, args[0], |first| {
@@ -110,6 +110,7 @@ fn exact(op: Op, [x, y, z]: [Expr<'_>; 3], ty: Type) -> Option<Expr<'_>> {
         Op::Sqrt => division::sqrt(x),
         Op::Floor | Op::Ceil | Op::Trunc | Op::RoundEven => conversion::to_whole(op, x),
         Op::FToS | Op::FToU => conversion::to_integer(op, x, ty),
+        Op::SToF | Op::UToF if (x.ty(), ty) == (Type::I64, Type::F64) => conversion::long_to_f64(op, x),
         Op::FConvert if ty == Type::F64 => conversion::widen(x),
         Op::FConvert => conversion::narrow(x),
         _ => return None,

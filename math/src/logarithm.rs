@@ -43,16 +43,22 @@ impl<'b> Reduced<'b> {
         Self { f, e }
     }
 
-    /// `ln(1 + f)`.
-    fn ln_of_mantissa(self) -> Expr<'b> {
+    /// Two factors whose product is `ln(1 + f) - f`.
+    fn tail(self) -> [Expr<'b>; 2] {
         let f = self.f;
         if f.pick(true, false) {
-            return (f * f).mul_add(f.polynomial(&LN), f);
+            return [f * f, f.polynomial(&LN)];
         }
-        // ln(1 + f) = 2 * atanh(s), and 2 * s = f - s * f, in which the exact `f` is the larger part.
+        // ln(1 + f) = 2 * atanh(s), and 2 * s = f - s * f.
         let s = f.over(f + 2.0);
         let z = s * s;
-        s.mul_add(z.mul_add(z.mul_add(z.polynomial(&ATANH), TWO_THIRDS[0]), -f), f)
+        [s, z.mul_add(z.mul_add(z.polynomial(&ATANH), TWO_THIRDS[0]), -f)]
+    }
+
+    /// `ln(1 + f)`.
+    fn ln_of_mantissa(self) -> Expr<'b> {
+        let [first, second] = self.tail();
+        first.mul_add(second, self.f)
     }
 
     pub fn ln(self) -> Expr<'b> {
@@ -103,9 +109,12 @@ pub(crate) fn log10(x: Expr<'_>) -> Expr<'_> {
 fn ordinary_ln_1p(x: Expr<'_>) -> Expr<'_> {
     let sum = x + 1.0;
     let [f, exponent] = split(sum);
-    // What the sum lost is put back. Where the cap on the exponent matters, it has lost nothing that counts.
-    let f = (x - (sum - 1.0)).mul_add((-exponent).at_least(-64).power_of_two(), f);
-    Reduced { f, e: exponent.small_to_float() }.ln()
+    let (reduced, ln_2) = (Reduced { f, e: exponent.small_to_float() }, Wide::short_constant(x, LN_2_PARTS));
+    // What the sum lost counts by the slope of the logarithm, which need not be exact. Nor need the scale of a huge sum.
+    let lost = (x - (sum - 1.0)) * (-exponent).at_least(-64).power_of_two();
+    let small = lost.mul_add(f.mul_add(f - 1.0, 1.0), reduced.e * ln_2.low);
+    let [first, second] = reduced.tail();
+    reduced.e.mul_add(ln_2.high, f + first.mul_add(second, small))
 }
 
 pub(crate) fn ln_1p(x: Expr<'_>) -> Expr<'_> {

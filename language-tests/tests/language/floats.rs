@@ -17,6 +17,9 @@ macro_rules! floats {
             [a == b, a != b, a < b, a <= b, a > b, a >= b, !(a < b)]; a.partial_cmp(&b); a.total_cmp(&b);
             { let mut x = a; x += b; x *= b; x -= a; x /= b; x %= a; x };
             a as i8; a as i16; a as i32; a as i64; a as isize; a as u8; a as u16; a as u32; a as u64; a as usize;
+            // A driver must not skip the rounding in the middle.
+            a as f32 as f64; a.to_bits() as f32 as f64; a.to_bits() as i32 as f32 as f64; a.to_bits() as f32 as u64; a as i32 as $ty;
+            (a.to_bits() as u64 ^ (b.to_bits() as u64) << 29) as f64 as f32; (a.to_bits() as u64 ^ (b.to_bits() as u64) << 29) as f32;
             a as f32; a as f64; a.to_bits(); $ty::from_bits(a.to_bits() ^ 1);
             a.abs(); a.signum(); a.copysign(b); a.floor(); a.ceil(); a.trunc(); a.round(); a.round_ties_even(); a.fract();
             // Rust lets the minimum of two zeros have either sign.
@@ -46,6 +49,30 @@ fn fast_math_stays_close() {
         let x = Buffer::from(vec![0.3, 3.0, 30.0]);
         queue.parallel_for(3, fast(&x))?;
         assert!(x.to_vec()?.iter().zip([1.03, 4.0, 301.0]).all(|(x, y)| (x / y - 1.0).abs() < 1e-5));
+        Ok(())
+    });
+}
+
+/// Where a function is Falx's own code, reordering its arithmetic would ruin it.
+#[test]
+fn functions_stay_close_under_fast_math() {
+    #[kernel(fast_math)]
+    fn mixed(it: Item, inputs: &[f32], out: &mut [[f32; 6]]) {
+        let x = inputs[it.index()];
+        out[it.index()] =
+            [x.exp() * x - 1.5, 2.0 - x * x.log10(), x.sin() + x.cos(), x.tanh(), x.powf(1.5), x.sqrt() % 0.75];
+    }
+
+    let inputs = vec![0.3, 1.7, 10.0, 20.5];
+    on_every_device(|queue| {
+        let out = Buffer::new(inputs.len());
+        queue.parallel_for(inputs.len(), mixed(&Buffer::from(inputs.clone()), &out))?;
+        for (&x, found) in inputs.iter().zip(out.to_vec()?) {
+            let mut expected = [[0.0; 6]];
+            mixed::host(Item::new([0], [1]), &[x], &mut expected);
+            let is_close = |(a, b): (&f32, &f32)| (a - b).abs() < 2e-3 * b.abs().max(1.0);
+            assert!(found.iter().zip(&expected[0]).all(is_close), "{x} gave {found:?}, not {expected:?}");
+        }
         Ok(())
     });
 }

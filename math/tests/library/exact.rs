@@ -68,6 +68,14 @@ fn conversions_saturate_and_keep_subnormals() {
     }
 }
 
+#[test]
+fn long_integers_round_to_the_nearest_f64() {
+    let mut rng = fastrand::Rng::with_seed(2);
+    let cases: Vec<_> = (0..count(1000)).map(|_| [(rng.i64(..) >> rng.u32(..64) << rng.u32(..12)) as u64; 3]).collect();
+    check(Op::SToF, Type::I64, Type::F64, None, &cases);
+    check(Op::UToF, Type::I64, Type::F64, None, &cases);
+}
+
 /// The inverse of an odd number, modulo `2^64`.
 fn inverse(odd: u64) -> u64 {
     (0..5).fold(odd, |it, _| it.wrapping_mul(2u64.wrapping_sub(odd.wrapping_mul(it))))

@@ -12,7 +12,7 @@ fn pow(a: f64, b: f64) -> f64 {
     if a == 1.0 || b == 0.0 { 1.0 } else { pxfm::f_pow(a, b) }
 }
 
-/// Each function with its documented bound. A few rows correct `pxfm` where it departs from C's special values.
+/// Each function with its documented bound. A few rows correct `pxfm` at special values and at extremes.
 const FUNCTIONS: &[(Op, f64, Truth)] = &[
     (Op::Cbrt, 2.0, |a, _| pxfm::f_cbrt(a)),
     (Op::Ln1p, 2.0, |a, _| pxfm::f_log1p(a)),
@@ -42,7 +42,7 @@ const FUNCTIONS: &[(Op, f64, Truth)] = &[
     (Op::Erf, 16.0, |a, _| pxfm::f_erf(a)),
     (Op::Erfc, 16.0, |a, _| pxfm::f_erfc(a)),
     (Op::Gamma, 16.0, |a, _| if a == 0.0 { 1.0 / a } else { pxfm::f_tgamma(a) }),
-    (Op::LnGamma, 16.0, |a, _| pxfm::f_lgamma(a)),
+    (Op::LnGamma, 16.0, |a, _| if a > 1e100 { a * (a.ln() - 1.0) } else { pxfm::f_lgamma(a) }),
 ];
 
 fn operands(op: Op, ty: Type) -> Vec<Operand> {
@@ -79,7 +79,7 @@ fn truths(op: Op, ty: Type, truth: Truth) -> Vec<([u64; 2], [f64; 2], f64)> {
 
 /// With `--nocapture` it lists the largest errors on a machine that fuses, and on one that does not.
 fn check(ty: Type) {
-    let mut failures = Vec::new();
+    let (mut failures, error_of_truth) = (Vec::new(), if ty == Type::F64 { 0.5 } else { 0.0 });
     for &(op, bound, truth) in FUNCTIONS {
         let (cases, mut largest) = (truths(op, ty, truth), [0.0f64; 2]);
         for machine in machines(ty) {
@@ -94,7 +94,7 @@ fn check(ty: Type) {
             let (Machine::Cpu { fuses } | Machine::Vulkan { f32: Unit { fuses, .. }, .. }) = machine;
             largest[usize::from(!fuses)] = largest[usize::from(!fuses)].max(worst.0);
             if let (error, [x, y, found, truth]) = worst
-                && error > bound
+                && error + error_of_truth > bound
             {
                 failures.push(format!("{op:?} of {x:e} and {y:e} is {found:e}, not {truth:e}, on {machine:?}"));
                 break;
@@ -148,7 +148,7 @@ fn ordinary_operands_take_a_short_path() {
     use Op::*;
     let (ty, unit) = (Type::F32, Unit { fuses: true, keeps_subnormals: true });
     let budgets = [(FAdd, 1), (Fma, 1), (FDiv, 12), (Sqrt, 9), (Rsqrt, 4), (Exp, 14), (Ln, 22), (Sin, 24), (Cos, 23)];
-    for (op, budget) in budgets.into_iter().chain([(Erf, 27), (Erfc, 42), (Pow, 66)]) {
+    for (op, budget) in budgets.into_iter().chain([(Erf, 27), (Erfc, 42), (Pow, 63)]) {
         let operands = vec![Operand::Any(ty); op.signature().arity()];
         let mut program = Program::new(Machine::Vulkan { f32: unit, f64: None }, op, &operands, ty);
         program.run(&[2.7, 1.3, 0.4].map(|it| ty.float_bits(it))[..operands.len()]);

@@ -86,7 +86,12 @@ impl Emitter<'_> {
         if saturates {
             self.module.decorate(id, Decoration::SaturatedConversion, None);
         }
-        if self.is_vulkan() && !self.kernel.fast_math && matches!(op.signature(), Signature::Float(_)) {
+        // Mesa merges a chain of conversions, and so skips a rounding, unless they are decorated too.
+        let rounds = matches!(
+            op.signature(),
+            Signature::Float(_) | Signature::IntToFloat | Signature::FloatToInt | Signature::FloatToFloat
+        );
+        if self.is_vulkan() && !self.kernel.fast_math && rounds {
             self.module.decorate(id, Decoration::NoContraction, None);
         }
         if self.is_relaxed && matches!(op, Op::FAdd | Op::FSub | Op::FMul | Op::FDiv) {
