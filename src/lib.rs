@@ -24,7 +24,7 @@ mod device;
 mod graph;
 mod kernel;
 mod launch;
-#[cfg(any(feature = "cuda", feature = "opencl"))]
+#[cfg(any(feature = "cuda", feature = "opencl", feature = "wgpu"))]
 mod native;
 mod queue;
 
@@ -81,6 +81,8 @@ pub use native::cuda;
 pub use native::gl;
 #[cfg(feature = "opencl")]
 pub use native::opencl;
+#[cfg(feature = "wgpu")]
+pub use native::wgpu;
 pub use queue::{CommandGroup, Queue, QueueBuilder};
 
 #[cfg(doctest)]

@@ -42,9 +42,9 @@ mod tests;
 pub mod trace;
 
 pub use api::{
-    CommandBufferBuilder, CommandBufferOperands, Destination, Device, Event, HostAccess, NativeBody, NativePlace,
-    Origin, Queue, Requirement, Status, Storage, StorageHandle, Work, check_operands, check_submitted, forget_recorded,
-    note_recorded, recording_of,
+    CommandBufferBuilder, CommandBufferOperands, Destination, Device, DeviceAccess, Event, HostAccess, NativeBody,
+    NativePlace, Origin, Queue, Requirement, Status, Storage, StorageHandle, Work, check_operands, check_submitted,
+    forget_recorded, note_recorded, recording_of,
 };
 pub use device::{HostAddress, HostMemory, Program};
 pub use error::{Error, ErrorKind, Fault, Result, fault, hal_error, invalid};

@@ -1,6 +1,7 @@
 //! The handles that `falx` wraps. Their methods take the executor's lock, and so do most of their destructors.
 
 mod device;
+mod device_access;
 mod event;
 mod host_access;
 mod plan;
@@ -12,6 +13,7 @@ mod storage;
 mod work;
 
 pub use device::Device;
+pub use device_access::DeviceAccess;
 pub use event::{Event, Status, check_submitted, recording_of};
 pub use host_access::HostAccess;
 pub use queue::Queue;

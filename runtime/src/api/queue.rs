@@ -26,7 +26,7 @@ const MAX_HELD: usize = 1 << 20;
 /// A lane on a device that takes commands.
 pub struct Queue {
     lane: LaneHandle,
-    device: Device,
+    pub(super) device: Device,
     /// Whether each command follows the one before.
     pub in_order: bool,
     pub profiling: bool,
@@ -213,7 +213,7 @@ impl Queue {
     }
 
     #[cold]
-    fn add_replica(&self, state: &mut Locked, requirement: &Requirement<'_>, writes: bool) -> Result<()> {
+    pub(super) fn add_replica(&self, state: &mut Locked, requirement: &Requirement<'_>, writes: bool) -> Result<()> {
         let storage = requirement.storage;
         let (context, buffer) = (self.device.context(), &mut state.buffers[storage.id]);
         let host = context.works_in_place().then(|| buffer.host_memory(writes));

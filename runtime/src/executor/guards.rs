@@ -87,6 +87,13 @@ impl State {
         }
     }
 
+    /// Notes that another thread will end a guard, before that thread exits.
+    pub fn hand_guard_to(&mut self, guard: CommandId, thread: ThreadId) {
+        if self.scheduler.is_unfinished(guard) {
+            self.waiters.set_owner(guard, thread);
+        }
+    }
+
     /// Gives a guard's region back, or withdraws the request for it. Does nothing if the guard has ended already.
     pub fn end_guard(&mut self, guard: CommandId) {
         if !self.scheduler.is_unfinished(guard) {

@@ -80,8 +80,8 @@ impl State {
         self.waiters.note_progress();
     }
 
-    /// Plans a prefetch if the command is a guard that waits only for jobs that the lane's next fence covers, and one
-    /// of those jobs writes all the data that the guard needs.
+    /// Plans a prefetch if the command is a host's guard that waits only for jobs that the lane's next fence covers, and
+    /// one of those jobs writes all the data that the guard needs.
     pub(super) fn plan_prefetch(&mut self, guard: CommandId, lane: Lane) -> Option<Prefetch> {
         let lane = &self.lanes[lane];
         let context = &lane.stream.context;
@@ -89,6 +89,9 @@ impl State {
             return None;
         }
         let &[Access { buffer, region, mode, memory }] = self.scheduler.accesses(guard) else { return None };
+        if !memory.is_host() {
+            return None;
+        }
         let bytes: usize = region.extent().iter().product();
         // A tracer needs the times of every transfer, and only the transfer lane's stream is sure to have them.
         if !mode.needs_data() || !(1..=MAX_PREFETCH_BYTES).contains(&bytes) || context.wants_activity() {

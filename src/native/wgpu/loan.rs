@@ -1,0 +1,111 @@
+//! The end of a loan: wgpu loses the buffer at once, and Falx has it back when the queue has run wgpu's work.
+//!
+//! The host waits between the two libraries' uses of a buffer. That needs no barrier, because a signal makes all
+//! earlier writes available, and a submission makes them visible.
+
+use std::sync::Arc;
+
+use falx_runtime::DeviceAccess;
+use falx_vulkan::ash::{self, vk};
+
+/// The Vulkan queue that Falx and wgpu both submit to.
+pub(super) struct SharedQueue {
+    /// The layer's table, which locks the queue.
+    table: ash::Device,
+    raw: vk::Queue,
+    /// Keeps the handles alive.
+    _device: wgpu::Device,
+}
+
+impl SharedQueue {
+    /// `raw` is the device's, and was made through the layer.
+    pub fn new(device: &wgpu::Device, raw: &wgpu::hal::vulkan::Device) -> Self {
+        Self { table: raw.raw_device().clone(), raw: raw.raw_queue(), _device: device.clone() }
+    }
+}
+
+/// All the work that a queue had at some moment. Dropping this waits for that work.
+struct Submitted {
+    queue: Arc<SharedQueue>,
+    /// It is `None` if Vulkan refused the fence.
+    fence: Option<vk::Fence>,
+}
+
+impl Submitted {
+    fn so_far(queue: &Arc<SharedQueue>) -> Self {
+        let table = &queue.table;
+        // SAFETY: the handles are alive, the table locks the queue, and a fence that was not submitted is not in use.
+        let fence = unsafe {
+            table.create_fence(&Default::default(), None).and_then(|fence| {
+                table
+                    .queue_submit(queue.raw, &[], fence)
+                    .map(|()| fence)
+                    .inspect_err(|_| table.destroy_fence(fence, None))
+            })
+        };
+        Self { queue: Arc::clone(queue), fence: fence.ok() }
+    }
+}
+
+impl Drop for Submitted {
+    fn drop(&mut self) {
+        let SharedQueue { table, raw, .. } = &*self.queue;
+        // SAFETY: as in `so_far`. Once a wait has succeeded, or has found the device lost, no work uses the fence.
+        unsafe {
+            let wait = || match self.fence {
+                Some(fence) => table.wait_for_fences(&[fence], true, u64::MAX),
+                None => table.queue_wait_idle(*raw),
+            };
+            // After any other error, such as a lack of memory, the work may still be running.
+            while !matches!(wait(), Ok(()) | Err(vk::Result::ERROR_DEVICE_LOST)) {
+                std::thread::sleep(std::time::Duration::from_millis(1));
+            }
+            self.fence.into_iter().for_each(|fence| table.destroy_fence(fence, None));
+        }
+    }
+}
+
+/// A buffer that wgpu may use until this is dropped.
+pub(super) struct Loan<'a> {
+    buffer: wgpu::Buffer,
+    gpu_queue: &'a wgpu::Queue,
+    /// A field of its own, so that it is dropped even if one of the program's callbacks panics in the loan's `drop`.
+    _return: Return<'a>,
+}
+
+/// Gives the memory back when it is dropped. An empty buffer has none.
+struct Return<'a>(Option<DeviceAccess>, &'a Arc<SharedQueue>);
+
+impl<'a> Loan<'a> {
+    pub fn new(
+        buffer: wgpu::Buffer,
+        access: Option<DeviceAccess>,
+        gpu_queue: &'a wgpu::Queue,
+        queue: &'a Arc<SharedQueue>,
+    ) -> Self {
+        Self { buffer, gpu_queue, _return: Return(access, queue) }
+    }
+
+    pub fn buffer(&self) -> &wgpu::Buffer {
+        &self.buffer
+    }
+}
+
+impl Drop for Loan<'_> {
+    fn drop(&mut self) {
+        // This waits for any submission that is under way on another thread, and makes wgpu refuse all later ones.
+        self.buffer.destroy();
+        // wgpu keeps the copies of `Queue::write_buffer` until its next submission, even those to a destroyed buffer.
+        if self.buffer.usage().contains(wgpu::BufferUsages::COPY_DST) {
+            self.gpu_queue.submit([]);
+        }
+    }
+}
+
+impl Drop for Return<'_> {
+    fn drop(&mut self) {
+        if let Some(access) = self.0.take() {
+            access.end_after(Submitted::so_far(self.1));
+        }
+    }
+}
