@@ -36,6 +36,10 @@ bitflags::bitflags! {
         const UNFUSED_F32 = 1 << 16;
         /// The same for `f64`.
         const UNFUSED_F64 = 1 << 17;
+        /// Its `f32` multiply-add may take a subnormal operand or result for zero, even if no other instruction does.
+        const FLUSHED_FMA_F32 = 1 << 18;
+        /// Its `f32` multiply-add keeps subnormal numbers only if it lacks the `NoContraction` decoration.
+        const DECORATED_FMA_F32 = 1 << 19;
         /// It gets some arithmetic on 8- and 16-bit integers wrong.
         const NARROW_ARITHMETIC = 1 << 20;
         /// It loses the upper half of a 64-bit sum or difference that saturates.

@@ -53,7 +53,7 @@ pub(crate) fn fma<'b>(a: Expr<'b>, b: Expr<'b>, c: Expr<'b>) -> Expr<'b> {
         (false, true) => fma_through_f64(a, b, c),
         (false, false) => return fma_in_general(a, b, c),
     };
-    if !a.flushes() {
+    if !a.fma_flushes() {
         return usual;
     }
     let is_normal = |it: Expr<'b>| it.abs().reaches(a.least_normal());

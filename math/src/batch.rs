@@ -9,7 +9,7 @@ use falx_ir::{Builder, Inst, Kind, Op, Value, Values};
 use crate::arithmetic::{add, fma, fma_in_general, multiply, negate};
 use crate::control::{rarely, repeat};
 use crate::expr::Expr;
-use crate::machine::Machine;
+use crate::machine::{Machine, Subnormals};
 
 /// The most instructions in a batch. The time of the rare path grows with the square of this.
 const MAX_SIZE: usize = 32;
@@ -31,8 +31,8 @@ impl Batch {
         let Kind::Op(op) = inst.kind else { return false };
         let unit = self.machine.unit(values.ty(inst.results[0]));
         match op {
-            Op::FAdd | Op::FSub | Op::FMul => !unit.keeps_subnormals,
-            Op::Fma => !unit.keeps_subnormals && unit.fuses,
+            Op::FAdd | Op::FSub | Op::FMul => unit.subnormals == Subnormals::Flushed,
+            Op::Fma => unit.subnormals != Subnormals::Kept && unit.fuses,
             Op::FNeg => self.defines(inst.args[0]),
             _ => false,
         }
@@ -63,11 +63,14 @@ impl Batch {
         b.at_location(first.location);
         let results = Expr::with(b, self.machine, first.args[0], |like| {
             let steps = Steps { insts: &insts, like };
-            let results = if steps.arithmetic().count() > 1 {
-                let usual = steps.usual_path();
-                rarely(steps.has_tiny_operand(&usual), usual, || steps.rare_path())
-            } else {
-                steps.one_by_one()
+            let results = match (like.flushes(), steps.arithmetic().count()) {
+                (true, 1) => steps.one_by_one(),
+                (true, _) => steps.with_rare_path(steps.usual_path()),
+                // Where only multiply-adds flush there are few batches, so a quicker test first is worth its code.
+                (false, _) => {
+                    let usual = steps.usual_path();
+                    rarely(!steps.are_all_large(&usual), usual.clone(), || steps.with_rare_path(usual))
+                }
             };
             results.into_iter().map(|it| it.value).collect::<Vec<_>>()
         });
@@ -129,21 +132,41 @@ impl<'b> Steps<'_, 'b> {
         })
     }
 
+    fn with_rare_path(&self, usual: Vec<Expr<'b>>) -> Vec<Expr<'b>> {
+        rarely(self.has_tiny_operand(&usual), usual, || self.rare_path())
+    }
+
+    /// Whether the factors of these multiply-adds, and the terms that come from outside, are so large that every result
+    /// is a multiple of the least normal number. It takes one comparison for each, but fails for a zero.
+    fn are_all_large(&self, usual: &[Expr<'b>]) -> Expr<'b> {
+        let least = self.like.least_normal().sqrt() / self.like.epsilon();
+        let tested = self.operands(usual, |_, k, source| k < 2 || source.is_none());
+        let tests = tested.into_iter().filter(|it| it.known() != Some(0.0)).map(|it| it.abs().reaches(least));
+        tests.fold(self.like.integer(0).is(0), |all, test| all & test)
+    }
+
+    /// The distinct operands that `is_wanted`, given their user, their index in it, and the instruction that defines them.
+    fn operands(&self, usual: &[Expr<'b>], is_wanted: impl Fn(&Inst, usize, Option<&Inst>) -> bool) -> Vec<Expr<'b>> {
+        let mut wanted: Vec<Value> = Vec::new();
+        for (_, inst) in self.arithmetic() {
+            for (k, &arg) in inst.args.iter().enumerate() {
+                if !wanted.contains(&arg) && is_wanted(inst, k, self.position(arg).map(|it| &self.insts[it])) {
+                    wanted.push(arg);
+                }
+            }
+        }
+        wanted.into_iter().map(|value| self.operand(value, usual)).collect()
+    }
+
     /// Whether any operand is nearer to zero than the square root of the least normal number, without being zero.
     ///
     /// If none is, every product is normal. So is every sum that is not zero, because it is a multiple of the last place
     /// of one of its terms. That holds for a sum of such sums too, whose terms need no test.
     fn has_tiny_operand(&self, usual: &[Expr<'b>]) -> Expr<'b> {
-        let mut tested: Vec<Value> = Vec::new();
-        for (_, inst) in self.arithmetic() {
-            let is_safe = |&arg: &Value| is_sum(inst) && self.position(arg).is_some_and(|it| is_sum(&self.insts[it]));
-            tested.extend(inst.args.iter().filter(|arg| !is_safe(arg)));
-        }
-        tested.sort();
-        tested.dedup();
+        let tested = self.operands(usual, |user, _, source| !(is_sum(user) && source.is_some_and(is_sum)));
         // This drops the sign, and makes zero the largest.
         let key = |bits: Expr<'b>| (bits << 1) + -1;
-        let keys = tested.into_iter().map(|value| key(self.operand(value, usual).to_bits()));
+        let keys = tested.into_iter().map(|operand| key(operand.to_bits()));
         let least = keys.reduce(|least, key| least.binary(Op::UMin, key)).expect("arithmetic has operands");
         least.binary(Op::ULt, key(self.like.number(self.like.least_normal().sqrt()).to_bits()))
     }

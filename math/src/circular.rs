@@ -28,7 +28,7 @@ pub(crate) fn sin(x: Expr<'_>) -> Expr<'_> {
     let [quarters, rest] = reduce(x);
     let [sin, cos] = small_sin_cos(rest);
     let result = is_even(quarters).select(sin, cos).flipped(as_sign(quarters, 1) ^ x.sign());
-    if x.flushes() { result.or_tiny(x) } else { result }
+    if x.fma_flushes() { result.or_tiny(x) } else { result }
 }
 
 pub(crate) fn cos(x: Expr<'_>) -> Expr<'_> {

@@ -12,7 +12,7 @@ pub(crate) fn erf(x: Expr<'_>) -> Expr<'_> {
     // One polynomial serves for every argument as the logarithm of `erfc`, which is nearly a parabola.
     let a = x.abs().at_most(x.pick(4.0, 6.0));
     let result = Exponential::of(a * a.polynomial(&ERF)).moderate_value_less_one().copysign(x);
-    if !x.flushes() {
+    if !x.fma_flushes() {
         return result;
     }
     result.unless_rarely(a.is_below(x.dwarfs_subnormals()), || multiply(x, x.number(FRAC_2_SQRT_PI)))

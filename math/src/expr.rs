@@ -6,7 +6,7 @@ use std::cell::RefCell;
 
 use falx_ir::{Builder, Kernel, Op, Type, Value};
 
-use crate::machine::Machine;
+use crate::machine::{Machine, Subnormals};
 
 /// A float, an integer or a truth value of the kernel that is being built.
 #[derive(Clone, Copy)]
@@ -86,7 +86,11 @@ impl<'b> Expr<'b> {
     }
 
     pub fn flushes(self) -> bool {
-        !self.machine.unit(self.ty()).keeps_subnormals
+        self.machine.unit(self.ty()).subnormals == Subnormals::Flushed
+    }
+
+    pub fn fma_flushes(self) -> bool {
+        self.machine.unit(self.ty()).subnormals != Subnormals::Kept
     }
 
     /// A float constant of the same width.

@@ -33,7 +33,7 @@ use falx_ir::{Builder, Op, Type, Value, Values};
 
 pub use self::batch::Batch;
 use self::expr::Expr;
-pub use self::machine::{Machine, Unit};
+pub use self::machine::{Machine, Subnormals, Unit};
 
 /// Adds code for `op` of `args`, whose result has the type `ty`, and returns the result.
 ///

@@ -7,8 +7,15 @@ use falx_ir::Type;
 pub struct Unit {
     /// Whether `Fma` rounds only once.
     pub fuses: bool,
-    /// Whether subnormal operands and results are kept. If not, any instruction may take one for zero.
-    pub keeps_subnormals: bool,
+    pub subnormals: Subnormals,
+}
+
+/// Which instructions may take a subnormal operand or result for zero.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Subnormals {
+    Kept,
+    FlushedByFma,
+    Flushed,
 }
 
 /// The device that code is built for.
@@ -19,7 +26,7 @@ pub enum Machine {
         /// Whether `Fma` is an instruction. If not, it is exact but slow.
         fuses: bool,
     },
-    /// A device whose `FDiv` and `Rsqrt` only approximate, to about 22 bits in either type and for normal numbers alone.
+    /// A device whose `FDiv` and `Rsqrt` only approximate, to about 22 bits and for normal numbers alone.
     Vulkan {
         f32: Unit,
         /// `None` if it lacks the type.
@@ -38,7 +45,7 @@ impl Machine {
 
     pub(crate) fn unit(self, ty: Type) -> Unit {
         match self {
-            Self::Cpu { fuses } => Unit { fuses, keeps_subnormals: true },
+            Self::Cpu { fuses } => Unit { fuses, subnormals: Subnormals::Kept },
             Self::Vulkan { f64: Some(unit), .. } if ty.bytes() == 8 => unit,
             Self::Vulkan { f32, .. } => f32,
         }

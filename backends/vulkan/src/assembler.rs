@@ -142,6 +142,11 @@ impl Assembler {
         id
     }
 
+    /// A multiply-add without `NoContraction`.
+    pub fn plain_fma(&mut self, result: Id, [a, b, c]: [Id; 3]) -> Id {
+        self.op(Op::ExtInst, result, &[GLSL, spirv::GlslStd450Op::Fma as u32, a, b, c])
+    }
+
     pub fn argument(&mut self, index: u32) -> Id {
         let (pointer, index) =
             (self.declare(Op::TypePointer, &[StorageClass::PushConstant as u32, self.u64]), self.word(index));

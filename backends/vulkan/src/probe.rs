@@ -105,7 +105,16 @@ impl Probe {
             self.arithmetic(float, Op::FSub, &[normal + 1, normal], 1, flushed);
             self.arithmetic(float, Op::FMul, &[normal, half], normal / 2, flushed);
             self.arithmetic(float, Op::FMul, &[normal / 2, bits(2.0)], normal, flushed);
-            self.arithmetic(float, Op::ExtInst, &[6, half, 2], 5, flushed);
+            let in_fma = if bytes == 4 { Fault::Avoidable(Workarounds::FLUSHED_FMA_F32) } else { flushed };
+            self.arithmetic(float, Op::ExtInst, &[6, half, 2], 5, in_fma);
+            if bytes == 4 {
+                let fused = ([one + 1, bits(1.0 - ulp), bits(-1.0)], bits(-ulp * ulp));
+                for (operands, right) in [([6, half, 2], 5), fused] {
+                    let [a, b, c] = operands.map(|bits| self.operand(float, bits));
+                    let value = self.a.plain_fma(float.0, [a, b, c]);
+                    self.expect(float, value, right, Fault::Avoidable(Workarounds::DECORATED_FMA_F32));
+                }
+            }
             let (operands, boolean) = ([1, 2].map(|it| self.operand(float, it)), self.a.declare(Op::TypeBool, &[]));
             let choices = [self.a.op(Op::FOrdLessThan, boolean, &operands), self.a.word(1), self.a.word(0)];
             let is_less = self.a.op(Op::Select, word.0, &choices);
@@ -173,13 +182,16 @@ pub(crate) fn run(device: &dyn Device, unlisted: Capabilities) -> Result<Workaro
     // SAFETY: the module keeps to the ABI, and touches only the words that it was made with.
     unsafe { execute(device, &a.finish(), &mut memory) }?;
     let mut wrong = answers.into_iter().filter(|&(index, right, _)| memory[index] != right);
-    wrong.try_fold(Workarounds::empty(), |found, (index, right, fault)| {
+    let found = wrong.try_fold(Workarounds::empty(), |found, (index, right, fault)| {
         log::debug!("{} gave {:#x} for {right:#x} in word {index} of the probe", device.info().name, memory[index]);
         match fault {
             Fault::Avoidable(workaround) => Ok(found | workaround),
             Fault::Fatal(reason) => Err(Error::Unsupported(reason.into())),
         }
-    })
+    })?;
+    // So far `DECORATED_FMA_F32` means that the plain multiply-add was wrong.
+    let (flushed, plain) = (Workarounds::FLUSHED_FMA_F32, Workarounds::DECORATED_FMA_F32);
+    Ok(if found & (flushed | plain) == flushed { (found - flushed) | plain } else { found - plain })
 }
 
 /// # Safety

@@ -2,13 +2,16 @@
 
 use falx_ir::passes::{Facts, tidy};
 use falx_ir::{Builder, End, Inst, Jump, Kernel, Kind, Line, Memory, Op, Purpose, Region, Type, Value, Verified};
-use falx_math::{Machine, Unit};
+use falx_math::{Machine, Subnormals, Unit};
 
 /// Every kind of machine that differs for this type.
 pub fn machines(ty: Type) -> Vec<Machine> {
-    let units = [true, false].map(|fuses| [true, false].map(|keeps_subnormals| Unit { fuses, keeps_subnormals }));
-    let alike = units.as_flattened().iter().map(|&unit| Machine::Vulkan { f32: unit, f64: Some(unit) });
-    let lacking = units[1].iter().filter(|_| ty == Type::F32).map(|&f32| Machine::Vulkan { f32, f64: None });
+    let modes = [Subnormals::Kept, Subnormals::Flushed];
+    let [fused, unfused] = [true, false].map(|fuses| modes.map(|subnormals| Unit { fuses, subnormals }));
+    let nvidia = (ty == Type::F32).then_some(Unit { fuses: true, subnormals: Subnormals::FlushedByFma });
+    let alike =
+        fused.into_iter().chain(unfused).chain(nvidia).map(|unit| Machine::Vulkan { f32: unit, f64: Some(unit) });
+    let lacking = unfused.into_iter().filter(|_| ty == Type::F32).map(|f32| Machine::Vulkan { f32, f64: None });
     alike.chain(lacking).chain([true, false].map(|fuses| Machine::Cpu { fuses })).collect()
 }
 
@@ -129,20 +132,22 @@ impl State {
 
     fn unit(&self, ty: Type) -> Unit {
         match self.machine {
-            Machine::Cpu { fuses } => Unit { fuses, keeps_subnormals: true },
+            Machine::Cpu { fuses } => Unit { fuses, subnormals: Subnormals::Kept },
             Machine::Vulkan { f64, .. } if ty == Type::F64 => f64.expect("the machine has f64"),
             Machine::Vulkan { f32, .. } => f32,
         }
     }
 
     /// Mostly flushes a subnormal number, if the machine may.
-    fn flushed(&mut self, ty: Type, bits: u64) -> u64 {
+    fn flushed(&mut self, op: Op, ty: Type, bits: u64) -> u64 {
         let is_subnormal = ty.is_float() && bits & ty.float_bits(f64::INFINITY) == 0;
-        if is_subnormal && !self.unit(ty).keeps_subnormals && self.rng.u8(..4) > 0 {
-            bits & ty.sign_bit()
-        } else {
-            bits
-        }
+        let may_flush = is_subnormal
+            && match self.unit(ty).subnormals {
+                Subnormals::Kept => op == Op::FDiv,
+                Subnormals::FlushedByFma => matches!(op, Op::FDiv | Op::Fma),
+                Subnormals::Flushed => true,
+            };
+        if may_flush && self.rng.u8(..4) > 0 { bits & ty.sign_bit() } else { bits }
     }
 
     fn operation(&mut self, op: Op, from: Type, args: [u64; 3], to: Type) -> u64 {
@@ -151,7 +156,7 @@ impl State {
         if matches!(op, Bitcast | Select) || !from.is_float() || matches!(self.machine, Machine::Cpu { .. }) {
             return exact(op, args);
         }
-        let args = args.map(|bits| self.flushed(from, bits));
+        let args = args.map(|bits| self.flushed(op, from, bits));
         let [a, b, _] = args.map(|bits| from.float(bits));
         let least = if from == Type::F32 { f32::MIN_POSITIVE.into() } else { f64::MIN_POSITIVE };
         let result = match op {
@@ -174,7 +179,7 @@ impl State {
             Floor | Ceil | Trunc | RoundEven => exact(op, args),
             _ => panic!("Vulkan has no exact {op:?}"),
         };
-        self.flushed(to, result)
+        self.flushed(op, to, result)
     }
 
     /// A float within so many ULPs of an `f32` from the truth, and often as far as that allows.

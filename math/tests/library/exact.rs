@@ -1,7 +1,7 @@
 //! The operations with one right result, against the host's.
 
 use falx_ir::{Inst, Kind, Op, Type};
-use falx_math::{Batch, Machine, Unit};
+use falx_math::{Batch, Machine, Subnormals, Unit};
 
 use crate::arguments::{cases, count, draw, fraction_bits};
 use crate::evaluator::{Operand, Program, machines};
@@ -96,7 +96,7 @@ fn quotients_and_roots_that_are_almost_ties_round_correctly() {
             quotients.push([ty.float_bits(dividend), ty.float_bits(divisor as f64), 0]);
         }
         // The same for a midpoint's square, whose root is found bit by bit.
-        for rest in (-(count(200) as i64)..200).map(|k| 8 * k + 1) {
+        for rest in (-(count(300) as i64)..200).map(|k| 8 * k + 1) {
             let is_wrong = |root: u64, bit: u32| root.wrapping_mul(root).wrapping_sub(rest as u64) >> bit & 1;
             let root = (3..=digits + 1).fold(1, |root, bit| root | is_wrong(root, bit) << (bit - 1));
             for midpoint in [root | 1 << digits, root.wrapping_neg() & mask] {
@@ -134,8 +134,8 @@ fn multiply_adds_that_cancel_or_tie_round_once() {
 /// Operations whose operands are indices among four inputs and the results before them.
 type Steps = Vec<(Op, [usize; 3])>;
 
-fn batch_of(steps: &Steps, ty: Type) -> Program {
-    let unit = Unit { fuses: true, keeps_subnormals: false };
+fn batch_of(steps: &Steps, ty: Type, subnormals: Subnormals) -> Program {
+    let unit = Unit { fuses: true, subnormals };
     let machine = Machine::Vulkan { f32: unit, f64: Some(unit) };
     Program::of(machine, &[Operand::Any(ty); 4], |b, inputs| {
         let (mut batch, mut values) = (Batch::new(machine), inputs.to_vec());
@@ -155,14 +155,18 @@ fn batch_of(steps: &Steps, ty: Type) -> Program {
 fn a_batch_gives_what_its_operations_do_one_by_one() {
     use Op::*;
     let mut rng = fastrand::Rng::with_seed(9);
-    for (round, ty) in (0..count(200)).zip(FLOATS.into_iter().cycle()) {
-        let ops = if round % 3 == 0 { &[FAdd, FSub, FNeg][..] } else { &[FAdd, FSub, FMul, FMul, Fma, FNeg] };
+    for (round, ty) in (0..count(300)).zip(FLOATS.into_iter().cycle()) {
+        let (subnormals, ops) = match round % 3 {
+            0 => (Subnormals::FlushedByFma, &[Fma, Fma, FNeg][..]),
+            1 => (Subnormals::Flushed, &[FAdd, FSub, FNeg][..]),
+            _ => (Subnormals::Flushed, &[FAdd, FSub, FMul, FMul, Fma, FNeg][..]),
+        };
         let step = |known: usize| match ops[rng.usize(..ops.len() - usize::from(known == 4))] {
             FNeg => (FNeg, [known - 1; 3]),
             op => (op, [rng.usize(known - 2..known), rng.usize(..known), rng.usize(..known)]),
         };
         let steps: Steps = (4..5 + round % 7).map(step).collect();
-        let mut program = batch_of(&steps, ty);
+        let mut program = batch_of(&steps, ty, subnormals);
         for _ in 0..40 {
             // Inputs of one size cancel, and their products pass through every size on the way to zero.
             let size = ty.float(1).powf(rng.f64());

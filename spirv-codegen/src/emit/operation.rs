@@ -4,6 +4,7 @@ use rspirv::dr::Operand::{self, IdRef};
 use spirv::{Capability, Decoration, MemorySemantics, Op as Code, PackedVectorFormat, Scope};
 
 use super::{Emitter, vulkan};
+use falx_hal::Workarounds;
 use falx_ir::{Builtin, Half, Inst, Kind, Op, Signature, Spirv, Type, Value};
 
 impl Emitter<'_> {
@@ -91,7 +92,10 @@ impl Emitter<'_> {
             op.signature(),
             Signature::Float(_) | Signature::IntToFloat | Signature::FloatToInt | Signature::FloatToFloat
         );
-        if self.is_vulkan() && !self.kernel.fast_math && rounds {
+        let stays_plain = op == Op::Fma
+            && self.kernel.values.ty(result) == Type::F32
+            && self.target.workarounds.contains(Workarounds::DECORATED_FMA_F32);
+        if self.is_vulkan() && !self.kernel.fast_math && rounds && !stays_plain {
             self.module.decorate(id, Decoration::NoContraction, None);
         }
         if self.is_relaxed && matches!(op, Op::FAdd | Op::FSub | Op::FMul | Op::FDiv) {

@@ -6,19 +6,21 @@ use std::f64::consts::{LOG10_2, TAU};
 
 use falx_hal::Workarounds;
 use falx_ir::{Builder, Inst, Kernel, Kind, Op, Type, Value};
-use falx_math::{Batch, Machine, Unit};
+use falx_math::{Batch, Machine, Subnormals, Unit};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::Target;
 
 pub(super) fn legalize_floats(kernel: Kernel, target: &Target) -> Kernel {
-    let unit = |unfused, flushed| Unit {
-        fuses: !target.workarounds.contains(unfused),
-        keeps_subnormals: !target.workarounds.contains(flushed),
+    let has = |workaround| target.workarounds.contains(workaround);
+    let unit = |unfused, flushed, otherwise| Unit {
+        fuses: !has(unfused),
+        subnormals: if has(flushed) { Subnormals::Flushed } else { otherwise },
     };
+    let in_f32 = if has(Workarounds::FLUSHED_FMA_F32) { Subnormals::FlushedByFma } else { Subnormals::Kept };
     let machine = Machine::Vulkan {
-        f32: unit(Workarounds::UNFUSED_F32, Workarounds::FLUSHED_F32),
-        f64: target.f64.then(|| unit(Workarounds::UNFUSED_F64, Workarounds::FLUSHED_F64)),
+        f32: unit(Workarounds::UNFUSED_F32, Workarounds::FLUSHED_F32, in_f32),
+        f64: target.f64.then(|| unit(Workarounds::UNFUSED_F64, Workarounds::FLUSHED_F64, Subnormals::Kept)),
     };
     let is_fast = kernel.fast_math;
     let kernel = if is_fast { keep_library_in_order(kernel) } else { kernel };

@@ -51,6 +51,7 @@ impl Variation {
             Workarounds::UNFUSED_F32,
             Workarounds::UNFUSED_F64,
             Workarounds::NARROW_ARITHMETIC | Workarounds::SATURATING_SUMS | Workarounds::SIGN_MASKS,
+            Workarounds::FLUSHED_FMA_F32,
         ];
         let faults = (16..).zip(faults).filter(|&(question, _)| self.pick(question, &[true, false, false]));
         let options = self.options().environment(Environment::Vulkan).without(lacks.map(|it| it.1).collect());

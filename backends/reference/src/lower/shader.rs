@@ -115,7 +115,10 @@ impl Lowering<'_> {
         // `DenormPreserve` binds only some instructions.
         let always_flushes = match *operation {
             Operation::Float(op, _) => op == FloatOp::Div,
-            Operation::Math(function, _) => !matches!(function, Math::fabs | Math::fma | Math::fmin | Math::fmax),
+            Operation::Math(Math::fma, _) => {
+                bits == 32 && self.device.workarounds.contains(Workarounds::FLUSHED_FMA_F32)
+            }
+            Operation::Math(function, _) => !matches!(function, Math::fabs | Math::fmin | Math::fmax),
             _ => false,
         };
         let mut registers = Vec::new();
