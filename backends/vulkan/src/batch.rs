@@ -31,6 +31,8 @@ pub(crate) struct Batch {
     pub staging: Arena,
     pub staged_bytes: usize,
     pub copy_outs: Vec<CopyOut>,
+    /// Whether it has a download.
+    pub is_read_by_host: bool,
     /// The value of the stream's timeline once the batch has ended.
     pub position: u64,
     /// The [`Submission::command`] of each command.
@@ -52,6 +54,7 @@ impl Batch {
             staging: Arena::new(Purpose::Staging),
             staged_bytes: 0,
             copy_outs: Vec::new(),
+            is_read_by_host: false,
             position: 0,
             commands: Vec::with_capacity(MAX_COMMANDS),
             unordered: None,
@@ -149,7 +152,7 @@ impl Batch {
             .push_next(&mut values);
         // SAFETY: the caller's promise.
         unsafe {
-            if self.context.memory_types.maps_data || !self.copy_outs.is_empty() {
+            if self.context.memory_types.maps_data || self.is_read_by_host {
                 self.encoder.show_to_host();
             }
             self.encoder.commands.end()?;
@@ -187,7 +190,7 @@ impl Batch {
         self.copy_outs.clear();
         self.commands.clear();
         self.stopwatches.clear();
-        (self.staged_bytes, self.after) = (0, None);
+        (self.staged_bytes, self.is_read_by_host, self.after) = (0, false, None);
     }
 }
 

@@ -19,6 +19,8 @@ use crate::transfer::{Direction, Transfer};
 const FIRST_BATCH: usize = 8;
 /// The calling thread does the host's part of a copy up to this size.
 const SMALL_BYTES: usize = 2 << 20;
+/// A smaller copy is staged even if its memory is pinned, which saves looking for the pin.
+const PINNED_BYTES: usize = 4096;
 /// With this much staging memory in use, small copies take turns in the backlog too.
 const MAX_STAGED_BYTES: usize = 64 << 20;
 
@@ -149,7 +151,9 @@ impl<'a> Adder<'a> {
                 (Location::Device(source), Location::Device(target)) => {
                     let [from, to] =
                         [(source, from), (target, to)].map(|(it, side)| buffer(it).area(Place::of(side, 0)));
-                    self.record(|batch| batch.encoder.copy(kernels, Move::copy(from, to, copy.extent)))
+                    self.record(|batch| {
+                        batch.encoder.copy(kernels, Move { is_local: true, ..Move::copy(from, to, copy.extent) })
+                    })
                 }
                 (Location::Host(start), Location::Device(memory)) => {
                     self.transfer(transfer(Direction::Upload, on_host(from, start), buffer(memory), to))
@@ -177,7 +181,8 @@ impl<'a> Adder<'a> {
             return Ok(());
         }
         // A small upload reads its source at once, so no earlier download may be about to write it.
-        let must_wait = direction == Direction::Upload && self.state.may_write(&span);
+        let is_written = self.state.may_write(&span);
+        let must_wait = direction == Direction::Upload && is_written;
         if bytes > SMALL_BYTES || must_wait || self.state.staged_bytes > MAX_STAGED_BYTES {
             let stopwatch = self.stopwatch.clone();
             let work = move |stream: &Stream| {
@@ -187,8 +192,14 @@ impl<'a> Adder<'a> {
             let task = Task { command: self.submission.command, work: Box::new(work) };
             return stream.add_task(&mut self.state, task, (direction == Direction::Download).then_some(span));
         }
+        // A download to pinned memory must not overtake the host's part of an earlier one.
+        let pinned = (bytes >= PINNED_BYTES && !is_written).then(|| stream.copier.pins.find(host, extent)).flatten();
         // SAFETY: the caller's promise, and the batch keeps its staging memory until it has been completed.
         self.record(|batch| unsafe {
+            batch.is_read_by_host |= direction == Direction::Download;
+            if let Some(pinned) = pinned {
+                return batch.encoder.copy(&stream.copier.kernels, transfer.on_device(pinned));
+            }
             let (on_device, on_host) = batch.staging.take(&stream.context, extent)?;
             batch.encoder.copy(&stream.copier.kernels, transfer.on_device(on_device))?;
             match direction {
@@ -198,7 +209,7 @@ impl<'a> Adder<'a> {
             batch.staged_bytes += bytes;
             Ok(())
         })?;
-        self.state.staged_bytes += bytes;
+        self.state.staged_bytes += if pinned.is_some() { 0 } else { bytes };
         if direction == Direction::Download {
             self.state.note_write(span);
         }

@@ -19,6 +19,8 @@ const MAX_GROUPS: usize = 65_535;
 const UNITS: [usize; 3] = [16, 4, 1];
 /// A copy with more regions than this is quicker with the kernel.
 const MAX_REGIONS: usize = 16;
+/// So is a copy of this size within a GPU's memory, which a driver may give to an engine that is made for the bus.
+const LARGE_BYTES: usize = 1 << 20;
 
 /// A copy between boxes of buffers, in which each row of the source may repeat.
 #[derive(Clone, Copy)]
@@ -28,12 +30,20 @@ pub(crate) struct Move {
     pub extent: Extent,
     /// After how many bytes a row of the source starts again.
     pub period: usize,
+    /// Whether both boxes are in the device's own memory.
+    pub is_local: bool,
 }
 
 impl Move {
     pub fn copy(from: Area, to: Area, extent: Extent) -> Self {
         let ([source, target], extent) = strided::simplify([from.place, to.place], extent);
-        Self { from: Area { place: source, ..from }, to: Area { place: target, ..to }, extent, period: extent[0] }
+        Self {
+            from: Area { place: source, ..from },
+            to: Area { place: target, ..to },
+            extent,
+            period: extent[0],
+            is_local: false,
+        }
     }
 
     pub fn has_few_regions(&self) -> bool {
@@ -80,7 +90,9 @@ impl CopyKernels {
         let bits = places[0] | places[1] | (work.extent[0] | work.period) as u64;
         let index = UNITS.iter().position(|&unit| bits.is_multiple_of(unit as u64)).unwrap_or(2);
         let has_bytes = context.properties.features.storage_8.storage_buffer8_bit_access == vk::TRUE;
-        if work.has_few_regions() || UNITS[index] == 1 && !has_bytes {
+        let is_gpu = context.properties.core.device_type != vk::PhysicalDeviceType::CPU;
+        let is_large = work.is_local && is_gpu && UNITS[index] > 1 && strided::bytes_in(work.extent) >= LARGE_BYTES;
+        if work.has_few_regions() && !is_large || UNITS[index] == 1 && !has_bytes {
             return Ok(None);
         }
         let pipeline = match self.0[index].get() {

@@ -27,6 +27,14 @@ pub(crate) struct VulkanDevice {
     pub context: Arc<Context>,
     copier: Arc<Copier>,
     clock: Option<Clock>,
+    /// Covers the dropping of the fields above, which calls the driver.
+    closing: Option<CallGuard>,
+}
+
+impl Drop for VulkanDevice {
+    fn drop(&mut self) {
+        self.closing = Some(CallGuard::begin());
+    }
 }
 
 /// # Safety
@@ -44,7 +52,7 @@ impl VulkanDevice {
             (info::describe(&context.properties, &context.memory_types), Clock::new(entry, &context));
         info.capabilities.set(Capabilities::TIMESTAMPS, clock.is_some());
         let context = Arc::new(context);
-        let mut device = Self { info, copier: Arc::new(Copier::new(&context)), context, clock };
+        let mut device = Self { info, copier: Arc::new(Copier::new(&context)), context, clock, closing: None };
         device.info.workarounds = probe::run(&device, Capabilities::empty())?;
         let (mode, flushed) = (Capabilities::SUBNORMAL_MODE_F32, Workarounds::FLUSHED_F32);
         if device.info.workarounds.contains(flushed)

@@ -130,7 +130,7 @@ impl Encoder {
         unsafe { self.context.cmd_execute_commands(self.commands.raw, &[secondary.commands.raw]) }
     }
 
-    /// Unless the move has few regions, the queue must have compute shaders.
+    /// Unless the move has few regions and is not local, the queue must have compute shaders.
     pub unsafe fn copy(&mut self, kernels: &CopyKernels, work: Move) -> Result<()> {
         if let Some((pipeline, unit)) = kernels.choose(&self.context, &work)? {
             for (arguments, groups) in work.launches(unit) {
@@ -185,6 +185,6 @@ impl Encoder {
         let tile = self.constants.store(&self.context, &self.packed)?;
         let from = Area { place: Place { pitch: [0; 2], ..tile.place }, ..tile };
         // SAFETY: the caller's promise, and the encoder keeps the tile.
-        unsafe { self.copy(kernels, Move { from, to: buffer.area(place), extent, period }) }
+        unsafe { self.copy(kernels, Move { from, to: buffer.area(place), extent, period, is_local: false }) }
     }
 }

@@ -19,7 +19,7 @@ use crate::strided::{self, Extent, Place};
 
 const BLOCK_BYTES: usize = 2 << 20;
 /// One thread cannot copy as fast as the bus can.
-const MAX_THREADS: usize = 4;
+const MAX_THREADS: usize = 8;
 /// A thread is started only if it gets this many blocks.
 const BLOCKS_FOR_A_THREAD: usize = 2;
 

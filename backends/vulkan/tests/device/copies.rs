@@ -73,7 +73,7 @@ fn noise(bytes: usize) -> Vec<u8> {
 
 #[test]
 fn a_box_of_any_size_and_alignment_goes_up_across_and_down_pinned_or_not() {
-    let small = [([3, 50, 3], 1), ([12, 40, 2], 4), ([32, 9, 5], 16)];
+    let small = [([3, 50, 3], 1), ([12, 40, 2], 4), ([32, 90, 5], 16)];
     let large = [([9_000_001, 1, 1], 0), ([1024, 700, 4], 16), ([1_300_001, 3, 1], 5)];
     for (device, (extent, gap)) in
         crate::devices().iter().flat_map(|it| small.into_iter().chain(large).map(move |case| (it, case)))
