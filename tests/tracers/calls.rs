@@ -124,6 +124,10 @@ fn rule_28_a_changed_argument_reaches_the_device() {
 #[test]
 fn rule_28_a_changed_result_reaches_falx() {
     on_own_devices(|queue| {
+        // A module for Vulkan is built for one size of work-group, after Falx has chosen that.
+        if queue.device().info().environment == falx::Environment::Vulkan {
+            return Ok(());
+        }
         let _shrinker = tracer_on(queue, &[FunctionId::Build], |call| {
             // SAFETY: a program runs in groups smaller than its largest.
             if let Some(Ok(Value::Built(built))) = unsafe { call.result_mut() } {
