@@ -188,14 +188,18 @@ fn any_size_up_to_wgpus_limit_is_lent() -> Result<()> {
 
 #[test]
 fn a_thread_that_is_using_the_queue_keeps_others_out() -> Result<()> {
-    let shared = &Shared::new()?;
+    let shared = Shared::new()?;
+    // SAFETY: nothing is destroyed.
+    let raw = unsafe { shared.gpu.as_hal::<Vulkan>() }.unwrap();
+    let (table, queue) = (raw.raw_device(), raw.raw_queue());
     std::thread::scope(|scope| {
         let contend = |_| {
-            // SAFETY: nothing is destroyed. The call stays in the driver for as long as the copy is held back.
-            scope.spawn(|| unsafe { shared.gpu.as_hal::<Vulkan>().unwrap().raw_device().device_wait_idle().unwrap() });
+            // SAFETY: the table locks the queue. This call stays in the driver while the copy is held back.
+            scope.spawn(|| unsafe { table.device_wait_idle().unwrap() });
             // The first submissions may come before that thread has started.
             let is_kept_out = (0..25).any(|_| {
-                let submitter = scope.spawn(|| shared.gpu_queue.submit([]));
+                // SAFETY: the table locks the queue. An empty submission has nothing else to wait for.
+                let submitter = scope.spawn(|| unsafe { table.queue_submit(queue, &[], vk::Fence::null()).unwrap() });
                 std::thread::sleep(A_WHILE);
                 !submitter.is_finished()
             });
