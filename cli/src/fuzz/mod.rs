@@ -148,8 +148,9 @@ fn search(options: &Options, subject: &Subject, first: u64) -> anyhow::Result<u6
             reported = Instant::now();
         }
     }
-    bar.finish_and_clear();
+    // Finishing moves the bar to its end, even if a finding has stopped the run.
     let (cases, seconds) = (bar.position(), bar.elapsed().as_secs());
+    bar.finish_and_clear();
     writeln!(
         out,
         "{selector}: {findings} of {cases} cases failed, and {skipped} were skipped \

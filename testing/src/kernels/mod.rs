@@ -24,7 +24,7 @@ use falx_spirv_codegen::{Assumptions, Compiled, LaunchValue, Refusal, Target, Wo
 use self::data::{ARRAYS, Array, Data, Parameter};
 use self::launch::Module;
 use self::oracle::Expected;
-use self::syntax::Kernel;
+use self::syntax::{Kernel, MAX_GROUP_ITEMS};
 use self::variation::Variation;
 use crate::choices::Choices;
 use crate::choices::Nth;
@@ -131,7 +131,10 @@ impl Kernels {
         if device.environment == Environment::Vulkan {
             let mut size = kernels[0].group_size;
             if let Some(lanes) = device.sub_group_size.filter(|_| self.variation.fills_sub_groups()) {
-                size[0] = (size[0]..).find(|width| (width * size[1] * size[2]).is_multiple_of(lanes)).unwrap_or(lanes);
+                let rows = size[1] * size[2];
+                let width = (size[0]..=MAX_GROUP_ITEMS / rows).find(|width| (width * rows).is_multiple_of(lanes));
+                size =
+                    width.map_or([(size[0] * rows).next_multiple_of(lanes), 1, 1], |width| [width, size[1], size[2]]);
             }
             kernels.iter_mut().for_each(|kernel| kernel.group_size = size);
         }

@@ -5,6 +5,8 @@
 
 use falx_ir::{AtomicOp, Builtin, Op, Order, Type};
 
+/// The most work-items of a work-group.
+pub(super) const MAX_GROUP_ITEMS: usize = 64;
 /// The `I32` cells that each work-item has in each address space.
 pub(super) const CELLS: u64 = 4;
 /// The `I32` cells of a work-item's tile: six rows at the longest pitch.

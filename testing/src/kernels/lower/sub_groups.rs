@@ -3,10 +3,9 @@
 use falx_ir::{Builtin, Memory, Op, Scope, Type, Value};
 
 use super::Lowering;
-use crate::kernels::syntax::{Expression, INPUT_WORDS, Shape, Statement, Steering, Subject, VARIABLES};
-
-/// No random kernel has a larger work-group.
-const MAX_GROUP_ITEMS: u64 = 64;
+use crate::kernels::syntax::{
+    Expression, INPUT_WORDS, MAX_GROUP_ITEMS, Shape, Statement, Steering, Subject, VARIABLES,
+};
 
 impl Lowering<'_> {
     pub(super) fn detour(&mut self, shape: Shape, steering: Steering, operand: &Expression, body: &[Statement]) {
@@ -124,8 +123,10 @@ impl Lowering<'_> {
     fn exchanges_agree(&mut self, value: Value, source: Value) -> Value {
         let bits = self.bits(value);
         let b = &mut *self.b;
-        let (word, slots) =
-            (b.resize(bits, false, Type::I32), b.kernel.add_memory(Memory::Local(Type::I32.array(MAX_GROUP_ITEMS))));
+        let (word, slots) = (
+            b.resize(bits, false, Type::I32),
+            b.kernel.add_memory(Memory::Local(Type::I32.array(MAX_GROUP_ITEMS as u64))),
+        );
         let mine = b.op_with(Op::Mul, self.rank, 4);
         let (theirs, expected) = (b.shuffle(Scope::SubGroup, mine, source), b.shuffle(Scope::SubGroup, word, source));
         b.store(slots, mine, word);
