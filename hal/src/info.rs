@@ -133,6 +133,8 @@ pub struct Limits {
     pub max_allocation_bytes: u64,
     /// Bytes of local memory for one work-group.
     pub local_memory_bytes: usize,
+    /// Bytes of private arrays for one work-item.
+    pub private_memory_bytes: usize,
     /// Bytes of constant data in one module.
     pub constant_memory_bytes: usize,
     /// Bytes of arguments for one launch, counting 8 for a pointer.
@@ -165,6 +167,7 @@ impl Default for Limits {
             memory_bytes: u64::MAX,
             max_allocation_bytes: isize::MAX as u64,
             local_memory_bytes: 64 << 10,
+            private_memory_bytes: 16 << 10,
             constant_memory_bytes: 64 << 10,
             max_argument_bytes: 4096,
             push_constant_bytes: 128,

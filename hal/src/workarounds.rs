@@ -46,5 +46,13 @@ bitflags::bitflags! {
         const SATURATING_SUMS = 1 << 21;
         /// It takes a mask of a float's sign bit for float arithmetic, which changes the bits of a NaN.
         const SIGN_MASKS = 1 << 22;
+        /// It may use one remainder of a division in place of another.
+        const MIXED_REMAINDERS = 1 << 23;
     }
+}
+
+impl Workarounds {
+    /// The wrong rewrites of NVIDIA's compiler for Vulkan.
+    pub const PEEPHOLES: Self =
+        Self::NARROW_ARITHMETIC.union(Self::SATURATING_SUMS).union(Self::SIGN_MASKS).union(Self::MIXED_REMAINDERS);
 }

@@ -80,7 +80,7 @@ pub fn compile(kernel: Verified, target: &Target, assumptions: &Assumptions) -> 
         // Equal checks have been merged by now, just as they had been when the proof was made.
         lower::drop_checks(&mut kernel, |site| assumptions.proved.contains(site));
     }
-    kernel.is_short_of_room = bytes_in(&kernel, Space::Private) > limits::PRIVATE_BYTES;
+    kernel.is_short_of_room = bytes_in(&kernel, Space::Private) > private_limit(target);
     let (mut kernel, unrolled) = optimize_loops(kernel, target, assumptions);
     let checks = remaining_checks(&kernel);
     kernel = lower_checks(kernel, target, assumptions)?;
@@ -196,16 +196,21 @@ fn require_capabilities(kernel: &Kernel, target: &Target) -> Result<(), Refusal>
     refusal.map_or(Ok(()), Err)
 }
 
+fn private_limit(target: &Target) -> u64 {
+    target.private_bytes.min(limits::PRIVATE_BYTES)
+}
+
 fn require_room(kernel: &mut Kernel, target: &Target) -> Result<(), Refusal> {
     let (bytes, limit) = (bytes_in(kernel, Space::Constant), target.constant_bytes.min(limits::CONSTANT_BYTES));
     if bytes > limit {
         return Err(Refusal::ConstantMemory { bytes, limit });
     }
-    if bytes_in(kernel, Space::Private) > limits::PRIVATE_BYTES {
+    let limit = private_limit(target);
+    if bytes_in(kernel, Space::Private) > limit {
         passes::color_stack(kernel);
     }
     let bytes = bytes_in(kernel, Space::Private).saturating_sub(kernel.uncounted_private_bytes);
-    if bytes <= limits::PRIVATE_BYTES {
+    if bytes <= limit {
         return Ok(());
     }
     let mut largest = (0, kernel.line(Default::default()));
@@ -216,7 +221,7 @@ fn require_room(kernel: &mut Kernel, target: &Target) -> Result<(), Refusal> {
             largest = (size, kernel.line(inst.location));
         }
     });
-    Err(Refusal::PrivateMemory { bytes, largest: largest.1 })
+    Err(Refusal::PrivateMemory { bytes, limit, largest: largest.1 })
 }
 
 /// The bytes that the kernel declares and uses in one address space.

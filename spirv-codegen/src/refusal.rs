@@ -2,8 +2,6 @@
 
 use falx_ir::{Invalid, Line, Order};
 
-use crate::limits;
-
 /// Why a kernel cannot be compiled for a target.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Refusal {
@@ -56,12 +54,12 @@ pub enum Refusal {
     GenericAddressSpace(Line),
     /// Too much private memory.
     #[error(
-        "it needs {bytes} bytes of private memory for each work-item, and the limit is {}; the largest array is at \
-         {largest}; keep it in a buffer or in local memory",
-        limits::PRIVATE_BYTES
+        "it needs {bytes} bytes of private memory for each work-item, and the limit is {limit}; the largest array is at \
+         {largest}; keep it in a buffer or in local memory"
     )]
     PrivateMemory {
         bytes: u64,
+        limit: u64,
         /// The first use of the largest variable.
         largest: Line,
     },

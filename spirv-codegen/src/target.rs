@@ -67,6 +67,8 @@ pub struct Target {
     pub sub_group_size: Option<u32>,
     /// Whether its sub-groups have `OpGroupNonUniformBallot`.
     pub ballot: bool,
+    /// The bytes of private arrays that it takes for one work-item.
+    pub private_bytes: u64,
     /// The bytes of constant data that it takes.
     pub constant_bytes: u64,
     /// Whether a reference may choose its address space at run time.

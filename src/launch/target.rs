@@ -38,6 +38,7 @@ pub fn target(info: &DeviceInfo) -> Target {
         sub_groups,
         sub_group_size: info.sub_group_size.and_then(|size| size.try_into().ok()),
         ballot: has(Capabilities::SUB_GROUP_BALLOT),
+        private_bytes: info.limits.private_memory_bytes as u64,
         constant_bytes: info.limits.constant_memory_bytes as u64,
         generic_address_space: cfg!(feature = "full-feature-set"),
     }

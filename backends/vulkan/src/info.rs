@@ -45,6 +45,10 @@ pub(crate) fn describe(properties: &Properties, types: &MemoryTypes) -> DeviceIn
     let largest_heap = heaps.into_iter().max().unwrap_or(0);
     limits.max_allocation_bytes = properties.max_buffer_bytes.min(largest_heap).min(isize::MAX as u64) & !15;
     limits.local_memory_bytes = core.limits.max_compute_shared_memory_size as usize;
+    if v1_2.driver_id == vk::DriverId::NVIDIA_PROPRIETARY {
+        // It has 16 KiB for each work-item, and needs some of that itself.
+        limits.private_memory_bytes = 14 << 10;
+    }
     limits.push_constant_bytes = properties.push_constant_bytes() as usize;
     limits.max_group_size = properties.max_group_size() as usize;
     limits.max_group_extent = core.limits.max_compute_work_group_size.map(|size| size as usize);

@@ -142,9 +142,7 @@ impl Properties {
     pub fn known_faults(&self) -> falx_hal::Workarounds {
         use falx_hal::Workarounds as Faults;
         match self.v1_2.driver_id {
-            vk::DriverId::NVIDIA_PROPRIETARY => {
-                Faults::NARROW_ARITHMETIC | Faults::SATURATING_SUMS | Faults::SIGN_MASKS
-            }
+            vk::DriverId::NVIDIA_PROPRIETARY => Faults::PEEPHOLES,
             _ => Faults::empty(),
         }
     }

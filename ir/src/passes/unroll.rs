@@ -13,6 +13,8 @@ use crate::{Copier, End, Inst, Kernel, Kind, Label, Region, Space, Value, ValueL
 
 /// The most instructions that a loop may become if unrolling only saves its branches.
 const SMALL: usize = 48;
+/// The same if it loads from local memory, whose offsets would become constants.
+const LOCAL: usize = 256;
 /// The same if it loads from global memory, or if checks or loads from tables would fold.
 const FOLDING: usize = 512;
 /// The same if it loads from a memory that it also stores to, so that stored values may be forwarded.
@@ -60,6 +62,7 @@ impl Unroller<'_> {
 
     fn worthwhile(&self, repeat: &Inst, label: Label) -> Option<Estimate> {
         let estimate = *self.estimates.get(&label).filter(|_| repeat.regions[0].declares_little(self.kernel))?;
+        let loads_locally = |inst: &Inst| inst.kind == Kind::Load && self.kernel.is_in(inst.args[0], Space::Local);
         let limit = match estimate {
             _ if self.kernel.unrolled.contains(&label) => LARGE,
             Estimate { frees_an_array: true, .. } => LARGE,
@@ -67,6 +70,7 @@ impl Unroller<'_> {
             _ if repeat.regions[0].contains(&|inst| inst.kind.is_collective()) => 0,
             _ if self.reloads(&repeat.regions[0]) && estimate.iterations <= MAX_FORWARDING_ITERATIONS => FORWARDING,
             _ if estimate.folds || !self.accessed(&repeat.regions[0], Kind::Load).is_empty() => FOLDING,
+            _ if repeat.regions[0].contains(&loads_locally) => LOCAL,
             _ => SMALL,
         };
         let unfolded = estimate.iterations * repeat.regions[0].size();

@@ -30,7 +30,12 @@ fn private_memory() {
         let out = Buffer::new(2);
         queue.single_task(one_after_another(&out))?;
         assert_eq!(out.to_vec()?[0], 3);
-        queue.single_task(private::<4096>(&out))?;
+        if queue.device().info().limits.private_memory_bytes < 16384 {
+            refused(queue.single_task(private::<4096>(&out)), ErrorKind::Limit, &["16384 bytes of private", "14336"]);
+            queue.single_task(private::<3584>(&out))?;
+        } else {
+            queue.single_task(private::<4096>(&out))?;
+        }
         assert_eq!(out.to_vec()?[0], 1);
         refused(
             queue.single_task(private::<4098>(&out)),

@@ -254,10 +254,10 @@ fn a_check_that_is_sure_to_fail_proves_nothing_about_a_later_load() {
 }
 
 #[kernel]
-fn nearly_full(it: Item, n: usize, out: &mut [u32]) {
+fn nearly_full<const N: usize>(it: Item, n: usize, out: &mut [u32]) {
     let i = it.index();
-    let mut large = [0; 3800];
-    large[i * n % 3800] = 1;
+    let mut large = [0; N];
+    large[i * n % N] = 1;
     #[unroll]
     for k in i..i + 2 {
         {
@@ -276,7 +276,8 @@ fn nearly_full(it: Item, n: usize, out: &mut [u32]) {
 fn copying_a_loop_takes_no_private_memory_that_a_kernel_lacks() {
     on_every_device(|queue| {
         let out = Buffer::new(3);
-        queue.parallel_for(3, nearly_full(1, &out))?;
+        let has_less = queue.device().info().limits.private_memory_bytes < 16384;
+        queue.parallel_for(3, if has_less { nearly_full::<3288>(1, &out) } else { nearly_full::<3800>(1, &out) })?;
         assert_eq!(out.to_vec()?, [6, 7, 0]);
         Ok(())
     });

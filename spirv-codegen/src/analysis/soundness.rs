@@ -12,6 +12,7 @@ const TARGET: Target = Target {
     environment: falx_hal::Environment::OpenCl,
     float_controls: crate::FloatControls { round_to_even: false, subnormal_f32: false, subnormal_f64: false },
     push_constant_bytes: 0,
+    private_bytes: u64::MAX,
     f64: true,
     atomic_64: true,
     f16_conversions: true,

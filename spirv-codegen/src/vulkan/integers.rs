@@ -1,14 +1,47 @@
 //! Builds the integer operations that Vulkan lacks, has only for 32 bits, or leaves undefined for negative numbers.
 
-use falx_ir::{Builder, Kernel, Kind, Op, Type, Value};
+use falx_ir::passes::{Facts, tidy};
+use falx_ir::{Builder, Jump, Kernel, Kind, Op, Type, Value};
 
-/// Afterwards there is no signed remainder and no high product, and bits are counted only in an `I32`.
+/// Afterwards there is no high product, bits are counted only in an `I32`, and the only remainders are unsigned ones by
+/// constants.
 pub(super) fn legalize_integers(kernel: Kernel) -> Kernel {
+    let mut kernel = build_operations(kernel);
+    if !kernel.body.contains(&|inst| matches!(inst.kind, Kind::Op(Op::UDiv | Op::SDiv))) {
+        return kernel;
+    }
+    // A remainder now shares its division with the quotient of the same numbers.
+    tidy(&mut kernel, Facts::Use);
+    bypass_wide_divisions(kernel)
+}
+
+/// A GPU divides 64-bit integers in a long routine, and most of them fit in 32 bits.
+fn bypass_wide_divisions(kernel: Kernel) -> Kernel {
+    Builder::map(kernel, |b, inst| {
+        let (Kind::Op(op @ (Op::UDiv | Op::SDiv)), args) = (inst.kind, &inst.args[..]) else { return b.push(inst) };
+        if b.ty(args[0]) != Type::I64 || b.kernel.values.bits(args[1]).is_some() {
+            return b.push(inst);
+        }
+        let both = b.op(Op::Or, args);
+        let fits = b.op_with(Op::ULt, both, 1 << 32);
+        b.open(Kind::If, &[fits], &[], &inst.results);
+        let words = [args[0], args[1]].map(|it| b.resize(it, false, Type::I32));
+        let quotient = b.op(Op::UDiv, &words);
+        let quotient = b.resize(quotient, false, Type::I64);
+        b.end(Jump::Yield, &[quotient]);
+        b.otherwise();
+        let quotient = b.op(op, args);
+        b.end(Jump::Yield, &[quotient]);
+        b.close();
+    })
+}
+
+fn build_operations(kernel: Kernel) -> Kernel {
     Builder::map(kernel, |b, inst| {
         let (Kind::Op(op), args) = (inst.kind, &inst.args[..]) else { return b.push(inst) };
         let value = match op {
-            Op::SRem => {
-                let quotient = b.op(Op::SDiv, args);
+            Op::SRem | Op::URem if op == Op::SRem || b.kernel.values.bits(args[1]).is_none() => {
+                let quotient = b.op(if op == Op::SRem { Op::SDiv } else { Op::UDiv }, args);
                 let whole = b.op(Op::Mul, &[quotient, args[1]]);
                 b.op(Op::Sub, &[args[0], whole])
             }

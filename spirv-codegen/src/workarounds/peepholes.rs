@@ -4,6 +4,8 @@
 //!   bytes. So such arithmetic is done in 32 bits, with a hidden result.
 //! - `SATURATING_SUMS`: it turns a 64-bit sum or difference that is tested for overflow into a saturating one, and loses
 //!   the upper half of that. So the test is not shown to be about the same values.
+//! - `MIXED_REMAINDERS`: it may use one remainder in place of another, such as `a / b % c` for `a % b`. Remainders are
+//!   built from quotients, and each quotient is hidden, so that it cannot find them again.
 //! - `SIGN_MASKS`: it turns a mask of a float's sign bit into float arithmetic, which changes a NaN's sign. So the mask is
 //!   hidden.
 //!
@@ -14,8 +16,7 @@ use falx_ir::{Builder, Builtin, Inst, Kernel, Kind, Op, Type, Value, ValueList};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(crate) fn hide_from_peepholes(kernel: Kernel, workarounds: Workarounds) -> Kernel {
-    if !workarounds.intersects(Workarounds::NARROW_ARITHMETIC | Workarounds::SATURATING_SUMS | Workarounds::SIGN_MASKS)
-    {
+    if !workarounds.intersects(Workarounds::PEEPHOLES) {
         return kernel;
     }
     let tests = Tests::of(&kernel);
@@ -45,6 +46,13 @@ pub(crate) fn hide_from_peepholes(kernel: Kernel, workarounds: Workarounds) -> K
                 let first = hide(b, inst.args[0]);
                 let sum = b.op(op, &[first, inst.args[1]]);
                 hide(b, sum)
+            }
+            (Op::UDiv | Op::SDiv, _)
+                if workarounds.contains(Workarounds::MIXED_REMAINDERS)
+                    && b.kernel.values.bits(inst.args[1]).is_none() =>
+            {
+                let quotient = b.op(op, &inst.args);
+                hide(b, quotient)
             }
             (Op::And | Op::Or | Op::Xor, Type::I32 | Type::I64) if workarounds.contains(Workarounds::SIGN_MASKS) => {
                 for arg in &mut inst.args {

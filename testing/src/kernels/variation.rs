@@ -50,7 +50,7 @@ impl Variation {
             Workarounds::FLUSHED_F64,
             Workarounds::UNFUSED_F32,
             Workarounds::UNFUSED_F64,
-            Workarounds::NARROW_ARITHMETIC | Workarounds::SATURATING_SUMS | Workarounds::SIGN_MASKS,
+            Workarounds::PEEPHOLES,
             Workarounds::FLUSHED_FMA_F32,
         ];
         let faults = (16..).zip(faults).filter(|&(question, _)| self.pick(question, &[true, false, false]));

@@ -34,9 +34,7 @@ fn reference() -> Device {
         | Workarounds::FLUSHED_F64
         | Workarounds::UNFUSED_F32
         | Workarounds::UNFUSED_F64
-        | Workarounds::NARROW_ARITHMETIC
-        | Workarounds::SATURATING_SUMS
-        | Workarounds::SIGN_MASKS;
+        | Workarounds::PEEPHOLES;
     Device::reference_with(ReferenceOptions::new().environment(Environment::Vulkan).workarounds(faults)).unwrap()
 }
 
