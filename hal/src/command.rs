@@ -21,12 +21,14 @@ pub struct Submission {
     /// The highest [`command`](Self::command) in the stream that it has to follow. It shares no written bytes with
     /// unfinished commands of higher numbers, so a backend may run it beside them.
     pub follows: u64,
+    /// Whether no later command needs to follow it. A backend may then leave a download to the thread that waits.
+    pub is_leaf: bool,
 }
 
 impl Submission {
     /// A submission that asks for no event, and follows everything in its stream.
     pub fn new(stream: Stream, command: u64) -> Self {
-        Self { stream, command, serves: command, event: false, follows: u64::MAX }
+        Self { stream, command, serves: command, event: false, follows: u64::MAX, is_leaf: false }
     }
 }
 

@@ -17,11 +17,24 @@ use crate::strided::{self, Extent, Place};
 
 pub(crate) const MAX_COMMANDS: usize = 128;
 
-/// The last step of a small download: the copy from the batch's staging memory to the caller's.
+/// The last step of a small download: the copy from mapped memory to the caller's.
 pub(crate) struct CopyOut {
     pub from: Place,
     pub to: Place,
     pub extent: Extent,
+}
+
+impl CopyOut {
+    /// # Safety
+    ///
+    /// The source has been written, and the caller has not been told that the download has ended.
+    pub unsafe fn run(&self, context: &Context) -> Result<()> {
+        context.unless_lost(|| {
+            // SAFETY: the caller's promise, so both boxes are still lent.
+            unsafe { strided::copy_on_host(self.from, self.to, self.extent) };
+            Ok(())
+        })
+    }
 }
 
 /// It may be dropped or used again only when it has ended, or if it was never submitted.
@@ -64,14 +77,10 @@ impl Batch {
         }))
     }
 
-    /// # Safety
-    ///
-    /// The batch is new, or has been cleared.
-    pub unsafe fn begin(&mut self, position: u64) -> Result<()> {
-        (self.position, self.unordered) = (position, None);
-        // SAFETY: the caller's promise. The barrier orders the batch after the stream's earlier ones, and shows it what
-        // other queues have written.
-        unsafe { self.encoder.begin().map(|()| self.encoder.barrier()) }
+    /// Gives a batch that has begun to record its place in a stream. Submitting it shows it all that ended work has
+    /// written, so it needs a barrier at its start only if earlier steps may still be running.
+    pub fn place(&mut self, position: u64, follows_running_work: bool) {
+        (self.position, self.unordered) = (position, follows_running_work.then_some(0));
     }
 
     /// Adds the command that `record` records, behind a barrier if it follows one that may still be running.
@@ -152,7 +161,7 @@ impl Batch {
             .push_next(&mut values);
         // SAFETY: the caller's promise.
         unsafe {
-            if self.context.memory_types.maps_data || self.is_read_by_host {
+            if self.context.memory_types.maps_small_data || self.is_read_by_host {
                 self.encoder.show_to_host();
             }
             self.encoder.commands.end()?;
@@ -166,11 +175,8 @@ impl Batch {
     ///
     /// The device has run the batch, and the caller has not been told so.
     pub unsafe fn complete(&mut self) -> Result<()> {
-        // SAFETY: the caller's promise, so the downloads' memory is still lent.
-        self.context.unless_lost(|| unsafe {
-            self.copy_outs.iter().for_each(|it| strided::copy_on_host(it.from, it.to, it.extent));
-            Ok(())
-        })?;
+        // SAFETY: the caller's promise.
+        self.copy_outs.iter().try_for_each(|it| unsafe { it.run(&self.context) })?;
         if !self.stopwatches.is_empty() {
             let (mut ticks, flags) = ([0u64; 2 * MAX_COMMANDS], vk::QueryResultFlags::TYPE_64);
             let ticks = &mut ticks[..2 * self.stopwatches.len()];

@@ -98,7 +98,7 @@ impl Buffer {
         // The allocator passes on only the text of the driver's other errors, which are all about exhaustion too.
         buffer.allocation =
             found.map_err(|error| Error::OutOfMemory(format!("{bytes} bytes were refused ({error})")))?;
-        if purpose != Purpose::Data || context.memory_types.maps_data {
+        if context.memory_types.is_mapped(purpose, buffer.allocation.memory_properties()) {
             buffer.mapped = buffer.allocation.mapped_ptr().map(|start| start.as_ptr().expose_provenance() as u64);
             buffer.is_cached = buffer.allocation.memory_properties().contains(vk::MemoryPropertyFlags::HOST_CACHED);
         }

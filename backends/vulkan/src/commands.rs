@@ -10,15 +10,19 @@ use crate::buffer::Buffer;
 use crate::clock::{SharedStopwatch, Stopwatch};
 use crate::copy_kernel::Move;
 use crate::handle::from_handle;
+use crate::queues::Queue;
 use crate::sequence::{MAX_WORK_ITEMS, Sequence, work_items};
-use crate::stream::{State, Stream, Task};
+use crate::steps::{State, Task};
+use crate::stream::Stream;
 use crate::strided::{self, Place};
-use crate::transfer::{Direction, Transfer};
+use crate::transfer::{Copier, Direction, Transfer};
 
 /// The first batch after a flush is short, so that the device starts soon. Each later one is twice as long.
 const FIRST_BATCH: usize = 8;
 /// The calling thread does the host's part of a copy up to this size.
 const SMALL_BYTES: usize = 2 << 20;
+/// Reading more than this from memory that the host does not cache is slower than staging it.
+const UNCACHED_BYTES: usize = 512;
 /// A smaller copy is staged even if its memory is pinned, which saves looking for the pin.
 const PINNED_BYTES: usize = 4096;
 /// With this much staging memory in use, small copies take turns in the backlog too.
@@ -51,7 +55,7 @@ impl Mark {
     }
 
     pub fn wait(&self) -> Result<()> {
-        drop(self.flush()?);
+        self.stream.prepare(&mut *self.flush()?);
         self.stream.wait_until(self.position)
     }
 
@@ -68,7 +72,7 @@ impl Mark {
         // The other stream's downloads may write anywhere. The wait can fail only by a loss.
         later.add_task(
             &mut later.state.lock(),
-            Task { command: 0, work: Box::new(move |_| mark.wait()) },
+            Task { command: 0, work: Box::new(move |_, _| mark.wait()) },
             Some(0..u64::MAX),
         )
     }
@@ -139,8 +143,9 @@ impl<'a> Adder<'a> {
         let buffer = |memory: falx_hal::Memory| unsafe { from_handle::<Buffer>(memory.raw()) };
         let transfer = |direction, host: Place, buffer: &Buffer, side: &Side| {
             let ([host, device], extent) = strided::simplify([host, Place::of(side, 0)], copy.extent);
-            // Reading memory that the host does not cache is many times slower than staging it.
-            let mapped = buffer.on_host(device).filter(|_| buffer.is_cached || direction == Direction::Upload);
+            let is_quick =
+                buffer.is_cached || direction == Direction::Upload || strided::bytes_in(extent) <= UNCACHED_BYTES;
+            let mapped = buffer.on_host(device).filter(|_| is_quick);
             Transfer { direction, host, device: buffer.area(device), mapped, extent }
         };
         let on_host = |side, start: *mut u8| Place::of(side, start.expose_provenance() as u64);
@@ -180,14 +185,20 @@ impl<'a> Adder<'a> {
             Stopwatch::time(self.stopwatch.as_ref(), || unsafe { transfer.on_host(mapped) });
             return Ok(());
         }
-        // A small upload reads its source at once, so no earlier download may be about to write it.
         let is_written = self.state.may_write(&span);
+        let can_be_left = direction == Direction::Download && self.submission.is_leaf && self.stopwatch.is_none();
+        if let Some(from) = transfer.mapped.filter(|_| bytes <= SMALL_BYTES && can_be_left && !is_written) {
+            self.state.reads.push_back((end, CopyOut { from, to: host, extent }));
+            self.state.note_write(span);
+            return Ok(());
+        }
+        // A small upload reads its source at once, so no earlier download may be about to write it.
         let must_wait = direction == Direction::Upload && is_written;
         if bytes > SMALL_BYTES || must_wait || self.state.staged_bytes > MAX_STAGED_BYTES {
             let stopwatch = self.stopwatch.clone();
-            let work = move |stream: &Stream| {
+            let work = move |copier: &Copier, queue: &Queue| {
                 // SAFETY: the caller's promise, and a task runs when the earlier steps have ended.
-                Stopwatch::time(stopwatch.as_ref(), || unsafe { stream.copier.run(&transfer, &stream.queue) })
+                Stopwatch::time(stopwatch.as_ref(), || unsafe { copier.run(&transfer, queue) })
             };
             let task = Task { command: self.submission.command, work: Box::new(work) };
             return stream.add_task(&mut self.state, task, (direction == Direction::Download).then_some(span));

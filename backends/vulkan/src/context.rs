@@ -80,7 +80,7 @@ impl Context {
         };
         Ok(Self {
             layout: check("vkCreatePipelineLayout", layout)?,
-            memory_types: MemoryTypes::new(&properties.memory, properties.is_unified() && !always_stage),
+            memory_types: MemoryTypes::new(&properties.memory, properties.is_unified(), always_stage),
             device,
             instance,
             properties,

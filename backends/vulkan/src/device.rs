@@ -90,7 +90,8 @@ unsafe impl Device for VulkanDevice {
     }
 
     unsafe fn allocate(&self, request: &Allocate) -> Result<Memory> {
-        let buffer = self.context.enter(|| Buffer::new(&self.context, request.bytes, Purpose::Data))?;
+        let buffer =
+            self.context.enter(|| Buffer::new(&self.context, request.bytes, Purpose::of_data(request.bytes)))?;
         Ok(Memory::from_raw(into_handle(buffer)))
     }
 

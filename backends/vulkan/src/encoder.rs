@@ -65,7 +65,7 @@ impl Encoder {
 /// Each of these needs the encoder to be recording, and what a command names to be valid until the command has ended.
 /// One that fails has recorded nothing.
 impl Encoder {
-    /// Makes later commands wait for all earlier ones in the queue, and see what those and any ended work wrote.
+    /// Makes later commands wait for all earlier ones in the queue, and see what those wrote.
     pub unsafe fn barrier(&mut self) {
         let (stages, writes, reads) = self.scope;
         // SAFETY: the caller's promise.

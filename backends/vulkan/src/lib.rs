@@ -29,6 +29,7 @@ mod probe;
 mod properties;
 mod queues;
 mod sequence;
+mod steps;
 mod stream;
 mod strided;
 mod timeline;

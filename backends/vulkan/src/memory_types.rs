@@ -11,23 +11,36 @@ pub(crate) const MAPPED: Flags = Flags::from_raw(Flags::HOST_VISIBLE.as_raw() | 
 pub(crate) enum Purpose {
     /// A memory of the HAL.
     Data,
+    /// One that is so small that the host is quicker to reach into the device than to have the device copy it.
+    SmallData,
     /// Bytes on their way to or from the host.
     Staging,
     /// A few bytes that the host writes and many work-items read.
     Constants,
 }
 
+impl Purpose {
+    /// The purpose of a memory of the HAL.
+    pub fn of_data(bytes: usize) -> Self {
+        if bytes <= 64 << 10 { Self::SmallData } else { Self::Data }
+    }
+}
+
 /// For each purpose, the indices of the types that suit it, best first.
 pub(crate) struct MemoryTypes {
     data: Vec<usize>,
+    small_data: Vec<usize>,
     staging: Vec<usize>,
     constants: Vec<usize>,
     /// Whether the host reads and writes the HAL's memories itself.
     pub maps_data: bool,
+    /// Whether it does so with the small ones, at least.
+    pub maps_small_data: bool,
 }
 
 impl MemoryTypes {
-    pub fn new(memory: &vk::PhysicalDeviceMemoryProperties, maps_data: bool) -> Self {
+    pub fn new(memory: &vk::PhysicalDeviceMemoryProperties, is_unified: bool, always_stage: bool) -> Self {
+        let maps_data = is_unified && !always_stage;
         let types = memory.memory_types_as_slice();
         let ranked = |required: Flags, score: &dyn Fn(Flags) -> [bool; 2]| {
             // The other flags mark memory for images, for protected content and for debuggers.
@@ -50,16 +63,39 @@ impl MemoryTypes {
             local.retain(|&index| Some(types[index].heap_index) == heap);
             local
         };
+        // A discrete GPU may let the host map all of its memory. One with only a small window needs that for other uses.
+        let is_mapped = |&index: &usize| !always_stage && types[index].property_flags.contains(MAPPED);
+        let (mut small_data, others): (Vec<usize>, Vec<usize>) = data.iter().copied().partition(is_mapped);
+        let maps_small_data = !small_data.is_empty();
+        small_data.extend(others);
         let staging = ranked(MAPPED, &|it| [is_cached(it), !is_local(it)]);
-        Self { data, staging, constants: ranked(MAPPED, &|it| [is_local(it), true]), maps_data }
+        Self {
+            data,
+            small_data,
+            staging,
+            constants: ranked(MAPPED, &|it| [is_local(it), true]),
+            maps_data,
+            maps_small_data,
+        }
     }
 
     pub fn suited_to(&self, purpose: Purpose) -> &[usize] {
         match purpose {
             Purpose::Data => &self.data,
+            Purpose::SmallData => &self.small_data,
             Purpose::Staging => &self.staging,
             Purpose::Constants => &self.constants,
         }
+    }
+
+    /// Whether the host may use a buffer's memory, if that has these flags.
+    pub fn is_mapped(&self, purpose: Purpose, flags: Flags) -> bool {
+        let is_wanted = match purpose {
+            Purpose::Data => self.maps_data,
+            Purpose::SmallData => self.maps_small_data,
+            Purpose::Staging | Purpose::Constants => true,
+        };
+        is_wanted && flags.contains(MAPPED)
     }
 
     /// The size of each heap that may hold data.
@@ -90,14 +126,24 @@ mod tests {
 
     #[test]
     fn a_discrete_gpu_keeps_data_in_its_own_heap_and_stages_through_cached_memory() {
-        let types = MemoryTypes::new(&three_heaps(), false);
+        let types = MemoryTypes::new(&three_heaps(), false, false);
         assert_eq!((&types.data[..], &types.staging[..], types.constants[0]), (&[3][..], &[5, 4, 2][..], 2));
         assert_eq!(types.heap_sizes(&three_heaps()), [800]);
+        assert!(!types.maps_small_data);
+    }
+
+    #[test]
+    fn a_discrete_gpu_maps_small_memories_if_the_host_can_reach_its_whole_heap() {
+        let mut memory = three_heaps();
+        memory.memory_types[2].heap_index = 0;
+        let types = MemoryTypes::new(&memory, false, false);
+        assert_eq!((&types.data[..], &types.small_data[..], types.maps_small_data), (&[3, 2][..], &[2, 3][..], true));
+        assert!(!MemoryTypes::new(&memory, false, true).maps_small_data);
     }
 
     #[test]
     fn an_integrated_gpu_uses_every_heap_that_the_host_can_map() {
-        let types = MemoryTypes::new(&three_heaps(), true);
+        let types = MemoryTypes::new(&three_heaps(), true, false);
         assert_eq!(types.data, [2, 5, 4]);
         assert_eq!(types.heap_sizes(&three_heaps()), [1600, 25]);
     }

@@ -4,10 +4,8 @@
 //! steps wait in a backlog, which a thread works through. So the device is never given work that waits for the host,
 //! and streams that share a queue cannot block one another for good.
 
-use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
-use std::thread::JoinHandle;
 
 use falx_hal::exit::CallGuard;
 use falx_hal::{Error, Failure, Result};
@@ -16,78 +14,9 @@ use parking_lot::{Mutex, MutexGuard};
 use crate::batch::Batch;
 use crate::context::Context;
 use crate::queues::Queue;
+use crate::steps::{State, Step, Task};
 use crate::timeline::Timeline;
 use crate::transfer::Copier;
-
-const SPARE_BATCHES: usize = 16;
-
-type Work = Box<dyn FnOnce(&Stream) -> Result<()> + Send>;
-
-/// Work for the host. It runs when all the earlier steps have ended, and its error is a failure of the command.
-pub(crate) struct Task {
-    pub command: u64,
-    pub work: Work,
-}
-
-enum Step {
-    Batch(Box<Batch>),
-    /// A task and its position. A batch that could not be submitted leaves a step with no task.
-    Task(u64, Option<Task>),
-}
-
-#[derive(Default)]
-pub(crate) struct State {
-    /// The batch that is recording. Its position is the next.
-    pub open: Option<Box<Batch>>,
-    /// The work-items of its launches.
-    pub open_work: u64,
-    /// How many batches in a row have been ended for being full.
-    pub full_batches: u32,
-    /// The position of the last step that is no longer open.
-    pub last: u64,
-    /// The position of the last step that is known to have ended, downloads included.
-    ended: u64,
-    backlog: VecDeque<Step>,
-    /// Whether a thread is working through the backlog.
-    is_working: bool,
-    worker: Option<JoinHandle<()>>,
-    submitted: VecDeque<Box<Batch>>,
-    #[expect(clippy::vec_box, reason = "batches move between these lists, and are large")]
-    spare: Vec<Box<Batch>>,
-    /// The staging memory of the batches that have not ended.
-    pub staged_bytes: usize,
-    /// For each unfinished step that may write the host's memory, its position and a range that holds those bytes.
-    writes: VecDeque<(u64, Range<u64>)>,
-    failures: Vec<Failure>,
-}
-
-impl State {
-    /// The position at which all the work so far will have ended.
-    pub fn end(&self) -> u64 {
-        self.last + u64::from(self.open.is_some())
-    }
-
-    /// Notes that the newest step writes the host's memory.
-    pub fn note_write(&mut self, span: Range<u64>) {
-        let position = self.end();
-        match self.writes.back_mut().filter(|(at, _)| *at == position) {
-            Some((_, known)) => *known = known.start.min(span.start)..known.end.max(span.end),
-            None => self.writes.push_back((position, span)),
-        }
-    }
-
-    pub fn may_write(&self, span: &Range<u64>) -> bool {
-        self.writes.iter().any(|(_, written)| written.start < span.end && span.start < written.end)
-    }
-
-    fn recycle(&mut self, mut batch: Box<Batch>) {
-        self.staged_bytes -= batch.staged_bytes;
-        if self.spare.len() < SPARE_BATCHES {
-            batch.clear();
-            self.spare.push(batch);
-        }
-    }
-}
 
 pub(crate) struct Stream {
     pub context: Arc<Context>,
@@ -113,12 +42,25 @@ impl Stream {
     }
 
     fn begin(&self, state: &mut State) -> Result<Box<Batch>> {
+        let mut batch = state.ready.take().map_or_else(|| self.start_recording(state), Ok)?;
+        batch.place(state.last + 1, state.ended < state.last);
+        Ok(batch)
+    }
+
+    fn start_recording(&self, state: &mut State) -> Result<Box<Batch>> {
         if let Some(oldest) = state.submitted.front().map(|batch| batch.position).filter(|_| state.spare.is_empty()) {
             self.poll(state, oldest)?;
         }
         let mut batch = state.spare.pop().map_or_else(|| Batch::new(&self.context, &self.queue), Ok)?;
-        // SAFETY: a spare batch has been cleared.
-        unsafe { batch.begin(state.last + 1) }.map(|()| batch)
+        // SAFETY: a spare batch has ended.
+        unsafe { batch.encoder.begin() }.map(|()| batch)
+    }
+
+    /// Begins the next batch's command buffer, for a thread that is about to wait anyway.
+    pub fn prepare(&self, state: &mut State) {
+        if state.ready.is_none() {
+            state.ready = self.start_recording(state).ok();
+        }
     }
 
     /// Sends the open batch on its way. The only error is a loss.
@@ -200,7 +142,7 @@ impl Stream {
     fn run(&self, position: u64, task: Option<Task>) -> Result<()> {
         self.wait_until(position - 1)?;
         if let Some(Task { command, work }) = task {
-            match work(self) {
+            match work(&self.copier, &self.queue) {
                 Ok(()) => {}
                 Err(lost @ Error::Lost(_)) => return Err(self.context.lose(lost)),
                 Err(error) => self.state.lock().failures.push(Failure::new(command, error)),
@@ -216,6 +158,10 @@ impl Stream {
             // SAFETY: the batch has run, and the caller learns of that only from `ended`.
             unsafe { batch.complete() }?;
             state.recycle(batch);
+        }
+        while let Some((_, read)) = state.reads.pop_front_if(|(at, _)| *at <= position) {
+            // SAFETY: the work that writes the source has run, and the caller learns of that only from `ended`.
+            unsafe { read.run(&self.context) }?;
         }
         while state.writes.pop_front_if(|(at, _)| *at <= position).is_some() {}
         state.ended = state.ended.max(position);
@@ -254,6 +200,6 @@ impl Stream {
         let last = self.state.lock().last;
         let _ = self.context.check_alive().and_then(|()| self.wait_until(last));
         let mut state = self.state.lock();
-        (state.open, state.spare) = (None, Vec::new());
+        (state.open, state.ready, state.spare) = (None, None, Vec::new());
     }
 }

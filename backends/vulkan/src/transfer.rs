@@ -96,7 +96,6 @@ impl Slot {
         // SAFETY: the caller's promise.
         unsafe {
             self.encoder.begin()?;
-            self.encoder.barrier();
             self.encoder.copy(kernels, work)?;
             self.encoder.show_to_host();
             self.encoder.commands.end()?;

@@ -5,7 +5,7 @@ use falx_scheduler::{CommandId, Memory};
 
 use super::profile::read_times;
 use super::{Job, TRANSFER};
-use crate::device::stream::{HOUSEKEEPING, PRINT_BYTES, PRINT_HEADER_BYTES, Stream};
+use crate::device::stream::{HOUSEKEEPING, PRINT_BYTES, PRINT_HEADER_BYTES, RECORD_BYTES, Stream};
 use crate::error::{Error, ErrorKind, Result};
 use crate::sync::catch_panic;
 
@@ -28,7 +28,7 @@ impl Prefetch {
     /// Adds the download to the stream. No other thread may be adding to that stream.
     pub fn issue(&mut self, stream: &Stream) {
         let mut submission = hal::Submission::new(stream.handle, Self::NUMBER);
-        submission.serves = self.guard.serial();
+        (submission.serves, submission.is_leaf) = (self.guard.serial(), true);
         // SAFETY: until this fence retires the writing job, that job keeps both memories alive and keeps all other
         // commands off the bytes.
         self.result = stream.context.call(|hal| unsafe { hal.copy(&submission, &self.copy) }).map(drop);
@@ -50,7 +50,9 @@ impl Marker {
             let records = batch.iter().filter(|job| job.runs() && job.may_fault).map(|job| job.record());
             let records = records.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end));
             let fetched = records.and_then(|records| stream.fault_records().fetch(records)).map_or(Ok(()), |copy| {
-                let submission = hal::Submission::new(stream.handle, HOUSEKEEPING);
+                let mut submission = hal::Submission::new(stream.handle, HOUSEKEEPING);
+                // If the batch's records wrap round, the copy covers those of later jobs too.
+                submission.is_leaf = copy.extent[0] <= batch.len() * RECORD_BYTES;
                 // SAFETY: the copy lies within the fault records, whose host side only this fence reads.
                 stream.context.call(|hal| unsafe { hal.copy(&submission, &copy) }).map(drop)
             });

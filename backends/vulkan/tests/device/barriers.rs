@@ -31,7 +31,7 @@ fn a_barrier_comes_only_before_a_command_that_follows_one_since_the_last() {
             calls("vkCmdPipelineBarrier") > before
         };
         let found = [(2, 0), (3, 0), (4, 1), (5, 3), (7, 4), (6, 2), (8, 5)].map(has_barrier);
-        assert_eq!(found, [true, false, false, true, false, false, true]);
+        assert_eq!(found, [false, false, false, true, false, false, true]);
         device.finish(stream).unwrap();
         let before = calls("vkQueueSubmit");
         (10..1010).for_each(|command| _ = has_barrier((command, u64::MAX)));
@@ -40,6 +40,25 @@ fn a_barrier_comes_only_before_a_command_that_follows_one_since_the_last() {
         device.release_stream(stream);
         device.release_memory(memory);
     }
+}
+
+#[test]
+fn a_small_result_in_mapped_memory_is_read_with_no_further_work_for_the_device() -> falx::Result<()> {
+    let Some(mut hooked) = Hooked::new() else { return Ok(()) };
+    let device = device_from_hal(hooked.adopt(false).unwrap());
+    let (queue, indices, sums) = (Queue::on(&device)?, Buffer::from(vec![1u32; 8]), Buffer::from(vec![0u32; 8]));
+    let before = calls("vkCmdCopyBuffer");
+    for round in 1..=20 {
+        queue.parallel_for(8, gather(&indices, &sums))?;
+        assert_eq!(sums.to_vec()?, [round; 8]);
+    }
+    // A discrete GPU may not let the host map its memory.
+    let is_unified = device.info().is_integrated || device.info().is_emulated;
+    assert!(calls("vkCmdCopyBuffer") == before || !is_unified);
+    indices.host_write()?[3] = 8;
+    queue.parallel_for(8, gather(&indices, &sums))?;
+    assert_eq!(sums.to_vec().unwrap_err().kind(), falx::ErrorKind::Fault);
+    Ok(())
 }
 
 #[test]

@@ -122,7 +122,7 @@ fn hook(name: &CStr, found: *const c_void) -> *const c_void {
             vkWaitSemaphores(a: u64, b: u64, c: u64)
         }
         counted {
-            vkCmdDispatch(a: u64, b: u32, c: u32, d: u32)
+            vkCmdCopyBuffer(a: u64, b: u64, c: u64, d: u32, e: u64)
             vkCmdPipelineBarrier(a: u64, b: u32, c: u32, d: u32, e: u32, f: u64, g: u32, h: u64, i: u32, j: u64)
             vkDestroyBuffer(a: u64, b: u64, c: u64)
             vkDestroyCommandPool(a: u64, b: u64, c: u64)

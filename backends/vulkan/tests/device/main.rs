@@ -21,9 +21,7 @@ fn devices() -> &'static [Arc<dyn Device>] {
             Err(error) if is_required => panic!("FALX_TEST_REQUIRE: {error}"),
             found => found.unwrap_or_default(),
         };
-        // A discrete GPU stages anyway.
-        let staged = open(true).into_iter().filter(|it| it.info().is_integrated || it.info().is_emulated);
-        open(false).into_iter().chain(staged).collect()
+        [open(false), open(true)].concat()
     });
     &DEVICES
 }
