@@ -1,11 +1,13 @@
 """Fits the library's polynomials. It needs mpmath.
 
-    python3 math/coefficients.py > math/src/coefficients.rs && cargo fmt -p falx-math
+    python3 math/coefficients.py > math/src/coefficients.rs
 
-Each fit is a weighted minimax, by Lawson's algorithm: least squares, repeated with more weight where the error is large.
+Each fit is a weighted minimax, by Lawson's algorithm: least squares, again and again, with more weight where the
+error is large.
 """
 
 import struct
+import textwrap
 
 from mpmath import asin, atan, atanh, cos, erf, erfc, exp, expm1, fdot, floor, log, log1p, loggamma, lu_solve, matrix
 from mpmath import mp, mpf, pi, polyval, sin, sqrt
@@ -36,14 +38,21 @@ def shortest(number):
     return repr([it for it in shortened if single(it) == single(number)][0])
 
 
+def wrapped(texts, indent):
+    return textwrap.fill(", ".join(texts), 120, initial_indent=indent, subsequent_indent=indent, break_on_hyphens=False)
+
+
 def polynomial(name, meaning, function, weight, ranges, counts):
     """`ranges` and `counts` have an entry for f32 and one for f64. So has `function`, if it is a list."""
     functions = function if isinstance(function, list) else [function] * 2
-    fits = [fit(f, weight or (lambda x: 1 / f(x)), *r, n) if n else ([], 0) for f, r, n in zip(functions, ranges, counts)]
+    cases = zip(functions, ranges, counts)
+    fits = [fit(f, weight or (lambda x: 1 / f(x)), *ends, count) if count else ([], 0) for f, ends, count in cases]
     errors = " and ".join(f"2^{float(log(error, 2)):.1f}" for _, error in fits if error)
-    single, double = ", ".join(map(shortest, fits[0][0])), ", ".join(repr(float(c)) for c in fits[1][0])
-    print(f"\n/// {meaning} The fit adds an error of {errors}.")
-    print(f"pub(crate) const {name}: Polynomial = Polynomial {{ single: &[{single}], double: &[{double}] }};")
+    print(f"\n/// {meaning}\n/// The fit adds an error of {errors}.\n#[rustfmt::skip]")
+    print(f"pub(crate) const {name}: Polynomial = Polynomial {{")
+    for field, text, (found, _) in zip(["single", "double"], [shortest, lambda it: repr(float(it))], fits):
+        print(f"    {field}: &[\n{wrapped(map(text, found), 8 * ' ')}\n    ]," if found else f"    {field}: &[],")
+    print("};")
 
 
 def of_square(function):
@@ -65,9 +74,10 @@ def stirling(x):
 print("//! Written by `math/coefficients.py`.")
 print("#![allow(clippy::approx_constant, reason = \"a fitted coefficient may be close to a known constant\")]")
 print("\nuse crate::expr::Polynomial;")
-polynomial("EXP", "`(exp(r) - 1 - r) / r^2`.", lambda r: (expm1(r) - r) / r**2, lambda r: r, [(-0.347, 0.347)] * 2, [5, 11])
-polynomial("LN", "`(ln(1 + f) - f) / f^2`, for `f32` only.", lambda f: (log1p(f) - f) / f**2, lambda f: f * f / log1p(f),
-           [(-0.293, 0.4143)] * 2, [9, 0])
+polynomial("EXP", "`(exp(r) - 1 - r) / r^2`.", lambda r: (expm1(r) - r) / r**2, lambda r: r,
+           [(-0.347, 0.347)] * 2, [5, 11])
+polynomial("LN", "`(ln(1 + f) - f) / f^2`, for `f32` only.", lambda f: (log1p(f) - f) / f**2,
+           lambda f: f * f / log1p(f), [(-0.293, 0.4143)] * 2, [9, 0])
 polynomial("ATANH", "`2 (atanh(s) - s - s^3 / 3) / s^5`, in `s^2`.",
            of_square(lambda s: 2 * (atanh(s) - s - s**3 / 3) / s**5), lambda z: z * z / 2, [(0, 0.02945)] * 2, [3, 7])
 polynomial("SIN", "`(sin(r) - r) / r^3`, in `r^2`.", of_square(lambda r: (sin(r) - r) / r**3), lambda z: z,
@@ -79,15 +89,18 @@ polynomial("ATAN", "`(atan(t) - t) / t^3`, in `t^2`.", of_square(lambda t: (atan
 polynomial("ASIN", "`(asin(s) - s) / s^3`, in `s^2`.", of_square(lambda s: (asin(s) - s) / s**3), lambda z: z,
            [(0, 0.25)] * 2, [5, 12])
 polynomial("INVERSE_CBRT", "`m^(-1/3)` from 1 to 2.", lambda m: m ** (mpf(-1) / 3), None, [(1, 2)] * 2, [3, 3])
-polynomial("ERF", "`ln(erfc(x)) / x`.", lambda x: log(erfc(x)) / x, lambda x: x * erfc(x) / erf(x), [(0, 4), (0, 6)], [8, 21])
+polynomial("ERF", "`ln(erfc(x)) / x`.", lambda x: log(erfc(x)) / x, lambda x: x * erfc(x) / erf(x),
+           [(0, 4), (0, 6)], [8, 21])
 polynomial("ERFC", "`erfc(x) exp(x^2) (x + c)`, in `(x - c) / (x + c)`, where `c` is 2 or 4.",
            [scaled_erfc(2), scaled_erfc(4)], None, [(-1, 0.675), (-1, 0.75)], [10, 22])
 polynomial("LN_GAMMA", "`ln(gamma(2 + f)) / f`.", lambda f: loggamma(2 + f) / f, None, [(-0.5, 0.5)] * 2, [8, 18])
 polynomial("STIRLING", "`x` times what Stirling's formula misses of `ln(gamma(x))`, in `1 / x^2`.",
            of_square(lambda u: stirling(1 / u)), sqrt, [(0, 1 / 64)] * 2, [2, 6])
 
-words = [int(floor(2 / pi * mpf(2) ** (64 * k))) % 2**64 for mp.dps in [500] for k in range(1, 21)]
-print("\n/// The bits of `2 / pi` after the point.")
-print(f"pub(crate) const TWO_OVER_PI: [u64; {len(words)}] = [{', '.join(f'{word:#018x}' for word in words)}];")
+mp.dps = 500
+words = [int(floor(2 / pi * mpf(2) ** (64 * k))) % 2**64 for k in range(1, 21)]
+print("\n/// The bits of `2 / pi` after the point.\n#[rustfmt::skip]")
+texts = wrapped([f"{word:#018x}" for word in words], 4 * " ")
+print(f"pub(crate) const TWO_OVER_PI: [u64; {len(words)}] = [\n{texts}\n];")
 print("\n/// The bits of `pi / 4` after the point.")
 print(f"pub(crate) const PI_OVER_FOUR: u64 = {int(floor(pi / 4 * 2**64)):#x};")

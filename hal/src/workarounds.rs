@@ -38,8 +38,8 @@ bitflags::bitflags! {
         const UNFUSED_F64 = 1 << 17;
         /// Its `f32` multiply-add may take a subnormal operand or result for zero, even if no other instruction does.
         const FLUSHED_FMA_F32 = 1 << 18;
-        /// Its `f32` multiply-add keeps subnormal numbers only if it lacks the `NoContraction` decoration.
-        const DECORATED_FMA_F32 = 1 << 19;
+        /// Its `OpFDiv` is correctly rounded for every operand. It is then the quotient, and too slow for an estimate.
+        const ROUNDED_DIVISION = 1 << 19;
         /// It gets some arithmetic on 8- and 16-bit integers wrong.
         const NARROW_ARITHMETIC = 1 << 20;
         /// It loses the upper half of a 64-bit sum or difference that saturates.
@@ -48,6 +48,8 @@ bitflags::bitflags! {
         const SIGN_MASKS = 1 << 22;
         /// It may use one remainder of a division in place of another.
         const MIXED_REMAINDERS = 1 << 23;
+        /// Its `Sqrt` is correctly rounded for every operand.
+        const ROUNDED_SQRT = 1 << 28;
     }
 }
 

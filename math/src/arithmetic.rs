@@ -63,7 +63,8 @@ pub(crate) fn fma<'b>(a: Expr<'b>, b: Expr<'b>, c: Expr<'b>) -> Expr<'b> {
     usual.unless_rarely(!(is_right & (is_normal(c) | c.is_zero())), || fma_in_general(a, b, c))
 }
 
-/// Rounds an inexact sum to the neighbour whose last bit is set. It can then be rounded again, to fewer bits, as if once.
+/// Rounds an inexact sum to the neighbour whose last bit is set. It can then be rounded again, to fewer bits, as if
+/// once.
 fn rounded_to_odd(Wide { high, low }: Wide<'_>) -> Expr<'_> {
     let toward_zero = high.to_bits() - ((high.to_bits() ^ low.to_bits()) >> (high.width() - 1));
     high.unless(low.abs().is_above(0.0), (toward_zero | 1).to_float())

@@ -145,7 +145,8 @@ impl<'b> Steps<'_, 'b> {
         tests.fold(self.like.integer(0).is(0), |all, test| all & test)
     }
 
-    /// The distinct operands that `is_wanted`, given their user, their index in it, and the instruction that defines them.
+    /// The distinct operands that `is_wanted`, given their user, their index in it, and the instruction that defines
+    /// them.
     fn operands(&self, usual: &[Expr<'b>], is_wanted: impl Fn(&Inst, usize, Option<&Inst>) -> bool) -> Vec<Expr<'b>> {
         let mut wanted: Vec<Value> = Vec::new();
         for (_, inst) in self.arithmetic() {
@@ -160,8 +161,8 @@ impl<'b> Steps<'_, 'b> {
 
     /// Whether any operand is nearer to zero than the square root of the least normal number, without being zero.
     ///
-    /// If none is, every product is normal. So is every sum that is not zero, because it is a multiple of the last place
-    /// of one of its terms. That holds for a sum of such sums too, whose terms need no test.
+    /// If none is, every product is normal. So is every sum that is not zero, because it is a multiple of the last
+    /// place of one of its terms. That holds for a sum of such sums too, whose terms need no test.
     fn has_tiny_operand(&self, usual: &[Expr<'b>]) -> Expr<'b> {
         let tested = self.operands(usual, |user, _, source| !(is_sum(user) && source.is_some_and(is_sum)));
         // This drops the sign, and makes zero the largest.

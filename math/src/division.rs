@@ -26,6 +26,9 @@ pub(crate) fn divide<'b>(a: Expr<'b>, b: Expr<'b>) -> Expr<'b> {
     if let Some(power_of_two) = constant.filter(|it| it.to_bits() << 12 == 0) {
         return multiply(a, a.number(1.0 / power_of_two));
     }
+    if a.divides() {
+        return a.binary(Op::FDiv, b);
+    }
     if !a.wants_quick_paths() {
         return divide_in_general(a, b);
     }

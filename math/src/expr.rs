@@ -85,6 +85,10 @@ impl<'b> Expr<'b> {
         self.machine.unit(self.ty()).fuses
     }
 
+    pub fn divides(self) -> bool {
+        self.machine.unit(self.ty()).divides
+    }
+
     pub fn flushes(self) -> bool {
         self.machine.unit(self.ty()).subnormals == Subnormals::Flushed
     }

@@ -1,7 +1,7 @@
 //! The gamma function and its logarithm.
 //!
-//! A small argument is moved to near 2 by the recurrence `gamma(a + 1) = a * gamma(a)`, and a large one takes Stirling's
-//! series. A negative one is reflected: `gamma(-a) = -pi / (a * sin(pi * a) * gamma(a))`.
+//! A small argument is moved to near 2 by the recurrence `gamma(a + 1) = a * gamma(a)`, and a large one takes
+//! Stirling's series. A negative one is reflected: `gamma(-a) = -pi / (a * sin(pi * a) * gamma(a))`.
 
 use std::f64::consts::{FRAC_1_PI, PI};
 
@@ -11,7 +11,7 @@ use crate::circular::small_sin_cos;
 use crate::coefficients::{LN_GAMMA, STIRLING};
 use crate::exponential::Exponential;
 use crate::expr::Expr;
-use crate::logarithm::{Reduced, ln};
+use crate::logarithm::Reduced;
 use crate::wide::Wide;
 
 /// The least argument for Stirling's series.
@@ -87,11 +87,14 @@ pub(crate) fn gamma(x: Expr<'_>) -> Expr<'_> {
 pub(crate) fn ln_gamma(x: Expr<'_>) -> Expr<'_> {
     let a = x.exact_abs();
     let (small, is_large) = (shifted(a), a.reaches(LARGE));
-    let logarithm = ln(small.factor.unless(is_large, a));
+    let logarithm = Reduced::of_ordinary(small.factor.unless(is_large, a)).ln();
     let of_small = small.logarithm + logarithm.unless(small.is_divided, -logarithm);
     let positive = is_large.select((a - 0.5).mul_add(logarithm - 1.0, stirling_rest(a)), of_small);
 
     let sine = reflection(a).abs();
     let negative = (-Reduced::of_normal(sine).ln() - positive).unless(sine.is(0.0), f64::INFINITY);
-    positive.unless(x.is_below(0.0) & !is_tiny(x), negative).unless(!x.is_finite(), a)
+    positive
+        .unless(x.is_below(0.0) & !is_tiny(x), negative)
+        .unless(!x.is_finite(), a)
+        .unless(x.is_zero(), f64::INFINITY)
 }

@@ -6,7 +6,8 @@
 //! - Code for an `f32` needs no `f64`.
 //! - Ordinary operands take a straight line of instructions. Every `If` that is left is a rare path: its first region
 //!   seldom runs, and its second only passes on the usual values. Loops occur only within rare paths.
-//! - The code may compute nonsense that it then discards, but never shifts too far or converts a float that does not fit.
+//! - The code may compute nonsense that it then discards, but never shifts too far or converts a float that does
+//!   not fit.
 //! - Its float arithmetic must not be contracted or reordered.
 #![forbid(unsafe_code)]
 

@@ -32,6 +32,13 @@ impl<'b> Reduced<'b> {
         Self { f, e: exponent.small_to_float() }
     }
 
+    /// Takes a positive and finite number, with no rare path.
+    pub fn of_ordinary(x: Expr<'b>) -> Self {
+        let parts = x.parts();
+        let [f, exponent] = split(parts.mantissa);
+        Self { f, e: (exponent + parts.exponent).small_to_float() }
+    }
+
     /// Takes any float. For one whose logarithm is not finite, `e` is that logarithm.
     pub fn of(x: Expr<'b>) -> Self {
         let usual = Self::of_normal(x);
@@ -110,7 +117,8 @@ fn ordinary_ln_1p(x: Expr<'_>) -> Expr<'_> {
     let sum = x + 1.0;
     let [f, exponent] = split(sum);
     let (reduced, ln_2) = (Reduced { f, e: exponent.small_to_float() }, Wide::short_constant(x, LN_2_PARTS));
-    // What the sum lost counts by the slope of the logarithm, which need not be exact. Nor need the scale of a huge sum.
+    // What the sum lost counts by the slope of the logarithm, which need not be exact. Nor need the scale of a huge
+    // sum.
     let lost = (x - (sum - 1.0)) * (-exponent).at_least(-64).power_of_two();
     let small = lost.mul_add(f.mul_add(f - 1.0, 1.0), reduced.e * ln_2.low);
     let [first, second] = reduced.tail();

@@ -7,6 +7,8 @@ use falx_ir::Type;
 pub struct Unit {
     /// Whether `Fma` rounds only once.
     pub fuses: bool,
+    /// Whether `FDiv` is correctly rounded for every operand. If not, it is an estimate for normal numbers alone.
+    pub divides: bool,
     pub subnormals: Subnormals,
 }
 
@@ -26,7 +28,7 @@ pub enum Machine {
         /// Whether `Fma` is an instruction. If not, it is exact but slow.
         fuses: bool,
     },
-    /// A device whose `FDiv` and `Rsqrt` only approximate, to about 22 bits and for normal numbers alone.
+    /// A device whose estimates are good to about 22 bits, and that has no `Sqrt` to rely on.
     Vulkan {
         f32: Unit,
         /// `None` if it lacks the type.
@@ -45,7 +47,7 @@ impl Machine {
 
     pub(crate) fn unit(self, ty: Type) -> Unit {
         match self {
-            Self::Cpu { fuses } => Unit { fuses, subnormals: Subnormals::Kept },
+            Self::Cpu { fuses } => Unit { fuses, divides: true, subnormals: Subnormals::Kept },
             Self::Vulkan { f64: Some(unit), .. } if ty.bytes() == 8 => unit,
             Self::Vulkan { f32, .. } => f32,
         }

@@ -21,10 +21,15 @@ fn widened_bits(x: Expr<'_>) -> Expr<'_> {
 }
 
 impl Expr<'_> {
-    /// `1 / self`, within 2.5 ULPs.
+    /// `1 / self`, within 2.5 ULPs. It must be positive if the machine [`divides`](Self::divides).
     pub fn reciprocal(self) -> Self {
         if let Some(known) = self.known() {
             return self.number(1.0 / known);
+        }
+        if self.ty() == Type::F32 && self.divides() && !self.machine.is_cpu() {
+            // This is a third of the instructions of a GPU's exact division.
+            let estimate = self.reciprocal_root() * self.reciprocal_root();
+            return estimate.mul_add((-self).mul_add(estimate, 1.0), estimate);
         }
         if self.machine.is_cpu() || self.ty() == Type::F32 {
             return self.number(1.0).binary(Op::FDiv, self);
@@ -50,7 +55,7 @@ impl Expr<'_> {
 
     /// `self / divisor`, almost always correctly rounded.
     pub fn over(self, divisor: Self) -> Self {
-        if self.machine.is_cpu() {
+        if self.divides() {
             return self.binary(Op::FDiv, divisor);
         }
         // The one correction doubles the number of good bits, so an `f64` needs a refined reciprocal as well.

@@ -136,15 +136,11 @@ impl Assembler {
 
     /// A float operation that may not be contracted. `OpExtInst` stands for a multiply-add.
     pub fn exact(&mut self, op: Op, result: Id, operands: &[Id]) -> Id {
-        let fma = [GLSL, spirv::GlslStd450Op::Fma as u32];
-        let id = self.op(op, result, &[if op == Op::ExtInst { &fma[..] } else { &[] }, operands].concat());
+        let function = if operands.len() == 1 { spirv::GlslStd450Op::Sqrt } else { spirv::GlslStd450Op::Fma };
+        let function = [GLSL, function as u32];
+        let id = self.op(op, result, &[if op == Op::ExtInst { &function[..] } else { &[] }, operands].concat());
         self.write(Section::Decorations, Op::Decorate, &[id, Decoration::NoContraction as u32]);
         id
-    }
-
-    /// A multiply-add without `NoContraction`.
-    pub fn plain_fma(&mut self, result: Id, [a, b, c]: [Id; 3]) -> Id {
-        self.op(Op::ExtInst, result, &[GLSL, spirv::GlslStd450Op::Fma as u32, a, b, c])
     }
 
     pub fn argument(&mut self, index: u32) -> Id {

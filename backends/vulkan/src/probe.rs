@@ -20,6 +20,7 @@ const MULTIPLIER: u32 = 747_796_405;
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Fault {
     Avoidable(Workarounds),
+    Disproves(Workarounds),
     Fatal(&'static str),
 }
 
@@ -107,14 +108,6 @@ impl Probe {
             self.arithmetic(float, Op::FMul, &[normal / 2, bits(2.0)], normal, flushed);
             let in_fma = if bytes == 4 { Fault::Avoidable(Workarounds::FLUSHED_FMA_F32) } else { flushed };
             self.arithmetic(float, Op::ExtInst, &[6, half, 2], 5, in_fma);
-            if bytes == 4 {
-                let fused = ([one + 1, bits(1.0 - ulp), bits(-1.0)], bits(-ulp * ulp));
-                for (operands, right) in [([6, half, 2], 5), fused] {
-                    let [a, b, c] = operands.map(|bits| self.operand(float, bits));
-                    let value = self.a.plain_fma(float.0, [a, b, c]);
-                    self.expect(float, value, right, Fault::Avoidable(Workarounds::DECORATED_FMA_F32));
-                }
-            }
             let (operands, boolean) = ([1, 2].map(|it| self.operand(float, it)), self.a.declare(Op::TypeBool, &[]));
             let choices = [self.a.op(Op::FOrdLessThan, boolean, &operands), self.a.word(1), self.a.word(0)];
             let is_less = self.a.op(Op::Select, word.0, &choices);
@@ -132,6 +125,33 @@ impl Probe {
             let (integer, power) = (if bytes == 4 { word } else { (self.a.u64, 8) }, 1u64 << digits);
             self.conversion(Op::ConvertUToF, (integer, power + 1), (float, bits(power as f64)), NOT_EVEN);
             self.conversion(Op::ConvertUToF, (integer, power + 3), (float, bits(power as f64) + 2), NOT_EVEN);
+        }
+    }
+
+    /// Results that are all but ties, which no estimate rounds correctly, and operands past the range of an estimate.
+    fn quotients_and_roots(&mut self, bytes: u32) {
+        let float = (self.a.declare(Op::TypeFloat, &[8 * bytes]), bytes);
+        let bits = |value: f64| if bytes == 4 { (value as f32).to_bits().into() } else { value.to_bits() };
+        let single = [f32::EPSILON, f32::MIN_POSITIVE, f32::MAX].map(f64::from);
+        let [ulp, least, most] = if bytes == 4 { single } else { [f64::EPSILON, f64::MIN_POSITIVE, f64::MAX] };
+        let steps = [1.0, 3.0, 13.0, 87.0, 341.0].map(|odd| odd * ulp);
+        let near_ties = steps.into_iter().flat_map(|it| [[1.0 + it, 1.0 - ulp / 2.0], [1.0 - it / 2.0, 1.0 + it]]);
+        let extremes = [[3.0 * least * ulp, 7.0 * least * ulp], [least, 3.0], [most, most / 4.0], [7.0, most]];
+        for [a, b] in near_ties.chain(extremes).chain([[0.0, 5.0], [f64::INFINITY, 0.0], [-0.0, f64::INFINITY]]) {
+            self.arithmetic(
+                float,
+                Op::FDiv,
+                &[bits(a), bits(b)],
+                bits(a / b),
+                Fault::Disproves(Workarounds::ROUNDED_DIVISION),
+            );
+            self.arithmetic(
+                float,
+                Op::ExtInst,
+                &[bits(a)],
+                bits(a.sqrt()),
+                Fault::Disproves(Workarounds::ROUNDED_SQRT),
+            );
         }
     }
 
@@ -164,6 +184,12 @@ impl Probe {
         let mut probe = Self { base: a.argument(0), a, modes, promised, memory: Vec::new(), answers: Vec::new() };
         probe.loops();
         probe.floats(4);
+        if modes != promised {
+            probe.quotients_and_roots(4);
+            if promised.contains(Capabilities::F64) {
+                probe.quotients_and_roots(8);
+            }
+        }
         if promised.contains(Capabilities::F64) {
             probe.floats(8);
             probe.between_widths();
@@ -172,26 +198,27 @@ impl Probe {
     }
 }
 
+const ROUNDED: Workarounds = Workarounds::ROUNDED_DIVISION.union(Workarounds::ROUNDED_SQRT);
 const NOT_EVEN: Fault = Fault::Fatal("it does not round floats to even");
 
 /// Returns the workarounds that the device needs, or why it cannot be used. The kernel asks for the float
 /// controls that the device lists, and for `unlisted` too.
+///
+/// Only a driver that is known to do more than it lists is asked whether its quotients and roots are correctly rounded.
 pub(crate) fn run(device: &dyn Device, unlisted: Capabilities) -> Result<Workarounds> {
     let promised = device.info().capabilities;
     let Probe { a, mut memory, answers, .. } = Probe::new(promised, promised | unlisted);
     // SAFETY: the module keeps to the ABI, and touches only the words that it was made with.
     unsafe { execute(device, &a.finish(), &mut memory) }?;
     let mut wrong = answers.into_iter().filter(|&(index, right, _)| memory[index] != right);
-    let found = wrong.try_fold(Workarounds::empty(), |found, (index, right, fault)| {
+    wrong.try_fold(if unlisted.is_empty() { Workarounds::empty() } else { ROUNDED }, |found, (index, right, fault)| {
         log::debug!("{} gave {:#x} for {right:#x} in word {index} of the probe", device.info().name, memory[index]);
         match fault {
             Fault::Avoidable(workaround) => Ok(found | workaround),
+            Fault::Disproves(workaround) => Ok(found - workaround),
             Fault::Fatal(reason) => Err(Error::Unsupported(reason.into())),
         }
-    })?;
-    // So far `DECORATED_FMA_F32` means that the plain multiply-add was wrong.
-    let (flushed, plain) = (Workarounds::FLUSHED_FMA_F32, Workarounds::DECORATED_FMA_F32);
-    Ok(if found & (flushed | plain) == flushed { (found - flushed) | plain } else { found - plain })
+    })
 }
 
 /// # Safety

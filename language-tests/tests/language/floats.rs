@@ -1,6 +1,7 @@
 //! The float operations that agree with the host bit for bit, over edge values.
 
 use falx::prelude::*;
+use falx::{Environment, ReferenceOptions, Workarounds};
 use falx_language_tests::oracle::pairs;
 use falx_test_harness::on_every_device;
 
@@ -32,6 +33,45 @@ macro_rules! floats {
     )*};
 }
 floats!(f32 f64);
+
+/// Where a multiply-add flushes subnormal numbers, Falx runs such loops without tests first, and again if need be.
+#[test]
+fn multiply_adds_in_loops_keep_subnormal_numbers() {
+    #[kernel]
+    fn loops(it: Item, inputs: &[[f32; 3]], turns: u32, out: &mut [[f32; 3]]) {
+        let [a, b, c] = inputs[it.index()];
+        let (mut sum, mut factor, mut shrinking, mut mixed) = (c, a, a, 1.0f32);
+        for _ in 0..turns {
+            sum = factor.mul_add(b, sum);
+            factor *= 0.5;
+        }
+        for _ in 0..turns {
+            mixed = mixed.mul_add(b, c * factor.mul_add(factor, 1.0));
+        }
+        // This never ends if its last steps are flushed.
+        while shrinking.is_finite() && !shrinking.is_subnormal() {
+            shrinking = shrinking.mul_add(0.25, f32::from_bits(1));
+        }
+        out[it.index()] = [sum, mixed, shrinking];
+    }
+
+    let values = [0.0, 1.5, -0.3, 1e-11, 1e-20, -3e-38, 1e-42, 1e30];
+    let inputs: Vec<[f32; 3]> =
+        values.iter().flat_map(|&a| pairs(&values).into_iter().map(move |[b, c]| [a, b, c])).collect();
+    let mut expected = vec![[0.0; 3]; inputs.len()];
+    (0..inputs.len()).for_each(|k| loops::host(Item::new([k], [inputs.len()]), &inputs, 5, &mut expected));
+    let check = |queue: &Queue| {
+        let out = Buffer::new(inputs.len());
+        queue.parallel_for(inputs.len(), loops(&Buffer::from(inputs.clone()), 5, &out))?;
+        for ((found, expected), input) in out.to_vec()?.iter().zip(&expected).zip(&inputs) {
+            assert_eq!(found.map(f32::to_bits), expected.map(f32::to_bits), "for {input:?}");
+        }
+        Ok(())
+    };
+    on_every_device(check);
+    let options = ReferenceOptions::new().environment(Environment::Vulkan).workarounds(Workarounds::FLUSHED_FMA_F32);
+    check(&Queue::on(&Device::reference_with(options).unwrap()).unwrap()).unwrap();
+}
 
 #[kernel]
 fn exact(it: Item, x: &mut [f32]) {

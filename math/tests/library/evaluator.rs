@@ -7,8 +7,11 @@ use falx_math::{Machine, Subnormals, Unit};
 /// Every kind of machine that differs for this type.
 pub fn machines(ty: Type) -> Vec<Machine> {
     let modes = [Subnormals::Kept, Subnormals::Flushed];
-    let [fused, unfused] = [true, false].map(|fuses| modes.map(|subnormals| Unit { fuses, subnormals }));
-    let nvidia = (ty == Type::F32).then_some(Unit { fuses: true, subnormals: Subnormals::FlushedByFma });
+    let [fused, unfused] =
+        [true, false].map(|fuses| modes.map(|subnormals| Unit { fuses, divides: false, subnormals }));
+    let subnormals = if ty == Type::F32 { Subnormals::FlushedByFma } else { Subnormals::Kept };
+    let nvidia = [true, false].map(|divides| Unit { fuses: true, divides, subnormals }).into_iter();
+    let nvidia = nvidia.filter(|unit| !fused.contains(unit));
     let alike =
         fused.into_iter().chain(unfused).chain(nvidia).map(|unit| Machine::Vulkan { f32: unit, f64: Some(unit) });
     let lacking = unfused.into_iter().filter(|_| ty == Type::F32).map(|f32| Machine::Vulkan { f32, f64: None });
@@ -132,7 +135,7 @@ impl State {
 
     fn unit(&self, ty: Type) -> Unit {
         match self.machine {
-            Machine::Cpu { fuses } => Unit { fuses, subnormals: Subnormals::Kept },
+            Machine::Cpu { fuses } => Unit { fuses, divides: true, subnormals: Subnormals::Kept },
             Machine::Vulkan { f64, .. } if ty == Type::F64 => f64.expect("the machine has f64"),
             Machine::Vulkan { f32, .. } => f32,
         }
@@ -153,7 +156,11 @@ impl State {
     fn operation(&mut self, op: Op, from: Type, args: [u64; 3], to: Type) -> u64 {
         use Op::*;
         let exact = |op: Op, args| op.evaluate(from, args, to).unwrap_or_else(|| panic!("{op:?} of {args:x?}"));
-        if matches!(op, Bitcast | Select) || !from.is_float() || matches!(self.machine, Machine::Cpu { .. }) {
+        if matches!(op, Bitcast | Select)
+            || op == FDiv && self.unit(from).divides
+            || !from.is_float()
+            || matches!(self.machine, Machine::Cpu { .. })
+        {
             return exact(op, args);
         }
         let args = args.map(|bits| self.flushed(op, from, bits));

@@ -87,8 +87,8 @@ fn quotients_and_roots_that_are_almost_ties_round_correctly() {
     for ty in FLOATS {
         let digits = fraction_bits(ty) + 1;
         let (mask, mut quotients, mut squares) = ((2 << digits) - 1, Vec::new(), Vec::new());
-        // A midpoint is an odd number with one digit too many. Its product with the divisor is made to end in zeros, but
-        // for a small remainder.
+        // A midpoint is an odd number with one digit too many. Its product with the divisor is made to end in zeros,
+        // but for a small remainder.
         for _ in 0..count(3000) {
             let (divisor, rest) = (rng.u64(1 << (digits - 1)..1 << digits) | 1, 2 * rng.i64(-2..2) + 1);
             let midpoint = inverse(divisor).wrapping_mul(rest as u64) & mask;
@@ -135,7 +135,7 @@ fn multiply_adds_that_cancel_or_tie_round_once() {
 type Steps = Vec<(Op, [usize; 3])>;
 
 fn batch_of(steps: &Steps, ty: Type, subnormals: Subnormals) -> Program {
-    let unit = Unit { fuses: true, subnormals };
+    let unit = Unit { fuses: true, divides: false, subnormals };
     let machine = Machine::Vulkan { f32: unit, f64: Some(unit) };
     Program::of(machine, &[Operand::Any(ty); 4], |b, inputs| {
         let (mut batch, mut values) = (Batch::new(machine), inputs.to_vec());

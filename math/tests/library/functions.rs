@@ -146,7 +146,7 @@ fn familiar_results_are_exact() {
 #[test]
 fn ordinary_operands_take_a_short_path() {
     use Op::*;
-    let (ty, unit) = (Type::F32, Unit { fuses: true, subnormals: Subnormals::Kept });
+    let (ty, unit) = (Type::F32, Unit { fuses: true, divides: false, subnormals: Subnormals::Kept });
     let budgets = [(FAdd, 1), (Fma, 1), (FDiv, 12), (Sqrt, 9), (Rsqrt, 4), (Exp, 14), (Ln, 22), (Sin, 24), (Cos, 23)];
     for (op, budget) in budgets.into_iter().chain([(Erf, 27), (Erfc, 42), (Pow, 63)]) {
         let operands = vec![Operand::Any(ty); op.signature().arity()];

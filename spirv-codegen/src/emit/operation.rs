@@ -4,7 +4,6 @@ use rspirv::dr::Operand::{self, IdRef};
 use spirv::{Capability, Decoration, MemorySemantics, Op as Code, PackedVectorFormat, Scope};
 
 use super::{Emitter, vulkan};
-use falx_hal::Workarounds;
 use falx_ir::{Builtin, Half, Inst, Kind, Op, Signature, Spirv, Type, Value};
 
 impl Emitter<'_> {
@@ -87,26 +86,14 @@ impl Emitter<'_> {
         if saturates {
             self.module.decorate(id, Decoration::SaturatedConversion, None);
         }
-        if self.is_vulkan() && self.must_round_as_written(op, result) {
+        // Mesa merges a chain of conversions, and so skips a rounding, unless they are decorated too.
+        let converts =
+            matches!(op.signature(), Signature::IntToFloat | Signature::FloatToInt | Signature::FloatToFloat);
+        if self.is_vulkan() && !self.kernel.fast_math && (converts || matches!(op.signature(), Signature::Float(_))) {
             self.module.decorate(id, Decoration::NoContraction, None);
         }
         if self.is_relaxed && matches!(op, Op::FAdd | Op::FSub | Op::FMul | Op::FDiv) {
             self.relax(id);
-        }
-    }
-
-    /// Whether an instruction for Vulkan gets the `NoContraction` decoration.
-    fn must_round_as_written(&self, op: Op, result: Value) -> bool {
-        use Signature::*;
-        match op {
-            _ if self.kernel.fast_math => false,
-            // These are only estimates, and the decoration can make them slower.
-            Op::FDiv | Op::Rsqrt => false,
-            Op::Fma if self.kernel.values.ty(result) == Type::F32 => {
-                !self.target.workarounds.contains(Workarounds::DECORATED_FMA_F32)
-            }
-            // Mesa merges a chain of conversions, and so skips a rounding, unless they are decorated too.
-            _ => matches!(op.signature(), Float(_) | IntToFloat | FloatToInt | FloatToFloat),
         }
     }
 

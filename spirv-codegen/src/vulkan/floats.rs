@@ -9,12 +9,14 @@ use falx_ir::{Builder, Inst, Kernel, Kind, Op, Type, Value};
 use falx_math::{Batch, Machine, Subnormals, Unit};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::speculation::speculate_loops;
 use crate::Target;
 
 pub(super) fn legalize_floats(kernel: Kernel, target: &Target) -> Kernel {
     let has = |workaround| target.workarounds.contains(workaround);
     let unit = |unfused, flushed, otherwise| Unit {
         fuses: !has(unfused),
+        divides: has(Workarounds::ROUNDED_DIVISION) && !has(flushed),
         subnormals: if has(flushed) { Subnormals::Flushed } else { otherwise },
     };
     let in_f32 = if has(Workarounds::FLUSHED_FMA_F32) { Subnormals::FlushedByFma } else { Subnormals::Kept };
@@ -23,10 +25,30 @@ pub(super) fn legalize_floats(kernel: Kernel, target: &Target) -> Kernel {
         f64: target.f64.then(|| unit(Workarounds::UNFUSED_F64, Workarounds::FLUSHED_F64, Subnormals::Kept)),
     };
     let is_fast = kernel.fast_math;
-    let kernel = if is_fast { keep_library_in_order(kernel) } else { kernel };
+    let mut unguarded = FxHashSet::default();
+    let kernel = match machine {
+        _ if is_fast => contract(keep_library_in_order(kernel)),
+        Machine::Vulkan { f32: Unit { fuses: true, subnormals: Subnormals::FlushedByFma, .. }, .. } => {
+            speculate_loops(kernel, &mut unguarded)
+        }
+        _ => kernel,
+    };
+    let has_sqrt = has(Workarounds::ROUNDED_SQRT) && !has(Workarounds::FLUSHED_F32) && !has(Workarounds::FLUSHED_F64);
+    let stays = &|inst: &Inst| match inst.kind {
+        Kind::Op(Op::Sqrt) if has_sqrt => true,
+        Kind::Op(op) => is_fast && is_arithmetic(op) || unguarded.contains(&inst.results[0]),
+        _ => true,
+    };
     Builder::edit_regions(kernel, |b, region| {
-        let mut pass =
-            Floats { b, machine, is_fast, batch: Batch::new(machine), waiting: Vec::new(), late: FxHashSet::default() };
+        let mut pass = Floats {
+            b,
+            machine,
+            is_fast,
+            stays,
+            batch: Batch::new(machine),
+            waiting: Vec::new(),
+            late: FxHashSet::default(),
+        };
         std::mem::take(&mut region.insts).into_iter().for_each(|inst| pass.inst(inst));
         pass.end_batch();
         region.insts = b.take_instructions();
@@ -37,6 +59,8 @@ struct Floats<'b> {
     b: &'b mut Builder,
     machine: Machine,
     is_fast: bool,
+    /// Whether an instruction needs none of the library's code.
+    stays: &'b dyn Fn(&Inst) -> bool,
     /// Arithmetic that is held back, so that more can join it. It stays empty unless the machine flushes subnormals.
     batch: Batch,
     /// The operations and the stores that must follow the batch.
@@ -48,7 +72,7 @@ struct Floats<'b> {
 impl Floats<'_> {
     fn inst(&mut self, inst: Inst) {
         let is_late = inst.args.iter().any(|arg| self.late.contains(arg));
-        if !self.is_fast && self.batch.suits(&inst, &self.b.kernel.values) {
+        if !(self.stays)(&inst) && self.batch.suits(&inst, &self.b.kernel.values) {
             if is_late || !self.batch.has_room_for(&inst, &self.b.kernel.values) {
                 self.end_batch();
             }
@@ -92,7 +116,7 @@ impl Floats<'_> {
         self.b.at_location(inst.location);
         let value = match op {
             _ if self.is_fast && is_estimated(op, ty) => estimate(self.b, op, &inst.args),
-            _ if self.is_fast && is_arithmetic(op) => None,
+            _ if (self.stays)(&inst) => None,
             _ => falx_math::expand(self.b, self.machine, op, &inst.args, ty),
         };
         match value {
@@ -132,17 +156,18 @@ fn estimate(b: &mut Builder, op: Op, args: &[Value]) -> Option<Value> {
     }
 }
 
-/// If a `fast_math` kernel needs a formula of the library, the driver must not reorder its arithmetic. The kernel then
-/// loses the flag, and its own products and sums are contracted here.
+/// Takes the flag from a `fast_math` kernel that needs a formula of the library, which the driver must not reorder.
 fn keep_library_in_order(mut kernel: Kernel) -> Kernel {
     kernel.fast_math = !kernel.body.contains(&|inst| {
         let Kind::Op(op) = inst.kind else { return false };
         let has_formula = op.is_inexact() || matches!(op, Op::FDiv | Op::FRem | Op::Sqrt);
         has_formula && !is_estimated(op, kernel.values.ty(inst.results[0]))
     });
-    if kernel.fast_math {
-        return kernel;
-    }
+    kernel
+}
+
+/// Fuses products and sums. NVIDIA's driver does not, once a module has float controls.
+fn contract(kernel: Kernel) -> Kernel {
     let mut products = FxHashMap::<Value, [Value; 2]>::default();
     Builder::map(kernel, |b, mut inst| {
         let product = |k: usize| products.get(inst.args.get(k)?).copied();

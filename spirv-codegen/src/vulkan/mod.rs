@@ -5,6 +5,7 @@ mod exits;
 mod floats;
 mod group;
 mod integers;
+mod speculation;
 mod variables;
 
 use falx_ir::Kernel;

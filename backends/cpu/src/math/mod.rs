@@ -1,7 +1,8 @@
 //! The float functions that no instruction gives, as code for any number of lanes. `falx-math` has their formulas.
 //!
-//! Only a formula's usual path is inlined. If a lane needs a rare path, the bundle calls a *routine*, which is the whole
-//! formula as scalar code. Both give the same bits, so a result does not depend on a work-item's place in its group.
+//! Only a formula's usual path is inlined. If a lane needs a rare path, the bundle calls a *routine*, which is the
+//! whole formula as scalar code. Both give the same bits, so a result does not depend on a work-item's place in its
+//! group.
 
 mod formula;
 mod routine;

@@ -1,4 +1,5 @@
-//! The float functions in scalar and vector code, against OpenCL's bounds, over many more arguments than the language's tests.
+//! The float functions in scalar and vector code, against OpenCL's bounds, over many more arguments than the language's
+//! tests.
 
 use falx::prelude::*;
 
