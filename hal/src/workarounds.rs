@@ -50,11 +50,16 @@ bitflags::bitflags! {
         const MIXED_REMAINDERS = 1 << 23;
         /// Its `Sqrt` is correctly rounded for every operand.
         const ROUNDED_SQRT = 1 << 28;
+        /// It takes the larger subnormal numbers for normal ones, where it merges tests of a float's class.
+        const FLOAT_CLASSES = 1 << 29;
     }
 }
 
 impl Workarounds {
     /// The wrong rewrites of NVIDIA's compiler for Vulkan.
-    pub const PEEPHOLES: Self =
-        Self::NARROW_ARITHMETIC.union(Self::SATURATING_SUMS).union(Self::SIGN_MASKS).union(Self::MIXED_REMAINDERS);
+    pub const PEEPHOLES: Self = Self::NARROW_ARITHMETIC
+        .union(Self::SATURATING_SUMS)
+        .union(Self::SIGN_MASKS)
+        .union(Self::MIXED_REMAINDERS)
+        .union(Self::FLOAT_CLASSES);
 }

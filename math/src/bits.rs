@@ -106,12 +106,7 @@ impl<'b> Expr<'b> {
     }
 
     pub fn is_positive_and_normal(self) -> Self {
-        if self.machine.is_cpu() {
-            return self.reaches(self.least_normal()) & self.is_below(f64::INFINITY);
-        }
-        // NVIDIA's compiler can take that pair of comparisons for a test that a subnormal number passes.
-        let least = self.bits_of(self.least_normal());
-        (self.to_bits() + -least).binary(Op::ULt, self.bits_of(f64::INFINITY) - least)
+        self.reaches(self.least_normal()) & self.is_below(f64::INFINITY)
     }
 
     /// The same float, except that a subnormal one becomes a tiny normal one if the machine might take it for zero.

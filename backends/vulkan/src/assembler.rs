@@ -134,7 +134,7 @@ impl Assembler {
         id
     }
 
-    /// A float operation that may not be contracted. `OpExtInst` stands for a multiply-add.
+    /// A float operation that may not be contracted. `OpExtInst` stands for a square root or a multiply-add.
     pub fn exact(&mut self, op: Op, result: Id, operands: &[Id]) -> Id {
         let function = if operands.len() == 1 { spirv::GlslStd450Op::Sqrt } else { spirv::GlslStd450Op::Fma };
         let function = [GLSL, function as u32];

@@ -10,7 +10,8 @@ macro_rules! floats {
         cases!($ty: $ty, {
             let magnitudes = [
                 0.0, 0.1, 0.5, 0.5 - $ty::EPSILON / 4.0, 1.0, 1.0 + $ty::EPSILON, 1.5, 2.5, 3.0, 127.9, 255.5, 65536.5, 2147483648.0,
-                4294967296.0, 9.223372036854775807e18, 1.9e19, $ty::MAX, $ty::MIN_POSITIVE, $ty::from_bits(3), $ty::INFINITY,
+                4294967296.0, 9.223372036854775807e18, 1.9e19, $ty::MAX, $ty::MIN_POSITIVE, $ty::MIN_POSITIVE / 2.0,
+                $ty::from_bits(3), $ty::INFINITY,
             ];
             pairs(&[&magnitudes[..], &magnitudes.map(|x| -x), &[$ty::NAN]].concat())
         }, |a, b| {
@@ -27,6 +28,7 @@ macro_rules! floats {
             a.min(b) + 0.0; a.max(b) + 0.0; a.clamp(b, 3.0); a.div_euclid(b); a.rem_euclid(b); a.to_degrees(); a.to_radians();
             a.powi(2);
             [a.is_nan(), a.is_infinite(), a.is_finite(), a.is_normal(), a.is_subnormal(), a.is_sign_positive(), a.is_sign_negative()];
+            { let q = a / b; q >= $ty::MIN_POSITIVE && q < $ty::INFINITY }; [(a / b).is_normal(), (a * b).is_subnormal()];
             // The compiler folds these.
             (0.1 as $ty + 0.2) * 3.0 / 7.0; (300.7 as $ty * 2.0) as u8; (-1.0 as $ty / 0.0) as i16; (u64::MAX - 1) as $ty;
         });

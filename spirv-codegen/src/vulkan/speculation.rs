@@ -3,7 +3,7 @@
 //! A branch at each multiply-add doubles the cost of a short loop, and keeps a driver from unrolling it. So a loop with
 //! no effects first runs unguarded, and only tracks its least operands. If one was tiny, the original loop runs again.
 
-use falx_ir::analysis::CountedLoop;
+use falx_ir::analysis::is_counted;
 use falx_ir::{Builder, Copier, End, Inst, Jump, Kernel, Kind, Op, Region, Type, Value, ValueList, Values};
 use rustc_hash::FxHashSet;
 
@@ -67,7 +67,7 @@ fn is_tiny(b: &mut Builder, least: Least) -> Value {
 /// Appends the loop to `out`, with two more variables and results that track its operands, and returns those results.
 fn add_unguarded(b: &mut Builder, mut repeat: Inst, out: &mut Vec<Inst>, unguarded: &mut FxHashSet<Value>) -> Least {
     let Kind::Loop { label, bounded } = repeat.kind else { unreachable!("it is a loop") };
-    let must_end = bounded || CountedLoop::with_fixed_bound(&repeat, &b.kernel.values).is_some();
+    let must_end = bounded || is_counted(&repeat, &b.kernel.values);
     let body = &mut repeat.regions[0];
     let sums: FxHashSet<Value> =
         body.insts.iter().filter(|it| is_fma(it, &b.kernel.values)).map(|it| it.results[0]).collect();

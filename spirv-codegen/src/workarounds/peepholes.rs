@@ -8,6 +8,8 @@
 //!   built from quotients, and each quotient is hidden, so that it cannot find them again.
 //! - `SIGN_MASKS`: it turns a mask of a float's sign bit into float arithmetic, which changes a NaN's sign. So the mask is
 //!   hidden.
+//! - `FLOAT_CLASSES`: it merges tests into one for a float's class, which misses the larger subnormal numbers. So the
+//!   least normal number is hidden in comparisons, and so is a mask of the exponent.
 //!
 //! A value is hidden by XORing it with a zero that is known only at run time.
 
@@ -54,6 +56,16 @@ pub(crate) fn hide_from_peepholes(kernel: Kernel, workarounds: Workarounds) -> K
                 let quotient = b.op(op, &inst.args);
                 hide(b, quotient)
             }
+            (Op::FLt | Op::FLe | Op::And, _)
+                if workarounds.contains(Workarounds::FLOAT_CLASSES)
+                    && let Some(position) = inst.args.iter().position(|&arg| marks_a_class(b, arg)) =>
+            {
+                let arg = &mut inst.args[position];
+                let (ty, bits) = (b.ty(*arg), b.to_bits(*arg));
+                let hidden = hide(b, bits);
+                *arg = b.reinterpret(hidden, ty);
+                return b.push(inst);
+            }
             (Op::And | Op::Or | Op::Xor, Type::I32 | Type::I64) if workarounds.contains(Workarounds::SIGN_MASKS) => {
                 for arg in &mut inst.args {
                     if b.kernel.values.bits(*arg).is_some_and(|bits| bits == ty.sign_bit() || bits == ty.sign_bit() - 1)
@@ -69,6 +81,17 @@ pub(crate) fn hide_from_peepholes(kernel: Kernel, workarounds: Workarounds) -> K
     });
     b.end(end.jump, &end.args);
     b.finish()
+}
+
+/// Whether this is a constant that parts subnormal numbers from normal ones, or the mask of a float's exponent.
+fn marks_a_class(b: &Builder, value: Value) -> bool {
+    let (ty, Some(bits)) = (b.ty(value), b.kernel.values.bits(value)) else { return false };
+    match ty {
+        Type::F32 => matches!(bits & !ty.sign_bit(), 0x7f_ffff | 0x80_0000),
+        Type::F64 => matches!(bits & !ty.sign_bit(), 0xf_ffff_ffff_ffff | 0x10_0000_0000_0000),
+        Type::I32 => bits == f32::INFINITY.to_bits().into(),
+        _ => bits == f64::INFINITY.to_bits(),
+    }
 }
 
 /// What a kernel compares as unsigned 64-bit integers. A minimum or a maximum counts as a comparison.
