@@ -63,7 +63,7 @@ impl MemoryTypes {
             local.retain(|&index| Some(types[index].heap_index) == heap);
             local
         };
-        // A discrete GPU may let the host map all of its memory. One with only a small window needs that for other uses.
+        // A discrete GPU may let the host map all of its memory. A small window is left for other uses.
         let is_mapped = |&index: &usize| !always_stage && types[index].property_flags.contains(MAPPED);
         let (mut small_data, others): (Vec<usize>, Vec<usize>) = data.iter().copied().partition(is_mapped);
         let maps_small_data = !small_data.is_empty();

@@ -50,7 +50,8 @@ fn a_call_that_runs_out_of_memory_fails_only_the_work_that_needed_it() {
     // The first of these are made once for a device, so they have to fail before anything has succeeded.
     let functions = "vkCreatePipelineCache vkCreateShaderModule vkCreateComputePipelines vkCreateFence \
         vkAllocateMemory vkMapMemory vkCreateSemaphore vkCreateBuffer vkBindBufferMemory vkCreateCommandPool \
-        vkAllocateCommandBuffers vkResetCommandPool vkBeginCommandBuffer vkEndCommandBuffer vkResetFences vkQueueSubmit";
+        vkAllocateCommandBuffers vkResetCommandPool vkBeginCommandBuffer vkEndCommandBuffer vkResetFences \
+        vkQueueSubmit";
     let mut errors = 0;
     for function in functions.split_whitespace() {
         for skipped in 0..if function == "vkQueueSubmit" { 16 } else { 3 } {
