@@ -52,8 +52,6 @@ pub(crate) struct Batch {
     pub commands: Vec<u64>,
     /// The lowest of those numbers since the last barrier, if there has been a command since then.
     unordered: Option<u64>,
-    /// A value of another program's semaphore, which the batch waits for.
-    pub after: Option<(vk::Semaphore, u64)>,
     /// Two timestamps for each stopwatch. The pool is made when it is first needed.
     queries: vk::QueryPool,
     stopwatches: Vec<SharedStopwatch>,
@@ -71,7 +69,6 @@ impl Batch {
             position: 0,
             commands: Vec::with_capacity(MAX_COMMANDS),
             unordered: None,
-            after: None,
             queries: vk::QueryPool::null(),
             stopwatches: Vec::new(),
         }))
@@ -148,17 +145,9 @@ impl Batch {
     pub unsafe fn submit(&mut self, queue: &Queue, timeline: vk::Semaphore) -> Result<()> {
         self.stopwatches.iter().for_each(|stopwatch| stopwatch.lock().submitted = Some(Instant::now()));
         let (buffers, signals, positions) = ([self.encoder.commands.raw], [timeline], [self.position]);
-        let ((semaphore, value), stage) =
-            (self.after.unzip(), self.after.map(|_| vk::PipelineStageFlags::ALL_COMMANDS));
-        let mut values = vk::TimelineSemaphoreSubmitInfo::default()
-            .wait_semaphore_values(value.as_slice())
-            .signal_semaphore_values(&positions);
-        let submission = vk::SubmitInfo::default()
-            .wait_semaphores(semaphore.as_slice())
-            .wait_dst_stage_mask(stage.as_slice())
-            .command_buffers(&buffers)
-            .signal_semaphores(&signals)
-            .push_next(&mut values);
+        let mut values = vk::TimelineSemaphoreSubmitInfo::default().signal_semaphore_values(&positions);
+        let submission =
+            vk::SubmitInfo::default().command_buffers(&buffers).signal_semaphores(&signals).push_next(&mut values);
         // SAFETY: the caller's promise.
         unsafe {
             if self.context.memory_types.maps_small_data || self.is_read_by_host {
@@ -196,7 +185,7 @@ impl Batch {
         self.copy_outs.clear();
         self.commands.clear();
         self.stopwatches.clear();
-        (self.staged_bytes, self.is_read_by_host, self.after) = (0, false, None);
+        (self.staged_bytes, self.is_read_by_host) = (0, false);
     }
 }
 

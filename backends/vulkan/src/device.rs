@@ -24,7 +24,7 @@ static EXIT_HANDLERS: Handlers = Handlers::new();
 
 pub(crate) struct VulkanDevice {
     info: DeviceInfo,
-    pub context: Arc<Context>,
+    context: Arc<Context>,
     copier: Arc<Copier>,
     clock: Option<Clock>,
     /// Covers the dropping of the fields above, which calls the driver.
@@ -40,7 +40,7 @@ impl Drop for VulkanDevice {
 /// # Safety
 ///
 /// The stream is a Vulkan device's, and is not released during `'a`.
-pub(crate) unsafe fn stream<'a>(stream: hal::Stream) -> &'a Arc<Stream> {
+unsafe fn stream<'a>(stream: hal::Stream) -> &'a Arc<Stream> {
     // SAFETY: the caller's promise.
     unsafe { from_handle(stream.raw()) }
 }

@@ -1,4 +1,4 @@
-//! Interop: works on another program's Vulkan device, and lends it buffers and semaphores.
+//! Interop: works on another program's Vulkan device, and lends it buffers.
 //!
 //! Make the device with [`create_device`], and then [`adopt`] it. Falx needs Vulkan 1.2 with `bufferDeviceAddress`,
 //! `shaderInt64`, `vulkanMemoryModel`, `vulkanMemoryModelDeviceScope` and `timelineSemaphore`. Where the device has
@@ -11,12 +11,11 @@ use std::any::Any;
 use std::sync::Arc;
 
 use ash::vk;
-use falx_hal::{self as hal, Device, Error, Memory, Result};
+use falx_hal::{Device, Error, Memory, Result};
 
 use crate::buffer::Buffer;
-use crate::commands::Mark;
 use crate::context::Context;
-use crate::device::{self, VulkanDevice};
+use crate::device::VulkanDevice;
 use crate::handle::from_handle;
 use crate::properties::Properties;
 use crate::queues::{Queue, Queues};
@@ -51,8 +50,6 @@ pub struct Adopt {
     pub family: u32,
     /// One or more queues of that family.
     pub queues: Vec<vk::Queue>,
-    /// The families of the other queues that will use Falx's buffers.
-    pub other_families: Vec<u32>,
     /// Whether copies are staged even if the host can map the device's memory.
     pub always_stage: bool,
     /// Keeps the device and the instance alive. It is dropped when Falx has destroyed all that it made.
@@ -67,14 +64,14 @@ pub struct Adopt {
 /// So either nothing else uses them, or the table's `vkQueueSubmit` and `vkQueueWaitIdle` take a lock that every other
 /// use of those queues takes too.
 pub unsafe fn adopt(adopt: Adopt) -> Result<Arc<dyn Device>> {
-    let Adopt { entry, instance, physical, device, family, queues, other_families, always_stage, owner } = adopt;
+    let Adopt { entry, instance, physical, device, family, queues, always_stage, owner } = adopt;
     // SAFETY: the caller's promise.
     let properties = unsafe { Properties::of(&instance, physical) }?;
     let flags = properties.families.get(family as usize).map(|it| it.queue_flags);
     if queues.is_empty() || !flags.unwrap_or_default().contains(vk::QueueFlags::COMPUTE) {
         return Err(Error::Unsupported("Falx needs a queue for compute shaders".into()));
     }
-    let queues = Queues::new(queues.into_iter().map(|raw| Queue::new(family, raw)).collect(), None, &other_families);
+    let queues = Queues::new(queues.into_iter().map(|raw| Queue::new(family, raw)).collect(), None);
     let owner = Box::new((owner, entry.clone()));
     // SAFETY: the caller's promise.
     let context = unsafe { Context::new((instance, device, owner), properties, queues, always_stage) }?;
@@ -87,8 +84,8 @@ fn downcast(device: &dyn Device) -> Result<&VulkanDevice> {
 
 /// The buffer of a memory, which starts at its first byte, and the buffer's size: the memory's, rounded up to 16.
 ///
-/// The buffer may be used for transfers, storage, uniforms, vertices, indices and indirect commands, by any of the
-/// device's families with no transfer of ownership.
+/// The buffer may be used for transfers, storage, uniforms, vertices, indices and indirect commands, by any queue of
+/// the family that Falx's queues have.
 ///
 /// # Safety
 ///
@@ -98,40 +95,4 @@ pub unsafe fn buffer(device: &dyn Device, memory: Memory) -> Result<(vk::Buffer,
     // SAFETY: the caller's promise.
     let buffer: &Buffer = unsafe { from_handle(memory.raw()) };
     Ok((buffer.raw, buffer.bytes.next_multiple_of(16) as u64))
-}
-
-/// Flushes the stream, and returns its timeline semaphore with the value that says that all its work so far has ended.
-///
-/// The signal has been submitted when this returns, so even the same queue may wait for it. The semaphore lives as long
-/// as the stream.
-///
-/// # Safety
-///
-/// The stream is this device's, and alive.
-pub unsafe fn signal(device: &dyn Device, stream: hal::Stream) -> Result<(vk::Semaphore, u64)> {
-    downcast(device)?.context.enter(|| {
-        // SAFETY: the caller's promise.
-        let mark = Mark::at_end(unsafe { device::stream(stream) })?;
-        if mark.stream.has_backlog() {
-            mark.wait()?;
-        }
-        Ok((mark.stream.timeline.raw, mark.position))
-    })
-}
-
-/// Makes later work in the stream, and any later wait for it, wait until a timeline semaphore has reached a value.
-///
-/// # Safety
-///
-/// As for adding a command to the stream. The semaphore is the device's, and lives until that later work has ended.
-/// Its signal has been submitted.
-pub unsafe fn wait(device: &dyn Device, stream: hal::Stream, semaphore: vk::Semaphore, value: u64) -> Result<()> {
-    downcast(device)?.context.enter(|| {
-        // SAFETY: the caller's promise.
-        let stream = unsafe { device::stream(stream) };
-        let mut state = stream.state.lock();
-        stream.flush(&mut state)?;
-        stream.open(&mut state)?.after = Some((semaphore, value));
-        Ok(())
-    })
 }

@@ -39,7 +39,7 @@ pub(crate) fn open(
 
         let queue = |family, index| Queue::new(family, device.get_device_queue(family, index));
         let compute = (0..plan.compute_queues).map(|index| queue(compute_family, index)).collect();
-        let queues = Queues::new(compute, plan.transfer_family.map(|family| queue(family, 0)), &[]);
+        let queues = Queues::new(compute, plan.transfer_family.map(|family| queue(family, 0)));
         let owner = Box::new(OwnDevice(device.clone()));
         Context::new((instance.raw.clone(), device, owner), properties, queues, always_stage)
     }?;

@@ -56,9 +56,8 @@ pub(crate) struct Queues {
 }
 
 impl Queues {
-    pub fn new(compute: Vec<Arc<Queue>>, transfer: Option<Arc<Queue>>, other_families: &[u32]) -> Self {
+    pub fn new(compute: Vec<Arc<Queue>>, transfer: Option<Arc<Queue>>) -> Self {
         let mut families: Vec<u32> = compute.iter().chain(&transfer).map(|queue| queue.family).collect();
-        families.extend(other_families);
         families.sort_unstable();
         families.dedup();
         Self { compute, transfer, families }

@@ -81,10 +81,7 @@ impl Stream {
         // SAFETY: the batch is recording, and it is its turn.
         match unsafe { batch.submit(&self.queue, self.timeline.raw) } {
             Ok(()) => state.submitted.push_back(batch),
-            // Later commands would overtake the other program's work that the batch was to wait for.
-            Err(error) if matches!(error, Error::Lost(_)) || batch.after.is_some() => {
-                return Err(self.context.lose(error));
-            }
+            Err(error @ Error::Lost(_)) => return Err(self.context.lose(error)),
             Err(error) => {
                 state.failures.extend(batch.commands.iter().map(|&command| Failure::new(command, error.clone())));
                 state.backlog.push_front(Step::Task(batch.position, None));
@@ -180,11 +177,6 @@ impl Stream {
     pub fn wait_until(&self, position: u64) -> Result<()> {
         self.timeline.wait(position)?;
         self.retire(&mut self.state.lock(), position)
-    }
-
-    /// Whether some step has still to be submitted or carried out by the host.
-    pub fn has_backlog(&self) -> bool {
-        self.state.lock().is_working
     }
 
     pub fn take_failures(&self) -> Vec<Failure> {

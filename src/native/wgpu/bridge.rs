@@ -65,7 +65,6 @@ impl Bridge {
             device: raw.raw_device().clone(),
             family: raw.queue_family_index(),
             queues: vec![raw.raw_queue()],
-            other_families: Vec::new(),
             always_stage: false,
             owner: Box::new(device.clone()),
         };

@@ -194,18 +194,8 @@ impl Hooked {
         let (device, family, owner) = (self.raw.clone(), self.family, Box::new(self.owners.0.take().unwrap()));
         // SAFETY: the device has this queue, which nothing else uses, and it is destroyed after the owner is dropped.
         unsafe {
-            let (queues, other_families) = (vec![device.get_device_queue(family, 0)], Vec::new());
-            native::adopt(Adopt {
-                entry,
-                instance,
-                physical,
-                device,
-                family,
-                queues,
-                other_families,
-                always_stage,
-                owner,
-            })
+            let queues = vec![device.get_device_queue(family, 0)];
+            native::adopt(Adopt { entry, instance, physical, device, family, queues, always_stage, owner })
         }
     }
 }
