@@ -318,6 +318,8 @@ pub(crate) struct Shader {
     pub push_constants: Option<Register>,
     /// The names of the packed arguments, each after its offset.
     pub argument_names: Vec<(u64, String)>,
+    /// The addresses of the tables in device memory, which follow the arguments.
+    pub tables: Vec<u64>,
     pub has_sub_groups: bool,
 }
 

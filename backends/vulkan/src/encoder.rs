@@ -97,13 +97,18 @@ impl Encoder {
     pub unsafe fn launch(&mut self, launch: &Launch) -> Result<()> {
         // SAFETY: the caller's promise.
         unsafe {
+            let pipeline: &Pipeline = from_handle(launch.program.raw());
             pack_arguments(&launch.arguments, |memory| from_handle::<Buffer>(memory.raw()).address, &mut self.packed);
+            for table in &pipeline.tables {
+                self.packed.resize(self.packed.len().next_multiple_of(8), 0);
+                self.packed.extend(table.to_le_bytes());
+            }
             if self.packed.len() > self.context.properties.push_constant_bytes() as usize {
                 let copy = self.constants.store(&self.context, &self.packed)?;
                 self.packed.clear();
                 self.packed.extend((copy.address + copy.place.start).to_le_bytes());
             }
-            self.dispatch(from_handle::<Pipeline>(launch.program.raw()).raw, launch.group_count.map(|it| it as u32));
+            self.dispatch(pipeline.raw, launch.group_count.map(|it| it as u32));
         }
         Ok(())
     }

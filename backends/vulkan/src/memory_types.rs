@@ -15,7 +15,7 @@ pub(crate) enum Purpose {
     SmallData,
     /// Bytes on their way to or from the host.
     Staging,
-    /// A few bytes that the host writes and many work-items read.
+    /// Arguments, patterns and tables, which the host writes and many work-items read.
     Constants,
 }
 

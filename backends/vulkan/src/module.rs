@@ -1,5 +1,7 @@
 //! Reads the start of a module, and refuses one that asks for what the device lacks.
 
+use std::collections::HashMap;
+
 use ash::vk;
 use falx_hal::{Capabilities, Error, Result};
 use spirv::{Capability, ExecutionMode, Op};
@@ -7,15 +9,25 @@ use spirv::{Capability, ExecutionMode, Op};
 use crate::info::capabilities;
 use crate::properties::{Properties, text};
 
+/// The name of each constant that is copied to device memory.
+const TABLE_NAME: &str = "falx.table";
+
 /// What a pipeline needs to know about its module.
 pub(crate) struct Interface {
     pub uses_sub_groups: bool,
+    /// The bytes of each table that the module reads through a device address.
+    pub tables: Vec<Vec<u8>>,
+}
+
+fn spells(words: &[u32], text: &str) -> bool {
+    words.iter().flat_map(|word| word.to_le_bytes()).take_while(|&byte| byte != 0).eq(text.bytes())
 }
 
 pub(crate) fn inspect(words: &[u32], entry_point: &str, properties: &Properties) -> Result<Interface> {
     let malformed = || Error::Build("the module is not SPIR-V".into());
     let mut rest = words.strip_prefix(&[spirv::MAGIC_NUMBER]).and_then(|it| it.get(4..)).ok_or_else(malformed)?;
-    let (mut interface, mut is_found) = (Interface { uses_sub_groups: false }, false);
+    let (mut interface, mut is_found) = (Interface { uses_sub_groups: false, tables: Vec::new() }, false);
+    let (mut table_ids, mut constants) = (Vec::new(), HashMap::new());
     while let Some(&first) = rest.first() {
         let (instruction, after) = rest.split_at_checked((first >> 16) as usize).ok_or_else(malformed)?;
         rest = after;
@@ -29,9 +41,15 @@ pub(crate) fn inspect(words: &[u32], entry_point: &str, properties: &Properties)
                     return Err(Error::Unsupported(problem));
                 }
             }
-            (Some(Op::EntryPoint), [_, _, name @ ..]) => {
-                let name = name.iter().flat_map(|word| word.to_le_bytes()).take_while(|&byte| byte != 0);
-                is_found |= name.eq(entry_point.bytes());
+            (Some(Op::EntryPoint), [_, _, name @ ..]) => is_found |= spells(name, entry_point),
+            (Some(Op::Name), [id, name @ ..]) if spells(name, TABLE_NAME) => table_ids.push(*id),
+            (Some(Op::Constant), &[_, id, low, high]) if !table_ids.is_empty() => {
+                constants.insert(id, (u64::from(high) << 32 | u64::from(low)).to_le_bytes());
+            }
+            (Some(Op::ConstantComposite), [_, id, parts @ ..]) if table_ids.contains(id) => {
+                let words: Option<Vec<_>> = parts.iter().map(|part| constants.get(part).copied()).collect();
+                let words = words.ok_or_else(|| Error::Build("a table is not made of 64-bit constants".into()))?;
+                interface.tables.push(words.into_flattened());
             }
             (Some(Op::ExecutionMode), &[_, mode, x, y, z]) if mode == ExecutionMode::LocalSize as u32 => {
                 let (most, extent) = (properties.max_group_size(), properties.core.limits.max_compute_work_group_size);

@@ -6,10 +6,12 @@ use std::sync::Arc;
 use ash::vk;
 use falx_hal::{Error, Result};
 
+use crate::arena::Arena;
 use crate::command_buffer::CommandBuffer;
 use crate::context::Context;
 use crate::error::check;
 use crate::fence::Fence;
+use crate::memory_types::Purpose;
 use crate::{binary, module};
 
 pub(crate) struct Pipeline {
@@ -18,6 +20,9 @@ pub(crate) struct Pipeline {
     /// Holds the driver's data for this pipeline alone.
     cache: vk::PipelineCache,
     words: Vec<u32>,
+    /// The device addresses of the module's tables, which follow the arguments of each launch.
+    pub tables: Vec<u64>,
+    _table_memory: Arena,
 }
 
 impl Pipeline {
@@ -26,6 +31,12 @@ impl Pipeline {
     /// The module is valid and keeps to the ABI. `cached` is empty, or is what this driver made of the module.
     pub unsafe fn new(context: &Arc<Context>, words: Vec<u32>, entry_point: &str, cached: &[u8]) -> Result<Self> {
         let interface = module::inspect(&words, entry_point, &context.properties)?;
+        // The memory is coherent, so every later submission to any queue sees these writes.
+        let (mut memory, mut tables) = (Arena::new(Purpose::Constants), Vec::new());
+        for bytes in &interface.tables {
+            let copy = memory.store(context, bytes)?;
+            tables.push(copy.address + copy.place.start);
+        }
         let name = CString::new(entry_point).map_err(|error| Error::Build(error.to_string()))?;
         let mut stage = vk::PipelineShaderStageCreateInfo::default().stage(vk::ShaderStageFlags::COMPUTE).name(&name);
         let mut required = vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo::default();
@@ -41,7 +52,8 @@ impl Pipeline {
             let cache =
                 context.create_pipeline_cache(&vk::PipelineCacheCreateInfo::default().initial_data(cached), None);
             let cache = check("vkCreatePipelineCache", cache)?;
-            let mut pipeline = Self { context: Arc::clone(context), raw: vk::Pipeline::null(), cache, words };
+            let raw = vk::Pipeline::null();
+            let mut pipeline = Self { context: Arc::clone(context), raw, cache, words, tables, _table_memory: memory };
             let shader =
                 context.create_shader_module(&vk::ShaderModuleCreateInfo::default().code(&pipeline.words), None);
             let shader = check("vkCreateShaderModule", shader).map_err(as_build_error)?;

@@ -61,8 +61,8 @@ pub(crate) fn emit(kernel: &Kernel, end: Option<Label>, target: &Target) -> Vec<
     }
     let mut parameters = Vec::new();
     if emitter.is_vulkan() {
-        emitter.typed_variables();
-        emitter.load_parameters();
+        let tables = emitter.typed_variables();
+        emitter.load_parameters(&tables);
         emitter.body();
         emitter.vulkan_modes();
     } else {

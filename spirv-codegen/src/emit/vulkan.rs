@@ -5,6 +5,7 @@ use rspirv::dr::Operand::{self, IdRef, LiteralBit32};
 use spirv::{Capability, Decoration, ExecutionMode, GlslStd450Op as Glsl, Op as Code, StorageClass, Word};
 
 use super::Emitter;
+use crate::vulkan::has_address;
 use falx_ir::{Base, Builtin, Inst, Memory, Op, Space, Type, Value};
 
 /// The function of `GLSL.std.450` for an operation that OpenCL has a function for.
@@ -34,40 +35,58 @@ pub(super) fn function(op: Op) -> Glsl {
     }
 }
 
-fn class(space: Space) -> StorageClass {
-    match space {
-        Space::Global => StorageClass::PhysicalStorageBuffer,
+/// The name of each constant that the backend copies to device memory.
+const TABLE_NAME: &str = "falx.table";
+
+fn class(memory: &Memory) -> StorageClass {
+    match memory.space() {
+        Space::Constant if !has_address(memory) => StorageClass::Private,
+        Space::Global | Space::Constant => StorageClass::PhysicalStorageBuffer,
         Space::Local => StorageClass::Workgroup,
         Space::Private => StorageClass::Function,
-        Space::Constant => StorageClass::Private,
     }
 }
 
 impl Emitter<'_> {
-    /// Declares each variable and table as an array of the one type that its accesses move.
-    pub(super) fn typed_variables(&mut self) {
-        let kernel = self.kernel;
+    /// Declares each variable as an array of the one type that its accesses move. Also declares the contents of the
+    /// tables in device memory, and returns those tables in order.
+    pub(super) fn typed_variables(&mut self) -> Vec<Base> {
+        let (kernel, mut tables) = (self.kernel, Vec::new());
         kernel.body.walk(&mut |inst| {
             let Some(base) = inst.kind.is_access().then(|| kernel.values.as_base(inst.args[0])).flatten() else {
                 return;
             };
-            if !self.bases.contains_key(&base) && !kernel.is_in(inst.args[0], Space::Global) {
-                self.typed_variable(base, kernel.accessed_type(inst));
+            match &kernel.memories[base.index()] {
+                _ if self.bases.contains_key(&base) || tables.contains(&base) => {}
+                memory if !has_address(memory) => self.typed_variable(base, kernel.accessed_type(inst)),
+                Memory::Constant { bytes, cells } => {
+                    let contents = self.contents(*bytes, cells, Type::I64);
+                    self.module.name(contents, TABLE_NAME);
+                    tables.push(base);
+                }
+                _ => {}
             }
         });
+        tables
+    }
+
+    /// Declares a table's bytes as a constant array of `element`.
+    fn contents(&mut self, bytes: u64, cells: &[(u64, Value)], element: Type) -> Word {
+        let (words, count) = (self.kernel.constant_words(bytes, cells), bytes.div_ceil(element.bytes()).max(1));
+        let array = self.module.array(element, count);
+        let cell = |byte: u64| words[byte as usize / 8] >> (byte % 8 * 8) & element.mask();
+        let cells = (0..count).map(|k| IdRef(self.module.constant(element, cell(k * element.bytes())))).collect();
+        self.module.global(Code::ConstantComposite, Some(array), cells)
     }
 
     fn typed_variable(&mut self, base: Base, element: Type) {
         let memory = &self.kernel.memories[base.index()];
         let bytes = memory.bytes().expect("local memory has been given its size");
-        let (class, count) = (class(memory.space()), bytes.div_ceil(element.bytes()).max(1));
+        let (class, count) = (class(memory), bytes.div_ceil(element.bytes()).max(1));
         let array = self.module.array(element, count);
         let (pointer, mut operands) = (self.module.pointer(class, array), vec![Operand::StorageClass(class)]);
         if let Memory::Constant { cells, .. } = memory {
-            let words = self.kernel.constant_words(bytes, cells);
-            let cell = |byte: u64| words[byte as usize / 8] >> (byte % 8 * 8) & element.mask();
-            let cells = (0..count).map(|k| IdRef(self.module.constant(element, cell(k * element.bytes())))).collect();
-            operands.push(IdRef(self.module.global(Code::ConstantComposite, Some(array), cells)));
+            operands.push(IdRef(self.contents(bytes, cells, element)));
         }
         let id = match class {
             StorageClass::Function => self.temporary(Code::Variable, pointer, operands),
@@ -79,15 +98,16 @@ impl Emitter<'_> {
         self.bases.insert(base, id);
     }
 
-    /// Loads the parameters from the push constants, or from the memory that those point to.
-    pub(super) fn load_parameters(&mut self) {
+    /// Loads the parameters and the tables' addresses from the push constants, or from the memory that those point to.
+    pub(super) fn load_parameters(&mut self, tables: &[Base]) {
         let kernel = self.kernel;
         let passed = |value: Value| match kernel.values.ty(value) {
             Type::Base => Type::I64,
             Type::I8 | Type::I16 => Type::I32,
             ty => ty,
         };
-        let types: Vec<Type> = kernel.parameters.iter().map(|parameter| passed(parameter.value)).collect();
+        let mut types: Vec<Type> = kernel.parameters.iter().map(|parameter| passed(parameter.value)).collect();
+        types.extend(tables.iter().map(|_| Type::I64));
         let places: Vec<_> = argument_layout(types.iter().map(|ty| ty.bytes() as usize)).collect();
         let Some(last) = places.last() else { return };
         let members: Vec<(Type, u32)> = types.iter().zip(&places).map(|(&ty, at)| (ty, at.start as u32)).collect();
@@ -110,6 +130,10 @@ impl Emitter<'_> {
             } else {
                 self.define(parameter.value, Code::UConvert, vec![IdRef(id)]);
             }
+        }
+        for (k, &table) in (kernel.parameters.len() as u64..).zip(tables) {
+            let address = self.load_member(class, block, k, Type::I64);
+            self.bases.insert(table, address);
         }
     }
 
@@ -137,7 +161,7 @@ impl Emitter<'_> {
     pub(super) fn typed_address(&mut self, access: &Inst, ty: Type) -> Word {
         let base = self.kernel.values.as_base(access.args[0]).expect("every base has been resolved");
         let memory = &self.kernel.memories[base.index()];
-        let (class, start) = (class(memory.space()), self.bases[&base]);
+        let (class, start) = (class(memory), self.bases[&base]);
         let (bytes, elements) = match self.elements.get(&access.args[1]) {
             Some(&[bytes, elements]) => (bytes, Some(elements)),
             None => (access.args[1], None),

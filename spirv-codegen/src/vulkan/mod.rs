@@ -13,6 +13,7 @@ use falx_ir::Kernel;
 pub(crate) use self::exits::structure_exits;
 pub use self::group::Group;
 pub(crate) use self::group::fix_group;
+pub(crate) use self::variables::has_address;
 use crate::Target;
 
 /// Replaces the operations and the accesses that Vulkan lacks.

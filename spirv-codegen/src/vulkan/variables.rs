@@ -6,9 +6,18 @@
 use rustc_hash::FxHashMap;
 
 use super::atomics::update;
-use falx_ir::{AtomicOp, Builder, Inst, Kernel, Kind, Op, Order, Space, Type, Value};
+use falx_ir::{AtomicOp, Builder, Inst, Kernel, Kind, Memory, Op, Order, Space, Type, Value};
 
-/// Afterwards all accesses to a variable or a table move the same scalar type, and no access moves a boolean.
+/// Drivers are slow to compile a large array with an initialiser, and may copy it for each work-item.
+const MAX_TABLE_VARIABLE_BYTES: u64 = 256;
+
+/// Whether a memory is reached through a device address, as buffers and large tables are. Any other is a variable.
+pub(crate) fn has_address(memory: &Memory) -> bool {
+    matches!(*memory, Memory::Constant { bytes, .. } if bytes > MAX_TABLE_VARIABLE_BYTES)
+        || memory.space() == Space::Global
+}
+
+/// Afterwards all accesses to a variable move the same scalar type, and no access moves a boolean.
 pub(super) fn type_variables(kernel: Kernel) -> Kernel {
     let elements = choose_elements(&kernel);
     Builder::map(kernel, |b, inst| {
@@ -31,7 +40,7 @@ pub(super) fn type_variables(kernel: Kernel) -> Kernel {
 fn choose_elements(kernel: &Kernel) -> FxHashMap<Value, Type> {
     let (mut elements, mut atomics) = (FxHashMap::<Value, Type>::default(), FxHashMap::<Value, Type>::default());
     kernel.body.walk(&mut |inst| {
-        if !inst.kind.is_access() || kernel.is_in(inst.args[0], Space::Global) {
+        if !inst.kind.is_access() || kernel.memory(inst.args[0]).is_some_and(has_address) {
             return;
         }
         let ty = kernel.accessed_type(inst).lane();

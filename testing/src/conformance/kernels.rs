@@ -6,22 +6,28 @@ use falx_spirv_codegen::{Compiled, Group, compile};
 
 use super::rig::{Checked, Owned, Rig, ensure, ensure_equal};
 
-const PURPOSE: Purpose = Purpose::Declared(0);
+pub(super) const PURPOSE: Purpose = Purpose::Declared(0);
 
 /// A module whose first parameter is global memory. `body` uses every parameter, so that none is dropped.
-fn module(rig: &Rig, body: impl FnOnce(&mut Builder, Value)) -> Checked<Compiled> {
+pub(super) fn module(rig: &Rig, body: impl FnOnce(&mut Builder, Value)) -> Checked<Compiled> {
     let mut b = Builder::new(Kernel::new("conformance", Line { file: file!(), line: line!(), column: 1 }));
     let out = b.memory_parameter("out", Memory::Global { read_only: false }, PURPOSE);
     body(&mut b, out);
     Ok(compile(Verified::new(b.finish())?, &falx::__private::target(rig.device.info()), &Default::default())?)
 }
 
-fn build(rig: &Rig, module: &Compiled, group: &Group) -> Checked<Built> {
+pub(super) fn build(rig: &Rig, module: &Compiled, group: &Group) -> Checked<Built> {
     rig.build(&Build::new(Code::Spirv(&module.words(group)), &module.entry_point))
 }
 
 /// Runs a program on `words` zeros and then the other arguments, and gives the words.
-fn run(rig: &Rig, built: Built, groups: [[usize; 3]; 2], words: usize, others: &[Argument]) -> Checked<Vec<u64>> {
+pub(super) fn run(
+    rig: &Rig,
+    built: Built,
+    groups: [[usize; 3]; 2],
+    words: usize,
+    others: &[Argument],
+) -> Checked<Vec<u64>> {
     let (limits, [count, size]) = (&rig.device.info().limits, groups);
     let fits = (0..3).all(|k| size[k] <= limits.max_group_extent[k] && count[k] <= limits.max_group_count[k]);
     ensure(fits && size.iter().product::<usize>() <= built.max_group_size, "the check needs larger work-groups")?;

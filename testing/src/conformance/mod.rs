@@ -4,6 +4,7 @@ mod kernels;
 mod memory;
 mod rig;
 mod streams;
+mod tables;
 
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -37,6 +38,7 @@ const CHECKS: &[(&str, Check)] = &[
     ("each work-item of three dimensions runs once, with its ids", kernels::ids),
     ("scalars of each size and local memory reach a kernel", kernels::arguments),
     ("a long list of arguments reaches a kernel", kernels::many_arguments),
+    ("a kernel reads its tables, whatever their sizes", tables::tables),
     ("a program's binary builds again", kernels::binary),
     ("a sequence runs its launches in order, at each replay", kernels::sequence),
     ("a missing entry point is an error", kernels::missing_entry_point),

@@ -2,12 +2,17 @@
 
 use falx_hal::{Capabilities, Error, Result, Workarounds};
 use falx_spirv_decode::{
-    Capability, Conversion, FloatControl, FloatOp, Math, Number, Operation, Type, TypeId, UnaryOp, ValueId,
+    Capability, Conversion, FloatControl, FloatOp, Math, Number, Operation, Space, Type, TypeId, UnaryOp, ValueId,
+    ValueKind,
 };
 
 use super::Lowering;
-use crate::bytecode::{Register, Shader, Step};
+use crate::bytecode::{Register, Shader, Step, address};
 use crate::eval::loose::{self, Instruction};
+
+/// The name of each constant that a backend copies to device memory.
+const TABLE_NAME: &str = "falx.table";
+const TABLE_ALIGNMENT: u32 = 64;
 
 /// What a device says about the floats of one width.
 struct Width {
@@ -43,9 +48,23 @@ impl Lowering<'_> {
         for &(_, bits) in entry.float_controls.iter().filter(|control| control.0 == FloatControl::DenormPreserve) {
             self.need(width(bits).subnormal_mode, &format!("DenormPreserve for {bits} bits"))?;
         }
-        let argument_names = self.argument_names();
-        self.kernel.shader = Some(Shader { push_constants: None, argument_names, has_sub_groups });
+        let (argument_names, tables) = (self.argument_names(), self.tables()?);
+        self.kernel.shader = Some(Shader { push_constants: None, argument_names, tables, has_sub_groups });
         Ok(())
+    }
+
+    /// Gives each table in device memory a region of its own, and returns their addresses.
+    fn tables(&mut self) -> Result<Vec<u64>> {
+        let (module, mut addresses) = (self.module, Vec::new());
+        for (index, value) in module.values.iter().enumerate() {
+            if matches!(value.kind, ValueKind::Composite(_)) && value.name.as_deref() == Some(TABLE_NAME) {
+                let bytes = module.types.layout(value.ty).bytes as usize;
+                let region = self.region(Space::Constant, bytes, TABLE_ALIGNMENT, "a table".into())?;
+                self.pending_constants.push((self.kernel.regions[region].start, ValueId(index)));
+                addresses.push(address::start_of(region));
+            }
+        }
+        Ok(addresses)
     }
 
     /// Falx loads the arguments one after another in the first block, and names each value that it loads.

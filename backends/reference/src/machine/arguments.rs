@@ -87,6 +87,10 @@ impl Bindings {
         }
         let (mut packed, mut addresses) = (Vec::new(), addresses.into_iter());
         pack_arguments(arguments, |_| addresses.next().unwrap_or(0), &mut packed);
+        for table in &shader.tables {
+            packed.resize(packed.len().next_multiple_of(8), 0);
+            packed.extend(table.to_le_bytes());
+        }
         let mut address = self.constant(&packed, "the arguments")?;
         if packed.len() > limits.push_constant_bytes {
             address = self.constant(&address.to_le_bytes(), "the push constants")?;
