@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use falx_hal::exit::{CallGuard, Handlers};
 use falx_runtime::{DeviceAccess, Requirement, hal_error, invalid};
 use falx_vulkan::native::{self, Adopt};
 use wgpu::BufferUsages;
@@ -19,6 +20,24 @@ const READING: BufferUsages = BufferUsages::VERTEX
     .union(BufferUsages::INDIRECT)
     .union(BufferUsages::COPY_SRC);
 const WRITING: BufferUsages = BufferUsages::STORAGE.union(BufferUsages::COPY_DST);
+
+/// Falx's hold on a device. One of Falx's threads may drop it last, and so unload the driver as the process exits.
+struct Owner(Option<wgpu::Device>);
+
+impl Drop for Owner {
+    fn drop(&mut self) {
+        precede_exit_handlers();
+        let _call = CallGuard::begin();
+        self.0 = None;
+    }
+}
+
+/// Makes the exit wait for Falx's calls before it runs any handler that a driver or a layer has registered so far.
+///
+/// The backend does that only a few times. But each new instance may load those libraries afresh, with new handlers.
+fn precede_exit_handlers() {
+    Handlers::new().register();
+}
 
 /// Connects Falx to one `wgpu` device. [The module](super) has an example.
 pub struct Bridge {
@@ -66,10 +85,11 @@ impl Bridge {
             family: raw.queue_family_index(),
             queues: vec![raw.raw_queue()],
             always_stage: false,
-            owner: Box::new(device.clone()),
+            owner: Box::new(Owner(Some(device.clone()))),
         };
         // SAFETY: the layer made the device with Falx's features, and its table locks every use of the queue.
         let adopted = Device::from_hal(unsafe { native::adopt(adopt) }.map_err(|error| hal_error(&error, &name))?);
+        precede_exit_handlers();
         Ok(Self {
             placement: falx_runtime::Queue::new(adopted.runtime(), false, false)?,
             device: adopted,

@@ -5,8 +5,12 @@
 
 use std::sync::Arc;
 
+use falx_hal::exit::CallGuard;
 use falx_runtime::DeviceAccess;
 use falx_vulkan::ash::{self, vk};
+
+/// How long a wait stays in the driver before it looks whether the process is exiting.
+const WAIT_NANOSECONDS: u64 = 100_000_000;
 
 /// The Vulkan queue that Falx and wgpu both submit to.
 pub(super) struct SharedQueue {
@@ -50,15 +54,17 @@ impl Submitted {
 impl Drop for Submitted {
     fn drop(&mut self) {
         let SharedQueue { table, raw, .. } = &*self.queue;
+        let _call = CallGuard::begin();
         // SAFETY: as in `so_far`. Once a wait has succeeded, or has found the device lost, no work uses the fence.
         unsafe {
             let wait = || match self.fence {
-                Some(fence) => table.wait_for_fences(&[fence], true, u64::MAX),
+                Some(fence) => table.wait_for_fences(&[fence], true, WAIT_NANOSECONDS),
                 None => table.queue_wait_idle(*raw),
             };
-            // After any other error, such as a lack of memory, the work may still be running.
+            // After a timeout or a lack of memory, the work may still be running.
             while !matches!(wait(), Ok(()) | Err(vk::Result::ERROR_DEVICE_LOST)) {
                 std::thread::sleep(std::time::Duration::from_millis(1));
+                CallGuard::pause_if_exiting();
             }
             self.fence.into_iter().for_each(|fence| table.destroy_fence(fence, None));
         }
