@@ -48,8 +48,6 @@ bitflags::bitflags! {
         const SIGN_MASKS = 1 << 22;
         /// It may use one remainder of a division in place of another.
         const MIXED_REMAINDERS = 1 << 23;
-        /// Its `Sqrt` is correctly rounded for every operand.
-        const ROUNDED_SQRT = 1 << 28;
         /// It takes the larger subnormal numbers for normal ones, where it merges tests of a float's class.
         const FLOAT_CLASSES = 1 << 29;
     }

@@ -134,11 +134,10 @@ impl Assembler {
         id
     }
 
-    /// A float operation that may not be contracted. `OpExtInst` stands for a square root or a multiply-add.
+    /// A float operation that may not be contracted. `OpExtInst` stands for a multiply-add.
     pub fn exact(&mut self, op: Op, result: Id, operands: &[Id]) -> Id {
-        let function = if operands.len() == 1 { spirv::GlslStd450Op::Sqrt } else { spirv::GlslStd450Op::Fma };
-        let function = [GLSL, function as u32];
-        let id = self.op(op, result, &[if op == Op::ExtInst { &function[..] } else { &[] }, operands].concat());
+        let fma = [GLSL, spirv::GlslStd450Op::Fma as u32];
+        let id = self.op(op, result, &[if op == Op::ExtInst { &fma[..] } else { &[] }, operands].concat());
         self.write(Section::Decorations, Op::Decorate, &[id, Decoration::NoContraction as u32]);
         id
     }

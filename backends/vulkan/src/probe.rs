@@ -129,7 +129,7 @@ impl Probe {
     }
 
     /// Results that are all but ties, which no estimate rounds correctly, and operands past the range of an estimate.
-    fn quotients_and_roots(&mut self, bytes: u32) {
+    fn quotients(&mut self, bytes: u32) {
         let float = (self.a.declare(Op::TypeFloat, &[8 * bytes]), bytes);
         let bits = |value: f64| if bytes == 4 { (value as f32).to_bits().into() } else { value.to_bits() };
         let single = [f32::EPSILON, f32::MIN_POSITIVE, f32::MAX].map(f64::from);
@@ -144,13 +144,6 @@ impl Probe {
                 &[bits(a), bits(b)],
                 bits(a / b),
                 Fault::Disproves(Workarounds::ROUNDED_DIVISION),
-            );
-            self.arithmetic(
-                float,
-                Op::ExtInst,
-                &[bits(a)],
-                bits(a.sqrt()),
-                Fault::Disproves(Workarounds::ROUNDED_SQRT),
             );
         }
     }
@@ -185,9 +178,9 @@ impl Probe {
         probe.loops();
         probe.floats(4);
         if modes != promised {
-            probe.quotients_and_roots(4);
+            probe.quotients(4);
             if promised.contains(Capabilities::F64) {
-                probe.quotients_and_roots(8);
+                probe.quotients(8);
             }
         }
         if promised.contains(Capabilities::F64) {
@@ -198,27 +191,29 @@ impl Probe {
     }
 }
 
-const ROUNDED: Workarounds = Workarounds::ROUNDED_DIVISION.union(Workarounds::ROUNDED_SQRT);
 const NOT_EVEN: Fault = Fault::Fatal("it does not round floats to even");
 
 /// Returns the workarounds that the device needs, or why it cannot be used. The kernel asks for the float
 /// controls that the device lists, and for `unlisted` too.
 ///
-/// Only a driver that is known to do more than it lists is asked whether its quotients and roots are correctly rounded.
+/// Only a driver that is known to do more than it lists is asked whether its quotients are correctly rounded.
 pub(crate) fn run(device: &dyn Device, unlisted: Capabilities) -> Result<Workarounds> {
     let promised = device.info().capabilities;
     let Probe { a, mut memory, answers, .. } = Probe::new(promised, promised | unlisted);
     // SAFETY: the module keeps to the ABI, and touches only the words that it was made with.
     unsafe { execute(device, &a.finish(), &mut memory) }?;
     let mut wrong = answers.into_iter().filter(|&(index, right, _)| memory[index] != right);
-    wrong.try_fold(if unlisted.is_empty() { Workarounds::empty() } else { ROUNDED }, |found, (index, right, fault)| {
-        log::debug!("{} gave {:#x} for {right:#x} in word {index} of the probe", device.info().name, memory[index]);
-        match fault {
-            Fault::Avoidable(workaround) => Ok(found | workaround),
-            Fault::Disproves(workaround) => Ok(found - workaround),
-            Fault::Fatal(reason) => Err(Error::Unsupported(reason.into())),
-        }
-    })
+    wrong.try_fold(
+        if unlisted.is_empty() { Workarounds::empty() } else { Workarounds::ROUNDED_DIVISION },
+        |found, (index, right, fault)| {
+            log::debug!("{} gave {:#x} for {right:#x} in word {index} of the probe", device.info().name, memory[index]);
+            match fault {
+                Fault::Avoidable(workaround) => Ok(found | workaround),
+                Fault::Disproves(workaround) => Ok(found - workaround),
+                Fault::Fatal(reason) => Err(Error::Unsupported(reason.into())),
+            }
+        },
+    )
 }
 
 /// # Safety

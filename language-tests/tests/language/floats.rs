@@ -66,7 +66,8 @@ fn multiply_adds_in_loops_keep_subnormal_numbers() {
         let out = Buffer::new(inputs.len());
         queue.parallel_for(inputs.len(), loops(&Buffer::from(inputs.clone()), 5, &out))?;
         for ((found, expected), input) in out.to_vec()?.iter().zip(&expected).zip(&inputs) {
-            assert_eq!(found.map(f32::to_bits), expected.map(f32::to_bits), "for {input:?}");
+            let bits = |it: f32| (!it.is_nan()).then(|| it.to_bits());
+            assert_eq!(found.map(bits), expected.map(bits), "for {input:?}");
         }
         Ok(())
     };

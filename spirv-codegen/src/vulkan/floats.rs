@@ -33,9 +33,7 @@ pub(super) fn legalize_floats(kernel: Kernel, target: &Target) -> Kernel {
         }
         _ => kernel,
     };
-    let has_sqrt = has(Workarounds::ROUNDED_SQRT) && !has(Workarounds::FLUSHED_F32) && !has(Workarounds::FLUSHED_F64);
     let stays = &|inst: &Inst| match inst.kind {
-        Kind::Op(Op::Sqrt) if has_sqrt => true,
         Kind::Op(op) => is_fast && is_arithmetic(op) || unguarded.contains(&inst.results[0]),
         _ => true,
     };

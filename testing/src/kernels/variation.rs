@@ -52,7 +52,7 @@ impl Variation {
             Workarounds::UNFUSED_F64,
             Workarounds::PEEPHOLES,
             Workarounds::FLUSHED_FMA_F32,
-            Workarounds::ROUNDED_DIVISION | Workarounds::ROUNDED_SQRT,
+            Workarounds::ROUNDED_DIVISION,
         ];
         let faults = (16..).zip(faults).filter(|&(question, _)| self.pick(question, &[true, false, false]));
         let options = self.options().environment(Environment::Vulkan).without(lacks.map(|it| it.1).collect());

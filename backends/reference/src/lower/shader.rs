@@ -131,15 +131,10 @@ impl Lowering<'_> {
 
         let contracted = self.contract(operation, result);
         operands = contracted.map_or(operands, Vec::from);
-        let is_rounded = match *operation {
-            Operation::Float(FloatOp::Div, _) => self.device.workarounds.contains(Workarounds::ROUNDED_DIVISION),
-            Operation::Math(Math::sqrt, _) => self.device.workarounds.contains(Workarounds::ROUNDED_SQRT),
-            _ => false,
-        };
+        let estimates = !self.device.workarounds.contains(Workarounds::ROUNDED_DIVISION);
         // `DenormPreserve` binds only some instructions.
         let always_flushes = match *operation {
-            _ if is_rounded => false,
-            Operation::Float(op, _) => op == FloatOp::Div,
+            Operation::Float(op, _) => op == FloatOp::Div && estimates,
             Operation::Math(Math::fma, _) => {
                 bits == 32 && self.device.workarounds.contains(Workarounds::FLUSHED_FMA_F32)
             }
@@ -158,8 +153,7 @@ impl Lowering<'_> {
             let exact = |function| Step::Math { function, bits, stored: false, to, operands };
             match *operation {
                 _ if contracted.is_some() => exact(Math::fma),
-                Operation::Math(function, _) if is_rounded => exact(function),
-                Operation::Float(FloatOp::Div, _) if !is_rounded => loose(Instruction::Divide),
+                Operation::Float(FloatOp::Div, _) if estimates => loose(Instruction::Divide),
                 Operation::Float(op, _) => Step::Float { op, bits, to, a, b },
                 Operation::Compare(comparison, _) => Step::Compare { comparison, bits, to, a, b },
                 Operation::Convert(conversion, _) => Step::Convert { conversion, bits, to_bits, to, a },
