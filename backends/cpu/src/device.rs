@@ -26,10 +26,10 @@ pub(crate) struct Host {
 impl Host {
     pub fn new(options: &Options) -> Result<Self> {
         options.check()?;
-        let machine = Machine::host()?;
-        let mut info = DeviceInfo::new(crate::BACKEND, format!("Falx on {}", machine.name()), DeviceKind::Cpu);
+        let machine = Machine::host(options.isa)?;
+        let mut info = DeviceInfo::new(crate::BACKEND, format!("Falx on {}", std::env::consts::ARCH), DeviceKind::Cpu);
         info.platform = "Falx".into();
-        info.driver_version = env!("CARGO_PKG_VERSION").into();
+        info.driver_version = format!("{} {}", env!("CARGO_PKG_VERSION"), machine.features.isa.name());
         info.compute_units = options.thread_count();
         if let Some(bytes) = host_memory_bytes() {
             info.limits.memory_bytes = bytes;
@@ -44,6 +44,7 @@ impl Host {
             | Capabilities::SHARED_HOST_MEMORY
             | Capabilities::TIMESTAMPS
             | Capabilities::CONCURRENT_MEMORY_ACCESS;
+        info.capabilities.set(Capabilities::F16_CONVERSIONS, machine.features.isa.is_wide());
         Ok(Self { pool: Arc::new(Pool::new(info.compute_units)), info, machine, lanes: options.lanes })
     }
 }

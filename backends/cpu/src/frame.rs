@@ -24,7 +24,7 @@ pub(crate) const SINK: usize = 19;
 pub(crate) const ARGUMENTS: usize = 20;
 
 /// The most work-items in a bundle. A bundle is the work-items that vector code runs at once, one in each lane.
-pub(crate) const MAX_LANES: usize = 16;
+pub(crate) const MAX_LANES: usize = 32;
 
 /// The frame through which compiled code calls the routine for a float function.
 pub(crate) mod call {

@@ -4,7 +4,7 @@
 //! |---|---|---|
 //! | lower, split | `kernel` | Falx's IR with this device's instructions, cut into segments at its barriers |
 //! | vectorise | `vectorize`, `math` | `code` that loops over work-items, a bundle of any number of lanes at a time |
-//! | emit | `emit` | machine code, through Cranelift |
+//! | emit | `emit` | machine code: AVX-512, AVX2 or SSE2 on x86-64, and through Cranelift elsewhere |
 //! | run | `stream`, `work`, `launch` | work-groups, shared among the threads of a `pool` |
 
 mod code;
@@ -24,6 +24,7 @@ mod work;
 
 use std::sync::Arc;
 
+pub use code::Isa;
 use falx_hal::{Backend, Device, Result};
 pub use options::Options;
 
@@ -48,7 +49,7 @@ impl Backend for Cpu {
 ///
 /// # Errors
 ///
-/// [`Unavailable`](falx_hal::Error::Unavailable) if an option is out of range, or Cranelift does not know the host.
+/// [`Unavailable`](falx_hal::Error::Unavailable) if an option is out of range, or it cannot compile for the host.
 pub fn device(options: &Options) -> Result<Arc<dyn Device>> {
     Ok(Arc::new(device::Host::new(options)?))
 }

@@ -2,11 +2,13 @@
 
 use falx_hal::{Error, Result};
 
+use crate::code::Isa;
 use crate::frame::MAX_LANES;
 use crate::program::MIN_LANES;
 
 const THREADS: &str = "FALX_CPU_THREADS";
 const LANES: &str = "FALX_CPU_LANES";
+const ISA: &str = "FALX_CPU_ISA";
 const MAX_THREADS: usize = 1024;
 
 /// The settings of a CPU device.
@@ -15,9 +17,11 @@ const MAX_THREADS: usize = 1024;
 pub struct Options {
     /// How many threads run one command, from 1 to 1024. By default, as many as the process may use at once.
     pub threads: Option<usize>,
-    /// How many work-items run at once wherever they can, even if that is slower: 1, 4, 8 or 16. By default the
+    /// How many work-items run at once wherever they can, even if that is slower: 1, 4, 8, 16 or 32. By default the
     /// device chooses for each part of each kernel. Results are the same either way.
     pub lanes: Option<usize>,
+    /// The instruction set, which the host must have. By default, its best. Results are the same with each.
+    pub isa: Option<Isa>,
 }
 
 fn bad_threads(name: &str, value: impl std::fmt::Display) -> Error {
@@ -25,7 +29,7 @@ fn bad_threads(name: &str, value: impl std::fmt::Display) -> Error {
 }
 
 fn bad_lanes(name: &str, value: impl std::fmt::Display) -> Error {
-    Error::Unavailable(format!("{name} is `{value}`; set it to 1, 4, 8 or 16, or leave it unset"))
+    Error::Unavailable(format!("{name} is `{value}`; set it to 1, 4, 8, 16 or 32, or leave it unset"))
 }
 
 fn are_threads(count: &usize) -> bool {
@@ -36,8 +40,14 @@ fn are_lanes(count: &usize) -> bool {
     *count == 1 || count.is_power_of_two() && (MIN_LANES..=MAX_LANES).contains(count)
 }
 
+/// The given setting, or else what the variable holds.
+fn or_variable<T>(given: Option<T>, name: &str, parse: impl Fn(&str) -> Result<T>) -> Result<Option<T>> {
+    let text = std::env::var_os(name).unwrap_or_default().to_string_lossy().trim().to_owned();
+    if given.is_some() || text.is_empty() { Ok(given) } else { parse(&text).map(Some) }
+}
+
 impl Options {
-    /// The settings in `FALX_CPU_THREADS` and `FALX_CPU_LANES`. An empty variable counts as unset.
+    /// The settings in `FALX_CPU_THREADS`, `FALX_CPU_LANES` and `FALX_CPU_ISA`. An empty variable counts as unset.
     ///
     /// # Errors
     ///
@@ -52,17 +62,18 @@ impl Options {
     ///
     /// As for [`from_environment`](Self::from_environment).
     pub fn or_environment(self) -> Result<Self> {
-        let read = |given: Option<usize>, name, is_valid: fn(&usize) -> bool| {
-            let text = std::env::var_os(name).unwrap_or_default().to_string_lossy().trim().to_owned();
-            if given.is_some() || text.is_empty() {
-                Ok(given)
-            } else {
-                text.parse().ok().filter(is_valid).map(Some).ok_or(text)
-            }
+        let threads = |text: &str| text.parse().ok().filter(are_threads).ok_or_else(|| bad_threads(THREADS, text));
+        let lanes = |text: &str| text.parse().ok().filter(are_lanes).ok_or_else(|| bad_lanes(LANES, text));
+        let isa = |text: &str| {
+            let known = Isa::ALL.map(Isa::name).join(", ");
+            let unknown =
+                || Error::Unavailable(format!("{ISA} is `{text}`; set it to one of {known}, or leave it unset"));
+            Isa::ALL.into_iter().find(|isa| isa.name() == text).ok_or_else(unknown)
         };
         Ok(Self {
-            threads: read(self.threads, THREADS, are_threads).map_err(|text| bad_threads(THREADS, text))?,
-            lanes: read(self.lanes, LANES, are_lanes).map_err(|text| bad_lanes(LANES, text))?,
+            threads: or_variable(self.threads, THREADS, threads)?,
+            lanes: or_variable(self.lanes, LANES, lanes)?,
+            isa: or_variable(self.isa, ISA, isa)?,
         })
     }
 

@@ -4,7 +4,7 @@ use falx_hal::{Error, Result};
 use falx_ir::Verified;
 
 use crate::code::Code;
-use crate::emit::{Entry, Function, Image, Machine, REGISTER_BYTES, REGISTERS};
+use crate::emit::{Entry, Image, Machine};
 use crate::frame::MAX_LANES;
 use crate::kernel::{self, Kernel, Kind, Memory, Region, Restart, Speculated, Storage};
 use crate::math::Functions;
@@ -17,8 +17,8 @@ const MAX_VECTORIZED: usize = 20_000;
 const FUNCTION_SIZE: usize = 50;
 /// The most private memory that one work-group keeps across its barriers.
 const MAX_KEPT_BYTES: usize = 256 << 20;
-/// The fewest lanes that fill a register.
-pub(crate) const MIN_LANES: usize = REGISTER_BYTES / 4;
+/// The fewest lanes that fill the narrowest register.
+pub(crate) const MIN_LANES: usize = 4;
 
 pub(crate) struct Program {
     pub segments: Vec<Segment>,
@@ -27,7 +27,10 @@ pub(crate) struct Program {
     pub carried: Vec<usize>,
     /// The most instructions that one work-item runs, unless it has a loop.
     pub longest_path: Option<usize>,
-    pub image: Image,
+    /// The most stack that one of its functions takes.
+    pub stack_bytes: usize,
+    /// It owns the code that the segments point to.
+    _image: Box<dyn Image>,
 }
 
 pub(crate) struct Segment {
@@ -62,8 +65,8 @@ impl Request<'_> {
     }
 
     fn compile(&self, source: Verified) -> Result<Program> {
-        let contracts = self.fast_math && self.machine.has_fma();
-        let (mut kernel, mut body) = kernel::lower(source, contracts)?;
+        let contracts = self.fast_math && self.machine.features.has_fma;
+        let (mut kernel, mut body) = kernel::lower(source, self.machine.features, contracts)?;
         let uses = body.count(|inst| matches!(inst.kind, Kind::Math(_)));
         let has_loop = body.contains(&|inst| inst.kind.is_loop());
         let longest_path = (!has_loop).then(|| body.size() + FUNCTION_SIZE * uses);
@@ -72,30 +75,31 @@ impl Request<'_> {
         kernel::interchange_loops(&mut kernel, &mut body);
         let segments = kernel::split_at_barriers(&mut kernel, body)?;
         let size = segments.iter().map(Region::size).sum::<usize>() + FUNCTION_SIZE * uses;
-        let wants_vectors = self.machine.has_vectors() && size <= MAX_VECTORIZED;
+        let wants_vectors = self.machine.features.has_vectors && size <= MAX_VECTORIZED;
 
-        let (mut image, mut added) = (Image::new(self.machine), Vec::new());
+        let (mut image, mut shapes, mut stack_bytes) = (self.machine.new_image(), Vec::new(), 0);
         for (k, segment) in segments.iter().enumerate() {
             let mut scalars = vec![scalar_code(&kernel, functions, segment)];
             let vector =
                 if wants_vectors { self.vectorized(&mut kernel, functions, segment, &mut scalars)? } else { None };
-            let mut add =
-                |(j, code): (usize, &Code)| image.add(&format!("{}_{k}_{j}_x{}", self.entry_point, code.lanes), code);
-            let scalars = scalars.iter().enumerate().map(&mut add).collect::<Result<Vec<_>>>()?;
-            added.push((scalars, vector.map(|code| Ok((add((0, &code))?, code.lanes))).transpose()?));
+            for (j, code) in scalars.iter().enumerate().chain(vector.iter().enumerate()) {
+                let name = format!("{}_{k}_{j}_x{}", self.entry_point, code.lanes);
+                stack_bytes = image.add(&name, code)?.max(stack_bytes);
+            }
+            shapes.push((scalars.len(), vector.map(|code| code.lanes)));
         }
-        if image.stack_bytes > STACK_BYTES / 2 {
-            let why = format!("it needs {} bytes of stack, and the limit is {}", image.stack_bytes, STACK_BYTES / 2);
+        if stack_bytes > STACK_BYTES / 2 {
+            let why = format!("it needs {stack_bytes} bytes of stack, and the limit is {}", STACK_BYTES / 2);
             return Err(Error::Build(format!("{why}; split it into several kernels")));
         }
-        image.finish()?;
-        let segment = |(scalars, vector): (Vec<Function>, Option<(Function, usize)>)| Segment {
-            scalars: scalars.into_iter().map(|function| image.entry(function)).collect(),
-            vector: vector.map(|(function, lanes)| (image.entry(function), lanes)),
+        let mut entries = image.finish()?.into_iter();
+        let segment = |(scalars, lanes): (usize, Option<usize>)| Segment {
+            scalars: entries.by_ref().take(scalars).collect(),
+            vector: lanes.and_then(|lanes| Some((entries.next()?, lanes))),
         };
-        let segments = added.into_iter().map(segment).collect();
+        let segments = shapes.into_iter().map(segment).collect();
         let Kernel { memories, words, carried, .. } = kernel;
-        Ok(Program { segments, memories, words, carried, longest_path, image })
+        Ok(Program { segments, memories, words, carried, longest_path, stack_bytes, _image: image })
     }
 
     /// Returns vector code if it is faster than scalar code, and then adds its restarts to `scalars`.
@@ -111,8 +115,7 @@ impl Request<'_> {
         let restarts = kernel::restarts(kernel, segment, &speculated.checkpoints)?;
         restarts.iter().for_each(|restart| speculated.shapes.add_varying(&restart.saves));
         let code = self.best_width(kernel, functions, &speculated, &restarts);
-        let code =
-            code.filter(|code| self.lanes.is_some() || code.cost(REGISTER_BYTES) < scalars[0].cost(REGISTER_BYTES));
+        let code = code.filter(|code| self.lanes.is_some() || code.cost() < scalars[0].cost());
         match code {
             Some(_) => scalars.extend(restarts.iter().map(|it| scalar_code(kernel, functions, &it.rest))),
             None => kernel.memories.truncate(memories),
@@ -135,17 +138,16 @@ impl Request<'_> {
         if let Some(lanes) = self.lanes {
             return code(lanes);
         }
-        // Two registers for a value hide most of an instruction's latency. Four hide more, if there are enough, but
-        // the more lanes share a loop, the longer they wait for the last of them.
+        // A second register for each value hides an instruction's latency, if there are enough. But the more lanes share
+        // a loop, the longer they wait for the last of them.
+        let isa = self.machine.features.isa;
+        let usual = (isa.register_bytes() / 4).max(2 * MIN_LANES);
         let waits =
             segment.region.contains(&|it| matches!(it.kind, Kind::Loop(label) if segment.shapes.flow(label).gathers));
         // If one bundle can cover a group's whole row, loops pass over memory only once, which is worth some spills.
-        let room = if matches!(kernel.ir.group_size, Some([size, ..]) if size as usize == MAX_LANES) {
-            2 * REGISTERS
-        } else {
-            REGISTERS
-        };
-        let is_wider = |code: &Code| code.pressure(REGISTER_BYTES) <= room && row.is_multiple_of(MAX_LANES);
-        (!waits).then(|| code(MAX_LANES)).flatten().filter(is_wider).or_else(|| code(MAX_LANES / 2))
+        let room =
+            if kernel.ir.group_size.is_some() && row == 2 * usual { 2 * isa.registers() } else { isa.registers() };
+        let may_widen = row.is_multiple_of(2 * usual) && (isa.is_wide() || !waits);
+        may_widen.then(|| code(2 * usual)).flatten().filter(|code| code.pressure() <= room).or_else(|| code(usual))
     }
 }

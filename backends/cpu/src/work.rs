@@ -45,7 +45,7 @@ impl Work {
 
     /// Whether it needs so little stack that a thread from outside the pool may run it.
     pub fn is_shallow(&self) -> bool {
-        !matches!(self, Self::Launch(launch) if launch.program.image.stack_bytes > SHALLOW_BYTES)
+        !matches!(self, Self::Launch(launch) if launch.program.stack_bytes > SHALLOW_BYTES)
     }
 
     fn run(&self, parts: Range<usize>) -> Result<()> {

@@ -28,6 +28,71 @@ impl Builder {
         self.effect(Kind::Store(Place { offset, bytes }), &[base, value]);
     }
 
+    pub fn load_masked(&mut self, address: Value, bytes: u8, ty: Type, mask: Option<Value>) -> Value {
+        let (base, offset) = self.split_address(address);
+        self.pinned(Kind::Load(Place { offset, bytes }), ty, true, &[&[base], mask.as_slice()].concat())
+    }
+
+    pub fn store_masked(&mut self, address: Value, bytes: u8, mask: Option<Value>, value: Value) {
+        let (base, offset) = self.split_address(address);
+        self.effect(Kind::Store(Place { offset, bytes }), &[&[base], mask.as_slice(), &[value]].concat());
+    }
+
+    pub fn load_strided(&mut self, address: Value, stride: i8, ty: Type) -> Value {
+        let (base, offset) = self.split_address(address);
+        self.pinned(Kind::LoadStrided(Place { offset, bytes: lane_bytes(ty) }, stride), ty, true, &[base])
+    }
+
+    /// `offsets` is a vector of the bytes from `start` to each lane.
+    pub fn gather(&mut self, [start, offsets]: [Value; 2], mask: Value, ty: Type) -> Value {
+        let (base, indices, scale) = self.split_offsets(start, offsets);
+        let (base, offset) = self.split_address(base);
+        self.pinned(Kind::Gather(Place { offset, bytes: lane_bytes(ty) }, scale), ty, true, &[base, indices, mask])
+    }
+
+    pub fn scatter(&mut self, [start, offsets]: [Value; 2], mask: Value, value: Value) {
+        let (base, indices, scale) = self.split_offsets(start, offsets);
+        let ((base, offset), bytes) = (self.split_address(base), lane_bytes(self.code[value].ty));
+        self.effect(Kind::Scatter(Place { offset, bytes }, scale), &[base, indices, mask, value]);
+    }
+
+    /// The same addresses as a scalar base, and as signed indices with their scale. The indices are 32 bits if they can be.
+    fn split_offsets(&mut self, mut base: Value, mut indices: Value) -> (Value, Value, u8) {
+        let mut scale: u64 = 1;
+        loop {
+            let (kind, args) = (self.code[indices].kind, self.code[indices].args.clone());
+            let uniform = args.iter().enumerate().find_map(|(k, &arg)| Some((self.code.splatted(arg)?, k)));
+            let mut add = |b: &mut Self, term: Value| {
+                let term = b.op_with(Op::Mul, term, scale);
+                base = b.op(Op::Add, &[base, term]);
+            };
+            match (kind, uniform) {
+                (Kind::Op(Op::Add), Some((term, k))) => {
+                    add(self, term);
+                    indices = args[1 - k];
+                }
+                (Kind::Op(Op::Shl), _)
+                    if let Some(by) = self.code.bits(args[1]).filter(|&by| by <= 3 && scale << by <= 8) =>
+                {
+                    (indices, scale) = (args[0], scale << by);
+                }
+                (Kind::Op(Op::SExtend), _) => return (base, args[0], scale as u8),
+                // An unsigned index with its top bit flipped is a signed one, counted from the middle of its range.
+                (Kind::Op(Op::UExtend), _) => {
+                    let middle = self.constant(Type::I64, 1 << 31);
+                    add(self, middle);
+                    return (base, self.op_with(Op::Xor, args[0], 1 << 31), scale as u8);
+                }
+                (Kind::Ramp(stride), _) if stride.unsigned_abs() < 1 << 24 => {
+                    add(self, args[0]);
+                    let zero = self.constant(Type::I32, 0);
+                    return (base, self.ramp(zero, stride), scale as u8);
+                }
+                _ => return (base, indices, scale as u8),
+            }
+        }
+    }
+
     pub fn address_of_word(&mut self, word: usize) -> Value {
         let frame = self.pure(Kind::Frame, Type::I64, false, &[]);
         self.op_with(Op::Add, frame, 8 * word as u64)

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Code, Inst, Kind, Label, Node, Value, Variable};
+use super::{Code, Features, Inst, Kind, Label, Node, Value, Variable};
 use falx_ir::{Op, Type};
 
 #[derive(Default)]
@@ -24,8 +24,8 @@ pub(crate) struct Builder {
 }
 
 impl Builder {
-    pub fn new(lanes: usize) -> Self {
-        Self { code: Code { lanes, ..Code::default() }, scopes: vec![Scope::default()], ..Self::default() }
+    pub fn new(features: Features, lanes: usize) -> Self {
+        Self { code: Code { features, lanes, ..Code::default() }, scopes: vec![Scope::default()], ..Self::default() }
     }
 
     pub fn finish(mut self) -> Code {

@@ -1,6 +1,6 @@
 //! An estimate of the time that code takes, by which scalar and vector code are compared.
 
-use super::{Code, Kind, Node, Value};
+use super::{Code, Isa, Kind, Node, Value};
 use crate::frame::lane_bytes;
 use falx_ir::{Op, Type};
 
@@ -8,17 +8,17 @@ use falx_ir::{Op, Type};
 const ITERATIONS: f64 = 8.0;
 
 impl Code {
-    /// The cost of one work-item, in simple instructions, on a machine whose registers have so many bytes.
-    pub fn cost(&self, register_bytes: usize) -> f64 {
+    /// The cost of one work-item, in simple instructions.
+    pub fn cost(&self) -> f64 {
         // Two of the loops are those over the rows and the columns of the group.
-        self.cost_of(&self.body, register_bytes) / (ITERATIONS * ITERATIONS * self.lanes as f64)
+        self.cost_of(&self.body) / (ITERATIONS * ITERATIONS * self.lanes as f64)
     }
 
-    fn cost_of(&self, nodes: &[Node], register_bytes: usize) -> f64 {
+    fn cost_of(&self, nodes: &[Node]) -> f64 {
         let cost = |node: &Node| {
-            let inner = node.regions().iter().map(|inner| self.cost_of(inner, register_bytes)).sum::<f64>();
+            let inner = node.regions().iter().map(|inner| self.cost_of(inner)).sum::<f64>();
             match node {
-                Node::Inst(value) => self.instruction_cost(*value, register_bytes) as f64,
+                Node::Inst(value) => self.instruction_cost(*value) as f64,
                 Node::Loop(..) => ITERATIONS * (inner + 1.0),
                 Node::If(..) => inner + 1.0,
                 _ => inner,
@@ -27,16 +27,20 @@ impl Code {
         nodes.iter().take_while(|node| !matches!(node, Node::Rare)).map(cost).sum()
     }
 
-    fn instruction_cost(&self, value: Value, register_bytes: usize) -> usize {
+    fn instruction_cost(&self, value: Value) -> usize {
         let inst = &self[value];
         let widest = inst.args.iter().filter(|&&arg| self[arg].is_vector).map(|&arg| lane_bytes(self[arg].ty));
         let widest = widest.chain(inst.is_vector.then_some(lane_bytes(inst.ty))).max();
-        let registers = widest.map_or(1, |bytes| (self.lanes * usize::from(bytes)).div_ceil(register_bytes));
+        let registers =
+            widest.map_or(1, |bytes| (self.lanes * usize::from(bytes)).div_ceil(self.features.isa.register_bytes()));
         let lanes = if widest.is_some() { self.lanes } else { 1 };
         match inst.kind {
             Kind::Get(_) | Kind::Set(_) | Kind::Op(Op::Bitcast) => 0,
             Kind::Lane(_) => 2,
             Kind::Pack => 2 * lanes,
+            Kind::LoadStrided(_, stride) => usize::from(stride.unsigned_abs()) * registers,
+            Kind::Gather(..) => lanes,
+            Kind::Scatter(..) => 2 * lanes,
             Kind::Call(_) => 60 * lanes,
             Kind::Atomic(..) => 20,
             Kind::Op(op) if op.divides() => 16 * lanes,
@@ -47,17 +51,20 @@ impl Code {
         }
     }
 
-    /// Whether common processors lack an instruction for an operation on vectors.
+    /// Whether the processor lacks an instruction for an operation on vectors.
     pub fn goes_lane_by_lane(&self, value: Value) -> bool {
         use Op::*;
-        let inst = &self[value];
+        let (inst, isa) = (&self[value], self.features.isa);
         let (Kind::Op(op), from) = (inst.kind, self[inst.args[0]].ty) else { return false };
         match op {
-            Shl | UShr | SShr => self.splatted(inst.args[1]).is_none(),
+            UToF | SToF | FToU | FToS | LeadingZeros if isa == Isa::Avx512 => false,
+            Shl | UShr | SShr => !isa.is_wide() && self.splatted(inst.args[1]).is_none(),
+            UMulHi | SMulHi => !isa.is_wide() || from == Type::I64,
             UToF | SToF => from == Type::I64,
+            FToS if isa.is_wide() => inst.ty != Type::I32,
             FToU | FToS => (from, inst.ty) != (Type::F32, Type::I32),
             Add | Sub | Mul | And | Or | Xor | Not | UMin | SMin | UMax | SMax => false,
-            Select | UExtend | SExtend | Truncate | FConvert | Bitcast => false,
+            Select | UExtend | SExtend | Truncate | FConvert | F32ToF16 | Bitcast => false,
             _ => !op.is_test() && !inst.ty.is_float(),
         }
     }

@@ -5,6 +5,7 @@ mod address;
 mod builder;
 mod cost;
 mod dce;
+mod features;
 mod fold;
 mod pressure;
 mod sink;
@@ -12,6 +13,8 @@ mod sink;
 use smallvec::SmallVec;
 
 pub(crate) use self::builder::Builder;
+pub(crate) use self::features::Features;
+pub use self::features::Isa;
 use falx_ir::{AtomicOp, Op, Order, Type};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -26,6 +29,7 @@ pub(crate) struct Label(pub usize);
 /// A function from the address of a [frame](crate::frame) to nothing.
 #[derive(Default)]
 pub(crate) struct Code {
+    pub features: Features,
     pub lanes: usize,
     pub insts: Vec<Inst>,
     /// The type of each variable, and whether it is a vector.
@@ -66,9 +70,16 @@ pub(crate) enum Kind {
     Call(usize),
     Get(Variable),
     Set(Variable),
-    /// The first operand of an access is a scalar address. The lanes of a vector lie side by side.
+    /// The first operand of an access is a scalar address. The lanes of a vector lie side by side. A mask may
+    /// follow the address, and the other lanes are then neither read nor written.
     Load(Place),
     Store(Place),
+    /// Loads lanes that lie so many of their own size apart. It may read the bytes between them.
+    LoadStrided(Place, i8),
+    /// Takes an address, signed indices that are scaled by this factor, and a mask.
+    Gather(Place, u8),
+    /// The same, and then the values. If two lanes have one index, the later one stays.
+    Scatter(Place, u8),
     Atomic(AtomicOp, Order),
 }
 

@@ -1,7 +1,8 @@
 //! How many vector registers code needs at once, by which its width is chosen.
 
-use super::{Code, Kind, Node};
+use super::{Code, Isa, Kind, Node};
 use crate::frame::lane_bytes;
+use falx_ir::Type;
 
 /// The loops over a work-group's rows and columns, which enclose all of a kernel's own.
 const WORK_ITEM_LOOPS: usize = 2;
@@ -21,25 +22,26 @@ impl Code {
     ///
     /// A loop-invariant value is cheap to reload from the stack, so it counts only up to its last use in program order.
     /// If the kernel's loops are nested, only the inner ones count: a value that just outlives them is spilt once.
-    pub fn pressure(&self, register_bytes: usize) -> usize {
-        let of = |nodes: &[Node]| self.pressure_in(nodes, register_bytes, &mut vec![false; self.insts.len()], &mut 0);
+    pub fn pressure(&self) -> usize {
+        let of = |nodes: &[Node]| self.pressure_in(nodes, &mut vec![false; self.insts.len()], &mut 0);
         let nested = loops_within(&self.body, WORK_ITEM_LOOPS + 1);
         nested.into_iter().map(of).max().unwrap_or_else(|| of(&self.body))
     }
 
     /// Walks backwards. `count` is the number of registers that the live values take.
-    fn pressure_in(&self, nodes: &[Node], register_bytes: usize, is_alive: &mut [bool], count: &mut usize) -> usize {
+    fn pressure_in(&self, nodes: &[Node], is_alive: &mut [bool], count: &mut usize) -> usize {
         let registers = |value: super::Value| match self[value].kind {
             _ if !self[value].is_vector => 0,
+            _ if self[value].ty == Type::Bool && self.features.isa == Isa::Avx512 => 0,
             Kind::Ramp(_) if self.bits(self[value].args[0]).is_some() => 0,
             Kind::Ramp(_) => 1,
-            _ => (self.lanes * usize::from(lane_bytes(self[value].ty))).div_ceil(register_bytes),
+            _ => (self.lanes * usize::from(lane_bytes(self[value].ty))).div_ceil(self.features.isa.register_bytes()),
         };
         let usual = nodes.iter().position(|node| matches!(node, Node::Rare)).unwrap_or(nodes.len());
         let mut most = *count;
         for node in nodes[..usual].iter().rev() {
             for inner in node.regions() {
-                most = most.max(self.pressure_in(inner, register_bytes, is_alive, count));
+                most = most.max(self.pressure_in(inner, is_alive, count));
             }
             if let &Node::Inst(value) = node {
                 *count -= if std::mem::take(&mut is_alive[value.0]) { registers(value) } else { 0 };

@@ -58,6 +58,7 @@ impl Lowering {
             Copy => return a,
             // These leave the spare bits clear.
             Select | UDiv | URem | And | Or | Xor | UShr => return self.op(op, &args),
+            F32ToF16 => return self.define(Kind::Op(op), held, &args),
             LeadingZeros => {
                 let zeros = self.op(op, &args);
                 return self.op_with(Sub, zeros, (held.bits() - ty.bits()).into());
@@ -81,7 +82,7 @@ impl Lowering {
                 let capped = self.op_with(SMin, wide, most);
                 self.op_with(SMax, capped, if op == FToS { !most } else { 0 })
             }
-            UExtend | SExtend | Truncate | UToF | SToF | FToS | FToU | FConvert | Bitcast => {
+            UExtend | SExtend | Truncate | UToF | SToF | FToS | FToU | FConvert | F16ToF32 | Bitcast => {
                 self.define(Kind::Op(op), held, &args)
             }
 

@@ -6,10 +6,11 @@ use falx_spirv_reader::foreign;
 use rustc_hash::FxHashMap;
 
 use super::{Access, Inst, Kernel, Kind, Memory, Region, Storage, effect};
+use crate::code::Features;
 use crate::frame;
 
 /// Returns the kernel and its body. With `contracts`, a product and a sum may become one fused multiply-add.
-pub(crate) fn lower(source: Verified, contracts: bool) -> Result<(Kernel, Region)> {
+pub(crate) fn lower(source: Verified, features: Features, contracts: bool) -> Result<(Kernel, Region)> {
     let mut ir = expand_short_functions(ir::passes::scalarize(source.into_kernel()));
     let (body, parameters) = (std::mem::take(&mut ir.body), std::mem::take(&mut ir.parameters));
     let mut lowering = Lowering {
@@ -21,6 +22,7 @@ pub(crate) fn lower(source: Verified, contracts: bool) -> Result<(Kernel, Region
         elements: FxHashMap::default(),
         kernel: Kernel {
             ir,
+            features,
             memories: Vec::new(),
             words: frame::ARGUMENTS + parameters.len(),
             carried: Vec::new(),

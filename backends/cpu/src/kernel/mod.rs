@@ -22,6 +22,7 @@ pub(crate) use self::rare::mark_rare_paths;
 pub(crate) use self::shape::{Across, Shape, Shapes};
 pub(crate) use self::speculate::{Speculated, speculate};
 pub(crate) use self::split::{Restart, restarts, split_at_barriers};
+use crate::code::Features;
 
 pub(crate) type Inst = falx_ir::Inst<Kind>;
 pub(crate) type Region = falx_ir::Region<Kind>;
@@ -30,6 +31,7 @@ pub(crate) type Region = falx_ir::Region<Kind>;
 pub(crate) struct Kernel {
     /// The values, the labels and the group size. Its body is empty.
     pub ir: falx_ir::Kernel,
+    pub features: Features,
     pub memories: Vec<Memory>,
     pub words: usize,
     /// The words that carry a uniform value across a barrier. A segment writes the new value to the next word.

@@ -37,7 +37,7 @@ impl Functions {
         let mut formulas = FxHashMap::default();
         for name in names {
             if let Entry::Vacant(entry) = formulas.entry(name) {
-                let formula = Formula::new(name, machine.has_fma());
+                let formula = Formula::new(name, machine.features.has_fma);
                 let is_called = !inlines || formula.has_rare_path();
                 let address = is_called.then(|| routine::address(name, &formula, machine)).transpose()?;
                 entry.insert((formula, address));

@@ -1,4 +1,4 @@
-//! Compiles each routine once for the whole process. There are at most two for each function.
+//! Compiles each routine once for the whole process. There are at most two for each function and instruction set.
 
 use std::sync::{Mutex, PoisonError};
 
@@ -6,27 +6,33 @@ use falx_hal::Result;
 use falx_ir::{Op, Type};
 
 use super::formula::{Formula, Name, operand_types};
-use crate::code::{Builder, Code};
+use crate::code::{Builder, Code, Isa};
 use crate::emit::{Image, Machine};
 use crate::frame::{call, lane_bytes};
 
+struct Routine {
+    name: Name,
+    isa: Isa,
+    address: usize,
+    _image: Box<dyn Image>,
+}
+
 /// The address of the routine for a function. It takes the [frame of a call](call), and is never freed.
 pub(super) fn address(name: Name, formula: &Formula, machine: &Machine) -> Result<usize> {
-    static ROUTINES: Mutex<Vec<(Name, Image, usize)>> = Mutex::new(Vec::new());
-    let mut routines = ROUTINES.lock().unwrap_or_else(PoisonError::into_inner);
-    if let Some(&(.., address)) = routines.iter().find(|it| it.0 == name) {
-        return Ok(address);
+    static ROUTINES: Mutex<Vec<Routine>> = Mutex::new(Vec::new());
+    let (mut routines, isa) = (ROUTINES.lock().unwrap_or_else(PoisonError::into_inner), machine.features.isa);
+    if let Some(routine) = routines.iter().find(|it| (it.name, it.isa) == (name, isa)) {
+        return Ok(routine.address);
     }
-    let mut image = Image::new(machine);
-    let function = image.add(&format!("{:?}_{}", name.0, name.1), &code(name, formula))?;
-    image.finish()?;
-    let address = image.entry(function) as usize;
-    routines.push((name, image, address));
+    let mut image = machine.new_image();
+    image.add(&format!("{:?}_{}", name.0, name.1), &code(name, formula, machine))?;
+    let address = image.finish()?[0] as usize;
+    routines.push(Routine { name, isa, address, _image: image });
     Ok(address)
 }
 
-fn code(name: Name, formula: &Formula) -> Code {
-    let mut b = Builder::new(1);
+fn code(name: Name, formula: &Formula, machine: &Machine) -> Code {
+    let mut b = Builder::new(machine.features, 1);
     let (first, label) = (b.constant(Type::I64, 0), b.label());
     let counter = b.variable_from(first);
     b.open_loop();

@@ -39,7 +39,7 @@ impl Vectorizer<'_> {
         self.saves = saves;
     }
 
-    fn active_lanes(&mut self) -> Value {
+    pub(super) fn active_lanes(&mut self) -> Value {
         let yes = self.b.constant(Type::Bool, 1);
         self.mask.unwrap_or_else(|| self.b.splat(yes))
     }

@@ -1,12 +1,15 @@
-//! Memory accesses. A bundle makes one vector access if its lanes are all active and contiguous, and otherwise one
-//! access for each lane.
+//! Memory accesses. A bundle makes one vector access if its lanes are contiguous. Other lanes are shuffled into place,
+//! gathered or scattered, where the processor does that quickly, and otherwise each has an access of its own.
 
 use super::Vectorizer;
 use super::guess::BUDGET;
-use crate::code::{Kind, Node, Value};
+use crate::code::{Features, Isa, Kind, Node, Value};
 use crate::frame::{self, lane_bytes};
 use crate::kernel::{Access, Inst, Shape, Storage};
 use falx_ir::{self as ir, AtomicOp, Op, Order, Type};
+
+/// The largest stride, in lanes, at which loads and shuffles beat a gather instruction, and beat single loads.
+const SHUFFLED_STRIDES: [i64; 2] = [4, 8];
 
 impl Vectorizer<'_> {
     fn group_size(&mut self, axis: usize) -> Value {
@@ -50,6 +53,28 @@ impl Vectorizer<'_> {
         self.b.op(Op::Add, &[start, offset])
     }
 
+    /// A scalar address, and a vector of the bytes from there to each lane's.
+    fn addresses(&mut self, access: Access, offset: ir::Value) -> [Value; 2] {
+        let memory = &self.kernel.memories[access.memory];
+        let (start, mut offsets) = (self.b.word(memory.word, Type::I64), self.vector(offset));
+        if let Storage::Private { bytes, cell, is_kept } = memory.storage {
+            let ((slot, slots), step) = (self.slot(is_kept), cell.map_or(bytes as u64, u64::from));
+            if cell.is_some() {
+                let slots = self.b.splat(slots);
+                offsets = self.b.op(Op::Mul, &[offsets, slots]);
+            }
+            let first = self.b.op_with(Op::Mul, slot, step);
+            let own = self.b.ramp(first, step as i64);
+            offsets = self.b.op(Op::Add, &[offsets, own]);
+        }
+        [start, offsets]
+    }
+
+    /// The mask of a vector access, if some lanes may be inactive and the processor can leave them out.
+    fn access_mask(&self, access: Access) -> Option<Value> {
+        self.mask.filter(|_| self.kernel.features.isa.masks(access.bytes))
+    }
+
     /// The bytes from one lane's address to the next, if that is a constant.
     fn stride(&self, access: Access, offset: ir::Value) -> Option<i64> {
         match (self.kernel.storage(access), self.shapes.value(offset)) {
@@ -70,7 +95,7 @@ impl Vectorizer<'_> {
         self.b.op(Op::Select, &[is_active, address, sink])
     }
 
-    /// The address of the first lane, and a scalar that is true if the lanes are contiguous and all active.
+    /// The address of the first lane, and a scalar that is true if the lanes are contiguous, and all active or masked.
     fn contiguous(&mut self, access: Access, offset: ir::Value) -> Option<(Value, Value)> {
         let memory = &self.kernel.memories[access.memory];
         let (address, holds) = match self.stride(access, offset) {
@@ -85,7 +110,7 @@ impl Vectorizer<'_> {
             }
             _ => return None,
         };
-        let is_full = self.mask.map(|mask| self.b.all(mask));
+        let is_full = self.mask.filter(|_| self.access_mask(access).is_none()).map(|mask| self.b.all(mask));
         Some((address, self.b.within(is_full, holds)))
     }
 
@@ -101,6 +126,21 @@ impl Vectorizer<'_> {
     }
 
     fn gather(&mut self, access: Access, offset: ir::Value, ty: Type) -> Value {
+        let (features, bytes) = (self.kernel.features, i64::from(access.bytes));
+        if features.isa.is_wide() && bytes >= 4 {
+            let is_short = |stride: &i64| {
+                stride % bytes == 0
+                    && (1..=SHUFFLED_STRIDES[usize::from(!features.gathers)]).contains(&(stride / bytes).wrapping_abs())
+            };
+            if let (Some(stride), None) = (self.stride(access, offset).filter(is_short), self.mask) {
+                let address = self.address(access, offset, 0);
+                return self.b.load_strided(address, (stride / bytes) as i8, ty);
+            }
+            if features.gathers {
+                let (addresses, mask) = (self.addresses(access, offset), self.active_lanes());
+                return self.b.gather(addresses, mask, ty);
+            }
+        }
         let lanes = 0..self.b.code.lanes;
         let lane = |lane| {
             let address = self.masked_address(access, offset, lane);
@@ -120,12 +160,13 @@ impl Vectorizer<'_> {
             return value;
         }
         let Some((address, holds)) = self.contiguous(access, offset) else { return self.gather(access, offset, ty) };
+        let mask = self.access_mask(access);
         if self.b.code.bits(holds) == Some(1) {
-            return self.b.load(address, access.bytes, ty, true);
+            return self.b.load_masked(address, access.bytes, ty, mask);
         }
         let loaded = self.b.variable(ty, true);
         let whole = |this: &mut Self| {
-            let value = this.b.load(address, access.bytes, ty, true);
+            let value = this.b.load_masked(address, access.bytes, ty, mask);
             this.b.set(loaded, value);
         };
         self.either(holds, whole, |this| {
@@ -141,14 +182,20 @@ impl Vectorizer<'_> {
             return self.b.store(address, access.bytes, value);
         }
         let scatter = |this: &mut Self| {
+            let Features { isa, gathers, .. } = this.kernel.features;
+            if isa == Isa::Avx512 && gathers && access.bytes >= 4 && this.b.code.lanes > 1 {
+                let (addresses, mask, value) =
+                    (this.addresses(access, offset), this.active_lanes(), this.vector(value));
+                return this.b.scatter(addresses, mask, value);
+            }
             for lane in 0..this.b.code.lanes {
                 let (address, value) = (this.masked_address(access, offset, lane), this.lane(value, lane));
                 this.b.store(address, access.bytes, value);
             }
         };
         let Some((address, holds)) = self.contiguous(access, offset) else { return scatter(self) };
-        let value = self.vector(value);
-        let whole = |this: &mut Self| this.b.store(address, access.bytes, value);
+        let (value, mask) = (self.vector(value), self.access_mask(access));
+        let whole = |this: &mut Self| this.b.store_masked(address, access.bytes, mask, value);
         if self.b.code.bits(holds) == Some(1) { whole(self) } else { self.either(holds, whole, scatter) }
     }
 

@@ -41,7 +41,7 @@ fn code(
     (segment, shapes, restarts): (&Region, &Shapes, &[Restart]),
     lanes: usize,
 ) -> Code {
-    let mut b = Builder::new(lanes);
+    let mut b = Builder::new(kernel.features, lanes);
     let [rows, columns, done, given_up, leave] = [(); 5].map(|()| b.label());
     b.open();
     let y = start_loop(&mut b, frame::ROWS);

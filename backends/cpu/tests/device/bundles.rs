@@ -3,7 +3,7 @@
 use falx::NdRange;
 use falx::prelude::*;
 
-use crate::{WIDTHS, queue};
+use crate::{queue, widths};
 
 /// No multiple of any width, so that there is a tail.
 const COUNT: usize = 203;
@@ -27,10 +27,10 @@ macro_rules! agree {
             let before: Vec<$ty> = input.iter().rev().copied().collect();
             let mut expected = before.clone();
             (0..COUNT).for_each(|i| subject::host(Item::new([i], [COUNT]), &input, &mut expected));
-            for lanes in WIDTHS {
+            for width in widths() {
                 let out = Buffer::from(before.clone());
-                queue(lanes).parallel_for(COUNT, subject(&Buffer::from(input.clone()), &out)).unwrap();
-                assert_eq!(out.into_vec().unwrap(), expected, "with {lanes:?} lanes");
+                queue(width).parallel_for(COUNT, subject(&Buffer::from(input.clone()), &out)).unwrap();
+                assert_eq!(out.into_vec().unwrap(), expected, "with {width:?}");
             }
         }
     )*};
@@ -140,14 +140,14 @@ fn a_fault_stops_its_own_work_item_alone_and_nothing_is_done_twice() {
         after[at[it.index()] as usize].fetch_add(1);
     }
     let at: Vec<u32> = (0..COUNT).map(|i| if i == 37 { 9 } else { 0 }).collect();
-    for lanes in WIDTHS {
-        let (queue, mut before, mut after) = (queue(lanes), [0; 2], [0; 2]);
+    for width in widths() {
+        let (queue, mut before, mut after) = (queue(width), [0; 2], [0; 2]);
         let error = falx::scope(|s| {
             let (at, before, after) = (s.buffer_from(&at), s.buffer(&mut before), s.buffer(&mut after));
             queue.parallel_for(COUNT, count(at, before, after))?.wait()
         });
         assert_eq!(error.unwrap_err().fault().unwrap().work_item(), [37]);
-        assert_eq!((before, after), ([COUNT as u32 - 1, 1], [COUNT as u32 - 1, 0]), "with {lanes:?} lanes");
+        assert_eq!((before, after), ([COUNT as u32 - 1, 1], [COUNT as u32 - 1, 0]), "with {width:?}");
     }
 }
 
@@ -172,11 +172,11 @@ fn a_bundle_that_gives_up_inside_a_loop_goes_on_with_its_own_values() {
             terms.fold((3, 0), |(out, sum), term| (3 * out + sum + term, sum + term)).0
         })
         .collect();
-    for lanes in WIDTHS {
-        let (queue, mut out) = (queue(lanes), [1; COUNT]);
+    for width in widths() {
+        let (queue, mut out) = (queue(width), [1; COUNT]);
         let ended = falx::scope(|s| queue.parallel_for(COUNT, chase(s.buffer_from(&next), s.buffer(&mut out)))?.wait());
         assert_eq!(ended.unwrap_err().fault().unwrap().index(), Some(COUNT));
-        assert_eq!(out[..], expected, "with {lanes:?} lanes");
+        assert_eq!(out[..], expected, "with {width:?}");
     }
 }
 
@@ -198,10 +198,10 @@ fn updates_of_one_cell_count_the_active_lanes_alone() {
         (noise(COUNT).into_iter().map(|x| (x >> 8) as i32).collect::<Vec<_>>(), [0, 0, 99, -99, -1, 0]);
     let step = |[a, b, c, d, e, f]: [i32; 6], &x: &i32| [a + 5, b - x, c.min(x), d.max(-x), e & (x | 64), f ^ x];
     let expected = input.iter().filter(|&x| x % 3 == 1).fold(before, step);
-    for lanes in WIDTHS {
+    for width in widths() {
         let cells = Buffer::from(before.to_vec());
-        queue(lanes).parallel_for(COUNT, update(&Buffer::from(input.clone()), &cells)).unwrap();
-        assert_eq!(cells.into_vec().unwrap(), expected, "with {lanes:?} lanes");
+        queue(width).parallel_for(COUNT, update(&Buffer::from(input.clone()), &cells)).unwrap();
+        assert_eq!(cells.into_vec().unwrap(), expected, "with {width:?}");
     }
 }
 
@@ -213,9 +213,9 @@ fn neighbours_can_take_turns_at_a_lock() {
         cells[1].store(cells[1].load() + 1);
         cells[0].ordered::<falx::order::SeqCst>().store(0);
     }
-    for lanes in WIDTHS {
+    for width in widths() {
         let cells = Buffer::new(2);
-        queue(lanes).parallel_for(COUNT, locked(&cells)).unwrap();
+        queue(width).parallel_for(COUNT, locked(&cells)).unwrap();
         assert_eq!(cells.into_vec().unwrap(), [0, COUNT as u32]);
     }
 }
@@ -252,7 +252,7 @@ fn values_outlive_barriers_and_a_fault_between_them_is_reported() {
         queue.parallel_for(NdRange::new(SHAPE, [3, 21]), rotate(5, &Buffer::from(at.to_vec()), &out))?;
         out.into_vec()
     };
-    let queues = WIDTHS.map(queue);
+    let queues = widths().into_iter().map(queue).collect::<Vec<_>>();
     queues.iter().for_each(|queue| assert_eq!(run(queue, &at).unwrap(), expected));
     at[45] = 252;
     queues.iter().for_each(|queue| assert_eq!(run(queue, &at).unwrap_err().fault().unwrap().work_item(), [1, 3]));
@@ -270,9 +270,9 @@ fn a_loop_down_columns_keeps_its_order_for_each_work_item() {
     }
     let input = noise(9 * 256);
     let digest = |column| input[column..].iter().step_by(256).fold(1u32, |digest, x| digest.wrapping_mul(31) ^ x);
-    for lanes in WIDTHS {
+    for width in widths() {
         let (out, input) = (Buffer::new(256), Buffer::from(input.clone()));
-        queue(lanes).parallel_for(NdRange::new(256, 128), columns(9, &input, &out)).unwrap();
+        queue(width).parallel_for(NdRange::new(256, 128), columns(9, &input, &out)).unwrap();
         assert_eq!(out.into_vec().unwrap(), (0..256).map(digest).collect::<Vec<_>>());
     }
 }

@@ -19,13 +19,13 @@ fn the_largest_group_keeps_the_most_private_memory_across_a_barrier() {
         out[it.index()] = cells[3999 - it.index()];
     }
     let out = Buffer::new(2048);
-    queue(None).parallel_for(NdRange::new(2048, 1024), hoard(&out)).unwrap();
+    queue(crate::USUAL).parallel_for(NdRange::new(2048, 1024), hoard(&out)).unwrap();
     assert_eq!(out.into_vec().unwrap(), (0..2048).map(|i| (3999 - i) * i).collect::<Vec<u32>>());
 }
 
 /// Runs 16 work-items, each given the offset of its own word, and gives the words.
 fn run(mut words: [u64; 16], body: impl FnOnce(&mut Builder, Value, Value) + Send) -> [u64; 16] {
-    let device = hal(2, Some(16));
+    let device = hal(2, (None, Some(16)));
     let body = |b: &mut Builder, cells| {
         let id = b.builtin(Builtin::LocalId(0));
         let own = b.op_with(Op::Mul, id, 8);

@@ -3,6 +3,7 @@
 mod bundles;
 mod limits;
 mod maths;
+mod operations;
 mod ramps;
 mod settings;
 mod streams;
@@ -10,23 +11,40 @@ mod streams;
 use std::sync::Arc;
 
 use falx::Queue;
-use falx_cpu::Options;
+use falx_cpu::{Isa, Options};
 
-/// Scalar code, vector code of each width, and whatever the device chooses.
-const WIDTHS: [Option<usize>; 5] = [Some(1), Some(4), Some(8), Some(16), None];
+/// An instruction set, and a number of lanes. `None` lets the device choose.
+type Width = (Option<Isa>, Option<usize>);
 
-fn hal(threads: usize, lanes: Option<usize>) -> Arc<dyn falx_hal::Device> {
-    let mut options = Options::default();
-    (options.threads, options.lanes) = (Some(threads), lanes);
-    falx_cpu::device(&options).unwrap()
+const USUAL: Width = (None, None);
+
+/// Each instruction set that the host has, with scalar code, vector code of each width, and the device's own choice.
+fn widths() -> Vec<Width> {
+    let is_present = |&isa: &Isa| device(1, (Some(isa), None)).is_ok();
+    let lanes = |isa: Isa| match isa {
+        Isa::Sse2 => &[None][..],
+        _ => &[Some(1), Some(4), Some(8), Some(16), Some(32), None],
+    };
+    let of = |isa: Isa| lanes(isa).iter().map(move |&lanes| (Some(isa), lanes));
+    Isa::ALL.into_iter().filter(is_present).flat_map(of).collect()
 }
 
-fn queue(lanes: Option<usize>) -> Queue {
-    Queue::on(&falx::__private::device_from_hal(hal(3, lanes))).unwrap()
+fn device(threads: usize, (isa, lanes): Width) -> falx_hal::Result<Arc<dyn falx_hal::Device>> {
+    let mut options = Options::default();
+    (options.threads, options.isa, options.lanes) = (Some(threads), isa, lanes);
+    falx_cpu::device(&options)
+}
+
+fn hal(threads: usize, width: Width) -> Arc<dyn falx_hal::Device> {
+    device(threads, width).unwrap()
+}
+
+fn queue(width: Width) -> Queue {
+    Queue::on(&falx::__private::device_from_hal(hal(3, width))).unwrap()
 }
 
 #[test]
 fn it_conforms_with_one_thread_and_with_more_than_there_are_cores() {
-    falx_testing::check_conformance(hal(1, Some(4))).unwrap();
-    falx_testing::check_conformance(hal(17, None)).unwrap();
+    falx_testing::check_conformance(hal(1, (None, Some(4)))).unwrap();
+    falx_testing::check_conformance(hal(17, USUAL)).unwrap();
 }

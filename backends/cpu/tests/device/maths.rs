@@ -79,9 +79,9 @@ fn arguments<T: Float>(count: usize, seed: u64) -> Vec<T> {
 /// `slack` allows for the error of the true value, which is worked out in `f64`.
 fn check<T: Float>(count: usize, slack: f64) {
     let (first, second) = (arguments::<T>(count, 1), arguments::<T>(count, 2));
-    let [scalar, vector] = [1, 8].map(|lanes| {
+    let [scalar, vector] = [1, 16].map(|lanes| {
         let (out, first, second) = (Buffer::new([FUNCTIONS.len(), count]), first.clone().into(), second.clone().into());
-        queue(Some(lanes))
+        queue((None, Some(lanes)))
             .parallel_for(count, evaluate::<T>(&first as &Buffer<T>, &second as &Buffer<T>, &out))
             .unwrap();
         out.into_vec().unwrap().into_iter().map(T::cast).collect::<Vec<f64>>()

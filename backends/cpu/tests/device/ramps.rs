@@ -81,7 +81,8 @@ impl Generator<'_> {
 
 #[test]
 fn vector_code_agrees_with_scalar_code() {
-    let devices = [1, 4, 16].map(|lanes| hal(1, Some(lanes)));
+    let widths = crate::widths().into_iter().filter(|width| matches!(width.1, Some(1 | 4 | 16)));
+    let devices: Vec<_> = widths.map(|width| hal(1, width)).collect();
     for seed in 0..20 {
         let module = module(&*devices[0], |b, cells| {
             let mut generator = Generator { b, rng: fastrand::Rng::with_seed(seed), cells };

@@ -11,7 +11,7 @@ fn options_out_of_range_are_refused_by_name() {
         falx_cpu::device(&options).err().unwrap().to_string()
     };
     assert!(refusal(Some(0), None).starts_with("`threads` is `0`; set it to a number from 1 to 1024"));
-    assert!(refusal(None, Some(2)).starts_with("`lanes` is `2`; set it to 1, 4, 8 or 16"));
+    assert!(refusal(None, Some(2)).starts_with("`lanes` is `2`; set it to 1, 4, 8, 16 or 32"));
 }
 
 #[test]
@@ -26,7 +26,8 @@ fn the_environment_sets_the_threads() {
         ("FALX_CPU_THREADS", "", &cores),
         ("FALX_CPU_THREADS", "0", "FALX_CPU_THREADS is `0`; set it to a number from 1 to 1024"),
         ("FALX_CPU_THREADS", "all", "FALX_CPU_THREADS is `all`"),
-        ("FALX_CPU_LANES", "32", "FALX_CPU_LANES is `32`; set it to 1, 4, 8 or 16"),
+        ("FALX_CPU_LANES", "64", "FALX_CPU_LANES is `64`; set it to 1, 4, 8, 16 or 32"),
+        ("FALX_CPU_ISA", "avx", "FALX_CPU_ISA is `avx`; set it to one of avx512, avx2, sse2, portable"),
     ] {
         let mut child = std::process::Command::new(std::env::current_exe().unwrap());
         child.args([std::thread::current().name().unwrap(), "--exact", "--nocapture"]).env_remove("FALX_CPU_THREADS");

@@ -59,7 +59,7 @@ fn wait_for_second_cell(b: &mut Builder, cells: Value) {
 
 #[test]
 fn a_submit_runs_a_tiny_launch_on_an_idle_stream_and_nothing_else() {
-    let (device, cells) = (hal(2, None), [AtomicU32::new(0), AtomicU32::new(0)]);
+    let (device, cells) = (hal(2, crate::USUAL), [AtomicU32::new(0), AtomicU32::new(0)]);
     let [adder, waiter] = [add_one, wait_for_second_cell].map(|body| build(&*device, &module(&*device, body)));
     // SAFETY: each handle is this device's, both kernels keep to the two cells, and only atomics touch those.
     unsafe {
@@ -102,7 +102,7 @@ fn code_is_freed_with_its_program() {
         let maps = std::fs::read_to_string("/proc/self/maps").unwrap();
         maps.lines().filter(|line| line.contains(" r-xp ")).map(size).sum::<usize>()
     };
-    let device = hal(1, Some(1));
+    let device = hal(1, (None, Some(1)));
     let module = module(&*device, add_one);
     let programs: Vec<_> = (0..PROGRAMS).map(|_| build(&*device, &module)).collect();
     let before = executable_pages();

@@ -127,7 +127,7 @@ impl Emitter<'_> {
         }
         let lanes = self.constant(Type::I64, if inst.is_vector { self.code.lanes as u64 } else { 1 });
         self.b.ins().store(FLAGS, lanes, address, 8 * call::LANES as i32);
-        let mut signature = ir::Signature::new(self.isa.default_call_conv());
+        let mut signature = ir::Signature::new(super::convention(self.isa));
         signature.params.push(AbiParam::new(types::I64));
         let (signature, callee) = (self.b.import_signature(signature), self.constant(Type::I64, routine as u64));
         self.b.ins().call_indirect(signature, callee, &[address]);
