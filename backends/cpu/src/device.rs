@@ -26,7 +26,8 @@ pub(crate) struct Host {
 impl Host {
     pub fn new(options: &Options) -> Result<Self> {
         options.check()?;
-        let machine = Machine::host(options.isa)?;
+        let mut machine = Machine::host(options.isa)?;
+        machine.features.gathers = options.gathers.unwrap_or(machine.features.gathers);
         let mut info = DeviceInfo::new(crate::BACKEND, format!("Falx on {}", std::env::consts::ARCH), DeviceKind::Cpu);
         info.platform = "Falx".into();
         info.driver_version = format!("{} {}", env!("CARGO_PKG_VERSION"), machine.features.isa.name());

@@ -9,6 +9,7 @@ use crate::program::MIN_LANES;
 const THREADS: &str = "FALX_CPU_THREADS";
 const LANES: &str = "FALX_CPU_LANES";
 const ISA: &str = "FALX_CPU_ISA";
+const GATHERS: &str = "FALX_CPU_GATHERS";
 const MAX_THREADS: usize = 1024;
 
 /// The settings of a CPU device.
@@ -22,6 +23,8 @@ pub struct Options {
     pub lanes: Option<usize>,
     /// The instruction set, which the host must have. By default, its best. Results are the same with each.
     pub isa: Option<Isa>,
+    /// Whether to use the instructions that gather and scatter. By default, on the processors where they are quick.
+    pub gathers: Option<bool>,
 }
 
 fn bad_threads(name: &str, value: impl std::fmt::Display) -> Error {
@@ -47,7 +50,7 @@ fn or_variable<T>(given: Option<T>, name: &str, parse: impl Fn(&str) -> Result<T
 }
 
 impl Options {
-    /// The settings in `FALX_CPU_THREADS`, `FALX_CPU_LANES` and `FALX_CPU_ISA`. An empty variable counts as unset.
+    /// The settings in `FALX_CPU_THREADS`, `FALX_CPU_LANES`, `FALX_CPU_ISA` and `FALX_CPU_GATHERS`. An empty variable counts as unset.
     ///
     /// # Errors
     ///
@@ -70,10 +73,15 @@ impl Options {
                 || Error::Unavailable(format!("{ISA} is `{text}`; set it to one of {known}, or leave it unset"));
             Isa::ALL.into_iter().find(|isa| isa.name() == text).ok_or_else(unknown)
         };
+        let gathers = |text: &str| {
+            let unknown = format!("{GATHERS} is `{text}`; set it to true or false, or leave it unset");
+            text.parse().map_err(|_| Error::Unavailable(unknown))
+        };
         Ok(Self {
             threads: or_variable(self.threads, THREADS, threads)?,
             lanes: or_variable(self.lanes, LANES, lanes)?,
             isa: or_variable(self.isa, ISA, isa)?,
+            gathers: or_variable(self.gathers, GATHERS, gathers)?,
         })
     }
 

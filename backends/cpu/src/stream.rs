@@ -158,7 +158,7 @@ impl Stream {
                 }
                 Step::Work(work) => {
                     let shared = Arc::new(Shared::new(work, self.pool.threads));
-                    for _ in 1..shared.threads {
+                    for _ in 1..shared.threads() {
                         let (stream, shared, receipt) = (Arc::clone(self), Arc::clone(&shared), receipt.clone());
                         self.pool.spawn(move || {
                             if stream.help(shared, &receipt) {

@@ -14,7 +14,7 @@ use crate::memory::Transfer;
 const TINY: usize = 100_000;
 /// The most stack that compiled code may take on a thread that is not the pool's.
 const SHALLOW_BYTES: usize = 8 << 10;
-/// Guided scheduling: a thread takes its share of the remaining parts divided by this, so that all threads finish at
+/// Guided scheduling: a thread takes the remaining parts of a share divided by this, so that all threads finish at
 /// nearly the same time.
 const CHUNK_DIVISOR: usize = 4;
 
@@ -61,14 +61,22 @@ impl Work {
     }
 }
 
+/// The parts that one thread starts with. It fills a cache line of its own.
+#[repr(align(128))]
+struct Share {
+    next: AtomicUsize,
+    end: usize,
+}
+
 /// Work that threads are taking parts of.
+///
+/// Each thread starts with the same share of every command, whose data may still be in its cache from the one before.
+/// It then helps with the other shares.
 pub(crate) struct Shared {
     work: Work,
     parts: usize,
     fewest: usize,
-    /// How many threads it has parts for.
-    pub threads: usize,
-    taken: AtomicUsize,
+    shares: Vec<Share>,
     ended: AtomicUsize,
     pub failure: OnceLock<Error>,
 }
@@ -76,23 +84,31 @@ pub(crate) struct Shared {
 impl Shared {
     pub fn new(work: Work, threads: usize) -> Self {
         let (parts, fewest) = (work.parts(), work.tiny_parts().max(1));
-        let (threads, taken, ended) = (threads.min(parts.div_ceil(fewest)), AtomicUsize::new(0), AtomicUsize::new(0));
-        Self { work, parts, fewest, threads, taken, ended, failure: OnceLock::new() }
+        let threads = threads.min(parts.div_ceil(fewest));
+        let start = |share: usize| parts / threads * share + share.min(parts % threads);
+        let shares = (0..threads).map(|share| Share { next: start(share).into(), end: start(share + 1) }).collect();
+        Self { work, parts, fewest, shares, ended: AtomicUsize::new(0), failure: OnceLock::new() }
+    }
+
+    /// How many threads it has parts for.
+    pub fn threads(&self) -> usize {
+        self.shares.len()
     }
 
     /// Runs parts until none is left. Returns whether this thread finished last, and so sees every part's writes.
     pub fn help(&self) -> bool {
-        let end_from = |first: usize| {
-            let chunk = ((self.parts - first) / (CHUNK_DIVISOR * self.threads)).max(self.fewest);
-            (first + chunk).min(self.parts)
-        };
-        let take = |first| (first < self.parts).then(|| end_from(first));
+        let own = rayon_core::current_thread_index().unwrap_or(self.threads() - 1) % self.threads();
         let mut count = 0;
-        while let Ok(first) = self.taken.fetch_update(Ordering::Relaxed, Ordering::Relaxed, take) {
-            let parts = first..end_from(first);
-            count += parts.len();
-            if let Err(error) = self.work.run(parts) {
-                self.failure.get_or_init(|| error);
+        for share in self.shares[own..].iter().chain(&self.shares[..own]) {
+            let end_from =
+                |first: usize| (first + ((share.end - first) / CHUNK_DIVISOR).max(self.fewest)).min(share.end);
+            let take = |first| (first < share.end).then(|| end_from(first));
+            while let Ok(first) = share.next.fetch_update(Ordering::Relaxed, Ordering::Relaxed, take) {
+                let parts = first..end_from(first);
+                count += parts.len();
+                if let Err(error) = self.work.run(parts) {
+                    self.failure.get_or_init(|| error);
+                }
             }
         }
         count > 0 && self.ended.fetch_add(count, Ordering::AcqRel) + count == self.parts

@@ -32,6 +32,8 @@ fn widths() -> Vec<Width> {
 fn device(threads: usize, (isa, lanes): Width) -> falx_hal::Result<Arc<dyn falx_hal::Device>> {
     let mut options = Options::default();
     (options.threads, options.isa, options.lanes) = (Some(threads), isa, lanes);
+    // The host may be one of either kind, so the widths take turns with gathers and without.
+    options.gathers = lanes.map(|lanes| lanes != 8);
     falx_cpu::device(&options)
 }
 

@@ -32,10 +32,9 @@ pub(super) fn machine(isa: Isa) -> Option<Machine> {
     })
 }
 
-/// Gathers lose to single loads on AMD's processors before Zen 4, which was their first with AVX-512, and on Intel's with
-/// the microcode against Downfall. Only Linux tells of that microcode.
+/// Gathers lose to single loads on AMD's processors before Zen 4, which was their first with AVX-512. They lose too on
+/// Intel's with the microcode against Downfall, which a virtual machine hides. Intel's with AVX-VNNI came after that.
 fn gathers_quickly() -> bool {
     let is_intel = std::arch::x86_64::__cpuid(0).ebx.to_le_bytes() == *b"Genu";
-    let downfall = std::fs::read_to_string("/sys/devices/system/cpu/vulnerabilities/gather_data_sampling");
-    (is_intel || std::arch::is_x86_feature_detected!("avx512f")) && !downfall.is_ok_and(|it| it.contains("Microcode"))
+    std::arch::is_x86_feature_detected!("avxvnni") || !is_intel && std::arch::is_x86_feature_detected!("avx512f")
 }
