@@ -101,6 +101,15 @@ radv_loads() {
     [[ $(LD_LIBRARY_PATH=$radv_folder ldd "$radv_folder/libvulkan_radeon.so" 2>&1) != *"not found"* ]]
 }
 
+# install_rust FOLDER TARGET...: a compiler with the standard libraries of the host and of other targets.
+install_rust() {
+    local version=1.96.0 triple
+    local packages=("rust=$version")
+    for triple in "$(rustc --print host-tuple)" "${@:2}"; do packages+=("rust-std-$triple=$version"); done
+    # The dependencies are a C compiler, and the machine has one.
+    conda_install "$1" --no-deps "${packages[@]}"
+}
+
 install_graphviz() {
     has dot || apt_install graphviz
 }

@@ -20,9 +20,9 @@ enum Class {
     /// A GPU that an earlier backend reaches too.
     SameGpuAgain,
     Accelerator,
-    /// A driver for the processor is there because someone installed it, so it goes before the built-in device.
-    CpuDriver,
+    /// It is faster than Intel's runtime and PoCL on the benchmarks, and compiles a kernel far sooner.
     BuiltInCpu,
+    CpuDriver,
     Unoptimised,
     Emulator,
 }
