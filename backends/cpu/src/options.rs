@@ -21,7 +21,8 @@ pub struct Options {
     /// How many work-items run at once wherever they can, even if that is slower: 1, 4, 8, 16 or 32. By default the
     /// device chooses for each part of each kernel. Results are the same either way.
     pub lanes: Option<usize>,
-    /// The instruction set, which the host must have. By default, its best. Results are the same with each.
+    /// The instruction set, which the host must have. By default, its best. Results are the same with each,
+    /// except that one with no fused multiply-add has other last bits in functions such as the sine.
     pub isa: Option<Isa>,
     /// Whether to use the instructions that gather and scatter. By default, on the processors where they are quick.
     pub gathers: Option<bool>,

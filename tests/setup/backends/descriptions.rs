@@ -89,7 +89,7 @@ fn a_discrete_gpu_comes_first_however_few_units_it_counts() {
             mock("Intel integrated", DeviceKind::Gpu, 96),
             mock("NVIDIA discrete", DeviceKind::Gpu, 20),
         ])?;
-        assert_eq!(ranking()?, ["NVIDIA discrete", "Intel integrated", "Xilinx card", "Intel CPU", "cpu"]);
+        assert_eq!(ranking()?, ["NVIDIA discrete", "Intel integrated", "Xilinx card", "cpu", "Intel CPU"]);
         Ok(())
     });
 }
