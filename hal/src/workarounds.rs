@@ -48,6 +48,10 @@ bitflags::bitflags! {
         const SIGN_MASKS = 1 << 22;
         /// It may use one remainder of a division in place of another.
         const MIXED_REMAINDERS = 1 << 23;
+        /// It takes any integer that is not zero for odd, in some uses of the lowest bit.
+        const LOWEST_BITS = 1 << 24;
+        /// It crashes on some loops that carry a boolean from one turn to the next.
+        const CARRIED_BOOLEANS = 1 << 25;
         /// It takes the larger subnormal numbers for normal ones, where it merges tests of a float's class.
         const FLOAT_CLASSES = 1 << 29;
     }
@@ -59,5 +63,7 @@ impl Workarounds {
         .union(Self::SATURATING_SUMS)
         .union(Self::SIGN_MASKS)
         .union(Self::MIXED_REMAINDERS)
+        .union(Self::LOWEST_BITS)
+        .union(Self::CARRIED_BOOLEANS)
         .union(Self::FLOAT_CLASSES);
 }

@@ -163,3 +163,19 @@ fn more_groups_than_one_dispatch_may_have() {
         Ok(())
     });
 }
+
+#[device]
+fn last_comparison(turns: i32, a: f64, mut is_equal: bool) -> bool {
+    for _ in 0..turns {
+        is_equal = a == a.trunc();
+    }
+    is_equal
+}
+
+// NVIDIA's compiler for Vulkan has got each of these wrong.
+cases!(patterns_that_drivers_rewrite: i32, small(), |a, b| {
+    (a as i16).count_ones(); (a as i8).count_ones() as i8 * b as i8; (a as i16).min(b as i16) == 3;
+    a as u32 as u64 * (b as u64 & 1); a * (b & 1); a as usize * (b as usize % 2);
+    { let (k, x, y) = (9000 + a as u64 as u16 as u64, 31 + b as u8 as u64, 33 + a as u8 as u64); (k % x + x * (k / x % y + y * (k / x / y))) * (k % x + 1) };
+    last_comparison(a, b as f64 / 2.0, b != 0);
+});

@@ -1,5 +1,6 @@
 //! Passes that steer a driver's compiler away from its faults and its slow paths. Each is named for the problem.
 
+mod carried_booleans;
 mod deep_expressions;
 mod loop_vectorizer;
 mod masked_fma;

@@ -1,7 +1,9 @@
 //! Hides from NVIDIA's compiler for Vulkan (driver 580) the patterns that it rewrites wrongly.
 //!
-//! - `NARROW_ARITHMETIC`: it does not wrap the negation of the least 8- or 16-bit integer, and it drops a swap of two
-//!   bytes. So such arithmetic is done in 32 bits, with a hidden result.
+//! - `NARROW_ARITHMETIC`: it leaves stray bits above an 8- or 16-bit integer, which spoils a negation or a count of bits,
+//!   and it drops a swap of two bytes. So such arithmetic is done in 32 bits, and its width is hidden.
+//! - `LOWEST_BITS`: it takes any integer that is not zero for odd, in a product such as `a * (b & 1)`. So the mask is
+//!   hidden.
 //! - `SATURATING_SUMS`: it turns a 64-bit sum or difference that is tested for overflow into a saturating one, and loses
 //!   the upper half of that. So the test is not shown to be about the same values.
 //! - `MIXED_REMAINDERS`: it may use one remainder in place of another, such as `a / b % c` for `a % b`. Remainders are
@@ -17,6 +19,8 @@ use falx_hal::Workarounds;
 use falx_ir::{Builder, Builtin, Inst, Kernel, Kind, Op, Type, Value, ValueList};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::carried_booleans::carry_as_integers;
+
 pub(crate) fn hide_from_peepholes(kernel: Kernel, workarounds: Workarounds) -> Kernel {
     if !workarounds.intersects(Workarounds::PEEPHOLES) {
         return kernel;
@@ -26,6 +30,7 @@ pub(crate) fn hide_from_peepholes(kernel: Kernel, workarounds: Workarounds) -> K
     // No launch has 2^31 work-groups along its last dimension.
     let groups = b.builtin(Builtin::GroupCount(2));
     let zero = b.op_with(Op::UShr, groups, 31);
+    let zero_word = b.resize(zero, false, Type::I32);
     let hide = |b: &mut Builder, value: Value| {
         let zero = b.resize(zero, false, b.ty(value));
         b.op(Op::Xor, &[value, zero])
@@ -41,6 +46,27 @@ pub(crate) fn hide_from_peepholes(kernel: Kernel, workarounds: Workarounds) -> K
                 let wide = b.op(op, &args);
                 let wide = hide(b, wide);
                 b.resize(wide, false, ty)
+            }
+            _ if workarounds.contains(Workarounds::NARROW_ARITHMETIC)
+                && let Some(is_signed) = reads_upper_bits(op, b.ty(inst.args[0])) =>
+            {
+                let wide = b.ty(inst.args[0]).max(Type::I32);
+                let mut args: ValueList = inst.args.iter().map(|&arg| b.resize(arg, is_signed, wide)).collect();
+                // Hiding both operands would let the driver cancel the two.
+                let varying =
+                    args.len() - 1 - usize::from(args.len() == 2 && b.kernel.values.bits(inst.args[0]).is_none());
+                args[varying] = hide(b, args[varying]);
+                let value = b.op(op, &args);
+                if op.is_test() { value } else { b.resize(value, false, ty) }
+            }
+            (Op::And | Op::URem, _)
+                if workarounds.contains(Workarounds::LOWEST_BITS)
+                    && ty.is_int()
+                    && b.kernel.values.bits(inst.args[1]) == Some(if op == Op::And { 1 } else { 2 }) =>
+            {
+                let one = b.constant(ty, 1);
+                let mask = hide(b, one);
+                b.op(Op::And, &[inst.args[0], mask])
             }
             (Op::Add | Op::Sub, Type::I64)
                 if workarounds.contains(Workarounds::SATURATING_SUMS) && tests.might_saturate(&b.kernel, &inst) =>
@@ -80,7 +106,21 @@ pub(crate) fn hide_from_peepholes(kernel: Kernel, workarounds: Workarounds) -> K
         b.define(result, value);
     });
     b.end(end.jump, &end.args);
-    b.finish()
+    let kernel = b.finish();
+    if workarounds.contains(Workarounds::CARRIED_BOOLEANS) { carry_as_integers(kernel, zero_word) } else { kernel }
+}
+
+/// If stray bits above an 8- or 16-bit operand would change an operation's result, says whether it reads them as signed.
+/// A count of bits is in an `I32` already, but the driver would make it narrow again.
+fn reads_upper_bits(op: Op, operand: Type) -> Option<bool> {
+    use Op::*;
+    match op {
+        CountOnes | LeadingZeros => Some(false),
+        _ if !matches!(operand, Type::I8 | Type::I16) => None,
+        UDiv | URem | UShr | UMin | UMax | Eq | Ne | ULt | ULe => Some(false),
+        SDiv | SShr | SMin | SMax | SLt | SLe => Some(true),
+        _ => None,
+    }
 }
 
 /// Whether this is a constant that parts subnormal numbers from normal ones, or the mask of a float's exponent.
