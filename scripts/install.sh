@@ -61,9 +61,10 @@ install_vulkan() {
     local home=$drivers/vulkan
     conda_install "$home" "${vulkan_packages[@]}" || return 1
     # Only these libraries go on the search path. The layer needs its own libstdc++, which also serves every older
-    # library, and a process keeps the first that it loads.
+    # library, and a process keeps the first that it loads. The same goes for lavapipe's XCB libraries, in a process that
+    # also uses OpenGL.
     mkdir -p "$home/exposed" || return 1
-    ln -sf "$home"/lib/{libvulkan.so.1,libstdc++.so.6} "$home/exposed/" || return 1
+    ln -sf "$home"/lib/{libvulkan.so.1,libstdc++.so.6,libxcb{,-dri3,-present}.so.?} "$home/exposed/" || return 1
     sed "s|\"libVkLayer_|\"$home/lib/libVkLayer_|" "$home/share/vulkan/explicit_layer.d/VkLayer_khronos_validation.json" \
         >"$home/exposed/validation.json" || return 1
     export LD_LIBRARY_PATH=$home/exposed${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
