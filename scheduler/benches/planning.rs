@@ -33,7 +33,7 @@ impl Bench {
     }
 
     fn access(&self, buffer: usize, region: Region, mode: Mode) -> Access {
-        Access { buffer: self.buffers[buffer], region, mode, memory: MEMORY }
+        Access::on_host(self.buffers[buffer], region, mode, MEMORY)
     }
 
     fn submit(&mut self, lane: Option<Lane>, accesses: &[Access]) {

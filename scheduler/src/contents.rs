@@ -1,9 +1,10 @@
 //! Where each byte of a buffer is valid, and which bytes are poisoned.
 
 use std::cell::Cell;
+use std::ops::Range;
 
 use crate::byte_map::ByteMap;
-use crate::{Access, Cause, CommandId, Initial, Memory, Region, Transfer};
+use crate::{Access, BufferId, Cause, CommandId, Initial, Memory, Region, Transfer};
 
 /// A bit in a set of memories, which means that the byte has never been written and is zero.
 const ZEROS: u64 = 1 << (Memory::HOSTS + Memory::DEVICES);
@@ -40,6 +41,14 @@ impl Residency {
     }
 }
 
+/// What has to happen before a memory can be given up.
+pub(crate) enum Rescue {
+    Done,
+    Transfer(Transfer),
+    /// Other work has to end first.
+    Later,
+}
+
 #[derive(Debug)]
 pub(crate) struct Contents<E> {
     copies: ByteMap<Copies>,
@@ -60,6 +69,10 @@ impl<E: Clone> Contents<E> {
         };
         let copies = ByteMap::new(bytes, Copies { valid, arriving: 0 });
         Self { copies, residencies: Vec::new(), piece_limit, poison: ByteMap::new(bytes, None), lost: 0, relay }
+    }
+
+    pub fn len(&self) -> usize {
+        self.copies.whole().end()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -108,14 +121,17 @@ impl<E: Clone> Contents<E> {
     }
 
     /// Plans the next hop for the access's stale bytes, except those that a transfer is already bringing.
-    pub fn fetch(&mut self, command: CommandId, access: &Access, transfers: &mut Vec<Transfer>) {
-        let first = transfers.len();
+    /// `siblings` are the memories on the same device as the access's.
+    pub fn fetch(&mut self, command: CommandId, access: &Access, siblings: u64, transfers: &mut Vec<Transfer>) {
+        let (first, command) = (transfers.len(), Some(command));
         let mut plan = |piece: Region, copies: &Copies| {
             if copies.need_no_transfer_to(access.memory) {
                 return;
             }
-            let from = (copies.valid & ZEROS == 0).then(|| Memory::first_of(copies.valid));
-            let direct = access.memory.is_host() || from.is_none_or(Memory::is_host);
+            let is_near = copies.valid & siblings != 0;
+            let sources = if is_near { copies.valid & siblings } else { copies.valid };
+            let from = (copies.valid & ZEROS == 0).then(|| Memory::first_of(sources));
+            let direct = is_near || access.memory.is_host() || from.is_none_or(Memory::is_host);
             let to = if direct { access.memory } else { self.relay };
             if copies.arriving & (to.bit() | access.memory.bit()) != 0 {
                 return;
@@ -133,11 +149,44 @@ impl<E: Clone> Contents<E> {
             }),
             None => self.copies.visit(&access.region, plan),
         }
-        for transfer in &transfers[first..] {
-            for piece in &transfer.pieces {
-                self.copies.update(piece, |copies| copies.arriving |= transfer.to.bit());
+        transfers[first..].iter().for_each(|transfer| self.begin_transfer(transfer));
+    }
+
+    /// Plans to save the bytes that are valid only in `memory`. A `successor` on its device gets all that it lacks.
+    pub fn rescue(
+        &mut self,
+        buffer: BufferId,
+        memory: Memory,
+        window: &Range<usize>,
+        successor: Option<Memory>,
+    ) -> Rescue {
+        let (to, mut pieces, mut waits) = (successor.unwrap_or(self.relay), Vec::new(), false);
+        self.copies.visit(&Region::span(window.clone()), |piece, copies| {
+            let is_only_there = copies.valid == memory.bit();
+            let is_lacking = successor.is_some() && copies.valid & (memory.bit() | to.bit() | ZEROS) == memory.bit();
+            if copies.arriving & to.bit() != 0 {
+                waits |= is_only_there;
+            } else if is_only_there || is_lacking {
+                pieces.push(piece);
             }
+        });
+        if pieces.is_empty() {
+            return if waits { Rescue::Later } else { Rescue::Done };
         }
+        let transfer = Transfer { command: None, buffer, from: Some(memory), to, pieces };
+        self.begin_transfer(&transfer);
+        Rescue::Transfer(transfer)
+    }
+
+    fn begin_transfer(&mut self, transfer: &Transfer) {
+        for piece in &transfer.pieces {
+            self.copies.update(piece, |copies| copies.arriving |= transfer.to.bit());
+        }
+    }
+
+    /// Whether a transfer is moving any of the bytes.
+    pub fn is_moving(&self, region: &Region) -> bool {
+        !self.copies.all(region, |copies| copies.arriving == 0)
     }
 
     /// Ends a transfer.
@@ -180,14 +229,21 @@ impl<E: Clone> Contents<E> {
 
     /// Forgets a memory, and poisons the bytes that were valid only there.
     pub fn lose(&mut self, memory: Memory, cause: &Cause<E>) {
-        self.lost |= memory.bit();
         let whole = self.copies.whole();
         self.copies.visit(&whole, |piece, copies| {
             if copies.valid == memory.bit() {
                 self.poison.update(&piece, |poison| cause.merge_into(poison));
             }
         });
+        self.forget(memory);
+        self.lost |= memory.bit();
+    }
+
+    /// Notes that a memory holds nothing, and that its number may be used for another.
+    pub fn forget(&mut self, memory: Memory) {
+        let whole = self.copies.whole();
         self.copies.update(&whole, |copies| copies.valid &= !memory.bit());
+        self.lost &= !memory.bit();
         self.residencies.clear();
     }
 }
@@ -201,7 +257,7 @@ mod tests {
     fn pieces_of_a_read_after(writes: usize) -> usize {
         let (memory, whole) = (Memory::host(0), Region::span(0..2 * writes));
         let mut contents: Contents<()> = Contents::new(2 * writes, Initial::Zeros(Some(memory)), memory, 16);
-        let read = Access { buffer: crate::BufferId(0), region: whole, mode: Mode::Read, memory };
+        let read = Access { buffer: BufferId(0), region: whole, mode: Mode::Read, memory, replica: None };
         for write in 0..writes {
             contents.write(&Region::span(2 * write..2 * write + 1), memory);
             assert!(contents.is_in_place(&read));

@@ -5,7 +5,7 @@ use std::ops::{Index, IndexMut};
 
 use smallvec::SmallVec;
 
-use crate::{Access, Cause, CommandId, Lane};
+use crate::{Access, Cause, CommandId, Lane, Role};
 
 /// How many idle nodes are kept for reuse when nothing is unfinished.
 const SPARE_NODES: usize = 4096;
@@ -41,7 +41,9 @@ pub(crate) struct Node<E> {
     serial: u64,
     pub lane: Option<Lane>,
     pub stage: Stage,
-    pub tentative: bool,
+    pub role: Role,
+    /// Whether something that is not a command waits for its completion.
+    pub is_awaited: bool,
     pub withdrawn: bool,
     pub accesses: Vec<Access>,
     pub cause: Option<Cause<E>>,
@@ -49,6 +51,8 @@ pub(crate) struct Node<E> {
     pub transfers: usize,
     /// The serial of the last command that got an edge from this one, to skip duplicate edges.
     pub last_successor: u64,
+    /// The serial of the last command that must wait for this one's completion, even in the same lane.
+    pub must_end_before: u64,
     /// The serial of its newest predecessor in its own lane, or zero.
     pub follows: u64,
     holds: usize,
@@ -84,6 +88,10 @@ impl<E: Clone> Graph<E> {
         self.nodes.len() - self.idle.len()
     }
 
+    pub fn last_serial(&self) -> u64 {
+        self.last_serial
+    }
+
     pub fn next_serial(&mut self) -> u64 {
         self.last_serial += 1;
         self.last_serial
@@ -100,19 +108,21 @@ impl<E: Clone> Graph<E> {
     }
 
     #[inline]
-    pub fn insert(&mut self, lane: Option<Lane>, tentative: bool, accesses: &[Access]) -> CommandId {
+    pub fn insert(&mut self, lane: Option<Lane>, role: Role, accesses: &[Access]) -> CommandId {
         let serial = self.next_serial();
         let index = self.idle.pop().unwrap_or_else(|| {
             self.nodes.push(Node {
                 serial,
                 lane,
                 stage: Stage::Held,
-                tentative,
+                role,
+                is_awaited: false,
                 withdrawn: false,
                 accesses: Vec::with_capacity(accesses.len()),
                 cause: None,
                 transfers: 0,
                 last_successor: 0,
+                must_end_before: 0,
                 follows: 0,
                 holds: 0,
                 predecessors: SmallVec::new(),
@@ -121,8 +131,8 @@ impl<E: Clone> Graph<E> {
             self.nodes.len() - 1
         });
         let node = &mut self.nodes[index];
-        (node.serial, node.lane, node.stage, node.tentative) = (serial, lane, Stage::Held, tentative);
-        (node.withdrawn, node.holds, node.follows) = (false, 0, 0);
+        (node.serial, node.lane, node.stage, node.role) = (serial, lane, Stage::Held, role);
+        (node.withdrawn, node.is_awaited, node.holds, node.follows) = (false, false, 0, 0);
         // There are usually too few to repay a call of `memcpy`.
         accesses.iter().for_each(|&access| node.accesses.push(access));
         CommandId { serial, index }
@@ -132,7 +142,8 @@ impl<E: Clone> Graph<E> {
     #[inline]
     pub fn link(&mut self, from: CommandId, to: CommandId, shares_failure: bool) -> bool {
         let (lane, started) = (self[from].lane, self[from].has_started());
-        let until = match (lane.is_some() && lane == self[to].lane, started) {
+        let is_in_line = lane.is_some() && lane == self[to].lane && self[from].must_end_before != to.serial;
+        let until = match (is_in_line, started) {
             (true, true) => Until::Released,
             (true, false) => Until::Started,
             (false, _) => Until::Completed,
@@ -159,7 +170,7 @@ impl<E: Clone> Graph<E> {
     #[inline]
     pub fn start(&mut self, command: CommandId) -> bool {
         self[command].predecessors.clear();
-        let mut awaited = false;
+        let mut awaited = self[command].is_awaited;
         for index in 0..self[command].successors.len() {
             let successor = &mut self[command].successors[index];
             awaited |= successor.until == Until::Completed;

@@ -153,6 +153,19 @@ impl Hazards {
         overlapping.flat_map(|fragment| fragment.writers.iter().copied()).collect()
     }
 
+    /// The unfinished commands that a writer of the whole buffer would have to follow.
+    pub fn last_users(&self, unfinished: impl Fn(CommandId) -> bool) -> Vec<CommandId> {
+        let mut users: Vec<CommandId> = Vec::new();
+        for fragment in &self.fragments {
+            let before: usize = users.len();
+            users.extend(fragment.readers.iter().filter(|reader| unfinished(**reader)));
+            if !fragment.exact || users.len() == before {
+                users.extend(fragment.writers.iter().filter(|writer| unfinished(**writer)));
+            }
+        }
+        users
+    }
+
     /// Forgets every user. Some capacity is kept, so that a buffer in steady use allocates nothing.
     pub fn clear(&mut self) {
         self.fragments.truncate(1);

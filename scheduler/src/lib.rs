@@ -10,15 +10,28 @@
 //! | which memories hold each byte | the last command started | transfers |
 //! | which bytes are poisoned | the last command completed | failures |
 //!
+//! # Replicas
+//!
+//! A *replica* is a *window* of a buffer, a range of its bytes, as one device reaches it: in a memory of the device's
+//! own, or through an import of a host memory. The caller adds one when a command needs it. When a device is full, the
+//! scheduler chooses which replicas leave, and saves what is valid only there.
+//!
+//! # Delegation
+//!
+//! A *delegating* command only takes a place in the order. Once it has started, the caller submits its *pieces*, which
+//! are ordered only among themselves, move data, and do the work. So a command can get its memory when its turn comes,
+//! and can run a part at a time, or on several devices. It still fails, and poisons, as a whole.
+//!
 //! # What the caller must do
 //!
-//! - It takes every action before it submits again.
+//! - It takes every action before it submits, or adds a replica, again.
 //! - It answers each [`Action::Start`] with one [`Scheduler::complete`], and each [`Action::Transfer`] with one
 //!   [`Scheduler::complete_transfer`].
 //! - The commands of a [`Lane`] run, and are completed, in the order in which they were started.
-//! - Once a buffer has been written, the commands of one lane all name the same memory of it. The accesses of one
-//!   command to one buffer name one memory.
-//! - A command that names a memory given to [`Scheduler::lose`] does not succeed afterwards.
+//! - The accesses of one command that overlap name one memory.
+//! - A piece uses only its parent's bytes, and writes only those that the parent does. The parent is completed last, and
+//!   fails if a piece has.
+//! - A command that names a memory of a device given to [`Scheduler::lose`] does not succeed afterwards.
 #![forbid(unsafe_code)]
 
 mod byte_map;
@@ -30,6 +43,7 @@ mod history;
 mod layout;
 mod protocol;
 mod region;
+mod replicas;
 mod scheduler;
 #[cfg(any(test, feature = "simulation"))]
 pub mod simulation;
@@ -38,7 +52,9 @@ pub use footprint::Footprint;
 pub use hazards::MAX_FRAGMENTS;
 pub use history::{HORIZON, History};
 pub use protocol::{
-    Access, Action, BufferId, Cause, CommandId, Edge, Initial, Lane, Memory, Mode, Reason, Request, Transfer,
+    Access, Action, BufferId, Cause, CommandId, DeviceId, Edge, Eviction, Initial, Lane, Memory, Mode, Reason,
+    ReplicaId, Request, Role, Transfer,
 };
 pub use region::Region;
-pub use scheduler::Scheduler;
+pub use replicas::{Fit, Placement, least_window};
+pub use scheduler::{Scheduler, Victims};

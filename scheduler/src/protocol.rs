@@ -36,6 +36,36 @@ impl CommandId {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Lane(pub usize);
 
+/// A device. The caller chooses the numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct DeviceId(pub u64);
+
+/// One of a buffer's replicas. Its number is used again after [`Action::Vacated`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ReplicaId(pub(crate) u8);
+
+impl ReplicaId {
+    /// A number below [`Memory::DEVICES`] that no other replica of the buffer has.
+    #[inline]
+    pub fn index(self) -> usize {
+        usize::from(self.0)
+    }
+
+    /// The replica's own memory. An import does not use it.
+    #[inline]
+    pub fn memory(self) -> Memory {
+        Memory(Memory::HOSTS as u8 + self.0)
+    }
+}
+
+/// A replica that was asked to leave its device.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Eviction {
+    pub buffer: BufferId,
+    pub replica: ReplicaId,
+    pub(crate) serial: u64,
+}
+
 /// One of the places where a buffer may have a copy. Each buffer numbers its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Memory(u8);
@@ -43,7 +73,7 @@ pub struct Memory(u8);
 impl Memory {
     /// How many memories a buffer may have on the host.
     pub const HOSTS: usize = 3;
-    /// How many it may have on devices.
+    /// How many replicas it may have.
     pub const DEVICES: usize = 60;
 
     /// A memory of the host, which can exchange data with any other.
@@ -52,10 +82,9 @@ impl Memory {
         Self(index as u8)
     }
 
-    /// A memory of a device, which can exchange data with those of the host.
-    pub const fn device(index: usize) -> Self {
-        assert!(index < Self::DEVICES);
-        Self((Self::HOSTS + index) as u8)
+    /// The replica that has this memory, unless it is the host's.
+    pub fn replica(self) -> Option<ReplicaId> {
+        self.0.checked_sub(Self::HOSTS as u8).map(ReplicaId)
     }
 
     pub fn is_host(self) -> bool {
@@ -118,6 +147,28 @@ pub struct Access {
     pub mode: Mode,
     /// The copy that the command works on.
     pub memory: Memory,
+    /// The replica through which a device reaches that copy. Its window holds the region.
+    pub replica: Option<ReplicaId>,
+}
+
+impl Access {
+    /// An access that needs no replica.
+    #[inline]
+    pub fn on_host(buffer: BufferId, region: Region, mode: Mode, memory: Memory) -> Self {
+        Self { buffer, region, mode, memory, replica: None }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Plain,
+    /// If it cannot start, it is [`Action::Withdrawn`] and poisons nothing. It has no lane, names one buffer, and is
+    /// never the subject of `after` or `depends_on`.
+    Tentative,
+    /// It leaves its work to pieces. It has no lane, and the memories of its accesses mean nothing.
+    Delegating,
+    /// It is a piece of this delegating command, which is running. It names no other command.
+    Piece(CommandId),
 }
 
 /// Why a command failed, or why data is poisoned.
@@ -155,15 +206,15 @@ pub struct Request<'a, E> {
     pub depends_on: &'a [CommandId],
     /// The failure of a dependency that has already been completed.
     pub inherited: Option<Cause<E>>,
-    /// If a tentative command cannot start, it is [`Action::Withdrawn`] and poisons nothing. Such a command has no
-    /// lane, names one buffer, and is never the subject of `after` or `depends_on`.
-    pub tentative: bool,
+    /// The buffers whose memory it has inherited. It follows their commands.
+    pub donors: &'a [BufferId],
+    pub role: Role,
 }
 
 impl<'a, E> Request<'a, E> {
     /// A command that is ordered by its accesses alone.
     pub fn new(lane: Option<Lane>, accesses: &'a [Access]) -> Self {
-        Self { lane, accesses, after: None, depends_on: &[], inherited: None, tentative: false }
+        Self { lane, accesses, after: None, depends_on: &[], inherited: None, donors: &[], role: Role::Plain }
     }
 }
 
@@ -175,6 +226,7 @@ pub enum Reason {
     /// It writes what the other reads.
     WriteAfterRead(BufferId),
     WriteAfterWrite(BufferId),
+    /// It names the other, or takes over memory that the other uses.
     After,
     DependsOn,
 }
@@ -190,16 +242,20 @@ pub struct Edge {
 /// A copy that brings stale bytes up to date. It can run at once.
 #[derive(Debug)]
 pub struct Transfer {
-    /// The command that first needed it.
-    pub command: CommandId,
+    /// The command that first needed it, or `None` if it saves the data of a replica that is leaving.
+    pub command: Option<CommandId>,
     pub buffer: BufferId,
-    /// The source, or `None` to write zeros. At most one of `from` and `to` is on a device.
+    /// The source, or `None` to write zeros. If it and `to` are both on devices, they are on the same one.
     pub from: Option<Memory>,
     pub to: Memory,
     pub(crate) pieces: Vec<Region>,
 }
 
 impl Transfer {
+    pub(crate) fn replicas(&self) -> impl Iterator<Item = ReplicaId> + use<> {
+        self.from.into_iter().chain([self.to]).filter_map(Memory::replica)
+    }
+
     /// The bytes, as disjoint regions.
     pub fn regions(&self) -> impl Iterator<Item = Region> {
         let mut pieces = self.pieces.iter().copied().peekable();
@@ -233,6 +289,8 @@ pub enum Action<E> {
         /// The failure that kept it from starting, if any.
         cause: Option<Cause<E>>,
     },
+    /// A replica has left. Nothing uses its memory, and no data is lost with it.
+    Vacated(BufferId, ReplicaId),
     /// A released buffer has no unfinished command left.
     Free(BufferId),
 }

@@ -84,6 +84,24 @@ impl Region {
             .map(move |start| start..start + bytes)
     }
 
+    /// From its first byte to its end.
+    #[inline]
+    pub fn hull(&self) -> Range<usize> {
+        self.offset..self.end()
+    }
+
+    /// The part of it that lies in a range of the buffer. A strided region is cut only between its outermost layers.
+    pub fn restricted_to(&self, bytes: Range<usize>) -> Self {
+        let (start, end) = (bytes.start.max(self.offset), bytes.end.min(self.end()));
+        if start >= end || self.is_contiguous() {
+            return Self::span(start..end.max(start));
+        }
+        let (axis, mut extent) = (if self.extent[2] > 1 { 2 } else { 1 }, self.extent);
+        let [first, last] = [start, end - 1].map(|byte| (byte - self.offset) / self.pitch[axis - 1]);
+        extent[axis] = last + 1 - first;
+        Self::new(self.offset + first * self.pitch[axis - 1], extent, self.pitch)
+    }
+
     /// Whether this region contains `other`. It is conservative: a strided region contains only itself.
     #[inline]
     pub fn surely_contains(&self, other: &Self) -> bool {

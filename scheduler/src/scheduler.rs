@@ -1,22 +1,34 @@
 //! The life of a command: held, fetching its data, started, completed.
 
-use std::collections::VecDeque;
+mod eviction;
+mod reuse;
+
+use std::collections::{BTreeMap, VecDeque};
 
 use slab::Slab;
 
+pub use self::eviction::Victims;
 use crate::contents::Contents;
 use crate::graph::{Graph, Stage};
 use crate::hazards::{Hazards, MAX_FRAGMENTS, Touch};
+use crate::replicas::{self, Replicas};
 use crate::{
-    Access, Action, BufferId, Cause, CommandId, Edge, Initial, Memory, Mode, Reason, Region, Request, Transfer,
+    Access, Action, BufferId, Cause, CommandId, Edge, Initial, Memory, Mode, Reason, Region, Request, Role, Transfer,
 };
 
 #[derive(Debug)]
 struct Buffer<E> {
     hazards: Hazards,
     contents: Contents<E>,
-    /// The number of accesses by unfinished commands.
+    replicas: Replicas,
+    /// Whether a replica may be leaving.
+    has_leaving: bool,
+    /// The number of unfinished transfers that save the data of leaving replicas.
+    rescues: usize,
+    /// Those transfers, and the accesses by unfinished commands.
     users: usize,
+    /// The memories that commands in lanes have named since the buffer last had no users, as a bit set.
+    lane_memories: u64,
     /// The number of writing accesses by started commands. While there are any, the poison may still change.
     started_writers: usize,
     /// Commands that wait for another command's transfer.
@@ -31,6 +43,11 @@ pub struct Scheduler<E> {
     buffers: Slab<Buffer<E>>,
     actions: VecDeque<Action<E>>,
     edges: Vec<Edge>,
+    /// The order among the pieces of each delegating command.
+    pieces: BTreeMap<(CommandId, BufferId), Hazards>,
+    /// The buffers that were released last, oldest first. Some may have been freed.
+    released: VecDeque<BufferId>,
+    replica_count: u64,
     unstarted: usize,
     fragment_limit: usize,
 }
@@ -44,8 +61,9 @@ impl<E: Clone> Default for Scheduler<E> {
 impl<E: Clone> Scheduler<E> {
     /// A scheduler that tracks up to `limit` distinct regions of a buffer, and at least one.
     pub fn with_fragment_limit(limit: usize) -> Self {
-        let (graph, buffers, actions) = (Graph::new(), Slab::new(), VecDeque::new());
-        Self { graph, buffers, actions, edges: Vec::new(), unstarted: 0, fragment_limit: limit.max(1) }
+        let (graph, (buffers, actions, edges, pieces, released)) = (Graph::new(), Default::default());
+        let fragment_limit: usize = limit.max(1);
+        Self { graph, buffers, actions, edges, pieces, released, replica_count: 0, unstarted: 0, fragment_limit }
     }
 
     /// Makes a buffer. Its data goes from one device to another through `relay`, a memory of the host.
@@ -53,7 +71,11 @@ impl<E: Clone> Scheduler<E> {
         BufferId(self.buffers.insert(Buffer {
             hazards: Hazards::new(self.fragment_limit),
             contents: Contents::new(bytes, initial, relay, self.fragment_limit.isqrt()),
+            replicas: Replicas::default(),
+            has_leaving: false,
+            rescues: 0,
             users: 0,
+            lane_memories: 0,
             started_writers: 0,
             transfer_waiters: Vec::new(),
             released: false,
@@ -68,20 +90,17 @@ impl<E: Clone> Scheduler<E> {
     /// Says that no later command will name the buffer. [`Action::Free`] follows its last one.
     pub fn release_buffer(&mut self, buffer: BufferId) {
         self.buffers[buffer.0].released = true;
-        free_if_unused(&mut self.buffers, buffer, &mut self.actions);
-    }
-
-    /// Reports that some memories are gone for good, and poisons the bytes that were valid only there.
-    pub fn lose(&mut self, memories: impl IntoIterator<Item = (BufferId, Memory)>, error: E) {
-        let cause = Cause { origin: self.graph.next_serial(), error };
-        for (buffer, memory) in memories {
-            self.buffers[buffer.0].contents.lose(memory, &cause);
+        if self.buffers[buffer.0].users > 0 {
+            self.released.retain(|id| self.buffers.get(id.0).is_some_and(|it| it.released) && *id != buffer);
+            self.released.drain(..self.released.len().saturating_sub(reuse::MAX_DONORS - 1));
+            self.released.push_back(buffer);
         }
+        self.settle(buffer);
     }
 
     /// Adds a command, ordered after every unfinished command that it conflicts with or names.
     pub fn submit(&mut self, request: Request<'_, E>) -> CommandId {
-        let command = self.graph.insert(request.lane, request.tentative, request.accesses);
+        let command = self.graph.insert(request.lane, request.role, request.accesses);
         self.graph[command].cause = request.inherited;
         self.unstarted += 1;
         self.edges.clear();
@@ -91,10 +110,30 @@ impl<E: Clone> Scheduler<E> {
         if let Some(from) = request.after.filter(|&from| self.graph.contains(from)) {
             self.edges.push(Edge { from, reason: Reason::After });
         }
+        for &donor in request.donors {
+            let users: Vec<CommandId> = self.last_users(donor);
+            self.edges.extend(users.into_iter().map(|from| Edge { from, reason: Reason::After }));
+        }
         for access in request.accesses {
-            let buffer = &mut self.buffers[access.buffer.0];
+            let (buffer, first) = (&mut self.buffers[access.buffer.0], self.edges.len());
             buffer.users += 1;
-            record(buffer, command, access, &self.graph, &mut self.edges);
+            if let Some(replica) = access.replica {
+                let replica = &mut buffer.replicas[replica];
+                debug_assert!(replica.stage == replicas::Stage::Staying);
+                (replica.users, replica.last_user, replica.last_use) =
+                    (replica.users + 1, Some(command), command.serial);
+            }
+            let hazards: &mut Hazards = match request.role {
+                Role::Piece(parent) => {
+                    self.pieces.entry((parent, access.buffer)).or_insert_with(|| Hazards::new(self.fragment_limit))
+                }
+                _ => &mut buffer.hazards,
+            };
+            record(hazards, buffer.contents.is_empty(), command, access, &self.graph, &mut self.edges);
+            buffer.lane_memories |= if request.lane.is_some() { access.memory.bit() } else { 0 };
+            if request.lane.is_some() && buffer.lane_memories != access.memory.bit() {
+                await_other_memories(&mut self.graph, command, access, &self.edges[first..]);
+            }
         }
         self.edges.retain(|edge| {
             edge.from != command
@@ -144,7 +183,9 @@ impl<E: Clone> Scheduler<E> {
     pub fn complete(&mut self, command: CommandId, result: Result<(), E>) -> Option<Cause<E>> {
         let node = &mut self.graph[command];
         debug_assert!(node.has_started());
-        for access in node.accesses.iter().filter(|access| access.mode.needs_data()) {
+        // What the pieces of a delegating command wrote may have been lost since.
+        let is_delegating = node.role == Role::Delegating && node.stage == Stage::Running;
+        for access in node.accesses.iter().filter(|it| it.mode.needs_data() || is_delegating && it.mode.writes()) {
             self.buffers[access.buffer.0].contents.find_poison(&access.region, &mut node.cause);
         }
         if let Err(error) = result {
@@ -155,35 +196,47 @@ impl<E: Clone> Scheduler<E> {
             buffer.started_writers -= 1;
             buffer.contents.set_poison(&access.region, &node.cause);
         }
+        if is_delegating {
+            self.pieces.retain(|(parent, _), _| *parent != command);
+        }
         self.remove(command)
     }
 
-    /// Ends a transfer. If it failed, no data is lost, and the command that asked for it fails.
+    /// Ends a transfer. If it failed, no data is lost: the command that asked for it fails, or its replica stays.
     pub fn complete_transfer(&mut self, transfer: Transfer, result: Result<(), E>) {
         let buffer = &mut self.buffers[transfer.buffer.0];
         buffer.contents.end_transfer(&transfer, result.is_ok());
-        let node = &mut self.graph[transfer.command];
-        // If the source was lost, the command retries with another copy, or else finds the bytes poisoned.
-        if let Err(error) = result
-            && !transfer.from.is_some_and(|from| buffer.contents.is_lost(from))
-        {
-            Cause { origin: transfer.command.serial, error }.merge_into(&mut node.cause);
+        transfer.replicas().for_each(|replica| buffer.replicas[replica].users -= 1);
+        // If the source was lost, a command retries with another copy, or else finds the bytes poisoned.
+        let error = result.err().filter(|_| !transfer.from.is_some_and(|from| buffer.contents.is_lost(from)));
+        if let Some(command) = transfer.command {
+            let node = &mut self.graph[command];
+            if let Some(error) = error {
+                Cause { origin: command.serial, error }.merge_into(&mut node.cause);
+            }
+            node.transfers -= 1;
+            self.graph.ready.push_back(command);
+        } else {
+            (buffer.rescues, buffer.users) = (buffer.rescues - 1, buffer.users - 1);
+            if let Some(source) = error.and(transfer.from).and_then(Memory::replica) {
+                buffer.replicas[source].stage = replicas::Stage::Staying;
+            }
         }
-        node.transfers -= 1;
-        self.graph.ready.push_back(transfer.command);
         self.graph.ready.extend(buffer.transfer_waiters.drain(..));
+        self.settle(transfer.buffer);
     }
 
-    /// Fails a command that has not started. It keeps its place in the order, and is skipped in its turn.
+    /// Fails a command that has not started, or that delegates. It keeps its place in the order, and is skipped if its
+    /// turn is still to come.
     pub fn cancel(&mut self, command: CommandId, error: E) {
-        debug_assert!(!self.has_started(command));
+        debug_assert!(!self.has_started(command) || self.role(command) == Role::Delegating);
         Cause { origin: command.serial, error }.merge_into(&mut self.graph[command].cause);
     }
 
     /// Takes back a tentative command that has not started. [`Action::Withdrawn`] follows its last transfer.
     pub fn withdraw(&mut self, command: CommandId) {
         let node = &mut self.graph[command];
-        debug_assert!(node.tentative && !node.has_started());
+        debug_assert!(node.role == Role::Tentative && !node.has_started());
         node.withdrawn = true;
         self.advance(command);
     }
@@ -215,6 +268,15 @@ impl<E: Clone> Scheduler<E> {
         self.graph[command].follows
     }
 
+    /// Whether an unfinished command is already sure to fail.
+    pub fn has_failed(&self, command: CommandId) -> bool {
+        self.graph[command].cause.is_some()
+    }
+
+    pub fn role(&self, command: CommandId) -> Role {
+        self.graph[command].role
+    }
+
     pub fn accesses(&self, command: CommandId) -> &[Access] {
         &self.graph[command].accesses
     }
@@ -227,7 +289,7 @@ impl<E: Clone> Scheduler<E> {
         users
     }
 
-    /// How many accesses of unfinished commands name the buffer.
+    /// How many accesses of unfinished commands name the buffer, and how many transfers are saving its data.
     pub fn user_count(&self, buffer: BufferId) -> usize {
         self.buffers[buffer.0].users
     }
@@ -251,20 +313,25 @@ impl<E: Clone> Scheduler<E> {
         if node.transfers > 0 {
             return;
         }
-        let mut missing = None;
-        for access in node.accesses.iter().filter(|access| access.mode.needs_data() && !node.withdrawn) {
+        let (mut missing, mut moving, moves_data) = (None, None, node.role != Role::Delegating);
+        for access in node.accesses.iter().filter(|_| !node.withdrawn) {
             let buffer = &mut self.buffers[access.buffer.0];
-            if node.lane.is_none() || buffer.started_writers == 0 {
+            if access.mode.needs_data() && (node.lane.is_none() || buffer.started_writers == 0) {
                 buffer.contents.find_poison(&access.region, &mut node.cause);
             }
-            if !buffer.contents.is_in_place(access) {
+            if moves_data && access.mode.needs_data() && !buffer.contents.is_in_place(access) {
                 missing = Some(access.buffer);
+            }
+            // No edge orders a writer after a transfer that serves no command.
+            if buffer.rescues > 0 && moves_data && access.mode.writes() && buffer.contents.is_moving(&access.region) {
+                moving = Some(access.buffer);
             }
         }
         let failed = node.cause.is_some();
-        match missing {
-            _ if node.withdrawn || node.tentative && failed => self.erase(command),
-            Some(buffer) if !failed => self.fetch(command, buffer),
+        match (missing, moving) {
+            _ if node.withdrawn || node.role == Role::Tentative && failed => self.erase(command),
+            (Some(buffer), _) if !failed => self.fetch(command, buffer),
+            (_, Some(buffer)) if !failed => self.buffers[buffer.0].transfer_waiters.push(command),
             _ => self.start(command, failed),
         }
     }
@@ -274,7 +341,11 @@ impl<E: Clone> Scheduler<E> {
     fn fetch(&mut self, command: CommandId, buffer: BufferId) {
         let (node, mut transfers) = (&mut self.graph[command], Vec::new());
         for access in node.accesses.iter().filter(|access| access.mode.needs_data()) {
-            self.buffers[access.buffer.0].contents.fetch(command, access, &mut transfers);
+            let buffer = &mut self.buffers[access.buffer.0];
+            buffer.contents.fetch(command, access, buffer.replicas.siblings(access.memory), &mut transfers);
+        }
+        for transfer in &transfers {
+            transfer.replicas().for_each(|replica| self.buffers[transfer.buffer.0].replicas[replica].users += 1);
         }
         node.transfers = transfers.len();
         if transfers.is_empty() {
@@ -290,8 +361,11 @@ impl<E: Clone> Scheduler<E> {
         for access in node.accesses.iter().filter(|access| access.mode.writes()) {
             let buffer = &mut self.buffers[access.buffer.0];
             buffer.started_writers += 1;
-            if !skip {
-                buffer.contents.write(&access.region, access.memory);
+            match node.role {
+                _ if skip => {}
+                // The pieces may keep what they overwrite, so they must not find the old poison.
+                Role::Delegating => buffer.contents.set_poison(&access.region, &None),
+                _ => buffer.contents.write(&access.region, access.memory),
             }
         }
         self.unstarted -= 1;
@@ -307,18 +381,26 @@ impl<E: Clone> Scheduler<E> {
             let users = self.users(id);
             let buffer = &mut self.buffers[id.0];
             buffer.hazards.clear();
-            for user in users.into_iter().filter(|&user| user != command) {
-                let mut edges = Vec::new();
-                for access in self.graph[user].accesses.iter().filter(|access| access.buffer == id) {
-                    record(buffer, user, access, &self.graph, &mut edges);
+            for user in users {
+                if user == command || matches!(self.graph[user].role, Role::Piece(_)) {
+                    continue;
+                }
+                let (mut edges, mut accesses) = (Vec::new(), self.graph[user].accesses.clone());
+                accesses.retain(|access| access.buffer == id);
+                for access in &accesses {
+                    record(&mut buffer.hazards, buffer.contents.is_empty(), user, access, &self.graph, &mut edges);
                 }
                 if user < command || !self.graph[user].is_held() {
                     continue;
                 }
-                let mut known: Vec<_> = self.graph.predecessors(user).chain([user]).collect();
+                let mut known: Vec<_> = self.graph.predecessors(user).collect();
                 known.sort_unstable();
-                for edge in edges.iter().filter(|edge| known.binary_search(&edge.from).is_err()) {
-                    if self.graph.link(edge.from, user, false) {
+                accesses.iter().for_each(|access| await_other_memories(&mut self.graph, user, access, &edges));
+                for edge in edges.iter().filter(|edge| edge.from != user) {
+                    let is_stricter = self.graph[edge.from].must_end_before == user.serial;
+                    if (is_stricter || known.binary_search(&edge.from).is_err())
+                        && self.graph.link(edge.from, user, false)
+                    {
                         self.actions.push_back(Action::Await(edge.from));
                     }
                 }
@@ -332,42 +414,63 @@ impl<E: Clone> Scheduler<E> {
 
     #[inline]
     fn remove(&mut self, command: CommandId) -> Option<Cause<E>> {
-        for access in &self.graph[command].accesses {
-            self.buffers[access.buffer.0].users -= 1;
-            free_if_unused(&mut self.buffers, access.buffer, &mut self.actions);
+        for index in 0..self.graph[command].accesses.len() {
+            let Access { buffer: id, replica, .. } = self.graph[command].accesses[index];
+            let buffer = &mut self.buffers[id.0];
+            buffer.users -= 1;
+            replica.into_iter().for_each(|replica| buffer.replicas[replica].users -= 1);
+            self.settle(id);
         }
         self.graph.remove(command)
+    }
+
+    /// Frees a released buffer that has no users, or else lets those of its replicas leave that can.
+    #[inline(always)]
+    fn settle(&mut self, id: BufferId) {
+        let buffer = &mut self.buffers[id.0];
+        if buffer.users == 0 && buffer.released {
+            return self.free(id);
+        } else if buffer.users == 0 {
+            buffer.hazards.clear();
+            buffer.lane_memories = 0;
+        }
+        if buffer.has_leaving {
+            self.advance_evictions(id);
+        }
+    }
+
+    #[cold]
+    fn free(&mut self, id: BufferId) {
+        self.buffers.remove(id.0);
+        self.actions.push_back(Action::Free(id));
     }
 }
 
 #[inline(always)]
 fn record<E: Clone>(
-    buffer: &mut Buffer<E>,
+    hazards: &mut Hazards,
+    is_empty: bool,
     command: CommandId,
     access: &Access,
     graph: &Graph<E>,
     edges: &mut Vec<Edge>,
 ) {
     // An empty buffer orders its commands as if it had one byte. An empty part of any other buffer orders nothing.
-    let region = if buffer.contents.is_empty() { Region::span(0..1) } else { access.region };
+    let region = if is_empty { Region::span(0..1) } else { access.region };
     if !region.is_empty() {
         let touch = Touch { command, buffer: access.buffer, region, writes: access.mode != Mode::Read };
-        buffer.hazards.record(&touch, |command| graph.contains(command), edges);
+        hazards.record(&touch, |command| graph.contains(command), edges);
     }
 }
 
-#[inline(always)]
-fn free_if_unused<E>(buffers: &mut Slab<Buffer<E>>, id: BufferId, actions: &mut VecDeque<Action<E>>) {
-    let buffer = &mut buffers[id.0];
-    if buffer.users == 0 && buffer.released {
-        free(buffers, id, actions);
-    } else if buffer.users == 0 {
-        buffer.hazards.clear();
-    }
-}
-
+/// Makes a command wait for the completion of each predecessor that has the buffer in another memory. A lane's order is
+/// not enough then, since transfers run outside the lane.
 #[cold]
-fn free<E>(buffers: &mut Slab<Buffer<E>>, id: BufferId, actions: &mut VecDeque<Action<E>>) {
-    buffers.remove(id.0);
-    actions.push_back(Action::Free(id));
+fn await_other_memories<E: Clone>(graph: &mut Graph<E>, command: CommandId, access: &Access, edges: &[Edge]) {
+    let is_elsewhere = |it: &Access| it.buffer == access.buffer && it.memory != access.memory && !it.region.is_empty();
+    for edge in edges.iter().filter(|_| !access.region.is_empty()) {
+        if graph[edge.from].accesses.iter().any(is_elsewhere) {
+            graph[edge.from].must_end_before = command.serial;
+        }
+    }
 }

@@ -1,6 +1,8 @@
 //! The edges of small programs.
 
-use falx_scheduler::{Access, Action, Initial, MAX_FRAGMENTS, Memory, Mode, Region, Request, Scheduler};
+use falx_scheduler::{
+    Access, Action, DeviceId, Initial, MAX_FRAGMENTS, Memory, Mode, Placement, Region, Request, Scheduler,
+};
 
 const HOST: Memory = Memory::host(0);
 
@@ -17,6 +19,7 @@ fn edges(program: &str) -> String {
             region: Region::span(start.parse().unwrap()..end.parse().unwrap()),
             mode: if words[0] == "read" { Mode::Read } else { Mode::Write },
             memory: HOST,
+            replica: None,
         };
         scheduler.submit(Request::new(None, &[access]));
         edges.extend(scheduler.last_edges().iter().map(|edge| (index, edge.from.serial() - 1)));
@@ -56,15 +59,17 @@ fn past_the_fragment_limit_no_edge_is_dropped() {
 
 #[test]
 fn a_stale_column_of_a_billion_rows_is_one_region() {
-    let (rows, device) = (1 << 30, Memory::device(0));
+    let rows = 1 << 30;
     let mut scheduler = Scheduler::<()>::default();
     let buffer = scheduler.create_buffer(rows * 3, Initial::Data(HOST), HOST);
     let column = Region::new(1, [1, rows, 1], [3, 0]);
-    let write = [Access { buffer, region: column, mode: Mode::Overwrite, memory: device }];
+    let replica = scheduler.add_replica(buffer, Placement { device: DeviceId(0), host: None }, 0..rows * 3);
+    let write =
+        [Access { buffer, region: column, mode: Mode::Overwrite, memory: replica.memory(), replica: Some(replica) }];
     let writer = scheduler.submit(Request::new(None, &write));
     assert!(matches!(scheduler.next_action(), Some(Action::Start { .. })));
     scheduler.complete(writer, Ok(()));
-    let read = [Access { buffer, region: Region::span(0..rows * 3), mode: Mode::Read, memory: HOST }];
+    let read = [Access::on_host(buffer, Region::span(0..rows * 3), Mode::Read, HOST)];
     scheduler.submit(Request::new(None, &read));
     let Some(Action::Transfer(transfer)) = scheduler.next_action() else { panic!("the column is stale") };
     assert_eq!(transfer.regions().collect::<Vec<_>>(), [column]);

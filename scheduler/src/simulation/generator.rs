@@ -1,5 +1,7 @@
 //! Generates a machine, and the steps of a program, from arbitrary bytes.
 
+use std::ops::Range;
+
 use arbitrary::Unstructured;
 
 use crate::{MAX_FRAGMENTS, Mode, Region};
@@ -70,6 +72,22 @@ pub struct Submit {
     /// This and `depends_on` count back from the newest command.
     pub after: Option<usize>,
     pub depends_on: Option<usize>,
+    /// How many bytes a new window has to spare on each side.
+    pub margin: usize,
+    /// Whether uses of one buffer that lie apart may have different windows.
+    pub has_separate_windows: bool,
+    /// If there are any, the command delegates its work to them.
+    pub pieces: Vec<Piece>,
+}
+
+#[derive(Clone)]
+pub struct Piece {
+    /// It has no uses of its own.
+    pub submit: Submit,
+    /// It takes the parts of its parent's uses that lie in this range.
+    pub bytes: Range<usize>,
+    /// Whether it reads where its parent writes, and keeps old values where its parent does not.
+    pub is_weaker: bool,
 }
 
 /// A step of a program. Each `usize` selects one of the guards, commands, slots or devices that the step applies to.
@@ -85,8 +103,13 @@ pub enum Step {
     /// Drops a guard, or the request for one.
     EndGuard(usize),
     Cancel(usize),
-    /// Drops the buffer in this slot, and makes a new one there.
-    Replace(usize),
+    /// Drops the buffer in this slot, and makes a new one there. A command may then replace all of that.
+    Replace(usize, Option<Submit>),
+    MakeRoom {
+        device: usize,
+        bytes: usize,
+        waits: bool,
+    },
     Lose(usize),
 }
 
@@ -115,23 +138,53 @@ impl Setup {
             }
             24..30 => Step::EndGuard(below(input, 256)),
             30..33 => Step::Drain,
-            33 => Step::Replace(below(input, self.buffers.len())),
+            33 => Step::Replace(below(input, self.buffers.len()), None),
+            36..38 => {
+                let (slot, mut next) = (below(input, self.buffers.len()), self.command(input));
+                let size: usize = self.buffers[slot].bytes();
+                let bytes: Bytes = (0..size).fold(0, |set, byte| set | 1 << byte);
+                next.uses.retain(|part| part.slot != slot);
+                next.uses.push(Use { slot, region: Region::span(0..size), bytes, mode: Mode::Overwrite });
+                Step::Replace(slot, Some(next))
+            }
+            38..43 => {
+                let device: usize = below(input, self.in_place.len());
+                Step::MakeRoom { device, bytes: below(input, 128), waits: one_in(input, 4) }
+            }
+            43..45 => {
+                let pieces: Vec<Piece> = (0..=below(input, 4)).map(|_| self.piece(input)).collect();
+                Step::Submit(Submit { pieces, ..self.command(input) })
+            }
             34 if self.faulty => Step::Cancel(below(input, 256)),
             35 if self.faulty => Step::Lose(below(input, self.in_place.len())),
             _ => Step::Progress { pick: below(input, 256), fail_transfer: self.faulty && one_in(input, 16) },
         }
     }
 
-    fn command(&self, input: &mut Unstructured<'_>) -> Submit {
-        let lanes = 2 * self.in_place.len();
+    /// A command with no uses.
+    fn work(&self, input: &mut Unstructured<'_>) -> Submit {
+        let (lanes, windows) = (2 * self.in_place.len(), below(input, 8));
         Submit {
             lane: Some(below(input, lanes + 1)).filter(|&lane| lane < lanes),
-            uses: (0..[1, 1, 2, 2, 3, 0][below(input, 6)]).map(|_| self.part(input)).collect(),
-            is_guard: false,
             fails: self.faulty && one_in(input, 12),
+            margin: [64, 0, 0, 3][windows % 4],
+            has_separate_windows: windows >= 4,
+            ..Submit::default()
+        }
+    }
+
+    fn command(&self, input: &mut Unstructured<'_>) -> Submit {
+        Submit {
+            uses: (0..[1, 1, 2, 2, 3, 0][below(input, 6)]).map(|_| self.part(input)).collect(),
             after: one_in(input, 8).then(|| below(input, 4)),
             depends_on: one_in(input, 8).then(|| below(input, 8)),
+            ..self.work(input)
         }
+    }
+
+    fn piece(&self, input: &mut Unstructured<'_>) -> Piece {
+        let start: usize = below(input, 24);
+        Piece { submit: self.work(input), bytes: start..start + 1 + below(input, 40), is_weaker: one_in(input, 3) }
     }
 
     /// A random use: the whole buffer, a box in the buffer's shape, or a box in another shape laid over its bytes.

@@ -5,10 +5,8 @@ use std::collections::VecDeque;
 use super::Coverage;
 use super::generator::{Bytes, Setup, Step, Submit, Use, each_byte};
 use super::memories::{HOME, SimulatedBuffer};
-use super::serial::{self, Loss, Phase, Record, Touch};
-use crate::{
-    Access, Action, BufferId, Cause, CommandId, Lane, MAX_FRAGMENTS, Memory, Mode, Region, Request, Scheduler, Transfer,
-};
+use super::serial::{self, Loss, Phase, Record};
+use crate::{Action, BufferId, Cause, CommandId, DeviceId, Memory, Mode, Region, Role, Scheduler, Transfer};
 
 /// Something that can happen next.
 #[derive(Clone, Copy)]
@@ -19,20 +17,20 @@ enum Move {
 }
 
 pub struct Machine<'a> {
-    setup: &'a Setup,
-    scheduler: Scheduler<()>,
+    pub setup: &'a Setup,
+    pub scheduler: Scheduler<()>,
     /// Every buffer that was made. `slots` has the index of the current buffer in each slot.
-    buffers: Vec<SimulatedBuffer>,
-    slots: Vec<usize>,
-    records: Vec<Record>,
+    pub buffers: Vec<SimulatedBuffer>,
+    pub slots: Vec<usize>,
+    pub records: Vec<Record>,
     /// Indices of records, oldest first.
-    unfinished: Vec<usize>,
+    pub unfinished: Vec<usize>,
     lanes: Vec<VecDeque<usize>>,
-    transfers: Vec<(Transfer, Bytes)>,
-    lost: Vec<bool>,
+    pub transfers: Vec<(Transfer, Bytes)>,
+    pub lost: Vec<bool>,
     losses: Vec<Loss>,
-    last_serial: u64,
-    coverage: Coverage,
+    pub last_serial: u64,
+    pub coverage: Coverage,
 }
 
 impl<'a> Machine<'a> {
@@ -69,20 +67,24 @@ impl<'a> Machine<'a> {
             }
             Step::Drain => self.drain(),
             Step::EndGuard(pick) => {
-                if let Some(guard) = choose(self.select(|record| record.is_guard && !record.abandoned), pick) {
+                if let Some(guard) = choose(self.select(|record| record.is_guard() && !record.abandoned), pick) {
                     self.end_guard(guard);
                 }
             }
             Step::Cancel(pick) => {
-                if let Some(index) = choose(self.select(|r| !r.is_guard && r.phase == Phase::Waiting), pick) {
+                if let Some(index) = choose(self.select(|r| !r.is_guard() && r.phase == Phase::Waiting), pick) {
                     self.records[index].fails = true;
                     self.scheduler.cancel(self.records[index].id, ());
                 }
             }
-            Step::Replace(slot) => {
+            Step::Replace(slot, next) => {
                 self.release(self.slots[slot]);
                 self.slots[slot] = self.create_buffer(slot);
+                // Memory is reused only within a lane, so this is the lane of the newest command.
+                let lane: Option<usize> = self.records.last().and_then(|record| record.lane);
+                next.into_iter().for_each(|next| self.submit(&Submit { lane: lane.or(next.lane), ..next }));
             }
+            Step::MakeRoom { device, bytes, waits } => self.make_room(device, bytes, waits),
             Step::Lose(device) => self.lose(device),
         }
         self.take_actions();
@@ -94,9 +96,13 @@ impl<'a> Machine<'a> {
         self.end_everything();
         let coverage = self.coverage;
         for slot in 0..self.slots.len() {
-            for byte in 0..self.setup.buffers[slot].bytes() {
-                let uses = vec![Use { slot, region: Region::span(byte..byte + 1), bytes: 1 << byte, mode: Mode::Read }];
-                self.submit(&Submit { uses, ..Submit::default() });
+            // One poisoned byte would hide all the others, so after a failure each is read by itself.
+            let size: usize = self.setup.buffers[slot].bytes();
+            let step: usize =
+                if self.losses.is_empty() && self.records.iter().all(|it| it.cause.is_none()) { 64 } else { 1 };
+            for bytes in (0..size).step_by(step).map(|start| start..size.min(start + step)) {
+                let (region, bytes) = (Region::span(bytes.clone()), bytes.fold(0, |set: Bytes, byte| set | 1 << byte));
+                self.submit(&Submit { uses: vec![Use { slot, region, bytes, mode: Mode::Read }], ..Submit::default() });
                 self.drain();
             }
             self.release(self.slots[slot]);
@@ -112,25 +118,25 @@ impl<'a> Machine<'a> {
             self.drain();
             let Some(&oldest) = self.unfinished.first() else { return };
             let record = &self.records[oldest];
-            assert!(record.is_guard && record.phase == Phase::Ran, "command {:?} is stuck", record.id);
+            assert!(record.is_guard() && record.phase == Phase::Ran, "command {:?} is stuck", record.id);
             self.end_guard(oldest);
         }
     }
 
-    fn select(&self, test: impl Fn(&Record) -> bool) -> Vec<usize> {
+    pub fn select(&self, test: impl Fn(&Record) -> bool) -> Vec<usize> {
         self.unfinished.iter().copied().filter(|&index| test(&self.records[index])).collect()
     }
 
-    fn index_of(&self, command: CommandId) -> usize {
+    pub fn index_of(&self, command: CommandId) -> usize {
         self.records.binary_search_by_key(&command, |record| record.id).expect("the command was submitted")
     }
 
-    fn buffer_of(&self, id: BufferId) -> usize {
+    pub fn buffer_of(&self, id: BufferId) -> usize {
         self.buffers.iter().position(|buffer| buffer.id == id && !buffer.freed).expect("the buffer lives")
     }
 
-    fn is_lost(&self, memory: Memory) -> bool {
-        !memory.is_host() && self.lost[memory.index() - Memory::HOSTS]
+    fn is_lost(&self, buffer: usize, memory: Memory) -> bool {
+        memory.replica().is_some_and(|id| self.lost[self.buffers[buffer].replica(id).placement.device.0 as usize])
     }
 
     fn create_buffer(&mut self, slot: usize) -> usize {
@@ -150,112 +156,18 @@ impl<'a> Machine<'a> {
         if std::mem::replace(&mut self.lost[device], true) {
             return;
         }
-        let (memory, mut memories, mut values) = (Memory::device(device), Vec::new(), Vec::new());
+        let (device, mut values) = (DeviceId(device as u64), Vec::new());
         for (index, buffer) in self.buffers.iter_mut().enumerate().filter(|(_, buffer)| !buffer.freed) {
-            memories.push((buffer.id, memory));
-            values.extend(each_byte(buffer.lose(memory)).map(|byte| (index, byte, buffer.newest[byte])));
+            let lost: Bytes = buffer.memories_on(device).into_iter().fold(0, |lost, memory| lost | buffer.lose(memory));
+            values.extend(each_byte(lost).map(|byte| (index, byte, buffer.newest[byte])));
         }
-        self.scheduler.lose(memories, ());
+        self.scheduler.lose(device, ());
         self.last_serial += 1;
         self.coverage.lost_bytes += values.len();
         self.losses.push(Loss { origin: self.last_serial, values });
     }
 
-    fn submit(&mut self, submit: &Submit) {
-        let lane = submit.lane.filter(|lane| !self.lost[lane / 2]);
-        for part in submit.uses.iter().filter(|part| part.mode.writes()) {
-            self.buffers[self.slots[part.slot]].written = true;
-        }
-        let (mut touches, mut accesses) = (Vec::new(), Vec::new());
-        for &Use { slot, region, bytes, mode } in &submit.uses {
-            let buffer = &self.buffers[self.slots[slot]];
-            let own_memory = lane.map(|lane| lane / 2).filter(|&device| !self.setup.in_place[device]);
-            let memory = own_memory.map_or(buffer.host_memory(), Memory::device);
-            let ordered = if buffer.setup.bytes() == 0 { 1 } else { bytes };
-            touches.push(Touch { buffer: self.slots[slot], bytes, ordered, mode, memory });
-            accesses.push(Access { buffer: buffer.id, region, mode, memory });
-        }
-        let earlier =
-            |back: usize| (0..self.records.len()).rev().filter(|&index| !self.records[index].is_guard).nth(back);
-        let (after, depends_on) = (submit.after.and_then(earlier), submit.depends_on.and_then(earlier));
-        let named: Vec<_> = depends_on.iter().map(|&index| self.records[index].id).collect();
-        let id = self.scheduler.submit(Request {
-            after: after.map(|index| self.records[index].id),
-            depends_on: &named,
-            inherited: depends_on.and_then(|index| self.records[index].cause).map(|origin| Cause { origin, error: () }),
-            tentative: submit.is_guard,
-            ..Request::new(lane.map(Lane), &accesses)
-        });
-        self.last_serial = id.serial();
-        self.unfinished.push(self.records.len());
-        self.records.push(Record {
-            id,
-            lane,
-            touches,
-            is_guard: submit.is_guard,
-            after,
-            depends_on,
-            phase: Phase::Waiting,
-            awaited: false,
-            abandoned: false,
-            fails: submit.fails,
-            saw: None,
-            cause: None,
-            losses_before_end: 0,
-        });
-        self.coverage.commands += 1;
-        self.check_edges();
-        self.take_actions();
-    }
-
-    fn must_follow(&self, later: usize, earlier: usize) -> bool {
-        let record = &self.records[later];
-        earlier < later
-            && ([record.after, record.depends_on].contains(&Some(earlier))
-                || record.conflicts_with(&self.records[earlier]))
-    }
-
-    fn check_edges(&mut self) {
-        let later = self.records.len() - 1;
-        for edge in self.scheduler.last_edges() {
-            let earlier = self.index_of(edge.from);
-            assert!(self.records[earlier].is_unfinished(), "an edge comes from a finished command");
-            self.coverage.edges += 1;
-            if !self.must_follow(later, earlier) {
-                assert!(self.setup.fragment_limit < MAX_FRAGMENTS, "the edge {edge:?} is needless");
-                let pairs = |a: &Touch| {
-                    let same_buffer = self.records[earlier].touches.iter().filter(|b| a.buffer == b.buffer);
-                    same_buffer.into_iter().any(|b| a.mode != Mode::Read || b.mode != Mode::Read)
-                };
-                assert!(self.records[later].touches.iter().any(pairs), "the edge {edge:?} joins two readers");
-                self.coverage.coarse_edges += 1;
-            }
-        }
-    }
-
-    /// The unfinished commands that keep `later` from starting.
-    fn obstacles(&self, later: usize) -> impl Iterator<Item = usize> {
-        self.unfinished.iter().copied().filter(move |&earlier| {
-            let (lane, other) = (self.records[later].lane, &self.records[earlier]);
-            !(lane.is_some() && other.lane == lane && other.phase != Phase::Waiting) && self.must_follow(later, earlier)
-        })
-    }
-
-    fn check_that_nothing_waits_needlessly(&self) {
-        for index in self.select(|record| record.phase == Phase::Waiting) {
-            let record = &self.records[index];
-            let moving = |touch: &Touch| self.transfers.iter().any(|(t, _)| t.buffer == self.buffers[touch.buffer].id);
-            let has_reason = self.obstacles(index).next().is_some() || record.touches.iter().any(moving);
-            assert!(has_reason || self.setup.fragment_limit < MAX_FRAGMENTS, "{:?} waits for nothing", record.id);
-            for blocker in self.scheduler.blockers(record.id).map(|id| &self.records[self.index_of(id)]) {
-                let runs_elsewhere =
-                    blocker.phase != Phase::Waiting && blocker.lane.is_some() && blocker.lane != record.lane;
-                assert!(!runs_elsewhere || blocker.awaited, "nobody was told that {:?} is awaited", blocker.id);
-            }
-        }
-    }
-
-    fn take_actions(&mut self) {
+    pub fn take_actions(&mut self) {
         while let Some(action) = self.scheduler.next_action() {
             match action {
                 Action::Start { command, skip, awaited } => self.start(self.index_of(command), skip, awaited),
@@ -266,13 +178,15 @@ impl<'a> Machine<'a> {
                 Action::Transfer(transfer) => self.start_transfer(transfer),
                 Action::Withdrawn { command, cause } => {
                     let index = self.index_of(command);
-                    assert!(self.records[index].is_guard && (cause.is_some() || self.records[index].abandoned));
+                    assert!(self.records[index].is_guard() && (cause.is_some() || self.records[index].abandoned));
                     self.end(index, Phase::Withdrawn, cause);
                 }
+                Action::Vacated(buffer, replica) => self.vacate(buffer, replica),
                 Action::Free(id) => {
                     let buffer = self.buffer_of(id);
                     let users = self.select(|record| record.touches.iter().any(|touch| touch.buffer == buffer));
                     assert!(self.buffers[buffer].released && users.is_empty(), "a buffer was freed while in use");
+                    assert!(self.transfers.iter().all(|it| it.0.buffer != id), "a buffer was freed during a transfer");
                     self.buffers[buffer].freed = true;
                 }
             }
@@ -282,25 +196,36 @@ impl<'a> Machine<'a> {
     fn start(&mut self, index: usize, skip: bool, awaited: bool) {
         assert_eq!(self.obstacles(index).next(), None, "command {index} started too early");
         let record = &self.records[index];
-        assert!(record.phase == Phase::Waiting && !record.abandoned && !(skip && record.is_guard));
-        for touch in record.touches.iter().filter(|touch| touch.mode.writes() && !skip) {
-            let memory = Some(touch.memory).filter(|&memory| !self.is_lost(memory));
+        assert!(record.phase == Phase::Waiting && !record.abandoned && !(skip && record.is_guard()));
+        for touch in
+            record.touches.iter().filter(|touch| touch.mode.writes() && !skip && record.role != Role::Delegating)
+        {
+            let memory = Some(touch.memory).filter(|&memory| !self.is_lost(touch.buffer, memory));
             self.buffers[touch.buffer].start_write(touch.bytes, memory, record.id.serial());
         }
         if let Some(lane) = record.lane {
             self.lanes[lane].push_back(index);
         }
         (self.records[index].phase, self.records[index].awaited) = (Phase::Started { skip }, awaited);
+        self.records[index].losses_before_start = self.losses.len();
     }
 
     fn start_transfer(&mut self, transfer: Transfer) {
-        let (index, buffer) = (self.index_of(transfer.command), self.buffer_of(transfer.buffer));
-        assert_eq!(self.obstacles(index).next(), None, "data moves for command {index} too early");
-        let touches = self.records[index].touches.iter().filter(|t| t.buffer == buffer && t.mode.needs_data());
-        let (needed, memory) = touches.fold((0, HOME), |(needed, _), touch| (needed | touch.bytes, touch.memory));
-        let bytes = self.buffers[buffer].start_transfer(&transfer, needed, memory);
+        let buffer: usize = self.buffer_of(transfer.buffer);
+        let bytes: Bytes = self.buffers[buffer].start_transfer(&transfer);
+        if let Some(index) = transfer.command.map(|command| self.index_of(command)) {
+            assert_eq!(self.obstacles(index).next(), None, "data moves for command {index} too early");
+            let touches = self.records[index].touches.iter().filter(|t| t.buffer == buffer && t.mode.needs_data());
+            let served = touches.filter(|touch| self.buffers[buffer].serves(&transfer, bytes, touch.memory));
+            let needed: Bytes = served.fold(0, |needed, touch| needed | touch.bytes);
+            assert_eq!(bytes & !needed, 0, "a transfer moves bytes that its command does not need");
+            self.coverage.relays += usize::from(self.records[index].touches.iter().all(|it| it.memory != transfer.to));
+        } else {
+            self.buffers[buffer].check_rescue(&transfer, bytes);
+            self.coverage.rescues += 1;
+        }
         self.coverage.transfers += 1;
-        self.coverage.relays += usize::from(transfer.to != memory);
+        self.coverage.copies_within_devices += usize::from(transfer.replicas().count() == 2);
         self.transfers.push((transfer, bytes));
     }
 
@@ -313,12 +238,29 @@ impl<'a> Machine<'a> {
         }
         for &index in self.unfinished.iter().filter(|&&index| self.records[index].lane.is_none()) {
             match self.records[index].phase {
+                Phase::Started { .. } if self.waits_for_pieces(index) => {}
                 Phase::Started { .. } => moves.push(Move::Run(index)),
-                Phase::Ran if !self.records[index].is_guard => moves.push(Move::Complete(index)),
+                Phase::Ran if !self.records[index].is_guard() => moves.push(Move::Complete(index)),
                 _ => {}
             }
         }
         moves
+    }
+
+    fn waits_for_pieces(&self, index: usize) -> bool {
+        let Record { id, role, ref pieces_to_submit, .. } = self.records[index];
+        role == Role::Delegating && pieces_to_submit.is_empty() && !self.select(|it| it.parent() == Some(id)).is_empty()
+    }
+
+    /// Lets all the work end that needs nothing of the host.
+    pub fn drain_devices(&mut self) {
+        let is_on_a_device = |machine: &Self, next: &Move| match *next {
+            Move::Run(index) | Move::Complete(index) => machine.records[index].lane.is_some(),
+            Move::Transfer(_) => true,
+        };
+        while let Some(next) = self.moves().into_iter().rfind(|next| is_on_a_device(self, next)) {
+            self.make(next, false);
+        }
     }
 
     fn drain(&mut self) {
@@ -333,25 +275,49 @@ impl<'a> Machine<'a> {
             Move::Complete(index) => self.complete(index),
             Move::Transfer(index) => {
                 let (transfer, bytes) = self.transfers.swap_remove(index);
-                let source_lost = transfer.from.is_some_and(|from| self.is_lost(from));
-                let failed = fail_transfer || source_lost || self.is_lost(transfer.to);
-                let (command, buffer) = (self.index_of(transfer.command), self.buffer_of(transfer.buffer));
-                self.records[command].fails |= failed && !source_lost;
+                let buffer: usize = self.buffer_of(transfer.buffer);
+                let source_lost = transfer.from.is_some_and(|from| self.is_lost(buffer, from));
+                let failed = fail_transfer || source_lost || self.is_lost(buffer, transfer.to);
+                match transfer.command.map(|command| self.index_of(command)) {
+                    Some(command) => self.records[command].fails |= failed && !source_lost,
+                    None => self.coverage.failed_rescues += usize::from(failed),
+                }
                 self.buffers[buffer].end_transfer(&transfer, bytes, !failed);
+                self.note_write(buffer, transfer.to);
                 self.scheduler.complete_transfer(transfer, if failed { Err(()) } else { Ok(()) });
             }
         }
         self.take_actions();
     }
 
+    /// A write to inherited memory destroys what its donor had there.
+    fn note_write(&mut self, buffer: usize, memory: Memory) {
+        if let Some((donor, [given, _])) = self.buffers[buffer].shares.take_if(|(_, [_, own])| *own == memory) {
+            self.buffers[donor].spoil(given);
+        }
+    }
+
     fn run(&mut self, index: usize) {
         let record = &mut self.records[index];
+        if record.role == Role::Delegating && record.phase == (Phase::Started { skip: false }) {
+            if let Some(piece) = record.pieces_to_submit.pop() {
+                return self.submit_piece(index, &piece);
+            }
+            let id: Option<CommandId> = Some(record.id);
+            let has_failed = self.records[index..].iter().any(|it| it.parent() == id && it.cause.is_some());
+            let record = &mut self.records[index];
+            (record.phase, record.saw, record.fails) = (Phase::Ran, Some(Vec::new()), record.fails || has_failed);
+            return;
+        }
         if std::mem::replace(&mut record.phase, Phase::Ran) == (Phase::Started { skip: false }) {
             let value =
                 |(buffer, memory, byte): (usize, Memory, usize)| self.buffers[buffer].values[memory.index()][byte];
             record.saw = Some(record.inputs().map(value).collect());
             for (buffer, memory, byte) in record.outputs() {
                 self.buffers[buffer].values[memory.index()][byte] = record.id.serial();
+            }
+            for touch in record.touches.clone().into_iter().filter(|touch| touch.mode.writes()) {
+                self.note_write(touch.buffer, touch.memory);
             }
         }
     }

@@ -1,11 +1,14 @@
 //! The values in each memory of a simulated buffer, and which of them are current.
 
+use std::ops::Range;
+
 use super::generator::{BufferSetup, Bytes, Start, each_byte};
-use crate::{BufferId, Initial, Memory, Transfer};
+use crate::{BufferId, DeviceId, Initial, Memory, Placement, ReplicaId, Transfer};
 
 pub const HOME: Memory = Memory::host(0);
 pub const SOURCE: Memory = Memory::host(1);
-const MEMORIES: usize = Memory::HOSTS + 4;
+pub const MAX_REPLICAS: usize = 9;
+const MEMORIES: usize = Memory::HOSTS + MAX_REPLICAS;
 
 /// A byte holds the serial of the command that wrote it, or one of these.
 pub type Value = u64;
@@ -17,6 +20,18 @@ pub fn first_value(setup: &BufferSetup) -> Value {
     if matches!(setup.start, Start::Data | Start::Source) { DATA } else { ZERO }
 }
 
+#[derive(Clone, Copy)]
+pub struct Replica {
+    pub placement: Placement,
+    window: Bytes,
+}
+
+impl Replica {
+    pub fn new(placement: Placement, window: Range<usize>) -> Self {
+        Self { placement, window: window.fold(0, |set, byte| set | 1 << byte) }
+    }
+}
+
 pub struct SimulatedBuffer {
     pub id: BufferId,
     pub setup: BufferSetup,
@@ -26,6 +41,10 @@ pub struct SimulatedBuffer {
     /// The bytes of each memory that hold the newest version, or will once their writer ends.
     current: [Bytes; MEMORIES],
     arriving: [Bytes; MEMORIES],
+    pub replicas: [Option<Replica>; MAX_REPLICAS],
+    /// The buffer whose memory it has inherited and not yet written, with that memory's number there and here.
+    pub shares: Option<(usize, [Memory; 2])>,
+    pub has_been_used: bool,
     pub written: bool,
     pub released: bool,
     pub freed: bool,
@@ -44,7 +63,23 @@ impl SimulatedBuffer {
             (values[holder.index()], current[holder.index()]) = (newest, Bytes::MAX);
         }
         let (id, arriving) = (create(initial), [0; MEMORIES]);
-        Self { id, setup, values, newest, current, arriving, written: false, released: false, freed: false }
+        let (replicas, shares, has_been_used, written, released, freed) = Default::default();
+        Self { id, setup, values, newest, current, arriving, replicas, shares, has_been_used, written, released, freed }
+    }
+
+    pub fn replica(&self, id: ReplicaId) -> Replica {
+        self.replicas[id.index()].expect("the replica has not left")
+    }
+
+    pub fn replica_count(&self) -> usize {
+        self.replicas.iter().flatten().count()
+    }
+
+    /// The memories that the device has of its own.
+    pub fn memories_on(&self, device: DeviceId) -> Vec<Memory> {
+        let is_there =
+            |index: &usize| self.replicas[*index].is_some_and(|it| it.placement == Placement { device, host: None });
+        (0..MAX_REPLICAS).filter(is_there).map(|index| ReplicaId(index as u8).memory()).collect()
     }
 
     pub fn host_memory(&self) -> Memory {
@@ -60,30 +95,44 @@ impl SimulatedBuffer {
         }
     }
 
-    /// Checks a transfer for a command that needs the bytes `needed` in `memory`, and returns the bytes moved.
-    pub fn start_transfer(&mut self, transfer: &Transfer, needed: Bytes, memory: Memory) -> Bytes {
+    /// Checks a transfer, and returns the bytes that it moves.
+    pub fn start_transfer(&mut self, transfer: &Transfer) -> Bytes {
         let mut bytes: Bytes = 0;
         for byte in transfer.regions().flat_map(|region| region.rows()).flatten() {
             assert_eq!(bytes >> byte & 1, 0, "a transfer names a byte twice");
             bytes |= 1 << byte;
             assert_eq!(transfer.from.is_none(), self.newest[byte] == ZERO, "zeros are made in place, and only zeros");
         }
-        assert!(bytes != 0 && bytes & !needed == 0, "a transfer moves bytes that its command does not need");
-        assert_ne!(transfer.to, SOURCE, "a transfer writes a read-only source");
-        for to in [transfer.to, memory] {
-            assert_eq!(bytes & self.current[to.index()], 0, "a transfer moves bytes that are not stale");
-            assert_eq!(bytes & self.arriving[to.index()], 0, "a transfer moves bytes that are on their way");
-        }
+        assert!(bytes != 0 && transfer.to != SOURCE, "a transfer is empty, or writes a read-only source");
+        assert_eq!(bytes & self.current[transfer.to.index()], 0, "a transfer moves bytes that are not stale");
+        assert_eq!(bytes & self.arriving[transfer.to.index()], 0, "a transfer moves bytes that are on their way");
+        let ends: Vec<Replica> = transfer.replicas().map(|id| self.replica(id)).collect();
+        assert!(ends.iter().all(|end| bytes & !end.window == 0), "a transfer goes outside a window");
+        assert!(ends.iter().all(|end| end.placement == ends[0].placement), "a transfer goes from device to device");
         if let Some(from) = transfer.from {
             assert_eq!(bytes & !self.current[from.index()], 0, "a transfer reads a stale copy");
-            assert!(from.is_host() || transfer.to.is_host(), "a transfer goes from device to device");
             let on_host = self.current[HOME.index()] | self.current[SOURCE.index()];
-            assert!(from.is_host() || bytes & on_host == 0, "a download fetches what the host has");
+            let is_download = !from.is_host() && transfer.to.is_host();
+            assert!(!is_download || bytes & on_host == 0, "a download fetches what the host has");
         }
-        let relays = transfer.to == HOME && transfer.from.is_some_and(|from| !from.is_host());
-        assert!(transfer.to == memory || relays, "a transfer goes astray");
         self.arriving[transfer.to.index()] |= bytes;
         bytes
+    }
+
+    /// Whether a transfer takes its bytes to `memory`, or to the host on their way there.
+    pub fn serves(&self, transfer: &Transfer, bytes: Bytes, memory: Memory) -> bool {
+        let is_lacking = bytes & (self.current[memory.index()] | self.arriving[memory.index()]) == 0;
+        transfer.to == memory || transfer.to == HOME && transfer.replicas().count() == 1 && is_lacking
+    }
+
+    /// An eviction downloads only what no other memory has.
+    pub fn check_rescue(&self, transfer: &Transfer, bytes: Bytes) {
+        let copies: usize = self.current.iter().filter(|&&current| current & bytes != 0).count();
+        assert!(!transfer.to.is_host() || copies == 1, "an eviction saves what another memory has");
+    }
+
+    pub fn spoil(&mut self, memory: Memory) {
+        self.values[memory.index()] = [GARBAGE; 64];
     }
 
     pub fn end_transfer(&mut self, transfer: &Transfer, bytes: Bytes, succeeded: bool) {
@@ -98,7 +147,7 @@ impl SimulatedBuffer {
 
     /// Wipes a memory, and returns the bytes whose newest version was only there.
     pub fn lose(&mut self, memory: Memory) -> Bytes {
-        self.values[memory.index()] = [GARBAGE; 64];
+        self.spoil(memory);
         let only_there = std::mem::take(&mut self.current[memory.index()]);
         let only_there = self.current.iter().fold(only_there, |bytes, current| bytes & !current);
         each_byte(only_there).filter(|&byte| self.newest[byte] != ZERO).fold(0, |bytes, byte| bytes | 1 << byte)

@@ -1,18 +1,21 @@
 //! Random programs on simulated devices, checked against running one command at a time.
 //!
-//! [`check`] reads a program from arbitrary bytes: buffers, commands, guards, drops, cancellations, failures and lost
-//! devices, with the order in which the devices make progress. The simulated machine moves real values, and knows
+//! [`check`] reads a program from arbitrary bytes: buffers, commands, guards, drops, windows, evictions, reused memory,
+//! commands in pieces, cancellations, failures and lost devices, with the order in which the devices make progress. The simulated machine moves real values, and knows
 //! regions only as sets of bytes. It panics unless
 //!
 //! - every command sees the values, and ends with the cause of failure, that a serial run gives it;
 //! - no command starts before an earlier one that it conflicts with, and none waits without a conflict;
 //! - every transfer moves only bytes that are needed, stale, and not already on their way;
+//! - a replica leaves only when it is unused and its data is safe, and an eviction that is waited for needs no guard;
 //! - a buffer is freed exactly when it is released and unused.
 
 mod generator;
 mod machine;
 mod memories;
+mod placement;
 mod serial;
+mod submission;
 
 use arbitrary::Unstructured;
 
@@ -35,6 +38,15 @@ pub struct Coverage {
     pub withdrawals: usize,
     /// Bytes that lived only on a device that was lost.
     pub lost_bytes: usize,
+    /// Replicas that left their devices.
+    pub evictions: usize,
+    /// Transfers that saved the data of those, and how many of them failed.
+    pub rescues: usize,
+    pub failed_rescues: usize,
+    pub copies_within_devices: usize,
+    /// Buffers that took over the memory of others.
+    pub reuses: usize,
+    pub pieces: usize,
 }
 
 /// Runs the program that `bytes` describe. Any bytes describe a valid program.
@@ -76,5 +88,11 @@ mod tests {
         assert!(programs_with(|c| c.withdrawals) > 100);
         assert!(programs_with(|c| c.coarse_edges) > 100);
         assert!(programs_with(|c| c.lost_bytes) > 50);
+        assert!(programs_with(|c| c.evictions) > 1500);
+        assert!(programs_with(|c| c.rescues) > 1000);
+        assert!(programs_with(|c| c.failed_rescues) > 30);
+        assert!(programs_with(|c| c.copies_within_devices) > 300);
+        assert!(programs_with(|c| c.reuses) > 20);
+        assert!(programs_with(|c| c.pieces) > 1000);
     }
 }
