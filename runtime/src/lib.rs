@@ -25,7 +25,8 @@
 //! - A *lane* is a HAL stream with its jobs. Each queue has one, and each device has one for its transfers.
 //! - A *fence* waits for all the jobs in a stream, and completes them. A thread that blocks runs the fence itself.
 //!   Otherwise the lane's worker thread does: at once if other work depends on it, and within two milliseconds if not.
-//! - A *replica* is a buffer's memory on one device.
+//! - A *replica* is a window of a buffer on one device. The scheduler decides which there are, and the runtime owns
+//!   their memory.
 //! - Work is *untraced* if a tracer's callback asked for it. Tracers do not see it, whichever thread carries it out.
 
 mod api;
@@ -43,8 +44,8 @@ pub mod trace;
 
 pub use api::{
     CommandBufferBuilder, CommandBufferOperands, Destination, Device, DeviceAccess, Event, HostAccess, NativeBody,
-    NativePlace, Origin, Queue, Requirement, Status, Storage, StorageHandle, Work, check_operands, check_submitted,
-    forget_recorded, note_recorded, recording_of,
+    NativePlace, Origin, PIECES_IN_FLIGHT, Part, Piece, Queue, Requirement, Status, Storage, StorageHandle, Work,
+    check_operands, check_submitted, forget_recorded, note_recorded, recording_of,
 };
 pub use device::{HostAddress, HostMemory, Program};
 pub use error::{Error, ErrorKind, Fault, Result, fault, hal_error, invalid};

@@ -28,6 +28,8 @@ pub struct Assumptions {
     /// Whether each work-item handles several indices, so that its accesses are best made together. This may be set
     /// only if the memories do not overlap.
     pub takes_several: bool,
+    /// Whether a view may start before its memory does, because that holds only the part that the launch touches.
+    pub has_partial_views: bool,
 }
 
 impl Assumptions {
@@ -100,10 +102,10 @@ pub fn compile(kernel: Verified, target: &Target, assumptions: &Assumptions) -> 
     if target.environment == Environment::Vulkan {
         // The float functions that `legalize` expands have branches, which no access would be moved past.
         batch(&mut kernel);
-        kernel = lower::index_by_elements(vulkan::legalize(kernel, target));
+        kernel = lower::index_by_elements(vulkan::legalize(kernel, target), assumptions.has_partial_views);
         passes::tidy(&mut kernel, Facts::Use);
     } else {
-        kernel = lower::index_by_elements(kernel);
+        kernel = lower::index_by_elements(kernel, assumptions.has_partial_views);
         batch(&mut kernel);
         lower::mark_no_alias(&mut kernel);
         kernel = workarounds::apply(kernel, target);

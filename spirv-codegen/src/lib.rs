@@ -17,7 +17,7 @@ mod target;
 mod vulkan;
 mod workarounds;
 
-pub use analysis::{Affine, Analysis, GlobalAccess, LaunchValue, Proof, Proved, Workspace, analyze};
+pub use analysis::{Affine, Analysis, GlobalAccess, LaunchValue, Proof, Proved, Reach, Touch, Workspace, analyze};
 pub use compile::{Assumptions, Compiled, compile};
 pub use fusion::{Footprint, are_independent, fuse};
 pub use refusal::Refusal;

@@ -6,7 +6,6 @@ use std::marker::PhantomData;
 
 use falx_runtime::{HostMemory, Origin, Storage, StorageHandle};
 
-use crate::data::shape::check_count;
 use crate::{
     Accessor, AnyThread, Bounds, Device, Element, ReadGuard, ReadOnly, ReadWrite, Result, Shape, View, WriteGuard,
     WriteOnly,
@@ -26,7 +25,7 @@ use crate::{
 /// # Ok::<(), falx::Error>(())
 /// ```
 pub struct Buffer<T, const D: usize = 1> {
-    storage: StorageHandle,
+    pub(super) storage: StorageHandle,
     shape: [usize; D],
     element: PhantomData<T>,
 }
@@ -58,11 +57,8 @@ impl<T: Element, const D: usize> Buffer<T, D> {
     ///
     /// [`Invalid`](crate::ErrorKind::Invalid) if the shape and the vector have different numbers of elements.
     pub fn from_vec(shape: impl Shape<D>, elements: Vec<T>) -> Result<Self> {
-        let shape = shape.extents();
-        check_count(&shape, elements.len())?;
-        // SAFETY: the vector has as many elements as the shape.
-        let buffer = unsafe { Self::with_origin(shape, Origin::Owned(HostMemory::from_vec(elements))) };
-        buffer.storage.check().map(|()| buffer)
+        // SAFETY: the vector holds as many elements as its length.
+        unsafe { Self::checked(shape.extents(), elements.len(), Origin::Owned(HostMemory::from_vec(elements))) }
     }
 
     /// Gives the buffer a name for error messages.

@@ -40,14 +40,14 @@ impl<T, const D: usize> Grid<T, D> {
 
 /// A slice that dereferences to a [`Grid`].
 pub struct GridRef<'a, T, const D: usize> {
-    header: Header<T, D>,
-    elements: PhantomData<&'a [T]>,
+    pub(super) header: Header<T, D>,
+    pub(super) elements: PhantomData<&'a [T]>,
 }
 
 /// A mutable slice that dereferences to a [`Grid`].
 pub struct GridMut<'a, T, const D: usize> {
-    header: Header<T, D>,
-    elements: PhantomData<&'a mut [T]>,
+    pub(super) header: Header<T, D>,
+    pub(super) elements: PhantomData<&'a mut [T]>,
 }
 
 macro_rules! borrowed_grids {

@@ -7,7 +7,10 @@ pub(crate) mod capture;
 pub(crate) mod collapse;
 pub(crate) mod grid;
 pub(crate) mod guard;
+#[cfg(feature = "ndarray")]
+mod ndarray;
 pub(crate) mod operand;
+mod owner;
 pub(crate) mod scope;
 pub(crate) mod shape;
 pub(crate) mod view;

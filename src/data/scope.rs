@@ -132,7 +132,12 @@ impl<'scope> Scope<'scope, '_> {
         self.redirect(buffer.storage(), None, write_back)
     }
 
-    fn add<T: Element>(&'scope self, len: usize, origin: Origin, final_data: Destination) -> &'scope Buffer<T> {
+    pub(super) fn add<T: Element>(
+        &'scope self,
+        len: usize,
+        origin: Origin,
+        final_data: Destination,
+    ) -> &'scope Buffer<T> {
         let slices = match origin {
             Origin::Borrowed(start) | Origin::Sink(start) => [start].into(),
             _ => SmallVec::new(),

@@ -43,6 +43,12 @@ impl<'a, T: Element, const D: usize> View<'a, T, D> {
         Self { storage, offset, shape, strides: dense_strides(shape, size_of::<T>()), element: PhantomData }
     }
 
+    /// A view from the buffer's first byte, whose rows lie in order within the buffer.
+    #[cfg(feature = "ndarray")]
+    pub(super) fn strided(storage: &'a Storage, shape: [usize; D], strides: [usize; D]) -> Self {
+        Self { storage, offset: 0, shape, strides, element: PhantomData }
+    }
+
     pub(crate) fn layout(&self) -> Layout<D> {
         (self.shape, self.strides)
     }

@@ -1,34 +1,32 @@
 //! Turns a plan into a command buffer.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use falx_runtime::{CommandBuffer, CommandBufferBuilder, CommandBufferOperands, Requirement};
+use falx_runtime::{CommandBuffer, CommandBufferBuilder, CommandBufferOperands, Requirement, StorageHandle};
 use falx_scheduler::{BufferId, Footprint, Mode, Region};
 
 use super::explanation::explain;
+use super::lifetimes::{self, Slots, add_uses};
 use super::plan::{Plan, Step};
 use crate::launch::Reporters;
 use crate::queue::recorder::{Action, Recording};
 
-/// The requirements of a replay: what all the commands together do to their buffers.
-fn requirements<'a>(recording: &'a Recording, plan: &Plan<'_>) -> Vec<Requirement<'a>> {
-    let mut buffers = BTreeMap::<BufferId, (Footprint, Mode)>::new();
+/// The requirements of a replay: what all the commands together do to their buffers, and to those of the slots.
+fn requirements<'a>(recording: &'a Recording, plan: &Plan<'_>, slots: &'a Slots) -> Vec<Requirement<'a>> {
+    let (mut footprints, mut written) = (BTreeMap::<BufferId, Footprint>::new(), BTreeSet::<BufferId>::new());
     for command in recording.commands() {
-        let of_kind =
-            |needs_data: bool| command.requirements.iter().filter(move |it| it.mode.needs_data() == needs_data);
-        for view in of_kind(true).chain(of_kind(false)).filter(|it| !plan.temporaries.contains(&it.storage.id)) {
-            let (footprint, strongest) =
-                buffers.entry(view.storage.id).or_insert_with(|| (Footprint::new(view.storage.bytes()), Mode::Read));
-            footprint.add(&view.region(), view.mode);
-            *strongest = if view.writes() { Mode::Write } else { *strongest };
-        }
+        add_uses(&mut footprints, command, false);
+        written.extend(command.requirements.iter().filter(|it| it.writes()).map(|it| it.storage.id));
     }
-    let mut requirements = Vec::new();
-    for storage in recording.storages() {
-        let Some((footprint, strongest)) = buffers.get(&storage.id) else { continue };
+    let whole = |slot: &'a StorageHandle| Requirement::of_region(slot, Region::span(0..slot.bytes()), Mode::Overwrite);
+    let mut requirements: Vec<Requirement<'a>> = slots.storages.iter().map(whole).collect();
+    for storage in
+        recording.storages().filter(|it| !plan.temporaries.contains(&it.id) && !slots.of.contains_key(&it.id))
+    {
         // An empty buffer still orders its commands.
-        let uses = if storage.bytes() == 0 { vec![(Region::EMPTY, *strongest)] } else { footprint.uses() };
+        let strongest = if written.contains(&storage.id) { Mode::Write } else { Mode::Read };
+        let uses = if storage.bytes() == 0 { vec![(Region::EMPTY, strongest)] } else { footprints[&storage.id].uses() };
         requirements.extend(uses.into_iter().map(|(region, mode)| Requirement::of_region(storage, region, mode)));
     }
     requirements
@@ -48,8 +46,10 @@ fn discard(builder: &mut CommandBufferBuilder, step: &Step<'_>) {
 }
 
 pub(super) fn encode(recording: &Recording, plan: &Plan<'_>) -> (CommandBuffer, CommandBufferOperands) {
-    let operands = CommandBufferOperands::new(&requirements(recording, plan));
+    let slots: Slots = lifetimes::assign(recording, plan);
+    let operands = CommandBufferOperands::new(&requirements(recording, plan, &slots));
     let (mut builder, mut reporters) = (CommandBufferBuilder::new(&operands), Reporters::default());
+    slots.of.iter().for_each(|(&temporary, &slot)| builder.alias(temporary, slots.storages[slot].id));
     for step in &plan.steps {
         let command = step.commands[0].1;
         match (&step.launches, &command.action) {
@@ -66,6 +66,6 @@ pub(super) fn encode(recording: &Recording, plan: &Plan<'_>) -> (CommandBuffer, 
         }
     }
     let mut commands = builder.finish(Arc::new(reporters));
-    commands.explanation = explain(recording, plan, commands.launches());
+    commands.explanation = explain(recording, plan, &slots, commands.launches());
     (commands, operands)
 }

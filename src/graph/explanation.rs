@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use super::lifetimes::Slots;
 use super::plan::{Plan, Step};
 use crate::launch::RecordedKernel;
 use crate::queue::recorder::{Action, Recording};
@@ -29,11 +30,21 @@ fn describe(step: &Step<'_>) -> String {
     text
 }
 
-/// Writes a line of totals, a line for each step with its commands' numbers, and a line for each temporary buffer.
-pub(super) fn explain(recording: &Recording, plan: &Plan<'_>, launches: usize) -> String {
+/// Writes a line of totals, a line for each step with its commands' numbers, a line for each buffer that is never
+/// allocated, and one for those that share memory.
+pub(super) fn explain(recording: &Recording, plan: &Plan<'_>, slots: &Slots, launches: usize) -> String {
     let commands = counted(recording.commands().len(), "command", "commands");
     let whole = format!("{commands} in {}", counted(launches, "launch", "launches"));
     let temporaries = recording.storages().filter(|storage| plan.temporaries.contains(&storage.id));
     let temporaries = temporaries.map(|storage| format!("never allocated: {}", storage.describe()));
-    [whole].into_iter().chain(plan.steps.iter().map(describe)).chain(temporaries).collect::<Vec<String>>().join("\n")
+    let bytes: usize = slots.storages.iter().map(|slot| slot.bytes()).sum();
+    let shared =
+        (slots.of.len() > slots.storages.len()).then(|| format!("{} temporaries share {bytes} bytes", slots.of.len()));
+    [whole]
+        .into_iter()
+        .chain(plan.steps.iter().map(describe))
+        .chain(temporaries)
+        .chain(shared)
+        .collect::<Vec<String>>()
+        .join("\n")
 }

@@ -2,6 +2,7 @@
 
 mod encode;
 mod explanation;
+mod lifetimes;
 mod plan;
 
 use std::fmt;

@@ -78,8 +78,11 @@ impl<'a> Step<'a> {
 /// Finds the buffers that need no memory: only the recording holds them, and each step that uses one writes it before
 /// reading it, so that its values can stay in registers.
 fn temporaries(recording: &Recording, steps: &[Step<'_>], device: &Device) -> BTreeSet<BufferId> {
-    let mut spare: BTreeSet<BufferId> =
-        recording.storages().filter(|storage| Arc::strong_count(storage) == 1).map(|storage| storage.id).collect();
+    let mut spare: BTreeSet<BufferId> = recording
+        .storages()
+        .filter(|storage| Arc::strong_count(storage) == 1 && storage.is_private())
+        .map(|storage| storage.id)
+        .collect();
     let named = |step: &Step<'_>| -> Vec<BufferId> {
         step.commands.iter().flat_map(|it| &it.1.requirements).map(|requirement| requirement.storage.id).collect()
     };

@@ -24,6 +24,11 @@ impl<T, const D: usize> Header<T, D> {
         Self { start, shape, strides }
     }
 
+    #[cfg(feature = "ndarray")]
+    pub fn parts(&self) -> (*mut T, [usize; D], [usize; D]) {
+        (self.start, self.shape, self.strides)
+    }
+
     pub fn move_to(&mut self, start: *mut T) {
         self.start = start;
     }
@@ -92,7 +97,7 @@ impl<T> Header<T, 1> {
 /// [`Grid::from_slice`] makes one from a slice.
 #[repr(C)]
 pub struct Grid<T, const D: usize> {
-    header: Header<T, D>,
+    pub(crate) header: Header<T, D>,
     /// Makes the type unsized, so that `mem::swap` cannot move a grid out of the guard or the task that borrows it.
     _unsized: [()],
 }

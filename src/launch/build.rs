@@ -4,15 +4,16 @@ use std::sync::Arc;
 
 use falx_hal::DeviceInfo;
 use falx_ir::{Kernel, Line, Verified};
-use falx_spirv_codegen::{Assumptions, Compiled, Proved, Refusal, analyze, compile, fuse};
+use falx_spirv_codegen::{Assumptions, Compiled, Proved, Reach, Refusal, analyze, compile, fuse};
 
-use super::analysis::KernelAnalysis;
+use super::analysis::{KernelAnalysis, KernelReach};
 use super::argument::Kind;
 use super::callee::Callee;
 use super::entry::Entry;
 use super::geometry::Layout;
 use super::magnitudes::Watched;
 use super::range::Space;
+use super::reduction::Record;
 use super::report::Reporter;
 use super::stage::Stage;
 use super::target::target;
@@ -27,8 +28,8 @@ const STACK_BYTES: usize = 256 << 20;
 /// A kernel that is ready to launch.
 pub(super) struct Variant {
     pub main: Stage,
-    /// For a kernel with reducers, the second stage and the size of a partial record.
-    pub finish: Option<(Stage, usize)>,
+    /// For a kernel with reducers, the second stage and the layout of a record of partial results.
+    pub finish: Option<(Stage, Record)>,
     pub reporter: Arc<Reporter>,
     /// The line of the first check that was not removed.
     pub first_check: Option<Line>,
@@ -42,7 +43,7 @@ struct Module {
 /// A variant that has been compiled to SPIR-V, and not yet built by the device.
 struct Modules {
     main: Module,
-    finish: Option<(Module, usize)>,
+    finish: Option<(Module, Record)>,
     reporter: Reporter,
 }
 
@@ -78,7 +79,7 @@ impl Call<'_> {
     pub(super) fn spirv(&self, space: &Space, device: &Device) -> Result<Vec<u32>> {
         let ((family, count), info) = (self.validate(space, device)?, device.info());
         let (key, size) = match count {
-            0 => (VariantKey::general(Proved::default()), [1; 3]),
+            0 => (VariantKey::general(Proved::default(), space), [1; 3]),
             _ => self.fit(&family, space, info.limits.max_group_size, info).map(|(key, all)| (key, all[0].size))?,
         };
         let entry = Entry { call: self, space, specialize: family.specialize, info };
@@ -119,11 +120,19 @@ impl Entry<'_, '_> {
         })
     }
 
+    pub fn reach(&self) -> Result<KernelReach> {
+        self.call.on_a_deep_stack(self.info, || {
+            let traced = self.trace_main(None, &mut self.reporter())?;
+            let facts = Reach::of(traced.kernel, &target(self.info)).map_err(|refusal| self.refused(refusal))?;
+            Ok(KernelReach { facts, inputs: traced.inputs })
+        })
+    }
+
     pub fn build(&self, key: &VariantKey, analysis: &KernelAnalysis, device: &Device) -> Result<Variant> {
         let Modules { main, finish, reporter } =
             self.call.on_a_deep_stack(self.info, || self.compile(key, analysis))?;
         let stage = |module: Module| self.call.stage(module.compiled, module.inputs, &reporter, device);
-        let finish = finish.map(|(module, bytes)| stage(module).map(|stage| (stage, bytes))).transpose()?;
+        let finish = finish.map(|(module, record)| stage(module).map(|stage| (stage, record))).transpose()?;
         let first_check = main.compiled.checks.first().map(|site| reporter.sites[site.0 as usize].line);
         Ok(Variant { finish, main: stage(main)?, reporter: Arc::new(reporter), first_check })
     }
@@ -139,11 +148,12 @@ impl Entry<'_, '_> {
         }
         let may_fault = main.inputs.iter().any(|input| matches!(input, Input::Memory(Resource::Fault)));
         let is_alone = geometry::finishes_alone(self.info);
-        let trace = |t: &mut Tracer| reduction::trace_finish(t, self.call, may_fault, is_alone);
-        let traced = self.trace_module(&format!("{name}_finish"), is_alone.then_some([1; 3]), &mut reporter, trace)?;
-        let record_bytes = traced.outcome.unwrap_or_default();
+        let trace = |t: &mut Tracer| reduction::trace_finish(t, self.call, may_fault, is_alone, key.is_section);
+        let mut traced =
+            self.trace_module(&format!("{name}_finish"), is_alone.then_some([1; 3]), &mut reporter, trace)?;
+        let record = traced.outcome.take().unwrap_or_default();
         let finish = self.module(traced, key, &analysis.watched, Proved::default())?;
-        Ok(Modules { main, finish: Some((finish, record_bytes)), reporter })
+        Ok(Modules { main, finish: Some((finish, record)), reporter })
     }
 
     /// Traces the main stage, for analysis if there is no layout. The outcome is the kernel's number of fault sites.
@@ -198,7 +208,15 @@ impl Entry<'_, '_> {
         let (ranges, aligned) = watched.assumptions(&key.magnitudes, &traced.inputs, &key.layout);
         let takes_several = key.layout.coarsening.count() > 1;
         let has_long_rows = key.magnitudes.has_long_rows;
-        let assumptions = Assumptions { constants, ranges, aligned, has_long_rows, proved, takes_several };
+        let assumptions = Assumptions {
+            constants,
+            ranges,
+            aligned,
+            has_long_rows,
+            proved,
+            takes_several,
+            has_partial_views: key.is_section,
+        };
         let compiled =
             compile(traced.kernel, &target(self.info), &assumptions).map_err(|refusal| self.refused(refusal))?;
         let inputs = compiled.parameters.iter().map(|&purpose| Input::of(purpose, &traced.inputs)).collect();

@@ -27,25 +27,45 @@ impl Call<'_> {
     pub(super) fn choose(&self, family: &Family, space: &Space, count: usize, device: &Device) -> Result<Choice> {
         let info = device.info();
         let (variant, pieces) = self.variant_and_pieces(family, space, count, device)?;
-        let dispatch = |stage: &Stage, piece: &Piece| -> Result<Dispatch> {
-            Ok(Dispatch {
-                program: self.program(stage, piece.size, &variant.reporter, device)?,
-                group_count: piece.groups,
-                group_size: piece.size,
-                omitted: piece.omitted,
-                arguments: stage.inputs.iter().map(|input| input.value(&self.arguments, space, piece)).collect(),
-            })
-        };
-        let mut dispatches = pieces.iter().map(|it| dispatch(&variant.main, it)).collect::<Result<Vec<_>>>()?;
-        let mut scratch_bytes = 0;
-        if let Some((finish, record_bytes)) = &variant.finish {
+        let dispatches = pieces.iter().map(|piece| self.dispatch(&variant, &variant.main, space, piece, device));
+        let (mut dispatches, mut scratch_bytes) = (dispatches.collect::<Result<Vec<Dispatch>>>()?, 0);
+        if let Some((_, record)) = &variant.finish {
             let partials = geometry::partials(&pieces, space, info);
-            scratch_bytes = partials.max(1).saturating_mul(*record_bytes);
-            let piece = geometry::finish(partials, self.largest_group(finish, None, info)?, info);
-            dispatches.push(dispatch(finish, &piece)?);
+            scratch_bytes = partials.max(1).saturating_mul(record.bytes);
+            dispatches.push(self.finish(&variant, space, partials, device)?);
         }
         let list = LaunchList::new(self.name(), dispatches, scratch_bytes, Some(Arc::clone(&variant.reporter) as _));
         Ok(Choice { variant, list })
+    }
+
+    /// The second stage of a reduction, over this many records.
+    pub(super) fn finish(
+        &self,
+        variant: &Variant,
+        space: &Space,
+        partials: usize,
+        device: &Device,
+    ) -> Result<Dispatch> {
+        let (stage, _) = variant.finish.as_ref().expect("a reduction has a second stage");
+        let piece = geometry::finish(partials, self.largest_group(stage, None, device.info())?, device.info());
+        self.dispatch(variant, stage, space, &piece, device)
+    }
+
+    fn dispatch(
+        &self,
+        variant: &Variant,
+        stage: &Stage,
+        space: &Space,
+        piece: &Piece,
+        device: &Device,
+    ) -> Result<Dispatch> {
+        Ok(Dispatch {
+            program: self.program(stage, piece.size, &variant.reporter, device)?,
+            group_count: piece.groups,
+            group_size: piece.size,
+            omitted: piece.omitted,
+            arguments: stage.inputs.iter().map(|input| input.value(&self.arguments, space, piece)).collect(),
+        })
     }
 
     fn variant_and_pieces(
@@ -58,7 +78,8 @@ impl Call<'_> {
         let info = device.info();
         let entry = Entry { call: self, space, specialize: family.specialize, info };
         let variant = |key: &VariantKey| family.variant(key, || entry.build(key, &family.analysis, device));
-        let checked = || variant(&VariantKey::general(Proved::default())).expect("there is always room for this one");
+        let checked =
+            || variant(&VariantKey::general(Proved::default(), space)).expect("there is always room for this one");
         if count == 0 {
             return Ok((checked()?, Pieces::new()));
         }
@@ -70,7 +91,7 @@ impl Call<'_> {
                 Some(fitted) => fitted,
                 None => {
                     pieces = self.lay_out(space, Coarsening::None, largest, info)?.1;
-                    variant(&VariantKey::general(key.proved)).unwrap_or_else(checked)
+                    variant(&VariantKey::general(key.proved, space)).unwrap_or_else(checked)
                 }
             }?;
             largest = self.largest_group(&chosen.main, space.local.as_deref(), info)?;
@@ -108,9 +129,19 @@ impl Call<'_> {
         let (layout, pieces) = self.lay_out(space, coarsening, largest, info)?;
         let locals = self.arguments.iter().filter(|it| matches!(it.0, Kind::Local(..)));
         let local_extents = locals.flat_map(|it| it.shape()).copied().collect();
-        let starts_buffers = matches!(coarsening, Coarsening::Adjacent { .. }) && self.starts_buffers(info);
+        let starts_buffers = matches!(coarsening, Coarsening::Adjacent { .. }) && self.starts_buffers(space, info);
         let magnitudes = family.analysis.watched.measure(self, space, &layout, &pieces[0], info);
-        Ok((VariantKey { layout, proved, starts_buffers, magnitudes, local_extents }, pieces))
+        Ok((
+            VariantKey {
+                layout,
+                is_section: space.section.is_some(),
+                proved,
+                starts_buffers,
+                magnitudes,
+                local_extents,
+            },
+            pieces,
+        ))
     }
 
     /// The largest work-group that a stage can run in. Fails if there is too little local memory for the size that the

@@ -35,10 +35,21 @@ impl Entry<'_, '_> {
         let range = mapping::sizes(t, "range", Input::Range, dimensions);
         let groups = mapping::sizes(t, "group_range", Input::GroupRange, dimensions);
         let locate = if layout.is_some() { Location::new } else { Location::for_analysis };
-        let location = space.local.is_some().then(|| locate(t, dimensions));
+        let own_location = space.local.is_some().then(|| locate(t, dimensions));
+        // A section is mapped like a range of its own, and its ids are then moved to their place in the whole.
+        let origin = space.section.as_ref().map(|_| mapping::sizes(t, "origin", Input::Origin, dimensions));
+        let (own_range, own_groups, location) = match &origin {
+            None => (range.clone(), groups.clone(), own_location.clone()),
+            Some(origin) => (
+                mapping::sizes(t, "section", Input::SectionRange, dimensions),
+                mapping::sizes(t, "section_groups", Input::SectionGroupRange, dimensions),
+                own_location.as_ref().map(|own| own.in_whole_range(t, origin)),
+            ),
+        };
         let (before, outside) = ((t.sites.len(), t.messages.len()), t.item.clone());
         let mut sites = before.0;
         let body = &mut |t: &mut Tracer, id: &[Value]| {
+            let id: &[Value] = &origin.as_ref().map_or_else(|| id.to_vec(), |origin| mapping::shifted(t, id, origin));
             t.entry_loops = t.b.loop_depth();
             t.sites.truncate(before.0);
             t.messages.truncate(before.1);
@@ -68,11 +79,11 @@ impl Entry<'_, '_> {
             let id = mapping::builtins(t, Builtin::GlobalId, dimensions);
             body(t, &id)
         };
-        match (&location, layout) {
+        match (&own_location, layout) {
             (Some(location), _) => body(t, &location.global),
             _ if dimensions == 0 => body(t, &[]),
-            (None, Some(layout)) if reducers.is_empty() => mapping::for_each_index(t, layout, &range, body),
-            (None, Some(layout)) => mapping::for_each_reduced_index(t, layout, &range, &mut reducers, body),
+            (None, Some(layout)) if reducers.is_empty() => mapping::for_each_index(t, layout, &own_range, body),
+            (None, Some(layout)) => mapping::for_each_reduced_index(t, layout, &own_range, &mut reducers, body),
             (None, None) if reducers.is_empty() => one_id(t, body),
             // At run time a reducer may hold earlier values. The loop keeps the analysis from assuming the identity.
             (None, None) => {
@@ -81,9 +92,9 @@ impl Entry<'_, '_> {
             }
         }?;
 
-        let partials = match &location {
+        let partials = match &own_location {
             _ if layout.is_none() || geometry::has_partial_per_item(space, self.info) => Partials::OfEachWorkItem,
-            Some(location) => Partials::OfGroup(location.group_index(t, &groups)),
+            Some(location) => Partials::OfGroup(location.group_index(t, &own_groups)),
             None => Partials::OfGroup(t.b.builtin(Builtin::GroupId(0))),
         };
         if location.is_none() {

@@ -115,7 +115,7 @@ pub(super) fn lay_out(
     largest: usize,
     info: &DeviceInfo,
 ) -> Result<(Layout, Pieces), String> {
-    let (global, limits) = (fastest_first(&space.global), &info.limits);
+    let (global, limits) = (fastest_first(space.launched()), &info.limits);
     let (size, coarsening) = match (&space.local, role) {
         (Some(local), _) => (chosen_group(local, largest, limits)?, Coarsening::None),
         (None, Role::Reduce) if !space.global.is_empty() => {

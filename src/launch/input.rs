@@ -7,6 +7,7 @@ use falx_runtime::{DispatchArgument, Slot};
 use super::argument::{Argument, Kind};
 use super::geometry::Piece;
 use super::range::Space;
+use super::reduction::STORES_PARTIAL;
 use super::variants::VariantKey;
 use crate::kernel::trace::{Input, Packed, Resource};
 
@@ -53,9 +54,14 @@ impl Input {
             Self::Word { argument, word, .. } => return Some(arguments[argument].packed()?.word(word)),
             Self::Extent { argument, dimension } => arguments[argument].shape()[dimension],
             Self::Stride { argument, dimension } => arguments[argument].stride_before(dimension + 1),
+            Self::KeepsOld { .. } if space.section.is_some() => STORES_PARTIAL,
             Self::KeepsOld { argument } => arguments[argument].requirement().is_some_and(|it| !it.is_no_init()).into(),
             Self::Range(dimension) => space.global[dimension],
-            Self::GroupRange(dimension) => space.global[dimension] / space.local.as_ref().map_or(1, |it| it[dimension]),
+            Self::GroupRange(dimension) => space.global[dimension] / space.unit(dimension),
+            Self::Origin(dimension) => space.origin(dimension),
+            Self::SectionRange(dimension) => space.launched()[dimension],
+            Self::GroupOrigin(dimension) => space.origin(dimension) / space.unit(dimension),
+            Self::SectionGroupRange(dimension) => space.launched()[dimension] / space.unit(dimension),
             _ => return None,
         };
         Some(size as u64)
@@ -64,7 +70,9 @@ impl Input {
     /// The value of a parameter that is the same in every launch of a variant, or else `None`.
     pub(super) fn constant(self, key: &VariantKey, arguments: &[Argument<'_>], space: &Space) -> Option<u64> {
         match self {
-            Self::Offset(Resource::Scratch | Resource::Print) => Some(0),
+            // The last piece of a reduction finds its records in a buffer.
+            Self::Offset(Resource::Scratch) if !key.is_section => Some(0),
+            Self::Offset(Resource::Print) => Some(0),
             Self::Offset(Resource::Operand(_)) if key.starts_buffers => Some(0),
             Self::FirstGroup(_) if !key.layout.is_split => Some(0),
             Self::Extent { argument, .. } | Self::Stride { argument, .. }
@@ -90,7 +98,7 @@ impl Input {
             }
             Self::FirstGroup(dimension) => piece.first[space.global.len() - 1 - dimension] as u64,
             Self::Count => piece.count as u64,
-            Self::Rows => space.global.iter().product::<usize>().div_ceil(piece.size[0]) as u64,
+            Self::Rows => space.launched().iter().product::<usize>().div_ceil(piece.size[0]) as u64,
             _ => self.fixed(arguments, space).unwrap_or_default(),
         };
         DispatchArgument::Plain(hal::Argument::Scalar { bits, bytes: self.bytes() as u8 })

@@ -108,6 +108,11 @@ impl Watched {
     ) -> (Vec<(LaunchValue, RangeInclusive<u64>)>, Vec<u32>) {
         let (mut ranges, mut aligned) = (Vec::new(), Vec::new());
         for (number, input) in (0..).zip(inputs) {
+            if magnitudes.has_small_ids
+                && matches!(input, Input::Origin(_) | Input::SectionRange(_) | Input::GroupOrigin(_))
+            {
+                ranges.push((LaunchValue::Parameter(number), 0..=SMALL / 2));
+            }
             let Some((_, found)) = self.0.iter().zip(&magnitudes.inputs).find(|it| it.0.0 == *input) else { continue };
             let least = if found.contains(Magnitude::LONG) { LONG } else { 0 };
             ranges.extend(found.contains(Magnitude::SMALL).then_some((LaunchValue::Parameter(number), least..=SMALL)));

@@ -22,7 +22,8 @@ fn times_plus(t: &mut Tracer, a: Value, b: Value, c: Value) -> Value {
     t.b.op(Op::Add, &[product, c])
 }
 
-/// A work-item's ids in the whole range, of which its launch may be only a piece.
+/// A work-item's ids in the range or its section, of which its launch may be only a piece.
+#[derive(Clone)]
 pub(super) struct Location {
     pub global: Vec<Value>,
     group: Vec<Value>,
@@ -49,6 +50,12 @@ impl Location {
         Self { global, group, local, size }
     }
 
+    /// The same work-item in the whole range, given where its section starts.
+    pub fn in_whole_range(&self, t: &mut Tracer, origin: &[Value]) -> Self {
+        let group_origin = sizes(t, "group_origin", Input::GroupOrigin, origin.len());
+        Self { global: shifted(t, &self.global, origin), group: shifted(t, &self.group, &group_origin), ..self.clone() }
+    }
+
     /// Makes an `NdItem`.
     pub fn nd_item(&self, t: &mut Tracer, ty: Ty, range: &[Value], groups: &[Value]) -> Traced {
         let item_ty = t.types.first_field(ty);
@@ -60,6 +67,10 @@ impl Location {
     pub fn group_index(&self, t: &mut Tracer, groups: &[Value]) -> Value {
         index(t, &self.group, groups)
     }
+}
+
+pub(super) fn shifted(t: &mut Tracer, id: &[Value], origin: &[Value]) -> Vec<Value> {
+    id.iter().zip(origin).map(|(&id, &origin)| t.b.op(Op::Add, &[id, origin])).collect()
 }
 
 fn index(t: &mut Tracer, id: &[Value], range: &[Value]) -> Value {

@@ -27,6 +27,7 @@ pub(crate) mod raw;
 mod recent;
 mod reduction;
 mod report;
+mod split;
 mod stage;
 mod target;
 mod variants;
@@ -43,6 +44,7 @@ pub(crate) use self::fusion::{Candidate, FusionGroup, Launches, Merged, Recorded
 pub(crate) use self::range::Space;
 pub use self::range::{LaunchRange, NdRange};
 pub(crate) use self::report::Reporters;
+pub(crate) use self::split::{Member, Split};
 pub use self::target::target;
 use crate::kernel::Definition;
 use crate::kernel::trace::Function;

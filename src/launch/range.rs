@@ -1,5 +1,8 @@
 //! The index spaces that a kernel can run over.
 
+use std::borrow::Cow;
+use std::ops::Range;
+
 use smallvec::SmallVec;
 
 use crate::data::shape::element_count;
@@ -42,11 +45,58 @@ pub struct Space {
     /// Empty for a single task.
     pub(super) global: SmallVec<[usize; 3]>,
     pub(super) local: Option<SmallVec<[usize; 3]>>,
+    /// The part of the range that is launched, if that is one of several.
+    pub(super) section: Option<Box<Section>>,
+}
+
+/// A box of whole work-groups within a range. Its work-items see the ids and the size of the whole range.
+#[derive(Clone, Debug)]
+pub(super) struct Section {
+    origin: SmallVec<[usize; 3]>,
+    extents: SmallVec<[usize; 3]>,
 }
 
 impl Space {
     pub(crate) fn single() -> Self {
-        Self { global: SmallVec::new(), local: None }
+        Self { global: SmallVec::new(), local: None, section: None }
+    }
+
+    /// The extent of a work-group along a dimension, or 1 for a plain range.
+    pub(super) fn unit(&self, dimension: usize) -> usize {
+        self.local.as_ref().map_or(1, |local| local[dimension])
+    }
+
+    /// How many units lie along a dimension. A single task, or an empty range, counts as one.
+    pub(super) fn units(&self, dimension: usize) -> usize {
+        if self.global.is_empty() || self.global.contains(&0) {
+            1
+        } else {
+            self.global[dimension] / self.unit(dimension)
+        }
+    }
+
+    /// The section that has these units of a dimension, and all of the other dimensions.
+    pub(super) fn section(&self, dimension: usize, units: &Range<usize>) -> Self {
+        let (mut origin, mut extents) = (SmallVec::from_elem(0, self.global.len()), self.global.clone());
+        if self.units(dimension) > 1 {
+            (origin[dimension], extents[dimension]) =
+                (units.start * self.unit(dimension), units.len() * self.unit(dimension));
+        }
+        Self { section: Some(Box::new(Section { origin, extents })), ..self.clone() }
+    }
+
+    pub(super) fn whole(&self) -> Cow<'_, Self> {
+        if self.section.is_none() { Cow::Borrowed(self) } else { Cow::Owned(Self { section: None, ..self.clone() }) }
+    }
+
+    /// The first index that is launched along a dimension.
+    pub(super) fn origin(&self, dimension: usize) -> usize {
+        self.section.as_ref().map_or(0, |section| section.origin[dimension])
+    }
+
+    /// The extents that are launched.
+    pub(super) fn launched(&self) -> &[usize] {
+        self.section.as_ref().map_or(&self.global, |section| &section.extents)
     }
 
     /// The number of work-items, or what is wrong with the range.
@@ -89,7 +139,7 @@ impl<R: sealed::LaunchRange<I>, I> LaunchRange<I> for R {}
 
 impl<S: Shape<D>, const D: usize> sealed::LaunchRange<Item<D>> for S {
     fn space(self) -> Space {
-        Space { global: self.extents()[..].into(), local: None }
+        Space { global: self.extents()[..].into(), local: None, section: None }
     }
 }
 
@@ -101,6 +151,6 @@ impl sealed::LaunchRange<()> for () {
 
 impl<const D: usize> sealed::LaunchRange<NdItem<D>> for NdRange<D> {
     fn space(self) -> Space {
-        Space { global: self.global[..].into(), local: Some(self.local[..].into()) }
+        Space { global: self.global[..].into(), local: Some(self.local[..].into()), section: None }
     }
 }

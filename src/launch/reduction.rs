@@ -3,6 +3,8 @@
 //! Each work-item accumulates its own values. Each work-group, or on a CPU each work-item, then stores one record in
 //! scratch memory, with a partial result for each reducer. One work-group of a second kernel combines the records.
 
+use std::ops::Range;
+
 use falx_ir::{AtomicOp, Builtin, Op, Order, Scope, Type, Value};
 
 use super::Call;
@@ -12,6 +14,17 @@ use crate::kernel::trace::{Accumulator, Address, BLOCK, Input, Operand, Resource
 /// The number of levels above a work-item's blocks of indices. Filling them takes 2^20 indices for each work-item, and
 /// each further level would use registers that a GPU could give to other work-items.
 const BLOCK_LEVELS: u64 = 3;
+
+/// The value of [`Input::KeepsOld`] with which a section of a launch leaves its result as a partial one.
+pub(super) const STORES_PARTIAL: usize = 2;
+
+/// The layout of a record of partial results.
+#[derive(Default)]
+pub(super) struct Record {
+    pub bytes: usize,
+    /// The bytes of each reducer's field.
+    pub fields: Vec<Range<usize>>,
+}
 
 /// One work-item's accumulator for one reducer.
 pub(super) struct ReducerState {
@@ -118,9 +131,15 @@ pub(super) fn store_partials(t: &mut Tracer, reducers: &[ReducerState], partials
     Ok(())
 }
 
-/// Traces the second stage, and returns the size of a record. `may_fault` says whether the first stage can fault, and
-/// `is_alone` whether the second has a single work-item.
-pub(super) fn trace_finish(t: &mut Tracer, call: &Call<'_>, may_fault: bool, is_alone: bool) -> Traced<usize> {
+/// Traces the second stage, and returns the layout of a record. `may_fault` says whether the first stage can fault,
+/// `is_alone` whether the second has a single work-item, and `is_section` whether it may have to store partial results.
+pub(super) fn trace_finish(
+    t: &mut Tracer,
+    call: &Call<'_>,
+    may_fault: bool,
+    is_alone: bool,
+    is_section: bool,
+) -> Traced<Record> {
     let reducers: Vec<(usize, Accumulator)> = (call.arguments.iter().enumerate())
         .filter_map(|(k, argument)| if let Kind::Reducer(_, it) = argument.0 { Some((k, it)) } else { None })
         .collect();
@@ -136,6 +155,8 @@ pub(super) fn trace_finish(t: &mut Tracer, call: &Call<'_>, may_fault: bool, is_
         count = t.b.op(Op::Select, &[is_sound, count, none]);
     }
 
+    let bytes_of = |&(ty, offset): &(Ty, u64)| offset as usize..(offset + t.types.layout(ty).bytes) as usize;
+    let layout = Record { bytes: size as usize, fields: fields.iter().map(bytes_of).collect() };
     let (lane, width) = t.rank(Scope::Group);
     for ((argument, accumulator), (ty, offset)) in reducers.into_iter().zip(fields) {
         let (state, combiner) = (accumulator.start(t)?, accumulator.partials);
@@ -150,17 +171,27 @@ pub(super) fn trace_finish(t: &mut Tracer, call: &Call<'_>, may_fault: bool, is_
 
         let name = &call.argument_name(argument);
         let element = (accumulator.element)(&mut t.types);
-        let result = Operand::place(element, address(t.global_memory(name, call.resource(argument), false)));
+        let place = address(t.global_memory(name, call.resource(argument), false));
+        let result = Operand::place(element, place.clone());
         let keeps_old = t.size_input(format!("{name}_keeps_old"), Input::KeepsOld { argument });
-        when_first(t, |t| {
+        let store_result = |t: &mut Tracer| {
             let keeps_old = t.b.op_with(Op::Ne, keeps_old, 0);
             t.when(keeps_old, |t| {
                 let old = accumulator.widen(t, result.clone())?;
                 combiner.combine_into(t, &total, old, total.clone())
             })?;
-            let value = accumulator.narrow(t, total)?;
+            let value = accumulator.narrow(t, total.clone())?;
             t.assign(&result, value)
+        };
+        when_first(t, |t| {
+            if !is_section {
+                return store_result(t);
+            }
+            let is_partial = t.b.op_with(Op::Eq, keeps_old, STORES_PARTIAL as u64);
+            t.when(is_partial, |t| t.store(ty, &place, total.clone()))?;
+            let is_final = t.b.op(Op::Not, &[is_partial]);
+            t.when(is_final, store_result)
         })?;
     }
-    Ok(size as usize)
+    Ok(layout)
 }

@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::Call;
-use super::analysis::KernelAnalysis;
+use super::analysis::{KernelAnalysis, KernelReach};
 use super::argument::Kind;
 use super::build::Variant;
 use super::callee::{Callee, Source};
@@ -63,6 +63,7 @@ pub(super) struct Family {
     pub serial: u64,
     pub analysis: KernelAnalysis,
     pub specialize: bool,
+    reach: OnceLock<Arc<KernelReach>>,
     work: Mutex<Workspace>,
     variants: Mutex<Vec<(VariantKey, Shared<Variant>)>>,
 }
@@ -71,6 +72,8 @@ pub(super) struct Family {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct VariantKey {
     pub layout: Layout,
+    /// Whether it runs a section of the range, on memory that may hold only part of each view.
+    pub is_section: bool,
     pub proved: Proved,
     /// Whether the offset of every view is zero.
     pub starts_buffers: bool,
@@ -81,8 +84,9 @@ pub(super) struct VariantKey {
 
 impl VariantKey {
     /// Assumes only that the `proved` checks hold.
-    pub fn general(proved: Proved) -> Self {
+    pub fn general(proved: Proved, space: &Space) -> Self {
         Self {
+            is_section: space.section.is_some(),
             layout: Layout::GENERAL,
             proved,
             starts_buffers: false,
@@ -176,8 +180,17 @@ impl Family {
     fn analyze(entry: Entry<'_, '_>) -> Result<Arc<Self>> {
         static NEXT_SERIAL: AtomicU64 = AtomicU64::new(0);
         let (serial, analysis) = (NEXT_SERIAL.fetch_add(1, Ordering::Relaxed), entry.analyze()?);
-        let (work, variants) = Default::default();
-        Ok(Arc::new(Self { serial, analysis, specialize: entry.specialize, work, variants }))
+        let (reach, work, variants) = Default::default();
+        Ok(Arc::new(Self { serial, analysis, specialize: entry.specialize, reach, work, variants }))
+    }
+
+    /// Where the kernel's accesses can go. It is worked out when a launch is first split.
+    pub fn reach(&self, call: &Call<'_>, space: &Space, device: &Device) -> Result<Arc<KernelReach>> {
+        if let Some(reach) = self.reach.get() {
+            return Ok(Arc::clone(reach));
+        }
+        let reach = Entry { call, space, specialize: self.specialize, info: device.info() }.reach()?;
+        Ok(Arc::clone(self.reach.get_or_init(|| Arc::new(reach))))
     }
 
     /// Returns the checks that cannot fail in this launch, and whether that is all of them. The range is not empty.
@@ -200,7 +213,7 @@ impl Family {
                     true => PROVED_VARIANTS,
                     false => FITTED_VARIANTS,
                 };
-                if variants.len() >= room {
+                if variants.iter().filter(|it| it.0.is_section == key.is_section).count() >= room {
                     return None;
                 }
                 Arc::clone(&variants.push_mut((key.clone(), Shared::default())).1)

@@ -54,12 +54,12 @@ impl<'a> CommandGroup<'a> {
     /// launch is within the limits of its program, and has the arguments that the program takes. No operand's scope has
     /// ended.
     #[inline]
-    pub(crate) unsafe fn submit(self, work: Work<'_>, operands: &[Requirement<'_>]) -> Result<Event> {
+    pub(crate) unsafe fn submit(&self, work: Work<'_>, operands: &[Requirement<'_>]) -> Result<Event> {
         if let Some(recorder) = self.queue.recorder() {
-            return recorder.add(Action::of(work, operands)?, operands, &self);
+            return recorder.add(Action::of(work, operands)?, operands, self);
         }
         // SAFETY: the caller's promise. Each requirement comes from a view, which lies within its buffer.
-        unsafe { self.queue.shared.runtime.submit(work, operands, &self.required, &self.depends_on) }
+        unsafe { self.queue.runtime().submit(work, operands, &self.required, &self.depends_on) }
     }
 
     /// Copies a buffer or a view to another of the same shape, on the queue's device. It gives up the old values of

@@ -4,10 +4,11 @@ use falx_runtime::{Requirement, Work};
 use smallvec::SmallVec;
 
 use super::recorder::Action;
+use super::split::Submission;
 use crate::data::Opaque;
 use crate::launch::raw::{RawArgument, RawKernel};
 use crate::launch::{Call, Launch, LaunchRange, NdRange, Space, SpirvArgument, SpirvKernel};
-use crate::{CommandGroup, Event, Queue, Result};
+use crate::{CommandGroup, ErrorKind, Event, Queue, Result};
 
 impl Queue {
     /// A shortcut for [`CommandGroup::parallel_for`].
@@ -56,7 +57,7 @@ impl CommandGroup<'_> {
     /// # Errors
     ///
     /// The range is not valid, two arguments overlap and one is writable, or the kernel needs more than the device
-    /// has. A fault in the kernel comes later, through the event.
+    /// has. That includes memory only if the launch cannot run in pieces that fit. A fault in the kernel comes later, through the event.
     pub fn parallel_for<I>(self, range: impl LaunchRange<I>, launch: Launch<'_, I>) -> Result<Event> {
         launch.call.submit(self, &range.space())
     }
@@ -104,11 +105,20 @@ impl Call<'_> {
         if let Some(recorder) = group.queue().recorder() {
             return recorder.add(Action::Kernel(self.recorded(space, device)?), &operands, &group);
         }
+        let submission = Submission { call: self, space, operands: &operands, words: &words };
+        if group.queue().devices().len() > 1
+            && let Some(shared) = submission.share(&group)
+        {
+            return shared;
+        }
         let list = self.launch_list(space, &words, device)?;
         // SAFETY: the programs were built for this device, and each launch is within their limits and the device's.
         // Each argument has the kind that its parameter was declared with. The kernel checks every access, except those
         // that were proved safe for this range, these shapes and these values.
-        unsafe { group.submit(Work::Kernel(list, &words), &operands) }
+        match unsafe { group.submit(Work::Kernel(list, &words), &operands) } {
+            Err(refusal) if refusal.kind() == ErrorKind::OutOfMemory => submission.stream(&group, refusal),
+            submitted => submitted,
+        }
     }
 }
 

@@ -1,24 +1,23 @@
 //! Queues, and the commands that they take.
 
+mod builder;
 mod command_group;
 mod kernels;
 pub(crate) mod recorder;
+mod split;
 
 use std::fmt;
 use std::sync::Arc;
 use std::thread::ThreadId;
 
 use falx_runtime::invalid;
-use falx_runtime::settings::settings;
 
+pub use self::builder::QueueBuilder;
 pub use self::command_group::CommandGroup;
 use self::recorder::Recorder;
-use crate::device::discovery;
-use crate::{Capabilities, Capture, Device, Element, Error, Event, Lent, Operand, ReadOnly, Result, WriteOnly};
+use crate::{Capture, Device, Element, Event, Lent, Operand, ReadOnly, Result, WriteOnly};
 
-const DEVICE_VARIABLE: &str = "FALX_DEVICE";
-
-/// Takes commands for one device. Clones are the same queue, and any thread may use it.
+/// Takes commands for one device, or [for several](Self::over). Clones are the same queue, and any thread may use it.
 ///
 /// A submit returns at once. Commands are ordered by the data that they touch, across all queues and devices.
 /// Dropping a queue neither waits for its commands nor cancels them.
@@ -30,8 +29,10 @@ pub struct Queue {
 }
 
 struct Shared {
-    runtime: falx_runtime::Queue,
-    device: Device,
+    /// One of each for every device. Commands are ordered on the first.
+    runtimes: Vec<falx_runtime::Queue>,
+    devices: Vec<Device>,
+    weights: Vec<u32>,
 }
 
 impl Queue {
@@ -46,6 +47,31 @@ impl Queue {
         Self::builder().device(device).build()
     }
 
+    /// A queue that shares each kernel's range equally among these devices. Data stays where it was last used, so a
+    /// stencil moves only its halos. A kernel that is not proved safe to share runs on the first device, as does every
+    /// other command.
+    ///
+    /// ```
+    /// # use falx::prelude::*;
+    /// #[kernel]
+    /// fn total(it: Item, data: &[u32], sum: &mut Reducer<u32, Sum>) {
+    ///     sum.combine(data[it.index()]);
+    /// }
+    ///
+    /// let queue = Queue::over(&[Device::reference(), Device::reference()])?;
+    /// let (data, sum) = (Buffer::from_iter(0..100), Buffer::new(1));
+    /// queue.parallel_for(100, total(&data, &sum))?;
+    /// assert_eq!(sum.to_vec()?, [4950]);
+    /// # Ok::<(), falx::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Invalid`](crate::ErrorKind::Invalid) if there is no device, or one comes twice.
+    pub fn over(devices: &[Device]) -> Result<Self> {
+        Self::builder().shares(devices.iter().map(|device| (device, 1))).build()
+    }
+
     /// Starts to build a queue with options.
     pub fn builder() -> QueueBuilder {
         QueueBuilder::default()
@@ -53,6 +79,11 @@ impl Queue {
 
     pub(crate) fn recording_into(&self, recorder: Arc<Recorder>) -> Self {
         Self { shared: Arc::clone(&self.shared), recorder: Some(recorder) }
+    }
+
+    #[inline]
+    fn runtime(&self) -> &falx_runtime::Queue {
+        &self.shared.runtimes[0]
     }
 
     pub(crate) fn recorder(&self) -> Option<&Recorder> {
@@ -64,19 +95,24 @@ impl Queue {
         self.recorder.is_some()
     }
 
-    /// The device that runs the queue's commands.
+    /// The device that runs the queue's commands, or the first of them.
     pub fn device(&self) -> &Device {
-        &self.shared.device
+        &self.shared.devices[0]
+    }
+
+    /// The devices that share the queue's kernels.
+    pub fn devices(&self) -> &[Device] {
+        &self.shared.devices
     }
 
     /// Whether each command follows the one before.
     pub fn is_in_order(&self) -> bool {
-        self.shared.runtime.in_order
+        self.runtime().in_order
     }
 
     /// Whether the queue's events have a [`profile`](Event::profile).
     pub fn is_profiling(&self) -> bool {
-        self.shared.runtime.profiling
+        self.runtime().profiling
     }
 
     /// Starts a command that has dependencies beyond its arguments.
@@ -94,7 +130,7 @@ impl Queue {
         if self.is_recording() {
             return Err(invalid("a recording runs nothing, so its queue cannot be waited for; wait for a replay"));
         }
-        self.shared.runtime.wait()
+        self.runtime().wait()
     }
 
     /// Whether no queue of this process can make progress until one of the `parked` threads goes on. It is for a
@@ -161,59 +197,5 @@ impl fmt::Debug for Queue {
             .field("in_order", &self.is_in_order())
             .field("profiling", &self.is_profiling())
             .finish()
-    }
-}
-
-/// The options of a [`Queue`].
-#[derive(Clone, Debug, Default)]
-#[must_use]
-pub struct QueueBuilder {
-    device: Option<Device>,
-    in_order: bool,
-    profiling: bool,
-    capabilities: Capabilities,
-}
-
-impl QueueBuilder {
-    /// Uses this device, whatever `FALX_DEVICE` says.
-    pub fn device(self, device: &Device) -> Self {
-        Self { device: Some(device.clone()), ..self }
-    }
-
-    /// Makes each command follow the one before, even if they share no data. A failure does not spread that way.
-    pub fn in_order(self, in_order: bool) -> Self {
-        Self { in_order, ..self }
-    }
-
-    /// Times each command, for [`Event::profile`]. It costs a driver event for each.
-    pub fn profiling(self, profiling: bool) -> Self {
-        Self { profiling, ..self }
-    }
-
-    /// Skips devices that lack any of these capabilities.
-    pub fn require(self, capabilities: Capabilities) -> Self {
-        Self { capabilities: self.capabilities | capabilities, ..self }
-    }
-
-    /// Makes the queue.
-    ///
-    /// # Errors
-    ///
-    /// [`NoDevice`](crate::ErrorKind::NoDevice) if `FALX_DEVICE` matches none, and
-    /// [`Unsupported`](crate::ErrorKind::Unsupported) if no eligible device has the required capabilities.
-    pub fn build(self) -> Result<Queue> {
-        let timestamps = if self.profiling { Capabilities::TIMESTAMPS } else { Capabilities::empty() };
-        let needed = self.capabilities | timestamps;
-        let device = match self.device {
-            Some(device) if device.info().capabilities.contains(needed) => device,
-            Some(device) => return Err(discovery::lacks(&device, needed)),
-            None => match settings().variable(DEVICE_VARIABLE) {
-                Some(selector) => discovery::select(Some(&selector.to_string_lossy()), needed)
-                    .map_err(|error| Error::new(error.kind(), format!("{DEVICE_VARIABLE}: {error}")))?,
-                None => discovery::select(None, needed)?,
-            },
-        };
-        let runtime = falx_runtime::Queue::new(device.runtime(), self.in_order, self.profiling)?;
-        Ok(Queue { shared: Arc::new(Shared { runtime, device }), recorder: None })
     }
 }

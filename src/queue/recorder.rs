@@ -33,7 +33,13 @@ impl<'a> Action<'a> {
     pub fn of(work: Work<'_>, operands: &[Requirement<'a>]) -> Result<Self> {
         Ok(match work {
             Work::Kernel(list, words) => {
-                let launches = Launches { list, operands: operands.into(), words: words.into(), reporter: None };
+                let launches = Launches {
+                    list,
+                    operands: operands.into(),
+                    words: words.into(),
+                    reporter: None,
+                    replaced: Vec::new(),
+                };
                 Self::Kernel(RecordedKernel::Alone(launches, "is a module that Falx did not make".into()))
             }
             Work::Copy => Self::Copy,
@@ -43,6 +49,15 @@ impl<'a> Action<'a> {
                 return Err(invalid(format!("{} cannot be recorded; submit it between replays", other.describe())));
             }
         })
+    }
+
+    /// Whether it is sure to write all of the operand at this index without reading it, unless it faults.
+    pub(crate) fn replaces(&self, operand: usize) -> bool {
+        match self {
+            Self::Kernel(RecordedKernel::Fusible(candidate)) => candidate.replaced.contains(&operand),
+            Self::Kernel(RecordedKernel::Alone(launches, _)) => launches.replaced.contains(&operand),
+            _ => false,
+        }
     }
 
     pub(crate) fn name(&self) -> &'static str {

@@ -267,7 +267,8 @@ fn rule_16_running_out_of_memory_is_an_error_that_loses_no_data() -> falx::Resul
     let (queue, _) = probed(|options| options.limits.memory_bytes = 1 << 20);
     let (first, second) = (Buffer::from(vec![1; 150_000]), Buffer::from(vec![2; 150_000]));
     queue.fill(first.slice(..1)?, 5)?;
-    assert_error(queue.copy(&first, &second), ErrorKind::OutOfMemory, "reference device");
+    let both = queue.record(|q| q.copy(&first, &second).map(drop))?;
+    assert_error(queue.replay(&both), ErrorKind::OutOfMemory, "reference device");
     assert_eq!((&first.host_read()?[..2], &second.host_read()?[..2]), (&[5, 1][..], &[2, 2][..]));
     queue.fill(&first, 0)?;
     drop(first);

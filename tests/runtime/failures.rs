@@ -223,6 +223,16 @@ fn whichever_driver_call_fails_a_program_ends_with_an_error_or_the_right_result_
 }
 
 #[test]
+fn a_device_that_is_lost_during_a_shared_launch_poisons_all_that_it_writes() -> falx::Result<()> {
+    let ((second, probe), data) = (probed(|_| {}), Buffer::<i32>::new(64));
+    let queue = Queue::over(&[Device::reference(), second.device().clone()])?;
+    probe.fail_next(Call::Launch, HalError::Lost("unplugged".into()));
+    assert_error(queue.parallel_for(64, add(1, &data))?.wait(), ErrorKind::DeviceLost, "unplugged");
+    assert_error(data.slice(..1)?.to_vec(), ErrorKind::DeviceLost, "unplugged");
+    Ok(())
+}
+
+#[test]
 fn a_launch_that_the_driver_rejects_fails_through_its_event() -> falx::Result<()> {
     for (queue, probe) in every_probed() {
         let data = Buffer::<i32>::new(2);

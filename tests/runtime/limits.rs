@@ -62,12 +62,11 @@ fn with_512_commands_in_flight_a_submit_waits_for_the_device() -> falx::Result<(
 }
 
 #[test]
-fn a_buffer_may_have_copies_on_60_devices() -> falx::Result<()> {
-    let data = Buffer::<i32>::new(60);
-    for index in 0..60 {
+fn past_60_copies_of_a_buffer_the_oldest_is_evicted() -> falx::Result<()> {
+    let data = Buffer::<i32>::new(70);
+    for index in 0..70 {
         elsewhere().fill(data.slice(index..=index)?, index as i32)?;
     }
-    assert_error(elsewhere().fill(&data, 0), ErrorKind::Limit, "60 devices");
-    assert_eq!(data.to_vec()?, Vec::from_iter(0..60));
+    assert_eq!(data.to_vec()?, Vec::from_iter(0..70));
     Ok(())
 }

@@ -20,19 +20,19 @@ fn limited_to(bytes: usize, test: impl Fn(&Queue) -> falx::Result<()>) {
     alone(&[], || configure(Config::new().memory_limit(bytes as u64)).map(|()| on_every_device(test)));
 }
 
+/// A replay cannot run in pieces, or on the host.
+fn fill_in_one_go(queue: &Queue, buffer: &Buffer<u8>, value: u8) -> falx::Result<falx::Event> {
+    queue.replay(&queue.record(|q| q.fill(buffer, value).map(drop))?)
+}
+
 #[test]
-fn a_submit_past_the_limit_is_refused_and_loses_nothing() {
+fn a_command_that_can_never_fit_is_refused_and_loses_nothing() {
     limited_to(2 * MIB + QUEUE, |queue| {
-        let (first, second) = (Buffer::<u8>::new(MIB), Buffer::<u8>::new(MIB));
-        let third = Buffer::from(vec![3u8; 1024]);
+        let (first, large) = (Buffer::<u8>::new(MIB), Buffer::from(vec![3u8; 3 * MIB]));
         queue.fill(&first, 1)?;
-        queue.fill(&second, 2)?;
-        assert_refused(queue.copy(first.slice(..1024)?, &third), OutOfMemory, "`Config::memory_limit`");
+        assert_refused(fill_in_one_go(queue, &large, 2), OutOfMemory, "`Config::memory_limit`");
         queue.wait()?;
-        assert_eq!((first.to_vec()?, third.to_vec()?), (vec![1; MIB], vec![3; 1024]));
-        drop(first);
-        queue.copy(second.slice(..1024)?, &third)?;
-        assert_eq!(third.into_vec()?, [2; 1024]);
+        assert!(first.to_vec()? == [1; MIB] && large.to_vec()? == vec![3; 3 * MIB]);
         Ok(())
     });
 }
@@ -43,7 +43,7 @@ fn the_pool_and_dropped_buffers_make_room() {
         for mebibytes in [1, 3, 2, 4, 1, 4, 3].repeat(3) {
             queue.fill(&Buffer::<u8>::new(mebibytes * MIB), 7)?;
         }
-        assert_refused(queue.fill(&Buffer::<u8>::new(5 * MIB), 7), OutOfMemory, "5242880 bytes were asked for");
+        assert_refused(fill_in_one_go(queue, &Buffer::new(5 * MIB), 7), OutOfMemory, "5242880 bytes were asked for");
         queue.wait()
     });
 }
@@ -62,9 +62,9 @@ fn memory_that_the_driver_refuses_does_not_count() {
         [FunctionId::Allocate, FunctionId::Import].into_iter().for_each(|it| tracer.set_tracing_point(it, true));
         tracer.enable()?;
         let data = Buffer::<u8>::new(MIB);
-        assert_refused(queue.fill(&data, 1), OutOfMemory, "planted");
+        assert_refused(fill_in_one_go(queue, &data, 1), OutOfMemory, "planted");
         drop(tracer);
-        queue.fill(&data, 1)?;
+        fill_in_one_go(queue, &data, 1)?;
         assert!(data.into_vec()? == [1; MIB] && refusals.load(SeqCst) > 0);
         Ok(())
     });

@@ -40,7 +40,7 @@ fn a_device_refuses_what_it_was_made_without() {
 #[test]
 fn a_device_with_little_memory_runs_out() {
     let queue = queue(ReferenceOptions::new().limits(|limits| limits.memory_bytes = 1 << 17));
-    let run = |len| queue.parallel_for(len, triple(&Buffer::from(vec![1.0; len]))).and_then(|event| event.wait());
+    let run = |len| Buffer::from(vec![1.0; len]).move_to(queue.device());
     assert_eq!(run(1 << 15).unwrap_err().kind(), ErrorKind::OutOfMemory);
     run(1 << 10).unwrap();
 }

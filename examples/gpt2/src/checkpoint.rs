@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use falx::Buffer;
@@ -19,14 +21,15 @@ pub struct Checkpoint {
 
 struct Shard {
     path: PathBuf,
-    bytes: Mmap,
+    bytes: Arc<Mmap>,
     /// The offset in `bytes` from which the header counts those of the tensors.
     data_start: usize,
     header: Metadata,
 }
 
 impl Checkpoint {
-    /// Opens the files and checks their headers. Nothing may change the files until the checkpoint is dropped.
+    /// Opens the files and checks their headers. Nothing may change the files while the checkpoint, or a model
+    /// that was loaded from it, is alive.
     pub fn open(paths: &[PathBuf]) -> Result<Self> {
         let open = |path: &PathBuf| Shard::open(path).with_context(|| format!("cannot read {}", path.display()));
         Ok(Self { shards: paths.iter().map(open).collect::<Result<_>>()? })
@@ -58,9 +61,9 @@ impl Checkpoint {
 impl Shard {
     fn open(path: &Path) -> Result<Self> {
         let file = File::open(path)?;
-        // SAFETY: The map is only read, and its bytes are only copied out. Like every program that maps its weights,
-        // this one relies on no other process changing the file while it loads.
-        let bytes = unsafe { Mmap::map(&file) }?;
+        // SAFETY: The map is only read. Like every program that maps its weights, this one relies on no other process
+        // changing the file.
+        let bytes = Arc::new(unsafe { Mmap::map(&file) }?);
         ensure!(!bytes.starts_with(b"version https://git-lfs"), "it is only a pointer; run `git lfs pull`");
         let (header_length, header) = SafeTensors::read_metadata(&bytes).map_err(|error| match error {
             SafeTensorError::HeaderTooSmall
@@ -84,19 +87,24 @@ impl Tensors for Checkpoint {
         let (path, found) = (shard.path.display(), &info.shape);
         ensure!(found == shape, "tensor `{name}` in {path} has the shape {found:?}, but config.json implies {shape:?}");
         let (start, end) = info.data_offsets;
-        let bytes = &shard.bytes[shard.data_start..][start..end];
+        let bytes: Range<usize> = shard.data_start + start..shard.data_start + end;
         Ok(match info.dtype {
-            Dtype::F32 => Tensor::F32(numbers(bytes)?),
-            Dtype::F16 => Tensor::F16(numbers(bytes)?),
-            Dtype::BF16 => Tensor::Bf16(numbers(bytes)?),
+            Dtype::F32 => Tensor::F32(numbers(&shard.bytes, bytes)?),
+            Dtype::F16 => Tensor::F16(numbers(&shard.bytes, bytes)?),
+            Dtype::BF16 => Tensor::Bf16(numbers(&shard.bytes, bytes)?),
             other => bail!("tensor `{name}` in {path} holds {other}, and only F32, F16 and BF16 are supported"),
         })
     }
 }
 
-fn numbers<T: falx::Float>(bytes: &[u8]) -> falx::Result<Buffer<T>> {
+/// A buffer that reads the file in place. The format does not promise alignment, and a tensor that lacks it is copied.
+fn numbers<T: falx::Float>(file: &Arc<Mmap>, bytes: Range<usize>) -> falx::Result<Buffer<T>> {
     const { assert!(cfg!(target_endian = "little"), "safetensors files are little-endian") };
-    let buffer = Buffer::new(bytes.len() / size_of::<T>());
-    buffer.reinterpret::<u8>()?.write_from(bytes)?;
+    let count: usize = bytes.len() / size_of::<T>();
+    if bytes.start.is_multiple_of(align_of::<T>()) {
+        return Buffer::from_bytes(count, Arc::clone(file), |file| &file[bytes]);
+    }
+    let buffer = Buffer::new(count);
+    buffer.reinterpret::<u8>()?.write_from(&file[bytes])?;
     Ok(buffer)
 }

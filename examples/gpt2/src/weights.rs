@@ -94,7 +94,7 @@ impl Loader<'_> {
     fn linear<T: Precision>(&self, name: &str, inputs: usize, outputs: usize) -> Result<Linear<T>> {
         // GPT-2's checkpoints have a row for each input, so these strides transpose the matrix.
         let weight = Buffer::new([outputs, inputs]);
-        self.convert(&format!("{name}.weight"), &[inputs, outputs], [1, outputs], &weight)?;
+        self.convert(self.tensors.read(&format!("{name}.weight"), &[inputs, outputs])?, [1, outputs], &weight)?;
         Ok(Linear { weight, bias: self.vector(&format!("{name}.bias"), outputs)? })
     }
 
@@ -105,25 +105,28 @@ impl Loader<'_> {
 
     fn matrix<T: Float>(&self, name: &str, shape: [usize; 2]) -> Result<Buffer<T, 2>> {
         let matrix = Buffer::new(shape);
-        self.convert(name, &shape, [shape[1], 1], &matrix)?;
+        self.convert(self.tensors.read(name, &shape)?, [shape[1], 1], &matrix)?;
         Ok(matrix)
     }
 
     fn vector(&self, name: &str, length: usize) -> Result<Buffer<f32>> {
-        let vector = Buffer::new(length);
-        self.convert(name, &[length], [length, 1], &vector)?;
-        Ok(vector)
+        match self.tensors.read(name, &[length])? {
+            // It needs no conversion. A GPU takes it over, so that the file need not stay mapped for it.
+            Tensor::F32(mut vector) => Ok(vector.move_to(self.queue.device()).map(|()| vector)?),
+            tensor => {
+                let vector = Buffer::new(length);
+                self.convert(tensor, [length, 1], &vector).map(|()| vector)
+            }
+        }
     }
 
     /// Fills `to` from the tensor, whose rows and columns are read with the given strides.
     fn convert<T: Float, const D: usize>(
         &self,
-        name: &str,
-        saved_shape: &[usize],
+        tensor: Tensor,
         [row_stride, column_stride]: [usize; 2],
         to: &Buffer<T, D>,
     ) -> Result<()> {
-        let tensor = self.tensors.read(name, saved_shape)?;
         let columns = to.shape()[D - 1];
         let range = [to.len() / columns, columns];
         let to = to.reshape(range)?.write_only().no_init();

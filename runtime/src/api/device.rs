@@ -10,7 +10,7 @@ use crate::device::stream::Stream;
 use crate::device::{Context, Hooks, Program, untraced_if};
 use crate::error::{Error, ErrorKind, Result};
 use crate::executor::{LaneHandle, locked, locked_briefly};
-use crate::state::buffer::TransferLane;
+use crate::state::replica::{TransferLane, TransferLanes};
 use crate::sync::{Mutex, catch_panic};
 
 /// How many idle streams a device keeps for its native tasks.
@@ -24,6 +24,8 @@ struct Shared {
     context: Arc<Context>,
     /// The lane for transfers, which lets them run beside kernels. A device that works in place has none.
     transfers: OnceLock<Arc<LaneHandle>>,
+    /// A second one, which lets the results of one piece of a launch leave while the data of the next arrives.
+    write_backs: OnceLock<Arc<LaneHandle>>,
     /// The streams for native tasks that no task is using.
     native_streams: Mutex<Vec<Stream>>,
 }
@@ -33,10 +35,15 @@ impl Device {
         let hooks = Hooks {
             // The caller may be in the middle of a fence or an issue, and runs the deferred work afterwards.
             on_loss: |context, error| locked_briefly(|state| state.lose_device(context, error)),
-            on_out_of_memory: |context| locked(|state| state.drain_device(context)),
+            on_out_of_memory: |context, bytes| locked(|state| state.make_room_for_overhead(context, bytes)),
         };
         let context = Arc::new(Context::new(hal, hooks));
-        Self(Arc::new(Shared { context, transfers: OnceLock::new(), native_streams: Mutex::default() }))
+        Self(Arc::new(Shared {
+            context,
+            transfers: OnceLock::new(),
+            write_backs: OnceLock::new(),
+            native_streams: Mutex::default(),
+        }))
     }
 
     /// A number that no other device of this process has, or has had.
@@ -68,14 +75,24 @@ impl Device {
     }
 
     pub(super) fn open_transfer_lane(&self) -> Result<()> {
-        if !self.context().works_in_place() && self.0.transfers.get().is_none() {
-            let _ = self.0.transfers.set(Arc::new(LaneHandle::new(Stream::without_kernels(self.context())?)));
+        self.open(&self.0.transfers)
+    }
+
+    pub(super) fn open_write_back_lane(&self) -> Result<()> {
+        self.open(&self.0.write_backs)
+    }
+
+    fn open(&self, lane: &OnceLock<Arc<LaneHandle>>) -> Result<()> {
+        if !self.context().works_in_place() && lane.get().is_none() {
+            let _ = lane.set(Arc::new(LaneHandle::new(Stream::without_kernels(self.context())?)));
         }
         Ok(())
     }
 
-    pub(super) fn transfer_lane(&self) -> Option<TransferLane> {
-        self.0.transfers.get().map(|lane| (lane.id, Arc::clone(lane) as _))
+    pub(super) fn transfer_lanes(&self) -> Option<TransferLanes> {
+        let held = |lane: &Arc<LaneHandle>| -> TransferLane { (lane.id, Arc::clone(lane) as _) };
+        let main: &Arc<LaneHandle> = self.0.transfers.get()?;
+        Some(TransferLanes { main: held(main), write_back: held(self.0.write_backs.get().unwrap_or(main)) })
     }
 
     /// Lends a stream to a native task. However `body` ends, the work that it added has ended on return.

@@ -1,9 +1,11 @@
-//! A guard on a device's copy of a buffer, for another library that submits work to the same device.
+//! A guard on a device's copy of a buffer: for another library that works on that device, or to give up the host's copy.
 
 use falx_hal as hal;
-use falx_scheduler::Access;
+use falx_scheduler::{Mode, Region, Role};
 
-use super::{Event, Queue, Requirement};
+use super::placement::{Placed, Policy};
+use super::plan::{Place, Plan};
+use super::{Device, Event, Queue, Requirement, Storage};
 use crate::error::Result;
 use crate::executor::{Locked, WaitLimit, locked};
 use crate::state::waiters::Target;
@@ -21,12 +23,12 @@ impl DeviceAccess {
     /// Waits until the region is on the queue's device, and no earlier command conflicts with it. For the detection of
     /// deadlocks, the access belongs to this thread.
     ///
-    /// The region must have bytes, and the device must have memory of its own.
+    /// The region must be a whole buffer that has bytes, and the device must have memory of its own.
     pub fn acquire(queue: &Queue, requirement: &Requirement<'_>) -> Result<Self> {
         requirement.storage.check()?;
         assert!(!requirement.is_empty() && !queue.device.context().works_in_place());
         let (access, waited) = locked(|state| {
-            let access = Self::request(state, queue, requirement)?;
+            let access = Self::request(state, &queue.device, std::slice::from_ref(requirement))?;
             let guard = access.event.0.command;
             // Dropping the buffer's handle ends the guards that are listed there.
             state.buffers[requirement.storage.id].guards.remove(&guard);
@@ -41,26 +43,31 @@ impl DeviceAccess {
         waited.and_then(|()| access.event.wait()).map(|()| access)
     }
 
-    fn request(state: &mut Locked, queue: &Queue, requirement: &Requirement<'_>) -> Result<Self> {
-        let (id, region, mode) = (requirement.storage.id, requirement.region(), requirement.mode);
-        let context = queue.device.context();
-        // Adding a replica releases the lock, so the checks are then made again.
+    /// The requirements are of one buffer, and the first is all of it.
+    fn request(state: &mut Locked, device: &Device, requirements: &[Requirement<'_>]) -> Result<Self> {
+        let (whole, mut plan) = (&requirements[0], Plan::EMPTY);
+        plan.require(requirements, &[]);
+        // Each wait, and adding a replica, releases the lock, so the checks are then made again.
         loop {
-            if let Some(lost) = context.lost() {
+            if let Some(lost) = device.context().lost() {
                 return Err(lost.receive());
             }
-            let buffer = &mut state.buffers[id];
-            buffer.check_unrecorded(&region, mode.writes())?;
-            if let Some((_, replica)) = buffer.replica_on(context, mode.writes()) {
-                let (access, memory) =
-                    (Access { buffer: id, region, mode, memory: replica.memory }, replica.allocation.handle);
-                if mode.writes() {
-                    buffer.mark_written();
-                }
-                return Ok(Self { event: Event(state.request_guard(&[access], false)), memory });
+            state.buffers[whole.storage.id].check_unrecorded(&whole.region(), whole.writes())?;
+            // Taking memory now could starve an earlier command that has yet to get its own.
+            let delegating = state.scheduler.commands().filter(|&it| state.scheduler.role(it) == Role::Delegating);
+            let earlier = device.context().has_backlog().then(|| delegating.max()).flatten();
+            match earlier.map_or_else(|| device.place(state, &mut plan, Policy::USUAL), |it| Ok(Placed::Pinned(it)))? {
+                Placed::Done => break,
+                Placed::Stale => {}
+                Placed::Pinned(command) => state.wait(Target::Ended { command, waiter: None }, WaitLimit::Deadlock)?,
+                Placed::TooLarge(error) => return Err(error),
             }
-            queue.add_replica(state, requirement, mode.writes())?;
         }
+        if whole.writes() {
+            state.buffers[whole.storage.id].mark_written();
+        }
+        let Place::Device { address: (memory, _), .. } = plan.places[0] else { unreachable!("the region has bytes") };
+        Ok(Self { event: Event(state.request_guard(&plan.accesses, false)), memory })
     }
 
     /// The memory that holds the whole buffer, from its first byte.
@@ -76,6 +83,42 @@ impl DeviceAccess {
         let in_order = (work, self);
         if let Ok(waiter) = thread::Builder::new().name("falx-lent".into()).spawn(move || drop(in_order)) {
             locked(|state| state.hand_guard_to(guard, waiter.thread().id()));
+        }
+    }
+}
+
+impl Storage {
+    /// Waits for the buffer's commands, brings all its data to the device, and frees its host memories.
+    ///
+    /// # Safety
+    ///
+    /// No guard of the buffer is used again, and it is not a scope's.
+    pub unsafe fn move_to(&self, device: &Device) -> Result<()> {
+        self.check()?;
+        if self.bytes() == 0 || device.context().works_in_place() {
+            return Ok(());
+        }
+        device.open_transfer_lane()?;
+        let requirements =
+            [Mode::Read, Mode::Exclude].map(|mode| Requirement::of_region(self, Region::span(0..self.bytes()), mode));
+        loop {
+            let (access, moved) = locked(|state| {
+                state.end_all_guards(self.id);
+                let access = DeviceAccess::request(state, device, &requirements)?;
+                let waited = state.wait(Target::Command(access.event.0.command), WaitLimit::Deadlock);
+                // A replay from another thread may have been given the address of a host memory since.
+                let is_alone = state.scheduler.user_count(self.id) == requirements.len();
+                let memories = (waited.is_ok() && access.event.0.failure().is_none() && is_alone).then(|| {
+                    let memories = state.buffers[self.id].take_host_memories();
+                    state.scheduler.forget_host_memories(self.id);
+                    memories
+                });
+                Result::<_>::Ok((access, waited.map(|()| memories)))
+            })?;
+            if moved?.is_some() {
+                return Ok(());
+            }
+            access.event.wait()?;
         }
     }
 }

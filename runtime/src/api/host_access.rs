@@ -70,7 +70,7 @@ impl HostAccess {
                 buffer.mark_written();
             }
         }
-        let outcome = state.request_guard(&[Access { buffer: id, region, mode, memory }], last_user.is_some());
+        let outcome = state.request_guard(&[Access::on_host(id, region, mode, memory)], last_user.is_some());
         Ok(Self { event: Event(outcome), start, last_user })
     }
 

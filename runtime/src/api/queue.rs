@@ -1,21 +1,19 @@
 //! A queue: checks a command, finds memory for it and hands it to the scheduler.
 
-use std::cell::LazyCell;
+use std::sync::Arc;
 use std::time::Instant;
 
 use falx_hal::trace::__private::is_in_callback;
-use falx_scheduler::{Access, BufferId, Cause, CommandId, Mode, Region, Request};
-use smallvec::SmallVec;
+use falx_scheduler::{Cause, CommandId, Lane, Request, Role};
 
-use super::plan::{Place, Plan};
-use super::{Device, Event, Requirement, Work, check_operands, check_submitted, realign};
-use crate::device::pages;
+use super::pieces::{Child, delegate};
+use super::placement::{Placed, Policy, clusters};
+use super::plan::Plan;
+use super::{Device, Event, Requirement, Work, check_operands, check_submitted, host_work, realign};
 use crate::device::stream::{PRINT_BYTES, Readback, Stream};
 use crate::error::{Error, ErrorKind, Result, invalid};
 use crate::executor::{LaneHandle, Locked, State, WaitLimit, locked};
 use crate::job::{Needs, Subject};
-use crate::state::buffer::OWNED;
-use crate::state::buffers::LOW_WATER;
 use crate::state::commands::Pending;
 use crate::state::waiters::Target;
 use crate::trace::{Submitted, tools};
@@ -23,9 +21,20 @@ use crate::trace::{Submitted, tools};
 /// How many commands may wait to start.
 const MAX_HELD: usize = 1 << 20;
 
-/// A lane on a device that takes commands.
+/// Where a command gets its memory.
+enum Route {
+    /// It has it.
+    Now,
+    /// On the device, when its turn comes.
+    Later,
+    /// On the host. It is a copy or a fill that is too large for the device.
+    Host,
+}
+
+/// A lane on a device that takes commands. Clones are the same queue.
+#[derive(Clone)]
 pub struct Queue {
-    lane: LaneHandle,
+    lane: Arc<LaneHandle>,
     pub(super) device: Device,
     /// Whether each command follows the one before.
     pub in_order: bool,
@@ -35,8 +44,12 @@ pub struct Queue {
 impl Queue {
     pub fn new(device: &Device, in_order: bool, profiling: bool) -> Result<Self> {
         device.open_transfer_lane()?;
-        let lane = LaneHandle::new(Stream::for_commands(device.context(), profiling)?);
+        let lane = Arc::new(LaneHandle::new(Stream::for_commands(device.context(), profiling)?));
         Ok(Self { lane, device: device.clone(), in_order, profiling })
+    }
+
+    pub(super) fn lane(&self) -> Lane {
+        self.lane.id
     }
 
     /// Waits for the commands submitted so far, and returns the oldest error that nobody has received.
@@ -77,18 +90,22 @@ impl Queue {
         let describe = |timeline| (timeline, Instant::now(), work.name(), !matches!(work, Work::UpdateHost));
         let timed = tools().timeline.as_ref().map(describe);
         // Refused work may own programs or the user's closure, so it stays out here and is dropped after the lock.
-        let mut work = Some(work);
-        let mut plan = Plan::EMPTY;
+        let (mut work, mut plan) = (Some(work), Plan::EMPTY);
+        plan.require(operands, required);
+        if let Some(Work::Copy) = work {
+            plan.copy = Some(operands[0].copy_shape(&operands[1]));
+        }
         let event = locked(|state| {
-            if state.buffers.needs_reclaim() {
-                state.reclaim_dropped(LOW_WATER);
-            }
+            state.reclaim_if_needed();
             let unsubmitted = work.as_ref().expect("it is taken below");
             if matches!(unsubmitted, Work::Kernel(..) | Work::Replay(_)) && self.device.context().works_in_place() {
                 realign::before_kernel(state, operands);
             }
-            while !self.try_plan(state, unsubmitted, [operands, required], &mut plan)? {}
-            Result::<_>::Ok(self.enqueue(state, work.take().expect("it is taken once"), &plan, operands, depends_on))
+            let route: Route = self.find_memory(state, unsubmitted, &mut plan)?;
+            Result::<_>::Ok(match (route, work.take().expect("it is taken once")) {
+                (Route::Now, work) => self.enqueue(state, work, &plan, depends_on),
+                (route, work) => self.enqueue_indirectly(state, route, work, &mut plan, depends_on),
+            })
         })?;
         if let Some((timeline, began, name, runs)) = timed {
             timeline.submit(name, event.id(), began, runs);
@@ -96,145 +113,160 @@ impl Queue {
         Ok(event)
     }
 
-    /// Gives a planned command to the scheduler.
+    /// Gives a command that has its memory to the scheduler.
     #[inline]
-    fn enqueue(
+    fn enqueue(&self, state: &mut State, work: Work<'_>, plan: &Plan, depends_on: &[Event]) -> Event {
+        let details: &str = if let Work::Replay(commands) = &work { &commands.explanation } else { "" };
+        let (label, lane) = ((work.name(), details, work.is_on_device()), work.is_in_lane().then_some(self.lane.id));
+        let command: CommandId = self.schedule(state, label, Role::Plain, lane, plan, depends_on);
+        let pending: Pending = self.pending(state, work, plan, command, command);
+        self.register(state, command, pending)
+    }
+
+    #[cold]
+    fn enqueue_indirectly(
         &self,
         state: &mut State,
+        route: Route,
         work: Work<'_>,
-        plan: &Plan,
-        operands: &[Requirement<'_>],
+        plan: &mut Plan,
         depends_on: &[Event],
     ) -> Event {
-        let (lane, mut inherited, mut named) = (self.lane.id, None, Vec::new());
+        let task = match (route, work) {
+            (Route::Host, Work::Fill(pattern)) => host_work::fill(plan.accesses[0].region, pattern.into()),
+            (Route::Host, _) => host_work::copy(plan.copy.expect("a copy has a shape")),
+            (_, work) => {
+                let (name, child) =
+                    (work.name(), Child { queue: 0, work: work.keep(), plan: plan.clone(), policy: Policy::USUAL });
+                return delegate(state, std::slice::from_ref(self), name, plan, vec![child], depends_on);
+            }
+        };
+        self.enqueue(state, Work::Task(task), plan, depends_on)
+    }
+
+    /// Takes a place in the order. `label` has the command's name and details in traces, and whether it is for the device.
+    #[inline]
+    pub(super) fn schedule(
+        &self,
+        state: &mut State,
+        (name, details, is_on_device): (&str, &str, bool),
+        role: Role,
+        lane: Option<Lane>,
+        plan: &Plan,
+        depends_on: &[Event],
+    ) -> CommandId {
+        let (mut inherited, mut named) = (None, Vec::new());
         for event in depends_on {
             named.push(event.0.command);
             if let Some(&Cause { origin, ref error }) = event.0.failure() {
                 Cause { origin, error: state.deferred.for_scheduler(error.clone()) }.merge_into(&mut inherited);
             }
         }
-        let depends_on: &[CommandId] = &named;
-        let after = state.commands.last_in_queue(lane).filter(|_| self.in_order);
-        let request = Request::new(work.is_in_lane().then_some(lane), &plan.accesses);
-        let command = state.scheduler.submit(Request { after, depends_on, inherited, ..request });
+        let (accesses, donors, depends_on) = (&plan.accesses[..], &plan.donors[..], &named[..]);
+        let after = state.commands.last_in_queue(self.lane.id).filter(|_| self.in_order);
+        let command = state.scheduler.submit(Request { lane, accesses, after, depends_on, inherited, donors, role });
         state.trace_command(command, || Submitted {
-            name: work.name(),
-            details: if let Work::Replay(commands) = &work { &commands.explanation } else { "" },
-            device: work.is_on_device().then_some(&self.device.context().info.name),
-            accesses: &plan.accesses,
+            name,
+            details,
+            device: is_on_device.then_some(&self.device.context().info.name),
+            accesses,
             depends_on,
-            in_order: self.in_order.then_some(lane),
+            in_order: self.in_order.then_some(self.lane.id),
         });
-        for access in plan.accesses.iter().filter(|access| access.mode.writes() && !access.region.is_empty()) {
+        for access in accesses.iter().filter(|access| access.mode.writes() && !access.region.is_empty()) {
             state.buffers[access.buffer].mark_written();
         }
-        let pending = match work {
+        command
+    }
+
+    /// What a command has to do once it starts. Tracers attribute that to `serves`.
+    #[inline]
+    pub(super) fn pending(
+        &self,
+        state: &mut State,
+        work: Work<'_>,
+        plan: &Plan,
+        command: CommandId,
+        serves: CommandId,
+    ) -> Pending {
+        match work {
             Work::UpdateHost => Pending::Nothing,
-            Work::Task(body) => Pending::Task(plan.host_task(body, operands.len())),
-            Work::Native(body) => Pending::Task(plan.native_task(body, operands.len(), &self.device)),
+            Work::Task(body) => Pending::Task(plan.host_task(body)),
+            Work::Native(body) => Pending::Task(plan.native_task(body, &self.device)),
             work => {
                 let mut job = state.lanes.new_job(is_in_callback());
-                job.subject = Some(Subject::Command(command));
-                plan.write_job(&mut job, work, operands, &state.lanes[lane]);
-                Pending::Job(lane, job)
+                (job.subject, job.serves) = (Some(Subject::Command(command)), serves.serial());
+                plan.write_job(&mut job, work, &state.lanes[self.lane.id]);
+                Pending::Job(self.lane.id, job)
             }
-        };
+        }
+    }
+
+    /// Adds a command to those that the queue waits for.
+    #[inline]
+    pub(super) fn register(&self, state: &mut State, command: CommandId, pending: Pending) -> Event {
         let outcome = state.commands.insert(command, pending, self.profiling);
-        state.commands.join_queue(command, lane);
-        state.lanes[lane].add_user();
+        state.commands.join_queue(command, self.lane.id);
+        state.lanes[self.lane.id].add_user();
         Event(outcome)
     }
 
-    /// Chooses a memory for each requirement. Returns `false` if it had to release the lock to get something that was
-    /// missing, so that the plan must be made again.
-    fn try_plan(
-        &self,
-        state: &mut Locked,
-        work: &Work<'_>,
-        requirements: [&[Requirement<'_>]; 2],
-        plan: &mut Plan,
-    ) -> Result<bool> {
-        let (context, on_device) = (self.device.context(), work.is_on_device());
-        if let Some(lost) = context.lost().filter(|_| on_device) {
-            return Err(lost.receive());
+    /// Chooses a memory for each access, or says why that is left for later. It may release the lock, but not after it
+    /// has chosen.
+    #[inline]
+    fn find_memory(&self, state: &mut Locked, work: &Work<'_>, plan: &mut Plan) -> Result<Route> {
+        let (context, in_callback) = (self.device.context(), is_in_callback());
+        // The scope's end has to wait for the command, and a wait in a callback may be impossible.
+        if let Some(access) =
+            plan.accesses.iter().find(|it| in_callback && state.buffers[it.buffer].borrows_from_scope())
+        {
+            let name: String = state.buffers[access.buffer].describe();
+            return Err(invalid(format!("{name} belongs to a scope, which a tracer's callback cannot use")));
         }
-        if state.scheduler.unstarted() >= MAX_HELD {
-            let message =
-                format!("{MAX_HELD} commands are held back, which is the limit; wait for some, or drop a guard");
-            return Err(Error::new(ErrorKind::Limit, message));
-        }
-        if on_device && let Some(position) = state.lanes[self.lane.id].full_until() {
-            state.wait(Target::Retired(self.lane.id, position), WaitLimit::None)?;
-            return Ok(false);
-        }
-        if !state.lanes[self.lane.id].is_equipped_for(work.needs()) {
-            self.equip_lane(state, work.needs())?;
-            return Ok(false);
-        }
-        let in_callback = is_in_callback();
-        plan.accesses.clear();
-        plan.places.clear();
-        let all = || requirements.iter().copied().flatten();
-        let written = LazyCell::new(|| {
-            let mut written = SmallVec::<[BufferId; 8]>::new();
-            all().filter(|it| it.writes() && !it.is_empty()).for_each(|it| written.push(it.storage.id));
-            written.sort_unstable();
-            written
-        });
-        // One pass adds every missing replica, and the next makes the plan, however many buffers there are.
-        let mut is_complete = true;
-        for requirement in all() {
-            let (id, region) = (requirement.storage.id, requirement.region());
-            let buffer = &mut state.buffers[id];
-            // This only chooses between the buffer's host memories, and most buffers leave no choice.
-            let writes: bool = buffer.is_settled() || written.binary_search(&id).is_ok();
-            // The scope's end has to wait for the command, and a wait in a callback may be impossible.
-            if in_callback && buffer.borrows_from_scope() {
-                let message = format!("{} belongs to a scope, which a tracer's callback cannot use", buffer.describe());
-                return Err(invalid(message));
-            }
-            let (memory, place) = if region.is_empty() {
-                (OWNED, Place::Empty)
-            } else if !on_device {
-                let memory = buffer.host_memory(writes);
-                (memory, Place::Host(buffer.host_address(memory)?.offset(region.offset())))
-            } else if let Some((index, replica)) = buffer.replica_on(context, writes) {
-                let address = (replica.allocation.handle, replica.allocation.offset + region.offset());
-                (replica.memory, Place::Device { address, replica: index })
-            } else {
-                self.add_replica(state, requirement, writes)?;
-                is_complete = false;
+        let policy = Policy { reuses_in: work.is_in_lane().then_some(self.lane.id), ..Policy::USUAL };
+        let refusal: Error = loop {
+            check_held(state)?;
+            if !work.is_on_device() {
+                return plan.place_on_host(state).map(|()| Route::Now);
+            } else if !self.is_ready_for(state, work.needs())? {
                 continue;
-            };
-            plan.accesses.push(Access { buffer: id, region, mode: requirement.mode, memory });
-            plan.places.push(place);
+            } else if context.has_backlog() && !in_callback {
+                let windows =
+                    clusters(&plan.accesses, context, false).into_iter().map(|it| it.least_window(state).len());
+                let Err(error) = context.check_room(windows, context.room()) else { return Ok(Route::Later) };
+                break error;
+            }
+            match self.device.place(state, plan, policy)? {
+                Placed::Done => return Ok(Route::Now),
+                Placed::Stale => {}
+                Placed::Pinned(_) if in_callback => {
+                    let message =
+                        format!("{}: out of memory, and a tracer's callback cannot wait for more", context.info.name);
+                    break Error::new(ErrorKind::OutOfMemory, message);
+                }
+                Placed::Pinned(_) => return Ok(Route::Later),
+                Placed::TooLarge(error) => break error,
+            }
+        };
+        match work {
+            Work::Copy | Work::Fill(_) => plan.place_on_host(state).map(|()| Route::Host),
+            _ => Err(refusal),
         }
-        Ok(is_complete)
     }
 
-    #[cold]
-    pub(super) fn add_replica(&self, state: &mut Locked, requirement: &Requirement<'_>, writes: bool) -> Result<()> {
-        let storage = requirement.storage;
-        let (context, buffer) = (self.device.context(), &mut state.buffers[storage.id]);
-        let host = context.works_in_place().then(|| buffer.host_memory(writes));
-        let allocation = if let Some(host) = host {
-            let start = buffer.host_address(host)?;
-            let is_whole = requirement.region().surely_contains(&Region::span(0..storage.bytes()));
-            state.unlocked(|| {
-                if host == OWNED && requirement.mode == Mode::Overwrite && is_whole {
-                    pages::prefer_huge(start, storage.bytes());
-                }
-                // SAFETY: the buffer keeps the import, and drops it before the host memory.
-                unsafe { context.import(start, storage.bytes()) }
-            })
-        } else {
-            buffer.next_device_memory()?;
-            state.unlocked(|| context.allocate(storage.bytes()))
-        }?;
-        if let Some(spare) = state.buffers[storage.id].add_replica(host, allocation, || self.device.transfer_lane()) {
-            state.unlocked(|| drop(spare));
+    /// Whether the lane can take work with these needs. If not, the lock has been released to get what was missing.
+    #[inline]
+    pub(super) fn is_ready_for(&self, state: &mut Locked, needs: Needs) -> Result<bool> {
+        if let Some(lost) = self.device.context().lost() {
+            return Err(lost.receive());
         }
-        Ok(())
+        if let Some(position) = state.lanes[self.lane.id].full_until() {
+            return state.wait(Target::Retired(self.lane.id, position), WaitLimit::None).map(|()| false);
+        }
+        if !state.lanes[self.lane.id].is_equipped_for(needs) {
+            return self.equip_lane(state, needs).map(|()| false);
+        }
+        Ok(true)
     }
 
     /// Allocates the scratch memory or the print buffer that the lane lacks, with the lock released.
@@ -252,4 +284,13 @@ impl Queue {
         }
         Ok(())
     }
+}
+
+#[inline]
+pub(super) fn check_held(state: &State) -> Result<()> {
+    if state.scheduler.unstarted() >= MAX_HELD {
+        let message = format!("{MAX_HELD} commands are held back, which is the limit; wait for some, or drop a guard");
+        return Err(Error::new(ErrorKind::Limit, message));
+    }
+    Ok(())
 }

@@ -49,7 +49,7 @@ fn move_vector(state: &mut Locked, id: BufferId, bytes: usize) {
         return buffer.misaligned = None;
     };
     // The guard holds back what other threads submit meanwhile. It is not the user's, so nothing else may end it.
-    let access = Access { buffer: id, region: Region::span(0..bytes), mode: Mode::Exclude, memory: OWNED };
+    let access = Access::on_host(id, Region::span(0..bytes), Mode::Exclude, OWNED);
     let outcome = state.request_guard(&[access], false);
     state.buffers[id].guards.remove(&outcome.command);
     state.unlocked(|| {
@@ -62,6 +62,7 @@ fn move_vector(state: &mut Locked, id: BufferId, bytes: usize) {
     let may_move = state.buffers[id].misaligned.take().is_some() && state.scheduler.user_count(id) == 1;
     if may_move {
         let imports = state.buffers[id].replace_owned(new);
+        state.scheduler.evict_imports(id);
         state.unlocked(|| drop(imports));
     } else {
         // SAFETY: as above.

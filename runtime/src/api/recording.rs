@@ -77,6 +77,11 @@ impl CommandBufferBuilder {
         Self { commands, numbers }
     }
 
+    /// Makes the views of one buffer refer to another, which is among the operands and is at least as large.
+    pub fn alias(&mut self, buffer: BufferId, to: BufferId) {
+        self.numbers.insert(buffer, self.numbers[&to]);
+    }
+
     /// Ends the command buffer. `report` decodes the records of all its kernels.
     pub fn finish(mut self, report: Arc<dyn Report>) -> CommandBuffer {
         self.commands.report = Some(report);

@@ -3,6 +3,7 @@
 use falx_scheduler::{Mode, Region};
 
 use super::Storage;
+use super::plan::CopyShape;
 use crate::error::{Result, invalid};
 
 /// A view of a buffer and an access mode: an accessor with its types erased.
@@ -56,7 +57,7 @@ impl<'a> Requirement<'a> {
     }
 
     /// The extent of a copy to a view of the same shape, and the pitch of each side.
-    pub(super) fn copy_shape(&self, to: &Requirement<'_>) -> ([usize; 3], [[usize; 2]; 2]) {
+    pub(super) fn copy_shape(&self, to: &Requirement<'_>) -> CopyShape {
         let regions = [self.region(), to.region()];
         if regions[0].extent() == regions[1].extent() {
             (regions[0].extent(), regions.map(|region| region.pitch()))

@@ -5,7 +5,7 @@ use std::ops::Deref;
 use std::panic::RefUnwindSafe;
 use std::sync::{Arc, Weak};
 
-use falx_scheduler::{Access, BufferId, Initial, Memory, Mode, Region};
+use falx_scheduler::{Access, BufferId, Initial, Memory, Mode, Region, Request, Role};
 use parking_lot::{RwLock, RwLockReadGuard};
 
 use super::{Device, realign};
@@ -13,6 +13,7 @@ use crate::device::{HostAddress, HostMemory, Pin};
 use crate::error::{Error, ErrorKind, Failure, Result, invalid};
 use crate::executor::{Locked, WaitLimit, locked};
 use crate::state::buffer::{BORROWED, Buffer, FINAL, Misaligned, OWNED};
+use crate::state::commands::Pending;
 use crate::state::waiters::Target;
 
 const MAX_ELEMENT_BYTES: usize = 4096;
@@ -22,6 +23,8 @@ pub enum Origin {
     Zeros,
     /// The buffer takes this memory over.
     Owned(HostMemory),
+    /// The buffer takes this memory over, and never writes it.
+    ReadOnly(HostMemory),
     /// The buffer starts with a slice's values, and may write the slice.
     Borrowed(HostAddress),
     /// The buffer starts with a slice's values, and never writes the slice.
@@ -92,11 +95,13 @@ impl Storage {
     pub unsafe fn create(shape: &[usize], element: Layout, origin: Origin) -> StorageHandle {
         let size = size_in_bytes(shape, element.size());
         let bytes = *size.as_ref().unwrap_or(&0);
-        let is_closed = (!matches!(origin, Origin::Zeros | Origin::Owned(_))).then(RwLock::default);
+        let is_closed =
+            (!matches!(origin, Origin::Zeros | Origin::Owned(_) | Origin::ReadOnly(_))).then(RwLock::default);
         let lent = |start| Some((BORROWED, HostMemory::borrowed(start)));
         let (initial, source, home, host) = match origin {
             Origin::Zeros => (Initial::Zeros(Some(OWNED)), OWNED, OWNED, None),
             Origin::Owned(memory) => (Initial::Data(OWNED), OWNED, OWNED, Some((OWNED, memory))),
+            Origin::ReadOnly(memory) => (Initial::Data(BORROWED), BORROWED, OWNED, Some((BORROWED, memory))),
             Origin::Borrowed(start) => (Initial::Data(BORROWED), BORROWED, BORROWED, lent(start)),
             Origin::Source(start) => (Initial::Data(BORROWED), BORROWED, OWNED, lent(start)),
             Origin::Sink(start) => (Initial::Zeros(Some(OWNED)), OWNED, BORROWED, lent(start)),
@@ -107,7 +112,7 @@ impl Storage {
             if bytes > 0 {
                 alignment = alignment.min(1 << host.start().0.addr().trailing_zeros());
             }
-            if memory == OWNED && realign::is_worth_moving(host.start(), bytes) {
+            if memory == OWNED && !host.has_owner() && realign::is_worth_moving(host.start(), bytes) {
                 buffer.misaligned = Some(Misaligned::default());
             }
             buffer.set_host(memory, host);
@@ -134,6 +139,15 @@ impl Storage {
     #[inline]
     pub fn is_scoped(&self) -> bool {
         self.is_closed.is_some()
+    }
+
+    /// Whether its values matter to nothing but the commands that name it.
+    pub fn is_private(&self) -> bool {
+        !self.is_scoped() && !locked(|state| state.buffers[self.id].has_writable_owner())
+    }
+
+    pub fn element_alignment(&self) -> usize {
+        locked(|state| state.buffers[self.id].element_alignment())
     }
 
     /// Keeps the buffer's scope, if it has one, from ending. Several buffers must be held in the order of their ids.
@@ -231,7 +245,7 @@ impl Storage {
             };
             let unrecorded = memory.map_or(Ok(()), |_| buffer.check_unrecorded(&Region::span(0..self.bytes), false));
             let failure = self.finish(state, memory).unwrap_or_else(|deadlock| Some(self.cancel(state, &deadlock)));
-            (unrecorded, failure, state.buffers[self.id].take_memories())
+            (unrecorded, failure, state.take_memories(self.id))
         });
         drop(memories);
         failure.map_or(unrecorded, |failure| Err(if report { failure.receive() } else { failure.error().clone() }))
@@ -246,7 +260,7 @@ impl Storage {
         self.check()?;
         let (failure, memories) = locked(|state| {
             state.buffers[self.id].allocate_as_vec()?;
-            Result::<_>::Ok((self.finish(state, Some(OWNED))?, state.buffers[self.id].take_memories()))
+            Result::<_>::Ok((self.finish(state, Some(OWNED))?, state.take_memories(self.id)?))
         })?;
         let host = memories.into_owned().unwrap_or(HostMemory::borrowed(HostAddress::NULL));
         failure.map_or(Ok(host), |failure| Err(failure.receive()))
@@ -257,7 +271,7 @@ impl Storage {
     fn finish(&self, state: &mut Locked, memory: Option<Memory>) -> Result<Option<Failure>> {
         state.end_all_guards(self.id);
         let region = Region::span(0..self.bytes);
-        let access = |mode| Access { buffer: self.id, region, mode, memory: memory.unwrap_or(OWNED) };
+        let access = |mode| Access::on_host(self.id, region, mode, memory.unwrap_or(OWNED));
         let accesses = [Mode::Exclude, Mode::Read].map(access);
         let outcome = state.request_guard(if memory.is_some() { &accesses } else { &accesses[..1] }, false);
         let waited = state.wait(Target::Command(outcome.command), WaitLimit::Deadlock);
@@ -273,8 +287,11 @@ impl Storage {
         let failure = Failure::new(Error::new(ErrorKind::Deadlock, message));
         let users = state.scheduler.users(self.id);
         for &user in &users {
-            if !state.scheduler.has_started(user) {
-                state.cancel(user, &failure);
+            match state.scheduler.role(user) {
+                // Its parent is among the users too, and waits for it.
+                Role::Piece(_) => {}
+                role if role == Role::Delegating || !state.scheduler.has_started(user) => state.cancel(user, &failure),
+                _ => {}
             }
         }
         for user in users {
@@ -287,6 +304,11 @@ impl Storage {
 impl Drop for Storage {
     fn drop(&mut self) {
         locked(|state| {
+            if state.buffers[self.id].owes_write_back() {
+                let access = [Access::on_host(self.id, Region::span(0..self.bytes), Mode::Read, OWNED)];
+                let command = state.scheduler.submit(Request::new(None, &access));
+                state.commands.insert(command, Pending::Nothing, false);
+            }
             state.buffers.mark_dropped(self.id);
             state.scheduler.release_buffer(self.id);
         });

@@ -34,7 +34,47 @@ pub enum Work<'a> {
     Replay(&'a Arc<CommandBuffer>),
 }
 
+/// Work for a device that owns all that it needs, so that it can outlive its submit.
+pub(super) enum KeptWork {
+    Kernel(Arc<LaunchList>, Arc<[u64]>),
+    Copy,
+    Fill(Vec<u8>),
+    Native(NativeBody),
+    Replay(Arc<CommandBuffer>),
+}
+
+impl KeptWork {
+    pub fn needs(&self) -> Needs {
+        match self {
+            Self::Kernel(list, _) => list.needs,
+            Self::Replay(commands) => commands.needs,
+            _ => Needs::default(),
+        }
+    }
+
+    pub fn lend<R>(self, body: impl FnOnce(Work<'_>) -> R) -> R {
+        match self {
+            Self::Kernel(list, words) => body(Work::Kernel(list, &words)),
+            Self::Copy => body(Work::Copy),
+            Self::Fill(pattern) => body(Work::Fill(&pattern)),
+            Self::Native(task) => body(Work::Native(task)),
+            Self::Replay(commands) => body(Work::Replay(&commands)),
+        }
+    }
+}
+
 impl Work<'_> {
+    pub(super) fn keep(self) -> KeptWork {
+        match self {
+            Self::Kernel(list, words) => KeptWork::Kernel(list, words.into()),
+            Self::Copy => KeptWork::Copy,
+            Self::Fill(pattern) => KeptWork::Fill(pattern.into()),
+            Self::Native(task) => KeptWork::Native(task),
+            Self::Replay(commands) => KeptWork::Replay(Arc::clone(commands)),
+            Self::UpdateHost | Self::Task(_) => unreachable!("work for the host never waits for room"),
+        }
+    }
+
     pub(super) fn is_on_device(&self) -> bool {
         self.is_in_lane() || matches!(self, Self::Native(_))
     }

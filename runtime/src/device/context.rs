@@ -1,10 +1,11 @@
 //! The gateway to one HAL device.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use falx_hal::trace::__private::{Traced, Tracer, Untraced, wants_activity};
 use falx_hal::{self as hal, Capabilities};
+use falx_scheduler::{DeviceId, Memory, Placement};
 
 use super::memory::Allocator;
 use crate::error::{Error, ErrorKind, Failure, Result, hal_error};
@@ -15,8 +16,8 @@ use crate::trace::tools;
 pub struct Hooks {
     /// Calls [`Context::mark_lost`] under the executor's lock, and poisons the data that only this device had.
     pub on_loss: fn(&Context, Error),
-    /// Waits for the device's running work, so that the memory of dropped buffers comes back.
-    pub on_out_of_memory: fn(&Context),
+    /// Frees about this many bytes. Returns `false` once a further call would free nothing.
+    pub on_out_of_memory: fn(&Context, usize) -> bool,
 }
 
 /// A HAL device. Each of its resources keeps it alive.
@@ -27,6 +28,10 @@ pub struct Context {
     lost: OnceLock<Failure>,
     pub(super) allocator: Allocator,
     pub(super) hooks: Hooks,
+    /// Held by the thread that evicts replicas for a command. It is taken before the executor's lock.
+    pub turn_to_evict: sync::Mutex<()>,
+    /// How many unfinished commands have yet to get their memory. It rises only under the executor's lock.
+    backlog: AtomicUsize,
     /// The tracers that `FALX_TRACE` has put on the device.
     _tools: Vec<Tracer>,
 }
@@ -36,7 +41,32 @@ impl Context {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         let (id, info, hal) = (NEXT_ID.fetch_add(1, Ordering::Relaxed), hal.info().clone(), Traced::new(hal));
         let _tools = tools().watch(id, &hal);
-        Self { id, info, hal, lost: OnceLock::new(), allocator: Allocator::default(), hooks, _tools }
+        let (lost, allocator, turn_to_evict, backlog) = Default::default();
+        Self { id, info, hal, lost, allocator, hooks, turn_to_evict, backlog, _tools }
+    }
+
+    #[inline]
+    pub fn device_id(&self) -> DeviceId {
+        DeviceId(self.id)
+    }
+
+    /// Where the device keeps data that would otherwise be in the host memory `host`.
+    #[inline]
+    pub fn placement(&self, host: Memory) -> Placement {
+        Placement { device: self.device_id(), host: self.works_in_place().then_some(host) }
+    }
+
+    #[inline]
+    pub fn has_backlog(&self) -> bool {
+        self.backlog.load(Ordering::Relaxed) > 0
+    }
+
+    pub fn join_backlog(&self) {
+        self.backlog.fetch_add(1, Ordering::Relaxed);
+    }
+
+    pub fn leave_backlog(&self) {
+        self.backlog.fetch_sub(1, Ordering::Relaxed);
     }
 
     /// The HAL device. Every driver call comes through here, so this is where the rule of the lock is checked.

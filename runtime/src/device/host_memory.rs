@@ -1,10 +1,13 @@
 //! Host memory with its element type erased.
 
 use std::alloc::{self, Layout};
+use std::any::Any;
 use std::mem::ManuallyDrop;
+use std::ptr::NonNull;
 
 use super::pages;
 use crate::error::{Error, ErrorKind, Result};
+use crate::sync::catch_panic;
 
 /// An address in host memory. The scheduler decides who may use the bytes there.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,6 +53,24 @@ pub struct HostMemory {
     allocation: Option<(HostAddress, Layout)>,
     /// The memory that the bytes were moved out of, which has no pages until they return.
     vacated: Option<Box<Self>>,
+    owner: Option<Owner>,
+}
+
+/// A value of the user's that holds the bytes. It is a raw box, since moving a `Box` would invalidate pointers into it.
+struct Owner(NonNull<dyn Any + Send + Sync>);
+
+// SAFETY: it owns a value that is `Send` and `Sync`.
+unsafe impl Send for Owner {}
+// SAFETY: as above.
+unsafe impl Sync for Owner {}
+
+impl Drop for Owner {
+    fn drop(&mut self) {
+        // SAFETY: the pointer came from a box, and nothing uses the bytes any more.
+        let owner = unsafe { Box::from_raw(self.0.as_ptr()) };
+        // The destructor may run on a thread of Falx's, which has to go on.
+        let _ = catch_panic(|| drop(owner));
+    }
 }
 
 impl HostMemory {
@@ -61,7 +82,7 @@ impl HostMemory {
         let mut vec = ManuallyDrop::new(vec);
         let start = HostAddress(vec.as_mut_ptr().cast());
         let layout = Layout::array::<T>(vec.capacity()).ok().filter(|layout| layout.size() > 0);
-        Self { start, allocation: layout.map(|layout| (start, layout)), vacated: None }
+        Self { start, allocation: layout.map(|layout| (start, layout)), vacated: None, owner: None }
     }
 
     /// Takes over a vector, and shifts its elements to the start of a cache line. It may reallocate the vector.
@@ -79,9 +100,42 @@ impl HostMemory {
         memory
     }
 
+    /// Takes over a value that holds elements. `locate` finds them, and their address and number come back too.
+    pub fn from_owner<O: Send + Sync + 'static, T>(
+        owner: O,
+        locate: impl FnOnce(&mut O) -> *mut [T],
+    ) -> (Self, *mut [T]) {
+        let (mut memory, mut value) = (Self::borrowed(HostAddress::NULL), NonNull::from(Box::leak(Box::new(owner))));
+        memory.owner = Some(Owner(value));
+        // SAFETY: the value stays at this address, and nothing else touches it until the memory is dropped.
+        let elements: *mut [T] = locate(unsafe { value.as_mut() });
+        memory.start = HostAddress(elements.cast());
+        (memory, elements)
+    }
+
+    /// The value that [`from_owner`](Self::from_owner) took over, if it has this type.
+    pub fn into_owner<O: 'static>(mut self) -> Option<O> {
+        // SAFETY: the pointer came from a box, which `Owner` now does not free.
+        let owner = unsafe { Box::from_raw(ManuallyDrop::new(self.owner.take()?).0.as_ptr()) };
+        owner.downcast().ok().map(|owner: Box<O>| *owner)
+    }
+
+    pub(crate) fn has_owner(&self) -> bool {
+        self.owner.is_some()
+    }
+
+    pub(crate) fn is_borrowed(&self) -> bool {
+        self.allocation.is_none() && self.owner.is_none()
+    }
+
+    /// Whether it is as good as what [`zeroed`](Self::zeroed) allocates, apart from its contents.
+    pub(crate) fn is_plain_allocation(&self) -> bool {
+        self.allocation.is_some() && self.vacated.is_none() && self.start.starts_cache_line()
+    }
+
     /// Memory that someone else owns, and keeps alive for as long as it is used.
     pub(crate) fn borrowed(start: HostAddress) -> Self {
-        Self { start, allocation: None, vacated: None }
+        Self { start, allocation: None, vacated: None, owner: None }
     }
 
     /// Allocates zeros that start on a cache line. `bytes` is a multiple of the element's size, and is not zero.
@@ -103,7 +157,7 @@ impl HostMemory {
         if start.0.is_null() {
             return Err(no_room(bytes));
         }
-        Ok(Self { start, allocation: Some((start, layout)), vacated: None })
+        Ok(Self { start, allocation: Some((start, layout)), vacated: None, owner: None })
     }
 
     pub(crate) fn start(&self) -> HostAddress {

@@ -18,7 +18,7 @@ type SchedulerCause = Cause<Arc<SchedulerFailure>>;
 impl State {
     /// Takes all of the scheduler's actions.
     #[inline]
-    pub(super) fn apply_actions(&mut self) {
+    pub fn apply_actions(&mut self) {
         if self.scheduler.may_have_actions() || self.scheduler.unfinished() == 0 {
             self.apply_actions_with(true);
         }
@@ -33,6 +33,7 @@ impl State {
                 Action::Await(_) => {}
                 Action::Transfer(transfer) => self.start_transfer(transfer, wake_workers),
                 Action::Withdrawn { command, cause } => self.retire(command, cause),
+                Action::Vacated(buffer, replica) => self.vacate(buffer, replica),
                 Action::Free(buffer) => self.free(buffer),
             }
         }
@@ -44,7 +45,10 @@ impl State {
     #[inline(never)]
     fn free(&mut self, id: BufferId) {
         self.task_graph.iter_mut().for_each(|graph| graph.forget_buffer(id));
-        self.deferred.free_later(self.buffers.remove(id));
+        let buffer = self.buffers.remove(id);
+        let untraced: bool = buffer.untraced;
+        self.deferred.free_later(buffer, untraced);
+        self.waiters.note_progress();
     }
 
     #[inline]
@@ -74,7 +78,7 @@ impl State {
         self.retire(id, cause);
     }
 
-    /// Fails a command that has not started. Its events fail at once, and it is skipped when its turn comes.
+    /// Fails a command that has not started, or that delegates. Its events fail at once, and it is skipped when its turn comes.
     pub fn cancel(&mut self, id: CommandId, failure: &Failure) {
         let error = self.deferred.for_scheduler(failure.clone());
         self.scheduler.cancel(id, Arc::clone(&error));
@@ -112,7 +116,7 @@ impl State {
     pub fn lose_device(&mut self, context: &Context, error: Error) {
         if context.lost().is_none() {
             let failure = self.deferred.for_scheduler(context.mark_lost(error).clone());
-            self.scheduler.lose(self.buffers.memories_on(context), failure);
+            self.scheduler.lose(context.device_id(), failure);
         }
     }
 

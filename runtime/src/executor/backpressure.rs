@@ -7,7 +7,7 @@ use falx_hal::trace::__private::is_in_callback;
 use falx_scheduler::CommandId;
 
 use super::{Locked, State, WaitLimit};
-use crate::device::Context;
+use crate::state::buffers::LOW_WATER;
 use crate::state::commands::Pending;
 use crate::state::waiters::Target;
 
@@ -45,6 +45,14 @@ impl State {
 }
 
 impl Locked {
+    /// Holds a submit back while dropped buffers hold too much memory.
+    #[inline]
+    pub fn reclaim_if_needed(&mut self) {
+        if self.buffers.needs_reclaim() {
+            self.reclaim_dropped(LOW_WATER);
+        }
+    }
+
     /// Waits until dropped buffers hold at most `goal` bytes, or until only the user's code could free more of them.
     #[cold]
     pub fn reclaim_dropped(&mut self, goal: u64) {
@@ -68,20 +76,5 @@ impl Locked {
             }
         }
         self.buffers.end_reclaim();
-    }
-
-    /// Waits for the work on dropped buffers, for every job of a device, and for the memory that this frees.
-    pub fn drain_device(&mut self, context: &Context) {
-        self.reclaim_dropped(0);
-        let lanes = self.lanes.iter().filter(|(_, lane)| lane.stream.context.id == context.id);
-        for target in lanes.map(|(id, lane)| Target::Retired(id, lane.last_position())).collect::<Vec<_>>() {
-            let _ = self.wait(target, WaitLimit::None);
-        }
-        self.run_deferred();
-        // A thread in a tracer's callback may be the very one that is freeing.
-        while self.deferred.is_freeing() && !is_in_callback() {
-            self.sleep_until_progress(None);
-            self.run_deferred();
-        }
     }
 }

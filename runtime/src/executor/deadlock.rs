@@ -87,9 +87,9 @@ impl State {
     fn needed_for(&self, target: Target) -> Vec<CommandId> {
         match target {
             _ if self.is_reached(target) => Vec::new(),
-            Target::Command(command) | Target::Quiescent(command) => vec![command],
+            Target::Command(command) | Target::Quiescent(command) | Target::Ended { command, .. } => vec![command],
             Target::Queue { lane, last } => self.commands.in_queue(lane).take_while(|&it| it <= last).collect(),
-            Target::Retired(..) => Vec::new(),
+            Target::Retired(..) | Target::Evicted(_) | Target::Rescued(_) => Vec::new(),
         }
     }
 

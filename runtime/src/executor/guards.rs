@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use falx_scheduler::{Access, BufferId, CommandId, Mode, Request};
+use falx_scheduler::{Access, BufferId, CommandId, Mode, Request, Role};
 
 use super::{State, locked_briefly};
 use crate::state::commands::{Outcome, Pending};
@@ -56,7 +56,7 @@ pub fn note_async_use(user: &LastUser) {
 impl State {
     /// Submits a guard with accesses to one buffer. `is_async` is off if this thread is about to wait for the guard.
     pub fn request_guard(&mut self, accesses: &[Access], is_async: bool) -> Arc<Outcome> {
-        let guard = self.scheduler.submit(Request { tentative: true, ..Request::new(None, accesses) });
+        let guard = self.scheduler.submit(Request { role: Role::Tentative, ..Request::new(None, accesses) });
         // The task graph leaves out a guard that only waits for the buffer's commands.
         if let Some(access) = accesses.iter().find(|access| access.mode != Mode::Exclude) {
             let name = if access.mode.writes() { "host write" } else { "host read" };

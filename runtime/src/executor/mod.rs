@@ -6,6 +6,7 @@
 mod actions;
 mod backpressure;
 mod deadlock;
+mod eviction;
 mod fence;
 mod guards;
 mod host_threads;

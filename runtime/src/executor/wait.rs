@@ -29,19 +29,25 @@ impl State {
             Target::Queue { lane, last } => self.commands.in_queue(lane).next().is_none_or(|first| first > last),
             Target::Quiescent(command) => !self.scheduler.is_touching_memory(command),
             Target::Retired(lane, position) => self.lanes.is_retired(lane, position),
+            Target::Evicted(eviction) => !self.scheduler.is_leaving(eviction),
+            Target::Rescued(buffer) => !self.scheduler.is_rescuing(buffer),
+            Target::Ended { command, waiter } => {
+                !self.scheduler.is_unfinished(command) || waiter.is_some_and(|it| self.scheduler.has_failed(it))
+            }
         }
     }
 
     /// A lane whose fence would bring the target nearer.
     fn blocking_lane(&self, target: Target) -> Option<Lane> {
         match target {
-            Target::Command(command) | Target::Quiescent(command) => {
+            Target::Command(command) | Target::Quiescent(command) | Target::Ended { command, .. } => {
                 let is_fetching = |lane: &Lane| self.scheduler.is_touching_memory(command) && self.lanes.is_busy(*lane);
                 let mut running = std::iter::once(command).chain(self.scheduler.blockers(command));
                 let fetching = self.commands[command].transfer_lane.filter(is_fetching);
                 running.find_map(|id| self.commands[id].lane).or(fetching)
             }
             Target::Queue { lane, .. } | Target::Retired(lane, _) => Some(lane),
+            Target::Evicted(_) | Target::Rescued(_) => None,
         }
     }
 
@@ -66,7 +72,9 @@ impl Locked {
         if is_in_callback() {
             return self.wait_in_callback(target, limit);
         }
-        if matches!(limit, WaitLimit::Deadline(_)) || matches!(target, Target::Retired(..)) {
+        if matches!(limit, WaitLimit::Deadline(_))
+            || matches!(target, Target::Retired(..) | Target::Evicted(_) | Target::Rescued(_))
+        {
             return self.block(target, limit);
         }
         let thread = thread::current().id();

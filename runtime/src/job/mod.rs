@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use falx_hal as hal;
 use falx_hal::trace::__private::Untraced;
-use falx_scheduler::{BufferId, CommandId, Lane, Transfer};
+use falx_scheduler::{BufferId, CommandId, Lane, ReplicaId, Transfer};
 use smallvec::SmallVec;
 
 pub use self::command_buffer::CommandBuffer;
@@ -40,7 +40,7 @@ pub enum Step {
     /// Runs [`Job::launches`].
     Launches,
     Copy(hal::BoxCopy),
-    /// Fills with [`Job::pattern`].
+    /// Fills with its own pattern, or with [`Job::pattern`] if it has none.
     Fill(hal::Fill<'static>),
     Discard(hal::Discard),
     Replay(Box<Replay>),
@@ -49,7 +49,7 @@ pub enum Step {
 /// A job's use of a replica. Uses are tracked only on devices whose streams may not use one memory at the same time.
 pub struct ReplicaUse {
     pub buffer: BufferId,
-    pub replica: usize,
+    pub replica: ReplicaId,
     pub writes: bool,
 }
 
@@ -57,6 +57,8 @@ pub struct ReplicaUse {
 #[derive(Default)]
 pub struct Job {
     pub subject: Option<Subject>,
+    /// Its [`hal::Submission::serves`].
+    pub serves: u64,
     pub untraced: bool,
     pub steps: SmallVec<[Step; 1]>,
     pub launches: Option<Arc<LaunchList>>,
@@ -92,14 +94,6 @@ impl Job {
         match &self.subject {
             Some(Subject::Command(command)) => command.serial(),
             _ => TRANSFER | self.position,
-        }
-    }
-
-    /// The job's [`hal::Submission::serves`].
-    fn serves(&self) -> u64 {
-        match &self.subject {
-            Some(Subject::Command(command) | Subject::Transfer(Transfer { command, .. })) => command.serial(),
-            None => 0,
         }
     }
 
@@ -141,7 +135,7 @@ impl Job {
     #[inline]
     fn add_steps(&mut self, stream: &Stream) -> Result<()> {
         let mut submission = hal::Submission::new(stream.handle, self.number());
-        (submission.serves, submission.event) = (self.serves(), stream.is_timing());
+        (submission.serves, submission.event) = (self.serves, stream.is_timing());
         // The scheduler does not know of the memories that a lane's jobs take turns to use.
         let is_self_contained = self.scratch.is_none() && !matches!(self.steps.last(), Some(Step::Replay(_)));
         submission.follows = self.follows.filter(|_| is_self_contained).unwrap_or(u64::MAX);
@@ -182,7 +176,8 @@ impl Job {
                     }),
                     Step::Copy(copy) => issuer.copy(copy),
                     Step::Fill(fill) => {
-                        issuer.fill(&hal::Fill::new(fill.memory, fill.offset, fill.pitch, fill.extent, &self.pattern))
+                        let pattern: &[u8] = if fill.pattern.is_empty() { &self.pattern } else { fill.pattern };
+                        issuer.fill(&hal::Fill::new(fill.memory, fill.offset, fill.pitch, fill.extent, pattern))
                     }
                     Step::Discard(discard) => issuer.discard(discard),
                     Step::Replay(replay) => replay.issue(record.start, &mut issuer),

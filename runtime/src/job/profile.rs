@@ -63,7 +63,7 @@ pub(super) fn read_times(stream: &Stream, job: &Job) -> Option<Profile> {
         let times = stream.context.call(|hal| unsafe { hal.timestamps(event) }).ok()?;
         span = Some((span.map_or(times, |(first, _)| first), times.ended));
         if is_watched {
-            let mut activity = Activity::new(job.serves(), stream.handle, kind, name, times, issued);
+            let mut activity = Activity::new(job.serves, stream.handle, kind, name, times, issued);
             (activity.bytes, activity.is_transfer) = (bytes, matches!(job.subject, Some(Subject::Transfer(_))));
             report_activity(stream.context.hal(), &activity);
         }

@@ -15,7 +15,8 @@ use crate::device::stream::{Readback, SEQUENCE_RECORD, Stream};
 #[derive(Clone)]
 pub struct Bindings {
     pub stream: Arc<Stream>,
-    pub buffers: Vec<DeviceAddress>,
+    /// Where each buffer's first byte would lie, and the serial of its memory.
+    pub buffers: Vec<(DeviceAddress, u64)>,
     pub scratch: Option<Arc<DeviceMemory>>,
     pub print: Option<Arc<Readback>>,
 }
@@ -34,7 +35,10 @@ impl Bindings {
     fn locate(&self, (binding, offset): Address, record: usize) -> DeviceAddress {
         let placeholder = self.stream.placeholder();
         match binding {
-            Binding::Buffer(number) => (self.buffers[number].0, self.buffers[number].1 + offset),
+            Binding::Buffer(number) => {
+                let ((memory, origin), _) = self.buffers[number];
+                (memory, origin.wrapping_add(offset))
+            }
             Binding::Scratch => (self.scratch.as_ref().map_or(placeholder, |scratch| scratch.handle), 0),
             Binding::Print => (self.print.as_ref().map_or(placeholder, |print| print.device.handle), 0),
             Binding::Fault => (self.stream.fault_records().device.handle, record),

@@ -2,78 +2,30 @@
 
 use std::alloc::Layout;
 use std::collections::BTreeSet;
-use std::sync::Arc;
 use std::time::Instant;
 
 use falx_hal::Capabilities;
 use falx_hal::trace::__private::is_in_callback;
-use falx_scheduler::{CommandId, Lane, Memory, Region};
-use smallvec::SmallVec;
+use falx_scheduler::{CommandId, Memory, Region, ReplicaId};
 
-use crate::device::{Context, DeviceMemory, HostAddress, HostMemory, Pin};
-use crate::error::{Error, ErrorKind, Result, invalid};
+use super::replica::Replica;
+use crate::device::{Context, HostAddress, HostMemory, Pin};
+use crate::error::{Result, invalid};
 
-/// The buffer's own host memory: a vector that it was given, or zeros that are allocated on first use.
+/// The buffer's own host memory: a vector or other memory that it was given to write, or zeros that are allocated on first use.
 pub const OWNED: Memory = Memory::host(0);
-/// The slice that a scope lent to the buffer.
+/// The slice that a scope lent to the buffer, or the memory of an owner that may only be read.
 pub const BORROWED: Memory = Memory::host(1);
 /// The slice that receives the buffer's final data.
 pub const FINAL: Memory = Memory::host(2);
 
-/// A device's lane for transfers, with a handle that keeps the lane open.
-pub type TransferLane = (Lane, Arc<dyn Send + Sync>);
-
-/// The positions of the last job of a lane that used a replica, and of the last that wrote it.
-struct LastUse {
-    lane: Lane,
-    any: u64,
-    write: u64,
-}
-
-/// A memory of the buffer as one device reaches it: an allocation, or an import of a host memory.
-pub struct Replica {
-    pub memory: Memory,
-    pub allocation: DeviceMemory,
-    transfers: Option<TransferLane>,
-    last_uses: SmallVec<[LastUse; 2]>,
-}
-
-impl Replica {
-    pub fn transfer_lane(&self) -> Lane {
-        self.transfers.as_ref().expect("a device with memory of its own has a lane for transfers").0
-    }
-
-    /// Records a use by the job at a position in a lane. Adds to `after` the positions of the jobs in other lanes
-    /// that it has to follow, because they use the replica too and one of the two writes it.
-    #[inline]
-    pub fn record_use(
-        &mut self,
-        (lane, position): (Lane, u64),
-        writes: bool,
-        is_retired: impl Fn(Lane, u64) -> bool,
-        after: &mut Vec<(Lane, u64)>,
-    ) {
-        if let [only] = &mut self.last_uses[..]
-            && only.lane == lane
-        {
-            (only.any, only.write) = (position, if writes { position } else { only.write });
-            return;
-        }
-        self.last_uses.retain(|last| !is_retired(last.lane, last.any));
-        let write = if writes { position } else { 0 };
-        match self.last_uses.iter_mut().find(|last| last.lane == lane) {
-            Some(last) => (last.any, last.write) = (position, last.write.max(write)),
-            None => self.last_uses.push(LastUse { lane, any: position, write }),
-        }
-        let others = self.last_uses.iter().filter(|last| last.lane != lane);
-        after.extend(others.map(|last| (last.lane, if writes { last.any } else { last.write })));
-    }
-}
+const KNOWN: &str = "the scheduler names only replicas that exist";
 
 /// The fields drop in this order, so that imports and pins are released before the host memory under them.
 #[derive(Default)]
 pub struct Memories {
-    replicas: Vec<Replica>,
+    /// By their numbers.
+    replicas: Vec<Option<Replica>>,
     pins: Vec<Pin>,
     hosts: [Option<HostMemory>; Memory::HOSTS],
 }
@@ -111,6 +63,8 @@ pub struct Buffer {
     /// The host memory that every command uses once a writer has been submitted. It cannot change after that.
     home: Memory,
     written: bool,
+    /// Whether it was made with no memory, as zeros.
+    began_blank: bool,
     /// Whether the buffer was made inside a tracer's callback.
     pub untraced: bool,
     /// The guards that are held or requested.
@@ -121,7 +75,31 @@ pub struct Buffer {
 impl Buffer {
     pub fn new(bytes: usize, element: Layout, source: Memory, home: Memory) -> Self {
         let ((misaligned, label, memories, guards, recorded), untraced) = (Default::default(), is_in_callback());
-        Self { bytes, element, misaligned, label, memories, source, home, written: false, untraced, guards, recorded }
+        let (written, began_blank) = (false, true);
+        Self {
+            bytes,
+            element,
+            misaligned,
+            label,
+            memories,
+            source,
+            home,
+            written,
+            began_blank,
+            untraced,
+            guards,
+            recorded,
+        }
+    }
+
+    #[inline]
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// Whether it is all zeros, and has never had any memory.
+    pub fn is_blank(&self) -> bool {
+        self.began_blank && !self.written && self.memories.replicas.is_empty() && self.host_start(OWNED).is_none()
     }
 
     pub fn describe(&self) -> String {
@@ -145,11 +123,24 @@ impl Buffer {
     }
 
     pub fn set_host(&mut self, memory: Memory, host: HostMemory) {
-        self.memories.hosts[memory.index()] = Some(host);
+        (self.memories.hosts[memory.index()], self.began_blank) = (Some(host), false);
     }
 
     pub fn borrows_from_scope(&self) -> bool {
-        self.memories.hosts[BORROWED.index()].is_some()
+        self.memories.hosts[BORROWED.index()].as_ref().is_some_and(|host| !host.has_owner())
+    }
+
+    /// Whether its newest data has to reach the owner of its host memory before that is dropped.
+    pub fn owes_write_back(&self) -> bool {
+        self.written && self.has_writable_owner()
+    }
+
+    pub fn has_writable_owner(&self) -> bool {
+        self.memories.hosts[OWNED.index()].as_ref().is_some_and(HostMemory::has_owner)
+    }
+
+    pub fn element_alignment(&self) -> usize {
+        self.element.align()
     }
 
     /// Whether readers and writers use the same host memory.
@@ -160,6 +151,10 @@ impl Buffer {
     /// The host memory for a command, given whether the command writes any part of the buffer.
     pub fn host_memory(&self, writes: bool) -> Memory {
         if writes || self.written { self.home } else { self.source }
+    }
+
+    pub fn host_start(&self, memory: Memory) -> Option<HostAddress> {
+        self.memories.hosts[memory.index()].as_ref().map(HostMemory::start)
     }
 
     /// The start of a host memory. [`OWNED`] is allocated if need be, so the buffer must not be empty.
@@ -180,9 +175,37 @@ impl Buffer {
     }
 
     /// Makes `memory`, to which the bytes of [`OWNED`] have been moved, take its place. Returns the old imports.
-    pub fn replace_owned(&mut self, memory: HostMemory) -> Vec<Replica> {
+    pub fn replace_owned(&mut self, memory: HostMemory) -> Vec<Option<Replica>> {
         memory.replace(self.memories.hosts[OWNED.index()].as_mut().expect("the bytes came from there"));
-        self.memories.replicas.extract_if(.., |replica| replica.memory == OWNED).collect()
+        self.take_imports()
+    }
+
+    fn take_imports(&mut self) -> Vec<Option<Replica>> {
+        self.memories.replicas.iter_mut().map(|slot| slot.take_if(|replica| replica.is_import)).collect()
+    }
+
+    /// Takes the host memories, with their pins and imports. [`OWNED`] is allocated again if it is ever needed.
+    pub fn take_host_memories(&mut self) -> Memories {
+        (self.misaligned, self.written, self.home) = (None, true, OWNED);
+        let (pins, hosts) = (std::mem::take(&mut self.memories.pins), std::mem::take(&mut self.memories.hosts));
+        Memories { replicas: self.take_imports(), pins, hosts }
+    }
+
+    /// Whether a replica imports all of [`OWNED`], and that memory could serve as the heir's.
+    pub fn can_give_host_memory(&self, replica: &Replica, heir: &Self) -> bool {
+        let is_imported = |host: &HostMemory| {
+            host.is_plain_allocation() && replica.allocation.as_ref().and_then(|it| it.imported) == Some(host.start())
+        };
+        (self.bytes, self.element, replica.bytes()) == (heir.bytes, heir.element, heir.bytes)
+            && self.memories.pins.is_empty()
+            && self.memories.replicas.iter().flatten().count() == 1
+            && self.memories.hosts[OWNED.index()].as_ref().is_some_and(is_imported)
+    }
+
+    /// Gives [`OWNED`] to a buffer that keeps it until this one's commands have ended.
+    pub fn give_host_memory(&mut self) -> HostMemory {
+        let host: &mut HostMemory = self.memories.hosts[OWNED.index()].as_mut().expect("it is imported");
+        std::mem::replace(host, HostMemory::borrowed(host.start()))
     }
 
     /// The start of the host memory that transfers use, or `None` if it is pinned for the device already.
@@ -197,74 +220,36 @@ impl Buffer {
         self.memories.pins.push(pin);
     }
 
-    /// The first replica that passes the test, with its index.
-    fn find(&self, test: impl Fn(&Replica) -> bool) -> Option<(usize, &Replica)> {
-        self.memories.replicas.iter().enumerate().find(|(_, replica)| test(replica))
-    }
-
-    /// The replica that a command on the device would use, if it exists yet.
     #[inline]
-    pub fn replica_on(&self, context: &Context, writes: bool) -> Option<(usize, &Replica)> {
-        let host = self.host_memory(writes);
-        self.find(|it| it.allocation.context.id == context.id && (!it.memory.is_host() || it.memory == host))
+    pub fn replica(&self, id: ReplicaId) -> &Replica {
+        self.memories.replicas[id.index()].as_ref().expect(KNOWN)
     }
 
-    pub fn replica_of(&self, memory: Memory) -> Option<(usize, &Replica)> {
-        self.find(|replica| replica.memory == memory)
+    #[inline]
+    pub fn replica_mut(&mut self, id: ReplicaId) -> &mut Replica {
+        self.memories.replicas[id.index()].as_mut().expect(KNOWN)
     }
 
-    pub fn replica_mut(&mut self, index: usize) -> &mut Replica {
-        &mut self.memories.replicas[index]
-    }
-
-    /// The memory whose contents are gone if the device is lost.
-    pub fn own_memory_on(&self, context: &Context) -> Option<Memory> {
-        Some(self.find(|it| it.allocation.context.id == context.id && !it.memory.is_host())?.1.memory)
-    }
-
-    /// Adds a replica: an import of `host`, or else memory of the device's own. Returns the allocation if it is not
-    /// needed, because another thread has meanwhile added the same replica or moved the host memory, or because the
-    /// buffer is on too many devices.
-    pub fn add_replica(
-        &mut self,
-        host: Option<Memory>,
-        allocation: DeviceMemory,
-        transfers: impl FnOnce() -> Option<TransferLane>,
-    ) -> Option<DeviceMemory> {
-        let device = allocation.context.id;
-        if self.find(|it| it.allocation.context.id == device && host.is_none_or(|host| it.memory == host)).is_some() {
-            return Some(allocation);
-        }
-        if host.and_then(|host| self.memories.hosts[host.index()].as_ref()).map(HostMemory::start)
-            != allocation.imported
-        {
-            return Some(allocation);
-        }
-        // A recorded sequence would go on using the import after the memory had moved.
-        if host.is_some() && allocation.context.has(Capabilities::SEQUENCES) {
+    pub fn insert_replica(&mut self, id: ReplicaId, replica: Replica) {
+        // An eviction could write the vector while it moved, and a recorded sequence would go on using an old import.
+        if !replica.is_import || replica.context.has(Capabilities::SEQUENCES) {
             self.misaligned = None;
         }
-        let Some(memory) = host.or(self.next_device_memory().ok()) else { return Some(allocation) };
-        self.memories.replicas.push(Replica { memory, allocation, transfers: transfers(), last_uses: SmallVec::new() });
-        None
+        let replicas = &mut self.memories.replicas;
+        replicas.resize_with(replicas.len().max(id.index() + 1), || None);
+        replicas[id.index()] = Some(replica);
     }
 
-    fn device_copies(&self) -> usize {
-        self.memories.replicas.iter().filter(|replica| !replica.memory.is_host()).count()
-    }
-
-    pub fn next_device_memory(&self) -> Result<Memory> {
-        let used = self.device_copies();
-        if used == Memory::DEVICES {
-            let message = format!("{} has copies on {used} devices, which is the limit", self.describe());
-            return Err(Error::new(ErrorKind::Limit, message));
-        }
-        Ok(Memory::device(used))
+    /// Returns `None` if the replica has been taken with a host memory.
+    pub fn remove_replica(&mut self, id: ReplicaId) -> Option<Replica> {
+        self.memories.replicas.get_mut(id.index())?.take()
     }
 
     /// The bytes that freeing the buffer would give back, on the host and on all devices.
     pub fn allocated_bytes(&self) -> u64 {
-        self.bytes as u64 * (self.device_copies() + usize::from(self.memories.hosts[OWNED.index()].is_some())) as u64
+        let on_devices = self.memories.replicas.iter().flatten().filter(|it| !it.is_import).map(Replica::bytes);
+        let on_host = self.memories.hosts.iter().flatten().filter(|host| !host.is_borrowed()).map(|_| self.bytes);
+        on_devices.chain(on_host).map(|bytes| bytes as u64).sum()
     }
 
     pub fn take_memories(&mut self) -> Memories {

@@ -5,10 +5,9 @@
 
 use std::ops::{Index, IndexMut};
 
-use falx_scheduler::{Access, BufferId, CommandId, Memory};
+use falx_scheduler::{Access, BufferId, CommandId};
 
 use super::buffer::Buffer;
-use crate::device::Context;
 
 /// A submit waits for the device when dropped buffers hold more bytes than this.
 const HIGH_WATER: u64 = 256 << 20;
@@ -18,7 +17,6 @@ pub const LOW_WATER: u64 = HIGH_WATER / 2;
 const SMALLEST_CHARGE: u64 = 4096;
 
 struct Entry {
-    id: BufferId,
     buffer: Buffer,
     /// The buffer's share of [`Buffers::dropped_bytes`]. It is zero until the buffer is dropped.
     dropped_bytes: u64,
@@ -47,7 +45,7 @@ impl Buffers {
         if id.index() >= self.entries.len() {
             self.entries.resize_with(id.index() + 1, || None);
         }
-        self.entries[id.index()] = Some(Entry { id, buffer, dropped_bytes: 0, is_charged: false });
+        self.entries[id.index()] = Some(Entry { buffer, dropped_bytes: 0, is_charged: false });
     }
 
     pub fn remove(&mut self, id: BufferId) -> Buffer {
@@ -62,17 +60,20 @@ impl Buffers {
         self.entries.iter().all(Option::is_none)
     }
 
-    /// The memories whose contents are gone if the device is lost.
-    pub fn memories_on(&self, context: &Context) -> impl Iterator<Item = (BufferId, Memory)> {
-        self.entries.iter().flatten().filter_map(|entry| Some((entry.id, entry.buffer.own_memory_on(context)?)))
-    }
-
     /// Counts the buffer's memory as dropped, until the buffer is removed.
     pub fn mark_dropped(&mut self, id: BufferId) {
         let entry = self.entry(id);
         let bytes = entry.buffer.allocated_bytes().max(SMALLEST_CHARGE);
-        entry.dropped_bytes = bytes;
-        self.dropped_bytes += bytes;
+        let before = std::mem::replace(&mut entry.dropped_bytes, bytes);
+        self.dropped_bytes = self.dropped_bytes - before + bytes;
+        self.unreclaimable = self.unreclaimable.min(self.dropped_bytes);
+    }
+
+    /// Notes that a buffer, which may have been dropped, holds less memory than before.
+    pub fn recount(&mut self, id: BufferId) {
+        if self.is_dropped(id) {
+            self.mark_dropped(id);
+        }
     }
 
     pub fn is_dropped(&self, id: BufferId) -> bool {

@@ -7,7 +7,6 @@ use std::task::Waker;
 use falx_hal::trace::__private::is_in_callback;
 use parking_lot::Mutex;
 
-use super::buffer::Buffer;
 use crate::device::untraced_if;
 use crate::error::Failure;
 use crate::sync::catch_panic;
@@ -38,8 +37,8 @@ type Garbage = (Box<dyn Send>, bool);
 
 #[derive(Default)]
 pub struct Deferred {
-    /// Buffers to free. They are apart from `garbage`, so that a thread that is out of memory can wait for them.
-    buffers: Vec<Buffer>,
+    /// Buffers and replicas to free. They are apart from `garbage`, so that a thread that is out of memory can wait for them.
+    buffers: Vec<Box<dyn Send>>,
     /// How many threads are freeing buffers now.
     freeing: usize,
     garbage: Vec<Garbage>,
@@ -58,11 +57,11 @@ impl Deferred {
         self.garbage.push((Box::new(value), is_in_callback()));
     }
 
-    pub fn free_later(&mut self, buffer: Buffer) {
-        if buffer.untraced || is_in_callback() {
-            self.garbage.push((Box::new(buffer), true));
+    pub fn free_later(&mut self, memory: impl Send + 'static, untraced: bool) {
+        if untraced || is_in_callback() {
+            self.garbage.push((Box::new(memory), true));
         } else {
-            self.buffers.push(buffer);
+            self.buffers.push(Box::new(memory));
         }
     }
 
@@ -76,7 +75,7 @@ impl Deferred {
     }
 
     /// Takes the buffers that this thread should free. After freeing them it calls [`end_freeing`](Self::end_freeing).
-    pub fn begin_freeing(&mut self) -> Option<Vec<Buffer>> {
+    pub fn begin_freeing(&mut self) -> Option<Vec<Box<dyn Send>>> {
         (!self.buffers.is_empty() && !is_in_callback()).then(|| {
             self.freeing += 1;
             std::mem::take(&mut self.buffers)

@@ -7,4 +7,5 @@ pub mod deferred;
 pub mod host_pool;
 pub mod lane;
 pub mod lanes;
+pub mod replica;
 pub mod waiters;

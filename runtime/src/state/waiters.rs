@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use falx_scheduler::{CommandId, Lane};
+use falx_scheduler::{BufferId, CommandId, Eviction, Lane};
 
 use crate::sync::ThreadKey;
 use crate::sync::thread::{self, ThreadId};
@@ -19,6 +19,12 @@ pub enum Target {
     Quiescent(CommandId),
     /// The lane has retired the position. Only the device can delay this.
     Retired(Lane, u64),
+    /// The replica has left its device, or has failed to. Only devices can delay this.
+    Evicted(Eviction),
+    /// No transfer is saving the data of the buffer's replicas. Only devices can delay this.
+    Rescued(BufferId),
+    /// The command has ended, or else the one that waits for it has been cancelled.
+    Ended { command: CommandId, waiter: Option<CommandId> },
 }
 
 /// The thread that must act before a guard or a running host task can end.

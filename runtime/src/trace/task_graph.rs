@@ -104,28 +104,33 @@ impl TaskGraph {
     }
 
     /// `device` names the device that has one of the buffer's memories, and returns `None` for a host memory.
+    /// `command` is the one that the transfer serves, if any.
     #[cold]
     pub fn add_transfer<'a>(
         &mut self,
         transfer: &Transfer,
+        command: Option<CommandId>,
         label: Option<&str>,
         device: impl Fn(Memory) -> Option<&'a str>,
     ) {
         let (verb, place) = match (transfer.from.map(&device), device(transfer.to)) {
             (None, to) => ("zero", format!("on {}", to.unwrap_or("the host"))),
             (Some(None), Some(to)) => ("upload", format!("to {to}")),
-            (Some(Some(from)), _) => ("download", format!("from {from}")),
+            (Some(Some(_)), Some(on)) => ("copy", format!("on {on}")),
+            (Some(Some(from)), None) if command.is_none() => ("evict", format!("from {from}")),
+            (Some(Some(from)), None) => ("download", format!("from {from}")),
             (Some(None), None) => ("copy", "on the host".into()),
         };
         let bytes: usize = transfer.regions().map(|region| region.extent().iter().product::<usize>()).sum();
         self.transfers += 1;
         let (own, name) = (Node::Transfer(self.transfers), self.buffer_name(transfer.buffer, label));
         self.file.node(own, &[&format!("{verb} {bytes} bytes"), &place], false);
-        let first = self.sources.partition_point(|source| source.0 < transfer.command);
-        let sources = self.sources.range(first..).take_while(|source| source.0 == transfer.command);
+        let Some(command) = command else { return };
+        let first = self.sources.partition_point(|source| source.0 < command);
+        let sources = self.sources.range(first..).take_while(|source| source.0 == command);
         for (.., writer) in sources.filter(|source| source.1 == transfer.buffer && transfer.from.is_some()) {
             self.file.edge(node(*writer), own, &[&name, "read after write"]);
         }
-        self.file.edge(own, node(transfer.command), &[&name, "stale"]);
+        self.file.edge(own, node(command), &[&name, "stale"]);
     }
 }

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use falx_ir::analysis::{Definition, Definitions, LaunchValue, Polynomial};
-use falx_ir::{Builtin, Kernel, Kind, Purpose, Space};
+use falx_ir::{Builtin, Inst, Jump, Kernel, Kind, Purpose, Region, Space};
 
 #[derive(Clone, Debug)]
 pub struct GlobalAccess {
@@ -11,7 +11,10 @@ pub struct GlobalAccess {
     pub memory: u32,
     /// Whether it is a store or an atomic operation.
     pub writes: bool,
+    pub is_store: bool,
     pub bytes: u64,
+    /// Whether it is a store that every work-item makes, unless it faults.
+    pub is_certain: bool,
     /// Its offset as a sum of products, or `None` if it depends on anything but launch values.
     offset: Option<Vec<(SmallVec<[LaunchValue; 4]>, u64)>>,
 }
@@ -45,8 +48,21 @@ impl GlobalAccess {
     }
 }
 
+/// Lists the stores that come before any branch out of the region. Returns whether the region's end does too.
+fn certain_stores<'k>(region: &'k Region, stores: &mut Vec<&'k Inst>) -> bool {
+    region.insts.iter().all(|inst| match inst.kind {
+        Kind::Store => {
+            stores.push(inst);
+            true
+        }
+        Kind::Block(_) => certain_stores(&inst.regions[0], stores) || !inst.exits_outwards(),
+        _ => !inst.exits_outwards(),
+    }) && region.end.jump == Jump::Yield
+}
+
 pub(super) fn global_accesses(kernel: &Kernel, definitions: &Definitions<'_>) -> Vec<GlobalAccess> {
-    let mut accesses = Vec::new();
+    let (mut accesses, mut certain) = (Vec::new(), Vec::new());
+    certain_stores(&kernel.body, &mut certain);
     kernel.body.walk(&mut |inst| {
         if !inst.kind.is_access() || !kernel.is_in(inst.args[0], Space::Global) {
             return;
@@ -59,6 +75,8 @@ pub(super) fn global_accesses(kernel: &Kernel, definitions: &Definitions<'_>) ->
         accesses.push(GlobalAccess {
             memory,
             writes: matches!(inst.kind, Kind::Store | Kind::Atomic(..)),
+            is_store: inst.kind == Kind::Store,
+            is_certain: certain.iter().any(|&it| std::ptr::eq(it, inst)),
             bytes: kernel.accessed_type(inst).bytes(),
             offset: terms
                 .map(|(factors, times)| Some((factors.into_iter().map(given).collect::<Option<_>>()?, times)))

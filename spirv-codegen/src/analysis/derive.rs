@@ -1,19 +1,40 @@
-//! Walks a kernel, keeping the facts that the enclosing branches imply, and derives a formula for each check.
+//! Walks a kernel, keeping the facts that the enclosing branches imply, and derives a formula for each check, or
+//! for the offset of each access.
 
 use rustc_hash::FxHashMap;
 
 use super::formula::{Node, NodeId, Proof, Rule, Trend, Variable};
+use super::reach::Touch;
 use crate::lower::racy_values;
 use falx_ir::analysis::{Definition, Definitions, Interval, Polynomial, Relation, Sign};
-use falx_ir::{Inst, Jump, Kernel, Kind, Label, Op, Region, Site, Type, Value};
+use falx_ir::{Inst, Jump, Kernel, Kind, Label, Op, Purpose, Region, Site, Space, TileOp, Type, Value};
 
 /// How many operations are followed to bound one value. An operand beyond them may be anything.
 const MAX_STEPS: u32 = 96;
 
 /// With `has_collectives` a work-item goes on after a fault, so having passed a check implies nothing.
 pub(super) fn derive(kernel: &Kernel, definitions: &Definitions<'_>, has_collectives: bool) -> Proof {
+    let mut walk = walk(kernel, definitions, has_collectives, false);
+    walk.proof.checks = walk.checks.into_iter().collect();
+    walk.proof.trimmed()
+}
+
+/// A proof of where each access to global memory goes, and those accesses.
+pub(super) fn derive_offsets(kernel: &Kernel, definitions: &Definitions<'_>) -> (Proof, Vec<Touch>) {
+    let walk = walk(kernel, definitions, kernel.has_collectives(), true);
+    (walk.proof.trimmed(), walk.touches.unwrap_or_default())
+}
+
+fn walk<'a>(
+    kernel: &'a Kernel,
+    definitions: &'a Definitions<'a>,
+    has_collectives: bool,
+    finds_offsets: bool,
+) -> Walk<'a> {
     let count = kernel.values.len();
     let mut walk = Walk {
+        kernel,
+        touches: finds_offsets.then(Vec::new),
         definitions,
         is_racy: racy_values(kernel),
         faults_stop: !has_collectives,
@@ -27,12 +48,12 @@ pub(super) fn derive(kernel: &Kernel, definitions: &Definitions<'_>, has_collect
         reached: NodeId(0),
         settled: vec![None; count],
         exits: FxHashMap::default(),
+        arrivals: FxHashMap::default(),
         checks: FxHashMap::default(),
     };
     walk.reached = walk.truth(true);
     walk.run(&kernel.body);
-    walk.proof.checks = walk.checks.into_iter().collect();
-    walk.proof.trimmed()
+    walk
 }
 
 /// Whether intervals describe values of the type.
@@ -53,7 +74,14 @@ enum Fact {
 #[derive(Clone, Copy)]
 struct Mark(usize, NodeId);
 
+/// The values that some paths bring to a result, and a boolean node that is false if none of the paths can be taken.
+#[derive(Clone, Copy)]
+struct Brought(NodeId, NodeId);
+
 struct Walk<'a> {
+    kernel: &'a Kernel,
+    /// The accesses so far, if their offsets are wanted.
+    touches: Option<Vec<Touch>>,
     definitions: &'a Definitions<'a>,
     /// For each value, whether it depends on a load that may race.
     is_racy: Vec<bool>,
@@ -71,7 +99,9 @@ struct Walk<'a> {
     /// The nodes of the results of blocks and loops, and of the variables of loops.
     settled: Vec<Option<NodeId>>,
     /// For each open block or loop, the join of what its exits so far pass for each result.
-    exits: FxHashMap<Label, Vec<Option<NodeId>>>,
+    exits: FxHashMap<Label, Vec<Option<Brought>>>,
+    /// If offsets are wanted, a boolean node for each open block or loop that is false if none of those exits is taken.
+    arrivals: FxHashMap<Label, NodeId>,
     checks: FxHashMap<Site, NodeId>,
 }
 
@@ -366,6 +396,7 @@ impl Walk<'_> {
         for inst in &region.insts {
             match inst.kind {
                 Kind::Check(site) => self.check(site, inst.args[0]),
+                kind if kind.is_access() && self.touches.is_some() => self.access(inst),
                 Kind::If => self.branch(inst),
                 Kind::Block(label) | Kind::Loop { label, .. } => self.labelled(label, inst),
                 _ => {}
@@ -374,6 +405,22 @@ impl Walk<'_> {
         if let Jump::Exit(label) = region.end.jump {
             self.leave(label, &region.end.args);
         }
+    }
+
+    fn access(&mut self, inst: &Inst) {
+        let kernel: &Kernel = self.kernel;
+        if !kernel.is_in(inst.args[0], Space::Global) {
+            return;
+        }
+        let purpose = kernel.parameters.iter().find(|it| it.value == inst.args[0]).map(|it| it.purpose);
+        let Some(Purpose::Declared(memory)) = purpose else { unreachable!("a front end declares all global memory") };
+        let (writes, bytes) = (matches!(inst.kind, Kind::Store | Kind::Atomic(..)), kernel.accessed_type(inst).bytes());
+        // Of the instructions of tensor cores, only a copy touches just the bytes at its offset.
+        let is_plain = !matches!(inst.kind, Kind::Tile(op) if op != TileOp::CopyAsync);
+        let offset: NodeId = if is_plain { self.afresh(inst.args[1]) } else { self.anything(Type::I64) };
+        self.proof.offsets.push([offset, self.reached]);
+        let touch = Touch { memory, writes, line: kernel.line(inst.location), bytes };
+        self.touches.iter_mut().for_each(|touches| touches.push(touch));
     }
 
     fn check(&mut self, site: Site, condition: Value) {
@@ -392,13 +439,20 @@ impl Walk<'_> {
 
     fn branch(&mut self, inst: &Inst) {
         let sides = || inst.regions.iter().zip([true, false]);
-        for (region, holds) in sides().filter(|(region, _)| !region.insts.is_empty() || region.end.jump != Jump::Yield)
-        {
+        let mut yielded: Vec<Option<Brought>> = vec![None; if self.touches.is_some() { inst.results.len() } else { 0 }];
+        for (region, holds) in sides() {
+            if region.insts.is_empty() && region.end.jump == Jump::Yield && yielded.is_empty() {
+                continue;
+            }
             let mark = self.mark();
             self.assume(inst.args[0], holds);
             self.run(region);
+            if region.end.jump == Jump::Yield {
+                self.bring(&mut yielded, &region.end.args);
+            }
             self.forget(mark);
         }
+        self.settle(&inst.results, yielded);
         for (region, holds) in sides() {
             if matches!(region.end.jump, Jump::Exit(_)) || (region.end.jump == Jump::Never && self.faults_stop) {
                 self.assume(inst.args[0], !holds);
@@ -408,14 +462,41 @@ impl Walk<'_> {
 
     fn leave(&mut self, label: Label, args: &[Value]) {
         let mut brought = self.exits.remove(&label).unwrap_or_else(|| vec![None; args.len()]);
-        for (so_far, &arg) in brought.iter_mut().zip(args) {
-            if !is_integral(self.ty(arg)) {
-                continue;
-            }
-            let node = self.afresh(arg);
-            *so_far = Some(so_far.map_or(node, |other| self.rule(Rule::Join, other, node)));
-        }
+        self.bring(&mut brought, args);
         self.exits.insert(label, brought);
+        if self.touches.is_some() {
+            let earlier: NodeId = self.arrivals.get(&label).copied().unwrap_or(self.reached);
+            let any: NodeId = self.apply(Op::Or, Type::Bool, earlier, self.reached);
+            self.arrivals.insert(label, any);
+        }
+    }
+
+    /// Joins what this path passes for each result with what the earlier paths did.
+    fn bring(&mut self, brought: &mut [Option<Brought>], args: &[Value]) {
+        for (so_far, &arg) in brought.iter_mut().zip(args) {
+            if is_integral(self.ty(arg)) {
+                let own = Brought(self.afresh(arg), self.reached);
+                *so_far = Some(so_far.map_or(own, |other| self.either(other, own)));
+            }
+        }
+    }
+
+    /// A section of a launch often takes only one of two paths, such as that for the interior of a stencil. A whole
+    /// launch seldom does, so the proofs of checks save the nodes for that.
+    fn either(&mut self, Brought(a, takes_a): Brought, Brought(b, takes_b): Brought) -> Brought {
+        let both: NodeId = self.rule(Rule::Join, a, b);
+        if self.touches.is_none() {
+            return Brought(both, takes_a);
+        }
+        let given_a: NodeId = self.derived(Rule::Choice, [both, a, takes_b]);
+        Brought(self.derived(Rule::Choice, [given_a, b, takes_a]), self.apply(Op::Or, Type::Bool, takes_a, takes_b))
+    }
+
+    fn settle(&mut self, results: &[Value], brought: Vec<Option<Brought>>) {
+        self.epoch += u64::from(!brought.is_empty());
+        for (result, brought) in results.iter().zip(brought) {
+            self.settled[result.index()] = brought.map(|Brought(node, _)| node);
+        }
     }
 
     fn labelled(&mut self, label: Label, inst: &Inst) {
@@ -429,9 +510,16 @@ impl Walk<'_> {
             self.repeat(&inst.args, body);
         }
         self.forget(mark);
-        for (result, node) in inst.results.iter().zip(self.exits.remove(&label).unwrap_or_default()) {
-            self.settled[result.index()] = node;
+        // A work-item that goes on after a fault may get here by no exit.
+        let has_dead_ends = |inst: &Inst| inst.regions.iter().any(|region| region.end.jump == Jump::Never);
+        if let Some(arrives) = self.arrivals.remove(&label)
+            && inst.kind == Kind::Block(label)
+            && (self.faults_stop || !inst.is_or_contains(&has_dead_ends))
+        {
+            self.reached = self.apply(Op::And, Type::Bool, self.reached, arrives);
         }
+        let brought: Vec<Option<Brought>> = self.exits.remove(&label).unwrap_or_default();
+        self.settle(&inst.results, brought);
         self.epoch += 1;
     }
 

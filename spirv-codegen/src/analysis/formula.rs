@@ -142,6 +142,8 @@ pub struct Proof {
     pub(super) variables: Vec<(Variable, NodeId)>,
     /// Each site once, with the boolean node that is true if its check cannot fail.
     pub(super) checks: Vec<(Site, NodeId)>,
+    /// In a proof of where accesses go, the offset of each, and the boolean node that is false if it cannot run.
+    pub(super) offsets: Vec<[NodeId; 2]>,
     /// The launch values that the nodes read, in the order of the nodes.
     pub(super) launch_values: Vec<LaunchValue>,
 }
@@ -179,24 +181,53 @@ impl Proof {
         &self.launch_values
     }
 
+    /// The least and the greatest offset of each access, or `None` for one that cannot run.
+    pub(super) fn offsets(
+        &self,
+        given: impl Fn(LaunchValue) -> RangeInclusive<u64>,
+    ) -> Vec<Option<RangeInclusive<u64>>> {
+        let work =
+            &mut Workspace { given: self.launch_values.iter().copied().map(given).collect(), ..Workspace::default() };
+        self.solve(work);
+        self.narrow(work);
+        let bounds = |nodes: &[NodeId; 2]| {
+            let [offset, is_reached] = nodes.map(|id| work.values[id.0 as usize]);
+            let (least, greatest) = offset.bounds(Sign::Unsigned);
+            (is_reached.as_point() != Some(0)).then_some(least as u64..=greatest as u64)
+        };
+        self.offsets.iter().map(bounds).collect()
+    }
+
     fn decide(&self, work: &mut Workspace) -> (Proved, bool) {
+        self.solve(work);
+        let holds = |work: &Workspace, id: NodeId| work.values[id.0 as usize].as_point() == Some(1);
+        let all_hold = |work: &Workspace| self.checks.iter().all(|check| holds(work, check.1));
+        if !all_hold(work) {
+            self.narrow(work);
+        }
+        (self.checks.iter().filter(|check| holds(work, check.1)).map(|check| check.0).collect(), all_hold(work))
+    }
+
+    /// Evaluates the nodes, with guesses about the loops that are right.
+    fn solve(&self, work: &mut Workspace) {
         work.guesses.clear();
         work.guesses.resize(self.variables.len(), Guess::Attempt(0));
         if !(0..MAX_ROUNDS).any(|_| self.guesses_stand(work)) {
             work.guesses.fill(Guess::Attempt(u8::MAX));
             self.evaluate(work);
         }
-        let holds = |work: &Workspace, id: NodeId| work.values[id.0 as usize].as_point() == Some(1);
-        let all_hold = |work: &Workspace| self.checks.iter().all(|check| holds(work, check.1));
-        if !all_hold(work) && !self.variables.is_empty() {
-            // The range that the iterations really reach may be narrower than the guess.
-            for ((variable, own), guess) in self.variables.iter().zip(&mut work.guesses) {
-                let ([first, next], guessed) = (variable.reached(&work.values), work.values[own.0 as usize]);
-                *guess = Guess::Settled(if variable.trend == Trend::Unknown { first.join(next) } else { guessed });
-            }
-            self.evaluate(work);
+    }
+
+    /// Evaluates them again. The range that a loop's iterations really reach may be narrower than the guess.
+    fn narrow(&self, work: &mut Workspace) {
+        if self.variables.is_empty() {
+            return;
         }
-        (self.checks.iter().filter(|check| holds(work, check.1)).map(|check| check.0).collect(), all_hold(work))
+        for ((variable, own), guess) in self.variables.iter().zip(&mut work.guesses) {
+            let ([first, next], guessed) = (variable.reached(&work.values), work.values[own.0 as usize]);
+            *guess = Guess::Settled(if variable.trend == Trend::Unknown { first.join(next) } else { guessed });
+        }
+        self.evaluate(work);
     }
 
     /// Returns whether every guess is right. Each wrong guess is replaced by the next attempt.
@@ -229,10 +260,11 @@ impl Proof {
         }
     }
 
-    /// Keeps only what some check depends on.
+    /// Keeps only what some check or offset depends on.
     pub(super) fn trimmed(self) -> Self {
         let (mut is_needed, mut stack) =
             (vec![false; self.nodes.len()], Vec::from_iter(self.checks.iter().map(|it| it.1)));
+        stack.extend(self.offsets.as_flattened());
         while let Some(id) = stack.pop() {
             match self.nodes[id.0 as usize] {
                 _ if std::mem::replace(&mut is_needed[id.0 as usize], true) => {}
@@ -249,6 +281,7 @@ impl Proof {
         let moved = |id: NodeId| NodeId(places[id.0 as usize]);
         let mut kept =
             Self { checks: self.checks.iter().map(|&(site, id)| (site, moved(id))).collect(), ..Self::default() };
+        kept.offsets = self.offsets.iter().map(|nodes| nodes.map(moved)).collect();
         for (&node, _) in self.nodes.iter().zip(is_needed).filter(|it| it.1) {
             kept.nodes.push(match node {
                 Node::Known(_) => node,

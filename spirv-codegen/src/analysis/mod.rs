@@ -7,12 +7,14 @@ mod accesses;
 mod derive;
 mod formula;
 mod outlook;
+mod reach;
 #[cfg(test)]
 mod soundness;
 
 pub use self::accesses::{Affine, GlobalAccess};
 pub use self::formula::{Proof, Proved, Workspace};
 pub use self::outlook::Outlook;
+pub use self::reach::{Reach, Touch};
 use crate::{Refusal, Target, lower};
 use falx_hal::Workarounds;
 use falx_ir::Verified;

@@ -1,8 +1,9 @@
-//! Random index arithmetic on 8-bit integers, where everything wraps often: no check that was proved may ever fail.
+//! Random index arithmetic on 8-bit integers, where everything wraps often: no check that was proved may ever fail,
+//! and no access may go outside its reach.
 
 use fastrand::Rng;
 
-use super::{LaunchValue, Workspace, analyze};
+use super::{LaunchValue, Reach, Workspace, analyze};
 use crate::{SubGroups, Target};
 use falx_ir::{
     Builder, Builtin, Inst, Jump, Kernel, Kind, Label, Line, Memory, Op, Purpose, Region, Site, Type, Value, Verified,
@@ -38,6 +39,7 @@ struct Generator<'a> {
     variables: Vec<Value>,
     labels: Vec<Label>,
     memory: Value,
+    output: Value,
     sites: u32,
 }
 
@@ -139,6 +141,11 @@ impl Generator<'_> {
                 let index = self.check(fits, index);
                 self.pool.push(index);
             }
+            7 if self.rng.bool() => {
+                let index = self.arithmetic(operand);
+                let offset = self.b.convert(Op::UExtend, index, Type::I64);
+                self.b.store(self.output, offset, operand);
+            }
             7 => self.b.store(self.variables[self.rng.usize(..self.variables.len())], start, operand),
             8 => self.pool.push(self.b.load(Type::I8, self.memory, start)),
             9 => {
@@ -212,12 +219,13 @@ fn generate(rng: &mut Rng) -> Kernel {
     let mut b = Builder::new(Kernel::new("random", Line { file: file!(), line: 1, column: 1 }));
     let mut pool: Vec<_> = (0..PARAMETERS).map(|k| b.scalar_parameter("p", Type::I8, Purpose::Declared(k))).collect();
     let memory = b.memory_parameter("m", Memory::Global { read_only: false }, Purpose::Declared(PARAMETERS));
+    let output = b.memory_parameter("out", Memory::Global { read_only: false }, Purpose::Declared(PARAMETERS + 1));
     let (id, start, variables) =
         (b.builtin(Builtin::GlobalId(0)), b.size(0), vec![b.variable(Type::I8), b.variable(Type::I8)]);
     pool.push(b.convert(Op::Truncate, id, Type::I8));
     variables.iter().for_each(|&variable| b.store(variable, start, pool[rng.usize(..pool.len())]));
     let labels = vec![b.open_block()];
-    let mut generator = Generator { b, rng, pool, variables, labels, memory, sites: 0 };
+    let mut generator = Generator { b, rng, pool, variables, labels, memory, output, sites: 0 };
     (0..2).for_each(|_| generator.scope(0));
     generator.b.close();
     generator.b.finish()
@@ -236,6 +244,8 @@ struct Machine<'a> {
     id: u64,
     rng: &'a mut Rng,
     turns: u32,
+    /// The offsets of its stores to global memory.
+    stored: Vec<u64>,
 }
 
 impl Machine<'_> {
@@ -258,6 +268,7 @@ impl Machine<'_> {
             Kind::Check(site) if a == 0 => return Err(Stop::Fault(site)),
             Kind::Check(_) => b,
             Kind::Store => {
+                self.stored.extend(self.kernel.is_in(inst.args[0], falx_ir::Space::Global).then_some(b));
                 self.values[inst.args[0].index()] = c;
                 return Ok(());
             }
@@ -295,8 +306,14 @@ fn a_check_that_was_proved_for_a_launch_never_fails_in_it() {
             });
             proved_count += proved.sites().count() as u64;
             for id in [0, 1.min(last), last, rng.u64(..=last), rng.u64(..=last)] {
-                let mut machine =
-                    Machine { kernel: &kernel, values: vec![0; kernel.values.len()], id, rng, turns: 300 };
+                let mut machine = Machine {
+                    kernel: &kernel,
+                    values: vec![0; kernel.values.len()],
+                    id,
+                    rng,
+                    turns: 300,
+                    stored: Vec::new(),
+                };
                 kernel.parameters.iter().zip(arguments).for_each(|(it, bits)| machine.values[it.value.index()] = bits);
                 if let Err(Stop::Fault(site)) = machine.region(&kernel.body) {
                     fault_count += 1;
@@ -309,4 +326,44 @@ fn a_check_that_was_proved_for_a_launch_never_fails_in_it() {
         }
     }
     assert!(proved_count > 8 * cases && fault_count > 8 * cases, "{proved_count} proofs, {fault_count} faults");
+}
+
+#[test]
+fn every_store_of_a_section_lies_within_its_reach() {
+    let cases = std::env::var("FALX_PROOF_CASES").map_or(3000, |cases| cases.parse().unwrap());
+    let mut narrow_stores = 0;
+    for seed in 0..cases {
+        let rng = &mut Rng::with_seed(seed);
+        let kernel = generate(rng);
+        let reach = Reach::of(Verified::new(kernel.clone()).unwrap(), &TARGET).unwrap();
+        for _ in 0..8 {
+            let (arguments, first) = ([(); PARAMETERS as usize].map(|()| number(rng)), number(rng));
+            let ids = first..=first + rng.u64(..9);
+            let mut touches = reach.evaluate(|given| match given {
+                LaunchValue::Parameter(k) => arguments[k as usize]..=arguments[k as usize],
+                LaunchValue::Builtin(_) => ids.clone(),
+            });
+            touches.retain(|(touch, _)| touch.writes);
+            for id in ids.clone() {
+                let mut machine = Machine {
+                    kernel: &kernel,
+                    values: vec![0; kernel.values.len()],
+                    id,
+                    rng,
+                    turns: 300,
+                    stored: Vec::new(),
+                };
+                kernel.parameters.iter().zip(arguments).for_each(|(it, bits)| machine.values[it.value.index()] = bits);
+                // The passes may drop a store that a fault would poison.
+                let stored = if machine.region(&kernel.body).is_ok() { machine.stored } else { Vec::new() };
+                for offset in stored {
+                    let found = touches.iter().find(|(_, bytes)| bytes.contains(&offset));
+                    let (_, bytes) =
+                        found.unwrap_or_else(|| panic!("seed {seed}: {offset} for {arguments:?}, id {id}\n{kernel}"));
+                    narrow_stores += u64::from(bytes.end - bytes.start < 32);
+                }
+            }
+        }
+    }
+    assert!(narrow_stores > cases, "{narrow_stores} stores had narrow bounds");
 }

@@ -41,7 +41,8 @@ pub(crate) enum Input {
     Local {
         argument: usize,
     },
-    /// 1 if a reducer includes its old value, else 0.
+    /// What becomes of a reducer's result: 0 if it replaces the old value, 1 if it includes that, and 2 if it is stored as
+    /// a partial result.
     KeepsOld {
         argument: usize,
     },
@@ -49,6 +50,12 @@ pub(crate) enum Input {
     Shuffle(usize),
     Range(usize),
     GroupRange(usize),
+    /// The first index of the section of the range that is launched, and the section's extent.
+    Origin(usize),
+    SectionRange(usize),
+    /// The same in work-groups.
+    GroupOrigin(usize),
+    SectionGroupRange(usize),
     /// The first work-group of this piece of a launch.
     FirstGroup(usize),
     /// In a reduction's first stage, the indices for each work-item. In its second, the number of partial results.

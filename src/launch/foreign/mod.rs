@@ -84,8 +84,11 @@ impl SpirvKernel {
             let (name, built) = (self.name(), self.device());
             return Err(invalid(format!("`{name}` was built for another device, {built}; build it for {device}")));
         }
-        let groups =
-            self.groups(&Space { global: range.global()[..].into(), local: Some(range.local()[..].into()) })?;
+        let groups = self.groups(&Space {
+            global: range.global()[..].into(),
+            local: Some(range.local()[..].into()),
+            section: None,
+        })?;
         let (operands, arguments) = self.bind(arguments)?;
         Ok((self.raw.launch_list(groups, &arguments), operands))
     }

@@ -115,7 +115,10 @@ impl<'a> Merged<'a> {
         let fusion = Fusion { definition, parts, bases, temporaries: temporaries.clone(), structure: key };
         let call = Call { callee: Callee::Fused(Arc::new(fusion)), arguments: pool.arguments.into_iter().collect() };
         let family = Variants::of(device).family(&call, &largest.space, device)?;
-        Ok(Self { fused: Candidate { call, space: largest.space.clone(), count: largest.count, family }, temporaries })
+        Ok(Self {
+            fused: Candidate { call, space: largest.space.clone(), count: largest.count, family, replaced: Vec::new() },
+            temporaries,
+        })
     }
 
     /// The buffers that must exist in memory: all except the temporaries whose values stay in registers.

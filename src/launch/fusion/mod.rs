@@ -24,6 +24,8 @@ pub(crate) struct Launches<'a> {
     pub operands: Vec<Requirement<'a>>,
     pub words: Vec<u64>,
     pub reporter: Option<Arc<Reporter>>,
+    /// The operands that it writes in full and never reads, if it is a recorded call.
+    pub replaced: Vec<usize>,
 }
 
 /// A call that may be fused, and so is not compiled yet. It has a plain range that is not empty, and cannot fault.
@@ -33,6 +35,8 @@ pub(crate) struct Candidate<'a> {
     space: Space,
     count: usize,
     family: Arc<Family>,
+    /// The operands that it writes in full and never reads.
+    pub replaced: Vec<usize>,
 }
 
 /// A call in a recorded graph.
@@ -46,11 +50,12 @@ pub(crate) enum RecordedKernel<'a> {
 impl<'a> Call<'a> {
     fn launches(&self, Choice { variant, list }: Choice) -> Launches<'a> {
         let (operands, reporter) = (self.operands().copied().collect(), Some(Arc::clone(&variant.reporter)));
-        Launches { list: Arc::new(list), operands, words: self.words().collect(), reporter }
+        Launches { list: Arc::new(list), operands, words: self.words().collect(), reporter, replaced: Vec::new() }
     }
 
     pub(crate) fn recorded(&self, space: &Space, device: &Device) -> Result<RecordedKernel<'a>> {
         let (family, count) = self.validate(space, device)?;
+        let replaced: Vec<usize> = family.analysis.replaced_operands(self, space);
         let why = if count == 0 {
             Some("has an empty range")
         } else if space.local.is_some() {
@@ -62,7 +67,7 @@ impl<'a> Call<'a> {
         } else if family.analysis.inputs.iter().any(|input| matches!(input, Input::Memory(Resource::Print))) {
             Some("prints")
         } else if family.proved_checks(self, space).1 {
-            let candidate = Candidate { call: self.clone(), space: space.clone(), count, family };
+            let candidate = Candidate { call: self.clone(), space: space.clone(), count, family, replaced };
             return Ok(RecordedKernel::Fusible(Box::new(candidate)));
         } else {
             None
@@ -73,7 +78,7 @@ impl<'a> Call<'a> {
             (None, Some(line)) => format!("may fault, at {line}"),
             (None, None) => "may fault".into(),
         };
-        Ok(RecordedKernel::Alone(self.launches(choice), why))
+        Ok(RecordedKernel::Alone(Launches { replaced, ..self.launches(choice) }, why))
     }
 }
 

@@ -1,0 +1,161 @@
+//! A launch whose data does not fit runs in pieces, with the results and the faults of the whole.
+
+use falx::prelude::*;
+use falx::{ErrorKind, ReferenceOptions};
+
+use crate::kernels::*;
+use crate::meter::*;
+
+const LEN: usize = 128 * KIB;
+const BYTES: usize = 4 * LEN;
+
+#[test]
+fn triad_and_jacobi_run_in_a_quarter_of_their_data() {
+    let n = 512;
+    limited_to(2 * 4 * n * n / 4, |queue| {
+        let len = 2 * n * n / 3;
+        let ([b, c], a) = ([1, 2].map(|salt| numbers(len, salt)), Buffer::new(len));
+        queue.parallel_for(len, triad(&Buffer::from(b.clone()), &Buffer::from(c.clone()), a.write_only().no_init()))?;
+        assert!(a.into_vec()? == Vec::from_iter(b.iter().zip(c).map(|(b, c)| b + 3 * c)));
+        let both = grids(n).map(Buffer::from);
+        (0..2).try_for_each(|k| sweep(queue, n, &both, k))?;
+        assert!(both[0].to_vec()? == swept_on_the_host(n, 2));
+        Ok(())
+    });
+}
+
+#[kernel]
+fn row_sums(it: Item, matrix: &Grid<u32, 2>, weights: &[u32], sums: &mut [u32]) {
+    let mut sum = 0;
+    for column in 0..matrix.shape()[1] {
+        sum += matrix[[it.index(), column]] % 256 * weights[column];
+    }
+    sums[it.index()] = sum;
+}
+
+#[kernel]
+fn blur(it: Item<2>, from: &Grid<u32, 2>, to: &mut Grid<u32, 2>) {
+    let [y, x] = it.id();
+    to[[y, x]] = from[[y.saturating_sub(1), x]] + from[[(y + 1).min(from.shape()[0] - 1), x]];
+}
+
+/// Its rows follow the last dimension of its range.
+#[kernel]
+fn sideways(it: Item<2>, data: &mut Grid<u32, 2>) {
+    let [x, y] = it.id();
+    data[[y, x]] = (y * it.range()[0] + x) as u32;
+}
+
+#[test]
+fn loops_clamps_views_work_groups_reducers_and_atomics_run_in_pieces() {
+    limited_to(BYTES / 2, |queue| {
+        let (values, side) = (numbers(LEN, 1), 256);
+        let (data, rows) = (Buffer::from(values.clone()), LEN / side);
+        let grid = data.reshape([rows, side])?;
+
+        let (sums, weights) = (Buffer::new(rows), Buffer::from_iter(0..side as u32));
+        queue.parallel_for(rows, row_sums(grid, &weights, &sums))?;
+        let sum = |row: &[u32]| row.iter().zip(0..).map(|(it, weight)| it % 256 * weight).sum::<u32>();
+        assert!(sums.to_vec()? == Vec::from_iter(values.chunks(side).map(sum)));
+
+        let out = Buffer::from_vec([rows, side], vec![9; LEN])?;
+        queue.parallel_for([rows, 8], blur(grid.slice((.., 8..16))?, out.slice((.., 1..9))?.write_only().no_init()))?;
+        let at = |y: usize, x: usize| values[y.min(rows - 1) * side + x + 7];
+        let blurred = |(y, x): (usize, usize)| if (1..9).contains(&x) { at(y.max(1) - 1, x) + at(y + 1, x) } else { 9 };
+        assert!(out.to_vec()? == Vec::from_iter((0..LEN).map(|i| blurred((i / side, i % side)))));
+
+        queue.parallel_for([side, rows], sideways(out.write_only().no_init()))?;
+        assert!(out.to_vec()? == Vec::from_iter(0..LEN as u32));
+
+        let (sum, most, bins) = (Buffer::from(vec![100]), Buffer::from(vec![u32::MAX]), Buffer::new(16));
+        queue.parallel_for(LEN, summary(&data, &sum, most.write_only().no_init()))?;
+        queue.parallel_for(LEN, histogram(&data, &bins))?;
+        assert_eq!(sum.to_vec()?, [100 + values.iter().map(|&it| u64::from(it)).sum::<u64>()]);
+        assert_eq!((most.to_vec()?.pop(), bins.to_vec()?), (values.iter().copied().max(), counted(&values)));
+        check_groups(queue, LEN)
+    });
+}
+
+#[test]
+fn each_byte_crosses_once_and_a_table_stays_for_all_the_pieces() -> falx::Result<()> {
+    let (queue, table) = (queue_of(BYTES / 4), numbers(4096, 2));
+    let (meter, out) = (Meter::on(queue.device()), Buffer::new(LEN));
+    let indices = Buffer::from_iter((0..LEN as u32).map(|i| i * 7 % 4096));
+    queue.parallel_for(LEN, gather(&indices, &Buffer::from(table.clone()), out.write_only().no_init()))?;
+    assert!(out.to_vec()? == Vec::from_iter((0..LEN).map(|i| table[i * 7 % 4096])));
+    let reading = meter.take();
+    assert_eq!((reading.uploaded, reading.downloaded), (BYTES + 4 * 4096, BYTES));
+    Ok(())
+}
+
+#[test]
+fn a_kernel_that_cannot_be_split_is_refused_with_the_access_and_its_line() -> falx::Result<()> {
+    let (queue, indices, out) = (queue_of(BYTES / 4), Buffer::<u32>::new(64), Buffer::from(vec![5; 64]));
+    let refused = queue.parallel_for(64, gather(&indices, &Buffer::new(LEN), &out));
+    assert_error(
+        refused,
+        ErrorKind::OutOfMemory,
+        &["`gather`", "read of `table`", &format!("kernels.rs:{GATHER_LINE}")],
+    );
+    assert_eq!(out.to_vec()?, [5; 64]);
+    queue.wait()
+}
+
+#[test]
+fn a_fault_in_one_piece_is_that_of_the_whole_launch() -> falx::Result<()> {
+    let run = |queue: Queue| {
+        let (indices, out) = (Buffer::from_iter((0..LEN).map(|i| u32::from(i == LEN - 999) * 4)), Buffer::new(LEN));
+        let error = queue.parallel_for(LEN, gather(&indices, &Buffer::new(4), &out))?.wait().unwrap_err();
+        // The first piece has run without a fault, and its results are poisoned all the same.
+        assert_eq!(out.slice(..1)?.to_vec().unwrap_err().to_string(), error.to_string());
+        queue.parallel_for(LEN, triad(&indices, &indices, out.write_only().no_init()))?;
+        assert_eq!(out.to_vec()?[LEN - 999], 16);
+        falx::Result::<_>::Ok(error.to_string())
+    };
+    let whole = run(queue_of(4 * BYTES))?;
+    assert!(whole.contains(&format!("[{}]", LEN - 999)), "{whole}");
+    assert_eq!(run(queue_of(BYTES / 4))?, whole);
+    Ok(())
+}
+
+#[test]
+fn launches_in_pieces_wait_behind_a_guard_and_later_commands_do_not_starve_them() -> falx::Result<()> {
+    let (queue, data) = (queue_of(BYTES / 4), Buffer::<u32>::new(LEN));
+    let mut guard = data.host_write()?;
+    (0..2).try_for_each(|_| queue.parallel_for(LEN, add(1, &data)).map(drop))?;
+    for start in (0..LEN).step_by(LEN / 4) {
+        queue.parallel_for(LEN / 4, add(10, data.slice(start..start + LEN / 4)?))?;
+    }
+    guard.fill(100);
+    drop(guard);
+    assert!(data.into_vec()? == vec![112; LEN]);
+    queue.wait()
+}
+
+#[test]
+fn a_buffer_may_be_larger_than_the_largest_allocation() -> falx::Result<()> {
+    let options = ReferenceOptions::new().limits(|limits| limits.max_allocation_bytes = 64 << 10);
+    let (queue, data) = (Queue::on(&Device::reference_with(options)?)?, Buffer::<u32>::new(LEN));
+    queue.parallel_for(LEN, add(2, &data))?;
+    queue.parallel_for(0, add(2, &data))?;
+    assert!(data.into_vec()? == vec![2; LEN]);
+    Ok(())
+}
+
+#[kernel]
+fn sum_of_floats(it: Item, data: &[f32], sum: &mut Reducer<f32, Sum>) {
+    sum.combine(data[it.index()]);
+}
+
+#[test]
+fn a_float_sum_in_pieces_is_accurate_and_the_same_each_time() -> falx::Result<()> {
+    let (queue, data) = (queue_of(BYTES / 8), Buffer::from(vec![0.1f32; LEN]));
+    let sums = [(); 3].map(|()| Buffer::new(1));
+    sums.iter().try_for_each(|sum| queue.parallel_for(LEN, sum_of_floats(&data, sum)).map(drop))?;
+    let sums = sums.map(|sum| sum.to_vec().unwrap()[0]);
+    assert!(
+        sums == [sums[0]; 3] && (f64::from(sums[0]) / (f64::from(0.1f32) * LEN as f64) - 1.0).abs() < 1e-6,
+        "{sums:?}"
+    );
+    Ok(())
+}
