@@ -1,6 +1,7 @@
 //! Devices that carry out the scheduler's actions in any order that its contract allows.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 
 use super::Coverage;
 use super::generator::{Bytes, Setup, Step, Submit, Use, each_byte};
@@ -96,21 +97,24 @@ impl<'a> Machine<'a> {
         self.end_everything();
         let coverage = self.coverage;
         for slot in 0..self.slots.len() {
-            // One poisoned byte would hide all the others, so after a failure each is read by itself.
-            let size: usize = self.setup.buffers[slot].bytes();
-            let step: usize =
-                if self.losses.is_empty() && self.records.iter().all(|it| it.cause.is_none()) { 64 } else { 1 };
-            for bytes in (0..size).step_by(step).map(|start| start..size.min(start + step)) {
-                let (region, bytes) = (Region::span(bytes.clone()), bytes.fold(0, |set: Bytes, byte| set | 1 << byte));
-                self.submit(&Submit { uses: vec![Use { slot, region, bytes, mode: Mode::Read }], ..Submit::default() });
-                self.drain();
-            }
+            self.read(slot, 0..self.setup.buffers[slot].bytes());
             self.release(self.slots[slot]);
         }
         assert!(self.buffers.iter().all(|buffer| buffer.freed), "a buffer was never freed");
         assert_eq!((self.scheduler.unfinished(), self.scheduler.unstarted()), (0, 0));
         serial::replay(self.buffers.iter().map(|buffer| buffer.setup), &self.records, &self.losses);
         coverage
+    }
+
+    /// One poisoned byte would hide all the others, so a read that fails is made again in halves.
+    fn read(&mut self, slot: usize, range: Range<usize>) {
+        let (region, bytes) = (Region::span(range.clone()), range.clone().fold(0, |set: Bytes, byte| set | 1 << byte));
+        self.submit(&Submit { uses: vec![Use { slot, region, bytes, mode: Mode::Read }], ..Submit::default() });
+        self.drain();
+        if range.len() > 1 && self.records.last().is_some_and(|record| record.cause.is_some()) {
+            let middle: usize = range.start.midpoint(range.end);
+            [range.start..middle, middle..range.end].into_iter().for_each(|half| self.read(slot, half));
+        }
     }
 
     fn end_everything(&mut self) {
@@ -316,7 +320,7 @@ impl<'a> Machine<'a> {
             for (buffer, memory, byte) in record.outputs() {
                 self.buffers[buffer].values[memory.index()][byte] = record.id.serial();
             }
-            for touch in record.touches.clone().into_iter().filter(|touch| touch.mode.writes()) {
+            for touch in record.touches.clone().into_iter().filter(|touch| touch.mode.writes() && touch.bytes != 0) {
                 self.note_write(touch.buffer, touch.memory);
             }
         }
