@@ -93,6 +93,7 @@ struct AlgorithmsPage;
 #[doc = include_str!("../docs/buffers.md")]
 #[doc = include_str!("../docs/from-sycl.md")]
 #[doc = include_str!("../docs/graphs.md")]
+#[doc = include_str!("../docs/memory.md")]
 struct BufferPages;
 
 #[cfg(doctest)]

@@ -44,14 +44,14 @@ impl Config {
         Self(Settings { backends: Some(names.into_iter().map(Into::into).collect()), ..self.0 })
     }
 
-    /// Limits the bytes that Falx holds on each device. A submit that would go past the limit first waits for the
-    /// device's running commands and empties the pool. If that is not enough it is refused with
+    /// Limits the bytes that Falx holds on each device. To stay within it, Falx moves data back to the host and runs
+    /// launches in pieces. A command that cannot be made to fit is refused with
     /// [`OutOfMemory`](crate::ErrorKind::OutOfMemory), and no data is lost.
     ///
     /// These count:
     ///
-    /// - The whole of each buffer, from its first command on the device until it is dropped and its last command has
-    ///   ended. On a device that works in place this is the host's copy, so a limit means the same everywhere.
+    /// - The parts of buffers that are on the device. On a device that works in place these are the parts of the host's
+    ///   copies that it has imported, so a limit means the same everywhere.
     /// - The idle memory in the device's pool. A buffer that is served from there may take a sixteenth more.
     /// - For each queue, 33 KiB of fault records, the scratch memory of its largest reduction, and 1 MiB once one of
     ///   its kernels prints.

@@ -57,7 +57,9 @@ fn peak(queue: &Queue, work: impl FnOnce() -> Result<()>) -> Result<f64> {
         };
         *most = live.values().sum::<usize>().max(*most);
     });
-    [FunctionId::Allocate, FunctionId::Import, FunctionId::ReleaseMemory].map(|it| tracer.set_tracing_point(it, true));
+    for function in [FunctionId::Allocate, FunctionId::Import, FunctionId::ReleaseMemory] {
+        tracer.set_tracing_point(function, true);
+    }
     tracer.enable()?;
     work()?;
     Ok(state.lock().expect("no callback panics").0 as f64 / MIB as f64)
