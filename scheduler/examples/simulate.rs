@@ -3,7 +3,7 @@
 
 use falx_scheduler::simulation::{Coverage, check};
 
-/// A program of this many bytes has about thirty commands.
+/// Programs of up to this many bytes have sixteen commands on average.
 const MAX_BYTES: usize = 600;
 
 fn main() {

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use crate::{BufferId, CommandId, Edge, Reason, Region};
+use crate::{Access, BufferId, CommandId, Edge, Mode, Reason, Region};
 
 /// How many distinct regions of one buffer are tracked. Beyond that, neighbouring regions are merged.
 pub const MAX_FRAGMENTS: usize = 256;
@@ -72,6 +72,16 @@ pub(crate) struct Touch {
     pub buffer: BufferId,
     pub region: Region,
     pub writes: bool,
+    /// Whether the command will wait for its edges. If not, it is sure to follow only what it really conflicts with.
+    pub takes_edges: bool,
+}
+
+impl Touch {
+    #[inline]
+    pub fn new(command: CommandId, access: &Access) -> Self {
+        let (buffer, region, writes) = (access.buffer, access.region, access.mode != Mode::Read);
+        Self { command, buffer, region, writes, takes_edges: true }
+    }
 }
 
 #[derive(Debug)]
@@ -118,7 +128,7 @@ impl Hazards {
             if !same && (touch.writes && region.surely_contains(&fragment.region) || !fragment.is_in_use(unfinished)) {
                 return false;
             }
-            if same || touch.writes && !fragment.exact {
+            if same || touch.writes && touch.takes_edges && !fragment.exact {
                 fragment.push_user(touch, unfinished);
             }
             placed |= same;

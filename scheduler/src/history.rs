@@ -1,7 +1,7 @@
 //! The dependency edges of the program, independent of which commands happen to have ended.
 
 use crate::hazards::{Hazards, MAX_FRAGMENTS, Touch};
-use crate::{Access, BufferId, CommandId, Edge, Mode};
+use crate::{Access, BufferId, CommandId, Edge};
 
 /// How many commands back an edge may reach. This bounds the memory of a [`History`].
 pub const HORIZON: u64 = 1 << 12;
@@ -20,8 +20,7 @@ impl History {
             if access.buffer.0 >= self.buffers.len() {
                 self.buffers.resize_with(access.buffer.0 + 1, || Hazards::new(MAX_FRAGMENTS));
             }
-            let touch =
-                Touch { command, buffer: access.buffer, region: access.region, writes: access.mode != Mode::Read };
+            let touch = Touch::new(command, access);
             self.buffers[access.buffer.0].record(&touch, |other| other.serial + HORIZON >= command.serial, &mut edges);
         }
         edges.retain(|edge| edge.from != command);

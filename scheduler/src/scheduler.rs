@@ -13,7 +13,7 @@ use crate::graph::{Graph, Stage};
 use crate::hazards::{Hazards, MAX_FRAGMENTS, Touch};
 use crate::replicas::{self, Replicas};
 use crate::{
-    Access, Action, BufferId, Cause, CommandId, Edge, Initial, Memory, Mode, Reason, Region, Request, Role, Transfer,
+    Access, Action, BufferId, Cause, CommandId, Edge, Initial, Memory, Reason, Region, Request, Role, Transfer,
 };
 
 #[derive(Debug)]
@@ -129,7 +129,7 @@ impl<E: Clone> Scheduler<E> {
                 }
                 _ => &mut buffer.hazards,
             };
-            record(hazards, buffer.contents.is_empty(), command, access, &self.graph, &mut self.edges);
+            record(hazards, buffer.contents.is_empty(), Touch::new(command, access), &self.graph, &mut self.edges);
             buffer.lane_memories |= if request.lane.is_some() { access.memory.bit() } else { 0 };
             if request.lane.is_some() && buffer.lane_memories != access.memory.bit() {
                 await_other_memories(&mut self.graph, command, access, &self.edges[first..]);
@@ -387,10 +387,12 @@ impl<E: Clone> Scheduler<E> {
                 }
                 let (mut edges, mut accesses) = (Vec::new(), self.graph[user].accesses.clone());
                 accesses.retain(|access| access.buffer == id);
+                let takes_edges: bool = user > command && self.graph[user].is_held();
                 for access in &accesses {
-                    record(&mut buffer.hazards, buffer.contents.is_empty(), user, access, &self.graph, &mut edges);
+                    let touch = Touch { takes_edges, ..Touch::new(user, access) };
+                    record(&mut buffer.hazards, buffer.contents.is_empty(), touch, &self.graph, &mut edges);
                 }
-                if user < command || !self.graph[user].is_held() {
+                if !takes_edges {
                     continue;
                 }
                 let mut known: Vec<_> = self.graph.predecessors(user).collect();
@@ -447,18 +449,12 @@ impl<E: Clone> Scheduler<E> {
 }
 
 #[inline(always)]
-fn record<E: Clone>(
-    hazards: &mut Hazards,
-    is_empty: bool,
-    command: CommandId,
-    access: &Access,
-    graph: &Graph<E>,
-    edges: &mut Vec<Edge>,
-) {
+fn record<E: Clone>(hazards: &mut Hazards, is_empty: bool, mut touch: Touch, graph: &Graph<E>, edges: &mut Vec<Edge>) {
     // An empty buffer orders its commands as if it had one byte. An empty part of any other buffer orders nothing.
-    let region = if is_empty { Region::span(0..1) } else { access.region };
-    if !region.is_empty() {
-        let touch = Touch { command, buffer: access.buffer, region, writes: access.mode != Mode::Read };
+    if is_empty {
+        touch.region = Region::span(0..1);
+    }
+    if !touch.region.is_empty() {
         hazards.record(&touch, |command| graph.contains(command), edges);
     }
 }

@@ -1,7 +1,7 @@
 //! The edges of small programs.
 
 use falx_scheduler::{
-    Access, Action, DeviceId, Initial, MAX_FRAGMENTS, Memory, Mode, Placement, Region, Request, Scheduler,
+    Access, Action, DeviceId, Initial, MAX_FRAGMENTS, Memory, Mode, Placement, Region, Request, Role, Scheduler,
 };
 
 const HOST: Memory = Memory::host(0);
@@ -73,4 +73,26 @@ fn a_stale_column_of_a_billion_rows_is_one_region() {
     scheduler.submit(Request::new(None, &read));
     let Some(Action::Transfer(transfer)) = scheduler.next_action() else { panic!("the column is stale") };
     assert_eq!(transfer.regions().collect::<Vec<_>>(), [column]);
+}
+
+#[test]
+fn a_withdrawal_that_merges_regions_anew_forgets_no_reader() {
+    let mut scheduler = Scheduler::<()>::with_fragment_limit(2);
+    let buffer = scheduler.create_buffer(64, Initial::Data(HOST), HOST);
+    let submit = |scheduler: &mut Scheduler<()>, mode, bytes, role| {
+        let accesses = [Access::on_host(buffer, Region::span(bytes), mode, HOST)];
+        let command = scheduler.submit(Request { role, ..Request::new(None, &accesses) });
+        while scheduler.next_action().is_some() {}
+        command
+    };
+    let [reader, ended, ..] =
+        [0..4, 20..24, 40..44, 13..15].map(|it| submit(&mut scheduler, Mode::Read, it, Role::Plain));
+    let neighbour = submit(&mut scheduler, Mode::Write, 8..9, Role::Plain);
+    let guard = submit(&mut scheduler, Mode::Write, 40..44, Role::Tentative);
+    scheduler.complete(ended, Ok(()));
+    // Without `ended`, the reader's region merges with `13..15`, and so comes to overlap the neighbour's.
+    scheduler.withdraw(guard);
+    let writer = submit(&mut scheduler, Mode::Write, 0..4, Role::Plain);
+    assert!(scheduler.has_started(neighbour));
+    assert!(scheduler.blockers(writer).any(|it| it == reader));
 }

@@ -73,7 +73,8 @@ impl Request<'_> {
         let functions = &Functions::of(&kernel, &body, self.machine, FUNCTION_SIZE * uses <= MAX_VECTORIZED)?;
         kernel::mark_rare_paths(&kernel, &mut body);
         kernel::interchange_loops(&mut kernel, &mut body);
-        let segments = kernel::split_at_barriers(&mut kernel, body)?;
+        let mut segments = kernel::split_at_barriers(&mut kernel, body)?;
+        segments.iter_mut().for_each(|segment| kernel::prefetch_next_turn(&mut kernel, segment));
         let size = segments.iter().map(Region::size).sum::<usize>() + FUNCTION_SIZE * uses;
         let wants_vectors = self.machine.features.has_vectors && size <= MAX_VECTORIZED;
 

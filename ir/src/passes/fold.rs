@@ -16,6 +16,19 @@ pub(super) fn fold(values: &mut Values, op: Op, args: &[Value], ty: Type) -> Opt
     }
 }
 
+/// The reciprocal of a constant power of two, if both are normal. A product with it rounds just as the quotient does.
+pub(super) fn exact_reciprocal(values: &mut Values, divisor: Value) -> Option<Value> {
+    let (ty, bits) = (values.ty(divisor), values.bits(divisor)?);
+    let (fraction_bits, bias): (u32, u64) = match ty {
+        Type::F32 => (23, 127),
+        Type::F64 => (52, 1023),
+        _ => return None,
+    };
+    let (sign, exponent) = (bits & ty.sign_bit(), (bits & !ty.sign_bit()) >> fraction_bits);
+    let is_exact = bits.trailing_zeros() >= fraction_bits && (1..2 * bias).contains(&exponent);
+    is_exact.then(|| values.constant(ty, sign | (2 * bias - exponent) << fraction_bits))
+}
+
 fn identity(values: &mut Values, op: Op, args: &[Value], ty: Type) -> Option<Value> {
     use Op::*;
     if let (Select, &[condition, a, b]) = (op, args) {

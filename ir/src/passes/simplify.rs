@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::fold::fold;
+use super::fold::{exact_reciprocal, fold};
 use crate::{End, Inst, Jump, Kernel, Kind, Label, Memory, Op, Region, Type, Value, ValueList};
 
 /// Whether a branch that was taken may settle a later test of the same condition.
@@ -202,6 +202,12 @@ impl Simplify<'_> {
     }
 
     fn operation(&mut self, op: Op, mut inst: Inst, out: &mut Vec<Inst>) {
+        if op == Op::FDiv
+            && let Some(reciprocal) = exact_reciprocal(&mut self.kernel.values, inst.args[1])
+        {
+            (inst.kind, inst.args[1]) = (Kind::Op(Op::FMul), reciprocal);
+            return self.operation(Op::FMul, inst, out);
+        }
         let values = &mut self.kernel.values;
         let rank = |value: Value| (values.bits(value).is_some(), value);
         if op.commutes() && rank(inst.args[0]) > rank(inst.args[1]) {

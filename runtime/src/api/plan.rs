@@ -67,7 +67,7 @@ impl Plan {
     };
 
     /// Gives an empty plan its accesses.
-    #[inline]
+    #[inline(always)]
     pub fn require(&mut self, operands: &[Requirement<'_>], required: &[Requirement<'_>]) {
         for requirement in operands.iter().chain(required) {
             self.accesses.push(Access::on_host(requirement.storage.id, requirement.region(), requirement.mode, OWNED));

@@ -114,7 +114,7 @@ impl Queue {
     }
 
     /// Gives a command that has its memory to the scheduler.
-    #[inline]
+    #[inline(always)]
     fn enqueue(&self, state: &mut State, work: Work<'_>, plan: &Plan, depends_on: &[Event]) -> Event {
         let details: &str = if let Work::Replay(commands) = &work { &commands.explanation } else { "" };
         let (label, lane) = ((work.name(), details, work.is_on_device()), work.is_in_lane().then_some(self.lane.id));
@@ -145,7 +145,7 @@ impl Queue {
     }
 
     /// Takes a place in the order. `label` has the command's name and details in traces, and whether it is for the device.
-    #[inline]
+    #[inline(always)]
     pub(super) fn schedule(
         &self,
         state: &mut State,
@@ -180,7 +180,7 @@ impl Queue {
     }
 
     /// What a command has to do once it starts. Tracers attribute that to `serves`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn pending(
         &self,
         state: &mut State,

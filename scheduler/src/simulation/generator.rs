@@ -157,7 +157,7 @@ impl Setup {
             }
             34 if self.faulty => Step::Cancel(below(input, 256)),
             35 if self.faulty => Step::Lose(below(input, self.in_place.len())),
-            _ => Step::Progress { pick: below(input, 256), fail_transfer: self.faulty && one_in(input, 16) },
+            _ => Step::Progress { pick: below(input, 256), fail_transfer: self.faulty && one_in(input, 6) },
         }
     }
 

@@ -8,6 +8,7 @@ use falx_ir::{Op, Type};
 
 /// How many sums and products of one address are taken apart.
 const STEPS: usize = 32;
+const CACHE_LINE: usize = 64;
 
 /// A constant, and values with their factors. Arithmetic wraps, so any order gives the same bits.
 #[derive(Default)]
@@ -36,6 +37,12 @@ impl Builder {
     pub fn store_masked(&mut self, address: Value, bytes: u8, mask: Option<Value>, value: Value) {
         let (base, offset) = self.split_address(address);
         self.effect(Kind::Store(Place { offset, bytes }), &[&[base], mask.as_slice(), &[value]].concat());
+    }
+
+    /// Prefetches this many bytes.
+    pub fn prefetch(&mut self, address: Value, bytes: usize) {
+        let (base, offset) = self.split_address(address);
+        (0..bytes as i32).step_by(CACHE_LINE).for_each(|line| _ = self.effect(Kind::Prefetch(offset + line), &[base]));
     }
 
     pub fn load_strided(&mut self, address: Value, stride: i8, ty: Type) -> Value {

@@ -8,7 +8,7 @@ impl Code {
         walk(&self.body, &mut |node| match *node {
             Node::If(condition, _) => needed.push(condition),
             Node::Inst(value) => match self[value].kind {
-                Kind::Store(_) | Kind::Scatter(..) | Kind::Atomic(..) => needed.push(value),
+                Kind::Store(_) | Kind::Scatter(..) | Kind::Atomic(..) | Kind::Prefetch(_) => needed.push(value),
                 Kind::Set(variable) => sets[variable.0].push(value),
                 _ => {}
             },

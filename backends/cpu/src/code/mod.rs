@@ -81,6 +81,8 @@ pub(crate) enum Kind {
     /// The same, and then the values. If two lanes have one index, the later one stays.
     Scatter(Place, u8),
     Atomic(AtomicOp, Order),
+    /// Starts to bring the cache line at an address, plus this offset, nearer. The address may be any.
+    Prefetch(i32),
 }
 
 /// What an access adds to its address, and the bytes that each lane takes in memory.

@@ -8,6 +8,7 @@ mod interchange;
 mod legalize;
 mod liveness;
 mod lower;
+mod prefetch;
 mod rare;
 mod shape;
 mod speculate;
@@ -18,6 +19,7 @@ use falx_ir::{AtomicOp, End, Jump, Label, Op, Order, Type, Value};
 
 pub(crate) use self::interchange::interchange_loops;
 pub(crate) use self::lower::lower;
+pub(crate) use self::prefetch::prefetch_next_turn;
 pub(crate) use self::rare::mark_rare_paths;
 pub(crate) use self::shape::{Across, Shape, Shapes};
 pub(crate) use self::speculate::{Speculated, speculate};
@@ -81,6 +83,8 @@ pub(crate) enum Kind {
     Load(Access),
     Store(Access),
     Atomic(Access, AtomicOp, Order),
+    /// A hint that these bytes will soon be loaded. They need not lie in the memory.
+    Prefetch(Access),
     /// In a segment, all the lanes are active here, and the instructions that follow only save values.
     Barrier,
     /// A hint that the rest of the region seldom runs.

@@ -150,6 +150,14 @@ impl Vectorizer<'_> {
         self.b.pure(Kind::Pack, ty, true, &lanes)
     }
 
+    /// Only a bundle whose lanes are contiguous prefetches, since any other would need a hint for each.
+    pub(super) fn prefetch(&mut self, access: Access, offset: ir::Value) {
+        if self.stride(access, offset) == Some(access.bytes.into()) {
+            let address = self.address(access, offset, 0);
+            self.b.prefetch(address, self.b.code.lanes * usize::from(access.bytes));
+        }
+    }
+
     pub(super) fn load(&mut self, access: Access, offset: ir::Value, result: ir::Value) -> Value {
         let ty = self.kernel.ty(result);
         if !self.is_vector(result) {

@@ -162,6 +162,7 @@ impl Vectorizer<'_> {
             (Kind::LocalId(axis), _) => self.local_id(axis),
             (Kind::Load(access), Some(result)) => self.load(access, inst.args[0], result),
             (Kind::Store(access), _) => return self.store(access, inst.args[0], inst.args[1]),
+            (Kind::Prefetch(access), _) => return self.prefetch(access, inst.args[0]),
             (Kind::Atomic(access, op, order), _) => self.atomic(access, op, order, inst),
             (Kind::SetWord(word), _) => {
                 let value = self.vector(inst.args[0]);

@@ -229,6 +229,8 @@ impl<'f> Emitter<'f> {
             Kind::Set(variable) => return self.set(variable, inst.args[0]),
             Kind::Load(place) => self.load(place, inst),
             Kind::Store(place) => return self.store(place, inst),
+            // Cranelift has no such hint.
+            Kind::Prefetch(_) => return,
             Kind::LoadStrided(..) | Kind::Gather(..) | Kind::Scatter(..) => {
                 unreachable!("only wide vectors have these")
             }

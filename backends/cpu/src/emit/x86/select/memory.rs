@@ -19,6 +19,12 @@ impl Selector<'_> {
         address.plus(offset as isize)
     }
 
+    /// The line goes only as far as the second cache, since the rows of a tile often compete for one set of the first.
+    pub(super) fn prefetch(&mut self, base: Value, offset: i32) {
+        let address = self.address(base, offset);
+        self.effect(Prefetcht1_m8, &[Arg::Memory(address)]);
+    }
+
     pub(super) fn load_scalar(&mut self, ty: Type, bytes: u8, from: Arg) -> Reg {
         let code = match (ty, bytes) {
             (Type::F32, _) => self.single([Movd_xmm_rm32, VEX_Vmovd_xmm_rm32]),

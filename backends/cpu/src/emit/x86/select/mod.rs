@@ -279,6 +279,7 @@ impl<'c> Selector<'c> {
             Kind::Set(variable) => return self.set(variable, inst.args[0]),
             Kind::Load(place) => self.load(place, value),
             Kind::Store(place) => return self.store(place, inst),
+            Kind::Prefetch(offset) => return self.prefetch(inst.args[0], offset),
             Kind::LoadStrided(place, stride) => self.load_strided(place, stride, inst),
             Kind::Gather(place, scale) => self.gather(place, scale, inst),
             Kind::Scatter(place, scale) => return self.scatter(place, scale, inst),
