@@ -27,6 +27,8 @@ struct Buffer<E> {
     rescues: usize,
     /// Those transfers, and the accesses by unfinished commands.
     users: usize,
+    /// Those accesses that are tentative. If one is withdrawn, so is the order that it implied.
+    tentative_users: usize,
     /// The memories that commands in lanes have named since the buffer last had no users, as a bit set.
     lane_memories: u64,
     /// The number of writing accesses by started commands. While there are any, the poison may still change.
@@ -75,6 +77,7 @@ impl<E: Clone> Scheduler<E> {
             has_leaving: false,
             rescues: 0,
             users: 0,
+            tentative_users: 0,
             lane_memories: 0,
             started_writers: 0,
             transfer_waiters: Vec::new(),
@@ -117,6 +120,7 @@ impl<E: Clone> Scheduler<E> {
         for access in request.accesses {
             let (buffer, first) = (&mut self.buffers[access.buffer.0], self.edges.len());
             buffer.users += 1;
+            buffer.tentative_users += usize::from(request.role == Role::Tentative);
             if let Some(replica) = access.replica {
                 let replica = &mut buffer.replicas[replica];
                 debug_assert!(replica.stage == replicas::Stage::Staying);
@@ -420,6 +424,7 @@ impl<E: Clone> Scheduler<E> {
             let Access { buffer: id, replica, .. } = self.graph[command].accesses[index];
             let buffer = &mut self.buffers[id.0];
             buffer.users -= 1;
+            buffer.tentative_users -= usize::from(self.graph[command].role == Role::Tentative);
             replica.into_iter().for_each(|replica| buffer.replicas[replica].users -= 1);
             self.settle(id);
         }

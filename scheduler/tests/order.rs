@@ -1,7 +1,7 @@
 //! The edges of small programs.
 
 use falx_scheduler::{
-    Access, Action, DeviceId, Initial, MAX_FRAGMENTS, Memory, Mode, Placement, Region, Request, Role, Scheduler,
+    Access, Action, DeviceId, Initial, Lane, MAX_FRAGMENTS, Memory, Mode, Placement, Region, Request, Role, Scheduler,
 };
 
 const HOST: Memory = Memory::host(0);
@@ -95,4 +95,23 @@ fn a_withdrawal_that_merges_regions_anew_forgets_no_reader() {
     let writer = submit(&mut scheduler, Mode::Write, 0..4, Role::Plain);
     assert!(scheduler.has_started(neighbour));
     assert!(scheduler.blockers(writer).any(|it| it == reader));
+}
+
+#[test]
+fn memory_is_not_reused_in_an_order_that_a_withdrawal_could_undo() {
+    let mut scheduler = Scheduler::<()>::default();
+    let [dropped, other] = [(); 2].map(|()| scheduler.create_buffer(8, Initial::Data(HOST), HOST));
+    scheduler.add_replica(dropped, Placement { device: DeviceId(0), host: Some(HOST) }, 0..8);
+    let access = |buffer, mode| Access::on_host(buffer, Region::span(0..8), mode, HOST);
+    let first = scheduler.submit(Request::new(None, &[access(dropped, Mode::Read)]));
+    let guard =
+        scheduler.submit(Request { role: Role::Tentative, ..Request::new(None, &[access(dropped, Mode::Write)]) });
+    scheduler.submit(Request::new(Some(Lane(0)), &[access(dropped, Mode::Read), access(other, Mode::Write)]));
+    scheduler.release_buffer(dropped);
+    let has_donor = |it: &Scheduler<()>| it.find_donor(Lane(0), &[access(other, Mode::Read)], |_, _| true).is_some();
+    assert!(!has_donor(&scheduler));
+    scheduler.withdraw(guard);
+    assert!(!has_donor(&scheduler));
+    scheduler.complete(first, Ok(()));
+    assert!(has_donor(&scheduler));
 }

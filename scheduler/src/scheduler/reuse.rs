@@ -22,7 +22,8 @@ impl<E: Clone> Scheduler<E> {
             self.graph[user].lane == Some(lane) && (self.conflicts(user, accesses) || self.depends_only_on_lanes(user))
         };
         self.released.iter().find_map(|&id| {
-            let buffer = self.buffers.get(id.0).filter(|buffer| buffer.released && !buffer.has_leaving)?;
+            let buffer =
+                self.buffers.get(id.0).filter(|it| it.released && !it.has_leaving && it.tentative_users == 0)?;
             let (replica, _) = buffer.replicas.iter().find(|it| it.1.stage == Stage::Staying && suits(id, it.0))?;
             self.last_users(id).into_iter().all(may_follow).then_some((id, replica))
         })

@@ -27,6 +27,8 @@ pub struct Machine<'a> {
     /// Indices of records, oldest first.
     pub unfinished: Vec<usize>,
     lanes: Vec<VecDeque<usize>>,
+    /// The commands that each lane has started since its last barrier. A device may run these at the same time.
+    since_barrier: Vec<Vec<usize>>,
     pub transfers: Vec<(Transfer, Bytes)>,
     pub lost: Vec<bool>,
     losses: Vec<Loss>,
@@ -44,6 +46,7 @@ impl<'a> Machine<'a> {
             records: Vec::new(),
             unfinished: Vec::new(),
             lanes: vec![VecDeque::new(); 2 * setup.in_place.len()],
+            since_barrier: vec![Vec::new(); 2 * setup.in_place.len()],
             transfers: Vec::new(),
             lost: vec![false; setup.in_place.len()],
             losses: Vec::new(),
@@ -209,9 +212,21 @@ impl<'a> Machine<'a> {
         }
         if let Some(lane) = record.lane {
             self.lanes[lane].push_back(index);
+            self.check_barrier(lane, index, skip);
         }
         (self.records[index].phase, self.records[index].awaited) = (Phase::Started { skip }, awaited);
         self.records[index].losses_before_start = self.losses.len();
+    }
+
+    /// Puts a barrier where a backend would, and checks that one parts the command from each that it must follow.
+    fn check_barrier(&mut self, lane: usize, index: usize, skip: bool) {
+        let follows: u64 = self.scheduler.follows(self.records[index].id);
+        if self.since_barrier[lane].iter().any(|&other| self.records[other].id.serial() <= follows) {
+            self.since_barrier[lane].clear();
+        }
+        let is_raced = |&other: &usize| self.records[other].is_unfinished() && self.must_follow(index, other);
+        assert!(skip || !self.since_barrier[lane].iter().any(is_raced), "command {index} lacks a barrier");
+        self.since_barrier[lane].push(index);
     }
 
     fn start_transfer(&mut self, transfer: Transfer) {
