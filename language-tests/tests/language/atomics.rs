@@ -119,3 +119,34 @@ fn a_release_and_an_acquire_order_plain_accesses() {
         Ok(())
     });
 }
+
+#[test]
+fn additions_keep_subnormal_numbers_and_the_sign_of_zero() {
+    #[kernel]
+    fn add<T: AtomicValue>(_it: Item, addends: &[T], cells: &[Atomic<T>]) {
+        for k in 0..addends.len() {
+            cells[k].fetch_add(addends[k]);
+        }
+    }
+
+    macro_rules! check {
+        ($queue:ident, $ty:ident) => {
+            let (tiny, least) = ($ty::from_bits(3), $ty::MIN_POSITIVE);
+            let (starts, addends) =
+                ([0.0, tiny, -0.0, 1.0, 100.0 * least + 64.0 * tiny, tiny], [tiny, 0.0, 0.0, tiny, -least, 1.0]);
+            let cells = Buffer::from(starts.to_vec());
+            $queue.parallel_for(100, add(&Buffer::from(addends.to_vec()), &cells))?;
+            let expected =
+                starts.iter().zip(addends).map(|(&start, addend)| (0..100).fold(start, |sum, _| sum + addend));
+            assert_eq!(
+                Vec::from_iter(cells.to_vec()?.into_iter().map($ty::to_bits)),
+                Vec::from_iter(expected.map($ty::to_bits))
+            );
+        };
+    }
+    on_every_device_and_a_bare_one(|queue| {
+        check!(queue, f32);
+        check!(queue, f64);
+        Ok(())
+    });
+}

@@ -27,24 +27,70 @@ pub(super) fn update(
     old
 }
 
-/// A variable has one type, and the other atomic instructions need that to be an integer.
-pub(super) fn add_local_floats_in_loops(kernel: Kernel) -> Kernel {
+pub(super) fn legalize_float_additions(kernel: Kernel) -> Kernel {
     if !kernel.body.contains(&|inst| matches!(inst.kind, Kind::Atomic(AtomicOp::FAdd, _))) {
         return kernel;
     }
     Builder::map(kernel, |b, inst| match inst.kind {
-        Kind::Atomic(AtomicOp::FAdd, order) if b.kernel.is_in(inst.args[0], Space::Local) => {
-            let ty = b.ty(inst.args[2]);
-            let old = update(b, [inst.args[0], inst.args[1]], (ty.as_int(), order), |b, bits| {
-                let old = b.reinterpret(bits, ty);
-                let sum = b.op(Op::FAdd, &[old, inst.args[2]]);
-                b.to_bits(sum)
-            });
-            let old = b.reinterpret(old, ty);
+        Kind::Atomic(AtomicOp::FAdd, order) => {
+            let (cell, addend) = ([inst.args[0], inst.args[1]], inst.args[2]);
+            // A variable has one type, and the other atomic instructions need that to be an integer.
+            let add = if b.kernel.is_in(cell[0], Space::Local) { add_in_a_loop } else { add_keeping_subnormals };
+            let old: Value = add(b, cell, order, addend);
             b.define(inst.results[0], old);
         }
         _ => b.push(inst),
     })
+}
+
+fn add_to_bits(b: &mut Builder, bits: Value, addend: Value) -> Value {
+    let old: Value = b.reinterpret(bits, b.ty(addend));
+    let sum: Value = b.op(Op::FAdd, &[old, addend]);
+    b.to_bits(sum)
+}
+
+fn add_in_a_loop(b: &mut Builder, cell: [Value; 2], order: Order, addend: Value) -> Value {
+    let ty: Type = b.ty(addend);
+    let old: Value = update(b, cell, (ty.as_int(), order), |b, bits| add_to_bits(b, bits, addend));
+    b.reinterpret(old, ty)
+}
+
+/// The native addition may flush subnormal numbers. That changes no sum unless the addend is tiny.
+fn add_keeping_subnormals(b: &mut Builder, cell @ [base, offset]: [Value; 2], order: Order, addend: Value) -> Value {
+    let (ty, bits) = (b.ty(addend), b.to_bits(addend));
+    let fraction_bits: u64 = if ty == Type::F32 { 23 } else { 52 };
+    let [zero, mask, least] =
+        [0, ty.sign_bit() - 1, (fraction_bits + 3) << fraction_bits].map(|it| b.constant(ty.as_int(), it));
+    let magnitude: Value = b.op(Op::And, &[bits, mask]);
+    let is_tiny: Value = b.op(Op::ULt, &[magnitude, least]);
+    let natively =
+        |b: &mut Builder| b.atomic(AtomicOp::FAdd, order, ty, &[base, offset, addend]).expect("it has a value");
+    let exactly = |b: &mut Builder| {
+        // Most tiny addends, such as zero, change nothing, and so need not compete in a loop.
+        let old: Value = b.atomic(AtomicOp::Add, order, ty.as_int(), &[base, offset, zero]).expect("it has a value");
+        let sum: Value = add_to_bits(b, old, addend);
+        let is_same: Value = b.op(Op::Eq, &[sum, old]);
+        branch(b, is_same, ty, |b| b.reinterpret(old, ty), |b| add_in_a_loop(b, cell, order, addend))
+    };
+    branch(b, is_tiny, ty, exactly, natively)
+}
+
+fn branch(
+    b: &mut Builder,
+    condition: Value,
+    ty: Type,
+    then: impl FnOnce(&mut Builder) -> Value,
+    otherwise: impl FnOnce(&mut Builder) -> Value,
+) -> Value {
+    let result: Value = b.kernel.values.fresh(ty);
+    b.open(Kind::If, &[condition], &[], &[result]);
+    let value: Value = then(b);
+    b.end(falx_ir::Jump::Yield, &[value]);
+    b.otherwise();
+    let value: Value = otherwise(b);
+    b.end(falx_ir::Jump::Yield, &[value]);
+    b.close();
+    result
 }
 
 /// Vulkan's memory model has no sequential consistency. A fence ahead of each such instruction gives it, and an

@@ -18,7 +18,7 @@ use crate::Target;
 
 /// Replaces the operations and the accesses that Vulkan lacks.
 pub(crate) fn legalize(mut kernel: Kernel, target: &Target) -> Kernel {
-    kernel = atomics::add_local_floats_in_loops(kernel);
+    kernel = atomics::legalize_float_additions(kernel);
     kernel = atomics::fence_sequential_atomics(kernel);
     kernel = floats::legalize_floats(kernel, target);
     kernel = integers::legalize_integers(kernel);
