@@ -93,7 +93,10 @@ impl Bridge {
         Ok(Self {
             placement: falx_runtime::Queue::new(adopted.runtime(), false, false)?,
             device: adopted,
-            shared_queue: Arc::new(SharedQueue::new(device, &raw)),
+            shared_queue: Arc::new(
+                SharedQueue::new(device, &raw)
+                    .map_err(|error| Error::new(ErrorKind::OutOfMemory, format!("{name}: {error}")))?,
+            ),
             gpu: device.clone(),
             gpu_queue: queue.clone(),
         })

@@ -1,12 +1,13 @@
 //! The end of a loan: wgpu loses the buffer at once, and Falx has it back when the queue has run wgpu's work.
 //!
-//! The host waits between the two libraries' uses of a buffer. That needs no barrier, because a signal makes all
-//! earlier writes available, and a submission makes them visible.
+//! The host waits between the two libraries' uses of a buffer. The device then needs no barrier, because a signal makes
+//! all earlier writes available, and a submission makes them visible. The host does need one, to read mapped memory.
 
 use std::sync::Arc;
 
 use falx_hal::exit::CallGuard;
 use falx_runtime::DeviceAccess;
+use falx_vulkan::ash::prelude::VkResult;
 use falx_vulkan::ash::{self, vk};
 
 /// How long a wait stays in the driver before it looks whether the process is exiting.
@@ -17,14 +18,42 @@ pub(super) struct SharedQueue {
     /// The layer's table, which locks the queue.
     table: ash::Device,
     raw: vk::Queue,
+    pool: vk::CommandPool,
+    /// Holds the barrier that shows the host all earlier writes. Many submissions may have it at once.
+    show_to_host: vk::CommandBuffer,
     /// Keeps the handles alive.
     _device: wgpu::Device,
 }
 
 impl SharedQueue {
     /// `raw` is the device's, and was made through the layer.
-    pub fn new(device: &wgpu::Device, raw: &wgpu::hal::vulkan::Device) -> Self {
-        Self { table: raw.raw_device().clone(), raw: raw.raw_queue(), _device: device.clone() }
+    pub fn new(device: &wgpu::Device, raw: &wgpu::hal::vulkan::Device) -> VkResult<Self> {
+        let (table, family) = (raw.raw_device().clone(), raw.queue_family_index());
+        let barrier = vk::MemoryBarrier::default()
+            .src_access_mask(vk::AccessFlags::MEMORY_WRITE)
+            .dst_access_mask(vk::AccessFlags::HOST_READ | vk::AccessFlags::HOST_WRITE);
+        let (from, to) = (vk::PipelineStageFlags::ALL_COMMANDS, vk::PipelineStageFlags::HOST);
+        let usage = vk::CommandBufferBeginInfo::default().flags(vk::CommandBufferUsageFlags::SIMULTANEOUS_USE);
+        // SAFETY: the device is alive, and nothing else has the pool.
+        unsafe {
+            let pool =
+                table.create_command_pool(&vk::CommandPoolCreateInfo::default().queue_family_index(family), None)?;
+            let mut this =
+                Self { table, raw: raw.raw_queue(), pool, show_to_host: Default::default(), _device: device.clone() };
+            let request = vk::CommandBufferAllocateInfo::default().command_pool(pool).command_buffer_count(1);
+            this.show_to_host = this.table.allocate_command_buffers(&request)?[0];
+            this.table.begin_command_buffer(this.show_to_host, &usage)?;
+            this.table.cmd_pipeline_barrier(this.show_to_host, from, to, Default::default(), &[barrier], &[], &[]);
+            this.table.end_command_buffer(this.show_to_host).map(|()| this)
+        }
+    }
+}
+
+impl Drop for SharedQueue {
+    fn drop(&mut self) {
+        let _call = CallGuard::begin();
+        // SAFETY: each submission holds this queue until it has ended.
+        unsafe { self.table.destroy_command_pool(self.pool, None) }
     }
 }
 
@@ -37,12 +66,12 @@ struct Submitted {
 
 impl Submitted {
     fn so_far(queue: &Arc<SharedQueue>) -> Self {
-        let table = &queue.table;
+        let (table, commands) = (&queue.table, [queue.show_to_host]);
         // SAFETY: the handles are alive, the table locks the queue, and a fence that was not submitted is not in use.
         let fence = unsafe {
             table.create_fence(&Default::default(), None).and_then(|fence| {
                 table
-                    .queue_submit(queue.raw, &[], fence)
+                    .queue_submit(queue.raw, &[vk::SubmitInfo::default().command_buffers(&commands)], fence)
                     .map(|()| fence)
                     .inspect_err(|_| table.destroy_fence(fence, None))
             })
