@@ -29,6 +29,8 @@ macro_rules! floats {
             a.powi(2);
             [a.is_nan(), a.is_infinite(), a.is_finite(), a.is_normal(), a.is_subnormal(), a.is_sign_positive(), a.is_sign_negative()];
             { let q = a / b; q >= $ty::MIN_POSITIVE && q < $ty::INFINITY }; [(a / b).is_normal(), (a * b).is_subnormal()];
+            // A division by a power of two becomes a product, unless the reciprocal is not a normal number.
+            [a / 4.0, a / -0.125, a / $ty::MIN_POSITIVE, a / (0.25 * $ty::MIN_POSITIVE), a / (2.0 / $ty::MIN_POSITIVE), a / 3.0];
             // The compiler folds these.
             (0.1 as $ty + 0.2) * 3.0 / 7.0; (300.7 as $ty * 2.0) as u8; (-1.0 as $ty / 0.0) as i16; (u64::MAX - 1) as $ty;
         });
