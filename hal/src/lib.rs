@@ -31,7 +31,7 @@
 //! - A call that returns an error other than [`Error::Lost`] has changed nothing, except that a copy or a fill may
 //!   have written part of its destination.
 //! - It never calls back, never panics, and calls no driver from an exit handler. [`exit`] keeps its other threads
-//!   out of a driver whose own handlers are running.
+//!   out of a driver whose own handlers are running. A panic in any call but [`Device::build`] aborts the process.
 //!
 //! # The kernel ABI
 //!
@@ -62,6 +62,7 @@
 //! - Nothing in it is undefined, data races and reads of unwritten memory aside.
 #![warn(missing_docs)]
 
+mod abort;
 mod arguments;
 mod command;
 mod device;
@@ -78,6 +79,7 @@ pub mod trace;
 pub mod vulkan {}
 mod workarounds;
 
+pub use abort::abort_on_panic;
 pub use arguments::{argument_layout, pack_arguments};
 pub use command::{
     Argument, ArgumentList, BoxCopy, Discard, Failure, Fill, Launch, Location, Side, Submission, Timestamps,

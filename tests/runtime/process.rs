@@ -7,6 +7,7 @@ use falx_test_harness::{every_device, on_every_device};
 
 use crate::fixtures::Gate;
 use crate::kernels::*;
+use crate::probe::{Call, Probe};
 
 const CHILD: &str = "FALX_TEST_CHILD";
 
@@ -118,4 +119,29 @@ fn rule_19_the_oldest_host_task_gets_a_thread_when_the_pool_is_full() {
         drop(guard);
         queue.wait()
     });
+}
+
+#[test]
+#[cfg(all(feature = "cpu", target_arch = "x86_64"))]
+fn an_instruction_set_that_the_host_lacks_is_an_error_and_not_a_change_of_device() {
+    if is_child() {
+        return println!("{:?}", Queue::new().map(|queue| queue.device().to_string()));
+    }
+    let printed = run_child(&[("FALX_CPU_ISA", "portable")]);
+    assert!(printed.contains("cannot compile `portable` code"), "{printed}");
+}
+
+#[test]
+fn a_backend_that_panics_ends_the_process_instead_of_hanging_it() {
+    if is_child() {
+        let probe = Probe::new(Device::reference().to_hal());
+        let queue = Queue::on(&falx::__private::device_from_hal(probe.clone())).unwrap();
+        probe.set_hook(|call, _| if call == Call::Fill { panic!("a backend's bug") } else { Ok(()) });
+        let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| queue.fill(&Buffer::new(4), 1)?.wait()));
+        return;
+    }
+    let mut command = Command::new(std::env::current_exe().unwrap());
+    command.args([std::thread::current().name().unwrap(), "--exact", "--nocapture"]).env(CHILD, "1");
+    let output = command.output().unwrap();
+    assert!(!output.status.success() && String::from_utf8_lossy(&output.stderr).contains("a backend has panicked"));
 }

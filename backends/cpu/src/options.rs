@@ -72,7 +72,8 @@ impl Options {
             let known = Isa::ALL.map(Isa::name).join(", ");
             let unknown =
                 || Error::Unavailable(format!("{ISA} is `{text}`; set it to one of {known}, or leave it unset"));
-            Isa::ALL.into_iter().find(|isa| isa.name() == text).ok_or_else(unknown)
+            let isa: Isa = Isa::ALL.into_iter().find(|isa| isa.name() == text).ok_or_else(unknown)?;
+            crate::emit::Machine::host(Some(isa)).map(|_| isa)
         };
         let gathers = |text: &str| {
             let unknown = format!("{GATHERS} is `{text}`; set it to true or false, or leave it unset");

@@ -117,7 +117,7 @@ impl Stream {
         let stream = Arc::clone(self);
         let work = move || {
             let _call = CallGuard::begin();
-            stream.work(&mut stream.state.lock());
+            falx_hal::abort_on_panic(|| stream.work(&mut stream.state.lock()));
         };
         match std::thread::Builder::new().name("falx-vulkan".into()).spawn(work) {
             Ok(worker) => state.worker = Some(worker),

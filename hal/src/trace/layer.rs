@@ -60,12 +60,18 @@ impl Traced {
         });
         if call.result.is_none() {
             // SAFETY: the caller's promise, and that of any callback that changed the arguments.
-            call.result = Some(unsafe { call.arguments().call(&*self.inner) });
+            call.result = Some(call_backend(call.function, || unsafe { call.arguments().call(&*self.inner) }));
         }
         call.site = Site::Exit;
         subscribers.for_each(|subscriber| notify(subscriber, call));
         subscribers.release();
     }
+}
+
+/// A compiler's panic may unwind, since no work depends on it yet.
+#[inline(always)]
+fn call_backend<R>(function: FunctionId, call: impl FnOnce() -> R) -> R {
+    if function == FunctionId::Build { call() } else { crate::abort_on_panic(call) }
 }
 
 #[inline(always)]
@@ -146,7 +152,7 @@ macro_rules! methods {
                 return unsafe { self.trace(FunctionId::$function, move || Arguments::$function($($argument),*)) };
             }
             // SAFETY: the caller's promise.
-            unsafe { self.inner.$method($($name),*) }
+            call_backend(FunctionId::$function, || unsafe { self.inner.$method($($name),*) })
         }
     )*};
 }
