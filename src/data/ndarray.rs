@@ -30,8 +30,8 @@ fn layout<T, const D: usize>(shape: &[usize], strides: &[isize]) -> Result<([usi
         let stride: usize = if shape[axis] == 1 { inner } else { strides[axis].try_into().unwrap_or(0) };
         if stride < inner || axis == D - 1 && stride != 1 {
             return Err(invalid(format!(
-                "an array of shape {shape:?} with strides {strides:?} is transposed, reversed, broadcast or stepped along \
-                 its rows; call `as_standard_layout` on it first"
+                "an array of shape {shape:?} with strides {strides:?} is transposed, reversed or broadcast, or takes steps \
+                 that do not fit a box of rows and planes; call `as_standard_layout` on it first"
             )));
         }
         (bytes[axis], inner) = (stride * size_of::<T>(), stride * shape[axis]);

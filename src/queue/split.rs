@@ -43,7 +43,7 @@ impl Submission<'_, '_> {
             return None;
         }
         let members: Vec<Member<'_>> = group.queue().members(group.queue().devices().len());
-        let split = self.call.split(self.space, &members);
+        let split: Result<Split> = self.split(&members);
         let split: Split = split.inspect_err(|why| log::debug!("a kernel runs on one device: {why}")).ok()?;
         Some(self.submit(group, split))
     }
@@ -56,7 +56,23 @@ impl Submission<'_, '_> {
         if !group.queue().runtime().can_stream(all()) {
             return Err(refusal);
         }
-        self.submit(group, self.call.split(self.space, &group.queue().members(1))?)
+        let with_cause = |why: Error| match group.queue().runtime().is_short_of_room() {
+            true => Error::new(why.kind(), format!("{why}. The driver has said: {refusal}")),
+            false => why,
+        };
+        self.submit(group, self.split(&group.queue().members(1)).map_err(with_cause)?)
+    }
+
+    /// Cuts the launch, and does so again if what its pieces need of their queues has taken some of the room.
+    fn split(&self, members: &[Member<'_>]) -> Result<Split> {
+        let rooms = || members.iter().map(|member| member.queue.room()).collect::<Vec<usize>>();
+        loop {
+            let (before, split) = (rooms(), self.call.split(self.space, members)?);
+            split.pieces.iter().try_for_each(|piece| members[piece.queue].queue.equip_for(&piece.list))?;
+            if rooms().iter().zip(&before).all(|(now, before)| now >= before) {
+                return Ok(split);
+            }
+        }
     }
 
     fn submit(&self, group: &CommandGroup<'_>, Split { pieces, partials }: Split) -> Result<Event> {

@@ -147,3 +147,18 @@ fn a_copy_or_a_fill_that_is_too_large_runs_on_the_host() -> falx::Result<()> {
     assert!((0..128).all(|y| (0..130).all(|x| to[[y, x]] == expected(y, x))));
     Ok(())
 }
+
+#[test]
+fn threads_that_each_need_most_of_the_device_all_succeed() {
+    limited_to(QUEUE + 64 * KIB, |queue| {
+        let work = || {
+            let data = Buffer::<u32>::new(10 * KIB);
+            (0..100).try_for_each(|_| queue.parallel_for(data.len(), add(1, &data))?.wait())?;
+            assert!(data.into_vec()? == [100; 10 * KIB]);
+            Ok(())
+        };
+        std::thread::scope(|scope| {
+            [(); 3].map(|()| scope.spawn(work)).into_iter().try_for_each(|it| it.join().unwrap())
+        })
+    });
+}

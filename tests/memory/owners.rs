@@ -126,3 +126,14 @@ fn a_buffer_that_has_moved_works_on_every_device() {
         Ok(())
     });
 }
+
+#[test]
+fn a_writable_owner_has_the_earlier_writes_when_its_buffer_moves() -> falx::Result<()> {
+    let (queue, (sender, receiver)) = (queue_of(4096), mpsc::channel());
+    let mut data = Buffer::from_owner_mut(4, Reporter([0; 4], sender))?;
+    queue.fill(&data, 7)?;
+    data.move_to(queue.device())?;
+    assert_eq!(receiver.recv_timeout(Duration::from_secs(60)), Ok([7; 4]));
+    assert_eq!(data.into_vec()?, [7; 4]);
+    Ok(())
+}

@@ -159,3 +159,54 @@ fn a_float_sum_in_pieces_is_accurate_and_the_same_each_time() -> falx::Result<()
     );
     Ok(())
 }
+
+#[test]
+fn a_range_far_past_the_data_is_a_fault_and_not_a_lack_of_memory() -> falx::Result<()> {
+    let (short, out) = (Buffer::<u32>::new(LEN / 2), Buffer::new(LEN));
+    let ended = queue_of(BYTES / 4).parallel_for(LEN, triad(&short, &short, &out))?.wait();
+    assert_error(ended, ErrorKind::Fault, &["past the end", &format!("length {}", LEN / 2)]);
+    Ok(())
+}
+
+#[test]
+fn only_the_section_at_a_border_is_cut_finer() -> falx::Result<()> {
+    #[kernel]
+    fn shift(it: Item, from: &[u32], to: &mut [u32]) {
+        to[it.index()] = from.get(it.index() + 1).copied().unwrap_or(0);
+    }
+
+    let (queue, out) = (queue_of(BYTES / 2), Buffer::new(LEN));
+    let meter = Meter::on(queue.device());
+    queue.parallel_for(LEN, shift(&Buffer::from_iter(0..LEN as u32), &out))?;
+    assert!(out.into_vec()? == Vec::from_iter((1..LEN as u32).chain([0])));
+    assert!(meter.take().launches < 50);
+    Ok(())
+}
+
+#[test]
+fn pieces_leave_room_for_the_print_buffer() -> falx::Result<()> {
+    #[kernel]
+    fn add_aloud(it: Item, data: &mut [u32]) {
+        data[it.index()] += 1;
+        if data[it.index()] == 0 {
+            println!("it has wrapped");
+        }
+    }
+
+    let (queue, data) = (Queue::over(&[(); 2].map(|()| device_of(1280 * KIB)))?, Buffer::new(LEN));
+    queue.parallel_for(LEN, add_aloud(&data))?;
+    assert!(data.into_vec()? == vec![1; LEN]);
+    Ok(())
+}
+
+#[test]
+fn a_new_queue_cannot_take_the_room_of_a_launch_that_waits() -> falx::Result<()> {
+    let (queue, table, out) = (queue_of(BYTES / 4 + 16 * KIB), Buffer::new(LEN / 4), Buffer::new(LEN));
+    let mut guard = table.host_write()?;
+    queue.parallel_for(LEN, gather(&Buffer::new(LEN), &table, &out))?;
+    assert_error(Queue::on(queue.device()), ErrorKind::OutOfMemory, &["has been accepted"]);
+    guard[0] = 5;
+    drop(guard);
+    assert!(out.into_vec()? == vec![5; LEN]);
+    Ok(())
+}

@@ -137,6 +137,10 @@ impl Interval {
         };
         let (low, high) = self.bounds(sign);
         let (least, greatest) = (low.max(least), high.min(greatest));
+        // No value has the relation, so the code is unreachable, and any interval would be right.
+        if least > greatest {
+            return self;
+        }
         let kept = Self::between(self.ty, least, greatest);
         if self.step > 1 && kept.low == self.low && kept.span <= self.span { kept.every(self.step) } else { kept }
     }

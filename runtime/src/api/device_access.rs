@@ -8,6 +8,7 @@ use super::plan::{Place, Plan};
 use super::{Device, Event, Queue, Requirement, Storage};
 use crate::error::Result;
 use crate::executor::{Locked, WaitLimit, locked};
+use crate::state::buffer::OWNED;
 use crate::state::waiters::Target;
 use crate::sync::thread;
 
@@ -104,6 +105,9 @@ impl Storage {
         loop {
             let (access, moved) = locked(|state| {
                 state.end_all_guards(self.id);
+                if state.buffers[self.id].owes_write_back() {
+                    self.finish(state, Some(OWNED))?.map_or(Ok(()), |failure| Err(failure.receive()))?;
+                }
                 let access = DeviceAccess::request(state, device, &requirements)?;
                 let waited = state.wait(Target::Command(access.event.0.command), WaitLimit::Deadlock);
                 // A replay from another thread may have been given the address of a host memory since.

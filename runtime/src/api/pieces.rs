@@ -72,6 +72,11 @@ impl Queue {
         self.device.context().room()
     }
 
+    /// Whether the room is less than the limits allow, because the driver has refused memory.
+    pub fn is_short_of_room(&self) -> bool {
+        self.room() < self.device.context().known_room()
+    }
+
     /// Whether running in pieces could help a command that was refused for lack of memory.
     pub fn can_stream<'r>(&self, requirements: impl Iterator<Item = &'r Requirement<'r>>) -> bool {
         let (context, mut plan) = (self.device.context(), Plan::EMPTY);
@@ -92,6 +97,14 @@ impl Queue {
             falx_scheduler::least_window(&it.bytes, parts[it.members[0]].buffer_bytes).len()
         };
         clusters.iter().map(window).map(|bytes| context.check_size(bytes).ok().map(|()| bytes)).sum()
+    }
+
+    /// Gives the queue the scratch memory and the print buffer that the launches need. That can leave less room.
+    pub fn equip_for(&self, list: &LaunchList) -> Result<()> {
+        locked(|state| {
+            while !self.is_ready_for(state, list.needs)? {}
+            Ok(())
+        })
     }
 
     /// Submits a launch as one command that runs in pieces, which follow each other where their parts conflict. It is
@@ -154,25 +167,40 @@ pub(super) fn delegate(
 ) -> Event {
     plan.accesses.iter_mut().for_each(|access| (access.memory, access.replica) = (OWNED, None));
     let command: CommandId = queues[0].schedule(state, (name, "", true), Role::Delegating, None, plan, depends_on);
-    let mut feeder = Feeder { command, backlog: Backlog::new(queues), children: children.into(), failure: None };
+    let mut feeder =
+        Feeder { command, backlog: Backlog::new(state, queues, &children), children: children.into(), failure: None };
     let body = move |_: &[crate::HostAddress]| locked(|state| feeder.run(state));
     let task = Task { body: Box::new(body), operands: Vec::new(), submitted: Profile::now(), context: None };
     queues[0].register(state, command, Pending::Task(task))
 }
 
-/// Counts a command in the backlog of each queue's device.
-struct Backlog(Vec<Queue>);
+/// Counts a command in the backlog of each queue's device, and keeps the room that its largest piece there needs.
+struct Backlog {
+    queues: Vec<Queue>,
+    promised: Vec<usize>,
+}
 
 impl Backlog {
-    fn new(queues: &[Queue]) -> Self {
-        queues.iter().for_each(|queue| queue.device.context().join_backlog());
-        Self(queues.to_vec())
+    fn new(state: &State, queues: &[Queue], children: &[Child]) -> Self {
+        let mut promised: Vec<usize> = vec![0; queues.len()];
+        for Child { queue, plan, policy, .. } in children {
+            let clusters = clusters(&plan.accesses, queues[*queue].device.context(), policy.separates);
+            promised[*queue] = promised[*queue].max(clusters.iter().map(|it| it.least_window(state).len()).sum());
+        }
+        for (queue, &bytes) in queues.iter().zip(&promised) {
+            queue.device.context().join_backlog();
+            queue.device.context().promise(bytes);
+        }
+        Self { queues: queues.to_vec(), promised }
     }
 }
 
 impl Drop for Backlog {
     fn drop(&mut self) {
-        self.0.iter().for_each(|queue| queue.device.context().leave_backlog());
+        for (queue, &bytes) in self.queues.iter().zip(&self.promised) {
+            queue.device.context().leave_backlog();
+            queue.device.context().redeem(bytes);
+        }
     }
 }
 
@@ -192,7 +220,7 @@ struct Feeder {
 
 impl Feeder {
     fn run(&mut self, state: &mut Locked) -> Result<()> {
-        let mut flights: Vec<VecDeque<Flight>> = self.backlog.0.iter().map(|_| VecDeque::new()).collect();
+        let mut flights: Vec<VecDeque<Flight>> = self.backlog.queues.iter().map(|_| VecDeque::new()).collect();
         let (is_alone, fed) = (self.children.len() == 1, self.feed(state, &mut flights));
         flights.into_iter().flatten().for_each(|flight| self.land(state, flight, is_alone));
         self.failure.take().map_or(fed, |(_, error)| Err(error))
@@ -216,7 +244,7 @@ impl Feeder {
     /// Finds memory for the next piece. Returns `false` if the command has been cancelled.
     fn place_next(&mut self, state: &mut Locked) -> Result<bool> {
         let Child { queue, work, plan, policy } = &mut self.children[0];
-        let queue: &Queue = &self.backlog.0[*queue];
+        let queue: &Queue = &self.backlog.queues[*queue];
         while !state.scheduler.has_failed(self.command) {
             if queue.is_ready_for(state, work.needs())? {
                 match queue.device.place(state, plan, *policy)? {
@@ -233,7 +261,7 @@ impl Feeder {
     }
 
     fn submit(&self, state: &mut State, Child { queue: index, work, plan, policy }: Child) -> Flight {
-        let queue: &Queue = &self.backlog.0[index];
+        let queue: &Queue = &self.backlog.queues[index];
         let outcome: Arc<Outcome> = work.lend(|work| {
             let request = Request::new(work.is_in_lane().then_some(queue.lane()), &plan.accesses);
             let piece: CommandId = state.scheduler.submit(Request { role: Role::Piece(self.command), ..request });

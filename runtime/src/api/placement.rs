@@ -1,6 +1,7 @@
 //! Finds a replica on a device for each access of a command. It adds those that are missing, and evicts others for them.
 
 use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
 
 use falx_hal::trace::__private::is_in_callback;
 use falx_scheduler::{Access, BufferId, CommandId, Fit, Lane, Mode, Placement, ReplicaId, Victims, least_window};
@@ -144,7 +145,10 @@ impl Device {
             let is_replaced =
                 |&index: &usize| plan.accesses[index].mode == Mode::Overwrite && plan.is_whole(state, index);
             let is_replaced: bool = cluster.members.iter().any(is_replaced);
-            if self.add_replica(state, cluster, window, Size::Near { is_replaced })?.is_some() {
+            // The room that another thread is making is that thread's.
+            if context.evictors.load(Relaxed) > 0
+                || self.add_replica(state, cluster, window, Size::Near { is_replaced })?.is_some()
+            {
                 return self.place_on_full_device(state, &clusters);
             }
         }
@@ -156,8 +160,16 @@ impl Device {
     fn place_on_full_device(&self, state: &mut Locked, clusters: &[Cluster]) -> Result<Placed> {
         let context = self.context();
         // Two threads would evict each other's replicas for ever. A callback may be inside this thread's own turn.
+        context.evictors.fetch_add(1, Relaxed);
         let _turn = (!is_in_callback()).then(|| state.unlocked(|| context.turn_to_evict.lock()));
-        let mut has_drained = false;
+        state.await_arrivals(context);
+        let placed: Result<Placed> = self.evict_until_placed(state, clusters);
+        context.evictors.fetch_sub(1, Relaxed);
+        placed
+    }
+
+    fn evict_until_placed(&self, state: &mut Locked, clusters: &[Cluster]) -> Result<Placed> {
+        let (context, mut has_drained) = (self.context(), false);
         while let Some(cluster) = clusters.iter().find(|cluster| cluster.replica(state).is_none()) {
             let window: Range<usize> = cluster.least_window(state);
             let Some(error) = self.add_replica(state, cluster, window.clone(), Size::Exact)? else { continue };
@@ -165,6 +177,7 @@ impl Device {
                 Victims::Leaving(_) => has_drained = false,
                 _ if !std::mem::replace(&mut has_drained, true) => state.drain_device(context),
                 Victims::Pinned(command) => return Ok(Placed::Pinned(command)),
+                Victims::None if context.is_over_capacity(window.len()) => return Ok(Placed::TooLarge(error)),
                 Victims::None => {
                     let own = clusters.iter().filter(|it| it.replica(state).is_some());
                     let held: usize = own.map(|it| it.least_window(state).len()).sum();
@@ -215,7 +228,7 @@ impl Device {
             return Ok(Some(Error::new(ErrorKind::OutOfMemory, message)));
         }
         let start = host.map(|host| state.buffers[id].host_address(host)).transpose()?;
-        let allocation = state.unlocked(|| {
+        let allocation = state.while_arriving(context, || {
             let Some(start) = start.map(|start| start.offset(window.start)) else {
                 return context.try_allocate(window.len(), size == Size::Exact);
             };
@@ -232,7 +245,7 @@ impl Device {
         // Meanwhile another thread may have added replicas, or moved the host memory.
         let is_spare = cluster.replica(state).is_some() || state.scheduler.is_crowded(id);
         if is_spare || host.and_then(|host| state.buffers[id].host_start(host)) != start {
-            state.unlocked(|| drop(allocation));
+            state.while_arriving(context, || drop(allocation));
         } else {
             let replica = Replica::new(allocation, window.start, self.transfer_lanes());
             let number: ReplicaId = state.scheduler.add_replica(id, cluster.placement, window);

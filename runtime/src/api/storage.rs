@@ -268,7 +268,7 @@ impl Storage {
 
     /// Waits for every command on the buffer, and brings its data to `memory`. Returns the failure that kept the data
     /// from arriving, if there is one, or an error if the wait can never end.
-    fn finish(&self, state: &mut Locked, memory: Option<Memory>) -> Result<Option<Failure>> {
+    pub(super) fn finish(&self, state: &mut Locked, memory: Option<Memory>) -> Result<Option<Failure>> {
         state.end_all_guards(self.id);
         let region = Region::span(0..self.bytes);
         let access = |mode| Access::on_host(self.id, region, mode, memory.unwrap_or(OWNED));

@@ -30,6 +30,10 @@ pub struct Context {
     pub(super) hooks: Hooks,
     /// Held by the thread that evicts replicas for a command. It is taken before the executor's lock.
     pub turn_to_evict: sync::Mutex<()>,
+    /// How many threads have that turn, or wait for it. It changes only under the executor's lock.
+    pub evictors: AtomicUsize,
+    /// How many replicas have taken room and are not yet known to the scheduler. It changes under the same lock.
+    pub arrivals: AtomicUsize,
     /// How many unfinished commands have yet to get their memory. It rises only under the executor's lock.
     backlog: AtomicUsize,
     /// The tracers that `FALX_TRACE` has put on the device.
@@ -41,8 +45,8 @@ impl Context {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         let (id, info, hal) = (NEXT_ID.fetch_add(1, Ordering::Relaxed), hal.info().clone(), Traced::new(hal));
         let _tools = tools().watch(id, &hal);
-        let (lost, allocator, turn_to_evict, backlog) = Default::default();
-        Self { id, info, hal, lost, allocator, hooks, turn_to_evict, backlog, _tools }
+        let (lost, allocator, turn_to_evict, evictors, arrivals, backlog) = Default::default();
+        Self { id, info, hal, lost, allocator, hooks, turn_to_evict, evictors, arrivals, backlog, _tools }
     }
 
     #[inline]

@@ -24,12 +24,14 @@ pub(super) struct Allocator {
     overhead: AtomicUsize,
     /// The room that was found when the driver last refused a command's data.
     ceiling: AtomicUsize,
+    /// The room that each accepted command will need, of those that get their memory late.
+    promises: Mutex<Vec<usize>>,
 }
 
 impl Default for Allocator {
     fn default() -> Self {
-        let (pool, held, overhead) = Default::default();
-        Self { pool, held, overhead, ceiling: AtomicUsize::new(usize::MAX) }
+        let (pool, held, overhead, promises) = Default::default();
+        Self { pool, held, overhead, ceiling: AtomicUsize::new(usize::MAX), promises }
     }
 }
 
@@ -57,6 +59,12 @@ impl Context {
     }
 
     fn add_overhead(&self, bytes: usize, attempt: impl Fn() -> Result<DeviceMemory>) -> Result<DeviceMemory> {
+        if let Some(promised) = self.allocator.promises.lock().iter().copied().max()
+            && promised.saturating_add(bytes) > self.known_room()
+        {
+            let reason = format!("a command that has been accepted needs {promised} of the {} left", self.known_room());
+            return Err(self.out_of_memory(bytes, reason));
+        }
         let mut can_free_more: bool = self.check_size(bytes).is_ok() && bytes <= self.capacity();
         loop {
             match attempt() {
@@ -146,8 +154,23 @@ impl Context {
         self.known_room().min(self.allocator.ceiling.load(Relaxed))
     }
 
+    /// Keeps memory that belongs to no buffer from taking this room, until [`redeem`](Self::redeem) is called.
+    pub fn promise(&self, bytes: usize) {
+        self.allocator.promises.lock().push(bytes);
+    }
+
+    pub fn redeem(&self, bytes: usize) {
+        let mut promises = self.allocator.promises.lock();
+        promises.iter().position(|&it| it == bytes).into_iter().for_each(|index| _ = promises.swap_remove(index));
+    }
+
     pub fn set_ceiling(&self, bytes: usize) {
         self.allocator.ceiling.store(bytes, Relaxed);
+    }
+
+    /// Whether Falx itself would refuse this many more bytes, without asking the driver.
+    pub fn is_over_capacity(&self, bytes: usize) -> bool {
+        self.allocator.held.load(Relaxed).saturating_add(bytes) > self.capacity()
     }
 
     /// How many bytes to free after a request for `bytes` has been refused.

@@ -1,5 +1,7 @@
 //! Carries out the scheduler's evictions, and waits for the memory that they free.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use falx_hal::trace::__private::is_in_callback;
 use falx_scheduler::{BufferId, DeviceId, Eviction, ReplicaId, Victims};
 
@@ -46,14 +48,35 @@ impl Locked {
         replica.eviction_error.clone().map_or(Ok(()), Err)
     }
 
+    /// Gets or gives back the memory of a replica that the scheduler does not know, with the lock released.
+    pub fn while_arriving<R>(&mut self, context: &Context, body: impl FnOnce() -> R) -> R {
+        context.arrivals.fetch_add(1, Relaxed);
+        let result: R = self.unlocked(body);
+        context.arrivals.fetch_sub(1, Relaxed);
+        self.waiters.note_progress();
+        result
+    }
+
+    /// Waits until the scheduler knows every replica that takes room on the device. Returns whether it had to.
+    pub fn await_arrivals(&mut self, context: &Context) -> bool {
+        // A thread in a tracer's callback may be the very one that is allocating.
+        let must_wait = || context.arrivals.load(Relaxed) > 0 && !is_in_callback();
+        let has_waited: bool = must_wait();
+        while must_wait() {
+            self.sleep_until_progress(None);
+        }
+        has_waited
+    }
+
     /// Makes room for memory that belongs to no buffer. Returns `false` once there is nothing more to evict.
     pub fn make_room_for_overhead(&mut self, context: &Context, bytes: usize) -> bool {
         let has_evicted = matches!(self.evict(bytes, |on, _, _| on == context.device_id()), Ok(Victims::Leaving(_)));
-        if !has_evicted {
-            self.reclaim_dropped(0);
-            self.drain_device(context);
+        if has_evicted || self.await_arrivals(context) {
+            return true;
         }
-        has_evicted
+        self.reclaim_dropped(0);
+        self.drain_device(context);
+        false
     }
 
     /// Waits for every job of a device, and for the memory that this frees.

@@ -126,13 +126,21 @@ fn fit(member: &Member<'_>, footprints: &Footprints<'_, '_>, share: Range<usize>
         let probe: usize = step.midpoint(too_long);
         if bytes(&around(probe)) <= goal { step = probe } else { too_long = probe }
     }
-    loop {
-        step = rounded(step, step).max(shortest);
-        let sections: Vec<Range<usize>> = share.clone().step_by(step).map(|at| at..share.end.min(at + step)).collect();
-        match sections.iter().find(|section| bytes(section) > room) {
-            None => return Ok(sections),
-            Some(section) if step == shortest => return Err(footprints.obstacle(section, room)),
-            Some(_) => step /= 2,
+    step = rounded(step, step).max(shortest);
+    let mut sections: Vec<Range<usize>> = Vec::new();
+    for start in share.clone().step_by(step) {
+        // A section at a border may reach further than the others, so it alone is halved.
+        let mut rest: Vec<Range<usize>> = Vec::from_iter(Some(start..share.end.min(start + step)));
+        while let Some(section) = rest.pop() {
+            if bytes(&section) <= room {
+                sections.push(section);
+            } else if section.len() == 1 || sections.len() >= MAX_SECTIONS {
+                return Err(footprints.obstacle(&section, room));
+            } else {
+                let half: usize = section.start + rounded(section.len() / 2, section.len() / 2);
+                rest.extend([half..section.end, section.start..half]);
+            }
         }
     }
+    Ok(sections)
 }
