@@ -33,6 +33,7 @@ macro_rules! integers {
             $a.div_euclid($b); $a.rem_euclid($b); $a.abs_diff($b); $a.midpoint($b); mul_hi($a, $b);
             $a.ilog2(); $a.checked_ilog2(); $a.ilog10(); $a.isqrt();
             [$a.count_ones(), $a.count_zeros(), $a.leading_zeros(), $a.leading_ones(), $a.trailing_zeros(), $a.trailing_ones()];
+            $a.wrapping_sub(1).count_ones() as f32;
             $a.rotate_left($b as u32); $a.rotate_right($b as u32); $a.swap_bytes(); $a.reverse_bits();
             std::cmp::min($a, $b); std::cmp::max($a, $b); $ty::max($a, $b);
             $($extra)*

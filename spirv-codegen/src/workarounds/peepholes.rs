@@ -47,14 +47,19 @@ pub(crate) fn hide_from_peepholes(kernel: Kernel, workarounds: Workarounds) -> K
                 let wide = hide(b, wide);
                 b.resize(wide, false, ty)
             }
+            (Op::CountOnes | Op::LeadingZeros, Type::I32) if workarounds.contains(Workarounds::NARROW_ARITHMETIC) => {
+                // The driver counts in 16 bits if it knows that the others are clear. In this zero it knows none.
+                let none = b.constant(ty, 0);
+                let opaque = b.op(Op::Sub, &[none, zero_word]);
+                let word = b.op(Op::Xor, &[inst.args[0], opaque]);
+                b.op(op, &[word])
+            }
             _ if workarounds.contains(Workarounds::NARROW_ARITHMETIC)
                 && let Some(is_signed) = reads_upper_bits(op, b.ty(inst.args[0])) =>
             {
-                let wide = b.ty(inst.args[0]).max(Type::I32);
-                let mut args: ValueList = inst.args.iter().map(|&arg| b.resize(arg, is_signed, wide)).collect();
+                let mut args: ValueList = inst.args.iter().map(|&arg| b.resize(arg, is_signed, Type::I32)).collect();
                 // Hiding both operands would let the driver cancel the two.
-                let varying =
-                    args.len() - 1 - usize::from(args.len() == 2 && b.kernel.values.bits(inst.args[0]).is_none());
+                let varying = usize::from(b.kernel.values.bits(inst.args[0]).is_some());
                 args[varying] = hide(b, args[varying]);
                 let value = b.op(op, &args);
                 if op.is_test() { value } else { b.resize(value, false, ty) }
@@ -111,11 +116,9 @@ pub(crate) fn hide_from_peepholes(kernel: Kernel, workarounds: Workarounds) -> K
 }
 
 /// If stray bits above an 8- or 16-bit operand would change an operation's result, says whether it reads them as signed.
-/// A count of bits is in an `I32` already, but the driver would make it narrow again.
 fn reads_upper_bits(op: Op, operand: Type) -> Option<bool> {
     use Op::*;
     match op {
-        CountOnes | LeadingZeros => Some(false),
         _ if !matches!(operand, Type::I8 | Type::I16) => None,
         UDiv | URem | UShr | UMin | UMax | Eq | Ne | ULt | ULe => Some(false),
         SDiv | SShr | SMin | SMax | SLt | SLe => Some(true),
