@@ -2,7 +2,6 @@
 
 use falx::prelude::*;
 use falx::{ErrorKind, Status};
-use falx_test_harness::on_every_device;
 
 use crate::kernels::*;
 use crate::meter::*;
@@ -26,7 +25,7 @@ fn a_command_on_one_row_takes_room_for_that_row() {
 
 #[test]
 fn a_window_grows_on_the_device_without_the_host() {
-    on_every_device(|queue| {
+    undisturbed(|queue| {
         let (meter, data, row) = (Meter::on(queue.device()), Buffer::<u32>::new(128 * KIB), 2 * KIB);
         for rows in 1..=16 {
             queue.parallel_for(rows * row, add(1, data.slice(..rows * row)?))?;

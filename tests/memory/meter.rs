@@ -72,6 +72,14 @@ pub fn queue_of(bytes: usize) -> Queue {
     Queue::on(&device_of(bytes + QUEUE)).unwrap()
 }
 
+/// Runs a test on every device in a process of its own, since a meter sees all that any test does on its device.
+pub fn undisturbed(test: impl Fn(&Queue) -> falx::Result<()>) {
+    alone(&[], || {
+        on_every_device(test);
+        Ok(())
+    });
+}
+
 /// Runs a test on every device, in a process with a memory limit, and checks that the limit holds.
 pub fn limited_to(bytes: usize, test: impl Fn(&Queue) -> falx::Result<()>) {
     alone(&[], || {

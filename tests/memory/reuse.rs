@@ -1,7 +1,7 @@
 //! The memory of a dropped buffer serves later commands, and a graph's temporaries share theirs.
 
 use falx::prelude::*;
-use falx_test_harness::on_every_device;
+use falx_test_harness::{alone, on_every_device};
 
 use crate::kernels::*;
 use crate::meter::*;
@@ -28,7 +28,7 @@ fn after(steps: usize) -> Vec<u32> {
 
 #[test]
 fn a_chain_holds_two_temporaries_even_when_none_of_it_has_run() {
-    on_every_device(|queue| {
+    undisturbed(|queue| {
         for no_init in [true, false] {
             let (meter, data) = (Meter::on(queue.device()), Buffer::from(numbers(LEN, 1)));
             let guard = data.host_write()?;
@@ -43,7 +43,7 @@ fn a_chain_holds_two_temporaries_even_when_none_of_it_has_run() {
 
 #[test]
 fn a_replayed_chain_holds_two_temporaries() {
-    on_every_device(|queue| {
+    undisturbed(|queue| {
         for no_init in [true, false] {
             let (meter, data) = (Meter::on(queue.device()), Buffer::from(numbers(LEN, 1)));
             let graph = queue.record(|q| chain(q, &data, no_init))?;
@@ -78,7 +78,7 @@ fn set_even(it: Item, from: &[u32], to: &mut [u32]) {
 
 #[test]
 fn a_new_buffer_in_reused_memory_reads_as_zeros() {
-    on_every_device(|queue| {
+    undisturbed(|queue| {
         let (seed, old) = (Buffer::from(vec![7]), Buffer::<u32>::new(LEN));
         let (guard, meter) = (seed.host_write()?, Meter::on(queue.device()));
         queue.fill(&old, 9)?;
@@ -125,13 +125,15 @@ fn a_temporary_that_carries_values_between_replays_keeps_its_own_memory() {
 }
 
 #[test]
-fn a_graph_of_many_sorts_holds_the_scratch_memory_of_one() -> falx::Result<()> {
-    let (queue, mut sorted) = (Queue::new()?, numbers(LEN, 1));
-    let (meter, data) = (Meter::on(queue.device()), Buffer::from(sorted.clone()));
-    queue.replay(&queue.record(|q| (0..20).try_for_each(|_| falx::algorithms::sort(q, &data).map(drop)))?)?;
-    sorted.sort_unstable();
-    assert!(data.to_vec()? == sorted);
-    let peak = meter.take().peak;
-    assert!(peak < 4 * BYTES, "{peak}");
-    Ok(())
+fn a_graph_of_many_sorts_holds_the_scratch_memory_of_one() {
+    alone(&[], || {
+        let (queue, mut sorted) = (Queue::new()?, numbers(LEN, 1));
+        let (meter, data) = (Meter::on(queue.device()), Buffer::from(sorted.clone()));
+        queue.replay(&queue.record(|q| (0..20).try_for_each(|_| falx::algorithms::sort(q, &data).map(drop)))?)?;
+        sorted.sort_unstable();
+        assert!(data.to_vec()? == sorted);
+        let peak = meter.take().peak;
+        assert!(peak < 4 * BYTES, "{peak}");
+        Ok(())
+    });
 }

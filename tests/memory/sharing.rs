@@ -2,7 +2,7 @@
 
 use falx::prelude::*;
 use falx::{Capabilities, ErrorKind, ReferenceOptions};
-use falx_test_harness::every_device;
+use falx_test_harness::{alone, every_device};
 
 use crate::kernels::*;
 use crate::meter::*;
@@ -37,20 +37,22 @@ fn after_the_first_sweeps_of_jacobi_only_halo_rows_cross() -> falx::Result<()> {
 }
 
 #[test]
-fn all_the_devices_present_share_stencils_work_groups_and_reductions() -> falx::Result<()> {
-    let (devices, n) = (every_device(), 130);
-    let (queue, meters) = (Queue::over(&devices)?, Vec::from_iter(devices.iter().map(Meter::on)));
-    let both = grids(n).map(Buffer::from);
-    (0..4).try_for_each(|k| sweep(&queue, n, &both, k))?;
-    assert!(both[0].to_vec()? == swept_on_the_host(n, 4));
-    assert!(meters.iter().all(|meter| meter.take().launches == 4));
-    for len in [0, 1, 3, 10_007] {
-        let (values, sum, most) = (numbers(len, 1), Buffer::from(vec![1]), Buffer::new(1));
-        queue.parallel_for(len, summary(&Buffer::from(values.clone()), &sum, &most))?;
-        assert_eq!(sum.to_vec()?, [1 + values.iter().map(|&it| u64::from(it)).sum::<u64>()]);
-        assert_eq!(most.to_vec()?, [values.into_iter().max().unwrap_or(0)]);
-    }
-    check_groups(&queue, 64 * 37)
+fn all_the_devices_present_share_stencils_work_groups_and_reductions() {
+    alone(&[], || {
+        let (devices, n) = (every_device(), 130);
+        let (queue, meters) = (Queue::over(&devices)?, Vec::from_iter(devices.iter().map(Meter::on)));
+        let both = grids(n).map(Buffer::from);
+        (0..4).try_for_each(|k| sweep(&queue, n, &both, k))?;
+        assert!(both[0].to_vec()? == swept_on_the_host(n, 4));
+        assert!(meters.iter().all(|meter| meter.take().launches == 4));
+        for len in [0, 1, 3, 10_007] {
+            let (values, sum, most) = (numbers(len, 1), Buffer::from(vec![1]), Buffer::new(1));
+            queue.parallel_for(len, summary(&Buffer::from(values.clone()), &sum, &most))?;
+            assert_eq!(sum.to_vec()?, [1 + values.iter().map(|&it| u64::from(it)).sum::<u64>()]);
+            assert_eq!(most.to_vec()?, [values.into_iter().max().unwrap_or(0)]);
+        }
+        check_groups(&queue, 64 * 37)
+    });
 }
 
 #[kernel]
