@@ -135,7 +135,7 @@ impl Plan {
         Task { body: Box::new(body), operands: Vec::new(), submitted: Profile::now(), context: Some(context) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn write_job(&self, job: &mut Job, work: Work<'_>, lane: &LaneState) {
         if !lane.stream.context.has(Capabilities::CONCURRENT_MEMORY_ACCESS) {
             let used =

@@ -203,7 +203,7 @@ impl Queue {
     }
 
     /// Adds a command to those that the queue waits for.
-    #[inline]
+    #[inline(always)]
     pub(super) fn register(&self, state: &mut State, command: CommandId, pending: Pending) -> Event {
         let outcome = state.commands.insert(command, pending, self.profiling);
         state.commands.join_queue(command, self.lane.id);

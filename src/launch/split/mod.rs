@@ -109,6 +109,14 @@ fn fit(member: &Member<'_>, footprints: &Footprints<'_, '_>, share: Range<usize>
         let parts: Vec<Part> = footprints.parts(units).into_iter().map(|it| it.touched).collect();
         member.queue.bytes_for(&parts).unwrap_or(usize::MAX)
     };
+    let refusal = |units: &Range<usize>| {
+        let most: u64 = member.device.info().limits.max_allocation_bytes;
+        let problem: String = match bytes(units) {
+            usize::MAX => format!("a buffer is too large, since one allocation may have {most} bytes"),
+            _ => format!("its data does not fit in the {room} bytes of memory that there is room for"),
+        };
+        footprints.obstacle(units, problem)
+    };
     if share.is_empty() || bytes(&share) <= room {
         return Ok(Vec::from_iter((!share.is_empty()).then_some(share)));
     }
@@ -116,7 +124,7 @@ fn fit(member: &Member<'_>, footprints: &Footprints<'_, '_>, share: Range<usize>
     let middle: usize = share.start.midpoint(share.end);
     let least: usize = bytes(&(middle..middle + 1));
     if least > room {
-        return Err(footprints.obstacle(&(middle..middle + 1), room));
+        return Err(refusal(&(middle..middle + 1)));
     }
     let goal: usize = least + ((room - least) / PIECES_IN_FLIGHT).min(AMPLE_BYTES);
     let shortest: usize = share.len().div_ceil(MAX_SECTIONS);
@@ -135,7 +143,7 @@ fn fit(member: &Member<'_>, footprints: &Footprints<'_, '_>, share: Range<usize>
             if bytes(&section) <= room {
                 sections.push(section);
             } else if section.len() == 1 || sections.len() >= MAX_SECTIONS {
-                return Err(footprints.obstacle(&section, room));
+                return Err(refusal(&section));
             } else {
                 let half: usize = section.start + rounded(section.len() / 2, section.len() / 2);
                 rest.extend([half..section.end, section.start..half]);

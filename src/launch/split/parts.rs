@@ -85,10 +85,9 @@ impl<'c, 'a> Footprints<'c, 'a> {
         (format!("{} `{name}`", if touch.writes { "write to" } else { "read of" }), touch.line)
     }
 
-    /// Says why a section that is as small as can be does not fit.
-    pub fn obstacle(&self, units: &Range<usize>, room: usize) -> String {
+    /// Adds to the `problem` why a section that is as small as can be does not solve it.
+    pub fn obstacle(&self, units: &Range<usize>, problem: String) -> String {
         let touches: Vec<(Touch, usize, Region)> = self.touches(units);
-        let problem = format!("its data does not fit in the {room} bytes of memory that there is room for");
         let Some((widest, operand, region)) = touches.iter().max_by_key(|(.., region)| region.hull().len()) else {
             return problem;
         };

@@ -109,11 +109,18 @@ fn a_device_that_fails_while_it_is_opened_leaves_nothing_behind() {
     }
 }
 
+/// It can read any element of the table, so it cannot run in pieces.
+#[kernel]
+fn look_up(it: Item, table: &[u8], indices: &mut [usize]) {
+    indices[it.index()] = table[indices[it.index()]] as usize;
+}
+
 #[test]
 fn a_buffer_past_the_limit_is_refused_by_name() -> falx::Result<()> {
     let Some(hal) = crate::devices().first() else { return Ok(()) };
     let most = hal.info().limits.max_allocation_bytes as usize;
-    let error = Queue::on(&device_from_hal(hal.clone()))?.fill(&Buffer::<u8>::new(most + 1), 1).unwrap_err();
+    let (queue, table) = (Queue::on(&device_from_hal(hal.clone()))?, Buffer::<u8>::new(most + 1));
+    let error = queue.parallel_for(1, look_up(&table, &Buffer::new(1))).unwrap_err();
     assert!(
         error.kind() == ErrorKind::OutOfMemory && error.to_string().contains(&format!("may have {most}")),
         "{error}"
