@@ -37,10 +37,7 @@ impl Target {
 
 fn vectors(info: &DeviceInfo) -> Vectors {
     let (lanes, registers) = host_vectors();
-    if info.backend == "cpu" {
-        // Its vectors have 128 bits, and AVX-512's further registers go unused.
-        Vectors::AcrossItems { lanes: 4, registers: 16 }
-    } else if info.workarounds.contains(Workarounds::MASKED_ACCESSES) {
+    if info.backend == "cpu" || info.workarounds.contains(Workarounds::MASKED_ACCESSES) {
         Vectors::AcrossItems { lanes, registers }
     } else {
         Vectors::WithinItems { registers }
