@@ -37,7 +37,7 @@ impl QueueBuilder {
         Self { in_order, ..self }
     }
 
-    /// Times each command, for [`Event::profile`]. It costs a driver event for each.
+    /// Times each command, for [`Event::profile`](crate::Event::profile). It costs a driver event for each.
     pub fn profiling(self, profiling: bool) -> Self {
         Self { profiling, ..self }
     }
