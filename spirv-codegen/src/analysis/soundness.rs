@@ -248,7 +248,13 @@ struct Machine<'a> {
     stored: Vec<u64>,
 }
 
-impl Machine<'_> {
+impl<'a> Machine<'a> {
+    fn new(kernel: &'a Kernel, arguments: &[u64], id: u64, rng: &'a mut Rng) -> Self {
+        let mut values = vec![0; kernel.values.len()];
+        kernel.parameters.iter().zip(arguments).for_each(|(it, &bits)| values[it.value.index()] = bits);
+        Self { kernel, values, id, rng, turns: 300, stored: Vec::new() }
+    }
+
     fn region(&mut self, region: &Region) -> Result<(), Stop> {
         region.insts.iter().try_for_each(|inst| self.inst(inst))?;
         if let Jump::Exit(label) = region.end.jump { Err(Stop::Exit(label)) } else { Ok(()) }
@@ -306,15 +312,7 @@ fn a_check_that_was_proved_for_a_launch_never_fails_in_it() {
             });
             proved_count += proved.sites().count() as u64;
             for id in [0, 1.min(last), last, rng.u64(..=last), rng.u64(..=last)] {
-                let mut machine = Machine {
-                    kernel: &kernel,
-                    values: vec![0; kernel.values.len()],
-                    id,
-                    rng,
-                    turns: 300,
-                    stored: Vec::new(),
-                };
-                kernel.parameters.iter().zip(arguments).for_each(|(it, bits)| machine.values[it.value.index()] = bits);
+                let mut machine = Machine::new(&kernel, &arguments, id, rng);
                 if let Err(Stop::Fault(site)) = machine.region(&kernel.body) {
                     fault_count += 1;
                     assert!(
@@ -345,15 +343,7 @@ fn every_store_of_a_section_lies_within_its_reach() {
             });
             touches.retain(|(touch, _)| touch.writes);
             for id in ids.clone() {
-                let mut machine = Machine {
-                    kernel: &kernel,
-                    values: vec![0; kernel.values.len()],
-                    id,
-                    rng,
-                    turns: 300,
-                    stored: Vec::new(),
-                };
-                kernel.parameters.iter().zip(arguments).for_each(|(it, bits)| machine.values[it.value.index()] = bits);
+                let mut machine = Machine::new(&kernel, &arguments, id, rng);
                 // The passes may drop a store that a fault would poison.
                 let stored = if machine.region(&kernel.body).is_ok() { machine.stored } else { Vec::new() };
                 for offset in stored {
