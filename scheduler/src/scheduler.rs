@@ -104,7 +104,9 @@ impl<E: Clone> Scheduler<E> {
     /// Adds a command, ordered after every unfinished command that it conflicts with or names.
     pub fn submit(&mut self, request: Request<'_, E>) -> CommandId {
         let command = self.graph.insert(request.lane, request.role, request.accesses);
-        self.graph[command].cause = request.inherited;
+        if let Some(cause) = request.inherited {
+            self.graph[command].cause = Some(cause);
+        }
         self.unstarted += 1;
         self.edges.clear();
         for &from in request.depends_on.iter().filter(|&&from| self.graph.contains(from)) {

@@ -46,7 +46,7 @@ impl DeviceAccess {
 
     /// The requirements are of one buffer, and the first is all of it.
     fn request(state: &mut Locked, device: &Device, requirements: &[Requirement<'_>]) -> Result<Self> {
-        let (whole, mut plan) = (&requirements[0], Plan::EMPTY);
+        let (whole, mut plan) = (&requirements[0], Plan::new());
         plan.require(requirements, &[]);
         // Each wait, and adding a replica, releases the lock, so the checks are then made again.
         loop {

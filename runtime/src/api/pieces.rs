@@ -12,7 +12,7 @@ use std::sync::Arc;
 use falx_hal::trace::__private::is_in_callback;
 use falx_scheduler::{Access, BufferId, CommandId, Eviction, Fit, Mode, Region, ReplicaId, Request, Role};
 
-use super::placement::{Placed, Policy, clusters};
+use super::placement::{Placed, Policy, clusters, least_windows};
 use super::plan::Plan;
 use super::queue::check_held;
 use super::work::KeptWork;
@@ -79,14 +79,12 @@ impl Queue {
 
     /// Whether running in pieces could help a command that was refused for lack of memory.
     pub fn can_stream<'r>(&self, requirements: impl Iterator<Item = &'r Requirement<'r>>) -> bool {
-        let (context, mut plan) = (self.device.context(), Plan::EMPTY);
+        let (context, mut plan) = (self.device.context(), Plan::new());
         plan.require(&requirements.copied().collect::<Vec<Requirement<'_>>>(), &[]);
-        let windows = clusters(&plan.accesses, context, false).into_iter();
+        let clusters = clusters(&plan.accesses, context, false);
         // A tracer's callback cannot wait for pieces.
         !is_in_callback()
-            && locked(|state| {
-                context.check_room(windows.map(|it| it.least_window(state).len()), context.room()).is_err()
-            })
+            && locked(|state| context.check_room(least_windows(state, &clusters), context.room()).is_err())
     }
 
     /// The bytes that a piece takes on the queue's device, or `None` if a part is too large for one allocation.
@@ -135,7 +133,7 @@ impl Queue {
             Child { queue, work: KeptWork::Kernel(list, Arc::clone(&words)), plan: Plan::of_parts(&parts), policy }
         };
         // Refused pieces own programs, so they stay out here and are dropped after the lock.
-        let (mut children, mut plan) = (pieces.into_iter().map(child).collect::<Vec<Child>>(), Plan::EMPTY);
+        let (mut children, mut plan) = (pieces.into_iter().map(child).collect::<Vec<Child>>(), Plan::new());
         plan.require(operands, required);
         locked(|state| {
             state.reclaim_if_needed();
@@ -185,11 +183,10 @@ impl Backlog {
         let mut promised: Vec<usize> = vec![0; queues.len()];
         for Child { queue, plan, policy, .. } in children {
             let clusters = clusters(&plan.accesses, queues[*queue].device.context(), policy.separates);
-            promised[*queue] = promised[*queue].max(clusters.iter().map(|it| it.least_window(state).len()).sum());
+            promised[*queue] = promised[*queue].max(least_windows(state, &clusters).sum());
         }
         for (queue, &bytes) in queues.iter().zip(&promised) {
-            queue.device.context().join_backlog();
-            queue.device.context().promise(bytes);
+            queue.device.context().join_backlog(bytes);
         }
         Self { queues: queues.to_vec(), promised }
     }
@@ -198,8 +195,7 @@ impl Backlog {
 impl Drop for Backlog {
     fn drop(&mut self) {
         for (queue, &bytes) in self.queues.iter().zip(&self.promised) {
-            queue.device.context().leave_backlog();
-            queue.device.context().redeem(bytes);
+            queue.device.context().leave_backlog(bytes);
         }
     }
 }

@@ -71,12 +71,17 @@ pub(super) fn clusters(accesses: &[Access], context: &Context, separates: bool) 
     clusters
 }
 
+/// The bytes of the smallest replica that would hold each cluster.
+pub(super) fn least_windows<'a>(state: &'a State, clusters: &'a [Cluster]) -> impl Iterator<Item = usize> + Clone + 'a {
+    clusters.iter().map(|cluster| cluster.least_window(state).len())
+}
+
 impl Cluster {
     fn replica(&self, state: &State) -> Option<ReplicaId> {
         state.scheduler.find_replica(self.buffer, self.placement, &self.bytes)
     }
 
-    pub fn least_window(&self, state: &State) -> Range<usize> {
+    fn least_window(&self, state: &State) -> Range<usize> {
         least_window(&self.bytes, state.buffers[self.buffer].bytes())
     }
 }
@@ -131,8 +136,7 @@ impl Device {
         if !context.has_backlog() {
             context.set_ceiling(usize::MAX);
         }
-        let windows = clusters.iter().map(|cluster| cluster.least_window(state).len());
-        if let Err(error) = context.check_room(windows, context.known_room()) {
+        if let Err(error) = context.check_room(least_windows(state, &clusters), context.known_room()) {
             return Ok(Placed::TooLarge(error));
         }
         // One pass adds every missing replica, and the next makes the plan, however many buffers there are.

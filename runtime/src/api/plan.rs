@@ -55,16 +55,18 @@ pub(super) struct Plan {
 }
 
 impl Plan {
-    /// A constant, so that making a plan copies no uninitialised bytes.
-    pub const EMPTY: Self = Self {
-        accesses: SmallVec::new_const(),
-        places: SmallVec::new_const(),
-        operands: 0,
-        leads: Vec::new(),
-        copy: None,
-        donors: Vec::new(),
-        zeroed: Vec::new(),
-    };
+    #[inline(always)]
+    pub fn new() -> Self {
+        Self {
+            accesses: SmallVec::new(),
+            places: SmallVec::new(),
+            operands: 0,
+            leads: Vec::new(),
+            copy: None,
+            donors: Vec::new(),
+            zeroed: Vec::new(),
+        }
+    }
 
     /// Gives an empty plan its accesses.
     #[inline(always)]
@@ -81,7 +83,7 @@ impl Plan {
             accesses: parts.iter().map(|part| Access::on_host(part.buffer, part.region, part.mode, OWNED)).collect(),
             places: parts.iter().map(|_| Place::Empty).collect(),
             leads: parts.iter().map(|part| part.region.offset().saturating_sub(part.origin)).collect(),
-            ..Self::EMPTY
+            ..Self::new()
         }
     }
 

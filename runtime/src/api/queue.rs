@@ -7,7 +7,7 @@ use falx_hal::trace::__private::is_in_callback;
 use falx_scheduler::{Cause, CommandId, Lane, Request, Role};
 
 use super::pieces::{Child, delegate};
-use super::placement::{Placed, Policy, clusters};
+use super::placement::{Placed, Policy, clusters, least_windows};
 use super::plan::Plan;
 use super::{Device, Event, Requirement, Work, check_operands, check_submitted, host_work, realign};
 use crate::device::stream::{PRINT_BYTES, Readback, Stream};
@@ -90,7 +90,8 @@ impl Queue {
         let describe = |timeline| (timeline, Instant::now(), work.name(), !matches!(work, Work::UpdateHost));
         let timed = tools().timeline.as_ref().map(describe);
         // Refused work may own programs or the user's closure, so it stays out here and is dropped after the lock.
-        let (mut work, mut plan) = (Some(work), Plan::EMPTY);
+        let mut work: Option<Work<'_>> = Some(work);
+        let mut plan = Plan::new();
         plan.require(operands, required);
         if let Some(Work::Copy) = work {
             plan.copy = Some(operands[0].copy_shape(&operands[1]));
@@ -231,9 +232,10 @@ impl Queue {
             } else if !self.is_ready_for(state, work.needs())? {
                 continue;
             } else if context.has_backlog() && !in_callback {
-                let windows =
-                    clusters(&plan.accesses, context, false).into_iter().map(|it| it.least_window(state).len());
-                let Err(error) = context.check_room(windows, context.room()) else { return Ok(Route::Later) };
+                let clusters = clusters(&plan.accesses, context, false);
+                let Err(error) = context.check_room(least_windows(state, &clusters), context.room()) else {
+                    return Ok(Route::Later);
+                };
                 break error;
             }
             match self.device.place(state, plan, policy)? {

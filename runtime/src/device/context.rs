@@ -34,8 +34,6 @@ pub struct Context {
     pub evictors: AtomicUsize,
     /// How many replicas have taken room and are not yet known to the scheduler. It changes under the same lock.
     pub arrivals: AtomicUsize,
-    /// How many unfinished commands have yet to get their memory. It rises only under the executor's lock.
-    backlog: AtomicUsize,
     /// The tracers that `FALX_TRACE` has put on the device.
     _tools: Vec<Tracer>,
 }
@@ -45,8 +43,8 @@ impl Context {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         let (id, info, hal) = (NEXT_ID.fetch_add(1, Ordering::Relaxed), hal.info().clone(), Traced::new(hal));
         let _tools = tools().watch(id, &hal);
-        let (lost, allocator, turn_to_evict, evictors, arrivals, backlog) = Default::default();
-        Self { id, info, hal, lost, allocator, hooks, turn_to_evict, evictors, arrivals, backlog, _tools }
+        let (lost, allocator, turn_to_evict, evictors, arrivals) = Default::default();
+        Self { id, info, hal, lost, allocator, hooks, turn_to_evict, evictors, arrivals, _tools }
     }
 
     #[inline]
@@ -58,19 +56,6 @@ impl Context {
     #[inline]
     pub fn placement(&self, host: Memory) -> Placement {
         Placement { device: self.device_id(), host: self.works_in_place().then_some(host) }
-    }
-
-    #[inline]
-    pub fn has_backlog(&self) -> bool {
-        self.backlog.load(Ordering::Relaxed) > 0
-    }
-
-    pub fn join_backlog(&self) {
-        self.backlog.fetch_add(1, Ordering::Relaxed);
-    }
-
-    pub fn leave_backlog(&self) {
-        self.backlog.fetch_sub(1, Ordering::Relaxed);
     }
 
     /// The HAL device. Every driver call comes through here, so this is where the rule of the lock is checked.

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use falx_hal::{self as hal, Device};
 
@@ -24,14 +24,16 @@ pub(super) struct Allocator {
     overhead: AtomicUsize,
     /// The room that was found when the driver last refused a command's data.
     ceiling: AtomicUsize,
-    /// The room that each accepted command will need, of those that get their memory late.
-    promises: Mutex<Vec<usize>>,
+    /// The room that each accepted command will need, of those that have yet to get their memory.
+    backlog: Mutex<Vec<usize>>,
+    /// Whether there is such a command, for a submit to read without that lock. It is set only under the executor's.
+    has_backlog: AtomicBool,
 }
 
 impl Default for Allocator {
     fn default() -> Self {
-        let (pool, held, overhead, promises) = Default::default();
-        Self { pool, held, overhead, ceiling: AtomicUsize::new(usize::MAX), promises }
+        let (pool, held, overhead, backlog, has_backlog) = Default::default();
+        Self { pool, held, overhead, ceiling: AtomicUsize::new(usize::MAX), backlog, has_backlog }
     }
 }
 
@@ -59,7 +61,7 @@ impl Context {
     }
 
     fn add_overhead(&self, bytes: usize, attempt: impl Fn() -> Result<DeviceMemory>) -> Result<DeviceMemory> {
-        if let Some(promised) = self.allocator.promises.lock().iter().copied().max()
+        if let Some(promised) = self.allocator.backlog.lock().iter().copied().max()
             && promised.saturating_add(bytes) > self.known_room()
         {
             let reason = format!("a command that has been accepted needs {promised} of the {} left", self.known_room());
@@ -154,14 +156,22 @@ impl Context {
         self.known_room().min(self.allocator.ceiling.load(Relaxed))
     }
 
-    /// Keeps memory that belongs to no buffer from taking this room, until [`redeem`](Self::redeem) is called.
-    pub fn promise(&self, bytes: usize) {
-        self.allocator.promises.lock().push(bytes);
+    #[inline]
+    pub fn has_backlog(&self) -> bool {
+        self.allocator.has_backlog.load(Relaxed)
     }
 
-    pub fn redeem(&self, bytes: usize) {
-        let mut promises = self.allocator.promises.lock();
-        promises.iter().position(|&it| it == bytes).into_iter().for_each(|index| _ = promises.swap_remove(index));
+    /// Counts a command that will need this room, which memory that belongs to no buffer then may not take.
+    pub fn join_backlog(&self, bytes: usize) {
+        let mut backlog = self.allocator.backlog.lock();
+        backlog.push(bytes);
+        self.allocator.has_backlog.store(true, Relaxed);
+    }
+
+    pub fn leave_backlog(&self, bytes: usize) {
+        let mut backlog = self.allocator.backlog.lock();
+        backlog.iter().position(|&it| it == bytes).into_iter().for_each(|index| _ = backlog.swap_remove(index));
+        self.allocator.has_backlog.store(!backlog.is_empty(), Relaxed);
     }
 
     pub fn set_ceiling(&self, bytes: usize) {
