@@ -75,7 +75,7 @@ impl Locked {
         let (untraced, stream, mut batch) = (lane.is_untraced(), Arc::clone(&lane.stream), lane.begin_fence());
         let marker = self.unlocked(|| {
             prefetch.iter_mut().for_each(|prefetch| prefetch.issue(&stream));
-            untraced_if(untraced, || Marker::add(&stream, &batch))
+            untraced_if(untraced, || Marker::add(&stream, &mut batch))
         });
         // Later jobs go into the stream before the wait, so that the device stays busy.
         self.lanes[id].end_marker();

@@ -44,8 +44,12 @@ pub struct Marker {
 }
 
 impl Marker {
-    /// Adds a marker, unless no job of the batch made a HAL call. No other thread may be adding to the stream.
-    pub fn add(stream: &Stream, batch: &[Box<Job>]) -> Option<Self> {
+    /// Adds a marker, unless the batch ends with one or made no HAL call. No other thread may be adding to the stream.
+    pub fn add(stream: &Stream, batch: &mut [Box<Job>]) -> Option<Self> {
+        // Only the lanes for transfers have such jobs, and nothing in those can fault.
+        if let Some(event) = batch.last_mut().and_then(|job| job.end.take()) {
+            return Some(Self { event: Some(event), fetched: Ok(()) });
+        }
         batch.iter().any(|job| job.runs()).then(|| {
             let records = batch.iter().filter(|job| job.runs() && job.may_fault).map(|job| job.record());
             let records = records.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end));

@@ -28,6 +28,9 @@ use crate::error::{Error, Result};
 /// This bit is set in the [`hal::Submission::command`] of a transfer. The other bits are its position in its lane.
 const TRANSFER: u64 = 1 << 63;
 
+/// A transfer of this size takes far longer than a wait, so it is retired without waiting for those behind it.
+const LONG_TRANSFER_BYTES: usize = 2 << 20;
+
 /// A device memory, and an offset in bytes within it.
 pub type DeviceAddress = (hal::Memory, usize);
 
@@ -80,6 +83,8 @@ pub struct Job {
     pub position: u64,
     /// Whether the job's fault record may be non-zero. It is set before the job is issued, and again by its fence.
     pub is_record_dirty: bool,
+    /// The marker that follows a long transfer in its stream.
+    end: Option<hal::Event>,
     timed: Vec<TimedStep>,
     pub profile: Option<Profile>,
     pub error: Option<Error>,
@@ -119,6 +124,18 @@ impl Job {
         !self.skip && !self.steps.is_empty()
     }
 
+    #[inline]
+    fn is_long_transfer(&self) -> bool {
+        let bytes = |step: &Step| if let Step::Copy(copy) = step { copy.extent.iter().product() } else { 0 };
+        matches!(self.subject, Some(Subject::Transfer(_)))
+            && self.steps.iter().map(bytes).sum::<usize>() >= LONG_TRANSFER_BYTES
+    }
+
+    /// Whether a batch ends with this job.
+    pub fn has_marker(&self) -> bool {
+        self.end.is_some()
+    }
+
     /// Adds the job's work to the stream. No other thread may be adding to that stream.
     pub fn issue(&mut self, stream: &Stream, flush: bool) {
         if !self.runs() {
@@ -126,6 +143,10 @@ impl Job {
         }
         let _untraced = self.untraced.then(Untraced::begin);
         self.error = self.add_steps(stream).err();
+        if self.is_long_transfer() {
+            // SAFETY: the stream is this device's. With no marker, the job ends with the rest of its batch.
+            self.end = stream.context.call(|hal| unsafe { hal.marker(stream.handle) }).ok();
+        }
         if flush {
             // SAFETY: the stream is this device's. If the flush fails, the fence finds out what became of the work.
             let _ = stream.context.call(|hal| unsafe { hal.flush(stream.handle) });

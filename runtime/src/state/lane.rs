@@ -221,16 +221,23 @@ impl LaneState {
         self.can_fence() && self.retired < self.wanted.max(overdue)
     }
 
-    /// Whether the next fence covers only untraced jobs.
-    pub fn is_untraced(&self) -> bool {
-        self.in_flight.iter().all(|job| job.untraced)
+    fn next_batch_len(&self) -> usize {
+        self.in_flight.iter().position(|job| job.has_marker()).map_or(self.in_flight.len(), |last| last + 1)
     }
 
-    /// Takes the jobs in flight, and reserves the stream for this thread until [`end_marker`](Self::end_marker).
+    /// Whether the next fence covers only untraced jobs.
+    pub fn is_untraced(&self) -> bool {
+        self.in_flight[..self.next_batch_len()].iter().all(|job| job.untraced)
+    }
+
+    /// Takes the jobs in flight, up to the first that has a marker of its own. It reserves the stream for this thread
+    /// until [`end_marker`](Self::end_marker).
     pub fn begin_fence(&mut self) -> Batch {
         self.fencing = Some(ThreadKey::current());
         (self.adding, self.dropped_in_flight) = (self.fencing, 0);
-        std::mem::replace(&mut self.in_flight, std::mem::take(&mut self.spare_batch))
+        let mut batch: Batch = std::mem::take(&mut self.spare_batch);
+        batch.extend(self.in_flight.drain(..self.next_batch_len()));
+        batch
     }
 
     pub fn end_marker(&mut self) {
