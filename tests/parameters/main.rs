@@ -4,6 +4,7 @@ mod composites;
 mod dimensions;
 mod elements;
 mod in_place;
+mod padding;
 
 use falx::ErrorKind;
 
