@@ -13,7 +13,8 @@ use crate::encoder::Encoder;
 use crate::error::check;
 use crate::memory_types::Purpose;
 use crate::queues::Queue;
-use crate::strided::{self, Extent, Place};
+use crate::strided::{Extent, Place};
+use crate::uncached;
 
 pub(crate) const MAX_COMMANDS: usize = 128;
 
@@ -31,7 +32,7 @@ impl CopyOut {
     pub unsafe fn run(&self, context: &Context) -> Result<()> {
         context.unless_lost(|| {
             // SAFETY: the caller's promise, so both boxes are still lent.
-            unsafe { strided::copy_on_host(self.from, self.to, self.extent) };
+            unsafe { uncached::read(self.from, self.to, self.extent) };
             Ok(())
         })
     }

@@ -16,13 +16,12 @@ use crate::steps::{State, Task};
 use crate::stream::Stream;
 use crate::strided::{self, Place};
 use crate::transfer::{Copier, Direction, Transfer};
+use crate::uncached;
 
 /// The first batch after a flush is short, so that the device starts soon. Each later one is twice as long.
 const FIRST_BATCH: usize = 8;
 /// The calling thread does the host's part of a copy up to this size.
 const SMALL_BYTES: usize = 2 << 20;
-/// Reading more than this from memory that the host does not cache is slower than staging it.
-const UNCACHED_BYTES: usize = 512;
 /// A smaller copy is staged even if its memory is pinned, which saves looking for the pin.
 const PINNED_BYTES: usize = 4096;
 /// With this much staging memory in use, small copies take turns in the backlog too.
@@ -144,7 +143,7 @@ impl<'a> Adder<'a> {
         let transfer = |direction, host: Place, buffer: &Buffer, side: &Side| {
             let ([host, device], extent) = strided::simplify([host, Place::of(side, 0)], copy.extent);
             let is_quick =
-                buffer.is_cached || direction == Direction::Upload || strided::bytes_in(extent) <= UNCACHED_BYTES;
+                buffer.is_cached || direction == Direction::Upload || strided::bytes_in(extent) <= uncached::MAX_BYTES;
             let mapped = buffer.on_host(device).filter(|_| is_quick);
             Transfer { direction, host, device: buffer.area(device), mapped, extent }
         };

@@ -34,6 +34,7 @@ mod stream;
 mod strided;
 mod timeline;
 mod transfer;
+mod uncached;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};

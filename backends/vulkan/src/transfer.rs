@@ -16,6 +16,7 @@ use crate::memory_types::Purpose;
 use crate::pinned::Pins;
 use crate::queues::Queue;
 use crate::strided::{self, Extent, Place};
+use crate::uncached;
 
 const BLOCK_BYTES: usize = 2 << 20;
 /// One thread cannot copy as fast as the bus can.
@@ -60,10 +61,13 @@ impl Transfer {
     ///
     /// Nothing else uses either box meanwhile.
     pub unsafe fn on_host(&self, stand_in: Place) {
-        let (from, to) =
-            if self.direction == Direction::Upload { (self.host, stand_in) } else { (stand_in, self.host) };
         // SAFETY: the caller's promise.
-        unsafe { strided::copy_on_host(from, to, self.extent) }
+        unsafe {
+            match self.direction {
+                Direction::Upload => strided::copy_on_host(self.host, stand_in, self.extent),
+                Direction::Download => uncached::read(stand_in, self.host, self.extent),
+            }
+        }
     }
 }
 
