@@ -48,6 +48,10 @@ bitflags::bitflags! {
         const INTEL_SUB_GROUPS = 1 << 6;
         /// Its sub-groups have `OpGroupNonUniformBallot`.
         const SUB_GROUP_BALLOT = 1 << 23;
+        /// Sub-groups with shuffles and ballots, as the lanes of a CPU's vectors. A module may use them only if it fixes
+        /// its group size, with a first extent that is a multiple of [`DeviceInfo::sub_group_size`], and if no work-item
+        /// waits in a loop for another.
+        const VECTOR_SUB_GROUPS = 1 << 35;
         /// Kernels work on host memory in place, through [`Device::import`](crate::Device::import).
         const SHARED_HOST_MEMORY = 1 << 7;
         /// Streams can time their commands.

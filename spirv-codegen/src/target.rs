@@ -1,7 +1,8 @@
 //! What a module may use.
 
 use falx_hal::{Environment, Workarounds};
-use falx_ir::{Kernel, Order, TILE_LANES};
+use falx_ir::{Inst, Kernel, Kind, Order, Scope, TILE_LANES, Value};
+use rustc_hash::FxHashSet;
 
 /// How a target shuffles values within a sub-group.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -12,6 +13,8 @@ pub enum SubGroups {
     Khronos,
     /// With `OpSubgroupShuffleINTEL`.
     Intel,
+    /// As `Khronos` does, where each is a whole vector of a CPU. Any other kernel gets emulated ones.
+    Vector,
 }
 
 /// The strongest ordering that a target's atomic instructions may have in some memory.
@@ -83,7 +86,9 @@ impl Target {
         let fills = |lanes: u32| kernel.group_size.is_some_and(|size| size.iter().product::<u32>() % lanes == 0);
         if kernel.has_tiles && self.lanes() != Some(TILE_LANES) {
             emulated(None)
-        } else if self.environment == Environment::Vulkan && !self.lanes().is_some_and(fills) {
+        } else if self.environment == Environment::Vulkan && !self.lanes().is_some_and(fills)
+            || self.sub_groups == SubGroups::Vector && !self.lanes().is_some_and(|lanes| suits_vectors(kernel, lanes))
+        {
             emulated(self.sub_group_size)
         } else {
             *self
@@ -98,4 +103,26 @@ impl Target {
         }
         self.sub_group_size.filter(|&lanes| lanes.is_power_of_two() && lanes <= TILE_LANES).or(Some(TILE_LANES))
     }
+}
+
+/// Whether a kernel gains from sub-groups that are vectors of so many lanes, and may have them.
+fn suits_vectors(kernel: &Kernel, lanes: u32) -> bool {
+    let has_whole_rows = kernel.group_size.is_some_and(|[row, ..]| row % lanes == 0);
+    has_whole_rows && kernel.has_collectives_of(Scope::SubGroup) && !may_wait_in_a_loop(kernel)
+}
+
+/// Whether the result of an atomic in a loop is used. Lanes that run in step could then wait for each other for ever.
+fn may_wait_in_a_loop(kernel: &Kernel) -> bool {
+    let mut results: FxHashSet<Value> = FxHashSet::default();
+    kernel.body.walk(&mut |inst| {
+        for body in inst.regions.iter().filter(|_| inst.kind.is_loop()) {
+            body.walk(&mut |inner| {
+                results.extend(inner.results.iter().filter(|_| matches!(inner.kind, Kind::Atomic(..))))
+            });
+        }
+    });
+    let uses_one = |inst: &Inst| {
+        inst.args.iter().chain(inst.regions.iter().flat_map(|it| &it.end.args)).any(|arg| results.contains(arg))
+    };
+    kernel.body.contains(&uses_one)
 }

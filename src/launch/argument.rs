@@ -40,27 +40,38 @@ pub(super) enum Kind<'a> {
 pub(super) struct Arguments<'a>(SmallVec<[Argument<'static>; 6]>, PhantomData<Argument<'a>>);
 
 impl<'a> FromIterator<Argument<'a>> for Arguments<'a> {
-    #[inline]
+    // The list is large, and is copied less if it is built where its launch is.
+    #[inline(always)]
     fn from_iter<I: IntoIterator<Item = Argument<'a>>>(arguments: I) -> Self {
-        // SAFETY: the arguments can be reached only through `deref` and `update`, which never lengthen their
-        // lifetime.
-        let erase = |argument| unsafe { std::mem::transmute::<Argument<'a>, Argument<'static>>(argument) };
-        let mut all = SmallVec::<[Argument<'static>; 6]>::new();
-        arguments.into_iter().for_each(|argument| all.push(erase(argument)));
-        if all.iter().any(|it| matches!(it.0, Kind::Composite(..))) {
-            std::mem::take(&mut all).into_iter().for_each(|argument| flatten(argument, &mut all));
-        }
-        Self(all, PhantomData)
+        let mut all = Self(SmallVec::new(), PhantomData);
+        arguments.into_iter().for_each(|argument| all.push(argument));
+        all
     }
 }
 
-fn flatten<'a>(mut argument: Argument<'a>, all: &mut SmallVec<[Argument<'a>; 6]>) {
-    let parts = if let Kind::Composite(_, parts) = &mut argument.0 { std::mem::take(parts) } else { Vec::new() };
-    all.push(argument);
-    parts.into_iter().for_each(|part| flatten(part, all));
-}
+impl<'a> Arguments<'a> {
+    #[inline(always)]
+    fn push(&mut self, argument: Argument<'a>) {
+        match argument.0 {
+            Kind::Composite(form, parts) => self.push_composite(form, parts),
+            _ => self.push_alone(argument),
+        }
+    }
 
-impl Arguments<'_> {
+    /// Adds a header, and then its parts.
+    #[inline(never)]
+    fn push_composite(&mut self, form: Form, parts: Vec<Argument<'a>>) {
+        self.push_alone(Argument(Kind::Composite(form, Vec::new())));
+        parts.into_iter().for_each(|part| self.push(part));
+    }
+
+    #[inline(always)]
+    fn push_alone(&mut self, argument: Argument<'a>) {
+        // SAFETY: the arguments can be reached only through `deref` and `update`, which never lengthen their
+        // lifetime.
+        self.0.push(unsafe { std::mem::transmute::<Argument<'a>, Argument<'static>>(argument) });
+    }
+
     /// Changes the arguments. `change` works for any lifetime, so it can bring in no other buffer.
     pub fn update(&mut self, change: for<'any> fn(&mut [Argument<'any>])) {
         change(&mut self.0);

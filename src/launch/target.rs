@@ -9,6 +9,7 @@ pub fn target(info: &DeviceInfo) -> Target {
     let sub_groups = match (has(Capabilities::SUB_GROUPS), has(Capabilities::INTEL_SUB_GROUPS)) {
         (_, true) => SubGroups::Intel,
         (true, false) => SubGroups::Khronos,
+        (false, false) if has(Capabilities::VECTOR_SUB_GROUPS) => SubGroups::Vector,
         (false, false) => SubGroups::Emulated,
     };
     let orders = match (has(Capabilities::ATOMIC_ACQ_REL), has(Capabilities::ATOMIC_SEQ_CST)) {
@@ -37,7 +38,7 @@ pub fn target(info: &DeviceInfo) -> Target {
         workarounds: info.workarounds,
         sub_groups,
         sub_group_size: info.sub_group_size.and_then(|size| size.try_into().ok()),
-        ballot: has(Capabilities::SUB_GROUP_BALLOT),
+        ballot: has(Capabilities::SUB_GROUP_BALLOT) || sub_groups == SubGroups::Vector,
         private_bytes: info.limits.private_memory_bytes as u64,
         constant_bytes: info.limits.constant_memory_bytes as u64,
         generic_address_space: cfg!(feature = "full-feature-set"),

@@ -210,3 +210,32 @@ fn a_new_queue_cannot_take_the_room_of_a_launch_that_waits() -> falx::Result<()>
     assert!(out.into_vec()? == vec![5; LEN]);
     Ok(())
 }
+
+#[test]
+fn a_kernel_waits_for_its_own_long_upload_and_not_for_those_behind_it() -> falx::Result<()> {
+    use std::sync::{Arc, Mutex};
+
+    use falx::trace::{Arguments, Site, Tracer};
+
+    let queue = Queue::on(&Device::reference_with(ReferenceOptions::new())?)?;
+    let calls = Arc::new(Mutex::new(String::new()));
+    let seen = Arc::clone(&calls);
+    let tracer = Tracer::new(queue.device(), move |call| match (call.site(), call.arguments()) {
+        (Site::Enter, Arguments::Copy(_, copy)) if copy.extent[0] > 1024 * KIB => seen.lock().unwrap().push('u'),
+        (Site::Enter, Arguments::Wait(_)) => seen.lock().unwrap().push('w'),
+        _ => {}
+    });
+    tracer.set_all_tracing_points(true);
+    tracer.enable()?;
+    let (inputs, output) = ([1, 2, 3, 4].map(|value| Buffer::from(vec![value; 512 * KIB])), Buffer::new(4));
+    // The guard holds all four kernels back, so that their uploads start together.
+    let guard = output.host_write()?;
+    for (k, input) in inputs.iter().enumerate() {
+        queue.parallel_for(1, triad(input, input, output.slice(k..k + 1)?))?;
+    }
+    drop(guard);
+    assert_eq!(output.into_vec()?, [4, 8, 12, 16]);
+    let calls = calls.lock().unwrap();
+    assert!(calls.matches('u').count() == 4 && calls.matches('w').count() > 4, "{calls}");
+    Ok(())
+}

@@ -33,7 +33,7 @@ fn falx_device_chooses_the_default_device() {
             Queue::new().map(|queue| queue.device().to_string()).map_err(|error| error.to_string())
         );
     }
-    let best = &every_device()[0];
+    let best = falx::Device::all().into_iter().next().unwrap_or_else(falx::Device::reference);
     assert!(run_child(&[]).contains(&format!("Ok(\"{best}\")")));
     assert!(run_child(&[("FALX_DEVICE", "reference")]).contains("(reference)\")"));
     let unknown = run_child(&[("FALX_DEVICE", "abacus")]);

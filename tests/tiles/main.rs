@@ -14,7 +14,8 @@ fn like_hopper() -> ReferenceOptions {
 
 fn everywhere(test: impl Fn(&Queue) -> falx::Result<()>) {
     falx_test_harness::on_every_device(&test);
-    for options in [like_hopper(), like_hopper().without(Capabilities::LOCAL_PRODUCTS)] {
+    let cpu = like_hopper().kind(falx::DeviceKind::Cpu);
+    for options in [like_hopper(), like_hopper().without(Capabilities::LOCAL_PRODUCTS), cpu] {
         let queue = Queue::on(&Device::reference_with(options.clone()).unwrap()).unwrap();
         test(&queue).unwrap_or_else(|error| panic!("with {options:?}: {error:?}"));
     }

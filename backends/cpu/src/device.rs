@@ -10,6 +10,7 @@ use falx_hal::{
 use sysinfo::{CGroupLimits, MemoryRefreshKind, ProcessRefreshKind, ProcessesToUpdate, RefreshKind, System};
 
 use crate::emit::Machine;
+use crate::frame::SUB_GROUP_SIZE;
 use crate::memory::{Block, Transfer};
 use crate::pool::Pool;
 use crate::stream::{self, Step};
@@ -28,6 +29,7 @@ impl Host {
         options.check()?;
         let mut machine = Machine::host(options.isa)?;
         machine.features.gathers = options.gathers.unwrap_or(machine.features.gathers);
+        machine.features.cache_bytes = machine.features.cache_bytes.map(|bytes| options.cache_bytes.unwrap_or(bytes));
         let mut info = DeviceInfo::new(crate::BACKEND, format!("Falx on {}", std::env::consts::ARCH), DeviceKind::Cpu);
         info.platform = "Falx".into();
         info.driver_version = format!("{} {}", env!("CARGO_PKG_VERSION"), machine.features.isa.name());
@@ -46,6 +48,9 @@ impl Host {
             | Capabilities::TIMESTAMPS
             | Capabilities::CONCURRENT_MEMORY_ACCESS;
         info.capabilities.set(Capabilities::F16_CONVERSIONS, machine.features.isa.is_wide());
+        let fills_vectors = machine.features.isa.is_wide() && options.lanes.is_none_or(|lanes| lanes == SUB_GROUP_SIZE);
+        info.capabilities.set(Capabilities::VECTOR_SUB_GROUPS, fills_vectors);
+        info.sub_group_size = Some(SUB_GROUP_SIZE);
         Ok(Self { pool: Arc::new(Pool::new(info.compute_units)), info, machine, lanes: options.lanes })
     }
 }

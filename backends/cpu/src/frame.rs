@@ -20,11 +20,16 @@ pub(crate) const NEXT_SEGMENT: usize = 17;
 pub(crate) const IS_UNUSUAL: usize = 18;
 /// The word that an inactive lane loads from and stores to.
 pub(crate) const SINK: usize = 19;
+/// The bits that must be clear in an address for a store to bypass the caches. All are set if none should.
+pub(crate) const STREAM_MASK: usize = 20;
 /// One word for each parameter. The words that a kernel adds for itself follow.
-pub(crate) const ARGUMENTS: usize = 20;
+pub(crate) const ARGUMENTS: usize = 21;
 
 /// The most work-items in a bundle. A bundle is the work-items that vector code runs at once, one in each lane.
 pub(crate) const MAX_LANES: usize = 32;
+/// The work-items of a sub-group. It is the same with every instruction set, so that results are too.
+pub(crate) const SUB_GROUP_SIZE: usize = MAX_LANES;
+pub(crate) const CACHE_LINE: usize = 64;
 
 /// The frame through which compiled code calls the routine for a float function.
 pub(crate) mod call {

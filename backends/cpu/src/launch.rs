@@ -38,6 +38,7 @@ impl Launch {
     /// # Safety
     ///
     /// The request keeps the caller's half of the HAL's contract, for as long as the result is run.
+    #[inline]
     pub unsafe fn new(program: Arc<Program>, request: &falx_hal::Launch) -> Self {
         let word = |argument: &Argument| match *argument {
             // SAFETY: the caller's promise.
@@ -45,8 +46,14 @@ impl Launch {
             Argument::Local(bytes) => bytes as u64,
             Argument::Scalar { bits, bytes } => bits & u64::MAX >> (64 - 8 * u32::from(bytes)),
         };
-        let arguments = request.arguments.iter().map(word).collect();
-        Self { program, group_count: request.group_count, group_size: request.group_size, arguments }
+        let mut launch = Self {
+            program,
+            group_count: request.group_count,
+            group_size: request.group_size,
+            arguments: SmallVec::new(),
+        };
+        request.arguments.iter().for_each(|argument| launch.arguments.push(word(argument)));
+        launch
     }
 
     pub fn groups(&self) -> usize {
@@ -73,8 +80,10 @@ impl Launch {
     /// Runs some of the groups, which are numbered with x varying fastest.
     pub fn run(&self, groups: Range<usize>) -> Result<()> {
         let (memories, words) = (&self.program.memories, self.program.words);
-        let lines =
-            words.div_ceil(8) + memories.iter().map(|memory| self.lines(memory.word, &memory.storage)).sum::<usize>();
+        // The last line is the padding that loads may reach into.
+        let lines = 1
+            + words.div_ceil(8)
+            + memories.iter().map(|memory| self.lines(memory.word, &memory.storage)).sum::<usize>();
         let mut scratch = SCRATCH.try_with(Cell::take).unwrap_or_default();
         if scratch.len() < lines {
             scratch = Vec::new();
@@ -86,11 +95,13 @@ impl Launch {
         let frame = Frame(scratch.as_mut_ptr().cast());
         frame.write(frame::GROUP_SIZE, self.group_size);
         frame.write(frame::GROUP_COUNT, self.group_count);
+        let items = self.groups().saturating_mul(self.group_size.iter().product());
+        let streams = self.program.streams_from.is_some_and(|least| items >= least);
+        frame.write(frame::STREAM_MASK, [if streams { frame::CACHE_LINE - 1 } else { usize::MAX }]);
         (frame::ARGUMENTS..).zip(&self.arguments).for_each(|(word, &bits)| frame.write(word, [bits as usize]));
         let mut free = scratch.as_mut_ptr().wrapping_add(words.div_ceil(8));
         for memory in memories {
             match &memory.storage {
-                Storage::Global => {}
                 Storage::Constant(table) => frame.write(memory.word, [table.as_ptr().expose_provenance()]),
                 _ => frame.write(memory.word, [free.expose_provenance()]),
             }
@@ -98,7 +109,10 @@ impl Launch {
         }
 
         let [columns, rows, _] = self.group_count;
-        let mut id = [groups.start % columns, groups.start / columns % rows, groups.start / columns / rows];
+        let mut id = match groups.start {
+            first if first < columns => [first, 0, 0],
+            first => [first % columns, first / columns % rows, first / columns / rows],
+        };
         for _ in groups {
             frame.write(frame::GROUP_ID, id);
             self.run_group(frame);
@@ -107,6 +121,11 @@ impl Launch {
                 [_, y, z] if y + 1 < rows => [0, y + 1, z],
                 [_, _, z] => [0, 0, z + 1],
             };
+        }
+        #[cfg(target_arch = "x86_64")]
+        if streams {
+            // SAFETY: every x86-64 processor has the instruction. Nothing else orders the stores that bypass the caches.
+            unsafe { std::arch::x86_64::_mm_sfence() };
         }
         if size_of_val(&scratch[..]) <= KEPT_BYTES {
             let _ = SCRATCH.try_with(|kept| kept.set(scratch));
@@ -118,12 +137,12 @@ impl Launch {
         let mut segment = 0;
         frame.write(frame::IS_UNUSUAL, [0]);
         loop {
-            let Segment { scalars, vector } = &self.program.segments[segment];
+            let Segment { fallbacks, vector } = &self.program.segments[segment];
             let vector = vector.filter(|_| frame.read(frame::IS_UNUSUAL) == 0);
             frame.write(frame::NEXT_SEGMENT, [0]);
             for plane in 0..self.group_size[2] {
                 frame.write(frame::PLANE, [plane]);
-                frame.run_plane(scalars, vector, self.group_size[0], self.group_size[1]);
+                frame.run_plane(fallbacks, vector, self.group_size[0], self.group_size[1]);
             }
             segment = frame.read(frame::NEXT_SEGMENT);
             if segment == 0 {
@@ -160,8 +179,8 @@ impl Frame {
         unsafe { entry(self.0) }
     }
 
-    fn run_plane(self, scalars: &[Entry], vector: Option<(Entry, usize)>, columns: usize, rows: usize) {
-        let Some((vector, lanes)) = vector else { return self.call(scalars[0], 0..columns, 0..rows) };
+    fn run_plane(self, fallbacks: &[Entry], vector: Option<(Entry, usize)>, columns: usize, rows: usize) {
+        let Some((vector, lanes)) = vector else { return self.call(fallbacks[0], 0..columns, 0..rows) };
         let (whole, mut x, mut y) = (columns & !(lanes - 1), 0, 0);
         while y < rows {
             // After a bundle has given up, the rest of its row takes a call of its own, since it does not start at 0.
@@ -172,11 +191,11 @@ impl Frame {
             (x, y) = match (self.read(frame::GIVEN_UP), self.read(frame::GIVEN_UP + 1)) {
                 (x, _) if x == whole => (0, end),
                 (x, y) => {
-                    self.call(scalars[self.read(frame::RESTART)], x..x + lanes, y..y + 1);
+                    self.call(fallbacks[self.read(frame::RESTART)], x..x + lanes, y..y + 1);
                     (x + lanes, y)
                 }
             };
         }
-        self.call(scalars[0], whole..columns, 0..rows);
+        self.call(fallbacks[0], whole..columns, 0..rows);
     }
 }

@@ -10,6 +10,7 @@ const THREADS: &str = "FALX_CPU_THREADS";
 const LANES: &str = "FALX_CPU_LANES";
 const ISA: &str = "FALX_CPU_ISA";
 const GATHERS: &str = "FALX_CPU_GATHERS";
+const CACHE_BYTES: &str = "FALX_CPU_CACHE_BYTES";
 const MAX_THREADS: usize = 1024;
 
 /// The settings of a CPU device.
@@ -26,6 +27,9 @@ pub struct Options {
     pub isa: Option<Isa>,
     /// Whether to use the instructions that gather and scatter. By default, on the processors where they are quick.
     pub gathers: Option<bool>,
+    /// How much cache a launch can count on. One whose outputs take over half of that stores them past the caches. By
+    /// default, the size of the processor's last cache.
+    pub cache_bytes: Option<usize>,
 }
 
 fn bad_threads(name: &str, value: impl std::fmt::Display) -> Error {
@@ -51,7 +55,7 @@ fn or_variable<T>(given: Option<T>, name: &str, parse: impl Fn(&str) -> Result<T
 }
 
 impl Options {
-    /// The settings in `FALX_CPU_THREADS`, `FALX_CPU_LANES`, `FALX_CPU_ISA` and `FALX_CPU_GATHERS`. An empty variable counts as unset.
+    /// The settings in the variables whose names start with `FALX_CPU_`. An empty one counts as unset.
     ///
     /// # Errors
     ///
@@ -79,11 +83,16 @@ impl Options {
             let unknown = format!("{GATHERS} is `{text}`; set it to true or false, or leave it unset");
             text.parse().map_err(|_| Error::Unavailable(unknown))
         };
+        let cache_bytes = |text: &str| {
+            let unknown = format!("{CACHE_BYTES} is `{text}`; set it to a whole number of bytes, or leave it unset");
+            text.parse().map_err(|_| Error::Unavailable(unknown))
+        };
         Ok(Self {
             threads: or_variable(self.threads, THREADS, threads)?,
             lanes: or_variable(self.lanes, LANES, lanes)?,
             isa: or_variable(self.isa, ISA, isa)?,
             gathers: or_variable(self.gathers, GATHERS, gathers)?,
+            cache_bytes: or_variable(self.cache_bytes, CACHE_BYTES, cache_bytes)?,
         })
     }
 

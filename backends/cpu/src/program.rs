@@ -5,8 +5,8 @@ use falx_ir::Verified;
 
 use crate::code::Code;
 use crate::emit::{Entry, Image, Machine};
-use crate::frame::MAX_LANES;
-use crate::kernel::{self, Kernel, Kind, Memory, Region, Restart, Speculated, Storage};
+use crate::frame::{MAX_LANES, SUB_GROUP_SIZE};
+use crate::kernel::{self, Kernel, Kind, Memory, Region, Restart, Speculated, Storage, Streams};
 use crate::math::Functions;
 use crate::pool::STACK_BYTES;
 use crate::vectorize::{scalar_code, vector_code};
@@ -22,6 +22,7 @@ pub(crate) const MIN_LANES: usize = 4;
 
 pub(crate) struct Program {
     pub segments: Vec<Segment>,
+    /// Those whose addresses are not among the arguments.
     pub memories: Vec<Memory>,
     pub words: usize,
     pub carried: Vec<usize>,
@@ -29,13 +30,16 @@ pub(crate) struct Program {
     pub longest_path: Option<usize>,
     /// The most stack that one of its functions takes.
     pub stack_bytes: usize,
+    /// The fewest work-items whose outputs are too large to stay in the caches, if it can store past them.
+    pub streams_from: Option<usize>,
     /// It owns the code that the segments point to.
     _image: Box<dyn Image>,
 }
 
 pub(crate) struct Segment {
-    /// Scalar code from the start of the segment, and then from each checkpoint of the vector code.
-    pub scalars: Vec<Entry>,
+    /// Code that never gives up: from the start of the segment, and then from each checkpoint of the vector code. It is
+    /// scalar, unless the kernel has sub-groups.
+    pub fallbacks: Vec<Entry>,
     /// Vector code, with its number of lanes.
     pub vector: Option<(Entry, usize)>,
 }
@@ -48,6 +52,20 @@ impl Program {
         };
         (MAX_KEPT_BYTES / self.memories.iter().map(kept).sum::<usize>().max(1)).max(1)
     }
+}
+
+/// The fallback for a segment in which each bundle is a sub-group, and code that speculates if that has anything to gain.
+fn sub_group_code(
+    kernel: &mut Kernel,
+    functions: &Functions,
+    segment: &Region,
+    may_speculate: bool,
+) -> (Vec<Code>, Option<Code>) {
+    let gains = may_speculate && segment.contains(&|inst| matches!(inst.kind, Kind::Rare | Kind::Usually));
+    let (exact, hopeful) =
+        (kernel::in_lockstep(kernel, segment), gains.then(|| kernel::speculate(kernel, segment)).flatten());
+    let code = |segment: Speculated| vector_code(kernel, functions, &segment, &[], SUB_GROUP_SIZE);
+    (vec![code(exact)], hopeful.map(code))
 }
 
 /// How to build one program.
@@ -71,6 +89,8 @@ impl Request<'_> {
         let has_loop = body.contains(&|inst| inst.kind.is_loop());
         let longest_path = (!has_loop).then(|| body.size() + FUNCTION_SIZE * uses);
         let functions = &Functions::of(&kernel, &body, self.machine, FUNCTION_SIZE * uses <= MAX_VECTORIZED)?;
+        kernel.streams = Streams::of(&kernel, &body);
+        let streams_from = kernel.features.cache_bytes.and_then(|cache| (cache / 2).checked_div(kernel.streams.bytes));
         kernel::mark_rare_paths(&kernel, &mut body);
         kernel::interchange_loops(&mut kernel, &mut body);
         let mut segments = kernel::split_at_barriers(&mut kernel, body)?;
@@ -80,27 +100,32 @@ impl Request<'_> {
 
         let (mut image, mut shapes, mut stack_bytes) = (self.machine.new_image(), Vec::new(), 0);
         for (k, segment) in segments.iter().enumerate() {
-            let mut scalars = vec![scalar_code(&kernel, functions, segment)];
-            let vector =
-                if wants_vectors { self.vectorized(&mut kernel, functions, segment, &mut scalars)? } else { None };
-            for (j, code) in scalars.iter().enumerate().chain(vector.iter().enumerate()) {
+            let (fallbacks, vector) = if kernel.has_sub_groups {
+                sub_group_code(&mut kernel, functions, segment, wants_vectors)
+            } else {
+                let mut scalars = vec![scalar_code(&kernel, functions, segment)];
+                let vector = wants_vectors.then(|| self.vectorized(&mut kernel, functions, segment, &mut scalars));
+                (scalars, vector.transpose()?.flatten())
+            };
+            for (j, code) in fallbacks.iter().chain(&vector).enumerate() {
                 let name = format!("{}_{k}_{j}_x{}", self.entry_point, code.lanes);
                 stack_bytes = image.add(&name, code)?.max(stack_bytes);
             }
-            shapes.push((scalars.len(), vector.map(|code| code.lanes)));
+            shapes.push((fallbacks.len(), vector.map(|code| code.lanes)));
         }
         if stack_bytes > STACK_BYTES / 2 {
             let why = format!("it needs {stack_bytes} bytes of stack, and the limit is {}", STACK_BYTES / 2);
             return Err(Error::Build(format!("{why}; split it into several kernels")));
         }
         let mut entries = image.finish()?.into_iter();
-        let segment = |(scalars, lanes): (usize, Option<usize>)| Segment {
-            scalars: entries.by_ref().take(scalars).collect(),
+        let segment = |(fallbacks, lanes): (usize, Option<usize>)| Segment {
+            fallbacks: entries.by_ref().take(fallbacks).collect(),
             vector: lanes.and_then(|lanes| Some((entries.next()?, lanes))),
         };
         let segments = shapes.into_iter().map(segment).collect();
-        let Kernel { memories, words, carried, .. } = kernel;
-        Ok(Program { segments, memories, words, carried, longest_path, stack_bytes, _image: image })
+        let Kernel { mut memories, words, carried, .. } = kernel;
+        memories.retain(|memory| memory.storage != Storage::Global);
+        Ok(Program { segments, memories, words, carried, longest_path, stack_bytes, streams_from, _image: image })
     }
 
     /// Returns vector code if it is faster than scalar code, and then adds its restarts to `scalars`.

@@ -31,16 +31,16 @@ impl Work {
         }
     }
 
-    /// How many parts are sure to fit in [`TINY`] instructions.
-    fn tiny_parts(&self) -> usize {
+    /// The most instructions that one part takes.
+    fn part_cost(&self) -> usize {
         match self {
-            Self::Launch(launch) => launch.group_cost().map_or(0, |cost| TINY / cost),
-            Self::Transfer(transfer) => TINY / transfer.piece_cost(),
+            Self::Launch(launch) => launch.group_cost().unwrap_or(usize::MAX),
+            Self::Transfer(transfer) => transfer.piece_cost(),
         }
     }
 
     pub fn is_tiny(&self) -> bool {
-        self.parts() <= self.tiny_parts() && self.is_shallow()
+        self.parts().saturating_mul(self.part_cost()) <= TINY && self.is_shallow()
     }
 
     /// Whether it needs so little stack that a thread from outside the pool may run it.
@@ -83,7 +83,7 @@ pub(crate) struct Shared {
 
 impl Shared {
     pub fn new(work: Work, threads: usize) -> Self {
-        let (parts, fewest) = (work.parts(), work.tiny_parts().max(1));
+        let (parts, fewest) = (work.parts(), (TINY / work.part_cost()).max(1));
         let threads = threads.min(parts.div_ceil(fewest));
         let start = |share: usize| parts / threads * share + share.min(parts % threads);
         let shares = (0..threads).map(|share| Share { next: start(share).into(), end: start(share + 1) }).collect();

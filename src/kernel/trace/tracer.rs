@@ -102,6 +102,8 @@ pub struct Tracer {
     pub(super) local_limit: u64,
     /// Whether the device gives every kernel sub-groups of one size.
     pub(super) has_fixed_sub_groups: bool,
+    /// Whether the lines of local tiles are swizzled. That slows a CPU's vector loads, but local products need it.
+    pub(super) swizzles_tiles: bool,
     /// What each declared parameter of the module is for.
     pub(crate) inputs: Vec<Input>,
     /// The id of the work-item, for fault records.
@@ -132,6 +134,8 @@ impl Tracer {
             capabilities: device.capabilities,
             local_limit: device.limits.local_memory_bytes as u64,
             has_fixed_sub_groups: device.sub_group_size.is_some(),
+            swizzles_tiles: device.kind != falx_hal::DeviceKind::Cpu
+                || device.capabilities.contains(Capabilities::LOCAL_PRODUCTS),
             entry_loops: 0,
             sites: Vec::new(),
             messages: Vec::new(),

@@ -137,6 +137,11 @@ impl Kernels {
                     width.map_or([(size[0] * rows).next_multiple_of(lanes), 1, 1], |width| [width, size[1], size[2]]);
             }
             kernels.iter_mut().for_each(|kernel| kernel.group_size = size);
+        } else if let Some(lanes) = self.variation.vector_lanes(device) {
+            let [width, rows, planes] = kernels[0].group_size;
+            let size =
+                if width > lanes { [2 * lanes, 1, 1] } else { [lanes, rows.min(2), planes.min(3 - rows.min(2))] };
+            kernels.iter_mut().for_each(|kernel| kernel.group_size = size);
         }
         for kernel in &mut kernels {
             let mut room = device.limits.max_group_size;
@@ -151,7 +156,8 @@ impl Kernels {
     /// The IR of the `fitted` kernels.
     fn lower(&self, fitted: &[Kernel], device: &DeviceInfo) -> ir::Kernel {
         let mut module = lower::lower(fitted, device.capabilities);
-        if device.environment == Environment::Vulkan && self.variation.declares_group_size() {
+        let is_fixed = device.environment == Environment::Vulkan && self.variation.declares_group_size();
+        if is_fixed || self.variation.vector_lanes(device).is_some() {
             module.group_size = Some(fitted[0].group_size.map(|extent| extent as u32));
         }
         module

@@ -22,6 +22,13 @@ impl Variation {
         self.declares_group_size() && self.pick(1, &[true, true, false])
     }
 
+    /// The size of a device's sub-groups, if they are vectors and the rows of the work-groups are made of whole ones.
+    pub fn vector_lanes(self, device: &DeviceInfo) -> Option<usize> {
+        device
+            .sub_group_size
+            .filter(|_| device.capabilities.contains(Capabilities::VECTOR_SUB_GROUPS) && self.fills_sub_groups())
+    }
+
     fn options(self) -> ReferenceOptions {
         let size = [8, 1, 3, 4, 16, 32][self.0 as usize % 6];
         ReferenceOptions::new().seed(self.0).sub_group_size(size).branch_limit(1 << 26)
@@ -62,7 +69,12 @@ impl Variation {
 
     /// A reference device that can run the modules that are compiled for another device.
     pub fn like(self, other: &DeviceInfo) -> Device {
-        let mut options = self.options().environment(other.environment).without(!other.capabilities);
+        let (mut options, mut lacks) = (self.options().environment(other.environment), !other.capabilities);
+        if let Some(lanes) = self.vector_lanes(other) {
+            options = options.sub_group_size(lanes);
+            lacks -= Capabilities::SUB_GROUPS | Capabilities::SUB_GROUP_BALLOT;
+        }
+        options = options.without(lacks);
         if other.environment == Environment::Vulkan {
             options = options.sub_group_size(other.sub_group_size.unwrap_or(1)).workarounds(other.workarounds);
             options = options.limits(|limits| limits.push_constant_bytes = other.limits.push_constant_bytes);

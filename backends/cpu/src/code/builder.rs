@@ -70,7 +70,7 @@ impl Builder {
             return value;
         }
         let is_constant = match kind {
-            Kind::Ramp(_) => self.code.bits(args[0]).is_some(),
+            Kind::Ramp(_) | Kind::Pack => self.is_made_in_place(kind, args),
             _ => matches!(kind, Kind::Constant(_) | Kind::Word(_)),
         };
         let mut depth = if is_constant { 0 } else { self.scopes.len() - 1 };
@@ -91,6 +91,17 @@ impl Builder {
             self.scopes[depth].known.push(value);
         }
         value
+    }
+
+    /// Whether `emit` makes a vector of these scalars where it is used. Only wide vectors have any but ramps so made.
+    fn is_made_in_place(&self, kind: Kind, scalars: &[Value]) -> bool {
+        (kind != Kind::Pack || self.code.features.isa.is_wide())
+            && scalars.iter().all(|&it| self.code.bits(it).is_some())
+    }
+
+    pub fn constant_vector(&mut self, ty: Type, lanes: &[u64]) -> Value {
+        let lanes: Vec<Value> = lanes.iter().map(|&bits| self.constant(ty, bits)).collect();
+        self.pure(Kind::Pack, ty, true, &lanes)
     }
 
     pub fn constant(&mut self, ty: Type, bits: u64) -> Value {

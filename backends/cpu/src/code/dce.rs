@@ -8,7 +8,8 @@ impl Code {
         walk(&self.body, &mut |node| match *node {
             Node::If(condition, _) => needed.push(condition),
             Node::Inst(value) => match self[value].kind {
-                Kind::Store(_) | Kind::Scatter(..) | Kind::Atomic(..) | Kind::Prefetch(_) => needed.push(value),
+                Kind::Store(_) | Kind::Stream(_) | Kind::Atomic(..) | Kind::Prefetch(_) => needed.push(value),
+                Kind::Scatter(..) | Kind::StoreEach(..) | Kind::StoreRecords(..) => needed.push(value),
                 Kind::Set(variable) => sets[variable.0].push(value),
                 _ => {}
             },

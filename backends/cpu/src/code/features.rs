@@ -51,4 +51,6 @@ pub(crate) struct Features {
     pub has_vectors: bool,
     /// Whether its gather instructions are faster than single loads.
     pub gathers: bool,
+    /// The size of its last cache, if it has stores that bypass the caches.
+    pub cache_bytes: Option<usize>,
 }

@@ -7,6 +7,7 @@ mod cost;
 mod dce;
 mod features;
 mod fold;
+mod indexed;
 mod pressure;
 mod sink;
 
@@ -15,6 +16,7 @@ use smallvec::SmallVec;
 pub(crate) use self::builder::Builder;
 pub(crate) use self::features::Features;
 pub use self::features::Isa;
+pub(crate) use self::indexed::RECORD_BYTES;
 use falx_ir::{AtomicOp, Op, Order, Type};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -61,6 +63,14 @@ pub(crate) enum Kind {
     /// The vector of the operands.
     Pack,
     Lane(usize),
+    /// Takes a vector and a vector of lane numbers, both of `I32`. Each lane gets the lane that it names.
+    Permute,
+    /// Within each 16 bytes of two vectors, takes lanes from each in turn: those of the upper half, or of the lower.
+    Interleave {
+        is_upper: bool,
+    },
+    /// Takes a mask and a vector, and copies the last active lane into the inactive ones.
+    Refill,
     /// Whether any lane of a mask is true.
     Any,
     All,
@@ -74,12 +84,24 @@ pub(crate) enum Kind {
     /// follow the address, and the other lanes are then neither read nor written.
     Load(Place),
     Store(Place),
-    /// Loads lanes that lie so many of their own size apart. It may read the bytes between them.
-    LoadStrided(Place, i8),
+    /// Stores whole cache lines past the caches, so that they need not be read first.
+    Stream(Place),
     /// Takes an address, signed indices that are scaled by this factor, and a mask.
     Gather(Place, u8),
     /// The same, and then the values. If two lanes have one index, the later one stays.
     Scatter(Place, u8),
+    /// A gather with no mask, made of ordinary loads. With constant indices it may read the bytes between the lanes, and
+    /// if the memory is padded, a register's worth after them.
+    LoadEach {
+        place: Place,
+        scale: u8,
+        is_padded: bool,
+    },
+    /// A scatter with no mask, made of ordinary stores.
+    StoreEach(Place, u8),
+    /// Like `LoadEach`, but fills each 16 bytes of the vector with one load, at the index of this lane of those 16.
+    LoadRecords(Place, u8, u8),
+    StoreRecords(Place, u8, u8),
     Atomic(AtomicOp, Order),
     /// Starts to bring the cache line at an address, plus this offset, nearer. The address may be any.
     Prefetch(i32),
@@ -123,6 +145,21 @@ impl Code {
         let Kind::Constant(bits) = self[self.splatted(value).unwrap_or(value)].kind else { return None };
         Some(bits)
     }
+
+    /// The bits of each lane of a constant vector.
+    pub fn constant_lanes(&self, vector: Value) -> Option<Vec<u64>> {
+        let inst = &self[vector];
+        match inst.kind {
+            Kind::Ramp(stride) => self.bits(inst.args[0]).map(|first| ramp(inst.ty, first, stride, self.lanes)),
+            Kind::Pack => inst.args.iter().map(|&lane| self.bits(lane)).collect(),
+            _ => None,
+        }
+    }
+}
+
+/// The bits of lanes that grow by a stride.
+pub(crate) fn ramp(ty: Type, first: u64, stride: i64, lanes: usize) -> Vec<u64> {
+    (0..lanes as i64).map(|lane| first.wrapping_add(stride.wrapping_mul(lane) as u64) & ty.mask()).collect()
 }
 
 impl Node {

@@ -33,7 +33,7 @@ impl Code {
         let registers = |value: super::Value| match self[value].kind {
             _ if !self[value].is_vector => 0,
             _ if self[value].ty == Type::Bool && self.features.isa == Isa::Avx512 => 0,
-            Kind::Ramp(_) if self.bits(self[value].args[0]).is_some() => 0,
+            _ if self.constant_lanes(value).is_some() => 0,
             Kind::Ramp(_) => 1,
             _ => (self.lanes * usize::from(lane_bytes(self[value].ty))).div_ceil(self.features.isa.register_bytes()),
         };

@@ -93,7 +93,7 @@ impl Sinker<'_> {
         let is_pure = matches!(
             inst.kind,
             Kind::Op(_) | Kind::Ramp(_) | Kind::Pack | Kind::Lane(_) | Kind::Any | Kind::All | Kind::Bits
-        );
+        ) || matches!(inst.kind, Kind::Permute | Kind::Interleave { .. } | Kind::Refill);
         let mut homes = uses.rare;
         if !is_pure || uses.has_usual || self.scopes[scope].rare.is_some() {
             let mut home = uses.all.filter(|_| is_pure).unwrap_or(scope);

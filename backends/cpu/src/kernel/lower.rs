@@ -1,13 +1,13 @@
 //! From the compiler's instructions to this device's: parameters, memories, ids and control flow.
 
 use falx_hal::Result;
-use falx_ir::{self as ir, Builtin, End, Jump, Label, Op, Type, Value, ValueList, Verified};
+use falx_ir::{self as ir, Builtin, End, Jump, Label, Op, Scope, Type, Value, ValueList, Verified};
 use falx_spirv_reader::foreign;
 use rustc_hash::FxHashMap;
 
-use super::{Access, Inst, Kernel, Kind, Memory, Region, Storage, effect};
+use super::{Access, Inst, Kernel, Kind, Memory, Region, Storage, Streams, effect};
 use crate::code::Features;
-use crate::frame;
+use crate::frame::{self, SUB_GROUP_SIZE};
 
 /// Returns the kernel and its body. With `contracts`, a product and a sum may become one fused multiply-add.
 pub(crate) fn lower(source: Verified, features: Features, contracts: bool) -> Result<(Kernel, Region)> {
@@ -27,6 +27,8 @@ pub(crate) fn lower(source: Verified, features: Features, contracts: bool) -> Re
             words: frame::ARGUMENTS + parameters.len(),
             carried: Vec::new(),
             has_barriers: false,
+            has_sub_groups: false,
+            streams: Streams::default(),
         },
     };
     (frame::ARGUMENTS..).zip(&parameters).for_each(|(word, parameter)| lowering.parameter(word, parameter.value));
@@ -155,6 +157,7 @@ impl Lowering {
                 self.access(inst);
                 return Ok(());
             }
+            kind if kind.scope() == Some(Scope::SubGroup) => return self.collective(inst),
             _ if !inst.regions.is_empty() => return self.construct(inst),
             kind => return Err(foreign(format_args!("{kind:?}"))),
         };
@@ -215,7 +218,56 @@ impl Lowering {
                 let parts = [self.op(Op::Mul, &group), self.builtin(Builtin::LocalId(axis))?];
                 self.op(Op::Add, &parts)
             }
-            _ => return Err(foreign(format_args!("the built-in {builtin:?}"))),
+            (Builtin::Lane, _) => {
+                self.require_sub_groups()?;
+                self.define(Kind::Lane, Type::I32, &[])
+            }
+            (Builtin::SubGroupId, _) => {
+                let (mut index, mut step) = (self.define(Kind::FirstColumn, Type::I64, &[]), 1);
+                for (axis, extent) in (1..3).zip(self.require_sub_groups()?) {
+                    step *= u64::from(extent);
+                    let id = self.builtin(Builtin::LocalId(axis))?;
+                    let before = self.op_with(Op::Mul, id, step);
+                    index = self.op(Op::Add, &[index, before]);
+                }
+                let id = self.op_with(Op::UDiv, index, SUB_GROUP_SIZE as u64);
+                self.define(Kind::Op(Op::Truncate), Type::I32, &[id])
+            }
+            (Builtin::SubGroupSize | Builtin::MaxSubGroupSize | Builtin::SubGroupCount, _) => {
+                let items = self.require_sub_groups()?.iter().map(|&extent| u64::from(extent)).product();
+                let only =
+                    builtin.range_in_group(items, SUB_GROUP_SIZE as u64).expect("it is a variable of sub-groups");
+                self.kernel.constant(Type::I32, *only.start())
+            }
         })
+    }
+
+    /// Makes each bundle a sub-group, and returns the size of the work-group.
+    fn require_sub_groups(&mut self) -> Result<[u32; 3]> {
+        self.kernel.has_sub_groups = true;
+        let fits =
+            |size: &[u32; 3]| self.kernel.features.isa.is_wide() && size[0].is_multiple_of(SUB_GROUP_SIZE as u32);
+        self.kernel.ir.group_size.filter(fits).ok_or_else(|| foreign("sub-groups that are not whole vectors"))
+    }
+
+    fn collective(&mut self, inst: &ir::Inst) -> Result<()> {
+        self.require_sub_groups()?;
+        let mut args = self.values(&inst.args);
+        let kind = match inst.kind {
+            ir::Kind::Shuffle(_) if self.kernel.ty(args[0]) == Type::I32 => {
+                args[1] = self.define(Kind::Op(Op::Truncate), Type::I32, &args[1..]);
+                Kind::Shuffle
+            }
+            ir::Kind::Any(_) => Kind::Any,
+            ir::Kind::Ballot => Kind::Ballot,
+            ir::Kind::SubGroupBarrier => Kind::SubGroupBarrier,
+            kind => return Err(foreign(format_args!("{kind:?}"))),
+        };
+        // The later words of a ballot are for lanes past the 32nd.
+        let (first, later) = inst.results.split_at(inst.results.len().min(1));
+        later.iter().for_each(|word| self.lowered[word.index()] = Some(self.kernel.constant(Type::I32, 0)));
+        let collective = Inst::new(kind, &args, &self.fresh(first));
+        self.insts.push(collective);
+        Ok(())
     }
 }

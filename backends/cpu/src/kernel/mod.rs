@@ -8,11 +8,14 @@ mod interchange;
 mod legalize;
 mod liveness;
 mod lower;
+mod offsets;
 mod prefetch;
 mod rare;
+mod records;
 mod shape;
 mod speculate;
 mod split;
+mod streams;
 mod usual;
 
 use falx_ir::{AtomicOp, End, Jump, Label, Op, Order, Type, Value};
@@ -22,8 +25,9 @@ pub(crate) use self::lower::lower;
 pub(crate) use self::prefetch::prefetch_next_turn;
 pub(crate) use self::rare::mark_rare_paths;
 pub(crate) use self::shape::{Across, Shape, Shapes};
-pub(crate) use self::speculate::{Speculated, speculate};
+pub(crate) use self::speculate::{Speculated, in_lockstep, speculate};
 pub(crate) use self::split::{Restart, restarts, split_at_barriers};
+pub(crate) use self::streams::Streams;
 use crate::code::Features;
 
 pub(crate) type Inst = falx_ir::Inst<Kind>;
@@ -39,6 +43,9 @@ pub(crate) struct Kernel {
     /// The words that carry a uniform value across a barrier. A segment writes the new value to the next word.
     pub carried: Vec<usize>,
     pub has_barriers: bool,
+    /// Whether it has the instructions of sub-groups. Each bundle is then a sub-group, and there is no scalar code.
+    pub has_sub_groups: bool,
+    pub streams: Streams,
 }
 
 /// A memory that accesses name.
@@ -79,7 +86,20 @@ pub(crate) enum Kind {
     /// Writes a uniform value to a word of the frame.
     SetWord(usize),
     LocalId(usize),
-    /// The first operand of an access is an offset in bytes.
+    /// The local id along x of the first lane of the sub-group.
+    FirstColumn,
+    /// The work-item's place in its sub-group, as an `I32`.
+    Lane,
+    /// Takes an `I32`, and the lane to take it from.
+    Shuffle,
+    /// Whether the operand holds in any lane of the sub-group.
+    Any,
+    /// The lanes of the sub-group in which the operand holds, as an `I32`.
+    Ballot,
+    /// The lanes run in step, so this only keeps accesses from moving past it.
+    SubGroupBarrier,
+    /// The first operand of an access is an offset in bytes. In vector code, one that moves a whole
+    /// [record](crate::code::RECORD_BYTES) has a result or an operand for each field.
     Load(Access),
     Store(Access),
     Atomic(Access, AtomicOp, Order),
@@ -145,6 +165,13 @@ impl Kernel {
     }
 }
 
+impl Storage {
+    /// Whether it lies in a thread's scratch memory, where at least a cache line that may be read follows it.
+    pub fn is_padded(&self) -> bool {
+        !matches!(self, Self::Global | Self::Constant(_))
+    }
+}
+
 impl Kind {
     pub fn label(self) -> Option<Label> {
         if let Self::If { label, .. } | Self::Block(label) | Self::Loop(label) = self { Some(label) } else { None }
@@ -157,6 +184,7 @@ impl Kind {
     /// Whether the result depends only on the operands and the work-item.
     fn is_pure(self) -> bool {
         matches!(self, Self::Op(_) | Self::Math(_) | Self::SpeculativeExtend(_) | Self::Word(_) | Self::LocalId(_))
+            || matches!(self, Self::FirstColumn | Self::Lane)
     }
 }
 

@@ -26,7 +26,14 @@ pub(crate) fn prefetch_next_turn(kernel: &mut Kernel, segment: &mut Region) {
         _ => {}
     });
     // Only a counter is worth following. A word that is just set anew is not one.
-    next.retain(|_, value| definitions.get(value).is_some_and(|it| matches!(it.kind, Kind::Op(Op::Add | Op::Sub))));
+    let is_counter = |value: &Value| {
+        let sources = std::iter::successors(definitions.get(value), |copy| definitions.get(copy.args.first()?));
+        sources
+            .map(|it| it.kind)
+            .find(|&kind| kind != Kind::Op(Op::Copy))
+            .is_some_and(|kind| matches!(kind, Kind::Op(Op::Add | Op::Sub)))
+    };
+    next.retain(|_, value| is_counter(value));
     Prefetcher { kernel, definitions, next, budget: 0 }.region(segment);
 }
 
@@ -76,5 +83,35 @@ impl Prefetcher<'_> {
         self.budget = self.budget.checked_sub(1)?;
         let args: ValueList = args.iter().map(|&arg| self.repeat(arg, insts)).collect::<Option<_>>()?;
         Some(self.kernel.define(insts, kind, self.kernel.ty(value), &args))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use falx_ir::{Builder, Builtin, Jump, Line, Memory, Purpose, Type, Verified};
+
+    use super::*;
+    use crate::kernel::{lower, split_at_barriers};
+
+    #[test]
+    fn each_turn_of_a_loop_round_a_barrier_prefetches_for_the_next() {
+        let mut b = Builder::new(falx_ir::Kernel::new("tiles", Line { file: "", line: 0, column: 0 }));
+        let data = b.memory_parameter("data", Memory::Global { read_only: false }, Purpose::Declared(0));
+        let (id, start, label) = (b.builtin(Builtin::LocalId(0)), b.size(0), b.kernel.add_label());
+        let turn = b.kernel.values.fresh(Type::I64);
+        b.open(falx_ir::Kind::Loop { label, bounded: true }, &[start], &[turn], &[]);
+        let (goes_on, offset) = (b.op_with(Op::ULt, turn, 4096), b.op(Op::Add, &[turn, id]));
+        b.exit_unless(goes_on, label);
+        let value = b.load(Type::I8, data, offset);
+        b.barrier();
+        b.store(data, id, value);
+        let next = b.op_with(Op::Add, turn, 256);
+        b.end(Jump::Yield, &[next]);
+        b.close();
+
+        let (mut kernel, body) = lower(Verified::new(b.finish()).unwrap(), Default::default(), false).unwrap();
+        let mut segments = split_at_barriers(&mut kernel, body).unwrap();
+        prefetch_next_turn(&mut kernel, &mut segments[1]);
+        assert_eq!(segments[1].count(|inst| matches!(inst.kind, Kind::Prefetch(_))), 1);
     }
 }

@@ -111,7 +111,7 @@ impl<'k> Analysis<'k> {
                 let is_private = matches!(self.kernel.storage(access), Storage::Private { .. });
                 self.changed |= is_private && self.varying.insert(access.memory);
             }
-            if let Some(&result) = inst.results.first() {
+            for &result in &inst.results {
                 self.shapes.values.insert(result, self.inst(inst, result));
             }
         }
@@ -171,8 +171,11 @@ impl<'k> Analysis<'k> {
     fn inst(&self, inst: &Inst, result: Value) -> Shape {
         let is_uniform = self.is_uniform(inst);
         let holds = match (inst.kind, self.across) {
-            (Kind::LocalId(0), Across::Bundle) => return Shape::Linear(1),
-            (Kind::LocalId(_), across) => across == Across::Bundle,
+            (Kind::LocalId(0) | Kind::Lane, Across::Bundle) => return Shape::Linear(1),
+            (Kind::LocalId(_) | Kind::Lane | Kind::FirstColumn | Kind::Any | Kind::Ballot, across) => {
+                across == Across::Bundle
+            }
+            (Kind::Shuffle, Across::Bundle) => inst.args.iter().any(|&arg| self.shapes.value(arg) == Shape::UNIFORM),
             (Kind::Op(op) | Kind::SpeculativeExtend(op), Across::Bundle) if !is_uniform => {
                 return self.operation(op, inst, result);
             }

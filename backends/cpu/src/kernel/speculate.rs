@@ -7,6 +7,7 @@
 use falx_ir::{End, Jump, Label, Op, Value, ValueList};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::records::merge_fields;
 use super::{Access, Across, Inst, Kernel, Kind, Region, Shapes, Storage, effect, exit, gives_up, is_rare};
 
 /// The most checkpoints in a segment. Each takes a copy of the scalar code that follows it.
@@ -22,16 +23,21 @@ pub(crate) struct Speculated {
 }
 
 /// Returns `None` if the work-items cannot run in lockstep.
-pub(crate) fn speculate(kernel: &Kernel, segment: &Region) -> Option<Speculated> {
+pub(crate) fn speculate(kernel: &mut Kernel, segment: &Region) -> Option<Speculated> {
     // Vector and scalar code lay private arrays out differently, so scalar code cannot resume with them.
     let has_arrays =
         kernel.memories.iter().any(|memory| matches!(memory.storage, Storage::Private { is_kept: false, .. }));
-    let hopeful = attempt(kernel, segment, if has_arrays { 0 } else { CHECKPOINTS })?;
+    let hopeful = attempt(kernel, segment, Some(if has_arrays || kernel.has_sub_groups { 0 } else { CHECKPOINTS }))?;
     if meets_at_checkpoints(&hopeful.region, &hopeful.shapes, true) {
         Some(hopeful)
     } else {
-        attempt(kernel, segment, 0)
+        attempt(kernel, segment, Some(0))
     }
+}
+
+/// A segment of a kernel with sub-groups, as vector code that never gives up runs it. That stands in for scalar code.
+pub(crate) fn in_lockstep(kernel: &mut Kernel, segment: &Region) -> Speculated {
+    attempt(kernel, segment, None).expect("sub-groups always run in lockstep")
 }
 
 /// Whether all the lanes are sure to be active at each checkpoint.
@@ -45,7 +51,8 @@ fn meets_at_checkpoints(region: &Region, shapes: &Shapes, is_together: bool) -> 
     })
 }
 
-fn attempt(kernel: &Kernel, segment: &Region, most_checkpoints: usize) -> Option<Speculated> {
+/// With `None` for the number of checkpoints, a bundle may not give up at all.
+fn attempt(kernel: &mut Kernel, segment: &Region, most_checkpoints: Option<usize>) -> Option<Speculated> {
     let (read, exits, constants, checkpoints) = Default::default();
     let mut pass = Speculation { kernel, read, exits, constants, checkpoints, most_checkpoints, loops: 0 };
     segment.walk(&mut |inst| {
@@ -54,16 +61,21 @@ fn attempt(kernel: &Kernel, segment: &Region, most_checkpoints: usize) -> Option
         }
     });
     let mut region = segment.clone();
-    pass.region(&mut region, &mut true);
+    pass.region(&mut region, &mut most_checkpoints.is_some());
+    let checkpoints: Vec<Label> = pass.checkpoints;
     // Scalar code that resumes from a checkpoint needs values that vector code alone would not.
     let mut used = FxHashSet::default();
-    (if pass.checkpoints.is_empty() { &region } else { segment }).walk(&mut |inst| {
+    (if checkpoints.is_empty() { &region } else { segment }).walk(&mut |inst| {
         used.extend(inst.regions.iter().flat_map(|inner| &inner.end.args).chain(&inst.args).copied());
     });
     // A work-item that spins on an atomic may be waiting for a neighbour in its bundle, which would deadlock.
-    let may_spin = drop_unused_old_values(&mut region, &used, false);
-    let shapes = (!may_spin && !gives_up(&region)).then(|| Shapes::of(kernel, &region, Across::Bundle))?;
-    Some(Speculated { region, shapes, checkpoints: pass.checkpoints })
+    // The compiler gives no such kernel sub-groups.
+    let may_spin = drop_unused_old_values(&mut region, &used, false) && !kernel.has_sub_groups;
+    let mut shapes = (!may_spin && !gives_up(&region)).then(|| Shapes::of(kernel, &region, Across::Bundle))?;
+    if kernel.features.isa.is_wide() && merge_fields(kernel, &mut region, &shapes) {
+        shapes = Shapes::of(kernel, &region, Across::Bundle);
+    }
+    Some(Speculated { region, shapes, checkpoints })
 }
 
 /// Removes the unused results of atomic updates. Returns whether the result of an atomic in a loop is used.
@@ -90,7 +102,7 @@ struct Speculation<'k> {
     /// The values that are constants now that the rare paths are gone.
     constants: FxHashMap<Value, u64>,
     checkpoints: Vec<Label>,
-    most_checkpoints: usize,
+    most_checkpoints: Option<usize>,
     loops: usize,
 }
 
@@ -150,7 +162,10 @@ impl Speculation<'_> {
                     region.end = End::never();
                     break;
                 }
-                Kind::Usually => (inst.kind, inst.args) = (Kind::Op(Op::Copy), inst.args[1..].into()),
+                Kind::Usually => {
+                    let value = inst.args[usize::from(self.most_checkpoints.is_some())];
+                    (inst.kind, inst.args) = (Kind::Op(Op::Copy), [value][..].into());
+                }
                 Kind::Op(op @ (Op::UExtend | Op::SExtend)) if *is_clean => inst.kind = Kind::SpeculativeExtend(op),
                 _ => {}
             }
@@ -175,7 +190,7 @@ impl Speculation<'_> {
         if let Kind::If { .. } = construct.kind {
             let mut dropped = self.bits(construct.args[0]).map(|truth| truth as usize);
             let rare = construct.regions.iter().position(is_rare).filter(|_| dropped.is_none());
-            if rare.is_some() && !*is_clean && self.checkpoints.len() < self.most_checkpoints {
+            if rare.is_some() && !*is_clean && self.checkpoints.len() < self.most_checkpoints.unwrap_or(0) {
                 insts.push(effect(Kind::Checkpoint(self.checkpoints.len()), &[]));
                 self.checkpoints.push(label);
                 *is_clean = true;
@@ -185,7 +200,8 @@ impl Speculation<'_> {
                 dropped = Some(arm);
             }
             // An edge in a loop, or among the local ids of a small group, may cross most bundles.
-            construct.kind = Kind::If { label, may_give_up: *is_clean && self.loops == 0 && !self.kernel.has_barriers };
+            let is_common = self.loops > 0 || self.kernel.has_barriers || self.kernel.has_sub_groups;
+            construct.kind = Kind::If { label, may_give_up: *is_clean && !is_common };
             if let Some(arm) = dropped {
                 construct.regions.remove(arm);
                 (construct.kind, construct.args) = (Kind::Block(label), ValueList::new());

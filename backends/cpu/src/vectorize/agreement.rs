@@ -80,6 +80,12 @@ impl Vectorizer<'_> {
         self.has_room(low, span)
     }
 
+    /// Whether adding `span` to a number, read as signed or not, does not pass the end of its type.
+    pub(super) fn has_room_above(&mut self, low: Value, span: u64, is_signed: bool) -> Value {
+        let low = self.unsigned(low, is_signed);
+        self.has_room(low, span)
+    }
+
     /// Flips the sign bit of a signed number, so that an unsigned comparison orders it correctly.
     fn unsigned(&mut self, value: Value, is_signed: bool) -> Value {
         self.b.op_with(Op::Xor, value, if is_signed { self.b.code[value].ty.sign_bit() } else { 0 })

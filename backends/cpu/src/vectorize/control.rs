@@ -39,11 +39,6 @@ impl Vectorizer<'_> {
         self.saves = saves;
     }
 
-    pub(super) fn active_lanes(&mut self) -> Value {
-        let yes = self.b.constant(Type::Bool, 1);
-        self.mask.unwrap_or_else(|| self.b.splat(yes))
-    }
-
     fn variable_for(&mut self, value: ir::Value) -> (ir::Value, Variable) {
         (value, self.b.variable(self.kernel.ty(value), self.is_vector(value)))
     }
@@ -108,7 +103,7 @@ impl Vectorizer<'_> {
             self.b.set(variable, value);
         }
         if let Some(arrived) = target.arrived {
-            let mut lanes = self.active_lanes();
+            let mut lanes = self.b.or_all_lanes(self.mask);
             if !is_alone {
                 let others = self.b.get(arrived);
                 lanes = self.b.op(Op::Or, &[others, lanes]);
@@ -128,7 +123,7 @@ impl Vectorizer<'_> {
                 this.b.set(variable, value);
             }
             if let Some(active) = active {
-                let lanes = this.active_lanes();
+                let lanes = this.b.or_all_lanes(this.mask);
                 this.b.set(active, lanes);
             }
         };

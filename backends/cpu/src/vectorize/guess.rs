@@ -56,6 +56,15 @@ impl Vectorizer<'_> {
         Guess { holds: self.b.op(Op::And, &[guess.holds, condition]), ..guess }
     }
 
+    /// Whether the lanes of a rising ramp differ only in the low bits that `ones` has. Gives `None` if they cannot.
+    fn carries_within(&mut self, ramp: Guess, ones: Value) -> Option<Value> {
+        let span = ramp.stride as u64 * (self.b.code.lanes as u64 - 1);
+        let (low, least) = (self.b.op(Op::And, &[ramp.first, ones]), self.b.like(ones, span));
+        let room = self.b.op(Op::Sub, &[ones, low]);
+        let carries = self.b.op(Op::ULt, &[room, least]);
+        self.b.code.bits(ones).is_none_or(|ones| ones >= span).then(|| self.b.not(carries))
+    }
+
     /// Guesses the result of an operation, assuming that the guesses for its operands hold.
     fn guess_operation(&mut self, op: Op, ty: Type, args: &[Guess]) -> Option<Guess> {
         let (a, b, mut holds) = (args[0], args[args.len() - 1], self.b.constant(Type::Bool, 1));
@@ -75,6 +84,19 @@ impl Vectorizer<'_> {
             (Op::Sub, x, y) => x - y,
             (Op::Mul, x, _) => x.checked_mul(ty.signed(by?))?,
             (Op::Shl, x, _) => x << by.filter(|&by| by < 32)?,
+            (Op::And, x @ 1.., 0) => {
+                // The mask's lowest run of ones.
+                let above = self.b.op_with(Op::Add, b.first, 1);
+                let above = self.b.not(above);
+                let ones = self.b.op(Op::And, &[b.first, above]);
+                holds = self.carries_within(a, ones)?;
+                x
+            }
+            (Op::UShr, 1.., 0) => {
+                let ones = self.b.like(a.first, (1 << (by? % u64::from(ty.bits()))) - 1);
+                holds = self.carries_within(a, ones)?;
+                0
+            }
             (Op::Truncate, x, _) => x,
             (Op::UExtend | Op::SExtend, x, _) => {
                 holds = self.does_not_wrap(a.first, x, op == Op::SExtend);

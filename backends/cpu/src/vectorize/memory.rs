@@ -1,15 +1,11 @@
-//! Memory accesses. A bundle makes one vector access if its lanes are contiguous. Other lanes are shuffled into place,
-//! gathered or scattered, where the processor does that quickly, and otherwise each has an access of its own.
+//! Loads and stores. A bundle makes one vector access if its lanes are contiguous, and else gathers or scatters them.
 
 use super::Vectorizer;
 use super::guess::BUDGET;
-use crate::code::{Features, Isa, Kind, Node, Value};
-use crate::frame::{self, lane_bytes};
+use crate::code::{Kind, Node, Value, ramp};
+use crate::frame::{self, CACHE_LINE};
 use crate::kernel::{Access, Inst, Shape, Storage};
-use falx_ir::{self as ir, AtomicOp, Op, Order, Type};
-
-/// The largest stride, in lanes, at which loads and shuffles beat a gather instruction, and beat single loads.
-const SHUFFLED_STRIDES: [i64; 2] = [4, 8];
+use falx_ir::{self as ir, Op, Type};
 
 impl Vectorizer<'_> {
     fn group_size(&mut self, axis: usize) -> Value {
@@ -33,12 +29,12 @@ impl Vectorizer<'_> {
         (slot, slots)
     }
 
-    fn lane(&mut self, value: ir::Value, lane: usize) -> Value {
+    pub(super) fn lane(&mut self, value: ir::Value, lane: usize) -> Value {
         let lanes = self.vector(value);
         self.b.lane(lanes, lane)
     }
 
-    fn address(&mut self, access: Access, offset: ir::Value, lane: usize) -> Value {
+    pub(super) fn address(&mut self, access: Access, offset: ir::Value, lane: usize) -> Value {
         let memory = &self.kernel.memories[access.memory];
         let (mut start, mut offset) = (self.b.word(memory.word, Type::I64), self.lane(offset, lane));
         if let Storage::Private { bytes, cell, is_kept } = memory.storage {
@@ -76,7 +72,7 @@ impl Vectorizer<'_> {
     }
 
     /// The bytes from one lane's address to the next, if that is a constant.
-    fn stride(&self, access: Access, offset: ir::Value) -> Option<i64> {
+    pub(super) fn stride(&self, access: Access, offset: ir::Value) -> Option<i64> {
         match (self.kernel.storage(access), self.shapes.value(offset)) {
             _ if self.b.code.lanes == 1 => Some(0),
             (&Storage::Private { cell, .. }, Shape::UNIFORM) => cell.map(i64::from),
@@ -87,7 +83,7 @@ impl Vectorizer<'_> {
     }
 
     /// The address of one lane, or a harmless address if the lane is inactive. A select costs less than a branch.
-    fn masked_address(&mut self, access: Access, offset: ir::Value, lane: usize) -> Value {
+    pub(super) fn masked_address(&mut self, access: Access, offset: ir::Value, lane: usize) -> Value {
         let address = self.address(access, offset, lane);
         let Some(mask) = self.mask else { return address };
         let address = self.b.tidied_address(address);
@@ -104,9 +100,13 @@ impl Vectorizer<'_> {
             }
             None if !matches!(memory.storage, Storage::Private { .. }) => {
                 let offsets = self.vector(offset);
-                let guess = self.guess(offsets, &mut { BUDGET }).filter(|it| it.stride == i64::from(access.bytes))?;
+                let guess = self.guess(offsets, &mut { BUDGET }).filter(|it| it.stride == i64::from(access.bytes));
+                let (first, holds) = guess.map(|it| (it.first, it.holds)).or_else(|| {
+                    let side_by_side = ramp(Type::I64, 0, access.bytes.into(), self.b.code.lanes);
+                    self.pattern(offsets).filter(|it| it.steps == side_by_side).map(|it| (it.base, it.holds))
+                })?;
                 let start = self.b.word(memory.word, Type::I64);
-                (self.b.op(Op::Add, &[start, guess.first]), guess.holds)
+                (self.b.op(Op::Add, &[start, first]), holds)
             }
             _ => return None,
         };
@@ -114,7 +114,11 @@ impl Vectorizer<'_> {
         Some((address, self.b.within(is_full, holds)))
     }
 
+    /// Runs `usual` if a scalar is true, and else `rare`.
     fn either(&mut self, condition: Value, usual: impl FnOnce(&mut Self), rare: impl FnOnce(&mut Self)) {
+        if self.b.code.bits(condition) == Some(1) {
+            return usual(self);
+        }
         self.b.open();
         usual(self);
         let first = self.b.close();
@@ -125,21 +129,52 @@ impl Vectorizer<'_> {
         self.b.push(Node::If(condition, [first, second]));
     }
 
+    /// The same for two ways to make a vector.
+    fn either_vector(
+        &mut self,
+        condition: Value,
+        ty: Type,
+        usual: impl FnOnce(&mut Self) -> Value,
+        rare: impl FnOnce(&mut Self) -> Value,
+    ) -> Value {
+        if self.b.code.bits(condition) == Some(1) {
+            return usual(self);
+        }
+        let result = self.b.variable(ty, true);
+        let keep = |this: &mut Self, value: Value| this.b.set(result, value);
+        self.either(
+            condition,
+            |this| {
+                let value = usual(this);
+                keep(this, value)
+            },
+            |this| {
+                let value = rare(this);
+                keep(this, value)
+            },
+        );
+        self.b.get(result)
+    }
+
+    /// The same addresses with constant offsets, and a scalar that is true if they are right.
+    fn at_constant_offsets(&mut self, [start, offsets]: [Value; 2]) -> Option<([Value; 2], Value)> {
+        let pattern = self.mask.is_none().then(|| self.pattern(offsets))??;
+        Some((
+            [self.b.op(Op::Add, &[start, pattern.base]), self.b.constant_vector(Type::I64, &pattern.steps)],
+            pattern.holds,
+        ))
+    }
+
     fn gather(&mut self, access: Access, offset: ir::Value, ty: Type) -> Value {
-        let (features, bytes) = (self.kernel.features, i64::from(access.bytes));
-        if features.isa.is_wide() && bytes >= 4 {
-            let is_short = |stride: &i64| {
-                stride % bytes == 0
-                    && (1..=SHUFFLED_STRIDES[usize::from(!features.gathers)]).contains(&(stride / bytes).wrapping_abs())
+        if self.kernel.features.isa.is_wide() {
+            let (addresses, is_padded) = (self.addresses(access, offset), self.kernel.storage(access).is_padded());
+            let from = |addresses: [Value; 2]| {
+                move |this: &mut Self| this.b.gather(addresses, this.mask, access.bytes, ty, is_padded)
             };
-            if let (Some(stride), None) = (self.stride(access, offset).filter(is_short), self.mask) {
-                let address = self.address(access, offset, 0);
-                return self.b.load_strided(address, (stride / bytes) as i8, ty);
-            }
-            if features.gathers {
-                let (addresses, mask) = (self.addresses(access, offset), self.active_lanes());
-                return self.b.gather(addresses, mask, ty);
-            }
+            return match self.at_constant_offsets(addresses) {
+                Some((constant, holds)) => self.either_vector(holds, ty, from(constant), from(addresses)),
+                None => from(addresses)(self),
+            };
         }
         let lanes = 0..self.b.code.lanes;
         let lane = |lane| {
@@ -169,19 +204,74 @@ impl Vectorizer<'_> {
         }
         let Some((address, holds)) = self.contiguous(access, offset) else { return self.gather(access, offset, ty) };
         let mask = self.access_mask(access);
-        if self.b.code.bits(holds) == Some(1) {
-            return self.b.load_masked(address, access.bytes, ty, mask);
+        let whole = |this: &mut Self| this.b.load_masked(address, access.bytes, ty, mask);
+        self.either_vector(holds, ty, whole, |this| this.gather(access, offset, ty))
+    }
+
+    pub(super) fn load_records(&mut self, access: Access, load: &Inst) {
+        let ty = self.kernel.ty(load.results[0]);
+        if !self.is_vector(load.results[0]) {
+            // Every lane reads the same record, as when the varying terms of its index cancel.
+            let start = self.address(access, load.args[0], 0);
+            let bytes = access.bytes / load.results.len() as u8;
+            for (k, &result) in (0..).zip(load.results.iter()) {
+                let address = self.b.op_with(Op::Add, start, k * u64::from(bytes));
+                let field = self.b.load(address, bytes, ty, false);
+                self.values.insert(result, field);
+            }
+            return;
         }
-        let loaded = self.b.variable(ty, true);
-        let whole = |this: &mut Self| {
-            let value = this.b.load_masked(address, access.bytes, ty, mask);
-            this.b.set(loaded, value);
-        };
-        self.either(holds, whole, |this| {
-            let value = this.gather(access, offset, ty);
-            this.b.set(loaded, value);
+        let addresses = self.addresses(access, load.args[0]);
+        let fields = self.b.gather_records(addresses, self.mask, ty);
+        self.values.extend(load.results.iter().copied().zip(fields));
+    }
+
+    pub(super) fn store_records(&mut self, access: Access, store: &Inst) {
+        let addresses = self.addresses(access, store.args[0]);
+        let fields: Vec<Value> = store.args[1..].iter().map(|&field| self.vector(field)).collect();
+        self.b.scatter_records(addresses, self.mask, &fields);
+    }
+
+    fn scatter(&mut self, access: Access, offset: ir::Value, value: ir::Value) {
+        if self.kernel.features.isa.is_wide() && self.b.code.lanes > 1 {
+            let (addresses, value) = (self.addresses(access, offset), self.vector(value));
+            let to = |addresses: [Value; 2]| {
+                move |this: &mut Self| this.b.scatter(addresses, this.mask, access.bytes, value)
+            };
+            return match self.at_constant_offsets(addresses) {
+                Some((constant, holds)) => self.either(holds, to(constant), to(addresses)),
+                None => to(addresses)(self),
+            };
+        }
+        for lane in 0..self.b.code.lanes {
+            let (address, value) = (self.masked_address(access, offset, lane), self.lane(value, lane));
+            self.b.store(address, access.bytes, value);
+        }
+    }
+
+    /// Stores lanes that lie side by side, past the caches if the launch asks for that and they fill whole lines.
+    fn store_whole(&mut self, access: Access, address: Value, value: Value) {
+        let (mask, bytes) = (self.access_mask(access), usize::from(access.bytes));
+        if !self.kernel.streams.contains(access)
+            || mask.is_some()
+            || bytes < 4
+            || bytes * self.b.code.lanes < CACHE_LINE
+        {
+            return self.b.store_masked(address, access.bytes, mask, value);
+        }
+        let args = [self.b.tidied_address(address), self.b.word(frame::STREAM_MASK, Type::I64)];
+        let excess = self.b.op(Op::And, &args);
+        let streams = self.b.op_with(Op::Eq, excess, 0);
+        let arms = [true, false].map(|streams| {
+            self.b.open();
+            if streams {
+                self.b.stream(address, value)
+            } else {
+                self.b.store(address, access.bytes, value)
+            }
+            self.b.close()
         });
-        self.b.get(loaded)
+        self.b.push(Node::If(streams, arms));
     }
 
     pub(super) fn store(&mut self, access: Access, offset: ir::Value, value: ir::Value) {
@@ -189,107 +279,10 @@ impl Vectorizer<'_> {
             let (address, value) = (self.address(access, offset, 0), self.held(value));
             return self.b.store(address, access.bytes, value);
         }
-        let scatter = |this: &mut Self| {
-            let Features { isa, gathers, .. } = this.kernel.features;
-            if isa == Isa::Avx512 && gathers && access.bytes >= 4 && this.b.code.lanes > 1 {
-                let (addresses, mask, value) =
-                    (this.addresses(access, offset), this.active_lanes(), this.vector(value));
-                return this.b.scatter(addresses, mask, value);
-            }
-            for lane in 0..this.b.code.lanes {
-                let (address, value) = (this.masked_address(access, offset, lane), this.lane(value, lane));
-                this.b.store(address, access.bytes, value);
-            }
+        let Some((address, holds)) = self.contiguous(access, offset) else {
+            return self.scatter(access, offset, value);
         };
-        let Some((address, holds)) = self.contiguous(access, offset) else { return scatter(self) };
-        let (value, mask) = (self.vector(value), self.access_mask(access));
-        let whole = |this: &mut Self| this.b.store_masked(address, access.bytes, mask, value);
-        if self.b.code.bits(holds) == Some(1) { whole(self) } else { self.either(holds, whole, scatter) }
-    }
-
-    /// Returns the old values, which are meaningless for a store.
-    pub(super) fn atomic(&mut self, access: Access, what: AtomicOp, order: Order, inst: &Inst) -> Value {
-        let ty = self.kernel.ty(*inst.results.first().unwrap_or_else(|| &inst.args[1]));
-        let is_global = *self.kernel.storage(access) == Storage::Global;
-        let lane = |this: &mut Self, lane| {
-            let address = this.address(access, inst.args[0], lane);
-            let mut args = vec![this.b.tidied_address(address)];
-            args.extend(inst.args[1..].iter().map(|&arg| this.lane(arg, lane)));
-            if is_global {
-                return this.b.pinned(Kind::Atomic(what, order), ty, false, &args);
-            }
-            let address = this.masked_address(access, inst.args[0], lane);
-            this.unshared_atomic(address, what, ty, &args[1..])
-        };
-        if self.b.code.lanes == 1 {
-            return lane(self, 0);
-        }
-        if let (Some(op), [], Some(0), false) =
-            (what.combiner(), &inst.results[..], self.stride(access, inst.args[0]), ty.is_float())
-        {
-            let (address, total) = (self.address(access, inst.args[0], 0), self.total(op, inst.args[1]));
-            return match is_global {
-                true => self.b.pinned(Kind::Atomic(what, order), ty, false, &[address, total]),
-                false => self.unshared_atomic(address, what, ty, &[total]),
-            };
-        }
-        let mut olds = Vec::new();
-        for k in 0..self.b.code.lanes {
-            let Some(mask) = self.mask.filter(|_| is_global) else {
-                olds.push(lane(self, k));
-                continue;
-            };
-            let (is_active, zero) = (self.b.is_active(mask, k), self.b.constant(ty, 0));
-            let old = self.b.variable_from(zero);
-            self.b.open();
-            let value = lane(self, k);
-            self.b.set(old, if inst.results.is_empty() { zero } else { value });
-            self.b.close_if(is_active);
-            olds.push(self.b.get(old));
-        }
-        self.b.pure(Kind::Pack, ty, true, &olds)
-    }
-
-    /// Combines the active lanes' operands into one, so that a single atomic update does the work of all.
-    fn total(&mut self, op: Op, operand: ir::Value) -> Value {
-        let (ty, mut lanes) = (self.kernel.ty(operand), self.vector(operand));
-        let op = if op == Op::Sub { Op::Add } else { op };
-        if let (Op::Add, Some(each), Some(mask)) = (op, self.b.code.splatted(lanes), self.mask) {
-            let bits = self.b.pure(Kind::Bits, Type::I32, false, &[mask]);
-            let count = self.b.op(Op::CountOnes, &[bits]);
-            let count = self.b.op_to(if ty == Type::I64 { Op::UExtend } else { Op::Copy }, ty, &[count]);
-            return self.b.op(Op::Mul, &[each, count]);
-        }
-        if let Some(mask) = self.mask {
-            let identity = match op {
-                Op::And | Op::UMin => ty.mask(),
-                Op::SMin => ty.sign_bit() - 1,
-                Op::SMax => ty.sign_bit(),
-                _ => 0,
-            };
-            let identity = self.b.like(lanes, identity);
-            lanes = self.b.op(Op::Select, &[mask, lanes, identity]);
-        }
-        let first = self.b.lane(lanes, 0);
-        (1..self.b.code.lanes).fold(first, |total, lane| {
-            let next = self.b.lane(lanes, lane);
-            self.b.op(op, &[total, next])
-        })
-    }
-
-    /// One thread runs a whole group, so an atomic on its memory is a plain load and store.
-    fn unshared_atomic(&mut self, address: Value, what: AtomicOp, ty: Type, args: &[Value]) -> Value {
-        let old = self.b.load(address, lane_bytes(ty), ty, false);
-        let new = match (what, what.combiner()) {
-            (_, Some(op)) => self.b.op(op, &[old, args[0]]),
-            (AtomicOp::Load, _) => return old,
-            (AtomicOp::CompareSwap, _) => {
-                let is_expected = self.b.op(Op::Eq, &[old, args[0]]);
-                self.b.op(Op::Select, &[is_expected, args[1], old])
-            }
-            _ => args[0],
-        };
-        self.b.store(address, lane_bytes(ty), new);
-        old
+        let lanes = self.vector(value);
+        self.either(holds, |this| this.store_whole(access, address, lanes), |this| this.scatter(access, offset, value));
     }
 }

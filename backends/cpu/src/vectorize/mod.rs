@@ -5,14 +5,17 @@
 //! instruction needs no mask.
 
 mod agreement;
+mod atomics;
 mod control;
 mod guess;
 mod memory;
+mod pattern;
+mod sub_groups;
 
 use rustc_hash::FxHashMap;
 
 use self::control::Target;
-use crate::code::{self, Builder, Code, Node, Value};
+use crate::code::{self, Builder, Code, Node, RECORD_BYTES, Value};
 use crate::frame;
 use crate::kernel::{Inst, Kernel, Kind, Region, Restart, Shape, Shapes, Speculated};
 use crate::math::Functions;
@@ -45,7 +48,12 @@ fn code(
     let [rows, columns, done, given_up, leave] = [(); 5].map(|()| b.label());
     b.open();
     let y = start_loop(&mut b, frame::ROWS);
-    let x = start_loop(&mut b, frame::COLUMNS);
+    let mut x = start_loop(&mut b, frame::COLUMNS);
+    // A bundle that is a whole row starts at 0, which saves the work on its addresses.
+    let is_whole_row = kernel.ir.group_size.is_some_and(|[row, ..]| row as usize == lanes);
+    if is_whole_row {
+        x.1 = b.constant(Type::I64, 0);
+    }
     b.open();
     b.open();
     let mut vectorizer = Vectorizer {
@@ -73,7 +81,12 @@ fn code(
     b.set_word(frame::GIVEN_UP + 1, y.1);
     b.push(Node::Exit(leave));
     b.close_block(done);
-    end_loop(&mut b, x, lanes, frame::COLUMNS, columns);
+    if is_whole_row {
+        b.push(Node::Exit(columns));
+        b.close_loop(columns);
+    } else {
+        end_loop(&mut b, x, lanes, frame::COLUMNS, columns);
+    }
     end_loop(&mut b, y, 1, frame::ROWS, rows);
     b.close_block(leave);
     b.finish()
@@ -160,6 +173,13 @@ impl Vectorizer<'_> {
             (Kind::Word(word), Some(result)) => self.b.word(word, self.kernel.ty(result)),
             (Kind::Usually, _) => self.held(inst.args[0]),
             (Kind::LocalId(axis), _) => self.local_id(axis),
+            (Kind::FirstColumn, _) => self.local_id(0),
+            (Kind::Lane, _) => self.b.constant(Type::I32, 0),
+            (Kind::Shuffle, Some(result)) => self.shuffle(inst.args[0], inst.args[1], result),
+            (Kind::Any | Kind::Ballot, _) => self.vote(inst.kind, inst.args[0]),
+            (Kind::SubGroupBarrier, _) => return,
+            (Kind::Load(access), _) if access.bytes == RECORD_BYTES => return self.load_records(access, inst),
+            (Kind::Store(access), _) if access.bytes == RECORD_BYTES => return self.store_records(access, inst),
             (Kind::Load(access), Some(result)) => self.load(access, inst.args[0], result),
             (Kind::Store(access), _) => return self.store(access, inst.args[0], inst.args[1]),
             (Kind::Prefetch(access), _) => return self.prefetch(access, inst.args[0]),

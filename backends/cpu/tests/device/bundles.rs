@@ -78,6 +78,26 @@ agree! {
         }
         out[(i + 77) % out.len()] = sum;
     }
+    words_may_lie_in_a_pattern: u32, |i, input, out| {
+        let lanes = input[i / 4] ^ (input[(i ^ 1) % COUNT] >> 1) ^ (input[(i & 3) * 2 + 5] >> 2) ^ (input[(i | 5) / 2] >> 3);
+        out[i] = lanes ^ (input[(i >> 2 & 7) * 25] >> 4) ^ (input[i / 64 * 3 + i % 64] >> 5) ^ (input[(i as u32 + 7) as usize / 2] >> 6);
+    }
+    wide_numbers_may_lie_in_a_pattern: u64, |i, input, out| {
+        out[i] = input[i / 2] + 3 * input[i % 8 * 20] + 5 * input[(i ^ 7) / 4 + 100] + 7 * input[(i + 16) % 32];
+    }
+    bytes_may_lie_in_a_pattern: u8, |i, input, out| {
+        out[i] = input[i / 8] ^ (input[i % 4 * 50] >> 1) ^ (input[(i ^ 2) % COUNT] >> 2) ^ (input[input[i] as usize / 2] >> 3);
+    }
+    half_words_may_lie_in_a_pattern: u16, |i, input, out| {
+        if i % 3 != 1 { out[COUNT - 1 - i] = input[i / 4] ^ (input[i % 2] >> 1) ^ (input[input[i] as usize % 128] >> 2); }
+    }
+    a_mask_may_be_known_only_at_run_time: u32, |i, input, out| {
+        let mut sum = 0u32;
+        for mask in 0..input.len() {
+            sum = sum.rotate_left(1) ^ input[i & mask] ^ (input[(i + 3) & mask] >> 1);
+        }
+        out[i] = sum;
+    }
     lanes_leave_loops_at_their_own_times: u32, |i, input, out| {
         let mut sum = 0u32;
         'rows: for row in 0..input[i] % 7 {
@@ -274,5 +294,24 @@ fn a_loop_down_columns_keeps_its_order_for_each_work_item() {
         let (out, input) = (Buffer::new(256), Buffer::from(input.clone()));
         queue(width).parallel_for(NdRange::new(256, 128), columns(9, &input, &out)).unwrap();
         assert_eq!(out.into_vec().unwrap(), (0..256).map(digest).collect::<Vec<_>>());
+    }
+}
+
+#[test]
+fn an_output_that_bypasses_the_caches_is_whole_wherever_it_starts() {
+    #[kernel]
+    fn squares(it: Item, narrow: &mut [u32], wide: &mut [f64]) {
+        let i = it.index();
+        (narrow[i], wide[i]) = ((i * i) as u32, i as f64);
+    }
+    let expected: (Vec<u32>, Vec<f64>) = (0..5000).map(|i| (i * i, f64::from(i))).unzip();
+    for width in widths() {
+        let queue = queue(width);
+        for start in [0, 1, 8, 16] {
+            let (narrow, wide) = (Buffer::new(start + 5000), Buffer::new(start + 5000));
+            let views = (narrow.slice(start..).unwrap(), wide.slice(start..).unwrap());
+            queue.parallel_for(5000, squares(views.0, views.1)).unwrap();
+            assert!((views.0.to_vec().unwrap(), views.1.to_vec().unwrap()) == expected, "from {start} with {width:?}");
+        }
     }
 }

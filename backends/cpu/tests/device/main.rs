@@ -5,8 +5,10 @@ mod limits;
 mod maths;
 mod operations;
 mod ramps;
+mod records;
 mod settings;
 mod streams;
+mod sub_groups;
 
 use std::sync::Arc;
 
@@ -33,7 +35,9 @@ fn device(threads: usize, (isa, lanes): Width) -> falx_hal::Result<Arc<dyn falx_
     let mut options = Options::default();
     (options.threads, options.isa, options.lanes) = (Some(threads), isa, lanes);
     // The host may be one of either kind, so the widths take turns with gathers and without.
-    options.gathers = lanes.map(|lanes| lanes != 8);
+    options.gathers = lanes.map(|lanes| lanes == 4 || lanes == 16);
+    // With no cache to count on, every output that can is stored past the caches.
+    options.cache_bytes = lanes.map(|_| 0);
     falx_cpu::device(&options)
 }
 

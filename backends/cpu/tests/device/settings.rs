@@ -27,6 +27,7 @@ fn the_environment_sets_the_threads() {
         ("FALX_CPU_THREADS", "0", "FALX_CPU_THREADS is `0`; set it to a number from 1 to 1024"),
         ("FALX_CPU_THREADS", "all", "FALX_CPU_THREADS is `all`"),
         ("FALX_CPU_LANES", "64", "FALX_CPU_LANES is `64`; set it to 1, 4, 8, 16 or 32"),
+        ("FALX_CPU_CACHE_BYTES", "32M", "FALX_CPU_CACHE_BYTES is `32M`; set it to a whole number of bytes"),
         ("FALX_CPU_ISA", "avx", "FALX_CPU_ISA is `avx`; set it to one of avx512, avx2, sse2, portable"),
     ] {
         let mut child = std::process::Command::new(std::env::current_exe().unwrap());

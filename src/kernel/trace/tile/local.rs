@@ -1,7 +1,7 @@
 //! Tiles in local memory: their layout, and copies into them.
 //!
 //! A tile is stored as *lines*, which are the rows of the grid that it was copied from, in the swizzled layout that the
-//! HAL describes.
+//! HAL describes. On a CPU the lines are not swizzled, so that the lanes of a load lie at constant distances.
 
 use falx_hal::Capabilities;
 use falx_ir::{Op, TileOp, Type, Value};
@@ -47,11 +47,11 @@ impl LocalTile {
     }
 
     fn in_line(&self, t: &mut Tracer, place: [Value; 2]) -> Address {
-        let (b, lines) = (&mut t.b, self.stored(self.extents)[0]);
+        let (b, lines, turns) = (&mut t.b, self.stored(self.extents)[0], if t.swizzles_tiles { 7 } else { 0 });
         let [line, index] = place.map(|it| b.resize(it, false, Type::I32));
         let byte = b.op_with(Op::Mul, index, self.element_bytes);
         let (panel, within) = (b.op_with(Op::UDiv, byte, PANEL), b.op_with(Op::And, byte, PANEL - 1));
-        let (lines_before, turn) = (b.op_with(Op::Mul, panel, lines), b.op_with(Op::And, line, 7));
+        let (lines_before, turn) = (b.op_with(Op::Mul, panel, lines), b.op_with(Op::And, line, turns));
         let (lines_before, turn) = (b.op(Op::Add, &[lines_before, line]), b.op_with(Op::Mul, turn, CHUNK));
         let parts = [b.op_with(Op::Mul, lines_before, PANEL), b.op(Op::Xor, &[within, turn])];
         let offset = b.op(Op::Add, &parts);

@@ -4,7 +4,7 @@ use falx_hal::Capabilities;
 use falx_ir::{Factor, LocalProduct, Memory, Op, Purpose, TileOp, Type, Value};
 
 use super::local::LocalTile;
-use super::{LANES, Share, Spread, UNIT, component_at};
+use super::{LANES, MAX_COMPONENTS, Share, Spread, UNIT, component_at};
 use crate::kernel::trace::tracer::Leaves;
 use crate::kernel::trace::{Address, Operand, Traced, Tracer, Ty};
 
@@ -143,9 +143,14 @@ impl Product {
         let (Share { part, first, .. }, size) = (self.share, t.types.layout(self.element).bytes);
         let scratch = t.sub_group_scratch((part[0] + part[1]) * UNIT * size);
         let address = |t: &mut Tracer, side: usize, outer: Value, depth: Value| {
-            let before = t.b.op_with(Op::Mul, depth, part[0] + part[1]);
-            let index = t.b.op(Op::Add, &[before, outer]);
-            let index = t.b.offset(index, side as u64 * part[0]);
+            // Each component of the lanes lies together, in the order of the lanes.
+            let (outer, mut index) = (t.b.offset(outer, side as u64 * part[0]), t.b.size(0));
+            let digits = [(depth, 2, 4), (outer, 1, 8), (depth, 1, 2), (depth, 8, 2), (outer, 8, MAX_COMPONENTS)];
+            for (number, divisor, radix) in digits.into_iter().rev() {
+                let quotient = t.b.op_with(Op::UDiv, number, divisor);
+                let parts = [t.b.op_with(Op::Mul, index, radix), t.b.op_with(Op::URem, quotient, radix)];
+                index = t.b.op(Op::Add, &parts);
+            }
             t.nth(&scratch, self.element, index)
         };
         for slice in 0..self.depth / UNIT {

@@ -49,7 +49,7 @@ pub(super) fn machine() -> Result<Machine> {
     // Cranelift has every vector instruction that is emitted only for these processors.
     let has_vectors = cfg!(any(target_arch = "x86_64", target_arch = "aarch64")) && target.has_round();
     Ok(Machine {
-        features: Features { isa: Isa::Portable, has_fma: target.has_native_fma(), has_vectors, gathers: false },
+        features: Features { isa: Isa::Portable, has_fma: target.has_native_fma(), has_vectors, ..Features::default() },
         new_image: Box::new(move || Box::new(Jit::new(target.clone()))),
     })
 }
@@ -231,10 +231,8 @@ impl<'f> Emitter<'f> {
             Kind::Store(place) => return self.store(place, inst),
             // Cranelift has no such hint.
             Kind::Prefetch(_) => return,
-            Kind::LoadStrided(..) | Kind::Gather(..) | Kind::Scatter(..) => {
-                unreachable!("only wide vectors have these")
-            }
             Kind::Atomic(op, order) => smallvec![self.atomic(op, order, inst)],
+            kind => unreachable!("only wide vectors have {kind:?}"),
         };
     }
 }

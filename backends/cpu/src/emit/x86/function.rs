@@ -74,7 +74,7 @@ impl Reg {
 pub(super) enum Base {
     Reg(VReg),
     Frame,
-    /// The place on the stack for the operands of a call.
+    /// The place on the stack for the operands of a call, and for vectors whose lanes are read one by one.
     Scratch,
     /// The function's constants.
     Pool,
@@ -237,4 +237,5 @@ pub(super) struct Function {
     pub widest: Size,
     pub pool: Vec<u8>,
     pub has_calls: bool,
+    pub uses_scratch: bool,
 }

@@ -1,7 +1,7 @@
 //! A function's stack: its prologue and epilogue, the moves of spilt registers, and the trampoline for calls.
 //!
 //! A function follows the System V convention on every system. From its stack pointer up lie the spill slots, the
-//! operands of calls, and the stack pointer that it was entered with.
+//! scratch area, and the stack pointer that it was entered with.
 
 use iced_x86::Code::{self, *};
 use iced_x86::{IcedError, Instruction, MemoryOperand, Register};
@@ -57,7 +57,7 @@ impl Stack {
     pub fn of(allocated: &Allocated) -> Self {
         let function = &allocated.graph.function;
         let scratch = (allocated.output.num_spillslots * SLOT_BYTES).next_multiple_of(ALIGNMENT);
-        let bytes = scratch + usize::from(function.has_calls) * SCRATCH_BYTES + ALIGNMENT;
+        let bytes = scratch + usize::from(function.has_calls || function.uses_scratch) * SCRATCH_BYTES + ALIGNMENT;
         Self { isa: function.isa, widest: function.widest, scratch, bytes }
     }
 

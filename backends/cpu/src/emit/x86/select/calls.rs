@@ -3,13 +3,13 @@
 use iced_x86::Code::Call_rel32_64;
 use smallvec::smallvec;
 
-use super::super::function::{Address, Arg, Base, RAX, RDX, RSI, Reg, Size};
+use super::super::function::{Arg, RAX, RDX, RSI, Reg, Size};
+use super::staging::SCRATCH;
 use super::{Parts, Selector};
 use crate::code::Inst;
 use crate::frame::{call, lane_bytes};
 use falx_ir::{Op, Type};
 
-const SCRATCH: Address = Address { base: Base::Scratch, index: None, offset: 0 };
 /// The types of the operations that the host may have to evaluate.
 const TYPES: [Type; 4] = [Type::I32, Type::I64, Type::F32, Type::F64];
 
@@ -33,6 +33,7 @@ impl Selector<'_> {
         }
         self.effect(Call_rel32_64, &args);
         self.function.has_calls = true;
+        self.stage.clear();
     }
 
     pub(super) fn call(&mut self, routine: usize, inst: &Inst) -> Parts {

@@ -19,8 +19,9 @@ impl Selector<'_> {
     pub(super) fn enter(&mut self, block: usize) {
         self.function.blocks[block].heat = self.heat;
         self.function.order.push(block);
-        (self.block, self.last_load) = (block, None);
+        (self.block, self.last_load, self.unchanged) = (block, None, None);
         self.recent.clear();
+        self.stage.clear();
     }
 
     /// Ends the current block with a jump that passes nothing.

@@ -1,4 +1,4 @@
-//! Accesses whose lanes do not lie side by side: at a constant stride, or each at an index of its own.
+//! The instructions that gather and scatter.
 
 use iced_x86::Code::*;
 
@@ -17,46 +17,6 @@ struct Piece {
 }
 
 impl Selector<'_> {
-    /// Loads whole registers from the first lane to the last, and shuffles the lanes out of them.
-    pub(super) fn load_strided(&mut self, place: Place, stride: i8, inst: &Inst) -> Parts {
-        let (address, size) = (self.address(inst.args[0], place.offset), self.width(inst.ty));
-        let (words, in_lane) = (size.bytes() / 4, usize::from(place.bytes) / 4);
-        let shuffle = match size {
-            Size::Xmm => self.packed(VEX_Vpermilps_xmm_xmm_xmmm128, size),
-            _ => form(VEX_Vpermps_ymm_ymm_ymmm256, size.rank() - usize::from(!self.has_avx512())),
-        };
-        let count = self.part_count(inst.ty);
-        let part = |part: usize| {
-            // Where each word of the part lies, in words from the address.
-            let place_of = |word: usize| ((part * words + word) / in_lane * in_lane) as isize * isize::from(stride);
-            let sources: Vec<isize> = (0..words).map(|word| place_of(word) + (word % in_lane) as isize).collect();
-            let last_start = sources.iter().max().expect("a register has words") + 1 - words as isize;
-            let (mut missing, mut loaded): (Vec<usize>, Option<Reg>) = ((0..words).collect(), None);
-            while let Some(first) = missing.iter().map(|&word| sources[word]).min() {
-                let start = first.min(last_start);
-                let is_within = |word: &mut usize| sources[*word] < start + words as isize;
-                let found = missing.extract_if(.., is_within).fold(0, |found, word| found | 1 << word);
-                let picks = self.words(size, |word| (sources[word] - start).rem_euclid(words as isize) as usize);
-                let from = Arg::Memory(address.plus(4 * start));
-                let args =
-                    if size == Size::Xmm { [self.held(size, from).into(), picks.into()] } else { [picks.into(), from] };
-                loaded = Some(match loaded {
-                    None => self.define(shuffle, size, &args),
-                    Some(earlier) if self.has_avx512() => {
-                        let mask = Arg::Masked(self.mask_register(found).name);
-                        self.modify(shuffle, earlier, &[args[0], args[1], mask])
-                    }
-                    Some(earlier) => {
-                        let shuffled = self.define(shuffle, size, &args);
-                        self.merge_words(size, earlier.into(), found as u16, shuffled.into())
-                    }
-                });
-            }
-            Arg::from(loaded.expect("a register has words"))
-        };
-        (0..count).map(part).collect()
-    }
-
     /// Splits an access of `ty` by the parts of its data or of its indices, whichever have wider lanes. Also returns the
     /// size of those parts.
     fn pieces(&mut self, ty: Type, place: Place, scale: u8, [base, indices, mask]: [Value; 3]) -> (Vec<Piece>, Size) {

@@ -6,12 +6,12 @@ use smallvec::smallvec;
 use super::super::function::{Address, Arg, Reg, Size};
 use super::super::opcode::form;
 use super::{Parts, Reused, Selector, by_width};
-use crate::code::Value;
+use crate::code::{Value, ramp};
 use crate::frame::lane_bytes;
 use falx_ir::{Op, Type};
 
 /// The size of the pieces that lanes are moved through.
-const CHUNK_BYTES: usize = 16;
+pub(super) const CHUNK_BYTES: usize = 16;
 
 impl Selector<'_> {
     pub(super) fn repeated(&mut self, ty: Type, bits: u64) -> Parts {
@@ -23,9 +23,12 @@ impl Selector<'_> {
             return smallvec![self.mask_register(first * self.full_part()).into(); self.part_count(ty)];
         }
         let first = if ty == Type::Bool { first.wrapping_neg() } else { first };
-        let lane = |k: usize| first.wrapping_add(stride.wrapping_mul(k as i64) as u64).to_le_bytes();
+        self.constant_vector(ty, &ramp(Type::I64, first, stride, self.code.lanes))
+    }
+
+    pub(super) fn constant_vector(&mut self, ty: Type, lanes: &[u64]) -> Parts {
         let bytes: Vec<u8> =
-            (0..self.code.lanes).flat_map(|k| lane(k).into_iter().take(lane_bytes(ty).into())).collect();
+            lanes.iter().flat_map(|it| it.to_le_bytes().into_iter().take(lane_bytes(ty).into())).collect();
         bytes.chunks(self.width(ty).bytes()).map(|part| self.pooled(part.into())).collect()
     }
 
@@ -202,7 +205,11 @@ impl Selector<'_> {
                 self.define(code, Size::Xmm, &[chunk.into(), lanes[usize::from(k)].into(), Arg::byte(place)])
             })
         };
-        let mut pieces: Vec<Reg> = lanes.chunks(CHUNK_BYTES / usize::from(lane_bytes(ty))).map(chunk).collect();
+        let chunks: Vec<Reg> = lanes.chunks(CHUNK_BYTES / usize::from(lane_bytes(ty))).map(chunk).collect();
+        self.join_chunks(ty, chunks)
+    }
+
+    pub(super) fn join_chunks(&mut self, ty: Type, mut pieces: Vec<Reg>) -> Parts {
         while pieces[0].size < self.width(ty) {
             pieces = pieces.chunks(2).map(|pair| self.concatenate(pair[0], pair[1])).collect();
         }

@@ -6,7 +6,7 @@ use smallvec::smallvec;
 use super::super::function::{Address, Arg, Base, Reg, Size};
 use super::super::opcode::form;
 use super::{Parts, Selector, by_width, scalar_size};
-use crate::code::{Inst, Place, Value};
+use crate::code::{Inst, Kind, Place, Value};
 use crate::frame::lane_bytes;
 use falx_ir::{Op, Type};
 
@@ -61,6 +61,7 @@ impl Selector<'_> {
             return self.load_vector(inst.ty, place.bytes, address, inst.args.get(1).copied());
         }
         self.last_load = (place.bytes == lane_bytes(inst.ty)).then_some((load, address));
+        self.unchanged = self.last_load.map(|_| load);
         smallvec![self.load_scalar(inst.ty, place.bytes, Arg::Memory(address)).into()]
     }
 
@@ -87,9 +88,33 @@ impl Selector<'_> {
         let (address, value) = (self.address(inst.args[0], place.offset), inst.args[inst.args.len() - 1]);
         if inst.is_vector {
             self.store_vector(place.bytes, address, (inst.args.len() == 3).then(|| inst.args[1]), value);
+        } else if let Some(term) = self.added_in_place(place, inst) {
+            let size = scalar_size(inst.ty);
+            let (code, term) = match self.code.bits(term).and_then(|bits| Arg::number(size, bits)) {
+                Some(constant) => (Add_rm32_imm32, constant),
+                None => (Add_rm32_r32, self.scalar(term).into()),
+            };
+            self.effect(form(code, size.rank()), &[Arg::Memory(address), term]);
         } else {
             let value = self.scalar(value);
             self.store_scalar(address, place.bytes, value);
+        }
+    }
+
+    /// What a store adds to the integer that was just loaded from its place, if nothing else uses that or the sum.
+    fn added_in_place(&self, place: Place, store: &Inst) -> Option<Value> {
+        let (load, sum) = (self.unchanged?, store.args[1]);
+        let &[a, b] = self.fusible(sum, Op::Add)? else { return None };
+        let is_same_place = self.code[load].kind == Kind::Load(place) && self.code[load].args[0] == store.args[0];
+        (is_same_place && self.uses[load.0] == 1 && self.uses[sum.0] == 1 && [a, b].contains(&load))
+            .then_some(if a == load { b } else { a })
+    }
+
+    pub(super) fn stream(&mut self, place: Place, inst: &Inst) {
+        let (address, size) = (self.address(inst.args[0], place.offset), self.width(inst.ty));
+        for (k, part) in self.registers(inst.args[1]).into_iter().enumerate() {
+            let to = Arg::Memory(address.plus((k * size.bytes()) as isize));
+            self.effect(self.packed(VEX_Vmovntps_m128_xmm, size), &[to, part.into()]);
         }
     }
 

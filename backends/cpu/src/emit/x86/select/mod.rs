@@ -10,10 +10,13 @@ mod control;
 mod conversions;
 mod floats;
 mod gathers;
+mod indexed;
 mod integers;
 mod lanes;
 mod masks;
 mod memory;
+mod permutes;
+mod staging;
 mod variables;
 mod vectors;
 
@@ -23,6 +26,7 @@ use regalloc2::VReg;
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
+use self::staging::Stage;
 use self::variables::{Join, Variables};
 use super::function::{Address, Arg, Base, Block, Function, Heat, Inst, Reg, Size, Step, step};
 use super::opcode::form;
@@ -39,7 +43,16 @@ pub(super) fn select(code: &Code) -> Function {
     let (blocks, order, pool) = (vec![Block::default()], vec![0], Vec::new());
     let mut selector = Selector {
         code,
-        function: Function { isa, blocks, order, registers: 0, widest: Size::Xmm, pool, has_calls: false },
+        function: Function {
+            isa,
+            blocks,
+            order,
+            registers: 0,
+            widest: Size::Xmm,
+            pool,
+            has_calls: false,
+            uses_scratch: false,
+        },
         block: 0,
         values: vec![Parts::new(); code.insts.len()],
         uses: count_uses(code),
@@ -51,6 +64,8 @@ pub(super) fn select(code: &Code) -> Function {
         constants: FxHashMap::default(),
         recent: FxHashMap::default(),
         last_load: None,
+        unchanged: None,
+        stage: Stage::default(),
     };
     selector.nodes(&code.body);
     selector.function
@@ -92,6 +107,9 @@ struct Selector<'c> {
     recent: FxHashMap<Reused, Reg>,
     /// The instruction before this one, if that was a scalar load.
     last_load: Option<(Value, Address)>,
+    /// The last scalar load in this block, if nothing has been stored since.
+    unchanged: Option<Value>,
+    stage: Stage,
 }
 
 /// The register for a scalar.
@@ -124,6 +142,7 @@ impl<'c> Selector<'c> {
     fn push(&mut self, has_effect: bool, steps: impl IntoIterator<Item = Step>) {
         let inst = Inst { steps: steps.into_iter().collect(), undefined: None, has_effect };
         self.function.blocks[self.block].insts.push(inst);
+        self.unchanged.take_if(|_| has_effect);
     }
 
     fn effect(&mut self, code: Opcode, args: &[Arg]) {
@@ -224,6 +243,9 @@ impl<'c> Selector<'c> {
         let inst = &self.code[vector];
         match (inst.kind, inst.args.first().and_then(|&first| self.code.bits(first))) {
             (Kind::Ramp(stride), Some(first)) => self.constant_ramp(inst.ty, first, stride),
+            (Kind::Pack, _) if let Some(lanes) = self.code.constant_lanes(vector) => {
+                self.constant_vector(inst.ty, &lanes)
+            }
             _ => self.values[vector.0].clone(),
         }
     }
@@ -280,7 +302,14 @@ impl<'c> Selector<'c> {
             Kind::Load(place) => self.load(place, value),
             Kind::Store(place) => return self.store(place, inst),
             Kind::Prefetch(offset) => return self.prefetch(inst.args[0], offset),
-            Kind::LoadStrided(place, stride) => self.load_strided(place, stride, inst),
+            Kind::Stream(place) => return self.stream(place, inst),
+            Kind::Permute => self.permute(inst.args[0], inst.args[1]),
+            Kind::Interleave { is_upper } => self.interleave(is_upper, inst),
+            Kind::Refill => self.refill(inst.args[0], inst.args[1]),
+            Kind::LoadEach { place, scale, is_padded } => self.load_each(place, scale, is_padded, inst),
+            Kind::StoreEach(place, scale) => return self.store_each(place, scale, inst),
+            Kind::LoadRecords(place, scale, row) => self.load_records(place, scale, row, inst),
+            Kind::StoreRecords(place, scale, row) => return self.store_records(place, scale, row, inst),
             Kind::Gather(place, scale) => self.gather(place, scale, inst),
             Kind::Scatter(place, scale) => return self.scatter(place, scale, inst),
             Kind::Atomic(op, order) => scalar(self.atomic(op, order, value)),
