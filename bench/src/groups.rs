@@ -59,6 +59,10 @@ pub const UNSEEN: Group =
 /// Three more kernels, whose only peer is DPC++.
 pub const OTHERS: Group = Group { name: "others", workloads: &["transpose", "stencil3d", "kmeans"], ..KERNELS };
 
+/// Kernels with sub-groups and tiles. They have no peer, and no `fast_math` form.
+pub const LANES: Group =
+    Group { name: "lanes", workloads: &["softmax", "register_tiles", "local_tiles"], fast_math: false, ..KERNELS };
+
 /// Copies to and on the device, whose only peer is CUDA.
 pub const TRANSFERS: Group = Group {
     name: "transfers",
@@ -112,7 +116,8 @@ pub const FOURIER: Group = Group {
     ..LIBRARY
 };
 
-pub const GROUPS: &[Group] = &[YARDSTICK, FIELD, UNSEEN, OTHERS, TRANSFERS, BANDWIDTH, ALGORITHMS, LINALG, FOURIER];
+pub const GROUPS: &[Group] =
+    &[YARDSTICK, FIELD, UNSEEN, OTHERS, LANES, TRANSFERS, BANDWIDTH, ALGORITHMS, LINALG, FOURIER];
 
 /// The group that has a workload.
 pub fn group_of(workload: &str) -> Option<&'static Group> {

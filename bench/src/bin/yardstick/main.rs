@@ -4,6 +4,7 @@
 mod bandwidth;
 mod field;
 mod kernels;
+mod lanes;
 mod others;
 mod transfers;
 mod unseen;
@@ -15,6 +16,7 @@ fn main() -> anyhow::Result<()> {
         &field::ALL,
         &unseen::ALL,
         &others::ALL,
+        &lanes::ALL,
         &transfers::ALL,
         &bandwidth::ALL,
     ])
