@@ -12,9 +12,7 @@ use opencl3::kernel::Kernel;
 use opencl3::memory::{Buffer, CL_MEM_COPY_HOST_PTR, ClMem};
 use opencl3::program::Program;
 use opencl3::types::CL_BLOCKING;
-use rspirv::binary::Assemble;
-use rspirv::dr::{self, Builder, Operand};
-use spirv::{AddressingModel, Capability, ExecutionModel, FunctionControl, MemoryModel, OpenclStd100Op, StorageClass};
+use spirv::{AddressingModel, Capability, ExecutionModel, MemoryModel, Op, OpenclStd100Op, StorageClass, Word};
 
 const ENTRY_POINT: &str = "falx_self_test";
 
@@ -40,8 +38,7 @@ pub(crate) fn passes(context: &Context, options: &str) -> bool {
 }
 
 fn complement_of_least(context: &Context, options: &str, [a, b]: [u64; 2]) -> Result<u64, ClError> {
-    let words = module().expect("the module is well formed").assemble();
-    let bytes: Vec<u8> = words.iter().flat_map(|word| word.to_ne_bytes()).collect();
+    let bytes: Vec<u8> = module().iter().flat_map(|word| word.to_ne_bytes()).collect();
     let mut program = Program::create_from_il(context, &bytes)?;
     program.build(&[context.default_device()], options)?;
     let (kernel, queue) = (Kernel::create(&program, ENTRY_POINT)?, CommandQueue::create_default(context, 0)?);
@@ -57,26 +54,50 @@ fn complement_of_least(context: &Context, options: &str, [a, b]: [u64; 2]) -> Re
 }
 
 /// A kernel that does `data[2] = !data[0].min(data[1])`.
-fn module() -> Result<dr::Module, dr::Error> {
-    let mut b = Builder::new();
-    b.set_version(1, 0);
-    [Capability::Addresses, Capability::Kernel, Capability::Int64].into_iter().for_each(|it| b.capability(it));
-    b.memory_model(AddressingModel::Physical64, MemoryModel::OpenCL);
-    let (library, void, word) = (b.ext_inst_import("OpenCL.std"), b.type_void(), b.type_int(64, 0));
-    let pointer = b.type_pointer(None, StorageClass::CrossWorkgroup, word);
-    let ([one, two], signature) = ([1, 2].map(|index| b.constant_bit64(word, index)), b.type_function(void, [pointer]));
+fn module() -> Vec<Word> {
+    let mut bound: Word = 1;
+    let [library, void, word, pointer, one, two, signature, function, block] = ids(&mut bound);
+    let [first, second, third, a, b, least, complement] = ids(&mut bound);
+    let instructions: [(Op, &[Word]); _] = [
+        (Op::Capability, &[Capability::Addresses as Word]),
+        (Op::Capability, &[Capability::Kernel as Word]),
+        (Op::Capability, &[Capability::Int64 as Word]),
+        (Op::ExtInstImport, &then_string(&[library], "OpenCL.std")),
+        (Op::MemoryModel, &[AddressingModel::Physical64 as Word, MemoryModel::OpenCL as Word]),
+        (Op::EntryPoint, &then_string(&[ExecutionModel::Kernel as Word, function], ENTRY_POINT)),
+        (Op::TypeVoid, &[void]),
+        (Op::TypeInt, &[word, 64, 0]),
+        (Op::TypePointer, &[pointer, StorageClass::CrossWorkgroup as Word, word]),
+        (Op::Constant, &[word, one, 1, 0]),
+        (Op::Constant, &[word, two, 2, 0]),
+        (Op::TypeFunction, &[signature, void, pointer]),
+        (Op::Function, &[void, function, 0, signature]),
+        (Op::FunctionParameter, &[pointer, first]),
+        (Op::Label, &[block]),
+        (Op::InBoundsPtrAccessChain, &[pointer, second, first, one]),
+        (Op::InBoundsPtrAccessChain, &[pointer, third, first, two]),
+        (Op::Load, &[word, a, first]),
+        (Op::Load, &[word, b, second]),
+        (Op::ExtInst, &[word, least, library, OpenclStd100Op::u_min as Word, a, b]),
+        (Op::Not, &[word, complement, least]),
+        (Op::Store, &[third, complement]),
+        (Op::Return, &[]),
+        (Op::FunctionEnd, &[]),
+    ];
+    let mut words: Vec<Word> = vec![spirv::MAGIC_NUMBER, 0x0001_0000, 0, bound, 0];
+    for (op, operands) in instructions {
+        words.push((operands.len() as Word + 1) << 16 | op as Word);
+        words.extend(operands);
+    }
+    words
+}
 
-    let function = b.begin_function(void, None, FunctionControl::NONE, signature)?;
-    let first = b.function_parameter(pointer)?;
-    b.begin_block(None)?;
-    let second = b.in_bounds_ptr_access_chain(pointer, None, first, one, [])?;
-    let third = b.in_bounds_ptr_access_chain(pointer, None, first, two, [])?;
-    let operands = [b.load(word, None, first, None, [])?, b.load(word, None, second, None, [])?];
-    let least = b.ext_inst(word, None, library, OpenclStd100Op::u_min as u32, operands.map(Operand::IdRef))?;
-    let complement = b.not(word, None, least)?;
-    b.store(third, complement, None, [])?;
-    b.ret()?;
-    b.end_function()?;
-    b.entry_point(ExecutionModel::Kernel, function, ENTRY_POINT, []);
-    Ok(b.module())
+fn ids<const N: usize>(bound: &mut Word) -> [Word; N] {
+    std::array::from_fn(|_| std::mem::replace(bound, *bound + 1))
+}
+
+/// The operands, and after them a string with the NUL that ends it.
+fn then_string(operands: &[Word], text: &str) -> Vec<Word> {
+    let bytes: Vec<u8> = [text.as_bytes(), &[0; 4]].concat();
+    operands.iter().copied().chain(bytes.as_chunks().0.iter().copied().map(Word::from_le_bytes)).collect()
 }

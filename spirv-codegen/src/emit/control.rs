@@ -1,9 +1,9 @@
 //! Regions and constructs as blocks, branches and phis.
 
-use rspirv::dr::Operand::{self, IdRef};
 use spirv::{LoopControl, Op as Code, SelectionControl, Word};
 
 use super::Emitter;
+use super::binary::Operand::{self, IdRef};
 use falx_ir::{Inst, Jump, Kind, Region, Type, Value, ValueList};
 
 /// A merge block, and for each of its predecessors so far, the values that it passes to the phis.
@@ -25,15 +25,11 @@ impl Emitter<'_> {
         Merge { block: self.module.id(), arrivals: Vec::new() }
     }
 
-    fn current_block(&self) -> Word {
-        self.blocks.last().and_then(|block| block.label_id()).expect("every block has a label")
-    }
-
     fn region(&mut self, region: &Region, yields: &mut Merge) {
         for inst in &region.insts {
             if inst.regions.is_empty() { self.simple(inst) } else { self.construct(inst) }
         }
-        let from = self.current_block();
+        let from = self.block;
         let merge = match region.end.jump {
             Jump::Yield => yields,
             Jump::Exit(label) if Some(label) == self.end => return self.effect(Code::Return, Vec::new()),
@@ -60,7 +56,7 @@ impl Emitter<'_> {
         if let Some(label) = inst.kind.label() {
             self.merges[label.index()] = merge.clone();
         }
-        let selection = vec![IdRef(merge.block), Operand::SelectionControl(SelectionControl::NONE)];
+        let selection = vec![IdRef(merge.block), Operand::from(SelectionControl::NONE)];
         let starts: Vec<Word> = inst.regions.iter().map(|_| self.module.id()).collect();
         match inst.kind {
             Kind::If => {
@@ -92,12 +88,12 @@ impl Emitter<'_> {
         let body = &inst.regions[0];
         let (mut header, mut latch) = (self.merge(), self.merge());
         let next = if body.end.jump == Jump::Yield { &body.end.args } else { &inst.args };
-        header.arrivals = vec![(self.current_block(), inst.args.clone()), (latch.block, next.clone())];
+        header.arrivals = vec![(self.block, inst.args.clone()), (latch.block, next.clone())];
         self.effect(Code::Branch, vec![IdRef(header.block)]);
         self.meet(&header, &body.params);
         let is_unrolled = inst.kind.label().is_some_and(|label| self.kernel.unrolled.contains(&label));
         let control = if is_unrolled { LoopControl::UNROLL } else { LoopControl::NONE };
-        self.effect(Code::LoopMerge, vec![IdRef(exit), IdRef(latch.block), Operand::LoopControl(control)]);
+        self.effect(Code::LoopMerge, vec![IdRef(exit), IdRef(latch.block), Operand::from(control)]);
         self.effect(Code::Branch, vec![IdRef(start)]);
         self.start_block(start);
         self.region(body, &mut latch);

@@ -1,8 +1,8 @@
 //! Loads, stores and atomic instructions.
 
-use rspirv::dr::Operand::{self, IdRef};
 use spirv::{Capability, MemoryAccess, Op as Code, Scope, StorageClass, Word};
 
+use super::binary::Operand::{self, IdRef};
 use super::{Emitter, ordering};
 use falx_ir::{AtomicOp, Inst, Kind, Order, Space, Type};
 
@@ -23,7 +23,7 @@ impl Emitter<'_> {
         let mut flags = MemoryAccess::ALIGNED;
         flags.set(MemoryAccess::VOLATILE, access.kind == Kind::VolatileLoad);
         flags.set(MemoryAccess::NON_PRIVATE_POINTER, is_shared && self.is_vulkan());
-        [Operand::MemoryAccess(flags), Operand::LiteralBit32(ty.bytes() as u32)]
+        [Operand::from(flags), Operand::LiteralBit32(ty.bytes() as u32)]
     }
 
     pub(super) fn load(&mut self, inst: &Inst) {

@@ -1,5 +1,6 @@
 //! SPIR-V for OpenCL or for Vulkan, in the forms that the HAL describes.
 
+mod binary;
 mod control;
 mod memory;
 mod module;
@@ -11,10 +12,10 @@ mod tile;
 mod vulkan;
 
 use falx_hal::{Environment, Workarounds};
-use rspirv::dr::{self, Operand};
 use rustc_hash::FxHashMap;
 use spirv::{ExecutionMode, Op as Code, Word};
 
+use self::binary::{Instruction, Operand};
 use self::module::Module;
 use crate::Target;
 use falx_ir::{Base, Kernel, Kind, Label, Line, Op, Value};
@@ -48,7 +49,8 @@ pub(crate) fn emit(kernel: &Kernel, end: Option<Label>, target: &Target) -> Vec<
         bases: FxHashMap::default(),
         elements: FxHashMap::default(),
         merges: vec![control::Merge::default(); kernel.labels],
-        blocks: Vec::new(),
+        body: Vec::new(),
+        block: 0,
         line: None,
         is_relaxed: kernel.fast_math
             && target.workarounds.contains(Workarounds::FAST_MATH_DECORATIONS)
@@ -71,7 +73,7 @@ pub(crate) fn emit(kernel: &Kernel, end: Option<Label>, target: &Target) -> Vec<
         emitter.body();
         emitter.opencl_modes();
     }
-    emitter.module.finish(kernel, parameters, emitter.blocks)
+    emitter.module.finish(kernel, parameters, emitter.body)
 }
 
 struct Emitter<'k> {
@@ -89,8 +91,10 @@ struct Emitter<'k> {
     /// The operands of each [`Op::Element`].
     elements: FxHashMap<Value, [Value; 2]>,
     merges: Vec<control::Merge>,
-    /// The blocks so far. The last one is being written.
-    blocks: Vec<dr::Block>,
+    /// The words of the blocks so far.
+    body: Vec<Word>,
+    /// The label of the block that is being written.
+    block: Word,
     /// The `OpLine` in force.
     line: Option<Line>,
     /// Whether each float instruction is decorated with what `fast_math` allows. A kernel with barriers is not, since
@@ -120,29 +124,28 @@ impl Emitter<'_> {
     }
 
     fn start_block(&mut self, label: Word) {
-        let label = Some(dr::Instruction::new(Code::Label, None, Some(label), Vec::new()));
-        self.blocks.push(dr::Block { label, instructions: Vec::new() });
-        self.line = None;
+        self.push(Instruction::new(Code::Label, None, Some(label), Vec::new()));
+        (self.block, self.line) = (label, None);
     }
 
-    fn push(&mut self, inst: dr::Instruction) {
-        self.blocks.last_mut().expect("the entry block comes first").instructions.push(inst);
+    fn push(&mut self, inst: Instruction) {
+        inst.append_to(&mut self.body);
     }
 
     fn effect(&mut self, code: Code, operands: Vec<Operand>) {
-        self.push(dr::Instruction::new(code, None, None, operands));
+        self.push(Instruction::new(code, None, None, operands));
     }
 
     /// Adds an instruction whose result is no value of the IR.
     fn temporary(&mut self, code: Code, ty: Word, operands: Vec<Operand>) -> Word {
         let id = self.module.id();
-        self.push(dr::Instruction::new(code, Some(ty), Some(id), operands));
+        self.push(Instruction::new(code, Some(ty), Some(id), operands));
         id
     }
 
     fn define(&mut self, result: Value, code: Code, operands: Vec<Operand>) -> Word {
         let (ty, id) = (self.module.ty(self.kernel.values.ty(result)), self.id(result));
-        self.push(dr::Instruction::new(code, Some(ty), Some(id), operands));
+        self.push(Instruction::new(code, Some(ty), Some(id), operands));
         id
     }
 

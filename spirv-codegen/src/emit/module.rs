@@ -1,14 +1,13 @@
 //! Everything outside the function: capabilities, types, constants and variables, each declared once and on demand.
 
 use falx_hal::Environment;
-use rspirv::binary::Assemble;
-use rspirv::dr::{self, Instruction, Operand};
 use rustc_hash::FxHashMap;
 use spirv::{
     AddressingModel, BuiltIn, Capability, CooperativeMatrixUse, Decoration, ExecutionMode, ExecutionModel, MemoryModel,
     Op as Code, StorageClass, Word,
 };
 
+use super::binary::{Instruction, Operand};
 use falx_ir::{Half, Kernel, Type};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -30,7 +29,13 @@ enum Key {
 
 pub(super) struct Module {
     environment: Environment,
-    module: dr::Module,
+    library: Option<Instruction>,
+    sources: Vec<Instruction>,
+    names: Vec<Instruction>,
+    annotations: Vec<Instruction>,
+    /// Types, constants and variables.
+    globals: Vec<Instruction>,
+    functions: Vec<Word>,
     declared: FxHashMap<Key, Word>,
     imports: FxHashMap<String, Word>,
     capabilities: Vec<Capability>,
@@ -51,7 +56,12 @@ impl Module {
         };
         Self {
             environment,
-            module: dr::Module::new(),
+            library: None,
+            sources: Vec::new(),
+            names: Vec::new(),
+            annotations: Vec::new(),
+            globals: Vec::new(),
+            functions: Vec::new(),
             declared: FxHashMap::default(),
             imports: FxHashMap::default(),
             capabilities,
@@ -107,17 +117,17 @@ impl Module {
 
     pub fn global(&mut self, code: Code, ty: Option<Word>, operands: Vec<Operand>) -> Word {
         let id = self.id();
-        self.module.types_global_values.push(Instruction::new(code, ty, Some(id), operands));
+        self.globals.push(Instruction::new(code, ty, Some(id), operands));
         id
     }
 
     pub fn decorate(&mut self, id: Word, decoration: Decoration, rest: impl IntoIterator<Item = Operand>) {
-        let operands = [Operand::IdRef(id), Operand::Decoration(decoration)].into_iter().chain(rest).collect();
-        self.module.annotations.push(Instruction::new(Code::Decorate, None, None, operands));
+        let operands = [Operand::IdRef(id), Operand::from(decoration)].into_iter().chain(rest).collect();
+        self.annotations.push(Instruction::new(Code::Decorate, None, None, operands));
     }
 
     pub fn name(&mut self, id: Word, name: &str) {
-        self.module.debug_names.push(Instruction::new(Code::Name, None, None, vec![Operand::IdRef(id), name.into()]));
+        self.names.push(Instruction::new(Code::Name, None, None, vec![Operand::IdRef(id), name.into()]));
     }
 
     pub fn ty(&mut self, ty: Type) -> Word {
@@ -152,7 +162,7 @@ impl Module {
             if half == Half::Bf16 {
                 module.require(Capability::BFloat16TypeKHR);
                 module.require_extension("SPV_KHR_bfloat16");
-                operands.push(Operand::FPEncoding(spirv::FPEncoding::BFloat16KHR));
+                operands.push(Operand::from(spirv::FPEncoding::BFloat16KHR));
             } else {
                 module.require(Capability::Float16);
             }
@@ -178,19 +188,17 @@ impl Module {
     }
 
     /// Adds a function, and returns its id. One with no blocks is imported.
-    fn function(&mut self, result: Word, parameters: Vec<Instruction>, blocks: Vec<dr::Block>) -> Word {
+    fn function(&mut self, result: Word, parameters: Vec<Instruction>, blocks: Vec<Word>) -> Word {
         let types = [result].into_iter().chain(parameters.iter().filter_map(|it| it.result_type));
         let types: Vec<Operand> = types.map(Operand::IdRef).collect();
-        let is_same = |it: &&Instruction| it.class.opcode == Code::TypeFunction && it.operands == types;
-        let known = self.module.types_global_values.iter().find(is_same).and_then(|it| it.result_id);
+        let is_same = |it: &&Instruction| it.code == Code::TypeFunction && it.operands == types;
+        let known = self.globals.iter().find(is_same).and_then(|it| it.result_id);
         let (signature, id) = (known.unwrap_or_else(|| self.global(Code::TypeFunction, None, types)), self.id());
-        let operands = vec![Operand::FunctionControl(spirv::FunctionControl::NONE), Operand::IdRef(signature)];
-        self.module.functions.push(dr::Function {
-            def: Some(Instruction::new(Code::Function, Some(result), Some(id), operands)),
-            end: Some(Instruction::new(Code::FunctionEnd, None, None, Vec::new())),
-            parameters,
-            blocks,
-        });
+        let operands = vec![Operand::from(spirv::FunctionControl::NONE), Operand::IdRef(signature)];
+        Instruction::new(Code::Function, Some(result), Some(id), operands).append_to(&mut self.functions);
+        parameters.iter().for_each(|parameter| parameter.append_to(&mut self.functions));
+        self.functions.extend(blocks);
+        Instruction::new(Code::FunctionEnd, None, None, Vec::new()).append_to(&mut self.functions);
         id
     }
 
@@ -203,7 +211,7 @@ impl Module {
         let declare = |&ty: &Word| Instruction::new(Code::FunctionParameter, Some(ty), Some(self.id()), Vec::new());
         let parameters = parameters.iter().map(declare).collect();
         let id = self.function(result, parameters, Vec::new());
-        let linkage = [Operand::from(name), Operand::LinkageType(spirv::LinkageType::Import)];
+        let linkage = [Operand::from(name), Operand::from(spirv::LinkageType::Import)];
         self.decorate(id, Decoration::LinkageAttributes, linkage);
         self.imports.insert(name.into(), id);
         id
@@ -218,7 +226,7 @@ impl Module {
             for (k, &(_, offset)) in (0..).zip(members) {
                 let mut decorate = |rest: &[Operand]| {
                     let operands = [&[Operand::IdRef(id), Operand::LiteralBit32(k)], rest].concat();
-                    module.module.annotations.push(Instruction::new(Code::MemberDecorate, None, None, operands));
+                    module.annotations.push(Instruction::new(Code::MemberDecorate, None, None, operands));
                 };
                 decorate(&[Decoration::Offset.into(), Operand::LiteralBit32(offset)]);
                 if is_read_only {
@@ -256,7 +264,7 @@ impl Module {
 
     pub fn pointer(&mut self, class: StorageClass, to: Word) -> Word {
         self.once(Key::Pointer(class, to), |module| {
-            module.global(Code::TypePointer, None, vec![Operand::StorageClass(class), Operand::IdRef(to)])
+            module.global(Code::TypePointer, None, vec![Operand::from(class), Operand::IdRef(to)])
         })
     }
 
@@ -277,8 +285,8 @@ impl Module {
     pub fn builtin(&mut self, builtin: BuiltIn, ty: Word) -> Word {
         self.once(Key::BuiltIn(builtin), |module| {
             let pointer = module.pointer(StorageClass::Input, ty);
-            let id = module.interface_variable(pointer, vec![Operand::StorageClass(StorageClass::Input)]);
-            module.decorate(id, Decoration::BuiltIn, Some(Operand::BuiltIn(builtin)));
+            let id = module.interface_variable(pointer, vec![Operand::from(StorageClass::Input)]);
+            module.decorate(id, Decoration::BuiltIn, Some(Operand::from(builtin)));
             if module.environment == Environment::OpenCl {
                 module.decorate(id, Decoration::Constant, None);
             }
@@ -289,7 +297,7 @@ impl Module {
     pub fn file(&mut self, path: &'static str) -> Word {
         self.once(Key::File(path), |module| {
             let id = module.id();
-            module.module.debug_string_source.push(Instruction::new(Code::String, None, Some(id), vec![path.into()]));
+            module.sources.push(Instruction::new(Code::String, None, Some(id), vec![path.into()]));
             id
         })
     }
@@ -299,44 +307,47 @@ impl Module {
         self.once(Key::Library, |module| {
             let id = module.id();
             let name = if module.environment == Environment::Vulkan { "GLSL.std.450" } else { "OpenCL.std" };
-            let import = Instruction::new(Code::ExtInstImport, None, Some(id), vec![name.into()]);
-            module.module.ext_inst_imports.push(import);
+            module.library = Some(Instruction::new(Code::ExtInstImport, None, Some(id), vec![name.into()]));
             id
         })
     }
 
     /// Adds the entry point, and assembles the module.
-    pub fn finish(mut self, kernel: &Kernel, parameters: Vec<Instruction>, blocks: Vec<dr::Block>) -> Vec<Word> {
+    pub fn finish(mut self, kernel: &Kernel, parameters: Vec<Instruction>, blocks: Vec<Word>) -> Vec<Word> {
         let plain = |code: Code, operands: Vec<Operand>| Instruction::new(code, None, None, operands);
         let void = self.void();
         let function = self.function(void, parameters, blocks);
 
-        let mut module = self.module;
         let (execution, addressing, memory) = match self.environment {
             Environment::OpenCl => (ExecutionModel::Kernel, AddressingModel::Physical64, MemoryModel::OpenCL),
             Environment::Vulkan => {
                 (ExecutionModel::GLCompute, AddressingModel::PhysicalStorageBuffer64, MemoryModel::Vulkan)
             }
         };
-        let mut entry = vec![execution.into(), Operand::IdRef(function), super::entry_point(&kernel.name).into()];
+        let mut entry =
+            vec![execution.into(), Operand::IdRef(function), super::entry_point(&kernel.name).as_str().into()];
         entry.extend(self.interface.into_iter().map(Operand::IdRef));
-        module.entry_points.push(plain(Code::EntryPoint, entry));
+        let mut head: Vec<Instruction> =
+            self.capabilities.iter().map(|&it| plain(Code::Capability, vec![it.into()])).collect();
+        head.extend(self.extensions.iter().map(|&it| plain(Code::Extension, vec![it.into()])));
+        head.extend(self.library);
+        head.push(plain(Code::MemoryModel, vec![addressing.into(), memory.into()]));
+        head.push(plain(Code::EntryPoint, entry));
         for (mode, literals) in self.modes {
             let literals = literals.into_iter().map(Operand::LiteralBit32);
             let operands = [Operand::IdRef(function), mode.into()].into_iter().chain(literals).collect();
-            module.execution_modes.push(plain(Code::ExecutionMode, operands));
+            head.push(plain(Code::ExecutionMode, operands));
         }
         if self.environment == Environment::OpenCl {
             // With no language named, Intel's CPU runtime takes a lock for each atomic operation on local memory.
             let language = vec![spirv::SourceLanguage::OpenCL_C.into(), Operand::LiteralBit32(200_000)];
-            module.debug_string_source.push(plain(Code::Source, language));
+            self.sources.push(plain(Code::Source, language));
         }
-        module.memory_model = Some(plain(Code::MemoryModel, vec![addressing.into(), memory.into()]));
-        module.capabilities = self.capabilities.iter().map(|&it| plain(Code::Capability, vec![it.into()])).collect();
-        module.extensions = self.extensions.iter().map(|&it| plain(Code::Extension, vec![it.into()])).collect();
-        let mut header = dr::ModuleHeader::new(self.bound);
-        header.set_version(1, self.minor_version);
-        module.header = Some(header);
-        module.assemble()
+        let (version, generator, schema) = (Word::from_be_bytes([0, 1, self.minor_version, 0]), 0, 0);
+        let mut words: Vec<Word> = vec![spirv::MAGIC_NUMBER, version, generator, self.bound, schema];
+        let sections = [head, self.sources, self.names, self.annotations, self.globals];
+        sections.iter().flatten().for_each(|inst| inst.append_to(&mut words));
+        words.extend(self.functions);
+        words
     }
 }

@@ -1,13 +1,13 @@
 //! What is particular to OpenCL's dialect: parameters, casts of pointers, relaxed floats and execution modes.
 
-use rspirv::dr::Operand::{self, IdRef};
-use rspirv::dr::{self};
 use spirv::{
     Capability, Decoration, ExecutionMode, FPFastMathMode, FunctionParameterAttribute as Attribute, Op as Code,
     StorageClass, Word,
 };
 
 use super::Emitter;
+use super::binary::Instruction;
+use super::binary::Operand::{self, IdRef};
 use falx_ir::{Inst, Memory, Parameter, Space, Type, Value};
 
 fn class(memory: &Memory) -> StorageClass {
@@ -21,7 +21,7 @@ fn class(memory: &Memory) -> StorageClass {
 
 impl Emitter<'_> {
     /// Declares the entry point's parameters.
-    pub(super) fn parameters(&mut self) -> Vec<dr::Instruction> {
+    pub(super) fn parameters(&mut self) -> Vec<Instruction> {
         let kernel = self.kernel;
         let declare = |parameter: &Parameter| {
             let (ty, id) = match kernel.values.as_base(parameter.value) {
@@ -40,7 +40,7 @@ impl Emitter<'_> {
                 None => (self.module.ty(kernel.values.ty(parameter.value)), self.id(parameter.value)),
             };
             self.module.name(id, &super::label(&parameter.name));
-            dr::Instruction::new(Code::FunctionParameter, Some(ty), Some(id), Vec::new())
+            Instruction::new(Code::FunctionParameter, Some(ty), Some(id), Vec::new())
         };
         kernel.parameters.iter().map(declare).collect()
     }
@@ -59,7 +59,7 @@ impl Emitter<'_> {
                 _ => Type::I64,
             };
             let (class, array) = (class(memory), self.module.array(element, bytes.div_ceil(element.bytes()).max(1)));
-            let (pointer, mut operands) = (self.module.pointer(class, array), vec![Operand::StorageClass(class)]);
+            let (pointer, mut operands) = (self.module.pointer(class, array), vec![Operand::from(class)]);
             if let Memory::Constant { cells, .. } = memory {
                 let words = self.kernel.constant_words(bytes, cells);
                 let words = words.into_iter().map(|word| IdRef(self.module.constant(Type::I64, word))).collect();

@@ -1,8 +1,8 @@
 //! The instructions that touch no memory.
 
-use rspirv::dr::Operand::{self, IdRef};
 use spirv::{Capability, Decoration, MemorySemantics, Op as Code, PackedVectorFormat, Scope};
 
+use super::binary::Operand::{self, IdRef};
 use super::{Emitter, vulkan};
 use falx_ir::{Builtin, Half, Inst, Kind, Op, Signature, Spirv, Type, Value};
 
@@ -41,11 +41,11 @@ impl Emitter<'_> {
     }
 
     pub(super) fn scope(&mut self, scope: Scope) -> Operand {
-        Operand::IdScope(self.module.constant(Type::I32, scope as u64))
+        IdRef(self.module.constant(Type::I32, scope as u64))
     }
 
     pub(super) fn semantics(&mut self, semantics: MemorySemantics) -> Operand {
-        Operand::IdMemorySemantics(self.module.constant(Type::I32, semantics.bits().into()))
+        IdRef(self.module.constant(Type::I32, semantics.bits().into()))
     }
 
     fn operation(&mut self, op: Op, args: &[Value], result: Value) {
@@ -60,7 +60,7 @@ impl Emitter<'_> {
             Spirv::Library(_) if self.is_vulkan() && op == Op::CountOnes => Code::BitCount,
             Spirv::Library(function) => {
                 let function = if self.is_vulkan() { vulkan::function(op) as u32 } else { function as u32 };
-                operands.splice(..0, [IdRef(self.module.library()), Operand::LiteralExtInstInteger(function)]);
+                operands.splice(..0, [IdRef(self.module.library()), Operand::LiteralBit32(function)]);
                 Code::ExtInst
             }
         };

@@ -1,9 +1,9 @@
 //! The votes and shuffles of a sub-group.
 
-use rspirv::dr::Operand::{self, IdRef};
 use spirv::{Capability, Op as Code, Scope};
 
 use super::Emitter;
+use super::binary::Operand::{self, IdRef};
 use crate::SubGroups;
 use falx_ir::{Inst, Type};
 

@@ -1,10 +1,11 @@
 //! Cooperative matrices, and the imported functions for tiles that the HAL describes.
 
 use falx_ir::{Factor, Half, Inst, LocalProduct, TileOp, Type, Value};
-use rspirv::dr::Operand::{self, IdRef, LiteralBit32};
 use spirv::{CooperativeMatrixOperands as Signed, CooperativeMatrixUse as Use, Op as Code, StorageClass, Word};
 
 use super::Emitter;
+use super::binary::Instruction;
+use super::binary::Operand::{self, IdRef, LiteralBit32};
 
 /// An argument of an imported function: its type, and its value.
 type Argument = (Word, Operand);
@@ -51,7 +52,7 @@ impl Emitter<'_> {
     fn call(&mut self, name: &str, (ty, id): (Word, Word), arguments: Vec<Argument>) {
         let (types, mut operands): (Vec<Word>, Vec<Operand>) = arguments.into_iter().unzip();
         operands.insert(0, IdRef(self.module.import(name, ty, &types)));
-        self.push(rspirv::dr::Instruction::new(Code::FunctionCall, Some(ty), Some(id), operands));
+        self.push(Instruction::new(Code::FunctionCall, Some(ty), Some(id), operands));
     }
 
     fn call_for_effect(&mut self, name: &str, arguments: Vec<Argument>) {
@@ -88,7 +89,7 @@ impl Emitter<'_> {
         let (_, right) = self.matrix(factor, Use::MatrixBKHR, right);
         let (ty, sums) = self.matrix(factor, Use::MatrixAccumulatorKHR, sums);
         let mut operands = vec![IdRef(left), IdRef(right), IdRef(sums)];
-        operands.extend((factor == Factor::I8).then_some(Operand::CooperativeMatrixOperands(
+        operands.extend((factor == Factor::I8).then_some(Operand::from(
             Signed::MATRIX_A_SIGNED_COMPONENTS_KHR
                 | Signed::MATRIX_B_SIGNED_COMPONENTS_KHR
                 | Signed::MATRIX_C_SIGNED_COMPONENTS_KHR

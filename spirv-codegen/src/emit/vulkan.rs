@@ -1,10 +1,10 @@
 //! What is particular to Vulkan's dialect: push constants, typed variables, device addresses and execution modes.
 
 use falx_hal::argument_layout;
-use rspirv::dr::Operand::{self, IdRef, LiteralBit32};
 use spirv::{Capability, Decoration, ExecutionMode, GlslStd450Op as Glsl, Op as Code, StorageClass, Word};
 
 use super::Emitter;
+use super::binary::Operand::{self, IdRef, LiteralBit32};
 use crate::vulkan::has_address;
 use falx_ir::{Base, Builtin, Inst, Memory, Op, Space, Type, Value};
 
@@ -84,7 +84,7 @@ impl Emitter<'_> {
         let bytes = memory.bytes().expect("local memory has been given its size");
         let (class, count) = (class(memory), bytes.div_ceil(element.bytes()).max(1));
         let array = self.module.array(element, count);
-        let (pointer, mut operands) = (self.module.pointer(class, array), vec![Operand::StorageClass(class)]);
+        let (pointer, mut operands) = (self.module.pointer(class, array), vec![Operand::from(class)]);
         if let Memory::Constant { cells, .. } = memory {
             operands.push(IdRef(self.contents(bytes, cells, element)));
         }
@@ -214,7 +214,7 @@ impl Emitter<'_> {
     /// Counts the leading zeros of an `I32`. The highest set bit of zero is number -1.
     pub(super) fn leading_zeros(&mut self, value: Value, result: Value) {
         let (ty, library) = (self.module.ty(Type::I32), IdRef(self.module.library()));
-        let operands = vec![library, Operand::LiteralExtInstInteger(Glsl::FindUMsb as u32), IdRef(self.id(value))];
+        let operands = vec![library, Operand::LiteralBit32(Glsl::FindUMsb as u32), IdRef(self.id(value))];
         let operands = [self.module.constant(Type::I32, 31), self.temporary(Code::ExtInst, ty, operands)];
         self.define(result, Code::ISub, operands.map(IdRef).into());
     }
