@@ -45,7 +45,7 @@ pub struct LaneState {
     ready: VecDeque<Box<Job>>,
     /// The jobs in the stream that no fence covers yet.
     in_flight: Batch,
-    /// The bytes of dropped buffers that the jobs of `in_flight` were charged for.
+    /// The bytes of dropped buffers that jobs were charged for since `in_flight` was last empty.
     dropped_in_flight: u64,
     spare_batch: Batch,
     /// The position of the newest job.
@@ -234,9 +234,12 @@ impl LaneState {
     /// until [`end_marker`](Self::end_marker).
     pub fn begin_fence(&mut self) -> Batch {
         self.fencing = Some(ThreadKey::current());
-        (self.adding, self.dropped_in_flight) = (self.fencing, 0);
+        self.adding = self.fencing;
         let mut batch: Batch = std::mem::take(&mut self.spare_batch);
         batch.extend(self.in_flight.drain(..self.next_batch_len()));
+        if self.in_flight.is_empty() {
+            self.dropped_in_flight = 0;
+        }
         batch
     }
 
