@@ -3,6 +3,7 @@
 use falx_hal::{Error, Result};
 
 use crate::code::Isa;
+use crate::emit::Machine;
 use crate::frame::MAX_LANES;
 use crate::program::MIN_LANES;
 
@@ -73,11 +74,13 @@ impl Options {
         let threads = |text: &str| text.parse().ok().filter(are_threads).ok_or_else(|| bad_threads(THREADS, text));
         let lanes = |text: &str| text.parse().ok().filter(are_lanes).ok_or_else(|| bad_lanes(LANES, text));
         let isa = |text: &str| {
-            let known = Isa::ALL.map(Isa::name).join(", ");
-            let unknown =
-                || Error::Unavailable(format!("{ISA} is `{text}`; set it to one of {known}, or leave it unset"));
+            let unknown = || {
+                let present = Isa::ALL.into_iter().filter(|&isa| Machine::host(Some(isa)).is_ok());
+                let known: String = present.map(Isa::name).collect::<Vec<&str>>().join(", ");
+                Error::Unavailable(format!("{ISA} is `{text}`; set it to one of {known}, or leave it unset"))
+            };
             let isa: Isa = Isa::ALL.into_iter().find(|isa| isa.name() == text).ok_or_else(unknown)?;
-            crate::emit::Machine::host(Some(isa)).map(|_| isa)
+            Machine::host(Some(isa)).map(|_| isa)
         };
         let gathers = |text: &str| {
             let unknown = format!("{GATHERS} is `{text}`; set it to true or false, or leave it unset");
