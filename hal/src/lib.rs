@@ -17,6 +17,7 @@
 //!   uninitialised padding, so a backend that copies it in Rust calls [`freeze`] on the copy.
 //! - The two sides of a copy do not overlap. Work that is not ordered, by a stream or by an event, does not write
 //!   bytes that other such work touches.
+//! - In a module that Falx compiled, bytes that a launch writes through one parameter are reached through no other.
 //! - Work is added to one stream by one thread at a time. Any other call may come from any thread at any time.
 //!
 //! A backend promises:

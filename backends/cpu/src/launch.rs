@@ -7,6 +7,7 @@ use std::sync::Arc;
 use falx_hal::{Argument, Error, Result};
 use smallvec::SmallVec;
 
+use crate::combining::Table;
 use crate::emit::Entry;
 use crate::frame;
 use crate::kernel::Storage;
@@ -71,6 +72,7 @@ impl Launch {
             Storage::Global | Storage::Constant(_) => 0,
             Storage::LocalArgument => self.arguments[word - frame::ARGUMENTS] as usize,
             Storage::Local(bytes) => bytes,
+            Storage::Combining(_) => size_of::<Table>(),
             Storage::Private { bytes, is_kept: true, .. } => bytes * self.group_size.iter().product::<usize>(),
             Storage::Private { bytes, .. } => bytes * frame::MAX_LANES,
         };
@@ -105,6 +107,10 @@ impl Launch {
                 Storage::Constant(table) => frame.write(memory.word, [table.as_ptr().expose_provenance()]),
                 _ => frame.write(memory.word, [free.expose_provenance()]),
             }
+            if let Storage::Combining(_) = memory.storage {
+                // SAFETY: these lines of the scratch memory are the table's.
+                unsafe { (*free.cast::<Table>()).addresses.fill(0) };
+            }
             free = free.wrapping_add(self.lines(memory.word, &memory.storage));
         }
 
@@ -121,6 +127,12 @@ impl Launch {
                 [_, y, z] if y + 1 < rows => [0, y + 1, z],
                 [_, _, z] => [0, 0, z + 1],
             };
+        }
+        for memory in memories {
+            if let Storage::Combining(update) = memory.storage {
+                // SAFETY: the word holds the table's address, and the kernel has asked to update each address in that.
+                unsafe { update.flush(&*std::ptr::with_exposed_provenance(frame.read(memory.word))) };
+            }
         }
         #[cfg(target_arch = "x86_64")]
         if streams {

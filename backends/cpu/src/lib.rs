@@ -8,6 +8,7 @@
 //! | run | `stream`, `work`, `launch` | work-groups, shared among the threads of a `pool` |
 
 mod code;
+mod combining;
 mod device;
 mod emit;
 mod frame;

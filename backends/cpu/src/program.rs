@@ -6,7 +6,7 @@ use falx_ir::Verified;
 use crate::code::Code;
 use crate::emit::{Entry, Image, Machine};
 use crate::frame::{MAX_LANES, SUB_GROUP_SIZE};
-use crate::kernel::{self, Kernel, Kind, Memory, Region, Restart, Speculated, Storage, Streams};
+use crate::kernel::{self, Kernel, Kind, Memory, Region, Restart, Speculated, Storage, Streams, Usage};
 use crate::math::Functions;
 use crate::pool::STACK_BYTES;
 use crate::vectorize::{scalar_code, vector_code};
@@ -90,6 +90,7 @@ impl Request<'_> {
         let longest_path = (!has_loop).then(|| body.size() + FUNCTION_SIZE * uses);
         let functions = &Functions::of(&kernel, &body, self.machine, FUNCTION_SIZE * uses <= MAX_VECTORIZED)?;
         kernel.streams = Streams::of(&kernel, &body);
+        kernel.usage = Usage::of(&mut kernel, &body);
         let streams_from = kernel.features.cache_bytes.and_then(|cache| (cache / 2).checked_div(kernel.streams.bytes));
         kernel::mark_rare_paths(&kernel, &mut body);
         kernel::interchange_loops(&mut kernel, &mut body);

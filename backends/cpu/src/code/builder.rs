@@ -1,6 +1,6 @@
 //! Builds code. Equal pure instructions are merged, and each is hoisted out of the loops in which it is invariant.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Code, Features, Inst, Kind, Label, Node, Value, Variable};
 use falx_ir::{Op, Type};
@@ -21,6 +21,8 @@ pub(crate) struct Builder {
     /// The scope that each value is in.
     depths: Vec<usize>,
     known: FxHashMap<Inst, Value>,
+    /// The loads of whole vectors from memory that does not change.
+    pub repeatable: FxHashSet<Value>,
 }
 
 impl Builder {

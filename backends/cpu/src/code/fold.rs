@@ -2,11 +2,13 @@
 
 use smallvec::SmallVec;
 
-use super::{Builder, Kind, Value};
+use super::{Builder, Kind, Place, Value};
 use falx_ir::{Op, Type};
 
 /// How many vector operations may be redone in scalar form, to avoid extracting a lane from their result.
 const LANE_DEPTH: usize = 8;
+/// How many simple operations may follow a load, for loading one lane again to be quicker than extracting it.
+const RELOAD_DEPTH: usize = 2;
 
 impl Builder {
     /// An operation on scalars, or on vectors. The condition of a select may be a scalar for vectors.
@@ -144,7 +146,27 @@ impl Builder {
                     inst.args.iter().map(|&it| self.lane_within(it, lane, depth)).collect();
                 self.op_to(op, inst.ty, &args)
             }
+            Kind::Load(Place { offset, bytes }) if self.can_reload(value, 0) => {
+                let address = self.op_with(Op::Add, inst.args[0], (offset + lane as i32 * i32::from(bytes)) as u64);
+                self.load(address, bytes, inst.ty, false)
+            }
+            Kind::Op(op) if self.can_reload(value, RELOAD_DEPTH) => {
+                let args: SmallVec<[Value; 2]> = inst.args.iter().map(|&it| self.lane_within(it, lane, 0)).collect();
+                self.op_to(op, inst.ty, &args)
+            }
             _ => self.pure(Kind::Lane(lane), inst.ty, false, &[value]),
+        }
+    }
+
+    /// Whether a vector is a repeatable load, or comes from one through at most so many simple operations with scalars.
+    fn can_reload(&self, vector: Value, depth: usize) -> bool {
+        use Op::*;
+        match (self.code[vector].kind, &self.code[vector].args[..]) {
+            (Kind::Load(_), _) => self.repeatable.contains(&vector),
+            (Kind::Op(Add | Sub | And | Shl | UShr | SShr), &[first, second]) => {
+                depth > 0 && self.code.splatted(second).is_some() && self.can_reload(first, depth - 1)
+            }
+            _ => false,
         }
     }
 }

@@ -5,7 +5,7 @@ use falx_ir::{self as ir, Builtin, End, Jump, Label, Op, Scope, Type, Value, Val
 use falx_spirv_reader::foreign;
 use rustc_hash::FxHashMap;
 
-use super::{Access, Inst, Kernel, Kind, Memory, Region, Storage, Streams, effect};
+use super::{Access, Inst, Kernel, Kind, Memory, Region, Storage, Streams, Usage, effect};
 use crate::code::Features;
 use crate::frame::{self, SUB_GROUP_SIZE};
 
@@ -29,6 +29,7 @@ pub(crate) fn lower(source: Verified, features: Features, contracts: bool) -> Re
             has_barriers: false,
             has_sub_groups: false,
             streams: Streams::default(),
+            usage: Usage::default(),
         },
     };
     (frame::ARGUMENTS..).zip(&parameters).for_each(|(word, parameter)| lowering.parameter(word, parameter.value));

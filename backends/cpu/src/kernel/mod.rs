@@ -16,6 +16,7 @@ mod shape;
 mod speculate;
 mod split;
 mod streams;
+mod usage;
 mod usual;
 
 use falx_ir::{AtomicOp, End, Jump, Label, Op, Order, Type, Value};
@@ -28,7 +29,9 @@ pub(crate) use self::shape::{Across, Shape, Shapes};
 pub(crate) use self::speculate::{Speculated, in_lockstep, speculate};
 pub(crate) use self::split::{Restart, restarts, split_at_barriers};
 pub(crate) use self::streams::Streams;
+pub(crate) use self::usage::Usage;
 use crate::code::Features;
+use crate::combining::Update;
 
 pub(crate) type Inst = falx_ir::Inst<Kind>;
 pub(crate) type Region = falx_ir::Region<Kind>;
@@ -46,6 +49,7 @@ pub(crate) struct Kernel {
     /// Whether it has the instructions of sub-groups. Each bundle is then a sub-group, and there is no scalar code.
     pub has_sub_groups: bool,
     pub streams: Streams,
+    pub usage: Usage,
 }
 
 /// A memory that accesses name.
@@ -62,6 +66,8 @@ pub(crate) enum Storage {
     LocalArgument,
     Local(usize),
     Constant(Vec<u64>),
+    /// A [`Table`](crate::combining::Table) of updates to a global memory.
+    Combining(Update),
     Private {
         /// The size for one work-item.
         bytes: usize,

@@ -1,7 +1,10 @@
 //! Atomics. Each lane makes its own, unless all update one cell and ignore what it held.
 
+use std::mem::offset_of;
+
 use super::Vectorizer;
-use crate::code::{Kind, Value};
+use crate::code::{Kind, Node, Value};
+use crate::combining::{SLOTS, Table, identity};
 use crate::frame::lane_bytes;
 use crate::kernel::{Access, Inst, Storage};
 use falx_ir::{self as ir, AtomicOp, Op, Order, Type};
@@ -11,12 +14,20 @@ impl Vectorizer<'_> {
     pub(super) fn atomic(&mut self, access: Access, what: AtomicOp, order: Order, inst: &Inst) -> Value {
         let ty = self.kernel.ty(*inst.results.first().unwrap_or_else(|| &inst.args[1]));
         let is_global = *self.kernel.storage(access) == Storage::Global;
+        match (what, is_global) {
+            (AtomicOp::Load, false) => return self.load(access, inst.args[0], inst.results[0]),
+            (AtomicOp::Store, false) => {
+                self.store(access, inst.args[0], inst.args[1]);
+                return self.b.constant(ty, 0);
+            }
+            _ => {}
+        }
         let lane = |this: &mut Self, lane| {
             let address = this.address(access, inst.args[0], lane);
             let mut args = vec![this.b.tidied_address(address)];
             args.extend(inst.args[1..].iter().map(|&arg| this.lane(arg, lane)));
             if is_global {
-                return this.b.pinned(Kind::Atomic(what, order), ty, false, &args);
+                return this.global_atomic(access, (what, order), ty, &args);
             }
             let address = this.masked_address(access, inst.args[0], lane);
             this.unshared_atomic(address, what, ty, &args[1..])
@@ -29,7 +40,7 @@ impl Vectorizer<'_> {
         {
             let (address, total) = (self.address(access, inst.args[0], 0), self.total(op, inst.args[1]));
             return match is_global {
-                true => self.b.pinned(Kind::Atomic(what, order), ty, false, &[address, total]),
+                true => self.global_atomic(access, (what, order), ty, &[address, total]),
                 false => self.unshared_atomic(address, what, ty, &[total]),
             };
         }
@@ -50,6 +61,41 @@ impl Vectorizer<'_> {
         self.b.pure(Kind::Pack, ty, true, &olds)
     }
 
+    /// The first operand is the address.
+    fn global_atomic(&mut self, access: Access, (what, order): (AtomicOp, Order), ty: Type, args: &[Value]) -> Value {
+        let Some((table, update)) = self.kernel.usage.table(access) else {
+            return self.b.pinned(Kind::Atomic(what, order), ty, false, args);
+        };
+        let (b, address) = (&mut self.b, args[0]);
+        // An element's place among those that share no slot, scaled to the eight bytes of a slot.
+        let place = b.op_with(Op::And, address, ty.bytes() * (SLOTS as u64 - 1));
+        let parts = [b.word(self.kernel.memories[table].word, Type::I64), b.op_with(Op::Mul, place, 8 / ty.bytes())];
+        let slot = b.op(Op::Add, &parts);
+        let [tag, total] =
+            [offset_of!(Table, addresses), offset_of!(Table, totals)].map(|it| b.op_with(Op::Add, slot, it as u64));
+
+        let owner = b.load(tag, 8, Type::I64, false);
+        let is_hit = b.op(Op::Eq, &[owner, address]);
+        b.open();
+        b.push(Node::Rare);
+        let is_free = b.op_with(Op::Eq, owner, 0);
+        b.open();
+        let pending = b.load(total, access.bytes, ty, false);
+        b.pinned(Kind::Atomic(update.op, order), ty, false, &[owner, pending]);
+        let evict = b.close();
+        b.push(Node::If(is_free, [Vec::new(), evict]));
+        let nothing = b.constant(ty, identity(update.combiner(), ty));
+        // If the slot is wanted again soon, the update then finds its line in the cache.
+        b.prefetch(address, 1);
+        b.store(tag, 8, address);
+        b.store(total, access.bytes, nothing);
+        let claim = b.close();
+        b.push(Node::If(is_hit, [Vec::new(), claim]));
+        self.unshared_atomic(total, what, ty, &args[1..]);
+        // Nothing uses the old value.
+        self.b.constant(ty, 0)
+    }
+
     /// Combines the active lanes' operands into one, so that a single atomic update does the work of all.
     fn total(&mut self, op: Op, operand: ir::Value) -> Value {
         let (ty, mut lanes) = (self.kernel.ty(operand), self.vector(operand));
@@ -61,13 +107,7 @@ impl Vectorizer<'_> {
             return self.b.op(Op::Mul, &[each, count]);
         }
         if let Some(mask) = self.mask {
-            let identity = match op {
-                Op::And | Op::UMin => ty.mask(),
-                Op::SMin => ty.sign_bit() - 1,
-                Op::SMax => ty.sign_bit(),
-                _ => 0,
-            };
-            let identity = self.b.like(lanes, identity);
+            let identity = self.b.like(lanes, identity(op, ty));
             lanes = self.b.op(Op::Select, &[mask, lanes, identity]);
         }
         let first = self.b.lane(lanes, 0);
@@ -82,7 +122,6 @@ impl Vectorizer<'_> {
         let old = self.b.load(address, lane_bytes(ty), ty, false);
         let new = match (what, what.combiner()) {
             (_, Some(op)) => self.b.op(op, &[old, args[0]]),
-            (AtomicOp::Load, _) => return old,
             (AtomicOp::CompareSwap, _) => {
                 let is_expected = self.b.op(Op::Eq, &[old, args[0]]);
                 self.b.op(Op::Select, &[is_expected, args[1], old])

@@ -204,7 +204,11 @@ impl Vectorizer<'_> {
         }
         let Some((address, holds)) = self.contiguous(access, offset) else { return self.gather(access, offset, ty) };
         let mask = self.access_mask(access);
-        let whole = |this: &mut Self| this.b.load_masked(address, access.bytes, ty, mask);
+        let whole = |this: &mut Self| {
+            let loaded = this.b.load_masked(address, access.bytes, ty, mask);
+            this.b.repeatable.extend((mask.is_none() && this.kernel.usage.is_unchanged(access)).then_some(loaded));
+            loaded
+        };
         self.either_vector(holds, ty, whole, |this| this.gather(access, offset, ty))
     }
 

@@ -1,5 +1,6 @@
 //! What is particular to the CPU device. The tests of the language and of the runtime run on it as on any other.
 
+mod atomics;
 mod bundles;
 mod limits;
 mod maths;
