@@ -94,7 +94,7 @@ fn a_submit_returns_while_commands_behind_a_guard_fill_the_device() -> falx::Res
     let mut guard = buffers[0].host_write()?;
     buffers.windows(2).try_for_each(|pair| queue.parallel_for(LEN, mirror(&pair[0], &pair[1])).map(drop))?;
     let unrelated = queue.fill(&Buffer::<u32>::new(LEN), 1)?;
-    assert_error(unrelated.wait(), ErrorKind::Deadlock, &["guard"]);
+    assert_error(unrelated.wait(), ErrorKind::Deadlock, &["the device is full", "guard"]);
     guard[0] = 10;
     drop(guard);
     assert_eq!(buffers[5].to_vec()?[LEN - 2..], [5, 15]);
@@ -115,6 +115,16 @@ fn a_scope_ends_while_its_work_waits_for_memory_behind_a_guard() -> falx::Result
     );
     drop(guard);
     assert_eq!(outer.to_vec()?[0], 1);
+    Ok(())
+}
+
+#[test]
+fn a_graph_that_is_too_large_is_refused_and_its_kernel_runs_alone() -> falx::Result<()> {
+    let (queue, data) = (queue_of(BYTES / 2), Buffer::<u32>::new(LEN));
+    let graph = queue.record(|q| q.parallel_for(LEN, add(1, &data)).map(drop))?;
+    assert_error(queue.replay(&graph), ErrorKind::OutOfMemory, &["a graph does not run in pieces"]);
+    queue.parallel_for(LEN, add(1, &data))?;
+    assert!(data.to_vec()? == vec![1; LEN]);
     Ok(())
 }
 

@@ -252,6 +252,10 @@ impl Queue {
         };
         match work {
             Work::Copy | Work::Fill(_) => plan.place_on_host(state).map(|()| Route::Host),
+            Work::Replay(_) if refusal.kind() == ErrorKind::OutOfMemory => {
+                let advice = "a graph does not run in pieces, but its kernels can if they are submitted one by one";
+                Err(Error::new(ErrorKind::OutOfMemory, format!("{refusal}; {advice}")))
+            }
             _ => Err(refusal),
         }
     }

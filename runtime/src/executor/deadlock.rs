@@ -26,8 +26,22 @@ pub(super) struct Cycle {
     held: CommandId,
     /// The owner of `held`: the waiting thread itself, or a thread that has exited.
     owner: Owner,
-    /// Whether the cycle goes through other threads.
-    through_others: bool,
+    path: Path,
+}
+
+/// What a cycle goes through. A later variant says more about the cause.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Path {
+    Commands,
+    Thread,
+    Memory,
+}
+
+impl Path {
+    /// The path, once it has gone through a wait for this target.
+    fn through(self, target: Target) -> Self {
+        if matches!(target, Target::Ended { .. }) { Self::Memory } else { self }
+    }
 }
 
 /// Whether all work waits for one of the `parked` threads. `falx::Queue::is_stalled` has the contract.
@@ -63,22 +77,22 @@ impl State {
         if !self.waiters.owners(with_guesses).any(ends_cycle) {
             return None;
         }
-        // Each command still to visit, and whether the path to it led through another thread.
-        let mut pending: Vec<_> = self.needed_for(target).into_iter().map(|command| (command, false)).collect();
+        // Each command still to visit, with the path to it.
+        let needed = |path: Path, target| self.needed_for(target).into_iter().map(move |it| (it, path.through(target)));
+        let mut pending: Vec<(CommandId, Path)> = needed(Path::Commands, target).collect();
         let mut seen = BTreeSet::new();
-        while let Some((command, through_others)) = pending.pop() {
+        while let Some((command, path)) = pending.pop() {
             if !seen.insert(command) {
                 continue;
             }
             match self.waiters.owner(command, with_guesses) {
-                Some(owner) if ends_cycle(owner) => return Some(Cycle { held: command, owner, through_others }),
+                Some(owner) if ends_cycle(owner) => return Some(Cycle { held: command, owner, path }),
                 Some(Owner::Thread(thread)) => {
-                    let needed = self.waiters.targets_of(thread).flat_map(|target| self.needed_for(target));
-                    pending.extend(needed.map(|next| (next, true)));
+                    pending.extend(self.waiters.targets_of(thread).flat_map(|it| needed(path.max(Path::Thread), it)));
                 }
                 _ => {}
             }
-            pending.extend(self.scheduler.blockers(command).map(|next| (next, through_others)));
+            pending.extend(self.scheduler.blockers(command).map(|next| (next, path)));
         }
         None
     }
@@ -93,7 +107,7 @@ impl State {
         }
     }
 
-    pub(super) fn deadlock_error(&self, &Cycle { held, owner, through_others }: &Cycle) -> Error {
+    pub(super) fn deadlock_error(&self, &Cycle { held, owner, path }: &Cycle) -> Error {
         let mut names: Vec<_> =
             self.scheduler.accesses(held).iter().map(|it| self.buffers[it.buffer].describe()).collect();
         names.dedup();
@@ -111,7 +125,11 @@ impl State {
         } else {
             (format!("the host task that is waiting, which uses {names}"), "wait outside the task")
         };
-        let way = if through_others { "it needs another thread, which waits for" } else { "it waits for" };
+        let way = match path {
+            Path::Commands => "it waits for",
+            Path::Thread => "it needs another thread, which waits for",
+            Path::Memory => "the device is full, and its memory is taken by a command that waits for",
+        };
         Error::new(ErrorKind::Deadlock, format!("this wait would never end: {way} {what}; {advice}"))
     }
 }
