@@ -9,6 +9,8 @@ use super::tile::DEPTH;
 
 /// The fewest elements that are worth another thread on a CPU.
 const SHORTEST_RUN: usize = 1 << 14;
+/// A launch in pieces needs room for a whole part, so longer data gets more parts than the cores need.
+const LONGEST_PART: usize = 1 << 18;
 const WIDEST_GROUP: usize = 256;
 const NARROWEST_GROUP: usize = 8;
 /// Every part reads the summaries of those before it, so the cost grows with the square of their number.
@@ -44,7 +46,7 @@ impl Partition {
             let width = 1 << widest.ilog2();
             (Walk::Tiles { width }, width * DEPTH, 8)
         };
-        let most = (parts_per_core * info.compute_units.max(1)).min(MOST_PARTS);
+        let most = (parts_per_core * info.compute_units.max(1)).max(length / LONGEST_PART).min(MOST_PARTS);
         let span = length.div_ceil(most).max(1).next_multiple_of(unit);
         Self { walk, parts: length.div_ceil(span).max(1), span }
     }

@@ -2,6 +2,7 @@
 
 use falx::prelude::*;
 use falx::{ErrorKind, ReferenceOptions};
+use falx_test_harness::alone;
 
 use crate::kernels::*;
 use crate::meter::*;
@@ -238,4 +239,15 @@ fn a_kernel_waits_for_its_own_long_upload_and_not_for_those_behind_it() -> falx:
     let calls = calls.lock().unwrap();
     assert!(calls.matches('u').count() == 4 && calls.matches('w').count() > 4, "{calls}");
     Ok(())
+}
+
+#[test]
+fn a_scan_on_a_cpu_needs_no_more_room_with_few_threads() {
+    alone(&[("FALX_CPU_THREADS", "1")], || {
+        falx::configure(falx::Config::new().memory_limit(4 << 20))?;
+        let (queue, data) = (Queue::on(&Device::find("cpu")?)?, Buffer::from(vec![1u32; 6 << 20]));
+        falx::algorithms::inclusive_scan(&queue, &data, &data, Sum)?;
+        assert!(data.into_vec()?.into_iter().eq(1..=6 << 20));
+        Ok(())
+    });
 }
