@@ -130,6 +130,7 @@ impl Types {
         self.once(typeid::of::<T>(), std::any::type_name::<T>(), T::__describe)
     }
 
+    #[inline(never)]
     fn once(&mut self, id: TypeId, name: &'static str, describe: Describe) -> Ty {
         match self.described.get(&id) {
             Some(&Some(ty)) => return ty,
