@@ -1,8 +1,5 @@
 //! Lays out a function's constants and blocks, and encodes its instructions.
 
-use std::sync::Once;
-use std::thread;
-
 use iced_x86::{Code, Encoder, IcedError, Instruction, OpKind, Register};
 use regalloc2::{Block as BlockId, Edit, Function as _, Inst as InstId, InstOrEdit, VReg};
 
@@ -16,14 +13,6 @@ const LOOP_ALIGNMENT: usize = 32;
 const LONG_NOP: [u8; 8] = [0x0f, 0x1f, 0x84, 0, 0, 0, 0, 0];
 /// The most empty blocks that a jump is threaded through.
 const THREADED_BLOCKS: usize = 64;
-
-/// The first encoder of a process builds tables, which takes longer than compiling a small kernel. This starts on that
-/// in the background, while the first kernel is traced.
-pub(super) fn prepare_tables() {
-    static STARTED: Once = Once::new();
-    // With no thread, the first kernel builds the tables.
-    STARTED.call_once(|| drop(thread::Builder::new().name("falx-compile".into()).spawn(|| drop(Encoder::new(64)))));
-}
 
 /// Appends a function to `bytes`. Returns where it is entered, and the bytes of stack that it takes.
 pub(super) fn encode(allocated: &Allocated, bytes: &mut Vec<u8>) -> Result<(usize, usize), IcedError> {

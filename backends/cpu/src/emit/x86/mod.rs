@@ -26,7 +26,7 @@ pub(super) fn machine(isa: Isa) -> Option<Machine> {
         Isa::Portable => false,
     };
     let is_wide = isa.is_wide();
-    is_present.then(encode::prepare_tables).map(|()| Machine {
+    is_present.then(|| Machine {
         features: Features {
             isa,
             has_fma: is_wide,
