@@ -41,8 +41,8 @@ impl Code {
             // The ordinary accesses that follow also do the work of the inactive lanes.
             Kind::Refill => 4 * lanes,
             Kind::LoadEach { .. } if self.constant_lanes(inst.args[1]).is_some() => lanes,
-            Kind::Gather(..) => 2 * lanes,
-            Kind::Scatter(..) => 3 * lanes,
+            // These are only a little quicker than the ordinary accesses that they replace, and a mask saves no time.
+            Kind::Gather(..) | Kind::Scatter(..) => lanes * if self.bits(inst.args[2]) == Some(1) { 5 } else { 9 },
             Kind::LoadEach { .. } | Kind::StoreEach(..) => 5 * lanes,
             Kind::LoadRecords(..) | Kind::StoreRecords(..) => lanes * usize::from(lane_bytes(inst.ty)) / 8,
             Kind::Call(_) => 60 * lanes,
