@@ -52,6 +52,8 @@ bitflags::bitflags! {
         const LOWEST_BITS = 1 << 24;
         /// It crashes on some loops that carry a boolean from one turn to the next.
         const CARRIED_BOOLEANS = 1 << 25;
+        /// If all the lanes of a sub-group share an address, it may load from there when none of them is active.
+        const INACTIVE_LOADS = 1 << 26;
         /// It takes the larger subnormal numbers for normal ones, where it merges tests of a float's class.
         const FLOAT_CLASSES = 1 << 29;
     }

@@ -143,6 +143,7 @@ impl Properties {
         use falx_hal::Workarounds as Faults;
         match self.v1_2.driver_id {
             vk::DriverId::NVIDIA_PROPRIETARY => Faults::PEEPHOLES,
+            vk::DriverId::MESA_LLVMPIPE => Faults::INACTIVE_LOADS,
             _ => Faults::empty(),
         }
     }

@@ -185,3 +185,38 @@ fn a_fault_in_a_reduction_poisons_its_result() {
         Ok(())
     });
 }
+
+/// Each loop is left at an index that lies a gigabyte past the data, and that all the work-items share.
+#[kernel]
+fn leap(it: Item, case: u32, step: usize, data: &[u32], cells: &[Atomic<u32>], out: &mut [u32]) {
+    const TABLE: [u32; 1024] = [7; 1024];
+    let (mut i, mut sum) = (0, 0);
+    match case {
+        0 => (0..data.len()).step_by(step).for_each(|i| sum += data[i]),
+        1 => (0..cells.len()).step_by(step).for_each(|i| sum += cells[i].load()),
+        2 => (0..TABLE.len()).step_by(step).for_each(|i| sum += TABLE[i]),
+        3 => {
+            while i < data.len() {
+                (sum, i) = (sum + data[i], i + step);
+            }
+        }
+        _ => (0..step).for_each(|_| sum = data[sum as usize]),
+    }
+    out[it.index()] = sum;
+}
+
+#[test]
+fn no_load_follows_the_exit_of_a_loop() {
+    const FAR: u32 = 1 << 28;
+    on_every_device(|queue| {
+        let (data, cells) = (Buffer::from(vec![FAR; 1024]), Buffer::from(vec![5; 1024]));
+        for (case, expected) in (0..).zip([FAR, 5, 7, FAR]) {
+            let out = Buffer::new(64);
+            queue.parallel_for(64, leap(case, FAR as usize, &data, &cells, &out))?;
+            assert_eq!(out.into_vec()?, [expected; 64]);
+        }
+        let fault = fault(queue.parallel_for(64, leap(4, 5, &data, &cells, &Buffer::new(64))));
+        assert!(fault.to_string().contains("index 268435456"), "{fault}");
+        Ok(())
+    });
+}

@@ -1,7 +1,7 @@
 //! What is particular to Vulkan's dialect: push constants, typed variables, device addresses and execution modes.
 
-use falx_hal::argument_layout;
-use spirv::{Capability, Decoration, ExecutionMode, GlslStd450Op as Glsl, Op as Code, StorageClass, Word};
+use falx_hal::{Workarounds, argument_layout};
+use spirv::{BuiltIn, Capability, Decoration, ExecutionMode, GlslStd450Op as Glsl, Op as Code, StorageClass, Word};
 
 use super::Emitter;
 use super::binary::Operand::{self, IdRef, LiteralBit32};
@@ -135,6 +135,31 @@ impl Emitter<'_> {
             let address = self.load_member(class, block, k, Type::I64);
             self.bases.insert(table, address);
         }
+        if self.target.workarounds.contains(Workarounds::INACTIVE_LOADS) {
+            let zero = self.divergent_zero();
+            let parameters = kernel.parameters.iter().filter_map(|it| kernel.values.as_base(it.value));
+            for base in parameters.chain(tables.iter().copied()) {
+                let address = self.integer(Code::IAdd, Type::I64, &[self.bases[&base], zero]);
+                self.bases.insert(base, address);
+            }
+        }
+    }
+
+    /// An `I64` zero that the driver must assume to differ among lanes. No launch has 2^31 work-groups along its last
+    /// dimension.
+    fn divergent_zero(&mut self) -> Word {
+        self.module.require(Capability::GroupNonUniform);
+        let (word, ids) = (self.module.ty(Type::I32), self.module.ids(Type::I32));
+        let [lane, groups] =
+            [(BuiltIn::SubgroupLocalInvocationId, word), (BuiltIn::NumWorkgroups, ids)].map(|(name, ty)| {
+                let variable = self.module.builtin(name, ty);
+                self.temporary(Code::Load, ty, vec![IdRef(variable)])
+            });
+        let planes = self.temporary(Code::CompositeExtract, word, vec![IdRef(groups), LiteralBit32(2)]);
+        let operands = [planes, self.module.constant(Type::I32, 31)];
+        let zero = self.integer(Code::ShiftRightLogical, Type::I32, &operands);
+        let zero = self.integer(Code::BitwiseAnd, Type::I32, &[lane, zero]);
+        self.integer(Code::UConvert, Type::I64, &[zero])
     }
 
     fn push_constants(&mut self, members: &[(Type, u32)]) -> Word {
@@ -220,7 +245,7 @@ impl Emitter<'_> {
     }
 
     /// Vulkan's ids have 32 bits.
-    pub(super) fn narrow_builtin(&mut self, builtin: Builtin, variable: spirv::BuiltIn, result: Value) {
+    pub(super) fn narrow_builtin(&mut self, builtin: Builtin, variable: BuiltIn, result: Value) {
         let word = self.module.ty(Type::I32);
         let Some(dimension) = builtin.dimension() else {
             self.module.require(Capability::GroupNonUniform);
