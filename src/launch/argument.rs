@@ -36,14 +36,12 @@ pub(super) enum Kind<'a> {
 }
 
 /// The arguments of a launch. A `SmallVec` of them would make `Launch` invariant in its lifetime.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(super) struct Arguments<'a>(SmallVec<[Argument<'static>; 6]>, PhantomData<Argument<'a>>);
 
 impl<'a> FromIterator<Argument<'a>> for Arguments<'a> {
-    // The list is large, and is copied less if it is built where its launch is.
-    #[inline(always)]
     fn from_iter<I: IntoIterator<Item = Argument<'a>>>(arguments: I) -> Self {
-        let mut all = Self(SmallVec::new(), PhantomData);
+        let mut all = Self::default();
         arguments.into_iter().for_each(|argument| all.push(argument));
         all
     }
@@ -51,7 +49,7 @@ impl<'a> FromIterator<Argument<'a>> for Arguments<'a> {
 
 impl<'a> Arguments<'a> {
     #[inline(always)]
-    fn push(&mut self, argument: Argument<'a>) {
+    pub fn push(&mut self, argument: Argument<'a>) {
         match argument.0 {
             Kind::Composite(form, parts) => self.push_composite(form, parts),
             _ => self.push_alone(argument),

@@ -74,13 +74,17 @@ impl Call<'_> {
 }
 
 /// Makes a launch. `arguments` has one of the right kind for each parameter of `function` except the work-item.
+#[inline(always)]
 pub fn launch<'a, I, const N: usize>(
     definition: &'static Definition,
     function: &'static Function,
     arguments: [Argument<'a>; N],
 ) -> Launch<'a, I> {
     let callee = Callee::One(Source::Function(definition, function));
-    Launch { call: Call { callee, arguments: arguments.into_iter().collect() }, index: PhantomData }
+    // The list is large, and is copied less if it is filled where it stays.
+    let mut launch = Launch { call: Call { callee, arguments: Arguments::default() }, index: PhantomData };
+    let _: [(); N] = arguments.map(|argument| launch.call.arguments.push(argument));
+    launch
 }
 
 /// The module that a launch would hand to a device.
