@@ -215,6 +215,9 @@ fn no_load_follows_the_exit_of_a_loop() {
             queue.parallel_for(64, leap(case, FAR as usize, &data, &cells, &out))?;
             assert_eq!(out.into_vec()?, [expected; 64]);
         }
+        let alone = Buffer::new(1);
+        queue.parallel_for(1, leap(3, FAR as usize, &data, &cells, &alone))?;
+        assert_eq!(alone.into_vec()?, [FAR]);
         let fault = fault(queue.parallel_for(64, leap(4, 5, &data, &cells, &Buffer::new(64))));
         assert!(fault.to_string().contains("index 268435456"), "{fault}");
         Ok(())

@@ -101,6 +101,7 @@ impl Emitter<'_> {
     /// Loads the parameters and the tables' addresses from the push constants, or from the memory that those point to.
     pub(super) fn load_parameters(&mut self, tables: &[Base]) {
         let kernel = self.kernel;
+        let zero = self.target.workarounds.contains(Workarounds::INACTIVE_LOADS).then(|| self.divergent_zero());
         let passed = |value: Value| match kernel.values.ty(value) {
             Type::Base => Type::I64,
             Type::I8 | Type::I16 => Type::I32,
@@ -135,8 +136,7 @@ impl Emitter<'_> {
             let address = self.load_member(class, block, k, Type::I64);
             self.bases.insert(table, address);
         }
-        if self.target.workarounds.contains(Workarounds::INACTIVE_LOADS) {
-            let zero = self.divergent_zero();
+        if let Some(zero) = zero {
             let parameters = kernel.parameters.iter().filter_map(|it| kernel.values.as_base(it.value));
             for base in parameters.chain(tables.iter().copied()) {
                 let address = self.integer(Code::IAdd, Type::I64, &[self.bases[&base], zero]);
@@ -145,20 +145,25 @@ impl Emitter<'_> {
         }
     }
 
-    /// An `I64` zero that the driver must assume to differ among lanes. No launch has 2^31 work-groups along its last
-    /// dimension.
+    /// An `I64` zero that the driver must assume to differ among lanes, even in a group of one. It passes through private
+    /// memory, at two indices that are not known to be equal: no launch has 2^31 work-groups along a dimension.
+    /// It declares a variable, so only variables may come before it in the function.
     fn divergent_zero(&mut self) -> Word {
-        self.module.require(Capability::GroupNonUniform);
+        let (class, array) = (StorageClass::Function, self.module.array(Type::I32, 2));
+        let (pointer, to_cell) = (self.module.pointer(class, array), self.pointer_to(class, Type::I32));
+        let cells = self.temporary(Code::Variable, pointer, vec![class.into()]);
         let (word, ids) = (self.module.ty(Type::I32), self.module.ids(Type::I32));
-        let [lane, groups] =
-            [(BuiltIn::SubgroupLocalInvocationId, word), (BuiltIn::NumWorkgroups, ids)].map(|(name, ty)| {
-                let variable = self.module.builtin(name, ty);
-                self.temporary(Code::Load, ty, vec![IdRef(variable)])
-            });
-        let planes = self.temporary(Code::CompositeExtract, word, vec![IdRef(groups), LiteralBit32(2)]);
-        let operands = [planes, self.module.constant(Type::I32, 31)];
-        let zero = self.integer(Code::ShiftRightLogical, Type::I32, &operands);
-        let zero = self.integer(Code::BitwiseAnd, Type::I32, &[lane, zero]);
+        let variable = self.module.builtin(BuiltIn::NumWorkgroups, ids);
+        let counts = self.temporary(Code::Load, ids, vec![IdRef(variable)]);
+        let [(count, written), (_, read)] = [1, 2].map(|dimension| {
+            let count = self.temporary(Code::CompositeExtract, word, vec![IdRef(counts), LiteralBit32(dimension)]);
+            let operands = [count, self.module.constant(Type::I32, 31)];
+            let zero = self.integer(Code::ShiftRightLogical, Type::I32, &operands);
+            (count, self.temporary(Code::AccessChain, to_cell, vec![IdRef(cells), IdRef(zero)]))
+        });
+        self.effect(Code::Store, vec![IdRef(written), IdRef(count)]);
+        let loaded = self.temporary(Code::Load, word, vec![IdRef(read)]);
+        let zero = self.integer(Code::BitwiseXor, Type::I32, &[loaded, count]);
         self.integer(Code::UConvert, Type::I64, &[zero])
     }
 
