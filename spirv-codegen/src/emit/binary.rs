@@ -1,4 +1,4 @@
-//! SPIR-V's instructions, and their words. `rspirv` can do this too, but takes longer to build than this whole crate.
+//! SPIR-V's instructions, and their words. The crates that do this take longer to build than the whole compiler.
 
 use spirv::{Op as Code, Word};
 
